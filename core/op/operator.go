@@ -1,0 +1,182 @@
+package op
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// Operator is something that a step can name.
+type Operator struct {
+	Spec Spec
+	// Code identifies the operator's behaviour: a digest of a plugin's code and assets. A checkpoint
+	// and a cache entry fit only the same Code. Built-ins leave it empty.
+	Code string
+	// Libraries names the versions of codecs that the results rest on. Only cache keys include it.
+	Libraries string
+	// Bind makes the step. It is called many times while a plan is searched, so it must be cheap,
+	// and must read no samples.
+	Bind func(Config) (*Step, error)
+}
+
+// Config is everything that one use of an operator is bound to.
+type Config struct {
+	ID     string // the step's id
+	Field  string // the step's `field` key, or empty
+	Params Params // checked against the Spec, with defaults filled in
+	// In describes the incoming samples. After batch it describes whole batches.
+	In      record.Schema
+	Batched bool // the step stands after batch
+	// BatchSize is how many consecutive samples of a Stream go into one batch, or 0 with no batch step.
+	BatchSize int
+	// Children is the number of steps in a Composite's Steps parameter. Compose binds those from
+	// index from up to index to, and returns them as one step, fused where the plan allows.
+	Children int
+	Compose  func(in record.Schema, from, to int) (*Step, error)
+	Env
+}
+
+// Env is what an operator or a source may use of the pipeline around it.
+type Env struct {
+	Dir    string // relative paths in parameters start here
+	Log    *slog.Logger
+	Memory Budget
+}
+
+// Budget is the pipeline's one byte budget, for memory that does not come from a Chunk.
+type Budget interface {
+	// Charge counts bytes against the budget; a negative count returns them. It never blocks: the
+	// executor starts less work while the budget is spent.
+	Charge(bytes int64)
+}
+
+// Step is an operator bound to its parameters and its input.
+type Step struct {
+	ID   string
+	Kind Kind
+	// Reads and Writes name every field that the step uses, removed fields apart, which Out shows.
+	// They mean nothing in an Opaque step.
+	Reads, Writes []string
+	Opaque        bool
+	Out           record.Schema
+	Traits
+	// Assets identifies the content of files that the parameters name, such as a vocabulary.
+	Assets string
+	Place  Place
+
+	// Kernel does the work of every kind but Stream.
+	Kernel Kernel
+	// NewStream makes the state of a Stream, once for each lane.
+	NewStream func() Streamer
+
+	// Fuser, if set, may run this step together with its neighbours. Impl is private to it.
+	Fuser Fuser
+	Impl  any
+}
+
+// Place is the boundary that a step's samples cross.
+type Place string
+
+// The places where a step can run.
+const (
+	Builtin    Place = "builtin"
+	Wasm       Place = "wasm"
+	Subprocess Place = "subprocess"
+)
+
+// Kernel applies a step to the live items of a chunk. Many workers call it at once.
+//
+// A fault of one sample goes in that Item, with Fail. A returned error means that the whole call
+// failed and the chunk's contents are lost: the executor then retries each sample alone, unless the
+// error is marked Fatal.
+type Kernel interface {
+	Run(ctx context.Context, c *Chunk) error
+}
+
+// Fuser is a provider's offer to run several of its steps as one. It must be comparable.
+type Fuser interface {
+	// Fuse gets consecutive steps that all name this Fuser. It returns a kernel for the first n of
+	// them, or n < 2 to decline. The kernel must give the same bits and fail the same samples as the
+	// steps one by one, and name the failing step with Item.Fail.
+	Fuse(run []*Step) (fused Fused, n int)
+}
+
+// Fused is a kernel that stands for several steps.
+type Fused struct {
+	Kernel Kernel
+	// Notes holds remarks for explain by step id, such as "region" for a partial decode.
+	Notes map[string]string
+}
+
+// Streamer is one lane's state of a Stream step. Its methods are called from one goroutine.
+// Samples that it is given stay valid for good, and must not be written to.
+type Streamer interface {
+	// Push takes the next sample, and emits those that are now complete. An emitted sample needs a
+	// Key and a Seed, which usually are those of its first part.
+	Push(s record.Sample, emit func(record.Sample)) error
+	// Flush emits what is left at the end of an exact pass, and leaves the state empty.
+	Flush(emit func(record.Sample)) error
+	// Save returns the state. It is called for every batch, so it shares payloads and copies none.
+	Save() []record.Sample
+	// Restore replaces the state with one that Save returned.
+	Restore(state []record.Sample) error
+}
+
+// NewStep binds the declared ports of spec: it applies the step's field, checks the types read and
+// works out the types written. The caller adds the Kernel, and may refine the rest.
+func NewStep(spec Spec, cfg Config) (*Step, error) {
+	step := &Step{ID: cfg.ID, Kind: spec.Kind, Opaque: spec.Opaque, Traits: spec.Traits, Out: cfg.In, Place: Builtin}
+	if cfg.Field != "" && len(spec.Reads) == 0 {
+		return nil, fmt.Errorf("%s reads no single field, so it takes no `field`", spec.Name)
+	}
+	for _, port := range spec.Reads {
+		name := spec.FieldName(port, cfg.Field)
+		if err := Expect(cfg.In, name, port.Type); err != nil {
+			return nil, err
+		}
+		step.Reads = append(step.Reads, name)
+	}
+	if spec.Opaque && spec.Kind != Filter {
+		step.Out = record.Schema{Open: true}
+	}
+	for _, port := range spec.Writes {
+		name, t := spec.FieldName(port, cfg.Field), port.Type
+		if before, _ := cfg.In.Lookup(name); port.SameType {
+			t = before
+		}
+		step.Writes = append(step.Writes, name)
+		step.Out = step.Out.With(name, t)
+	}
+	return step, nil
+}
+
+// FieldName is the field that port stands for in a step whose `field` key is field.
+func (s Spec) FieldName(port Port, field string) string {
+	if field != "" && len(s.Reads) > 0 && port.Field == s.Reads[0].Field {
+		return field
+	}
+	return port.Field
+}
+
+// Expect checks that the named field may exist in s and may have the wanted type.
+func Expect(s record.Schema, name string, want record.Type) error {
+	have, ok := s.Lookup(name)
+	if !ok {
+		return Unknown("field", name, s.Names())
+	}
+	if have.Conflicts(want) {
+		return Mismatch(name, have, want)
+	}
+	return nil
+}
+
+// Mismatch is the error for a field of the wrong type, found when binding or in a sample.
+func Mismatch(field string, have, want record.Type) error {
+	hint := ""
+	if have.Kind == record.Bytes && want.Kind == record.Tensor {
+		hint = "; decode it first"
+	}
+	return fmt.Errorf("field %q is %s, but the step needs %s%s", field, have, want, hint)
+}

@@ -1,0 +1,59 @@
+package op
+
+import (
+	"context"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// Source is something that a pipeline can read from.
+type Source struct {
+	// Spec has the kind Reader. Its Writes are the fields that every sample has, and Opaque says
+	// that there may be others. Steps are checked against those before the source is opened.
+	Spec Spec
+	// Code is as in Operator.
+	Code string
+	// Open lists or indexes the data. The context bounds only the call.
+	Open func(ctx context.Context, params Params, env Env) (Dataset, error)
+}
+
+// Dataset is an opened source. It is safe for concurrent use.
+type Dataset interface {
+	Info() DatasetInfo
+	// Read fills the Key and Fields of each live item from its Index, with payloads from c.Alloc.
+	// It need fill only the fields that want accepts. Errors are as in Kernel, with SourceStep as
+	// the step, and an item that fails still gets its Key.
+	Read(ctx context.Context, c *Chunk, want func(field string) bool) error
+	Close() error
+}
+
+// SourceStep is the step id under which a Dataset fails an item.
+const SourceStep = "source"
+
+// DatasetInfo describes a Dataset.
+type DatasetInfo struct {
+	Len    int64
+	Schema record.Schema
+	// Fingerprint identifies the samples and their order, but neither their location nor file times.
+	// A checkpoint fits only the same Fingerprint.
+	Fingerprint string
+	// Classes names the labels, where the source has names.
+	Classes []string
+	// Metadata lists the fields that Read gives with no I/O. A filter on those runs at indexing.
+	Metadata []string
+	// Computes means that Read is mostly CPU work, as user code is, rather than waiting for storage.
+	Computes bool
+	// Random means that Read draws from each item's Seed. The executor then sets that before Read,
+	// from the Index.
+	Random bool
+	// Blocks, if set, holds the first index of each run of samples that is best read together, in
+	// rising order from 0. A shuffle then moves whole blocks, and samples only within a window.
+	Blocks []int64
+}
+
+// Versioned is a Dataset whose samples can be cached.
+type Versioned interface {
+	// Version returns, without reading the sample, a text that names it among all data anywhere and
+	// changes whenever its content does: an absolute path, a size and a modification time, say.
+	Version(ctx context.Context, index int64) (string, error)
+}

@@ -1,0 +1,58 @@
+package record
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Schema is what is known of every sample at one point of a pipeline. Its methods leave it
+// unchanged.
+type Schema struct {
+	Fields map[string]Type `json:"fields"`
+	// Open means that samples may have fields that are not listed, as after a Python callable.
+	Open bool `json:"open,omitzero"`
+}
+
+// Lookup returns a field's type. In an open schema every field may exist, with any type.
+func (s Schema) Lookup(name string) (t Type, mayExist bool) {
+	t, ok := s.Fields[name]
+	return t, ok || s.Open
+}
+
+// Names lists the known fields in sorted order.
+func (s Schema) Names() []string { return slices.Sorted(maps.Keys(s.Fields)) }
+
+// With returns s with a field added or replaced.
+func (s Schema) With(name string, t Type) Schema {
+	fields := make(map[string]Type, len(s.Fields)+1)
+	maps.Copy(fields, s.Fields)
+	fields[name] = t
+	return Schema{Fields: fields, Open: s.Open}
+}
+
+// Without returns s less the named fields.
+func (s Schema) Without(names ...string) Schema {
+	fields := maps.Clone(s.Fields)
+	for _, name := range names {
+		delete(fields, name)
+	}
+	return Schema{Fields: fields, Open: s.Open}
+}
+
+// Equal reports whether both schemas say the same.
+func (s Schema) Equal(other Schema) bool {
+	return s.Open == other.Open && maps.EqualFunc(s.Fields, other.Fields, Type.Equal)
+}
+
+// String gives a form such as {image: u8[?,?,3], label: i64}.
+func (s Schema) String() string {
+	parts := make([]string, 0, len(s.Fields)+1)
+	for _, name := range s.Names() {
+		parts = append(parts, name+": "+s.Fields[name].String())
+	}
+	if s.Open {
+		parts = append(parts, "...")
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
+}
