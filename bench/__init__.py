@@ -1,0 +1,1 @@
+"""Benchmarks of cedar-engine against PyTorch's DataLoader. See docs/benchmarks.md."""
