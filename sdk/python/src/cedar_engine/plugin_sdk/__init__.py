@@ -1,0 +1,1 @@
+"""Write a cedar-engine plugin in Python."""

@@ -1,0 +1,250 @@
+"""The frame encoding, which carries samples between the engine and Python.
+
+A tensor is a NumPy view of the frame. A scalar is an ``int``, ``float`` or ``bool`` where that
+loses nothing (int64, float64, bool), and a NumPy scalar otherwise. The other kinds of value are
+``bytes``, ``str``, ``list`` and ``None``.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+VERSION = 1
+MAX_RANK = 8
+MAX_LIST_DEPTH = 16
+ROLES = ("none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens")
+
+_MAGIC = b"CDRF"
+_NULL, _TENSOR, _BYTES, _STRING, _LIST = range(5)
+_DTYPES = {
+    code: np.dtype(name)
+    for code, name in enumerate(
+        ("?", "u1", "i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8"), 1
+    )
+}
+_DTYPE_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_SCALARS = {
+    bool: (1, struct.Struct("<?")),
+    int: (9, struct.Struct("<q")),
+    float: (12, struct.Struct("<d")),
+}
+_SCALAR_LAYOUTS = dict(_SCALARS.values())
+
+_HEADER = struct.Struct("<4sIII")
+_SAMPLE = struct.Struct("<QIII")  # ends with the length of the key
+_LENGTH = struct.Struct("<I")
+_VALUE = struct.Struct("<BBBBQQ")
+_DIMS = [struct.Struct(f"<{rank}I") for rank in range(MAX_RANK + 1)]
+
+# Keys are file names, which need not be valid UTF-8. This carries their bytes both ways.
+_TEXT_ERRORS = "surrogateescape"
+
+
+Roles = dict[Any, int]
+"""Indexes into ``ROLES`` by field name. The items of a list go by (the list's own key, index)."""
+
+
+class FrameError(ValueError):
+    """Bytes that are not a frame that this module can read."""
+
+
+class Entry(NamedTuple):
+    """One sample of a frame."""
+
+    key: str
+    seed: int
+    origin: int
+    fields: dict[str, Any]
+    roles: Roles
+
+
+def decode(frame: Any, base: Any = None) -> list[Entry]:
+    """Reads the frame that starts at the first byte of a buffer.
+
+    Payload offsets count from the start of ``base``, which defaults to the frame. Arrays are views
+    of that buffer, and writable if it is. They keep alive the object that exports it (that behind
+    a ``memoryview``, not the view), but do not stop ``mmap.close`` from unmapping it.
+    """
+    try:
+        magic, version, count, size = _HEADER.unpack_from(frame)
+        if magic != _MAGIC:
+            raise ValueError("it does not start with a frame header")
+        if version != VERSION:
+            raise ValueError(f"it has version {version}, and this package reads version {VERSION}")
+        if size > len(frame):
+            raise ValueError("its table ends too soon")
+        return _entries(bytes(memoryview(frame)[:size]), count, frame if base is None else base)
+    except (struct.error, ValueError, TypeError, LookupError, OverflowError) as error:
+        raise FrameError(f"bad frame: {error}") from error
+
+
+def _entries(table: bytes, count: int, base: Any) -> list[Entry]:
+    entries = []
+    view = memoryview(base)
+    at = _HEADER.size
+    for _ in range(count):
+        seed, origin, field_count, length = _SAMPLE.unpack_from(table, at)
+        at += 20 + length
+        key = table[at - length : at].decode("utf-8", _TEXT_ERRORS)
+        fields = {}
+        roles: Roles = {}
+        for _ in range(field_count):
+            (length,) = _LENGTH.unpack_from(table, at)
+            at += 4 + length
+            name = table[at - length : at].decode("utf-8", _TEXT_ERRORS)
+            fields[name], at = _value(table, at, view, roles, name, 0)
+        if len(fields) != field_count:
+            raise ValueError("a field appears twice")
+        # This skips the named tuple's constructor, which is written in Python.
+        entries.append(tuple.__new__(Entry, (key, seed, origin, fields, roles)))
+    if at != len(table):
+        raise ValueError("its table has the wrong size")
+    return entries
+
+
+def _value(
+    table: bytes, at: int, base: memoryview, roles: Roles, path: Any, depth: int
+) -> tuple[Any, int]:
+    kind, dtype, role, rank, offset, length = _VALUE.unpack_from(table, at)
+    at += 20
+    if role:
+        roles[path] = role
+    if kind == _TENSOR:
+        if (
+            not rank
+            and (scalar := _SCALAR_LAYOUTS.get(dtype))
+            and length == scalar.size
+            and not offset % length
+        ):
+            return scalar.unpack_from(base, offset)[0], at
+        array = np.ndarray(_DIMS[rank].unpack_from(table, at), _DTYPES[dtype], base, offset)
+        if array.nbytes != length or offset % array.itemsize:
+            raise ValueError("a tensor is not aligned, or its length does not match its shape")
+        return (array if rank else array[()]), at + 4 * rank
+    if kind in (_STRING, _BYTES):
+        data = base[offset : offset + length]
+        if len(data) != length:
+            raise ValueError(f"{length} bytes at offset {offset} are out of range")
+        return (str(data, "utf-8", _TEXT_ERRORS) if kind == _STRING else bytes(data)), at
+    if kind == _NULL:
+        return None, at
+    if kind != _LIST or depth >= MAX_LIST_DEPTH:
+        raise ValueError(f"unknown kind {kind}, or lists that nest too deep")
+    items = []
+    for index in range(length):
+        item, at = _value(table, at, base, roles, (path, index), depth + 1)
+        items.append(item)
+    return items, at
+
+
+class Writer:
+    """Copies payloads into a buffer as samples are added, and builds the table that describes them.
+
+    ``reserve(n)`` returns the buffer, grown to at least ``n`` bytes with its content kept. Payloads
+    start at offset ``start``, and ``end`` is the offset after the last.
+    """
+
+    def __init__(self, reserve: Callable[[int], memoryview], start: int) -> None:
+        self.end = start
+        self._reserve = reserve
+        self._buffer = reserve(start)
+        self._table = bytearray(_HEADER.size)
+        self._count = 0
+        self._names: dict[str, bytes] = {}
+
+    def add(
+        self, key: str, seed: int, origin: int, fields: Mapping[str, Any], roles: Roles
+    ) -> None:
+        """Appends a sample."""
+        table, text = self._table, key.encode("utf-8", _TEXT_ERRORS)
+        table += _SAMPLE.pack(seed, origin, len(fields), len(text))
+        table += text
+        for name, value in fields.items():
+            table += self._names.get(name) or self._name(name)
+            self._value(value, roles, name)
+        self._count += 1
+
+    def table(self) -> bytearray:
+        """Returns the table of the samples added so far."""
+        _HEADER.pack_into(self._table, 0, _MAGIC, VERSION, self._count, len(self._table))
+        return self._table
+
+    def _name(self, name: str) -> bytes:
+        text = name.encode("utf-8", _TEXT_ERRORS)
+        self._names[name] = encoded = _LENGTH.pack(len(text)) + text
+        return encoded
+
+    def _value(self, value: Any, roles: Roles, path: Any) -> None:
+        role = roles.get(path, 0)
+        if scalar := _SCALARS.get(type(value)):
+            dtype, layout = scalar
+            offset = self._place(layout.size)
+            layout.pack_into(self._buffer, offset, value)
+            self._table += _VALUE.pack(_TENSOR, dtype, role, 0, offset, layout.size)
+        elif isinstance(value, str):
+            self._payload(_STRING, role, value.encode("utf-8", _TEXT_ERRORS))
+        elif isinstance(value, bytes):
+            self._payload(_BYTES, role, value)
+        elif isinstance(value, (np.ndarray, np.generic)) and value.dtype in _DTYPE_CODES:
+            self._tensor(value, role)
+        elif isinstance(value, list):
+            self._table += _VALUE.pack(_LIST, 0, role, 0, 0, len(value))
+            for index, item in enumerate(value):
+                self._value(item, roles, (path, index))
+        elif value is None:
+            self._table += _VALUE.pack(_NULL, 0, role, 0, 0, 0)
+        else:
+            raise TypeError(f"a frame cannot hold a {type(value).__name__}")
+
+    def _payload(self, kind: int, role: int, data: bytes) -> None:
+        offset = self._place(len(data))
+        self._buffer[offset : offset + len(data)] = data
+        self._table += _VALUE.pack(kind, 0, role, 0, offset, len(data))
+
+    def _tensor(self, array: Any, role: int) -> None:
+        shape, dtype, size = array.shape, array.dtype, array.nbytes
+        offset = self._place(size)
+        np.ndarray(shape, dtype, self._buffer, offset)[...] = array
+        self._table += _VALUE.pack(_TENSOR, _DTYPE_CODES[dtype], role, len(shape), offset, size)
+        self._table += _DIMS[len(shape)].pack(*shape)
+
+    def _place(self, size: int) -> int:
+        if not size:
+            return 0
+        offset = (self.end + 7) & -8 if size < 256 else (self.end + 63) & -64
+        self.end = offset + size
+        if self.end > len(self._buffer):
+            self._buffer = self._reserve(self.end)
+        return offset
+
+
+def holds(dtype: np.dtype[Any]) -> bool:
+    """Reports whether a frame can hold arrays of this element type."""
+    return dtype in _DTYPE_CODES
+
+
+def encode(entries: Iterable[Entry]) -> bytes:
+    """Returns the whole frame of some samples."""
+    entries = list(entries)
+    buffer = bytearray()
+
+    def reserve(size: int) -> memoryview:
+        nonlocal buffer
+        buffer = buffer + bytes(size)
+        return memoryview(buffer)
+
+    def write(start: int) -> Writer:
+        writer = Writer(reserve, start)
+        for entry in entries:
+            writer.add(*entry)
+        return writer
+
+    # Payloads follow the table, whose size a first pass finds.
+    start = len(write(0).table())
+    buffer = bytearray()
+    writer = write(start)
+    return bytes(writer.table() + buffer[start : writer.end])
