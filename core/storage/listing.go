@@ -1,0 +1,80 @@
+package storage
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sort"
+)
+
+// Listing is files in a fixed order. It takes 4 bytes a file beyond the base names.
+type Listing struct {
+	store Store
+	root  string
+	runs  []run
+	len   int
+}
+
+// run is consecutive files of one folder.
+type run struct {
+	folder string // relative to the root
+	first  int    // the listing's index of the first file
+	names  string
+	ends   []uint32 // of each name in names
+}
+
+func (r *run) name(i int) string {
+	if i == 0 {
+		return r.names[:r.ends[0]]
+	}
+	return r.names[r.ends[i-1]:r.ends[i]]
+}
+
+// Len is the number of files.
+func (l *Listing) Len() int { return l.len }
+
+// Root is the deepest folder that holds all the paths given to Expand.
+func (l *Listing) Root() string { return l.root }
+
+// Key is the path of file i relative to the Root.
+func (l *Listing) Key(i int) string {
+	r := &l.runs[sort.Search(len(l.runs), func(j int) bool { return l.runs[j].first > i })-1]
+	return join(r.folder, r.name(i-r.first))
+}
+
+// Location is the absolute path or the URL of file i.
+func (l *Listing) Location(i int) string { return join(l.root, l.Key(i)) }
+
+// Stat describes file i.
+func (l *Listing) Stat(ctx context.Context, i int) (Info, error) {
+	return l.store.Stat(ctx, l.Location(i))
+}
+
+// Open opens file i.
+func (l *Listing) Open(ctx context.Context, i int) (File, error) {
+	return l.store.Open(ctx, l.Location(i))
+}
+
+// Folders yields, in the files' order, each folder relative to the Root and how many consecutive
+// files it holds. That may be none.
+func (l *Listing) Folders() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for _, r := range l.runs {
+			if !yield(r.folder, len(r.ends)) {
+				return
+			}
+		}
+	}
+}
+
+// DropLoose removes the files that lie directly in the Root, and returns their number. Unlike the
+// other methods, it is not safe for concurrent use.
+func (l *Listing) DropLoose() int {
+	before := l.len
+	l.runs, l.len = slices.DeleteFunc(l.runs, func(r run) bool { return r.folder == "" }), 0
+	for i := range l.runs {
+		l.runs[i].first = l.len
+		l.len += len(l.runs[i].ends)
+	}
+	return before - l.len
+}
