@@ -1,0 +1,145 @@
+package picture
+
+import (
+	"fmt"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
+)
+
+// Draft is one sample's image, with the edits that are still to be carried out on it. It is valid
+// only during Edit.Apply.
+type Draft struct {
+	sample
+	scratch
+}
+
+// sample is the part of a Draft that starts afresh for each image. The pixels flow from the source
+// through before, then through the resize and after if resized is set.
+type sample struct {
+	chunk  *op.Chunk
+	item   *op.Item
+	part   *part // the step that is running
+	rand   op.Rand
+	follow bool // masks and boxes move too
+	form   Form // with every edit so far
+
+	source  Image // with no Data while encoded is set
+	shared  bool  // source.Data must not be written to
+	encoded Encoded
+	decoder *part // the step that gave encoded
+	bytes   []byte
+
+	before, after leg
+	resized       bool
+	width, height int // of the resize's whole output
+	filter        pixel.Filter
+}
+
+// Encoded is an image that can be decoded in part.
+type Encoded interface {
+	// Decode returns the pixels in r, in memory from one call of alloc, and dense if r is the whole
+	// image. Whether it fails must not depend on r.
+	Decode(r Rect, alloc func(n int) []byte) (pixel.View, error)
+}
+
+// Form describes the image as the edits so far leave it.
+func (d *Draft) Form() Form { return d.form }
+
+// Rand is the running step's random stream for this sample.
+func (d *Draft) Rand() *op.Rand { return &d.rand }
+
+// Item is the sample, for its other fields. The image's own field is out of date.
+func (d *Draft) Item() *op.Item { return d.item }
+
+// New returns an interleaved image of unspecified content, in the chunk's memory.
+func (d *Draft) New(f Format, width, height int) Image {
+	return Image{Form{f, height, width, record.Image}, d.chunk.Alloc(width * height * f.Size())}
+}
+
+// Pixels carries out the edits so far and returns the image, always interleaved, for the step to
+// change in place. It is for work that needs more than one pixel at a time; Map is cheaper.
+func (d *Draft) Pixels() (Image, error) {
+	m, err := d.Peek()
+	if err == nil && d.shared {
+		own := d.New(m.Format, m.Width, m.Height)
+		copy(own.Data, m.Data)
+		d.Replace(own)
+	}
+	return d.source, err
+}
+
+// Peek is Pixels for a step that only reads them, which may save a copy.
+func (d *Draft) Peek() (Image, error) {
+	if d.edited() || d.encoded != nil || d.source.Planar() {
+		m := d.New(d.form.Format, d.form.Width, d.form.Height)
+		if err := d.render(m.Data, false); err != nil {
+			return Image{}, err
+		}
+		d.Replace(m)
+	}
+	return d.source, nil
+}
+
+// Replace makes m, which is interleaved and which the step owns, the image. A planar image stays
+// planar. Masks and boxes do not move.
+func (d *Draft) Replace(m Image) {
+	d.source, d.shared, d.encoded, d.resized = m, false, nil, false
+	d.form.Format, d.form.Width, d.form.Height = m.Format, m.Width, m.Height
+	d.before = leg{window: Rect{Width: m.Width, Height: m.Height}, maps: d.mapsBefore[:0]}
+}
+
+// Encoded returns the field's bytes to a step that decodes.
+func (d *Draft) Encoded() []byte { return d.bytes }
+
+// Load makes e the image. It is decoded once it is known which pixels are needed.
+func (d *Draft) Load(e Encoded, f Form) {
+	d.form = f
+	d.Replace(Image{Form: f})
+	d.encoded, d.decoder = e, d.part
+}
+
+// ChannelsFirst makes the result planar.
+func (d *Draft) ChannelsFirst() { d.form.Role = record.Planar }
+
+func (d *Draft) open(v record.Value) error {
+	switch {
+	case d.part.Decodes && v.Kind != record.Bytes:
+		return op.Mismatch(d.part.field, v.Type(), record.Type{Kind: record.Bytes})
+	case d.part.Decodes:
+		d.bytes = v.Data
+	case v.Role == record.Mask && d.part.Geometric:
+		if v.Kind != record.Tensor || v.Shape.Rank() < 2 || v.Shape.Len() == 0 {
+			return fmt.Errorf("field %q is %s, but a mask ends in height x width", d.part.field, v.Type())
+		}
+		d.form = maskForm(v.Type())
+	default:
+		m, err := View(d.part.field, v)
+		if err != nil {
+			return err
+		}
+		d.form = m.Form
+		d.Replace(m)
+		d.shared = v.Shared
+	}
+	return nil
+}
+
+// edited reports whether any pixel of the result differs from the source's.
+func (d *Draft) edited() bool {
+	b := &d.before
+	return d.resized || b.flipX || b.flipY || len(b.maps) > 0 || b.window.Width != d.source.Width || b.window.Height != d.source.Height
+}
+
+// finish returns the result. If that takes any work, it goes in the memory that place gives.
+func (d *Draft) finish(place func(Form) []byte) (record.Value, error) {
+	m := Image{d.form, d.source.Data}
+	if d.edited() || d.encoded != nil || d.source.Planar() != m.Planar() {
+		m.Data = place(m.Form)
+		return m.Value(), d.render(m.Data, m.Planar())
+	}
+	v := m.Value()
+	v.Shared = d.shared
+	return v, nil
+}

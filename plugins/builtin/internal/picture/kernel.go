@@ -1,0 +1,131 @@
+package picture
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+type fuser struct{}
+
+// Fuse takes the leading steps that edit the same field.
+func (fuser) Fuse(steps []*op.Step) (op.Fused, int) {
+	var r run
+	for _, step := range steps {
+		p, ok := step.Impl.(*part)
+		if !ok || len(r) > 0 && (p.field != r[0].field || p.Decodes || r[0].mask) {
+			break
+		}
+		r = append(r, p)
+	}
+	notes := map[string]string{}
+	for i, p := range r {
+		if p.Note != "" && slices.ContainsFunc(r[i+1:], func(later *part) bool { return later.Crops }) {
+			notes[p.id] = p.Note
+		}
+	}
+	return op.Fused{Kernel: r, Notes: notes}, len(r)
+}
+
+// run is the kernel of consecutive steps.
+type run []*part
+
+var drafts = sync.Pool{New: func() any { return new(Draft) }}
+
+func (r run) Run(_ context.Context, c *op.Chunk) error {
+	d := drafts.Get().(*Draft)
+	for it := range c.Live() {
+		d.sample = sample{chunk: c, item: it, part: r[0], follow: true}
+		if err := r.edit(d); err != nil {
+			it.Fail(d.part.id, err)
+		}
+	}
+	d.sample = sample{}
+	drafts.Put(d)
+	return nil
+}
+
+// edit runs the steps on one item. If it fails, d.part is the step at fault.
+func (r run) edit(d *Draft) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	field := r[0].field
+	v, err := d.item.Need(field)
+	if err != nil {
+		return err
+	}
+	if r[0].batched && v.Role != record.Mask {
+		return r.editBatch(d, *v)
+	}
+	if err := r.apply(d, *v); err != nil || d.maskOnly() {
+		return err
+	}
+	out, err := d.finish(func(f Form) []byte { return d.chunk.Output(d.item, field, f.DType, f.Role, f.Shape()).Data })
+	if err == nil {
+		d.item.Set(field, out)
+	}
+	return err
+}
+
+func (r run) apply(d *Draft, v record.Value) error {
+	if err := d.open(v); err != nil {
+		return err
+	}
+	for _, p := range r {
+		d.part, d.rand = p, op.NewRand(d.item.Seed, p.salt)
+		if d.form.Role == record.Mask && !p.Geometric {
+			return fmt.Errorf("field %q is a mask, but the step needs an image", p.field)
+		}
+		if err := p.Apply(d); err != nil {
+			// One by one, a damaged file would have failed before it got this far.
+			if d.encoded != nil {
+				if _, earlier := d.readRegion(Rect{Width: 1, Height: 1}); earlier != nil {
+					return earlier
+				}
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// editBatch runs the steps on each image of a batch, with the same random numbers.
+func (r run) editBatch(d *Draft, batch record.Value) error {
+	field, dims := r[0].field, batch.Shape.Slice()
+	if batch.Kind != record.Tensor || len(dims) < 3 || dims[0] == 0 {
+		return fmt.Errorf("field %q is %s, but after batch the step needs one tensor of images; move it before batch", field, batch.Type())
+	}
+	var out record.Value
+	for i := range dims[0] {
+		place := func(f Form) []byte {
+			if i == 0 {
+				out = d.chunk.Output(d.item, field, f.DType, f.Role, record.Dims(append(dims[:1:1], f.Shape().Slice()...)...))
+			}
+			return nth(out.Data, i, dims[0])
+		}
+		one := batch
+		one.Shape, one.Data = record.Dims(dims[1:]...), nth(batch.Data, i, dims[0])
+		d.sample = sample{chunk: d.chunk, item: d.item, part: r[0], follow: i == 0}
+		if err := r.apply(d, one); err != nil {
+			return err
+		}
+		if err := d.render(place(d.form), d.form.Planar()); err != nil {
+			return err
+		}
+	}
+	d.item.Set(field, out)
+	return nil
+}
+
+// nth returns number i of n equal parts of data.
+func nth(data []byte, i, n int) []byte {
+	size := len(data) / n
+	return data[i*size:][:size]
+}

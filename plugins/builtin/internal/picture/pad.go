@@ -1,0 +1,85 @@
+package picture
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
+)
+
+// PadModes lists the values of Padding.Mode, which mean what they do in torchvision.
+var PadModes = []string{"constant", "edge", "reflect", "symmetric"}
+
+// Padding is a border to add. A negative side is cut off instead.
+type Padding struct {
+	Left, Top, Right, Bottom int
+	// Mode is one of PadModes. Empty means constant.
+	Mode string
+	// Fill is the constant: none for 0, one value, or one per channel. Masks get 0.
+	Fill []float64
+}
+
+// PaddingParams reads torchvision's parameters padding, fill and padding_mode.
+func PaddingParams(params op.Params) (Padding, error) {
+	p := Padding{Mode: params.String("padding_mode"), Fill: params.Floats("fill")}
+	switch sides := params.Ints("padding"); len(sides) {
+	case 0:
+	case 1, 2, 4:
+		n := len(sides)
+		p.Left, p.Top, p.Right, p.Bottom = sides[0], sides[1%n], sides[2%n], sides[3%n]
+	default:
+		return p, op.BadParam("padding", "must be one number, two (left and right, top and bottom) or four (left, top, right, bottom)")
+	}
+	return p, nil
+}
+
+// Pad adds a border.
+func (d *Draft) Pad(p Padding) error {
+	return d.PadCrop(p, Rect{Width: d.form.Width + p.Left + p.Right, Height: d.form.Height + p.Top + p.Bottom})
+}
+
+// PadCrop adds a border and then keeps r, without making the rest of the border.
+func (d *Draft) PadCrop(p Padding, r Rect) error {
+	r.X, r.Y = r.X-p.Left, r.Y-p.Top
+	if r.X >= 0 && r.Y >= 0 && r.X+r.Width <= d.form.Width && r.Y+r.Height <= d.form.Height {
+		return d.Crop(r)
+	}
+	m := motion{x: shifted(r.X, r.Width), y: shifted(r.Y, r.Height), clamp: true}
+	m.x.border, m.y.border = p.Mode, p.Mode
+	if d.maskOnly() {
+		return d.move(m)
+	}
+	in, err := d.Peek()
+	if err != nil {
+		return err
+	}
+	fill, err := fillPixel(in.Format, p.Fill)
+	if err == nil {
+		err = d.move(m)
+	}
+	if err != nil {
+		return err
+	}
+	out := d.New(in.Format, r.Width, r.Height)
+	gather(out.Data, in.Data, in.Width, m.x.inputs(in.Width), m.y.inputs(in.Height), fill)
+	d.Replace(out)
+	return nil
+}
+
+func fillPixel(f Format, fill []float64) ([]byte, error) {
+	if len(fill) > 1 && len(fill) != f.Channels {
+		return nil, fmt.Errorf("fill has %d values, but the image has %d channels", len(fill), f.Channels)
+	}
+	var values [pixel.MaxChannels]float32
+	var levels [pixel.MaxChannels]byte
+	for c := 0; c < f.Channels && len(fill) > 0; c++ {
+		x := fill[c%len(fill)]
+		values[c], levels[c] = float32(x), byte(math.Min(math.Max(x, 0), 255))
+	}
+	if f.DType == record.Uint8 {
+		return levels[:f.Channels], nil
+	}
+	return record.NewTensor(values[:f.Channels], f.Channels).Data, nil
+}

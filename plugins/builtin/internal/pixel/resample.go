@@ -1,0 +1,55 @@
+package pixel
+
+import "github.com/cedar-engine/cedar-engine/core/record"
+
+// Horizontal resizes each row of src, which holds the inputs of a, into dst. Both need Slack. Rows of
+// dst must be at least Slack bytes apart, as the gaps get overwritten.
+func Horizontal(dst, src View, a *Axis) {
+	if vectorHorizontal(dst, src, a) {
+		return
+	}
+	n := src.Channels
+	for y := range src.Height {
+		out, in := dst.Row(y), src.Row(y)
+		for x := range dst.Width {
+			for c := range n {
+				a.sum(src.DType, out, x*n+c, in, int(a.start[x])*n+c, n, x)
+			}
+		}
+	}
+}
+
+// Vertical computes the rows of dst, which are the outputs of a from number from on. The rows of
+// src are the inputs of a, and need Slack.
+func Vertical(dst, src View, a *Axis, from int) {
+	if vectorVertical(dst, src, a, from) {
+		return
+	}
+	stride := src.Stride / src.DType.Size()
+	for y := range dst.Height {
+		out := dst.Row(y)
+		for i := range dst.Width * dst.Channels {
+			a.sum(src.DType, out, i, src.Data, int(a.start[from+y])*stride+i, stride, from+y)
+		}
+	}
+}
+
+// sum sets element to of out to the weighted sum of the elements of in at from, from+step and so on.
+func (a *Axis) sum(dtype record.DType, out []byte, to int, in []byte, from, step, output int) {
+	first, n := output*a.taps, int(a.count[output])
+	if dtype == record.Uint8 {
+		sum := int32(1) << (a.shift - 1)
+		for t, w := range a.fixed[first : first+n] {
+			sum += int32(w) * int32(in[from+t*step])
+		}
+		out[to] = uint8(min(max(sum>>a.shift, 0), 255))
+		return
+	}
+	values, sum := floats(in), float32(0)
+	for t, w := range a.float[first : first+n] {
+		if w != 0 { // An infinity with no weight must not become a NaN.
+			sum += float32(w * values[from+t*step])
+		}
+	}
+	floats(out)[to] = sum
+}
