@@ -1,0 +1,98 @@
+package plugintest
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+func isFloat(d record.DType) bool { return d >= record.Float16 }
+
+func isSigned(d record.DType) bool {
+	return d == record.Int8 || d == record.Int16 || d == record.Int32 || d == record.Int64
+}
+
+func bitsAt(v record.Value, i int) uint64 {
+	var word [8]byte
+	size := v.DType.Size()
+	copy(word[:], v.Data[i*size:(i+1)*size])
+	return binary.LittleEndian.Uint64(word[:])
+}
+
+func setBits(v record.Value, i int, bits uint64) {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], bits)
+	size := v.DType.Size()
+	copy(v.Data[i*size:(i+1)*size], word[:])
+}
+
+// element returns an element exactly, for messages, and as a float, for tolerances.
+func element(v record.Value, i int) (exact any, approximate float64) {
+	switch bits := bitsAt(v, i); {
+	case v.DType == record.Bool:
+		return bits != 0, float64(bits)
+	case v.DType == record.Float64:
+		return math.Float64frombits(bits), math.Float64frombits(bits)
+	case v.DType == record.Float32:
+		x := math.Float32frombits(uint32(bits))
+		return x, float64(x)
+	case v.DType == record.Float16:
+		x := fromHalf(bits)
+		return float32(x), x
+	case isSigned(v.DType):
+		unused := 64 - 8*v.DType.Size()
+		n := int64(bits) << unused >> unused
+		return n, float64(n)
+	default:
+		return bits, float64(bits)
+	}
+}
+
+// setElement stores x, which for an integer type must not be negative.
+func setElement(v record.Value, i int, x float64) {
+	switch v.DType {
+	case record.Float64:
+		setBits(v, i, math.Float64bits(x))
+	case record.Float32:
+		setBits(v, i, uint64(math.Float32bits(float32(x))))
+	case record.Float16:
+		setBits(v, i, toHalf(x))
+	default:
+		setBits(v, i, uint64(math.Round(x)))
+	}
+}
+
+const (
+	halfSign     = 0x8000
+	halfInfinity = 0x7c00
+	halfFraction = 0x3ff
+)
+
+func fromHalf(bits uint64) float64 {
+	exponent, fraction := int(bits&halfInfinity>>10), float64(bits&halfFraction)
+	x := math.Ldexp(fraction+1024, exponent-25)
+	switch {
+	case exponent == 0:
+		x = math.Ldexp(fraction, -24)
+	case bits&^halfSign == halfInfinity:
+		x = math.Inf(1)
+	case bits&^halfSign > halfInfinity:
+		x = math.NaN()
+	}
+	if bits&halfSign != 0 {
+		return -x
+	}
+	return x
+}
+
+func toHalf(x float64) uint64 {
+	if math.IsNaN(x) {
+		return halfInfinity | 0x200
+	}
+	sign := math.Float64bits(x) >> 48 & halfSign
+	x = min(math.Abs(x), 1<<16)
+	_, exponent := math.Frexp(max(x, 0x1p-14))
+	// A fraction that rounds up to the next power of two carries into the exponent, as it should.
+	return sign | (uint64(exponent+13)<<10 + uint64(math.RoundToEven(math.Ldexp(x, 11-exponent))))
+}

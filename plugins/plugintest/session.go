@@ -1,0 +1,155 @@
+package plugintest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// maxTrialInputs bounds the work of the checks, which run each input many times.
+const maxTrialInputs = 12
+
+// session is one test of a plugin.
+type session struct {
+	*instance
+	trials []*trial
+	report Report
+}
+
+// trial is one use of an operator, with inputs that it took without an error and their first outcomes.
+type trial struct {
+	use
+	*step
+	inputs []record.Sample
+	first  []outcome
+}
+
+// trialFor binds u once, so that cases with the same parameters meet the same state.
+func (s *session) trialFor(u use) (*trial, error) {
+	for _, t := range s.trials {
+		if reflect.DeepEqual(t.use, u) {
+			return t, nil
+		}
+	}
+	bound, err := s.bind(u)
+	if err != nil {
+		return nil, err
+	}
+	t := &trial{use: u, step: bound}
+	s.trials = append(s.trials, t)
+	return t, nil
+}
+
+// try runs an input for the first time, and keeps it for the checks.
+func (t *trial) try(ctx context.Context, input record.Sample, limit int) outcome {
+	got := t.one(ctx, input)
+	if got.err == nil && len(t.inputs) < limit {
+		t.inputs, t.first = append(t.inputs, input), append(t.first, got)
+	}
+	return got
+}
+
+// runCase returns an error only if the case names no operator of the plugin.
+func (s *session) runCase(ctx context.Context, c *testCase) error {
+	o, err := s.operator(c.operator)
+	if err != nil {
+		return err
+	}
+	input := withDeclaredRoles(c.input, o.Spec, c.field)
+	var got outcome
+	t, err := s.trialFor(use{o.Spec.Name, c.params, c.field, schemaOf(input)})
+	if err != nil {
+		got.err = err
+	} else {
+		got = t.try(ctx, input, maxTrialInputs)
+	}
+	if err = c.judge(o.Spec.Kind, got); err != nil {
+		err = fmt.Errorf("%s: %w", c.where, err)
+	}
+	s.report.add(o.Spec.Name, c.name, err)
+	return nil
+}
+
+// withDeclaredRoles spares a case from saying that the operator's image is an image.
+func withDeclaredRoles(input record.Sample, spec op.Spec, field string) record.Sample {
+	for _, port := range spec.Reads {
+		if v := input.Get(spec.FieldName(port, field)); v != nil && v.Kind == record.Tensor && v.Role == record.NoRole {
+			v.Role = port.Role
+		}
+	}
+	return input
+}
+
+// checkTrials gives each operator one result per check, however many trials it has.
+func (s *session) checkTrials(ctx context.Context, fresh *instance) {
+	for _, o := range s.operators {
+		name := o.Spec.Name
+		trials := slices.DeleteFunc(slices.Clone(s.trials), func(t *trial) bool { return t.operator != name || len(t.inputs) == 0 })
+		if len(trials) == 0 {
+			s.report.Notes = append(s.report.Notes, name+" was not checked, as no input ran through it.")
+			continue
+		}
+		for _, t := range trials {
+			t.addProbes(ctx)
+		}
+		for _, c := range checksFor(trials[0].Traits, fresh) {
+			err := c.onAll(ctx, trials)
+			if errors.Is(err, errNoImage) {
+				s.report.Notes = append(s.report.Notes, fmt.Sprintf("%s: %q was not checked, as no input is an image.", name, c.name))
+				continue
+			}
+			s.report.add(name, c.name, err)
+			if err != nil && c.basic {
+				break
+			}
+		}
+		if cost, ok := trials[0].measure(ctx); ok {
+			s.report.Costs = append(s.report.Costs, cost)
+		}
+	}
+}
+
+// check is one property that the engine relies on.
+type check struct {
+	name string
+	run  func(*trial, context.Context) error
+	// basic means that later checks would blame the wrong cause once this one has failed.
+	basic bool
+}
+
+func checksFor(traits op.Traits, fresh *instance) []check {
+	checks := []check{
+		{"writes its declared types", (*trial).checkTypes, false},
+		{"gives the same result twice", (*trial).checkTwice, true},
+		{"gives the same result in any chunk and order", (*trial).checkOrders, true},
+		{"gives the same result in a fresh instance", func(t *trial, ctx context.Context) error { return t.checkFresh(ctx, fresh) }, true},
+	}
+	if traits.Deterministic {
+		checks = append(checks, check{"is deterministic", (*trial).checkSeeds, false})
+	}
+	if traits.Pointwise {
+		checks = append(checks, check{"is pointwise", (*trial).checkPointwise, false})
+	}
+	if traits.Crops {
+		checks = append(checks, check{"only crops", (*trial).checkCrops, false})
+	}
+	return checks
+}
+
+// onAll returns the first failure, or errNoImage if the check applied to no trial.
+func (c check) onAll(ctx context.Context, trials []*trial) error {
+	result := errNoImage
+	for _, t := range trials {
+		if err := c.run(t, ctx); err == nil {
+			result = nil
+		} else if !errors.Is(err, errNoImage) {
+			return err
+		}
+	}
+	return result
+}
