@@ -1,0 +1,34 @@
+"""Fast, reproducible input pipelines for training jobs.
+
+Importing this package loads neither NumPy nor torch.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ._builtins import *  # noqa: F403
+from ._gather import gather_state as gather_state
+from ._pipeline import Pipeline as Pipeline
+from ._pipeline import load as load
+from ._plugin import Plugin as Plugin
+from ._plugin import plugin as plugin
+from ._step import Step as Step
+from ._step import any_order as any_order
+from ._step import step as step
+from .errors import EngineError as EngineError
+from .errors import PipelineError as PipelineError
+from .errors import SampleError as SampleError
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from ._loader import Loader as Loader
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name != "Loader":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._loader import Loader
+
+        return Loader

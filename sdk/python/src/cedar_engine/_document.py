@@ -1,0 +1,147 @@
+"""Turns a pipeline's steps into the document that the engine reads, and back."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from . import _yaml
+from ._step import ANY_ORDER, STEP_KEYS, Step, StepLike, walk
+from .errors import PipelineError
+
+VERSION = 1
+_KEY_ORDER = ("version", "seed", "plugins", "source", "steps")
+
+
+@dataclasses.dataclass(frozen=True)
+class Document:
+    """A pipeline as the engine gets it."""
+
+    text: str
+    directory: str  # relative paths start here
+    path: str | None = None  # the file that holds exactly this text, if one does
+
+
+def write(
+    source: Step, steps: Sequence[Step], settings: Mapping[str, Any], directory: str, portable: bool
+) -> str:
+    """Returns a pipeline's YAML. A portable one must make sense to another process, later."""
+    every = list(walk([source, steps]))
+    plugins = dict(settings.get("plugins") or {})
+    for step in every:
+        if step.plugin is not None:
+            _add_plugin(plugins, *step.plugin._entry(directory))
+    calls = [step for step in every if step.call is not None]
+    writer = _Writer(_host_calls(calls, plugins, portable) if calls else {})
+    document = {"version": VERSION, **settings, "source": writer.step(source)}
+    document["steps"] = writer.steps(steps)
+    if plugins:
+        document["plugins"] = plugins
+    return _yaml.dump({key: document[key] for key in _KEY_ORDER if key in document} | document)
+
+
+def _host_calls(calls: list[Step], plugins: dict[str, Any], portable: bool) -> dict[int, Step]:
+    """Adds the plugin that hosts the Python callables to ``plugins``.
+
+    Returns, by the ``id()`` of each step in ``calls``, the step to write in its place.
+    """
+    raise PipelineError(f"{calls[0].op} is a Python callable, which this build cannot host")
+
+
+def _add_plugin(plugins: dict[str, Any], name: str, entry: Any) -> None:
+    if plugins.setdefault(name, entry) != entry:
+        raise PipelineError(f"two plugins are named {name}: give one a name= in ce.plugin()")
+
+
+class _Writer:
+    """Writes steps in order, and numbers their ids as the engine does."""
+
+    def __init__(self, hosted: Mapping[int, Step]) -> None:
+        self._hosted = hosted
+        self._uses: collections.Counter[str] = collections.Counter()
+
+    def steps(self, steps: Sequence[Any]) -> list[Any]:
+        """Writes a list, whose steps can name one another in ``after``."""
+        entries, ids = [], []
+        for step in steps:
+            ids.append(self._next_id(step) if isinstance(step, Step) else "")
+            entries.append(self.step(step) if isinstance(step, Step) else self._value(step))
+        for step, entry in zip(steps, entries, strict=True):
+            if isinstance(step, Step) and step.after:
+                entry["after"] = [_find_id(earlier, steps, ids, step) for earlier in step.after]
+        return entries
+
+    def step(self, step: Step) -> Any:
+        step = self._hosted.get(id(step), step)
+        if step.op == ANY_ORDER:
+            return {ANY_ORDER: self.steps(step.params["steps"])}
+        keys = {key: value for key in STEP_KEYS if (value := getattr(step, key))}
+        if not step.params and not keys:
+            return step.op
+        nested = any(walk(step.params))
+        return {step.op: self._value(step.params) if nested else _yaml.Inline(step.params), **keys}
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, Step):
+            return self.steps([value])
+        if isinstance(value, Mapping):
+            return {key: self._value(item) for key, item in value.items()}
+        return self.steps(value) if isinstance(value, list) else value
+
+    def _next_id(self, step: Step) -> str:
+        step = self._hosted.get(id(step), step)
+        if step.id:
+            return step.id
+        self._uses[step.op] += 1
+        uses = self._uses[step.op]
+        return step.op if uses == 1 else f"{step.op}#{uses}"
+
+
+def _find_id(wanted: str | StepLike, steps: Sequence[Any], ids: list[str], user: Step) -> str:
+    if isinstance(wanted, str):
+        return wanted
+    candidates = [pair for pair in zip(steps, ids, strict=True) if isinstance(pair[0], Step)]
+    # Of equal steps, the very object comes first.
+    for step, step_id in sorted(candidates, key=lambda pair: pair[0] is not wanted):
+        if step == wanted or (step.call is not None and step.call.function is wanted):
+            return step_id
+    raise PipelineError(f"{user.op} must come after {wanted!r}, which is not in its any_order")
+
+
+def read(text: str, path: str) -> tuple[Step, tuple[Step, ...], dict[str, Any]]:
+    """Splits a document into its source, its steps and its other keys.
+
+    Only the outline is checked here. The engine checks the rest, with lines and columns.
+    """
+    try:
+        settings = _yaml.parse(text)
+        if not isinstance(settings, dict) or "source" not in settings:
+            raise ValueError("a pipeline is a map with the keys version, source and steps")
+        source = _read_step(settings.pop("source"))
+        return source, tuple(_read_steps(settings.pop("steps", None) or [])), settings
+    except ValueError as error:
+        raise PipelineError(f"{path}: {error}") from None
+
+
+def _read_steps(entries: Any) -> list[Step]:
+    if not isinstance(entries, list):
+        raise ValueError(f"steps are written as a list, not as {entries!r}")
+    return [_read_step(entry) for entry in entries]
+
+
+def _read_step(entry: Any) -> Step:
+    if isinstance(entry, str):
+        return Step(entry)
+    names = [key for key in entry if key not in STEP_KEYS] if isinstance(entry, dict) else []
+    if len(names) != 1:
+        raise ValueError(
+            f"a step is a name, or one operator with the keys id, field and after, not {entry!r}"
+        )
+    op, params = names[0], entry[names[0]]
+    if op == ANY_ORDER:
+        params = {"steps": _read_steps(params)}
+    if not isinstance(params, dict | None):
+        raise ValueError(f"the parameters of {op} are written as a map, not as {params!r}")
+    return Step(op, params or {}).options(**{key: entry.get(key) for key in STEP_KEYS})

@@ -1,0 +1,46 @@
+"""Gives a batch's arrays the type that the trainer asked for, without a copy."""
+
+from __future__ import annotations
+
+import importlib
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .errors import PipelineError
+
+Convert: TypeAlias = Callable[[Any], Any]
+
+
+def converter(format: str, pin_memory: bool) -> Convert | None:
+    """Returns the function that converts one field, or None if NumPy's arrays will do."""
+    if format not in ("numpy", "torch", "jax"):
+        raise PipelineError(f'format must be "numpy", "torch" or "jax", not {format!r}')
+    if pin_memory and format != "torch":
+        raise PipelineError('pin_memory=True needs format="torch"')
+    if format == "numpy":
+        return None
+    library = importlib.import_module(format)
+    if format == "jax":
+        # On a CPU this views the buffer. On an accelerator it holds it until the transfer ends.
+        return _arrays(library.device_put)
+    if pin_memory and library.cuda.is_available():
+        # Only torch's pinned allocator knows which streams copy from a buffer, and it reuses one
+        # only after they finish. Pinning the shared buffers in place would lose that.
+        return _arrays(lambda array: library.from_numpy(array).pin_memory())
+    if pin_memory:
+        warnings.warn("pin_memory=True does nothing, since torch finds no GPU", stacklevel=4)
+    return _arrays(library.from_numpy)
+
+
+def _arrays(convert: Convert) -> Convert:
+    def field(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return convert(value)
+        if isinstance(value, list):
+            return [item if type(item) is str else field(item) for item in value]
+        return value
+
+    return field

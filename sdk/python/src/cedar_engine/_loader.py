@@ -1,0 +1,207 @@
+"""The loader: an engine's batches, one epoch for each pass."""
+
+from __future__ import annotations
+
+import json
+import operator
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NoReturn, TypeAlias
+
+from . import _formats, _ranks, _requests
+from ._batches import Reader
+from ._connection import END, NEXT, Reply, log
+from ._document import Document
+from ._engine import Engine
+from .errors import EngineError
+
+Batch: TypeAlias = dict[str, Any]
+
+
+class Stats(dict[str, Any]):
+    """A loader's counters. Printed, they say how long the trainer waited, and for which step."""
+
+    text = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Loader:
+    """Yields a pipeline's batches as dicts. ``Pipeline.loader`` makes one.
+
+    Each pass is the next epoch. A batch stays valid, and may be written to, for as long as any
+    view of it lives, even after ``close``.
+    """
+
+    def __init__(
+        self,
+        document: Document,
+        options: Mapping[str, Any],
+        format: str,
+        rank: int | None,
+        world_size: int | None,
+        pin_memory: bool,
+    ) -> None:
+        ranks = _ranks.discover(rank, world_size)
+        self._convert = _formats.converter(format, pin_memory)
+        self._engine = Engine()
+        self._reader = Reader(self._engine.memory, self._engine.connection)
+        self._close = weakref.finalize(self, _close, self._engine, self._reader)
+        layout = {name: getattr(ranks, name) for name in ("rank", "world_size", "local_ranks")}
+        try:
+            opened = _requests.submit(self._engine, "open", document, options={**options, **layout})
+        except BaseException:
+            self.close()
+            raise
+        log.info("rank %d of %d, by %s", ranks.rank, ranks.world_size, ranks.origin)
+        self.rank: int = ranks.rank
+        self.world_size: int = ranks.world_size
+        self.classes: list[str] = opened["classes"] or []
+        """The names of the labels, in label order. Empty if the source has none."""
+        self._length: int | None = opened["length"]
+        self._epoch = 0
+        self._pass: object | None = None  # stands for the iterator that is part way through
+        self._interrupted = False
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the pass under way, else of the next one."""
+        return self._epoch
+
+    @property
+    def class_to_idx(self) -> dict[str, int]:
+        """The label of each class name."""
+        return {name: label for label, name in enumerate(self.classes)}
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._engine.check()
+        return _Pass(self)
+
+    def __len__(self) -> int:
+        """The number of batches in a whole epoch of this rank."""
+        if self._length is None:
+            raise TypeError("a step changes the number of samples: pass steps_per_epoch= for a len")
+        return self._length
+
+    def __bool__(self) -> bool:
+        return True
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass that epoch. A state that was just loaded in it keeps its position."""
+        epoch = operator.index(epoch)
+        if epoch < 0:
+            raise ValueError(f"the epoch must be 0 or more, not {epoch}")
+        if epoch != self._epoch or self._pass is not None:
+            self._move("seek", epoch=epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Returns the position after the last batch that was delivered, as plain data."""
+        return dict(json.loads(self._engine.call("checkpoint")))
+
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Makes the next pass go on from a state. ``strict=False`` accepts changed steps."""
+        self._move("restore", state=json.dumps(dict(state)), strict=strict)
+
+    def stats(self) -> Stats:
+        """Returns the counters of the run so far."""
+        result = self._engine.call("stats")
+        stats = Stats(result["stats"])
+        stats.text = result["text"]
+        return stats
+
+    def explain(
+        self, *, analyze: bool = False, format: Literal["text", "json", "graphviz"] = "text"
+    ) -> str:
+        """Returns the plan that this loader runs."""
+        return _requests.explain(self._engine, analyze, format)
+
+    def close(self) -> None:
+        """Ends the engine. Batches that are still held stay valid."""
+        self._close()
+
+    def __enter__(self) -> Loader:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getitem__(self, index: object) -> NoReturn:
+        raise TypeError(
+            "a loader has no index, and takes the place of a DataLoader rather than going inside "
+            "one: iterate over it directly"
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a loader cannot be pickled or sent to a DataLoader's workers: save its state_dict(), "
+            "or send the pipeline and call loader() there"
+        )
+
+    def _move(self, method: str, **arguments: Any) -> None:
+        position = self._engine.call(method, **arguments)
+        self._epoch, self._length = position["epoch"], position["length"]
+        self._pass, self._interrupted = None, False
+        unclaimed = self._engine.connection.unclaimed
+        while unclaimed:
+            if (reply := unclaimed.pop()).kind != END:
+                self._reader.read(reply.body)  # Dropping the batch releases its buffers.
+
+    def _begin(self, token: object) -> None:
+        if self._pass is not None:  # The last pass was left part way.
+            self._move("seek", epoch=self._epoch + 1)
+        self._pass = token
+
+    def _next(self) -> Batch | None:
+        reply = self._next_reply()
+        if reply.kind == END:
+            self._epoch += 1
+            self._pass = None
+            return None
+        self._epoch, batch = self._reader.read(reply.body)
+        if (convert := self._convert) is None:
+            return batch
+        return {name: convert(value) for name, value in batch.items()}
+
+    def _next_reply(self) -> Reply:
+        if self._interrupted:
+            self._engine.call("position")  # Any reply to the interrupted request comes first.
+            if self._engine.connection.unclaimed:
+                self._interrupted = False
+                return self._engine.connection.unclaimed.popleft()
+        self._interrupted = True
+        reply = self._engine.request(NEXT)
+        self._interrupted = False
+        return reply
+
+
+class _Pass:
+    """One epoch. Unlike a generator, it holds no batch and can go on after an exception."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._token: object | None = None
+        self._done = False
+
+    def __iter__(self) -> _Pass:
+        return self
+
+    def __next__(self) -> Batch:
+        if self._done:
+            raise StopIteration
+        if self._token is None:
+            token = object()
+            self._loader._begin(token)
+            self._token = token
+        elif self._loader._pass is not self._token:
+            raise EngineError("this pass was ended by a newer one, set_epoch or load_state_dict")
+        batch = self._loader._next()
+        if batch is None:
+            self._done = True
+            raise StopIteration
+        return batch
+
+
+def _close(engine: Engine, reader: Reader) -> None:
+    engine.close()
+    reader.orphan()

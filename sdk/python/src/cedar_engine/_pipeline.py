@@ -1,0 +1,222 @@
+"""The pipeline builder."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _requests
+from ._document import VERSION, Document, read, write
+from ._step import CallKind, PathLike, Step, StepLike, any_order, as_step, new_step, plain
+from ._stream_methods import StreamMethods
+
+if TYPE_CHECKING:
+    from ._loader import Loader
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Pipeline(StreamMethods):
+    """A source and the steps that its samples go through.
+
+    Start one with a source, such as ``ce.image_folder``, or with ``ce.load``. A pipeline never
+    changes: each method returns a new one.
+    """
+
+    _source: Step
+    _steps: tuple[Step, ...]
+    _settings: Mapping[str, Any]  # the document's other keys
+    _directory: str
+    # The file that this was loaded from, until a method changes it. Errors then name its lines.
+    _file: Document | None = dataclasses.field(default=None, compare=False)
+
+    def map(
+        self,
+        *steps: StepLike,
+        field: str | None = None,
+        id: str | None = None,
+        deterministic: bool = False,
+    ) -> Pipeline:
+        """Applies operators or Python callables to each sample, or after ``batch`` to each batch.
+
+        A callable takes the sample as a dict and returns the new one. With ``field`` it takes and
+        returns that field alone. ``deterministic`` promises that the callables draw no random
+        numbers, which lets the engine cache their results.
+        """
+        return self._apply("map", steps, field, id, deterministic)
+
+    def filter(
+        self,
+        *steps: StepLike,
+        field: str | None = None,
+        id: str | None = None,
+        deterministic: bool = False,
+    ) -> Pipeline:
+        """Keeps the samples that each operator or callable accepts. Arguments are as in ``map``."""
+        return self._apply("filter", steps, field, id, deterministic)
+
+    def flat_map(
+        self,
+        *steps: StepLike,
+        field: str | None = None,
+        id: str | None = None,
+        deterministic: bool = False,
+    ) -> Pipeline:
+        """Turns each sample into any number of samples. Arguments are as in ``map``."""
+        return self._apply("flat_map", steps, field, id, deterministic)
+
+    def any_order(self, *steps: StepLike) -> Pipeline:
+        """Adds steps that the optimizer may permute. See ``ce.any_order``."""
+        return self._then(any_order(*steps))
+
+    def on_error(
+        self, policy: Literal["fail", "skip"], *, max_fraction: float | None = None
+    ) -> Pipeline:
+        """Says whether a bad sample fails the run, or is skipped up to a share of the samples."""
+        if (policy == "skip") != (max_fraction is not None):
+            raise ValueError('write on_error("fail") or on_error("skip", max_fraction=0.001)')
+        skip = {"skip": {"max_fraction": max_fraction}}
+        return self._with(on_error=skip if policy == "skip" else policy)
+
+    def tuning(
+        self,
+        *,
+        workers: int | None = None,
+        memory: int | str | None = None,
+        cache: Mapping[str, Any] | None = None,
+    ) -> Pipeline:
+        """Overrides automatic settings. None of them changes a batch.
+
+        Sizes are bytes, or text such as ``"4GiB"``. ``cache`` has the keys of ``tuning.cache``.
+        """
+        given = {"workers": workers, "memory": memory, "cache": cache}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return self._with(tuning={**(self._settings.get("tuning") or {}), **chosen})
+
+    def with_seed(self, seed: int) -> Pipeline:
+        """Sets the seed of the shuffle and of every random step."""
+        return self._with(seed=seed)
+
+    def with_lanes(self, lanes: int) -> Pipeline:
+        """Sets how many streams the steps that change counts run in."""
+        return self._with(lanes=lanes)
+
+    def to_yaml(self) -> str:
+        """Returns the pipeline document. Relative paths stay as they were written."""
+        return self._write(portable=True)
+
+    def explain(
+        self,
+        *,
+        analyze: bool = False,
+        format: Literal["text", "json", "graphviz"] = "text",
+        workers: int | None = None,
+        optimize: str | Sequence[str] | None = None,
+    ) -> str:
+        """Returns the plan that the engine picks. ``analyze`` runs it and adds measured costs."""
+        options = _requests.options(workers=workers, optimize=optimize)
+        with _requests.opened(self._document(), options) as engine:
+            return _requests.explain(engine, analyze, format)
+
+    def preview(
+        self,
+        *,
+        key: str | None = None,
+        epoch: int = 0,
+        count: int = 4,
+        out: PathLike | None = None,
+    ) -> str:
+        """Describes samples after each step. ``out`` names a PNG file for a contact sheet too."""
+        with _requests.opened(self._document(), {}) as engine:
+            return _requests.preview(engine, key, epoch, count, out)
+
+    def loader(
+        self,
+        format: Literal["numpy", "torch", "jax"] = "numpy",
+        *,
+        workers: int | None = None,
+        optimize: str | Sequence[str] | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        steps_per_epoch: int | None = None,
+        even: bool = True,
+        epochs: int | None = None,
+        plan: PathLike | None = None,
+        pin_memory: bool = False,
+    ) -> Loader:
+        """Starts an engine for this pipeline, and returns the loader of its batches.
+
+        Args:
+            format: The type of a batch's arrays.
+            workers: How many samples are worked on at once. The default suits the machine.
+            optimize: "all", "none", or some of reorder, fuse, cache, offload and prefetch.
+            rank: This process's rank. The default is torch.distributed's, else ``$RANK``.
+            world_size: The number of ranks, found likewise. 1 reads everything.
+            steps_per_epoch: Cuts an endless stream into epochs of this many batches.
+            even: False makes one exact pass, in which ranks may get different numbers of batches.
+            epochs: The number of epochs, if known. Nothing is prefetched past the last.
+            plan: A file that ``cedar-engine explain --save`` wrote.
+            pin_memory: Gives torch tensors in page-locked memory, at the cost of a copy.
+        """
+        from ._loader import Loader  # NumPy is slow to import, and a builder does without.
+
+        options = _requests.options(
+            workers=workers,
+            optimize=optimize,
+            steps_per_epoch=steps_per_epoch,
+            uneven=not even,
+            epochs=epochs,
+            plan=plan,
+        )
+        return Loader(self._document(), options, format, rank, world_size, pin_memory)
+
+    def __repr__(self) -> str:
+        return f"<Pipeline {' | '.join(repr(step) for step in (self._source, *self._steps))}>"
+
+    def _apply(
+        self,
+        kind: CallKind,
+        steps: Sequence[StepLike],
+        field: str | None,
+        id: str | None,
+        deterministic: bool,
+    ) -> Pipeline:
+        if id is not None and len(steps) != 1:
+            raise ValueError(f"id= names one step, and this {kind}() has {len(steps)}")
+        made = [as_step(step, kind, deterministic) for step in steps]
+        if field is not None or id is not None:
+            made = [step.options(id=id, field=step.field or field) for step in made]
+        return self._then(*made)
+
+    def _then(self, *steps: Step) -> Pipeline:
+        return dataclasses.replace(self, _steps=self._steps + steps, _file=None)
+
+    def _with(self, **settings: Any) -> Pipeline:
+        settings = {name: plain(value, name) for name, value in settings.items()}
+        return dataclasses.replace(self, _settings={**self._settings, **settings}, _file=None)
+
+    def _write(self, portable: bool) -> str:
+        return write(self._source, self._steps, self._settings, self._directory, portable)
+
+    def _document(self) -> Document:
+        return self._file or Document(self._write(portable=False), self._directory)
+
+
+def from_source(source: Step, seed: int | None) -> Pipeline:
+    """Starts a pipeline, whose relative paths start at the working directory of this moment."""
+    pipeline = Pipeline(source, (), {"version": VERSION}, os.getcwd())
+    return pipeline if seed is None else pipeline.with_seed(seed)
+
+
+def new_source(name: str, params: Mapping[str, Any], seed: int | None = None) -> Pipeline:
+    """Starts a pipeline from the arguments of a source function."""
+    return from_source(new_step(name, params), seed)
+
+
+def load(path: PathLike) -> Pipeline:
+    """Reads a pipeline document, in YAML or JSON. Its relative paths start at its folder."""
+    path = os.path.abspath(path)
+    with open(path, encoding="utf-8-sig") as file:
+        document = Document(file.read(), os.path.dirname(path), path)
+    return Pipeline(*read(document.text, path), document.directory, document)

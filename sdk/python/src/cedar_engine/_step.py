@@ -1,0 +1,158 @@
+"""Steps: what the operator functions return, and what a pipeline is a list of."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from ._plugin import Plugin
+
+ANY_ORDER = "any_order"
+STEP_KEYS = ("id", "field", "after")
+
+CallKind: TypeAlias = Literal["map", "filter", "flat_map"]
+StepLike: TypeAlias = "Step | Callable[..., Any]"
+After: TypeAlias = "str | StepLike | Sequence[str | StepLike]"
+PathLike: TypeAlias = "str | os.PathLike[str]"
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """A Python callable in the place of an operator."""
+
+    function: Callable[..., Any]
+    kind: CallKind
+    deterministic: bool = False
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Step:
+    """One use of an operator. Operator functions such as ``image.resize(256)`` return one."""
+
+    op: str
+    # Plain data, but for the Steps that a composite or any_order holds.
+    params: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    id: str | None = None
+    field: str | None = None
+    after: tuple[str | StepLike, ...] = ()
+    plugin: Plugin | None = None
+    call: Call | None = None
+
+    def options(
+        self, *, id: str | None = None, field: str | None = None, after: After | None = None
+    ) -> Step:
+        """Returns this step with another id, field or list of steps that it must follow."""
+        if after is None:
+            after = self.after
+        elif isinstance(after, (str, Step)) or callable(after):
+            after = (after,)
+        return dataclasses.replace(
+            self, id=id or self.id, field=field or self.field, after=tuple(after)
+        )
+
+    def __repr__(self) -> str:
+        given = {**self.params, "id": self.id, "field": self.field, "after": self.after or None}
+        arguments = (f"{name}={value!r}" for name, value in given.items() if value is not None)
+        return f"{self.op}({', '.join(arguments)})"
+
+
+def new_step(
+    op: str,
+    params: Mapping[str, Any],
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+    plugin: Plugin | None = None,
+) -> Step:
+    """Makes a step from the arguments of an operator function. None means not given."""
+    given = {
+        name: plain(value, f"{op}: parameter {name}")
+        for name, value in params.items()
+        if value is not None
+    }
+    return Step(op, given, plugin=plugin).options(id=id, field=field, after=after)
+
+
+def makes_step(function: _Function) -> _Function:
+    """Marks a function that makes a step, so that it is not taken for a transform."""
+    family = function.__module__.rpartition(".")[2]
+    prefix = "ce" if family.startswith("_") else family
+    vars(function)["_cedar_operator"] = f"{prefix}.{function.__name__}"
+    return function
+
+
+def unless(value: Any, default: Any) -> Any:
+    """Returns None for a default, so that a document holds only what its author chose."""
+    return None if type(value) is type(default) and value == default else value
+
+
+def as_step(item: StepLike, kind: CallKind = "map", deterministic: bool = False) -> Step:
+    """Accepts what ``map``, ``filter``, ``flat_map``, ``any_order`` and composites take."""
+    if isinstance(item, Step):
+        return item
+    if not callable(item):
+        raise TypeError(f"a step is an operator such as image.decode() or a callable, not {item!r}")
+    if name := getattr(item, "_cedar_operator", None):
+        raise TypeError(f"{name} makes a step when it is called: write {name}()")
+    name = getattr(item, "__name__", type(item).__name__)
+    return Step(name, call=Call(item, kind, deterministic))
+
+
+def step(
+    function: Callable[..., Any],
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+    deterministic: bool = False,
+) -> Step:
+    """Makes a map step of a callable, to give it options inside ``any_order`` or a composite."""
+    return as_step(function, "map", deterministic).options(id=id, field=field, after=after)
+
+
+def any_order(*steps: StepLike) -> Step:
+    """Lets the optimizer run these steps in the order that costs least, which changes results.
+
+    A step's ``after=`` names the steps, or the ids, that must come before it.
+    """
+    return Step(ANY_ORDER, {"steps": [as_step(item) for item in steps]})
+
+
+def plain(value: Any, where: str) -> Any:
+    """Copies a parameter's value into the types that a document can hold, and Steps."""
+    if isinstance(value, enum.Enum):  # such as torchvision's InterpolationMode
+        return plain(value.value, where)
+    if value is None or isinstance(value, (bool, Step)):
+        return value
+    for scalar in (int, float, str):
+        if isinstance(value, scalar):
+            return scalar(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):  # NumPy and torch
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: plain(item, where) for key, item in value.items()}
+    if isinstance(value, (list, tuple, range)):
+        return [plain(item, where) for item in value]
+    if callable(value):
+        return as_step(value)
+    raise TypeError(f"{where} cannot be a {type(value).__name__}")
+
+
+def walk(value: Any) -> Iterator[Step]:
+    """Yields every step in a value, in the document's order: each before those that it holds."""
+    if isinstance(value, Step):
+        yield value
+        yield from walk(value.params)
+    elif isinstance(value, Mapping):
+        yield from walk(list(value.values()))
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from walk(item)
