@@ -89,6 +89,14 @@ def cli(engine):
     return run
 
 
+@pytest.fixture(scope="session")
+def cutout(cli) -> Path:
+    """The example Rust plugin, built."""
+    folder = ROOT / "examples/plugins/rust-cutout"
+    cli("plugin", "build", folder)
+    return folder / "plugin.wasm"
+
+
 @dataclass
 class Run:
     """What `cedar-engine run --json --digest --out` gave."""

@@ -1,0 +1,123 @@
+# Each target sets up what it needs. See docs/development.md.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DELETE_ON_ERROR:
+
+PYTHON ?= python3
+VENV ?= .venv
+# Downloaded tools outlive the checkout.
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cedar-engine-tools
+UV_VERSION := 0.13.15
+GOLANGCI_LINT_VERSION := 2.12.2
+
+ENGINE := bin/cedar-engine
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+CUTOUT := examples/plugins/rust-cutout
+CRATES := sdk/rust $(patsubst %/Cargo.toml,%,$(wildcard examples/plugins/*/Cargo.toml))
+
+export PATH := $(abspath $(VENV))/bin:$(TOOLS)/rust-bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/sdk/python/src
+export CEDAR_PYTHON := $(abspath $(VENV))/bin/python
+export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
+# Every Go command gets the same flags, or it would compile all dependencies again.
+export GOFLAGS ?= -trimpath
+
+.PHONY: build demo cutout setup clean system rust
+.PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
+.PHONY: bench bench-optimizer bench-plugins
+
+build: system
+	go build -o $(ENGINE) ./cmd/cedar-engine
+
+cutout: build rust
+	$(ENGINE) plugin build $(CUTOUT)
+
+demo: cutout $(if $(DATA),,build/demo/generated)
+	@test -d "$${DATA:-.}" || { echo "DATA=$$DATA is not a folder" >&2; exit 2; }
+	@mkdir -p build/demo && ln -sfn "$$(realpath "$${DATA:-build/demo/generated}")" build/demo/images
+	$(ENGINE) explain examples/imagenet.yaml --analyze
+	$(ENGINE) run examples/imagenet.yaml --epochs 3
+
+build/demo/generated: | $(VENV)/.demo
+	rm -rf $@.partial && python -m bench.synthetic $@.partial && mv $@.partial $@
+
+clean:
+	rm -rf bin build
+
+# Tests and lint
+
+test: test-python test-go test-rust
+
+test-python: cutout $(VENV)/.dev npm
+	python -m pytest $(PYTEST_FLAGS)
+
+test-go: rust $(VENV)/.dev npm
+	go test $(GO_TEST_FLAGS) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
+	go test $(GO_TEST_FLAGS) -race ./core/...
+
+test-rust: rust
+	for crate in $(CRATES); do (cd $$crate && cargo test --workspace); done
+
+lint: lint-go lint-python lint-rust lint-assemblyscript
+
+lint-go: system $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run
+
+lint-python: $(VENV)/.dev
+	ruff check
+	ruff format --check
+	mypy
+
+lint-rust: rust
+	for crate in $(CRATES); do \
+		(cd $$crate && cargo fmt --check && cargo clippy --workspace --all-targets -- -D warnings); \
+	done
+
+lint-assemblyscript: npm
+	cd sdk/assemblyscript && npm run check
+
+# Benchmarks. ARGS goes to `python -m bench`, as in ARGS='--case memory --rounds 1'.
+
+BENCH = python -m bench $${DATA:+--data "$$DATA"} $(ARGS)
+
+bench: build $(VENV)/.dev
+	$(BENCH) loader
+
+bench-optimizer: build rust $(VENV)/.dev
+	$(BENCH) optimizer
+
+bench-plugins: cutout $(VENV)/.dev
+	$(BENCH) plugins
+
+# Set-up
+
+setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT)
+
+# One check for all the goals on the command line, so that one message lists all that is missing.
+goal = $(filter $(1),$(MAKECMDGOALS))
+NEEDS = go cc libjpeg $(if $(call goal,demo cutout bench% test% lint% setup),python rust) \
+	$(if $(call goal,test% lint% setup),npm clang)
+
+system:
+	@PYTHON=$(PYTHON) scripts/check-system.sh $(NEEDS)
+
+rust: system
+	@scripts/install-rust-target.sh "$(TOOLS)"
+
+$(GOLANGCI_LINT): | system
+	scripts/install-golangci-lint.sh $(GOLANGCI_LINT_VERSION) "$(@D:/bin=)"
+
+$(VENV)/bin/uv: | system
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet uv==$(UV_VERSION)
+
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: requirements-%.txt requirements-demo.txt | $(VENV)/bin/uv
+	$(VENV)/bin/uv pip install --system-certs --python $(VENV)/bin/python -r $<
+	@touch $@
+
+.PHONY: npm
+npm: sdk/assemblyscript/node_modules/.package-lock.json
+
+%/node_modules/.package-lock.json: %/package-lock.json | system
+	cd $* && npm ci --no-audit --no-fund

@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Usage: check-system.sh [--packages] NEED...
+# Fails with one message that lists every missing compiler or library and how to install it.
+# With --packages it only prints the missing Debian packages.
+set -euo pipefail
+
+missing=() debian=() fedora=() elsewhere=()
+
+has() { command -v "$1" >/dev/null; }
+packaged() { missing+=("$1") debian+=("$2") fedora+=("$3"); }
+unpackaged() { missing+=("$1") elsewhere+=("$2"); }
+
+links_libjpeg() {
+	# The flags are lists of words.
+	printf '#include <stdio.h>\n#include <jpeglib.h>\nint main(void) { return !jpeg_crop_scanline; }' |
+		${CC:-cc} ${CGO_CFLAGS:-} -x c - ${CGO_LDFLAGS:-} -ljpeg -o /dev/null 2>/dev/null
+}
+
+check() {
+	case $1 in
+	go) has go || unpackaged "Go 1.26" "Go: see https://go.dev/doc/install" ;;
+	cc) [[ ${CGO_ENABLED:-} == 0 ]] || has "${CC:-cc}" ||
+		packaged "a C compiler" build-essential gcc ;;
+	libjpeg) [[ ${CGO_ENABLED:-} == 0 ]] || links_libjpeg ||
+		packaged libjpeg-turbo libjpeg-dev libjpeg-turbo-devel ;;
+	python) "${PYTHON:-python3}" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+		packaged "Python 3.11 or later with venv" python3-venv python3 ;;
+	rust) has cargo || has micromamba || unpackaged Rust "Rust: see https://rustup.rs" ;;
+	npm) has npm || packaged "Node.js with npm" npm nodejs-npm ;;
+	clang) { has clang && has wasm-ld; } || packaged "clang with lld" "clang lld" "clang lld" ;;
+	*) echo "check-system.sh: unknown need $1" >&2 && exit 2 ;;
+	esac
+}
+
+if [[ ${1:-} == --packages ]]; then
+	for need in "${@:2}"; do check "$need"; done
+	echo "${debian[*]}"
+	exit
+fi
+
+for need in "$@"; do check "$need"; done
+((${#missing[@]})) || exit 0
+
+exec >&2
+printf -v names '%s, ' "${missing[@]}"
+echo "Missing: ${names%, }. To install:"
+if ((${#debian[@]})) && has dnf; then
+	echo "  sudo dnf install ${fedora[*]}"
+elif ((${#debian[@]})); then
+	echo "  sudo apt-get install ${debian[*]}"
+fi
+for hint in "${elsewhere[@]}"; do echo "  $hint"; done
+exit 1
