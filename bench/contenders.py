@@ -1,0 +1,101 @@
+"""The loaders under test. Each gives an endless stream of image batches in the calling process."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from torch.utils import data
+from torchvision import datasets, transforms
+
+import cedar_engine as ce
+from bench.recipes import Step, Transform
+
+Batches = Iterator[torch.Tensor]
+
+
+class Loader(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape that each float32 image must have."""
+
+    @property
+    def burst(self) -> int:
+        """How many batches tend to arrive together. A timed window holds whole bursts."""
+
+    def open(self) -> AbstractContextManager[Batches]:
+        """Starts the loader. Call it only in a process that exists for this one run."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    """cedar-engine through its Python package. What is None is left to the engine."""
+
+    folder: Path
+    steps: list[Step]
+    shape: tuple[int, ...]
+    workers: int | None = None
+    optimize: str = "all"
+    cache: bool = False
+    memory: str | None = None
+    plugins: dict[str, str] = field(default_factory=dict)
+    batch_size: int = 64
+    burst: int = 1
+
+    def document(self) -> str:
+        tuning: dict[str, Any] = {} if self.cache else {"cache": {"memory": 0}}
+        if self.memory:
+            tuning["memory"] = self.memory
+        document = {
+            "version": 1,
+            "seed": 0,
+            "plugins": self.plugins,
+            "source": {"image_folder": {"path": str(self.folder)}},
+            "steps": ["shuffle", *self.steps, {"batch": {"size": self.batch_size}}],
+            "tuning": tuning,
+        }
+        return json.dumps(document)
+
+    @contextmanager
+    def open(self) -> Iterator[Batches]:
+        with tempfile.TemporaryDirectory() as scratch:
+            # No run profits from the profiles and compiled modules of an earlier one.
+            os.environ["CEDAR_CACHE_DIR"] = scratch
+            path = Path(scratch, "pipeline.json")
+            path.write_text(self.document())
+            with ce.load(path).loader(
+                format="torch", workers=self.workers, optimize=self.optimize
+            ) as loader:
+                yield (batch["image"] for _ in iter(int, 1) for batch in loader)
+
+
+@dataclass(frozen=True)
+class DataLoader:
+    """PyTorch's DataLoader over an ImageFolder. The first transform takes the file's path."""
+
+    folder: Path
+    recipe: Callable[[], list[Transform]]
+    shape: tuple[int, ...]
+    workers: int = 1
+
+    @property
+    def burst(self) -> int:
+        return self.workers
+
+    @contextmanager
+    def open(self) -> Iterator[Batches]:
+        images = datasets.ImageFolder(self.folder, transforms.Compose(self.recipe()), loader=str)
+        loader = data.DataLoader(
+            images,
+            batch_size=64,
+            # Shuffled passes follow each other, so that workers never drain at an epoch's end.
+            sampler=data.RandomSampler(images, num_samples=10**12),
+            num_workers=self.workers,
+            multiprocessing_context="fork",
+        )
+        yield (batch for batch, _ in loader)

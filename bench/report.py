@@ -1,0 +1,76 @@
+"""Results as Markdown."""
+
+import platform
+import statistics
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import PIL
+import torch
+import torchvision
+
+from bench.measure import Speed
+from bench.session import CORES, Results, Session
+
+Row = Sequence[str]
+
+
+def preamble(session: Session) -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return (
+        f"Machine: {CORES} cores of {models[0] if models else platform.machine()}.\n"
+        f"Peers: torch {torch.__version__}, torchvision {torchvision.__version__},"
+        f" Pillow {PIL.__version__}.\n"
+        f"Data: {session.data.describe()}.\n"
+        f"Figures: the median (and range) of {session.rounds} rounds of {session.seconds:g} s."
+    )
+
+
+def table(header: Row, rows: Iterable[Row]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def spread(values: Sequence[float], form: str, unit: str = "") -> str:
+    middle = f"{statistics.median(values):{form}}{unit}"
+    return f"{middle} ({min(values):{form}} to {max(values):{form}})" if values[1:] else middle
+
+
+def speeds(results: Results, baseline: str | None = None) -> str:
+    """Returns a table of each contender's own figures, and its gain over the baseline if any."""
+    header = ["Contender", "Images/s", "CPU ms per image", *(["Gain"] if baseline else [])]
+    rows = [
+        [
+            name,
+            spread([run.images_per_second for run in runs], ",.0f"),
+            spread([run.cpu_ms_per_image for run in runs], ".2f"),
+            *([spread(ratios(runs, results[baseline]), ".2f", "x")] if baseline else []),
+        ]
+        for name, runs in results.items()
+    ]
+    return table(header, rows)
+
+
+def ratios(ours: list[Speed], theirs: list[Speed]) -> list[float]:
+    """Compares runs of the same round."""
+    return [a.images_per_second / b.images_per_second for a, b in zip(ours, theirs, strict=True)]
+
+
+def at_least(case: str, values: Sequence[float], target: float | None) -> Row:
+    measured = spread(values, ".2f", "x")
+    if target is None:
+        return [case, measured, "none", ""]
+    return [case, measured, f"at least {target:g}x", _verdict(statistics.median(values) >= target)]
+
+
+def at_most(case: str, values: Sequence[float], target: float, unit: str = "x") -> Row:
+    verdict = _verdict(statistics.median(values) <= target)
+    return [case, spread(values, ".2f", unit), f"at most {target:g}{unit}", verdict]
+
+
+def targets(rows: Iterable[Row]) -> str:
+    return table(["Case", "Measured", "Target", "Verdict"], rows)
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "**missed**"

@@ -1,0 +1,25 @@
+"""What it costs to run the user's own code."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bench import ROOT, recipes, report
+from bench.session import Session, timed
+from bench.suite_loader import imagenet
+
+
+def cutout(session: Session) -> Iterator[str]:
+    """A Rust transform in the ImageNet recipe"""
+    plain = imagenet(session)
+    plugged = replace(
+        plain,
+        steps=recipes.imagenet({"aug.cutout": {"size": 32}}),
+        plugins={"aug": str(ROOT / "examples/plugins/rust-cutout/plugin.wasm")},
+    )
+    results = session.race({"With the Wasm cutout": timed(plugged), "Without": timed(plain)})
+    kept = report.ratios(*results.values())
+    yield report.targets([report.at_least("With the cutout against without", kept, 0.95)])
+    yield report.speeds(results)
+
+
+CASES = [cutout]
