@@ -46,6 +46,8 @@ def imagenet_v2() -> list[Transform]:
         _decode,
         v2.RandomResizedCrop(224),
         v2.RandomHorizontalFlip(),
+        # Decoding gives interleaved channels, on which the float steps and collation are slower.
+        torch.Tensor.contiguous,
         v2.ToDtype(torch.float32, scale=True),
         v2.Normalize(**RGB, inplace=True),
     ]
