@@ -1,0 +1,31 @@
+// The vector twins of this package's Go functions, which say what each computes. One that takes a count n
+// handles whole vectors only, and returns how many elements or pixels that was.
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct { float top; bool whole; } aug_levels;
+typedef struct { int64_t a, b; float weight; } aug_tap;
+typedef struct { int64_t x, y, dx, dy; } aug_line;
+
+long aug_widen(float *dst, const uint8_t *src, long n);
+long aug_narrow(uint8_t *dst, const float *src, long n);
+long aug_split_bytes(float *r, float *g, float *b, const uint8_t *src, long n);
+long aug_join_bytes(uint8_t *dst, const float *r, const float *g, const float *b, long n);
+long aug_split(float *r, float *g, float *b, const float *src, long n);
+long aug_join(float *dst, const float *r, const float *g, const float *b, long n);
+
+long aug_scale(float *x, long n, float gain, float offset, aug_levels l);
+long aug_stretch(float *x, long n, float low, float width, aug_levels l);
+long aug_solarize(float *x, long n, float threshold, aug_levels l);
+long aug_luma(float *dst, const float *r, const float *g, const float *b, long n, aug_levels l);
+long aug_saturate(float *r, float *g, float *b, long n, float gain, float rest, aug_levels l);
+long aug_turn_hue(float *r, float *g, float *b, long n, float sixths);
+long aug_mix(float *dst, const float *a, const float *b, long n, float weight_a, float weight_b);
+long aug_sum(float *partial, const float *x, long n);
+long aug_extremes(float *lows, float *highs, const float *x, long n);
+
+// aug_convolve does all n elements, of which there must be 8 or more.
+void aug_convolve(float *dst, const float *src, long n, const aug_tap *taps, long count);
+long aug_soften(float *box, const float *x, long n, float amount, aug_levels l);
+long aug_bilinear_bytes(float *dst, const uint8_t *src, long n, long pitch, aug_line l);
+long aug_bilinear(float *dst, const float *src, long n, long pitch, aug_line l);

@@ -1,0 +1,98 @@
+//go:build cgo
+
+package simd
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// operands are what a function under test may read and write.
+type operands struct {
+	r, g, b, pixels []float32
+	bytes           []uint8
+	k               float32
+	levels          Levels
+}
+
+func newOperands(seed uint64, n int) *operands {
+	rng := rand.New(rand.NewPCG(seed, uint64(n)))
+	o := &operands{k: rng.Float32() * 2, levels: Levels{Top: 1}, bytes: make([]uint8, 3*n)}
+	if seed%2 == 0 {
+		o.levels = Levels{255, true}
+	}
+	odd := []float32{0, float32(math.Copysign(0, -1)), 0.5, 1, 1.5, 255, -3, 1e20, float32(math.Inf(1)), float32(math.NaN())}
+	for _, plane := range []*[]float32{&o.r, &o.g, &o.b, &o.pixels, &o.pixels, &o.pixels} {
+		for range n {
+			x := floorIf(o.levels.Whole, rng.Float32()*o.levels.Top)
+			if seed%3 == 0 && rng.IntN(2) == 0 {
+				x = odd[rng.IntN(len(odd))]
+			}
+			*plane = append(*plane, x)
+		}
+	}
+	for i := range o.bytes {
+		o.bytes[i] = uint8(rng.Uint32())
+	}
+	return o
+}
+
+func sameBits(a, b float32) bool {
+	return math.Float32bits(a) == math.Float32bits(b) || math.IsNaN(float64(a)) && math.IsNaN(float64(b))
+}
+
+func (o *operands) equal(p *operands) bool {
+	floats := func(o *operands) []float32 { return slices.Concat(o.r, o.g, o.b, o.pixels) }
+	return slices.Equal(o.bytes, p.bytes) && slices.EqualFunc(floats(o), floats(p), sameBits)
+}
+
+func sampleDiagonal[T uint8 | float32](o *operands, src []T) {
+	const width = 5
+	if n := len(o.r); n >= 2*width {
+		Bilinear(o.r[:n/3*3], src, width, 3, Line{X: 4*One - 1, Y: 12345, DX: -11 * One / int64(n), DY: int64(o.k * One / 8)})
+	}
+}
+
+func TestVectorRoutinesMatchGo(t *testing.T) {
+	if !useAVX2 {
+		t.Skip("this CPU has no AVX2")
+	}
+	for name, f := range map[string]func(o *operands){
+		"Widen":      func(o *operands) { Widen(o.pixels, o.bytes) },
+		"Narrow":     func(o *operands) { Narrow(o.bytes, o.pixels) },
+		"SplitBytes": func(o *operands) { SplitBytes(o.r, o.g, o.b, o.bytes) },
+		"JoinBytes":  func(o *operands) { JoinBytes(o.bytes, o.r, o.g, o.b) },
+		"Split":      func(o *operands) { Split(o.r, o.g, o.b, o.pixels) },
+		"Join":       func(o *operands) { Join(o.pixels, o.r, o.g, o.b) },
+		"Scale":      func(o *operands) { Scale(o.r, o.k, 0.3-o.k, o.levels) },
+		"Stretch":    func(o *operands) { Stretch(o.r, 0.1, o.k, o.levels) },
+		"Solarize":   func(o *operands) { Solarize(o.r, o.g[0], o.levels) },
+		"Luma":       func(o *operands) { Luma(o.r, o.r, o.g, o.b, o.levels) },
+		"Saturate":   func(o *operands) { Saturate(o.r, o.g, o.b, o.k, 1-o.k, o.levels) },
+		"TurnHue":    func(o *operands) { TurnHue(o.r, o.g, o.b, 3*o.k-3) },
+		"Mix":        func(o *operands) { Mix(o.r, o.r, o.g, o.k, 1-o.k) },
+		"Sum":        func(o *operands) { o.r[0] = float32(Sum(o.pixels)) },
+		"Extremes":   func(o *operands) { o.r[0], o.g[0] = Extremes(o.pixels, 1e30, -1e30) },
+		"Soften":     func(o *operands) { Soften(o.r, o.g, o.k-1, o.levels) },
+		"Convolve": func(o *operands) {
+			Convolve(o.r, o.pixels, []Tap{{1, 1, o.k}, {0, 2, 0.3}, {2 * len(o.r), len(o.r), 0.07}})
+		},
+		"Bilinear":       func(o *operands) { sampleDiagonal(o, o.pixels) },
+		"Bilinear bytes": func(o *operands) { sampleDiagonal(o, o.bytes) },
+	} {
+		for seed := range uint64(12) {
+			for _, n := range []int{1, 7, 8, 9, 31, 32, 47, 64, 333} {
+				vector, plain := newOperands(seed, n), newOperands(seed, n)
+				f(vector)
+				useAVX2 = false
+				f(plain)
+				useAVX2 = true
+				if !vector.equal(plain) {
+					t.Fatalf("%s differs on %d pixels with seed %d", name, n, seed)
+				}
+			}
+		}
+	}
+}
