@@ -1,0 +1,51 @@
+// Package augment is the built-in image augmentations, and the composite steps that arrange them.
+// Names, parameters, defaults and distributions are those of torchvision's v2 transforms.
+package augment
+
+import (
+	"fmt"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+)
+
+// Provider returns the family's operators.
+func Provider() op.Provider {
+	return op.Provider{Operators: []op.Operator{
+		{Spec: colorJitterSpec, Bind: bindColorJitter},
+		{Spec: photometricDistortSpec, Bind: bindPhotometricDistort},
+		{Spec: randomGrayscaleSpec, Bind: bindRandomGrayscale},
+		{Spec: gaussianBlurSpec, Bind: bindGaussianBlur},
+		{Spec: randomErasingSpec, Bind: bindRandomErasing},
+		{Spec: padSpec, Bind: bindPad},
+		{Spec: randAugmentSpec, Bind: bindRandAugment},
+		{Spec: trivialAugmentSpec, Bind: bindTrivialAugment},
+		{Spec: mixupSpec, Bind: bindMixup},
+		{Spec: cutmixSpec, Bind: bindCutmix},
+		{Spec: randomApplySpec, Bind: bindRandomApply},
+		{Spec: randomChoiceSpec, Bind: bindRandomChoice},
+		{Spec: viewsSpec, Bind: bindViews},
+	}}
+}
+
+var (
+	anyImage  = []op.Port{{Field: "image", Type: record.Type{Kind: record.Tensor}}}
+	sameImage = []op.Port{{Field: "image", SameType: true}}
+)
+
+// bindColor binds an edit that is defined only for grey and RGB images.
+func bindColor(spec op.Spec, cfg op.Config, apply func(d *picture.Draft) error) (*op.Step, error) {
+	check := func(f picture.Form) (picture.Form, error) {
+		if f.Channels != 1 && f.Channels != 3 && f.Channels != record.AnyDim {
+			return f, fmt.Errorf("%s needs an image of 1 or 3 channels, not %d; decode it as RGB", spec.Name, f.Channels)
+		}
+		return f, nil
+	}
+	return picture.Bind(spec, cfg, picture.Edit{Out: check, Apply: func(d *picture.Draft) error {
+		if _, err := check(d.Form()); err != nil {
+			return err
+		}
+		return apply(d)
+	}})
+}

@@ -1,0 +1,74 @@
+package augment
+
+import (
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/portable"
+)
+
+var gaussianBlurSpec = op.Spec{
+	Name: "image.gaussian_blur", Kind: op.Map, Reads: anyImage, Writes: sameImage,
+	Doc: "Blurs with a Gaussian of random width. The image is mirrored at its borders, as often as the kernel needs.",
+	Params: []op.Param{
+		{Name: "kernel_size", Type: op.Ints, Required: true, Min: new(1.0), Max: new(4095.0), Doc: "The kernel's odd size in pixels, or [width, height]."},
+		{Name: "sigma", Type: op.Floats, Default: []float64{0.1, 2}, Doc: "The standard deviation in pixels, or the range [low, high] to draw it from."},
+	},
+	Traits: op.Traits{Cost: 0.6},
+}
+
+func bindGaussianBlur(cfg op.Config) (*op.Step, error) {
+	sizes := cfg.Params.Ints("kernel_size")
+	if len(sizes) == 0 || len(sizes) > 2 || sizes[0]%2 == 0 || sizes[len(sizes)-1]%2 == 0 {
+		return nil, op.BadParam("kernel_size", "must be one or two odd numbers, not %v", sizes)
+	}
+	width, height := sizes[0], sizes[len(sizes)-1]
+	sigmas, err := positiveInterval(cfg.Params, "sigma")
+	if err != nil {
+		return nil, err
+	}
+	spec := gaussianBlurSpec
+	spec.Deterministic = sigmas.low == sigmas.high
+	return picture.Bind(spec, cfg, picture.Edit{Apply: func(d *picture.Draft) error {
+		sigma := sigmas.draw(d.Rand())
+		var forAcross, forDown [16]float32
+		across, down := gaussian(forAcross[:0], width, sigma), gaussian(forDown[:0], height, sigma)
+		if len(across) == 1 && len(down) == 1 {
+			return nil
+		}
+		return redraw(d, func(dst, src picture.Image) { blur(dst, src, across, down) })
+	}})
+}
+
+// gaussian appends the weights from the centre outwards. It leaves out those too small to show in a
+// float32, which saves their work and keeps slow subnormal numbers out of the sums.
+func gaussian(weights []float32, size int, sigma float64) []float32 {
+	const negligible = 1.0 / (1 << 25)
+	weights = append(weights, 1)
+	total := 1.0
+	for i := 1; i <= size/2; i++ {
+		z := float64(i) / sigma
+		w := portable.Exp(-z * z / 2)
+		if w < negligible {
+			break
+		}
+		weights, total = append(weights, float32(w)), total+(w+w)
+	}
+	for i, w := range weights {
+		weights[i] = float32(float64(w) / total)
+	}
+	return weights
+}
+
+func blur(dst, src picture.Image, across, down []float32) {
+	f := openFilter(src, across, down)
+	defer f.close()
+	for y := range src.Height {
+		if src.DType == record.Float32 {
+			f.row(floats(rowOf(dst, y)), y)
+		} else {
+			f.row(f.out, y)
+			fromFloats(rowOf(dst, y), f.out, src.DType)
+		}
+	}
+}
