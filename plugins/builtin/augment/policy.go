@@ -35,7 +35,7 @@ type move struct {
 	sign float64
 }
 
-func (m move) signed(limit float64) float64 { return m.sign * m.between(0, limit) }
+func (m move) signed(limit float64) float64 { return float64(m.sign * m.between(0, limit)) }
 func (m move) factor() float64              { return 1 + m.signed(m.policy.factor) }
 
 // operations is what both policies pick from.

@@ -1,0 +1,177 @@
+package augment
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+)
+
+var jitterAll = step("image.color_jitter", params{"brightness": 0.1, "contrast": 0.1, "saturation": 0.1, "hue": 0.1})
+
+var imageSteps = []use{
+	jitterAll,
+	step("image.color_jitter", params{"brightness": 0.5, "hue": 0.5}),
+	step("image.photometric_distort", nil),
+	step("image.random_grayscale", params{"p": 0.5}),
+	step("image.gaussian_blur", params{"kernel_size": 11}),
+	step("image.gaussian_blur", params{"kernel_size": []int{41, 3}, "sigma": 9}),
+	step("image.random_erasing", params{"value": 0.5}),
+	step("image.random_erasing", params{"value": "random"}),
+	step("image.pad", params{"padding": []int{1, 2}, "padding_mode": "reflect"}),
+	step("image.rand_augment", params{"num_ops": 4}),
+	step("image.trivial_augment_wide", params{"interpolation": "bilinear", "fill": 1}),
+}
+
+func TestSpecsAreValid(t *testing.T) {
+	if err := new(op.Catalog).Add("", Provider()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAnySizeAndLayoutGivesTheSamePixels(t *testing.T) {
+	for _, u := range imageSteps {
+		for _, f := range formats {
+			for _, size := range [][3]int{{1, 1, 60}, {2, 5, 60}, {37, 41, 30}, {10000, 3, 3}, {3, 10000, 3}} {
+				image, n := noise(f, size[0], size[1]), size[2]
+				interleaved, split := u.run(t, sampleOf(image), n), u.run(t, sampleOf(planar(image)), n)
+				for i := range n {
+					if !planar(*interleaved[i].Get("image")).Equal(*split[i].Get("image")) {
+						t.Fatalf("%v on %v depends on the layout, with seed %d", u, image.Type(), i)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestFusedEqualsUnfused(t *testing.T) {
+	rng := op.NewRand(1, 2)
+	for trial := range 100 {
+		s := sampleOf(noise(formats[trial%len(formats)], 1+rng.Below(70), 1+rng.Below(70)))
+		var steps []*op.Step
+		for i := range 4 {
+			bound, err := imageSteps[rng.Below(len(imageSteps))].bind(fmt.Sprint(trial, i), record.Schema{Open: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			steps = append(steps, bound)
+		}
+		fused, n := steps[0].Fuser.Fuse(steps)
+		if n != len(steps) {
+			t.Fatalf("only %d steps fuse", n)
+		}
+		oneByOne := op.KernelFunc(func(ctx context.Context, c *op.Chunk) error {
+			for _, step := range steps {
+				if err := step.Kernel.Run(ctx, c); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		want := runSeeds(t, oneByOne, s, 4)
+		for i, got := range runSeeds(t, fused.Kernel, s, 4) {
+			if got.Err != nil || !got.Get("image").Equal(*want[i].Get("image")) {
+				t.Fatalf("trial %d, seed %d differs: %v", trial, i, got.Err)
+			}
+		}
+	}
+}
+
+// A checkpoint may resume on another CPU, or under another build. The oracle tests say whether the pixels are right.
+func TestBitsAreTheSameEverywhere(t *testing.T) {
+	digest := sha256.New()
+	for _, u := range imageSteps {
+		for _, f := range formats {
+			for _, it := range u.run(t, sampleOf(noise(f, 37, 41)), 40) {
+				digest.Write(it.Get("image").Data)
+			}
+		}
+	}
+	if got, want := fmt.Sprintf("%.8x", digest.Sum(nil)), "75f33c468747f199"; got != want {
+		t.Errorf("the digest is %s, not %s", got, want)
+	}
+}
+
+func TestJitterIsPointwiseOnlyWithoutContrast(t *testing.T) {
+	s := sampleOf(noise(formats[0], 4, 4))
+	if jitterAll.mustBind(t, s).Pointwise || !imageSteps[1].mustBind(t, s).Pointwise {
+		t.Error("contrast, and nothing else, needs the whole image")
+	}
+}
+
+func TestBlurKeepsAFlatImageSmallerThanItsKernel(t *testing.T) {
+	flat := record.NewTensor(slices.Repeat([]uint8{200}, 6), 2, 3, 1)
+	for _, it := range step("image.gaussian_blur", params{"kernel_size": 23}).run(t, sampleOf(flat), 20) {
+		if got := it.Get("image").Data; !slices.Equal(got, flat.Data) {
+			t.Fatal(got)
+		}
+	}
+}
+
+func TestPadMovesMasksAndBoxes(t *testing.T) {
+	mask, boxes := record.NewTensor([]uint8{1, 2}, 1, 2), record.NewTensor([]float32{0, 0, 2, 1}, 1, 4)
+	mask.Role, boxes.Role = record.Mask, record.Boxes
+	s := sampleOf(record.NewTensor([]uint8{5, 6}, 1, 2, 1), record.Field{Name: "mask", Value: mask}, record.Field{Name: "boxes", Value: boxes})
+	it := step("image.pad", params{"padding": []int{2, 1, 0, 0}, "fill": 9}).run(t, s, 1)[0]
+	got := fmt.Sprint(it.Get("image").Data, it.Get("mask").Data, floats(it.Get("boxes").Data))
+	if want := "[9 9 9 9 9 9 5 6] [0 0 0 0 0 0 1 2] [2 1 4 2]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestBetaHasItsMeanAndVariance(t *testing.T) {
+	const n = 20000
+	for _, alpha := range []float64{1e-6, 0.2, 1, 8} {
+		rng, mean, variance := op.NewRand(3, 4), 0.0, 0.0
+		for range n {
+			x := symmetricBeta(&rng, alpha)
+			mean, variance = mean+x/n, variance+(x-0.5)*(x-0.5)/n
+		}
+		if want := 1 / (8*alpha + 4); !(math.Abs(mean-0.5) < 0.01 && math.Abs(variance/want-1) < 0.04) {
+			t.Errorf("Beta(%v) has the mean %v and the variance %v, not %v", alpha, mean, variance, want)
+		}
+	}
+}
+
+func TestBadStepsSayWhy(t *testing.T) {
+	image := schemaOf(sampleOf(noise(formats[0], 4, 4)))
+	batch := schemaOf(batchOf(formats[0], 0, 1))
+	views := step("views", nil, jitterAll)
+	for _, c := range []struct {
+		use
+		in   record.Schema
+		want string
+	}{
+		{step("image.color_jitter", params{"hue": -0.1}), image, "hue must not be negative"},
+		{step("image.color_jitter", params{"contrast": []int{2, 1}}), image, "rising order"},
+		{jitterAll, schemaOf(sampleOf(noise(picture.Format{DType: record.Uint8, Channels: 4}, 4, 4))), "1 or 3 channels"},
+		{jitterAll, schemaOf(sampleOf(record.NewBytes(nil))), "decode it first"},
+		{step("image.gaussian_blur", params{"kernel_size": 4}), image, "odd"},
+		{step("image.gaussian_blur", params{"kernel_size": 3, "sigma": 0}), image, "sigma must be above 0"},
+		{step("image.random_erasing", params{"value": "noise"}), image, "the word random"},
+		{step("image.random_erasing", params{"value": []int{1, 2}}), image, "2 values, but the image has 3 channels"},
+		{step("image.pad", params{"padding": -2}), image, "leaves none"},
+		{step("image.rand_augment", params{"magnitude": 31}), image, "below num_magnitude_bins"},
+		{step("image.rand_augment", nil), image.With("where", record.Type{Role: record.Boxes}), `boxes in field "where"`},
+		{step("image.mixup", nil), batch, "num_classes is required"},
+		{step("image.cutmix", params{"labels": "labels"}), batch, `did you mean "label"`},
+		{step("random_apply", nil), image, "at least one step"},
+		{step("random_apply", nil, views), image, `only some samples would have the field "image"`},
+		{step("random_choice", params{"p": []int{1, 2}}, jitterAll), image, "one weight for each"},
+		{step("random_choice", params{"p": 0}, jitterAll), image, "positive"},
+		{step("views", params{"names": []string{"a", "a"}}, jitterAll), image, "different names"},
+		{views, image.With("image_1", record.Type{}), `already is a field "image_1"`},
+	} {
+		if _, err := c.bind("id", c.in); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%v: got %v, want %q", c.use, err, c.want)
+		}
+	}
+}
