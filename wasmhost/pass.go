@@ -1,0 +1,215 @@
+package wasmhost
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// pass takes some items through a kernel's steps. Results stay in the guests' memory until the last
+// step has replied, and the items are untouched until then, so a pass that fails can be repeated.
+type pass struct {
+	chunk  *op.Chunk
+	steps  kernel // those still to run
+	fresh  bool
+	drafts []draft
+
+	// request is the running step's samples, and sent the draft behind each.
+	request []record.Entry
+	sent    []*draft
+	decoder record.Decoder
+}
+
+// draft is an item with the changes of the steps so far.
+type draft struct {
+	item *op.Item
+	// fields hides the item's fields of the same names. They lie in some guest's memory.
+	fields   []draftField
+	replaced bool // the item's own fields are gone
+	children []record.Sample
+	dropped  bool
+	err      error
+	failedIn string
+	// The running step's results and output bytes.
+	results, output int
+}
+
+type draftField struct {
+	record.Field
+	written bool // otherwise it is only the guest's copy of the item's
+}
+
+var passes = sync.Pool{New: func() any { return new(pass) }}
+
+// runPass returns nil or a *fault.
+func runPass(ctx context.Context, c *op.Chunk, steps kernel, items []op.Item, fresh bool) error {
+	p := passes.Get().(*pass)
+	p.chunk, p.steps, p.fresh, p.drafts = c, steps, fresh, slices.Grow(p.drafts[:0], len(items))
+	for i := range items {
+		if items[i].Live() {
+			d := &p.drafts[:len(p.drafts)+1][len(p.drafts)]
+			*d = draft{item: &items[i], fields: d.fields[:0]}
+			p.drafts = p.drafts[:len(p.drafts)+1]
+		}
+	}
+	p.gather()
+	err := p.resume(ctx)
+	p.forget()
+	passes.Put(p)
+	return err
+}
+
+// forget drops the references to the chunk, which a kernel may not keep.
+func (p *pass) forget() {
+	for i := range p.drafts {
+		clear(p.drafts[i].fields)
+		p.drafts[i] = draft{fields: p.drafts[i].fields[:0]}
+	}
+	for _, e := range p.request[:min(len(p.drafts), cap(p.request))] {
+		clear(e.Fields)
+	}
+	p.chunk, p.steps = nil, nil
+}
+
+// resume sends the gathered request in a new call, or commits if there is none.
+func (p *pass) resume(ctx context.Context) error {
+	if len(p.request) == 0 {
+		p.commit()
+		return nil
+	}
+	s := p.steps[0]
+	in, err := s.plugin.acquire(ctx, p.fresh)
+	if err != nil {
+		return &fault{notTheSamples(err), s, true}
+	}
+	defer s.plugin.release(in)
+	return (&runCall{pass: p, ctx: ctx, in: in}).run()
+}
+
+// notTheSamples marks a failure to start or set up a fresh instance. That worked before and is no
+// sample's doing, so it must not be skipped.
+func notTheSamples(err error) error {
+	if op.IsFatal(err) {
+		return err
+	}
+	return op.Transient(err)
+}
+
+// gather makes the request of the first step left. It fails samples that do not fit the step.
+func (p *pass) gather() {
+	p.request, p.sent = slices.Grow(p.request[:0], len(p.drafts)), p.sent[:0]
+	if len(p.steps) == 0 {
+		return
+	}
+	s := p.steps[0]
+	for i := range p.drafts {
+		d := &p.drafts[i]
+		if d.err != nil || d.dropped {
+			continue
+		}
+		n := len(p.request)
+		e := &p.request[:n+1][n]
+		e.Key, e.Seed, e.Origin, e.Fields = d.item.Key, d.item.Seed, uint32(n), e.Fields[:0]
+		if err := d.input(s, &e.Sample); err != nil {
+			d.fail(s, err)
+			continue
+		}
+		d.results, d.output = 0, 0
+		p.request, p.sent = p.request[:n+1], append(p.sent, d)
+	}
+}
+
+func (d *draft) input(s *step, into *record.Sample) error {
+	for i, name := range s.reads {
+		v, port := d.get(name), &s.spec.Reads[i]
+		if v == nil {
+			return op.Unknown("field", name, d.names())
+		}
+		if !fits(v, &port.Type) {
+			return op.Mismatch(name, v.Type(), port.Type)
+		}
+		if !s.spec.Opaque {
+			into.Fields = append(into.Fields, record.Field{Name: port.Field, Value: *v})
+		}
+	}
+	if s.spec.Opaque {
+		for _, field := range d.item.Fields {
+			into.Fields = append(into.Fields, record.Field{Name: s.swap(field.Name), Value: field.Value})
+		}
+	}
+	return nil
+}
+
+func (d *draft) get(name string) *record.Value {
+	for i := range d.fields {
+		if d.fields[i].Name == name {
+			return &d.fields[i].Value
+		}
+	}
+	return d.item.Get(name)
+}
+
+func (d *draft) set(name string, v *record.Value, written bool) {
+	for i := range d.fields {
+		if f := &d.fields[i]; f.Name == name {
+			f.Value, f.written = *v, f.written || written
+			return
+		}
+	}
+	d.fields = append(d.fields, draftField{record.Field{Name: name, Value: *v}, written})
+}
+
+func (d *draft) names() []string {
+	var names []string
+	for _, f := range d.item.Fields {
+		names = append(names, f.Name)
+	}
+	for _, f := range d.fields {
+		if d.item.Get(f.Name) == nil {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+func (d *draft) fail(s *step, err error) {
+	if d.err == nil {
+		d.err, d.failedIn = err, s.id
+	}
+}
+
+// commit copies the results out of the guests and into the items.
+func (p *pass) commit() {
+	for i := range p.drafts {
+		d := &p.drafts[i]
+		switch it := d.item; {
+		case d.err != nil:
+			it.Fail(d.failedIn, d.err)
+		case d.dropped:
+			it.Dropped = true
+		case d.children != nil:
+			it.Children = d.children
+		default:
+			if d.replaced {
+				it.Fields = it.Fields[:0]
+			}
+			for j := range d.fields {
+				if f := &d.fields[j]; f.written {
+					it.Set(f.Name, p.copyOut(it, &f.Field))
+				}
+			}
+		}
+	}
+}
+
+func (p *pass) copyOut(it *op.Item, f *record.Field) record.Value {
+	if f.Value.Kind != record.Tensor {
+		return f.Value.CloneWith(p.chunk.Alloc)
+	}
+	out := p.chunk.Output(it, f.Name, f.Value.DType, f.Value.Role, f.Value.Shape)
+	copy(out.Data, f.Value.Data)
+	return out
+}
