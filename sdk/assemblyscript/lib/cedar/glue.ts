@@ -1,0 +1,9 @@
+// Everything that the compiler transform's code refers to.
+export { register, Step } from "./abi";
+export { fromValue, toValue } from "./convert";
+export { current } from "./host";
+export { param } from "./params";
+export { Reader } from "./reader";
+export { Rng } from "./rng";
+export { Sample } from "./sample";
+export { Writer } from "./writer";

@@ -1,0 +1,58 @@
+import { Tensor } from "./tensor";
+import { DType, Kind, Role, Value } from "./value";
+
+/** A uint8 tensor of height x width x channel. */
+@final
+export class Image extends Tensor<u8> {
+  readonly height: i32;
+  readonly width: i32;
+  readonly channels: i32;
+
+  /** Wraps a field. To make an image, call `Image.black`. */
+  constructor(value: Value) {
+    super(value);
+    value.expect(Kind.Tensor, DType.U8, 3);
+    this.height = value.shape[0];
+    this.width = value.shape[1];
+    this.channels = value.shape[2];
+  }
+
+  static black(width: i32, height: i32, channels: i32 = 3): Image {
+    const value = Value.zeros(DType.U8, [height, width, channels]);
+    value.role = Role.Image;
+    return new Image(value);
+  }
+
+  /** The flat index of a pixel's first channel. */
+  @inline
+  indexOf(x: i32, y: i32): i32 {
+    if (<u32>x >= <u32>this.width || <u32>y >= <u32>this.height) this.outside(x, y);
+    return (y * this.width + x) * this.channels;
+  }
+
+  /** Sets every channel of a rectangle. The part outside the image is ignored. */
+  fillRect(x: i32, y: i32, width: i32, height: i32, level: u8): void {
+    const left = max(x, 0);
+    const right = <i32>min<i64>(max<i64>(<i64>x + width, 0), this.width);
+    const bottom = <i32>min<i64>(max<i64>(<i64>y + height, 0), this.height);
+    for (let row = max(y, 0); row < bottom && left < right; row++) {
+      const start = this.indexOf(left, row);
+      this.fill(level, start, start + (right - left) * this.channels);
+    }
+  }
+
+  /** A copy of a rectangle, which must lie inside the image. */
+  crop(x: i32, y: i32, width: i32, height: i32): Image {
+    const out = Image.black(width, height, this.channels);
+    if (out.length > 0) this.indexOf(x + width - 1, y + height - 1);
+    const rowSize = width * this.channels;
+    for (let row = 0; row < height && width > 0; row++) {
+      memory.copy(out.dataStart + row * rowSize, this.dataStart + this.indexOf(x, y + row), rowSize);
+    }
+    return out;
+  }
+
+  private outside(x: i32, y: i32): void {
+    throw new RangeError(`pixel (${x}, ${y}) is outside an image ${this.width} wide and ${this.height} high`);
+  }
+}

@@ -1,0 +1,124 @@
+// Every feature of the SDK, for cases.yaml and the Go tests.
+
+import { assetText, fail, Image, Rng, Role, Sample, Tensor } from "cedar";
+import "./vectors";
+
+class Everything {
+  /** Needs no default. */
+  count!: u8;
+  @param({ min: -1, max: 1 }) scale: f32 = -0.5;
+  loud: bool = false;
+  /**
+   * One of two
+   * modes.
+   */
+  @param({ choices: ["a", "b"] })
+  mode: string = "a";
+  note: string | null = null;
+  windowSizes: i32[] = [1, 2];
+  weights: f32[] = [];
+  words: string[] = ["x"];
+}
+
+/** Shows its parameters. */
+@transform({ name: "show", cost: 2.5 })
+function showParams(text: string, p: Everything): string {
+  const note = p.note;
+  return `${p.count} ${p.scale} ${p.loud} ${p.mode} ${note ? note : "-"} ${p.windowSizes.join(",")} ${p.weights.join(",")} ${p.words.join(",")}`;
+}
+
+class Vocabulary {
+  private ids: Map<string, i32> = new Map<string, i32>();
+
+  setup(): void {
+    const words = assetText("vocabulary").split("\n");
+    for (let i = 0; i < words.length; i++) this.ids.set(words[i], i);
+    console.log(`read ${words.length} words`);
+  }
+
+  id(word: string): i32 {
+    if (this.ids.has(word)) return this.ids.get(word);
+    fail(`unknown word ${word}`);
+    return 0;
+  }
+}
+
+@transform({ writes: "tokens" })
+function tokenize(text: string, vocabulary: Vocabulary): Tensor<i32> {
+  const words = text.split(" ");
+  const tokens = Tensor.zeros<i32>([words.length]);
+  for (let i = 0; i < words.length; i++) tokens[i] = vocabulary.id(words[i]);
+  tokens.role = Role.Tokens;
+  return tokens;
+}
+
+@filter
+function positive(label: i64): bool {
+  return label > 0;
+}
+
+@flatMap
+function words(text: string): string[] {
+  return text.length > 0 ? text.split(" ") : [];
+}
+
+@transform({ writes: ["image", "mask"] })
+function blank(image: Image, mask: Tensor<f32>): void {
+  image.fillRect(-1, 1, 2, i32.MAX_VALUE, 7);
+  mask.fill(0.5, 1);
+}
+
+@transform({ crops: true })
+function randomRow(image: Image, rng: Rng): Image {
+  return image.crop(0, rng.below(image.height), image.width, 1);
+}
+
+@transform
+function draw(label: i64, rng: Rng): f64 {
+  return rng.uniform(2, 5);
+}
+
+@transform
+function rename(sample: Sample, key: string): void {
+  sample.set("copy", sample.get<Image>("image"));
+  sample.set("title", key + ":" + sample.get<string[]>("names").join("+"));
+  sample.delete("names");
+}
+
+@batchTransform({ writes: "lengths" })
+function lengths(text: string[]): i32[] {
+  return text.map<i32>((s: string): i32 => s.length);
+}
+
+const ONES = Tensor.from<i32>([1, 1]);
+
+@transform({ writes: "sums" })
+function constant(label: i64): Tensor<i32> {
+  return ONES;
+}
+
+@transform
+function increment(sums: Tensor<i32>): void {
+  sums[0] += 1;
+}
+
+@transform
+function crash(image: Image, other: Tensor<u8>, how: string): void {
+  if (how == "throw") {
+    throw new Error("thrown é");
+  } else if (how == "index") {
+    image[image.length] = 0;
+  }
+  if (how == "write") other[0] = 1;
+  assert(how != "assert");
+}
+
+class Churned {
+  text!: string;
+  pages!: i32;
+}
+
+@transform
+function churn(text: string): Churned {
+  return { text: text.toUpperCase().split(" ").reverse().join(" "), pages: memory.size() };
+}
