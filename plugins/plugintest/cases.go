@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -13,6 +14,11 @@ import (
 )
 
 const casesVersion = 1
+
+type suite struct {
+	assets map[string]string
+	cases  []*testCase
+}
 
 type testCase struct {
 	name, where     string
@@ -34,7 +40,7 @@ type parser struct {
 	budget int
 }
 
-func loadCases(path string, decode func([]byte) (record.Value, error)) ([]*testCase, error) {
+func loadCases(path string, decode func([]byte) (record.Value, error)) (*suite, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -42,7 +48,7 @@ func loadCases(path string, decode func([]byte) (record.Value, error)) ([]*testC
 	return (&parser{path, decode, maxElements}).parse(text)
 }
 
-func (p *parser) parse(text []byte) ([]*testCase, error) {
+func (p *parser) parse(text []byte) (*suite, error) {
 	var doc yaml.Node
 	if err := yaml.Unmarshal(text, &doc); err != nil {
 		return nil, fmt.Errorf("%s: %w", p.path, err)
@@ -51,7 +57,7 @@ func (p *parser) parse(text []byte) ([]*testCase, error) {
 		return nil, fmt.Errorf("%s is empty; it needs `version: %d` and a list of `cases`", p.path, casesVersion)
 	}
 	root := doc.Content[0]
-	keys, err := p.mapping(root, "version", "cases")
+	keys, err := p.mapping(root, "version", "assets", "cases")
 	if err != nil {
 		return nil, err
 	}
@@ -62,13 +68,27 @@ func (p *parser) parse(text []byte) ([]*testCase, error) {
 	if list == nil || list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
 		return nil, p.errorf(root, "`cases` must be a list of at least one case")
 	}
-	cases := make([]*testCase, len(list.Content))
+	s := &suite{cases: make([]*testCase, len(list.Content))}
+	if err := p.scalar(keys["assets"], &s.assets, "a map of names to paths"); err != nil {
+		return nil, err
+	}
+	for name, path := range s.assets {
+		s.assets[name] = p.locate(path)
+	}
 	for i, node := range list.Content {
-		if cases[i], err = p.testCase(resolve(node), i); err != nil {
+		if s.cases[i], err = p.testCase(resolve(node), i); err != nil {
 			return nil, err
 		}
 	}
-	return cases, nil
+	return s, nil
+}
+
+// locate resolves a path that is relative to the cases' file.
+func (p *parser) locate(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(p.path), path)
 }
 
 func (p *parser) testCase(node *yaml.Node, index int) (*testCase, error) {

@@ -24,6 +24,8 @@ type Files struct {
 	// Operator may be empty if the plugin has only one.
 	Operator string
 	Params   map[string]any
+	// Assets are the paths of the files that the plugin can read, by name.
+	Assets map[string]string
 }
 
 // Files runs every sample of the files once, and checks the declared properties on the first few.
@@ -32,7 +34,7 @@ func (t Tester) Files(ctx context.Context, files Files) (*Report, error) {
 	if err != nil {
 		return nil, &InputError{err}
 	}
-	return t.test(ctx, ".", func(s *session) error {
+	return t.test(ctx, ".", files.Assets, func(s *session) error {
 		o, err := s.operator(files.Operator)
 		if err == nil {
 			err = (&fileRun{session: s, spec: o.Spec, params: files.Params, decode: t.decode}).all(ctx, paths)

@@ -19,7 +19,7 @@ type work func(it *op.Item, cfg op.Config) error
 
 func tester(spec op.Spec, maker func() work) plugintest.Tester {
 	return plugintest.Tester{
-		Open: func(context.Context, op.Env) (op.Provider, io.Closer, error) {
+		Open: func(context.Context, op.Env, map[string]string) (op.Provider, io.Closer, error) {
 			f := maker()
 			return op.Provider{Operators: []op.Operator{{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
 				step, err := op.NewStep(spec, cfg)

@@ -19,8 +19,8 @@ type instance struct {
 	closer    io.Closer
 }
 
-func (t Tester) start(ctx context.Context, env op.Env) (*instance, error) {
-	provider, closer, err := t.Open(ctx, env)
+func (t Tester) start(ctx context.Context, env op.Env, assets map[string]string) (*instance, error) {
+	provider, closer, err := t.Open(ctx, env, assets)
 	if err != nil {
 		return nil, err
 	}

@@ -26,11 +26,14 @@ func FuzzCases(f *testing.F) {
 		if strings.Contains(text, "file") {
 			t.Skip("it would read the machine's files")
 		}
-		cases, err := (&parser{path: "cases.yaml", budget: 1 << 16}).parse([]byte(text))
-		if err != nil && !strings.HasPrefix(err.Error(), "cases.yaml") {
-			t.Errorf("the error names no file: %v", err)
+		s, err := (&parser{path: "cases.yaml", budget: 1 << 16}).parse([]byte(text))
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "cases.yaml") {
+				t.Errorf("the error names no file: %v", err)
+			}
+			return
 		}
-		for _, c := range cases {
+		for _, c := range s.cases {
 			for _, f := range c.input.Fields {
 				if n, known := f.Value.Type().Size(); known && n != len(f.Value.Data) {
 					t.Errorf("%s has %d bytes", f.Value.Type(), len(f.Value.Data))

@@ -18,9 +18,9 @@ import (
 
 // Tester tests one plugin.
 type Tester struct {
-	// Open starts an instance that shares no state with earlier ones, and has a single worker. The
-	// closer may be nil.
-	Open func(ctx context.Context, env op.Env) (op.Provider, io.Closer, error)
+	// Open starts an instance that shares no state with earlier ones, and has a single worker. Assets
+	// are paths by name. The closer may be nil.
+	Open func(ctx context.Context, env op.Env, assets map[string]string) (op.Provider, io.Closer, error)
 	// Decode turns an image file into a uint8 tensor of height x width x channel. If it is nil,
 	// image files are refused.
 	Decode func(file []byte) (record.Value, error)
@@ -37,12 +37,12 @@ func (e *InputError) Unwrap() error { return e.Err }
 // Cases runs the cases in a YAML file, whose format docs/plugins.md describes. An error means that
 // they could not run; what the plugin got wrong is in the Report.
 func (t Tester) Cases(ctx context.Context, path string) (*Report, error) {
-	cases, err := loadCases(path, t.decode)
+	suite, err := loadCases(path, t.decode)
 	if err != nil {
 		return nil, &InputError{err}
 	}
-	return t.test(ctx, filepath.Dir(path), func(s *session) error {
-		for _, c := range cases {
+	return t.test(ctx, filepath.Dir(path), suite.assets, func(s *session) error {
+		for _, c := range suite.cases {
 			if err := s.runCase(ctx, c); err != nil {
 				return &InputError{fmt.Errorf("%s: %w", c.where, err)}
 			}
@@ -52,10 +52,10 @@ func (t Tester) Cases(ctx context.Context, path string) (*Report, error) {
 }
 
 // test lets feed run the inputs on one instance, and then checks each trial that it recorded.
-func (t Tester) test(ctx context.Context, dir string, feed func(*session) error) (*Report, error) {
+func (t Tester) test(ctx context.Context, dir string, assets map[string]string, feed func(*session) error) (*Report, error) {
 	log := newMutableLog(t.Log)
 	env := op.Env{Dir: dir, Log: slog.New(log), Memory: noBudget{}}
-	first, err := t.start(ctx, env)
+	first, err := t.start(ctx, env, assets)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (t Tester) test(ctx context.Context, dir string, feed func(*session) error)
 		return nil, err
 	}
 	log.mute()
-	fresh, err := t.start(ctx, env)
+	fresh, err := t.start(ctx, env, assets)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package plugintest
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -101,9 +100,7 @@ func (p *parser) payload(form string, node *yaml.Node) (v record.Value, err erro
 	if form == "bytes" {
 		return record.NewBytes([]byte(text)), nil
 	}
-	if !filepath.IsAbs(text) {
-		text = filepath.Join(filepath.Dir(p.path), text)
-	}
+	text = p.locate(text)
 	if info, err := os.Stat(text); err == nil && !info.Mode().IsRegular() {
 		return v, p.errorf(node, "%s is not a plain file", text)
 	}

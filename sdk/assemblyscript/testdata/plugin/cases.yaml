@@ -1,4 +1,5 @@
 version: 1
+assets: {vocabulary: vocabulary.txt}
 cases:
   - {name: defaults, operator: show, params: {count: 3}, input: {text: ""}, output: {text: "3 -0.5 false a - 1,2  x"}}
   - name: every type of parameter
@@ -35,7 +36,7 @@ cases:
   - {name: another type, operator: rename, input: {image: x}, error: "the field is a string, not a tensor of u8"}
   - {name: a batch, operator: lengths, input: {text: [a, bcd]}, output: {lengths: {int32: [1, 3]}}}
 
-  - {name: throw, operator: crash, input: {image: &pixel {uint8: [[[1]]]}, other: *pixel, how: throw}, error: "index.ts:112: thrown é"}
-  - {name: index, operator: crash, input: {image: *pixel, other: *pixel, how: index}, error: "index.ts:114: index 1 is out of range"}
-  - {name: read-only, operator: crash, input: {image: *pixel, other: *pixel, how: write}, error: "index.ts:116: this tensor is read-only"}
-  - {name: assert, operator: crash, input: {image: *pixel, other: *pixel, how: assert}, error: "index.ts:117: assertion failed"}
+  - {name: throw, operator: crash, input: {image: &pixel {uint8: [[[1]]]}, other: *pixel, how: throw}, error: "index.ts:108: thrown é"}
+  - {name: index, operator: crash, input: {image: *pixel, other: *pixel, how: index}, error: "index.ts:110: index 1 is out of range"}
+  - {name: read-only, operator: crash, input: {image: *pixel, other: *pixel, how: write}, error: "index.ts:112: this tensor is read-only"}
+  - {name: assert, operator: crash, input: {image: *pixel, other: *pixel, how: assert}, error: "index.ts:113: assertion failed"}
