@@ -34,6 +34,14 @@ var (
 	sameImage = []op.Port{{Field: "image", SameType: true}}
 )
 
+// bindImage binds an edit whose work goes by the number of values, and whose Spec has the cost for uint8.
+func bindImage(spec op.Spec, cfg op.Config, edit picture.Edit) (*op.Step, error) {
+	if in, _ := cfg.In.Lookup(spec.FieldName(spec.Reads[0], cfg.Field)); in.DType == record.Float32 {
+		spec.Cost /= float64(in.DType.Size())
+	}
+	return picture.Bind(spec, cfg, edit)
+}
+
 // bindColor binds an edit that is defined only for grey and RGB images.
 func bindColor(spec op.Spec, cfg op.Config, apply func(d *picture.Draft) error) (*op.Step, error) {
 	check := func(f picture.Form) (picture.Form, error) {
@@ -42,7 +50,7 @@ func bindColor(spec op.Spec, cfg op.Config, apply func(d *picture.Draft) error) 
 		}
 		return f, nil
 	}
-	return picture.Bind(spec, cfg, picture.Edit{Out: check, Apply: func(d *picture.Draft) error {
+	return bindImage(spec, cfg, picture.Edit{Out: check, Apply: func(d *picture.Draft) error {
 		if _, err := check(d.Form()); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/portable"
 )
 
 var gaussianBlurSpec = op.Spec{
@@ -14,7 +13,7 @@ var gaussianBlurSpec = op.Spec{
 		{Name: "kernel_size", Type: op.Ints, Required: true, Min: new(1.0), Max: new(4095.0), Doc: "The kernel's odd size in pixels, or [width, height]."},
 		{Name: "sigma", Type: op.Floats, Default: []float64{0.1, 2}, Doc: "The standard deviation in pixels, or the range [low, high] to draw it from."},
 	},
-	Traits: op.Traits{Cost: 0.6},
+	Traits: op.Traits{Cost: 1.1},
 }
 
 func bindGaussianBlur(cfg op.Config) (*op.Step, error) {
@@ -29,7 +28,9 @@ func bindGaussianBlur(cfg op.Config) (*op.Step, error) {
 	}
 	spec := gaussianBlurSpec
 	spec.Deterministic = sigmas.low == sigmas.high
-	return picture.Bind(spec, cfg, picture.Edit{Apply: func(d *picture.Draft) error {
+	// The Spec's cost is for 11 taps each way, and taps past six sigmas from the centre are left out.
+	spec.Cost *= (11 + min(float64(width+height), float64(24*sigmas.high))) / 33
+	return bindImage(spec, cfg, picture.Edit{Apply: func(d *picture.Draft) error {
 		sigma := sigmas.draw(d.Rand())
 		var forAcross, forDown [16]float32
 		across, down := gaussian(forAcross[:0], width, sigma), gaussian(forDown[:0], height, sigma)
@@ -47,8 +48,7 @@ func gaussian(weights []float32, size int, sigma float64) []float32 {
 	weights = append(weights, 1)
 	total := 1.0
 	for i := 1; i <= size/2; i++ {
-		z := float64(i) / sigma
-		w := portable.Exp(-z * z / 2)
+		w := bell(float64(i) / sigma)
 		if w < negligible {
 			break
 		}

@@ -27,7 +27,7 @@ func bindRandomApply(cfg op.Config) (*op.Step, error) {
 		return nil, err
 	}
 	p := cfg.Params.Float("p")
-	const almostFree = 1e-3
+	const almostFree = 1e-3 // A cost of zero would count as one.
 	unchanged := &op.Step{Out: cfg.In, Traits: op.Traits{Pointwise: true, Crops: true, Cost: almostFree}}
 	return branchOut(step, cfg, []branch{{child, p}, {unchanged, 1 - p}})
 }
@@ -88,7 +88,7 @@ func branchOut(step *op.Step, cfg op.Config, branches []branch) (*op.Step, error
 		}
 		step.Writes = union(step.Writes, b.Writes)
 		step.Pointwise, step.Crops = step.Pointwise && b.Pointwise, step.Crops && b.Crops
-		step.Cost += float64(b.chance * cost(b.Step))
+		step.Cost += float64(b.chance * b.Cost)
 	}
 	// What one branch overwrites another may pass on, so it is needed even if none looks at it.
 	for _, name := range step.Writes {

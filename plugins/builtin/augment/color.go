@@ -77,6 +77,16 @@ func (r *recolor) saturation(factor float64) error {
 	return nil
 }
 
+func (r *recolor) grayscale() {
+	if r.draft.Form().Channels == 3 {
+		r.add(func(b *block) {
+			simd.Luma(b.planes[0], b.planes[0], b.planes[1], b.planes[2], b.levels)
+			copy(b.planes[1], b.planes[0])
+			copy(b.planes[2], b.planes[0])
+		})
+	}
+}
+
 // toLevel is the factor by which torchvision turns a float from 0 to 1 into a uint8, rounding down.
 const toLevel = 255.999
 

@@ -27,8 +27,8 @@ func adopt(parent *op.Step, cfg op.Config, from, to int) (*op.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains([]op.Kind{op.Map, op.BatchMap, op.Composite}, child.Kind) {
-		return nil, op.BadParam("steps", "cannot hold %s, which changes the number of samples; move it outside", child.ID)
+	if child.Place != op.Builtin && parent.Place != op.Subprocess {
+		parent.Place = child.Place
 	}
 	parent.Reads = union(parent.Reads, child.Reads)
 	parent.Opaque = parent.Opaque || child.Opaque
@@ -40,29 +40,13 @@ func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// cost is a step's declared cost, of which zero stands for one.
-func cost(step *op.Step) float64 {
-	if step.Cost == 0 {
-		return 1
-	}
-	return step.Cost
-}
-
 // runInner runs a child on items of its own, with the outer chunk's memory.
 func runInner(ctx context.Context, child *op.Step, outer *op.Chunk, items []op.Item) error {
-	inner := op.Chunk{Items: items, Memory: scratchOnly{outer}}
+	inner := op.Chunk{Items: items, Memory: outer.Memory}
 	err := child.Kernel.Run(ctx, &inner)
 	outer.Instructions += inner.Instructions
 	return err
 }
-
-// scratchOnly lends memory but no place in the batch, since a child cannot tell whether it is the last
-// to write a field.
-type scratchOnly struct{ outer *op.Chunk }
-
-func (m scratchOnly) Alloc(n int) []byte { return m.outer.Alloc(n) }
-
-func (scratchOnly) Slot(*op.Item, string, record.DType, record.Shape) []byte { return nil }
 
 // eitherSchema describes samples that come from a or from b.
 func eitherSchema(a, b record.Schema) (record.Schema, error) {

@@ -2,6 +2,7 @@ package augment
 
 import (
 	"math"
+	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/portable"
@@ -16,13 +17,50 @@ func shuffle[T any](rng *op.Rand, items []T) {
 	}
 }
 
-// normalPair draws two independent standard normal numbers, by Marsaglia's polar method.
-func normalPair(rng *op.Rand) (float64, float64) {
+const (
+	layers       = 128
+	zigguratEdge = 3.442619855899      // where the tail starts
+	layerArea    = 9.91256303526217e-3 // under the bell, whose height is 1
+)
+
+func bell(x float64) float64 { return portable.Exp(-x * x / 2) }
+
+// ziggurat covers one half of the bell with layers of equal area. Layer i has the width widths[i], and
+// runs from heights[i] up to heights[i+1]. The lowest stands in for the tail too.
+type ziggurat struct{ widths, heights [layers + 1]float64 }
+
+var normals = sync.OnceValue(func() *ziggurat {
+	z := new(ziggurat)
+	z.widths[1], z.heights[1], z.heights[layers] = zigguratEdge, bell(zigguratEdge), 1
+	z.widths[0] = layerArea / z.heights[1]
+	for i := 2; i < layers; i++ {
+		z.heights[i] = z.heights[i-1] + layerArea/z.widths[i-1]
+		z.widths[i] = math.Sqrt(-2 * portable.Log(z.heights[i]))
+	}
+	return z
+})
+
+// draw returns a standard normal number, by Marsaglia and Tsang's ziggurat method.
+func (z *ziggurat) draw(rng *op.Rand) float64 {
 	for {
-		x, y := rng.Uniform(-1, 1), rng.Uniform(-1, 1)
-		if s := float64(x*x) + float64(y*y); s > 0 && s < 1 {
-			scale := math.Sqrt(-2 * portable.Log(s) / s)
-			return x * scale, y * scale
+		bits := rng.Uint64()
+		i := bits % layers
+		x := float64(float64(int64(bits)>>11) / (1 << 52) * z.widths[i])
+		switch {
+		case math.Abs(x) < z.widths[i+1]:
+			return x
+		case i == 0:
+			return math.Copysign(normalTail(rng), x)
+		case rng.Uniform(z.heights[i], z.heights[i+1]) < bell(x):
+			return x
+		}
+	}
+}
+
+func normalTail(rng *op.Rand) float64 {
+	for {
+		if x := -logUniform(rng) / zigguratEdge; x*x < -2*logUniform(rng) {
+			return zigguratEdge + x
 		}
 	}
 }
@@ -37,7 +75,7 @@ func logGamma(rng *op.Rand, shape float64) float64 {
 	}
 	d := shape - 1.0/3
 	for {
-		x, _ := normalPair(rng)
+		x := normals().draw(rng)
 		v := 1 + x/math.Sqrt(9*d)
 		v = float64(v * v * v)
 		if v > 0 && logUniform(rng) < float64(x*x/2)+float64(d*(1-v+portable.Log(v))) {

@@ -20,7 +20,7 @@ var randomErasingSpec = op.Spec{
 		{Name: "value", Type: op.Any, Default: int64(0), Doc: "The paint: a number, one number per channel, or random, " +
 			"which is standard normal noise in a float image and uniform noise in a uint8 one."},
 	},
-	Traits: op.Traits{Cost: 0.05},
+	Traits: op.Traits{Cost: 0.02},
 }
 
 type erasing struct {
@@ -112,9 +112,8 @@ func fillWithNoise(dst []byte, dtype record.DType, rng *op.Rand) {
 		}
 		return
 	}
-	values := floats(dst)
-	for i := 0; i < len(values); i += 2 {
-		a, b := normalPair(rng)
-		values[min(i+1, len(values)-1)], values[i] = float32(b), float32(a)
+	values, normal := floats(dst), normals()
+	for i := range values {
+		values[i] = float32(normal.draw(rng))
 	}
 }

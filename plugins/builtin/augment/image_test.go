@@ -95,7 +95,7 @@ func TestBitsAreTheSameEverywhere(t *testing.T) {
 			}
 		}
 	}
-	if got, want := fmt.Sprintf("%.8x", digest.Sum(nil)), "75f33c468747f199"; got != want {
+	if got, want := fmt.Sprintf("%.8x", digest.Sum(nil)), "ed7619cc74c51cb3"; got != want {
 		t.Errorf("the digest is %s, not %s", got, want)
 	}
 }
@@ -121,9 +121,28 @@ func TestPadMovesMasksAndBoxes(t *testing.T) {
 	mask.Role, boxes.Role = record.Mask, record.Boxes
 	s := sampleOf(record.NewTensor([]uint8{5, 6}, 1, 2, 1), record.Field{Name: "mask", Value: mask}, record.Field{Name: "boxes", Value: boxes})
 	it := step("image.pad", params{"padding": []int{2, 1, 0, 0}, "fill": 9}).run(t, s, 1)[0]
-	got := fmt.Sprint(it.Get("image").Data, it.Get("mask").Data, floats(it.Get("boxes").Data))
+	got := fmt.Sprintf("%d %d %v", it.Get("image").Data, it.Get("mask").Data, floats(it.Get("boxes").Data))
 	if want := "[9 9 9 9 9 9 5 6] [0 0 0 0 0 0 1 2] [2 1 4 2]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestNormalsFollowTheBellIntoItsTails(t *testing.T) {
+	const n = 1 << 20
+	rng, limits := op.NewRand(5, 6), []float64{-3.7, -3, -2, -0.1, 0, 0.3, 1, 2.5, 3.5, 4}
+	below := make([]float64, len(limits))
+	for range n {
+		x := normals().draw(&rng)
+		for i, limit := range limits {
+			if x < limit {
+				below[i]++
+			}
+		}
+	}
+	for i, limit := range limits {
+		if p := math.Erfc(-limit/math.Sqrt2) / 2; math.Abs(below[i]-n*p) > 4*math.Sqrt(n*p*(1-p)) {
+			t.Errorf("%v draws lie below %v, not about %.0f", below[i], limit, n*p)
+		}
 	}
 }
 

@@ -99,7 +99,7 @@ var colorJitterSpec = op.Spec{
 	Doc: "Changes brightness, contrast, saturation and hue by random amounts, in a random order. " +
 		"A float image must run from 0 to 1, so this goes before normalize. Saturation and hue leave a grey image as it is.",
 	Params: jitterParams([len(qualities)]any{}),
-	Traits: op.Traits{Cost: 0.6},
+	Traits: op.Traits{Cost: 1.1},
 }
 
 func bindColorJitter(cfg op.Config) (*op.Step, error) {
@@ -116,7 +116,7 @@ var photometricDistortSpec = op.Spec{
 	Params: append(
 		jitterParams([...]any{[]float64{0.875, 1.125}, []float64{0.5, 1.5}, []float64{0.5, 1.5}, []float64{-0.05, 0.05}}),
 		chanceParam(0.5, "The probability of each of the five changes.")),
-	Traits: op.Traits{Cost: 0.4},
+	Traits: op.Traits{Cost: 0.7},
 }
 
 func bindPhotometricDistort(cfg op.Config) (*op.Step, error) {
@@ -140,14 +140,18 @@ var randomGrayscaleSpec = op.Spec{
 	Name: "image.random_grayscale", Kind: op.Map, Reads: anyImage, Writes: sameImage,
 	Doc:    "Turns some images grey, and keeps their number of channels.",
 	Params: []op.Param{chanceParam(0.1, "The probability that an image turns grey.")},
-	Traits: op.Traits{Pointwise: true, Cost: 0.05},
+	Traits: op.Traits{Pointwise: true, Cost: 0.03},
 }
 
 func bindRandomGrayscale(cfg op.Config) (*op.Step, error) {
 	p := cfg.Params.Float("p")
-	return bindColor(randomGrayscaleSpec, cfg, func(d *picture.Draft) error {
+	spec := randomGrayscaleSpec
+	spec.Cost *= 0.1 + float64(9*p) // The Spec's cost is for the default p.
+	return bindColor(spec, cfg, func(d *picture.Draft) error {
 		if d.Rand().Chance(p) {
-			d.Grayscale(d.Form().Channels)
+			r := recolor{draft: d}
+			r.grayscale()
+			r.flush()
 		}
 		return nil
 	})

@@ -28,7 +28,7 @@ var mixupSpec = op.Spec{
 var cutmixSpec = op.Spec{
 	Name: "image.cutmix", Kind: op.BatchMap, Reads: anyImage, Writes: sameImage, Params: mixParams,
 	Doc:    "Gives each image of a batch a random rectangle of the one before it." + softLabelsDoc,
-	Traits: op.Traits{Cost: 0.05},
+	Traits: op.Traits{Cost: 0.03},
 }
 
 // mixer is a way to mix images of one form, so that each keeps about the given share. It returns the

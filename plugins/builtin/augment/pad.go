@@ -22,7 +22,7 @@ var padSpec = op.Spec{
 			Doc: "What the border shows: the fill, the outermost pixels, or a mirror image without (reflect) or with (symmetric) those pixels.",
 		},
 	},
-	Traits: op.Traits{Deterministic: true, Cost: 0.1},
+	Traits: op.Traits{Deterministic: true, Cost: 0.07},
 }
 
 func bindPad(cfg op.Config) (*op.Step, error) {

@@ -51,7 +51,7 @@ func bindViews(cfg op.Config) (*op.Step, error) {
 		return nil, err
 	}
 	step.Kernel = k
-	step.Deterministic, step.Cost = k.child.Deterministic, float64(len(k.names))*cost(k.child)
+	step.Deterministic, step.Cost = k.child.Deterministic, float64(len(k.names))*k.child.Cost
 	return step, k.describe(step, cfg.In)
 }
 
