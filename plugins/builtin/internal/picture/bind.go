@@ -18,7 +18,7 @@ type Edit struct {
 	// Geometric means that Apply moves pixels, and so the sample's masks and boxes with them. Such a
 	// step also takes a mask as its field, and then moves that alone.
 	Geometric bool
-	// Decodes means that the field holds bytes: Apply starts with Draft.Encoded and Draft.Load.
+	// Decodes means that the field holds bytes: Apply starts with Draft.Encoded, and then Start or Load.
 	Decodes bool
 	// Note is what explain says of the step when a later one in its kernel crops.
 	Note string

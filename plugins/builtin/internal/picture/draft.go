@@ -93,10 +93,15 @@ func (d *Draft) Replace(m Image) {
 // Encoded returns the field's bytes to a step that decodes.
 func (d *Draft) Encoded() []byte { return d.bytes }
 
-// Load makes e the image. It is decoded once it is known which pixels are needed.
+// Start is Replace for a step that decodes: the result takes m's role too.
+func (d *Draft) Start(m Image) {
+	d.form = m.Form
+	d.Replace(m)
+}
+
+// Load is Start for an image that is decoded only once it is known which pixels are needed.
 func (d *Draft) Load(e Encoded, f Form) {
-	d.form = f
-	d.Replace(Image{Form: f})
+	d.Start(Image{Form: f})
 	d.encoded, d.decoder = e, d.part
 }
 
@@ -119,8 +124,7 @@ func (d *Draft) open(v record.Value) error {
 		if err != nil {
 			return err
 		}
-		d.form = m.Form
-		d.Replace(m)
+		d.Start(m)
 		d.shared = v.Shared
 	}
 	return nil

@@ -19,11 +19,18 @@ type motion struct {
 type line struct {
 	size        int // afterwards
 	scale, flip bool
+	centered    bool   // a scale takes the input under each output's centre, and not under its corner
 	offset      int    // of the first output in the input
 	border      string // the padding mode
 }
 
 func shifted(offset, size int) line { return line{size: size, offset: offset} }
+
+// scaled picks a mask's pixels as torchvision does, unless the image gets the nearest pixels too:
+// then both get the same.
+func scaled(size int, filter pixel.Filter) line {
+	return line{size: size, scale: true, centered: filter == pixel.Nearest}
+}
 
 // move gives the draft its new size, and moves the sample's masks and boxes.
 func (d *Draft) move(m motion) error {
@@ -130,7 +137,7 @@ func (l line) span(low, high float64, n int, clamp bool) (float64, float64) {
 
 // inputs returns which of n inputs each output shows, or -1 for the fill.
 func (l line) inputs(n int) []int32 {
-	if l.scale {
+	if l.centered {
 		return pixel.NearestInputs(n, l.size)
 	}
 	inputs := make([]int32, l.size)
@@ -138,6 +145,8 @@ func (l line) inputs(n int) []int32 {
 		at := i + l.offset
 		if l.flip {
 			at = n - 1 - i
+		} else if l.scale {
+			at = min(int(float32(i)*(float32(n)/float32(l.size))), n-1)
 		}
 		if at < 0 || at >= n {
 			at = beyond(at, n, l.border)

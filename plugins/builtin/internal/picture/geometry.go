@@ -67,7 +67,7 @@ func (d *Draft) Resize(width, height int, filter pixel.Filter) error {
 			return err
 		}
 	}
-	if err := d.move(motion{x: line{size: width, scale: true}, y: line{size: height, scale: true}}); err != nil {
+	if err := d.move(motion{x: scaled(width, filter), y: scaled(height, filter)}); err != nil {
 		return err
 	}
 	d.resized, d.width, d.height, d.filter = true, width, height, filter

@@ -11,6 +11,7 @@ const (
 	stripPixels = 3584
 	// keptBytes bounds a buffer that outlives its sample. Larger ones count against the budget.
 	keptBytes = 4 << 20
+	cacheLine = 64
 )
 
 // scratch is the memory that a Draft keeps from one image to the next, which keeps it in cache.
@@ -18,17 +19,18 @@ type scratch struct {
 	region, narrow, strip []byte
 	regionAlloc           func(n int) []byte // borrows region; made once, as it escapes
 	mapped                [2][]byte
+	spare                 int // readable bytes after each buffer, for the resize
 	x, y                  pixel.Axis
 	mapsBefore, mapsAfter [4]pixelMap
 }
 
-// borrow returns n bytes with pixel.Slack after them, from *kept where they fit.
+// borrow returns n bytes with d.spare more after them, from *kept where they fit.
 func (d *Draft) borrow(kept *[]byte, n int) []byte {
 	if n > keptBytes {
-		return d.chunk.Alloc(n + pixel.Slack)[:n]
+		return d.chunk.Alloc(n + d.spare)[:n]
 	}
-	if len(*kept) < n+pixel.Slack {
-		*kept = record.NewAligned(n + n/4 + pixel.Slack)
+	if len(*kept) < n+d.spare {
+		*kept = record.NewAligned(n + n/4 + d.spare)
 	}
 	return (*kept)[:n]
 }
@@ -91,20 +93,21 @@ func (d *Draft) renderResized(out target) error {
 	in, keep := d.before.window, d.after.window
 	d.x.Set(pixel.Resize{In: in.Width, Out: d.width, From: keep.X, Count: keep.Width, Reverse: d.after.flipX, Filter: d.filter})
 	d.y.Set(pixel.Resize{In: in.Height, Out: d.height, From: keep.Y, Count: keep.Height, Reverse: d.after.flipY, Filter: d.filter})
+	narrow := pixel.View{Format: d.source.Format, Width: keep.Width, Height: d.y.Len}
+	if n := len(d.before.maps); n > 0 {
+		narrow.Format = d.before.maps[n-1].out
+	}
+	d.spare = d.x.Overread(narrow.Format)
 	src, err := d.readRegion(d.before.within(Rect{X: d.x.First, Y: d.y.First, Width: d.x.Len, Height: d.y.Len}))
 	if err != nil {
 		return err
 	}
 
-	narrow := pixel.View{Format: src.Format, Width: keep.Width, Height: src.Height}
-	if n := len(d.before.maps); n > 0 {
-		narrow.Format = d.before.maps[n-1].out
-	}
-	narrow.Stride = narrow.RowSize() + pixel.Slack
+	narrow.Stride = (narrow.RowSize() + pixel.Slack + cacheLine - 1) &^ (cacheLine - 1)
 	narrow.Data = d.borrow(&d.narrow, narrow.Stride*narrow.Height)
 	for y, n := range strips(src.Width, src.Height) {
 		rows := src.Rows(y, n)
-		if b := &d.before; b.flipX || b.flipY || len(b.maps) > 0 || !rows.HasSlack() {
+		if b := &d.before; b.flipX || b.flipY || len(b.maps) > 0 || rows.Spare() < d.spare {
 			rows = d.mapAll(b.maps, d.copied(src, y, n))
 		}
 		pixel.Horizontal(narrow.Rows(y, n), rows, &d.x)
@@ -142,14 +145,14 @@ func (l *leg) rows(src pixel.View, y, n int) pixel.View {
 	return src.Rows(y, n)
 }
 
-// copied returns rows y to y+n of the flipped source, dense and with slack.
+// copied returns rows y to y+n of the flipped source, dense and with spare bytes.
 func (d *Draft) copied(src pixel.View, y, n int) pixel.View {
 	rows := d.borrowView(&d.strip, src.Format, src.Width, n)
 	pixel.Copy(rows, d.before.rows(src, y, n), d.before.flipX, d.before.flipY)
 	return rows
 }
 
-// packed is copied where no slack is needed, so that dense rows can stay where they are.
+// packed is copied where no spare bytes are needed, so that dense rows can stay where they are.
 func (d *Draft) packed(src pixel.View, y, n int) pixel.View {
 	if src.Stride == src.RowSize() && !d.before.flipX && !d.before.flipY {
 		return src.Rows(y, n)

@@ -2,8 +2,13 @@ package pixel
 
 import "github.com/cedar-engine/cedar-engine/core/record"
 
-// Horizontal resizes each row of src, which holds the inputs of a, into dst. Both need Slack. Rows of
-// dst must be at least Slack bytes apart, as the gaps get overwritten.
+// Slack is how many bytes Horizontal may overwrite after each row that it makes.
+const Slack = 32
+
+// Overread is how many bytes Horizontal may read after a row of its input. They do not affect the result.
+func (a *Axis) Overread(f Format) int { return a.taps*f.Size() + 16 }
+
+// Horizontal resizes each row of src, which holds the inputs of a, into dst.
 func Horizontal(dst, src View, a *Axis) {
 	if vectorHorizontal(dst, src, a) {
 		return
@@ -20,7 +25,7 @@ func Horizontal(dst, src View, a *Axis) {
 }
 
 // Vertical computes the rows of dst, which are the outputs of a from number from on. The rows of
-// src are the inputs of a, and need Slack.
+// src are the inputs of a.
 func Vertical(dst, src View, a *Axis, from int) {
 	if vectorVertical(dst, src, a, from) {
 		return

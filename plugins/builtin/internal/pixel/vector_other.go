@@ -1,6 +1,9 @@
+//go:build !cgo || !amd64
+
 package pixel
 
-var useAVX2 = false
+// UsesAVX2 reports whether the vector loops are in use.
+func UsesAVX2() bool { return false }
 
 func vectorHorizontal(_, _ View, _ *Axis) bool                { return false }
 func vectorVertical(_, _ View, _ *Axis, _ int) bool           { return false }

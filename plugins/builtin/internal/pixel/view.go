@@ -50,10 +50,7 @@ func (v View) Rows(y, n int) View { return v.Sub(Rect{0, y, v.Width, n}) }
 // Bytes returns everything from the first pixel to the last.
 func (v View) Bytes() []byte { return v.Data[:(v.Height-1)*v.Stride+v.RowSize()] }
 
-// Slack is how many bytes past its last pixel Horizontal may read from a view, and write to one.
-const Slack = 128
-
-// HasSlack reports whether Slack bytes can be read past the last pixel.
-func (v View) HasSlack() bool { return cap(v.Data)-len(v.Bytes()) >= Slack }
+// Spare is the number of bytes that can be read past the last pixel.
+func (v View) Spare() int { return cap(v.Data) - len(v.Bytes()) }
 
 func floats(data []byte) []float32 { return record.Elements[float32](record.Value{Data: data}) }

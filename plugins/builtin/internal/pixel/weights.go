@@ -29,6 +29,7 @@ type Axis struct {
 	// First and Len are the range of inputs that the outputs use.
 	First, Len int
 
+	used    int     // the most weights that an output has
 	taps    int     // weights stored per output, padded with zeros
 	start   []int32 // each output's first input, counted from First
 	count   []int32 // its number of weights, without the padding
@@ -87,7 +88,7 @@ func (a *Axis) Set(r Resize) {
 }
 
 func (a *Axis) reset(outputs, taps int) {
-	outputs, a.taps = roundUp(outputs, outputGroup), roundUp(taps, tapGroup)
+	outputs, a.used, a.taps = roundUp(outputs, outputGroup), taps, roundUp(taps, tapGroup)
 	a.start, a.count = zeroed(a.start, outputs), zeroed(a.count, outputs)
 	a.fixed, a.float = zeroed(a.fixed, outputs*a.taps), zeroed(a.float, outputs*a.taps)
 }

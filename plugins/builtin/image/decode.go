@@ -1,0 +1,174 @@
+package image
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/codec"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/jpeg"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+)
+
+// The values of decode's mode.
+const (
+	modeRGB   = "rgb"
+	modeGray  = "gray"
+	modeAlpha = "rgb_alpha"
+	modeMask  = "mask"
+)
+
+var rgb = picture.Format{DType: record.Uint8, Channels: 3}
+
+func decode() op.Operator {
+	const pillowLimit = 178956970
+	o := operator(op.Spec{
+		Name: "image.decode",
+		Doc: "Decodes a JPEG, PNG, WebP, BMP, GIF or TIFF file to uint8, height x width x channel. " +
+			"The format is told from the first bytes, not from the name.",
+		Params: []op.Param{
+			{
+				Name: "mode", Type: op.String, Default: modeRGB, Choices: []string{modeRGB, modeGray, modeAlpha, modeMask},
+				Doc: "The channels. mask gives height x width, and keeps palette indexes or grey levels as ids.",
+			},
+			{Name: "exif", Type: op.Bool, Default: false, Doc: "Turn the image upright, as its EXIF orientation says. Masks and boxes turn with it."},
+			{
+				Name: "max_pixels", Type: op.Int, Default: pillowLimit, Min: new(1.0), Max: new(float64(picture.MaxPixels)),
+				Doc: "A larger image is refused before it is decoded.",
+			},
+		},
+		Reads:  []op.Port{{Field: "image", Type: record.Type{Kind: record.Bytes}}},
+		Traits: op.Traits{Deterministic: true, Cost: 12},
+	}, func(p op.Params) (picture.Edit, error) {
+		dec := decoder{mode: p.String("mode"), exif: p.Bool("exif"), maxPixels: p.Int("max_pixels")}
+		return picture.Edit{Apply: dec.apply, Out: dec.out, Decodes: true, Geometric: dec.exif, Note: "region"}, nil
+	})
+	support := Supported()
+	o.Libraries = support.JPEG + ", " + support.Others
+	return o
+}
+
+type decoder struct {
+	mode      string
+	exif      bool
+	maxPixels int
+}
+
+func (dec decoder) out(picture.Form) (picture.Form, error) {
+	f := picture.Form{Format: rgb, Height: record.AnyDim, Width: record.AnyDim, Role: record.Image}
+	switch dec.mode {
+	case modeGray:
+		f.Channels = 1
+	case modeAlpha:
+		f.Channels = 4
+	case modeMask:
+		f.Format, f.Role = picture.Format{Channels: 1}, record.Mask // The file decides the element type.
+	}
+	return f, nil
+}
+
+func (dec decoder) apply(d *picture.Draft) error {
+	load := dec.loadOther
+	if bytes.HasPrefix(d.Encoded(), []byte("\xff\xd8\xff")) {
+		load = dec.loadJPEG
+	}
+	exif, err := load(d)
+	if err != nil {
+		return err
+	}
+	if dec.mode == modeGray {
+		d.Grayscale(1)
+	}
+	if !dec.exif {
+		return nil
+	}
+	orientation := codec.Orientation(exif)
+	if orientation >= 5 {
+		if err := d.Transpose(); err != nil {
+			return err
+		}
+	}
+	turn := (orientation - 1) % 4
+	return d.Flip(turn == 1 || turn == 2, turn >= 2)
+}
+
+func (dec decoder) checkSize(width, height int) error {
+	if width > dec.maxPixels/height {
+		return fmt.Errorf("the image is %d x %d, which is over the limit of %d pixels; raise max_pixels if that size is real", width, height, dec.maxPixels)
+	}
+	return nil
+}
+
+// loadJPEG reads only the header: the draft asks for the pixels once it knows which it needs.
+func (dec decoder) loadJPEG(d *picture.Draft) (exif []byte, err error) {
+	file, err := jpeg.Open(d.Encoded())
+	if err == nil {
+		err = dec.checkSize(file.Width, file.Height)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.Load(&file, picture.Form{Format: rgb, Height: file.Height, Width: file.Width, Role: record.Image})
+	switch dec.mode {
+	case modeAlpha:
+		d.Map(picture.Format{DType: record.Uint8, Channels: 4}, addAlpha)
+	case modeMask:
+		m, err := d.Peek()
+		if err != nil {
+			return nil, err
+		}
+		return file.Exif, codec.Levels(newMask(d, record.Uint8, m.Width, m.Height).Data, m.Data, 3)
+	}
+	return file.Exif, nil
+}
+
+func addAlpha(dst, src []byte) {
+	for i := range len(src) / 3 {
+		*(*[4]byte)(dst[4*i:]) = [4]byte{src[3*i], src[3*i+1], src[3*i+2], 255}
+	}
+}
+
+func (dec decoder) loadOther(d *picture.Draft) (exif []byte, err error) {
+	data := d.Encoded()
+	format, err := codec.Detect(data)
+	if err != nil {
+		return nil, err
+	}
+	width, height, err := format.Size(data)
+	if err == nil {
+		err = dec.checkSize(width, height)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m, err := format.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	wide, isWide := m.(*image.Gray16)
+	switch {
+	case dec.mode == modeMask && isWide:
+		codec.WideIDs(record.Elements[int32](newMask(d, record.Int32, width, height).Value()), wide)
+	case dec.mode == modeMask:
+		err = codec.IDs(newMask(d, record.Uint8, width, height).Data, m)
+	default:
+		f := rgb
+		if dec.mode == modeAlpha {
+			f.Channels = 4
+		}
+		out := d.New(f, width, height)
+		codec.Pixels(out.Data, m, f.Channels)
+		d.Start(out)
+	}
+	return format.Exif(data), err
+}
+
+// newMask makes the draft a mask, for the caller to fill.
+func newMask(d *picture.Draft, dtype record.DType, width, height int) picture.Image {
+	m := d.New(picture.Format{DType: dtype, Channels: 1}, width, height)
+	m.Role = record.Mask
+	d.Start(m)
+	return m
+}

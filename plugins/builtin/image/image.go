@@ -1,0 +1,61 @@
+// Package image has the built-in operators that decode, move and convert images.
+package image
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/jpeg"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
+)
+
+// Provider returns the family's operators.
+func Provider() op.Provider {
+	return op.Provider{Operators: []op.Operator{
+		decode(), resize(), centerCrop(), randomCrop(), randomResizedCrop(), randomFlip(),
+		grayscale(), toFloat(), normalize(), channelsFirst(),
+	}}
+}
+
+// Support says what this build runs images on.
+type Support struct {
+	// JPEG and Others name the decoders, with their versions.
+	JPEG, Others string
+	// FastJPEG is false in a build without cgo. Its decoder is several times slower, and its pixels
+	// are not Pillow's.
+	FastJPEG bool
+	// AVX2 reports whether the vector loops are in use. The pixels are the same either way.
+	AVX2 bool
+}
+
+// Supported describes this build on this CPU.
+func Supported() Support {
+	others := runtime.Version()
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range build.Deps {
+			if module.Path == "golang.org/x/image" {
+				others += ", x/image " + module.Version
+			}
+		}
+	}
+	return Support{JPEG: jpeg.Library(), Others: others, FastJPEG: jpeg.Fast, AVX2: pixel.UsesAVX2()}
+}
+
+// operator completes spec as a map of the field image, and binds it to what edit makes of the parameters.
+func operator(spec op.Spec, edit func(op.Params) (picture.Edit, error)) op.Operator {
+	tensor := []op.Port{{Field: "image", Type: record.Type{Kind: record.Tensor}}}
+	spec.Kind, spec.Writes = op.Map, tensor
+	if spec.Reads == nil {
+		spec.Reads = tensor
+	}
+	return op.Operator{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
+		e, err := edit(cfg.Params)
+		if err != nil {
+			return nil, err
+		}
+		return picture.Bind(spec, cfg, e)
+	}}
+}

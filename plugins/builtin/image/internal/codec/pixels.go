@@ -1,0 +1,122 @@
+package codec
+
+import (
+	"errors"
+	"image"
+	"image/color"
+)
+
+// Pixels writes m to dst as RGB, or as RGBA if channels is 4. Alpha never darkens a colour, and
+// 16-bit values keep their high byte.
+func Pixels(dst []byte, m image.Image, channels int) {
+	width, height := m.Bounds().Dx(), m.Bounds().Dy()
+	read := rowReader(m)
+	spare := make([]byte, 4*width)
+	for y := range height {
+		rgba, out := read(spare, y), dst[y*width*channels:][:width*channels]
+		if channels == 4 {
+			copy(out, rgba)
+			continue
+		}
+		for x := range width {
+			*(*[3]byte)(out[3*x:]) = [3]byte(rgba[4*x:])
+		}
+	}
+}
+
+// rowReader returns a function that gives row y as RGBA, in spare unless m has it in that form.
+func rowReader(m image.Image) func(spare []byte, y int) []byte {
+	switch m := m.(type) {
+	case *image.NRGBA:
+		return func(_ []byte, y int) []byte { return m.Pix[y*m.Stride:] }
+	case *image.RGBA:
+		if m.Opaque() {
+			return func(_ []byte, y int) []byte { return m.Pix[y*m.Stride:] }
+		}
+	case *image.Gray:
+		return lookUp(m.Pix, m.Stride, func(i int) color.NRGBA { return color.NRGBA{byte(i), byte(i), byte(i), 255} })
+	case *image.Paletted:
+		return lookUp(m.Pix, m.Stride, func(i int) color.NRGBA {
+			if i >= len(m.Palette) {
+				return color.NRGBA{A: 255}
+			}
+			return straight(m.Palette[i])
+		})
+	}
+	return func(spare []byte, y int) []byte {
+		for x := range len(spare) / 4 {
+			c := straight(m.At(x, y))
+			*(*[4]byte)(spare[4*x:]) = [4]byte{c.R, c.G, c.B, c.A}
+		}
+		return spare
+	}
+}
+
+func lookUp(indexes []byte, stride int, colour func(i int) color.NRGBA) func([]byte, int) []byte {
+	var table [256][4]byte
+	for i := range table {
+		c := colour(i)
+		table[i] = [4]byte{c.R, c.G, c.B, c.A}
+	}
+	return func(spare []byte, y int) []byte {
+		for x, i := range indexes[y*stride:][:len(spare)/4] {
+			*(*[4]byte)(spare[4*x:]) = table[i]
+		}
+		return spare
+	}
+}
+
+// straight returns c in 8 bits, not multiplied by its alpha.
+func straight(c color.Color) color.NRGBA {
+	switch c := c.(type) {
+	case color.NRGBA:
+		return c
+	case color.NRGBA64:
+		return color.NRGBA{byte(c.R >> 8), byte(c.G >> 8), byte(c.B >> 8), byte(c.A >> 8)}
+	}
+	r, g, b, a := c.RGBA()
+	if a >>= 8; a == 0 {
+		return color.NRGBA{}
+	}
+	undo := func(x uint32) byte { return byte(min(x>>8*255/a, 255)) }
+	return color.NRGBA{undo(r), undo(g), undo(b), byte(a)}
+}
+
+// IDs writes m's palette indexes or grey levels to dst. It is for any image but an *image.Gray16.
+func IDs(dst []byte, m image.Image) error {
+	width, height := m.Bounds().Dx(), m.Bounds().Dy()
+	read, spare := rowReader(m), make([]byte, 4*width)
+	for y := range height {
+		out := dst[y*width:][:width]
+		switch m := m.(type) {
+		case *image.Paletted:
+			copy(out, m.Pix[y*m.Stride:])
+		case *image.NRGBA64, *image.RGBA64:
+			return errors.New("the image has several 16-bit channels, so it holds no ids; save the mask as plain grey")
+		default:
+			if err := Levels(out, read(spare, y), 4); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Levels fills dst with the grey levels of the pixels in src, which must have no colour.
+func Levels(dst, src []byte, channels int) error {
+	for i := range dst {
+		p := src[i*channels:][:3]
+		if p[0] != p[1] || p[0] != p[2] {
+			return errors.New("the image has colours, and neither a palette nor grey levels to take ids from; use mode rgb")
+		}
+		dst[i] = p[0]
+	}
+	return nil
+}
+
+// WideIDs writes the levels of a 16-bit grey image to dst.
+func WideIDs(dst []int32, m *image.Gray16) {
+	for i := range dst {
+		dst[i] = int32(m.Gray16At(i%m.Rect.Dx(), i/m.Rect.Dx()).Y)
+	}
+}

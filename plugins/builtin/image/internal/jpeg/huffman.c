@@ -1,0 +1,90 @@
+#include "huffman.h"
+
+#include <string.h>
+
+// load reports whether book had to change to hold the code.
+static int load(codebook *book, const JHUFF_TBL *code) {
+  if (book->built && !memcmp(book->counts, code->bits, 17) && !memcmp(book->values, code->huffval, 256)) return 0;
+  memcpy(book->counts, code->bits, 17);
+  memcpy(book->values, code->huffval, 256);
+  book->built = 1;
+  for (int length = 1, next = 0, place = 0; length <= 16; length++, next <<= 1) {
+    book->offset[length] = place - next;
+    place += book->counts[length];
+    next += book->counts[length];
+    book->limit[length] = (uint32_t)next << (16 - length);
+  }
+  return 1;
+}
+
+static symbol ac_symbol(int code_length, int value) {
+  int run = value >> 4, size = value & 15;
+  return (symbol){code_length + size, size || run == 15 ? run + 1 : END_OF_BLOCK, size};
+}
+
+// search returns the length of the code at the top of bits, which is at least `from`, or 0.
+static int search(const codebook *book, uint64_t bits, int from, int *value) {
+  for (int length = from; length <= 16; length++)
+    if (bits >> 48 < book->limit[length]) {
+      *value = book->values[(int)(bits >> (64 - length)) + book->offset[length]];
+      return length;
+    }
+  return 0;
+}
+
+symbol cedar_huffman_dc_symbol(const codebook *book, uint64_t bits) {
+  int size = 0, length = search(book, bits, DC_BITS + 1, &size);
+  return (symbol){length + size, 1, size};
+}
+
+symbol cedar_huffman_ac_symbol(const codebook *book, uint64_t bits) {
+  int value = 0, length = search(book, bits, AC_BITS + 1, &value);
+  return ac_symbol(length, value);
+}
+
+void cedar_huffman_dc(dc_table *t, const JHUFF_TBL *code) {
+  if (!load(&t->book, code)) return;
+  memset(t->entry, 0, sizeof t->entry);
+  for (int length = 1, place = 0, at = 0; length <= DC_BITS; length++)
+    for (int i = 0; i < code->bits[length]; i++, place++)
+      for (int end = at + (1 << (DC_BITS - length)); at < end; at++) {
+        t->entry[at].size = code->huffval[place];
+        t->entry[at].length = length + code->huffval[place];
+      }
+}
+
+static void fill(ac_table *t, int at, int n, int length, int advance, struct ac_detail detail) {
+  for (int i = at; i < at + n; i++) {
+    t->length[i] = length;
+    t->advance[i] = advance;
+    t->detail[i] = detail;
+  }
+}
+
+// fill_code fills the entries, from `at` on, whose index is the code of `first` and any `rest` bits.
+static void fill_code(ac_table *t, const JHUFF_TBL *code, int at, int rest, symbol first) {
+  int spare = rest - first.size, done = 0;
+  if (spare < 0 || first.advance == END_OF_BLOCK) spare = 0;
+  for (int length = 1, place = 0; length <= spare; length++)
+    for (int i = 0; i < code->bits[length]; i++, done += 1 << (spare - length)) {
+      symbol last = ac_symbol(length, code->huffval[place++]);
+      fill(t, at + done, 1 << (spare - length), first.length + last.length, first.advance + last.advance,
+           (struct ac_detail){first, last.size});
+    }
+  fill(t, at + done, (1 << spare) - done, first.length, first.advance, (struct ac_detail){first, first.size});
+  // The same follows each value of the first symbol.
+  for (int n = 1 << spare; n < 1 << rest; n *= 2) {
+    memcpy(t->length + at + n, t->length + at, n);
+    memcpy(t->advance + at + n, t->advance + at, n);
+    memcpy(t->detail + at + n, t->detail + at, n * sizeof t->detail[0]);
+  }
+}
+
+void cedar_huffman_ac(ac_table *t, const JHUFF_TBL *code) {
+  if (!load(&t->book, code)) return;
+  int at = 0;
+  for (int length = 1, place = 0; length <= AC_BITS; length++)
+    for (int i = 0; i < code->bits[length]; i++, at += 1 << (AC_BITS - length))
+      fill_code(t, code, at, AC_BITS - length, ac_symbol(length, code->huffval[place++]));
+  memset(t->advance + at, LONG_CODE, (1 << AC_BITS) - at);
+}

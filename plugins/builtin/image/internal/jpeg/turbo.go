@@ -1,0 +1,83 @@
+//go:build cgo
+
+package jpeg
+
+/*
+#cgo CFLAGS: -O2
+#cgo LDFLAGS: -ljpeg
+#cgo noescape cedar_jpeg_decode
+#cgo nocallback cedar_jpeg_decode
+#include "turbo.h"
+*/
+import "C"
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
+)
+
+// Fast reports whether this build has libjpeg-turbo.
+const Fast = true
+
+// Library names the decoder and its version.
+func Library() string { return "libjpeg-turbo " + C.GoString(C.cedar_jpeg_version()) }
+
+var (
+	workspaces    = sync.Pool{New: func() any { return new([]byte) }}
+	workspaceBase = int(C.cedar_jpeg_workspace(0))
+)
+
+// Decode returns the RGB pixels in r, in memory from one call of alloc. They are dense if r is the
+// whole image. Whether it fails does not depend on r.
+func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error) {
+	workspace := workspaces.Get().(*[]byte)
+	defer workspaces.Put(workspace)
+	if n := workspaceBase + len(f.data); len(*workspace) < n {
+		*workspace = record.NewAligned(n + n/2)
+	}
+	return f.decode(r, alloc, *workspace)
+}
+
+// decode leaves the entropy decoding to libjpeg if workspace is nil.
+func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byte) (pixel.View, error) {
+	r, whole := want, pixel.Rect{Width: f.Width, Height: f.Height}
+	if !bytes.HasSuffix(f.data, []byte{0xff, endOfImage}) {
+		r = whole // Only its last row can show that such a file is cut short.
+	}
+	v := pixel.Dense(pixel.Format{DType: record.Uint8, Channels: 3}, r.Width, r.Height, nil)
+	if want == whole {
+		v.Data = alloc(v.Stride * v.Height)
+	} else {
+		// libjpeg-turbo writes rows that are aligned past the cache, and these are about to be read.
+		const misalign = 4
+		v.Stride = (min(r.Width+C.CEDAR_JPEG_MARGIN, f.Width)*3 + 7) &^ 7
+		v.Data = alloc(misalign + v.Stride*v.Height)[misalign:]
+	}
+	request := C.cedar_jpeg_request{
+		image_width: C.int(f.Width), image_height: C.int(f.Height), stride: C.size_t(v.Stride),
+		x: C.int(r.X), y: C.int(r.Y), width: C.int(r.Width), height: C.int(r.Height),
+	}
+	if f.frame == baselineFrame || f.frame == extendedFrame {
+		request.sequential = 1
+	}
+	status := C.cedar_jpeg_decode((*C.uint8_t)(&f.data[0]), C.size_t(len(f.data)), &request, //nolint:gocritic // It flags cgo's own code.
+		(*C.uint8_t)(&v.Data[0]), unsafe.Pointer(unsafe.SliceData(workspace)))
+	switch status {
+	case C.CEDAR_JPEG_OK:
+		want.X, want.Y = want.X-int(request.x), want.Y-r.Y
+		return v.Sub(want), nil
+	case C.CEDAR_JPEG_CUT_SHORT:
+		return v, errCutShort
+	case C.CEDAR_JPEG_NO_MEMORY:
+		return v, op.Transient(errors.New("there is too little memory to decode the JPEG"))
+	}
+	message := request.message // The copy escapes, where otherwise every request would.
+	return v, fmt.Errorf("the JPEG cannot be decoded: %s", C.GoString(&message[0]))
+}

@@ -1,0 +1,25 @@
+#include <stddef.h>
+#include <stdint.h>
+
+// A request holds no pointers, so Go can pass it without pinning anything.
+typedef struct {
+  int image_width, image_height;  // as the caller read them
+  int x, y, width, height;        // in: the pixels needed. Out: x is where the rows start.
+  size_t stride;                  // between rows of the output
+  int sequential;                 // the frame is Huffman-coded and not progressive
+  char message[200];
+} cedar_jpeg_request;
+
+enum { CEDAR_JPEG_OK, CEDAR_JPEG_CUT_SHORT, CEDAR_JPEG_DAMAGED, CEDAR_JPEG_NO_MEMORY };
+
+// Rows may start and end this many pixels, in all, outside the columns asked for.
+enum { CEDAR_JPEG_MARGIN = 64 };
+
+// cedar_jpeg_workspace is the size of the workspace that a file of this size needs.
+size_t cedar_jpeg_workspace(size_t size);
+
+// cedar_jpeg_decode writes RGB rows to out. workspace starts as zeros, and carries tables from one
+// call to the next.
+int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *workspace);
+
+const char *cedar_jpeg_version(void);

@@ -1,0 +1,20 @@
+// The AVX2 twins of the package's Go loops. Strides are in bytes.
+#include <stddef.h>
+#include <stdint.h>
+
+void cedar_horizontal_u8(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, int width,
+                         int channels, const int32_t *start, const int16_t *weights, int taps, int used, int shift);
+void cedar_horizontal_f32(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, int width,
+                          int channels, const int32_t *start, const float *weights, int taps, int used);
+void cedar_vertical_u8(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, size_t size,
+                       const int32_t *start, const int32_t *count, const int16_t *weights, int taps, int shift);
+void cedar_vertical_f32(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, size_t size,
+                        const int32_t *start, const int32_t *count, const float *weights, int taps);
+
+// These leave the last few pixels, or all of a format that they lack, and return how many they did.
+size_t cedar_to_float(uint8_t *dst, const uint8_t *src, size_t pixels, int channels, int from_float, const float *norm,
+                      size_t plane);
+size_t cedar_split_rgb8(uint8_t *dst, const uint8_t *src, size_t pixels, size_t plane);
+size_t cedar_gray_rgb(uint8_t *dst, const uint8_t *src, size_t pixels, int is_float, int copies);
+size_t cedar_mirror(uint8_t *dst, size_t dst_stride, const uint8_t *src, ptrdiff_t src_stride, int rows, size_t width,
+                    int pixel_size);

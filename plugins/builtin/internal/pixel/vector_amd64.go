@@ -1,0 +1,104 @@
+//go:build cgo
+
+package pixel
+
+/*
+#cgo CFLAGS: -O2
+#include "vector.h"
+*/
+import "C"
+
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// useAVX2 is a variable so that tests can run the twins.
+var useAVX2 = cpu.X86.HasAVX2
+
+// UsesAVX2 reports whether the vector loops are in use.
+func UsesAVX2() bool { return useAVX2 }
+
+// first points to the first of n bytes, and checks that they are there.
+func first(data []byte, n int) *C.uint8_t { return (*C.uint8_t)(&data[:n][0]) }
+
+// base points to the view's first pixel, and checks that extra bytes follow its last.
+func (v View) base(extra int) *C.uint8_t { return first(v.Data, len(v.Bytes())+extra) }
+
+func isFloat(f Format) C.int {
+	if f.DType == record.Float32 {
+		return 1
+	}
+	return 0
+}
+
+func vectorHorizontal(dst, src View, a *Axis) bool {
+	if !useAVX2 || src.Channels == 2 {
+		return false
+	}
+	out, in, start := dst.base(Slack), src.base(a.Overread(src.Format)), (*C.int32_t)(&a.start[0])
+	if src.DType == record.Uint8 {
+		C.cedar_horizontal_u8(out, C.size_t(dst.Stride), in, C.size_t(src.Stride), C.int(src.Height), C.int(dst.Width),
+			C.int(src.Channels), start, (*C.int16_t)(&a.fixed[0]), C.int(a.taps), C.int(a.used), C.int(a.shift))
+	} else {
+		C.cedar_horizontal_f32(out, C.size_t(dst.Stride), in, C.size_t(src.Stride), C.int(src.Height), C.int(dst.Width),
+			C.int(src.Channels), start, (*C.float)(&a.float[0]), C.int(a.taps), C.int(a.used))
+	}
+	return true
+}
+
+func vectorVertical(dst, src View, a *Axis, from int) bool {
+	if !useAVX2 || dst.Width*dst.Channels < 32 {
+		return false
+	}
+	start, count := (*C.int32_t)(&a.start[from]), (*C.int32_t)(&a.count[from])
+	if src.DType == record.Uint8 {
+		C.cedar_vertical_u8(dst.base(0), C.size_t(dst.Stride), src.base(0), C.size_t(src.Stride), C.int(dst.Height),
+			C.size_t(dst.RowSize()), start, count, (*C.int16_t)(&a.fixed[from*a.taps]), C.int(a.taps), C.int(a.shift))
+	} else {
+		C.cedar_vertical_f32(dst.base(0), C.size_t(dst.Stride), src.base(0), C.size_t(src.Stride), C.int(dst.Height),
+			C.size_t(dst.RowSize()), start, count, (*C.float)(&a.float[from*a.taps]), C.int(a.taps))
+	}
+	return true
+}
+
+func vectorToFloat(dst, src []byte, in Format, norm *Norm, plane int) int {
+	if !useAVX2 {
+		return 0
+	}
+	var meanThenStd *C.float
+	if norm != nil {
+		meanThenStd = (*C.float)(&norm.Mean[0])
+	}
+	n := len(src) / in.Size()
+	out := first(dst, 4*(n+(in.Channels-1)*max(plane, n)))
+	return int(C.cedar_to_float(out, first(src, 1), C.size_t(n), C.int(in.Channels), isFloat(in), meanThenStd, C.size_t(plane)))
+}
+
+func vectorSplit(dst, src []byte, f Format, plane int) int {
+	if !useAVX2 || f.Channels != 3 {
+		return 0
+	}
+	n := len(src) / 3
+	return int(C.cedar_split_rgb8(first(dst, 2*plane+n), first(src, 1), C.size_t(n), C.size_t(plane)))
+}
+
+func vectorGray(dst, src []byte, in Format, copies int) int {
+	if !useAVX2 || in.Channels != 3 || copies != 1 && copies != 3 {
+		return 0
+	}
+	out := first(dst, len(src)/3*copies)
+	return int(C.cedar_gray_rgb(out, first(src, 1), C.size_t(len(src)/in.Size()), isFloat(in), C.int(copies)))
+}
+
+func vectorMirror(dst, src View, flipY bool) int {
+	if !useAVX2 {
+		return 0
+	}
+	in, stride := src.base(0), src.Stride
+	if flipY {
+		in, stride = src.Rows(src.Height-1, 1).base(0), -stride
+	}
+	return int(C.cedar_mirror(dst.base(0), C.size_t(dst.Stride), in, C.ptrdiff_t(stride), C.int(src.Height), C.size_t(src.Width), C.int(src.Size())))
+}

@@ -1,0 +1,129 @@
+//go:build cgo
+
+package pixel
+
+import (
+	"bytes"
+	"math"
+	"testing"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// anyView has NaNs, or 255s, in the gaps between its rows and in the spare bytes after them.
+func anyView(rng *op.Rand, f Format, width, height, spare int) View {
+	v := Dense(f, width, height, nil)
+	v.Stride += 4 * rng.Below(3)
+	v.Data = record.NewAligned((height-1)*v.Stride + v.RowSize() + spare)
+	copy(v.Data, bytes.Repeat([]byte{255}, len(v.Data)))
+	for y := range height {
+		for i := range width * f.Channels {
+			if f.DType == record.Uint8 {
+				v.Row(y)[i] = byte(min(max(rng.Below(400)-72, 0), 255))
+			} else {
+				floats(v.Row(y))[i] = float32(rng.Uniform(-2, 2))
+			}
+		}
+	}
+	return v
+}
+
+// checkTwins runs a loop with and without AVX2, on many inputs. The loop returns its output.
+func checkTwins(t *testing.T, loop func(rng *op.Rand, f Format, width, height int) View) {
+	t.Helper()
+	if !useAVX2 {
+		t.Skip("this CPU has no AVX2")
+	}
+	defer func() { useAVX2 = true }()
+	for seed := range uint64(1200) {
+		var results [2]View
+		for i := range results {
+			useAVX2 = i == 0
+			rng := op.NewRand(seed, 0)
+			f := Format{[]record.DType{record.Uint8, record.Float32}[rng.Below(2)], []int{1, 2, 3, 3, 4}[rng.Below(5)]}
+			results[i] = loop(&rng, f, 1+rng.Below(90), 1+rng.Below(12))
+		}
+		for y := range results[0].Height {
+			if got, want := results[0].Row(y), results[1].Row(y); !bytes.Equal(got, want) {
+				t.Fatalf("seed %d, %+v, row %d:\nAVX2 %v\nGo   %v", seed, results[0].Format, y, got, want)
+			}
+		}
+	}
+}
+
+func anyAxis(rng *op.Rand, in, out int) (a Axis, outputs int) {
+	r := Resize{In: in, Out: out, From: rng.Below(out), Reverse: rng.Chance(0.5), Filter: Filter(rng.Below(5))}
+	r.Count = 1 + rng.Below(out-r.From)
+	a.Set(r)
+	return a, r.Count
+}
+
+func blank(f Format, width, height int) View {
+	return Dense(f, width, height, record.NewAligned(width*height*f.Size()))
+}
+
+func TestHorizontalTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
+		a, n := anyAxis(rng, width, 1+rng.Below(90))
+		dst := blank(f, n+Slack, height).Sub(Rect{Width: n, Height: height})
+		Horizontal(dst, anyView(rng, f, a.Len, height, a.Overread(f)), &a)
+		return dst
+	})
+}
+
+func TestVerticalTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
+		a, n := anyAxis(rng, 1+rng.Below(30), height)
+		from := rng.Below(n)
+		dst := blank(f, width, n-from)
+		Vertical(dst, anyView(rng, f, width, a.Len, 0), &a, from)
+		return dst
+	})
+}
+
+func TestToFloatTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, f Format, width, _ int) View {
+		norms := []*Norm{nil, {Mean: [4]float32{0.485, 0.456, 0.406, 0.5}, Std: [4]float32{0.229, 0.224, 0.225, 3}}}
+		dst := blank(Format{record.Float32, f.Channels}, width+3, 1)
+		ToFloat(dst.Data, anyView(rng, f, width, 1, 0).Bytes(), f, norms[rng.Below(2)], rng.Below(2)*dst.Width)
+		return dst
+	})
+}
+
+func TestToFloatDividesEveryByteExactly(t *testing.T) {
+	src, dst := make([]byte, 264), record.NewAligned(4*264)
+	for i := range src {
+		src[i] = byte(i)
+	}
+	ToFloat(dst, src, Format{record.Uint8, 1}, nil, 0)
+	for i, got := range floats(dst) {
+		if want := float32(src[i]) / 255; math.Float32bits(got) != math.Float32bits(want) {
+			t.Errorf("%d became %v, want %v", src[i], got, want)
+		}
+	}
+}
+
+func TestSplitTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, f Format, width, _ int) View {
+		dst := blank(f, width+3, 1)
+		Split(dst.Data, anyView(rng, f, width, 1, 0).Bytes(), f, dst.Width)
+		return dst
+	})
+}
+
+func TestGrayTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, f Format, width, _ int) View {
+		dst := blank(Format{f.DType, 1 + 2*rng.Below(2)}, width, 1)
+		Gray(dst.Data, anyView(rng, f, width, 1, 0).Bytes(), f, dst.Channels)
+		return dst
+	})
+}
+
+func TestCopyTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
+		dst := blank(f, width, height)
+		Copy(dst, anyView(rng, f, width, height, 0), true, rng.Chance(0.5))
+		return dst
+	})
+}
