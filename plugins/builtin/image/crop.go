@@ -33,7 +33,7 @@ func centered(have, want int) int {
 }
 
 func randomCrop() op.Operator {
-	o := operator(op.Spec{
+	return refine(operator(op.Spec{
 		Name: "image.random_crop",
 		Doc:  "Keeps a part of a fixed size, at a random place.",
 		Params: []op.Param{
@@ -53,16 +53,10 @@ func randomCrop() op.Operator {
 			c.border, err = picture.PaddingParams(p)
 		}
 		return picture.Edit{Geometric: true, Crops: true, Out: c.size.out, Apply: c.apply}, err
+	}), func(cfg op.Config, step *op.Step) error {
+		step.Crops = !cfg.Params.Has("padding") && !cfg.Params.Bool("pad_if_needed")
+		return nil
 	})
-	bind := o.Bind
-	o.Bind = func(cfg op.Config) (*op.Step, error) {
-		step, err := bind(cfg)
-		if err == nil {
-			step.Crops = !cfg.Params.Has("padding") && !cfg.Params.Bool("pad_if_needed")
-		}
-		return step, err
-	}
-	return o
 }
 
 type fixedCrop struct {

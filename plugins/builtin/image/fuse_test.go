@@ -21,6 +21,7 @@ func anyStep(rng *op.Rand) written {
 		written{"resize", scaling}, written{"random_resized_crop", scaling}, written{"center_crop", with{"size": size}},
 		written{"random_crop", with{"size": 1 + rng.Below(30)}},
 		written{"random_crop", with{"size": size, "pad_if_needed": true, "padding": rng.Below(4), "padding_mode": pick(rng, "constant", "reflect")}},
+		written{"random_zoom_out", with{"fill": 1, "side_range": []float64{1, 2}}}, written{"random_iou_crop", nil}, written{"sanitize_boxes", nil},
 		written{"random_flip", nil}, written{"random_flip", with{"direction": "vertical"}},
 		written{"grayscale", with{"num_output_channels": pick(rng, 1, 3)}}, written{"to_float", nil},
 		written{"normalize", with{"mean": 0.4, "std": 0.3}}, written{"channels_first", nil},
@@ -46,7 +47,7 @@ func anySample(rng *op.Rand) (s record.Sample, chain []written) {
 	}
 	if s.Seed = rng.Uint64(); rng.Chance(0.3) {
 		s.Set("mask", noise(rng, record.Mask, 2, form.Height, form.Width))
-		s.Set("boxes", tensor(record.Boxes, []float32{0, 0.5, float32(form.Width) / 2, float32(form.Height)}, 1, 4))
+		s.Set("boxes", tensor(record.Boxes, []float32{0, 0.5, float32(form.Width) / 2, float32(form.Height), 1, 1, 9, 9}, 2, 4))
 	}
 	return s, chain
 }

@@ -17,6 +17,7 @@ func Provider() op.Provider {
 	return op.Provider{Operators: []op.Operator{
 		decode(), resize(), centerCrop(), randomCrop(), randomResizedCrop(), randomFlip(),
 		grayscale(), toFloat(), normalize(), channelsFirst(),
+		randomZoomOut(), randomIoUCrop(), sanitizeBoxes(),
 	}}
 }
 
@@ -58,4 +59,17 @@ func operator(spec op.Spec, edit func(op.Params) (picture.Edit, error)) op.Opera
 		}
 		return picture.Bind(spec, cfg, e)
 	}}
+}
+
+// refine lets adjust change or refuse each step that o binds.
+func refine(o op.Operator, adjust func(op.Config, *op.Step) error) op.Operator {
+	bind := o.Bind
+	o.Bind = func(cfg op.Config) (*op.Step, error) {
+		step, err := bind(cfg)
+		if err != nil {
+			return nil, err
+		}
+		return step, adjust(cfg, step)
+	}
+	return o
 }

@@ -37,7 +37,7 @@ type sample struct {
 	filter        pixel.Filter
 }
 
-// Encoded is an image that can be decoded in part.
+// Encoded is an image whose pixels are made only when asked for, and in part.
 type Encoded interface {
 	// Decode returns the pixels in r, in memory from one call of alloc, and dense if r is the whole
 	// image. Whether it fails must not depend on r.
@@ -52,6 +52,9 @@ func (d *Draft) Rand() *op.Rand { return &d.rand }
 
 // Item is the sample, for its other fields. The image's own field is out of date.
 func (d *Draft) Item() *op.Item { return d.item }
+
+// Chunk is where the memory for those other fields comes from.
+func (d *Draft) Chunk() *op.Chunk { return d.chunk }
 
 // New returns an interleaved image of unspecified content, in the chunk's memory.
 func (d *Draft) New(f Format, width, height int) Image {

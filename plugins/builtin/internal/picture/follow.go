@@ -69,10 +69,15 @@ func (d *Draft) moveValue(name string, v *record.Value, m motion) error {
 	case v.Role == record.Boxes && v.Shape.Len() > 0:
 		d.chunk.Own(v)
 		if rank < 1 || v.Shape.Dim(rank-1) != 4 || !moveAnyBoxes(*v, m, d.form) {
-			return fmt.Errorf("field %q is %s, but boxes are count x 4, of float32, float64, int32 or int64", name, v.Type())
+			return NotBoxes(name, *v)
 		}
 	}
 	return nil
+}
+
+// NotBoxes is the error for a field that has the role of boxes, but not their type.
+func NotBoxes(field string, v record.Value) error {
+	return fmt.Errorf("field %q is %s, but boxes are count x 4, of float32, float64, int32 or int64", field, v.Type())
 }
 
 func (d *Draft) moveMask(v *record.Value, m motion) {

@@ -62,10 +62,22 @@ func (d *Draft) PadCrop(p Padding, r Rect) error {
 	if err != nil {
 		return err
 	}
-	out := d.New(in.Format, r.Width, r.Height)
-	gather(out.Data, in.Data, in.Width, m.x.inputs(in.Width), m.y.inputs(in.Height), fill)
-	d.Replace(out)
+	d.Replace(Image{Form: d.form})
+	d.encoded = &padded{in, m.x.inputs(in.Width), m.y.inputs(in.Height), fill}
 	return nil
+}
+
+// padded is an image with a border, of which a later crop may want little.
+type padded struct {
+	inner  Image
+	xs, ys []int32
+	fill   []byte
+}
+
+func (p *padded) Decode(r Rect, alloc func(n int) []byte) (pixel.View, error) {
+	out := pixel.Dense(p.inner.Format, r.Width, r.Height, alloc(r.Width*r.Height*len(p.fill)))
+	gather(out.Data, p.inner.Data, p.inner.Width, p.xs[r.X:][:r.Width], p.ys[r.Y:][:r.Height], p.fill)
+	return out, nil
 }
 
 func fillPixel(f Format, fill []float64) ([]byte, error) {

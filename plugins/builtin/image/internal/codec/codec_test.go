@@ -1,0 +1,77 @@
+package codec
+
+import (
+	"bytes"
+	"image"
+	"image/color/palette"
+	"image/gif"
+	"image/png"
+	"strings"
+	"testing"
+
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
+)
+
+// files returns one small picture in each format that Go can write, and the picture.
+func files(t testing.TB) (map[string][]byte, *image.Paletted) {
+	t.Helper()
+	m := image.NewPaletted(image.Rect(0, 0, 8, 5), palette.Plan9)
+	for i := range m.Pix {
+		m.Pix[i] = byte(i * 37)
+	}
+	var p, b, g, f bytes.Buffer
+	for _, err := range []error{png.Encode(&p, m), bmp.Encode(&b, m), gif.Encode(&g, m, nil), tiff.Encode(&f, m, nil)} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return map[string][]byte{"PNG": p.Bytes(), "BMP": b.Bytes(), "GIF": g.Bytes(), "TIFF": f.Bytes()}, m
+}
+
+func ids(data []byte) ([]byte, error) {
+	f, err := Detect(data)
+	if err != nil {
+		return nil, err
+	}
+	Orientation(f.Exif(data))
+	width, height, err := f.Size(data)
+	if err != nil || width > 1<<16/height {
+		return nil, err
+	}
+	m, err := f.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	out := make([]byte, width*height*3)
+	Pixels(out, m, 3)
+	return out[:width*height], IDs(out, m)
+}
+
+func TestACutFileIsWholeOrAnError(t *testing.T) {
+	all, want := files(t)
+	for name, data := range all {
+		for n := 12; n <= len(data); n++ {
+			got, err := ids(data[:n:n])
+			if err == nil && !bytes.Equal(got, want.Pix) || err != nil && (n == len(data) || !strings.Contains(err.Error(), name)) {
+				t.Fatalf("%d of the %s's %d bytes: %v, %v", n, name, len(data), got, err)
+			}
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	all, _ := files(f)
+	for _, data := range all {
+		f.Add(data)
+	}
+	lossless := riffChunk("VP8L", []byte("\x2f\x00\x00\x00\x00\x88\x88\x08"))
+	f.Add(webpFile(lossless))
+	f.Add(webpFile(append(riffChunk("VP8X", []byte{2, 0, 0, 0, 3, 0, 0, 3, 0, 0}), riffChunk("ANMF", append(make([]byte, 16), lossless...))...)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		first, err := ids(data)
+		if again, _ := ids(data); err == nil && !bytes.Equal(first, again) {
+			t.Error("two decodes differ")
+		}
+	})
+}
