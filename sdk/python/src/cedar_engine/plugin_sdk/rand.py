@@ -12,13 +12,18 @@ def _mix(z: int) -> int:
     return z ^ z >> 31
 
 
+def derive(seed: int, salt: int) -> int:
+    """Hashes a sample's seed with a step's salt."""
+    return _mix(_mix(seed + _GOLDEN & _MASK) ^ salt)
+
+
 class Rng:
     """The random numbers of one step on one sample. Every SDK gives the same ones."""
 
     __slots__ = ("_state",)
 
     def __init__(self, seed: int, salt: int) -> None:
-        self._state = _mix(_mix(seed + _GOLDEN & _MASK) ^ salt)
+        self._state = derive(seed, salt)
 
     def next(self) -> int:
         """Returns the next 64 bits."""

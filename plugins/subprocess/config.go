@@ -1,0 +1,116 @@
+package subprocess
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// Config says what to run.
+type Config struct {
+	Name    string   // the plugin's name in the document, for logs and errors
+	Command []string // it runs in Env.Dir
+	// Workers is the most processes that run at once. Zero means 1.
+	Workers int
+	// Settings were checked against the function of that name. Nil means the defaults.
+	Settings op.Params
+	op.Env
+}
+
+// Settings describes the keys that a plugin's entry in a document may have beside `command`.
+func Settings() []op.Param {
+	const year = 365 * 24 * 3600.0
+	return []op.Param{
+		{Name: "timeout", Type: op.Float, Default: 60.0, Min: new(0.001), Max: new(year),
+			Doc: "Seconds that one call may take before its process is replaced."},
+		{Name: "start_timeout", Type: op.Float, Default: 300.0, Min: new(0.001), Max: new(year),
+			Doc: "Seconds that a process may take to start, and to set up each step."},
+		{Name: "processes", Type: op.Int, Min: new(1.0),
+			Doc: "The most processes to run, if fewer than the engine's workers."},
+		{Name: "threads", Type: op.Int, Default: 1, Min: new(1.0),
+			Doc: "Size of the thread pools of OpenMP, BLAS, torch, OpenCV and Rayon in each process."},
+		{Name: "env", Type: op.Any, Doc: "Environment variables to add, by name."},
+		{Name: "assets", Type: op.Any, Doc: "Files that the plugin reads, by name. Their content counts as its code."},
+	}
+}
+
+type settings struct {
+	timeout, startTimeout time.Duration
+	processes, threads    int
+	env, assets           map[string]string
+}
+
+func readSettings(config Config) (s settings, err error) {
+	params := config.Settings
+	if params == nil {
+		if params, err = op.NewParams(Settings(), nil); err != nil {
+			return s, err
+		}
+	}
+	s = settings{
+		timeout:      time.Duration(params.Float("timeout") * float64(time.Second)),
+		startTimeout: time.Duration(params.Float("start_timeout") * float64(time.Second)),
+		processes:    max(config.Workers, 1),
+		threads:      params.Int("threads"),
+	}
+	if params.Has("processes") {
+		s.processes = min(s.processes, params.Int("processes"))
+	}
+	if s.env, err = textMap(params, "env"); err != nil {
+		return s, err
+	}
+	s.assets, err = textMap(params, "assets")
+	for name, path := range s.assets {
+		s.assets[name] = locate(config.Dir, path)
+	}
+	return s, err
+}
+
+func textMap(params op.Params, name string) (map[string]string, error) {
+	raw, ok := params[name].(map[string]any)
+	if !ok && params.Has(name) {
+		return nil, op.BadParam(name, "must map names to strings")
+	}
+	texts := map[string]string{}
+	for key, value := range raw {
+		if texts[key], ok = value.(string); !ok {
+			return nil, op.BadParam(name, "must map names to strings: put the value of %s in quotes", key)
+		}
+	}
+	return texts, nil
+}
+
+// locate makes a path of the document absolute, as a plugin may change its working directory.
+func locate(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}
+
+// environment lists a process's variables. Of two with the same name, the later counts.
+func (s settings) environment() []string {
+	env := append(os.Environ(),
+		"PYTHONHASHSEED=0", // Otherwise the order of a set of strings differs between workers.
+		"PYTHONUNBUFFERED=1",
+		"TOKENIZERS_PARALLELISM=false",
+	)
+	for _, name := range []string{
+		"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
+		"NUMEXPR_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "RAYON_NUM_THREADS",
+	} {
+		env = append(env, name+"="+strconv.Itoa(s.threads))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+		env = append(env, name+"="+s.env[name])
+	}
+	return env
+}

@@ -1,0 +1,113 @@
+package subprocess
+
+import (
+	"bytes"
+	"io"
+	"log/slog"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	longestLine    = 2 << 10 // the rest of a line is dropped
+	lastWordsSize  = 4 << 10
+	linesPerSecond = 100
+)
+
+var handshakeLine = regexp.MustCompile(`^1\|(\d+)\|unix\|[^|]+\|grpc(\|.*)?$`)
+
+// output takes all that a process prints and never holds it up. It picks out the handshake, logs
+// other lines up to a rate, and keeps the end for error messages.
+type output struct {
+	log       *slog.Logger
+	limit     *lineLimit
+	handshake *io.PipeWriter
+
+	mu      sync.Mutex
+	version string // from the handshake
+	line    []byte
+	tail    []byte
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for piece := range bytes.Lines(data) {
+		o.line = append(o.line, piece[:min(len(piece), longestLine-len(o.line))]...)
+		if piece[len(piece)-1] == '\n' {
+			o.endLine()
+		}
+	}
+	return len(data), nil
+}
+
+func (o *output) endLine() {
+	line := bytes.TrimRight(o.line, "\r\n")
+	o.line = o.line[:0]
+	if len(line) == 0 {
+		return
+	}
+	if o.version == "" {
+		if match := handshakeLine.FindSubmatch(line); match != nil {
+			o.version = string(match[1])
+			_, _ = o.handshake.Write(append(line, '\n'))
+			return
+		}
+	}
+	if len(o.tail) > 2*lastWordsSize {
+		o.tail = append(o.tail[:0], o.tail[len(o.tail)-lastWordsSize:]...)
+	}
+	o.tail = append(append(o.tail, line...), '\n')
+	switch count := o.limit.count(); {
+	case count <= linesPerSecond:
+		o.log.Info(string(line))
+	case count == linesPerSecond+1:
+		o.log.Warn("the plugin prints too fast, so lines are left out", "limit_per_second", linesPerSecond)
+	}
+}
+
+func (o *output) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.endLine()
+	_ = o.handshake.Close()
+}
+
+func (o *output) announced() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.version
+}
+
+// lastWords is the end of the output, worded to follow an error's text.
+func (o *output) lastWords() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	text := string(o.tail)
+	if len(text) > lastWordsSize {
+		_, text, _ = strings.Cut(text[len(text)-lastWordsSize:], "\n")
+	}
+	if text = strings.TrimSpace(text); text == "" {
+		return ""
+	}
+	return "\nits last output:\n" + strings.ToValidUTF8(text, "?")
+}
+
+// lineLimit counts the lines that all of a plugin's processes print in each second.
+type lineLimit struct {
+	mu    sync.Mutex
+	since time.Time
+	lines int
+}
+
+func (l *lineLimit) count() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.since) > time.Second {
+		l.since, l.lines = time.Now(), 0
+	}
+	l.lines++
+	return l.lines
+}

@@ -1,0 +1,208 @@
+package subprocess
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+)
+
+var errClosed = op.Fatal(errors.New("the plugin is closed"))
+
+// pool lends processes to calls. Processes start side by side, and a call takes whichever is free
+// first, so that no call waits for a slow start while an older process is idle.
+type pool struct {
+	config      Config
+	settings    settings
+	description *protocol.Description
+	output      *lineLimit
+
+	life   context.Context // ending it kills every process
+	end    context.CancelFunc
+	places sync.WaitGroup
+
+	mu       sync.Mutex
+	idle     []*process // a stack, so that a light load keeps few processes warm
+	waiting  []chan offer
+	size     int // processes that are starting, idle or lent
+	starting int
+}
+
+// offer is a process, or the reason why one did not start.
+type offer struct {
+	*process
+	err error
+}
+
+func newPool(ctx context.Context, config Config, s settings) (*pool, *protocol.Description, error) {
+	p := &pool{config: config, settings: s, output: new(lineLimit)}
+	p.life, p.end = context.WithCancel(context.Background())
+	defer context.AfterFunc(ctx, p.end)()
+	first, description, err := startProcess(p)
+	if err != nil {
+		p.end()
+		return nil, nil, errors.Join(ctx.Err(), err)
+	}
+	p.description, p.idle, p.size = description, []*process{first}, 1
+	p.places.Add(1)
+	return p, description, nil
+}
+
+// call lends a process to exchange, which may use the caller's memory only while it holds the
+// claim. A call that ctx ends returns at once, and its process goes back to the pool when it has
+// answered: killing it would cost the next call a slow start.
+func (p *pool) call(ctx context.Context, exchange func(*process, *claim) error) error {
+	proc, err := p.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	c, done := new(claim), make(chan error, 1)
+	go func() {
+		err := exchange(proc, c)
+		p.release(proc)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		c.revoke()
+		return ctx.Err()
+	}
+}
+
+// claim is the right to use the memory of a caller who may stop waiting.
+type claim struct {
+	mu      sync.Mutex
+	revoked bool
+}
+
+func (c *claim) use(f func() error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.revoked {
+		return context.Canceled
+	}
+	return f()
+}
+
+func (c *claim) revoke() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.revoked = true
+}
+
+func (p *pool) acquire(ctx context.Context) (*process, error) {
+	for {
+		turn := p.queue()
+		select {
+		case o := <-turn:
+			if o.err != nil || o.healthy() {
+				return o.process, o.err
+			}
+			p.release(o.process)
+		case <-ctx.Done():
+			go func() {
+				if o := <-turn; o.err == nil {
+					p.release(o.process)
+				}
+			}()
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// queue returns a channel that will get exactly one offer.
+func (p *pool) queue() <-chan offer {
+	turn := make(chan offer, 1)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch last := len(p.idle) - 1; {
+	case p.life.Err() != nil:
+		turn <- offer{err: errClosed}
+	case last >= 0:
+		turn <- offer{process: p.idle[last]}
+		p.idle = p.idle[:last]
+	default:
+		p.waiting = append(p.waiting, turn)
+		p.grow()
+	}
+	return turn
+}
+
+// grow starts a process for each waiting call, as far as there is room. The caller holds p.mu.
+func (p *pool) grow() {
+	for p.starting < len(p.waiting) && p.size < p.settings.processes {
+		p.starting++
+		p.size++
+		p.places.Add(1)
+		go p.start()
+	}
+}
+
+func (p *pool) start() {
+	proc, description, err := startProcess(p)
+	if err == nil && !reflect.DeepEqual(description, p.description) {
+		proc.close()
+		err = op.Fatal(errors.New("its code has changed since the pipeline started, or it captures a value " +
+			"that differs from one process to the next; restart the pipeline"))
+	}
+	p.mu.Lock()
+	p.starting--
+	if err != nil {
+		p.hand(offer{err: fmt.Errorf("plugin %s: %w", p.config.Name, err)})
+		p.vacate()
+	}
+	p.mu.Unlock()
+	if err == nil {
+		p.release(proc)
+	}
+}
+
+func (p *pool) release(proc *process) {
+	p.mu.Lock()
+	if proc.broken || p.life.Err() != nil {
+		p.mu.Unlock()
+		proc.close()
+		p.mu.Lock()
+		p.vacate()
+	} else if !p.hand(offer{process: proc}) {
+		p.idle = append(p.idle, proc)
+	}
+	p.mu.Unlock()
+}
+
+// hand gives o to the call that has waited longest, if any. The caller holds p.mu.
+func (p *pool) hand(o offer) bool {
+	if len(p.waiting) == 0 {
+		return false
+	}
+	p.waiting[0] <- o
+	p.waiting = p.waiting[1:]
+	return true
+}
+
+// vacate frees the place of a process that is gone. The caller holds p.mu.
+func (p *pool) vacate() {
+	p.size--
+	p.grow()
+	p.places.Done()
+}
+
+func (p *pool) close() {
+	p.mu.Lock()
+	p.end()
+	for p.hand(offer{err: errClosed}) {
+	}
+	idle := p.idle
+	p.idle = nil
+	p.mu.Unlock()
+	for _, proc := range idle {
+		go p.release(proc)
+	}
+	p.places.Wait()
+}

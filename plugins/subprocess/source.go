@@ -1,0 +1,63 @@
+package subprocess
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+)
+
+// dataset is a plugin's source: a step from an index to a whole sample.
+type dataset struct {
+	info   op.DatasetInfo
+	kernel *kernel
+}
+
+func (p *Plugin) open(ctx context.Context, spec op.Spec, code string, params op.Params) (op.Dataset, error) {
+	s, err := p.newStep(spec, op.Config{ID: op.SourceStep, Params: params})
+	if err != nil {
+		return nil, err
+	}
+	var opened *protocol.Dataset
+	err = p.pool.call(ctx, func(proc *process, _ *claim) (err error) {
+		if opened, err = proc.setUp(s.setup); err == nil && (opened == nil || opened.Len < 0) {
+			err = proc.malformed(errors.New("it gives no length for a source"))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	schema := record.Schema{Open: spec.Opaque}
+	for _, port := range spec.Writes {
+		schema = schema.With(port.Field, port.Type)
+	}
+	return &dataset{kernel: newKernel(p.pool, s), info: op.DatasetInfo{
+		Len: opened.Len, Classes: opened.Classes, Schema: schema,
+		Fingerprint: digest(code, strconv.FormatInt(opened.Len, 10), opened.Classes),
+		Computes:    true, Random: true,
+	}}, nil
+}
+
+func (d *dataset) Info() op.DatasetInfo { return d.info }
+
+func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(field string) bool) error {
+	for it := range c.Live() {
+		it.Key = strconv.FormatInt(it.Index, 10)
+		it.Fields = append(it.Fields[:0], record.Field{Name: protocol.IndexField, Value: record.NewScalar(it.Index)})
+	}
+	if err := d.kernel.Run(ctx, c); err != nil {
+		return err
+	}
+	for it := range c.Live() {
+		it.Fields = slices.DeleteFunc(it.Fields, func(f record.Field) bool { return !want(f.Name) })
+	}
+	return nil
+}
+
+// Close does nothing: the processes are the plugin's.
+func (d *dataset) Close() error { return nil }

@@ -1,0 +1,98 @@
+// Package protocol holds what the engine and a subprocess plugin written in Go must agree on: the
+// messages and the shared memory of docs/subprocess-protocol.md. Plugin authors do not need it.
+package protocol
+
+import (
+	"encoding/json"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// Version is the protocol's version, which a plugin gives in its handshake.
+const Version = 1
+
+// The engine sets this environment variable, so that a plugin can tell when it was run by hand.
+const (
+	CookieKey   = "CEDAR_PLUGIN"
+	CookieValue = "cedar-engine"
+)
+
+// MemoryFD is the file descriptor under which a plugin inherits the shared memory.
+const MemoryFD = 3
+
+// IndexField holds, in a request to a source, the position of the sample to read.
+const IndexField = "index"
+
+// Request has exactly one member set.
+type Request struct {
+	Describe *Describe `json:"describe,omitzero"`
+	Setup    *Setup    `json:"setup,omitzero"`
+	Run      *Run      `json:"run,omitzero"`
+}
+
+// Describe asks for the plugin's Description. It is a process's first request.
+type Describe struct {
+	// Assets gives the path of each file that the pipeline document names for the plugin.
+	Assets map[string]string `json:"assets"`
+}
+
+// Setup prepares a step, or opens a source, under a number that later requests use.
+type Setup struct {
+	Step     int             `json:"step"`
+	Operator string          `json:"operator"`
+	Salt     uint64          `json:"salt,string"`
+	Params   json.RawMessage `json:"params"`
+	Field    string          `json:"field"`
+	Batched  bool            `json:"batched"`
+}
+
+// Run applies steps, in order, to each sample of the frame at the start of the shared memory.
+type Run struct {
+	Steps []int `json:"steps"`
+	// Size is that of the request's frame. The reply goes after it.
+	Size int `json:"size"`
+	// Reply names the fields to send back. It is nil for all of them.
+	Reply []string `json:"reply"`
+}
+
+// Response answers one Request.
+type Response struct {
+	// Error refuses the whole request.
+	Error       string       `json:"error,omitzero"`
+	Description *Description `json:"description,omitzero"`
+	Dataset     *Dataset     `json:"dataset,omitzero"`
+
+	// Table is the offset of the reply's table, and End the offset after all that the reply uses.
+	Table    int       `json:"table,omitzero"`
+	End      int       `json:"end,omitzero"`
+	Failures []Failure `json:"failures,omitzero"`
+}
+
+// Description lists what a plugin offers.
+type Description struct {
+	Operators []Operator `json:"operators"`
+}
+
+// Operator is an operator or a source.
+type Operator struct {
+	op.Spec
+	// Code changes whenever the operator's behaviour does, and is the same in every process.
+	Code      string `json:"code,omitzero"`
+	Libraries string `json:"libraries,omitzero"`
+}
+
+// Dataset answers the Setup of a source.
+type Dataset struct {
+	Len     int64    `json:"len"`
+	Classes []string `json:"classes,omitzero"`
+}
+
+// Failure is the fault of one sample.
+type Failure struct {
+	Index int `json:"index"`
+	// Step is a position in the request's Steps.
+	Step  int    `json:"step"`
+	Error string `json:"error"`
+	// Transient means that the same sample might not fail again.
+	Transient bool `json:"transient,omitzero"`
+}

@@ -1,0 +1,113 @@
+"""The decorators that turn functions into operators and sources."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypedDict, overload
+
+from . import params
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator or a source. Calling it calls its function, as a unit test may want."""
+
+    spec: dict[str, Any]
+    load: Callable[[], Function]
+    takes_rng: bool = False
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.load()(*args, **kwargs)
+
+    def bind(self, values: dict[str, Any]) -> Function:
+        """Returns the function with a step's parameters filled in."""
+        arguments = params.arguments(self.spec.get("params", []), values)
+        return functools.partial(self.load(), **arguments) if arguments else self.load()
+
+
+class Declared(TypedDict, total=False):
+    """The keywords of the decorators. All are optional."""
+
+    name: str
+    """The default is the function's."""
+    field: str
+    """The function takes and returns this field alone, and not the sample as a dict."""
+    dtype: str
+    """NumPy's name for the element type that the field must have."""
+    same_type: bool
+    """The field keeps its element type and shape."""
+    deterministic: bool
+    """The function draws no random numbers, so its results may be cached."""
+    pointwise: bool
+    """Each output pixel depends on the same input pixel alone."""
+    cost: float
+    """The work per input byte, in rough nanoseconds."""
+
+
+def make_spec(name: str, kind: str, declared: Declared) -> dict[str, Any]:
+    """Returns the spec of an operator with no parameters."""
+    if unknown := sorted(declared.keys() - Declared.__annotations__.keys()):
+        raise TypeError(f"unknown keyword {unknown[0]}; use {', '.join(Declared.__annotations__)}")
+    spec: dict[str, Any] = {"name": name, "kind": kind}
+    spec |= {
+        k: v for k, v in declared.items() if k in ("name", "deterministic", "pointwise", "cost")
+    }
+    if "field" not in declared:
+        if "dtype" in declared or "same_type" in declared:
+            raise TypeError("dtype and same_type describe one field: name it with field=")
+        return spec | {"opaque": True}
+    port = {"field": declared["field"]}
+    needs = {"kind": "tensor", "dtype": declared["dtype"]} if "dtype" in declared else {}
+    spec["reads"] = [port | needs]
+    if kind != "filter":
+        spec["writes"] = [{**port, "same_type": declared.get("same_type", False)}]
+    return spec
+
+
+class Decorator:
+    """Makes operators of one kind, with or without the keywords of ``Declared``.
+
+    The function's first argument is the data. One named ``rng`` gets the sample's ``Rng``. The rest
+    are the operator's parameters, whose types come from their annotations.
+    """
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    @overload
+    def __call__(self, function: Function, /) -> Operator: ...
+
+    @overload
+    def __call__(self, /, **declared: Any) -> Callable[[Function], Operator]: ...
+
+    def __call__(self, function: Function | None = None, /, **declared: Any) -> Any:
+        if function is None:
+            return lambda function: self._operator(function, declared)
+        return self._operator(function, declared)
+
+    def _operator(self, function: Function, declared: Any) -> Operator:
+        signature = inspect.signature(function).parameters
+        after_data = list(signature.values())[self._kind != "source" :]
+        spec = make_spec(function.__name__, self._kind, declared)
+        spec["doc"] = inspect.getdoc(function) or ""
+        spec["params"] = [params.describe(function, p) for p in after_data if p.name != "rng"]
+        return Operator(spec, lambda: function, "rng" in signature)
+
+
+transform = Decorator("map")
+"""The function returns the new sample, or with ``field=`` the new value."""
+
+sample_filter = Decorator("filter")
+"""The function returns whether to keep the sample."""
+
+flat_map = Decorator("flat_map")
+"""The function returns or yields any number of samples, or with ``field=`` of values."""
+
+source = Decorator("source")
+"""The function takes only parameters. It returns an object with ``len()``, ``[index]`` and perhaps
+``classes``, whose items are dicts, or tuples that become ``image`` and ``label``."""

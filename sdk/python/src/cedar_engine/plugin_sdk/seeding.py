@@ -1,0 +1,57 @@
+"""Seeds the global generators of ``random``, NumPy and torch, without ever importing torch."""
+
+from __future__ import annotations
+
+import importlib.abc
+import importlib.util
+import random
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+import numpy.random
+
+
+class Seeder(importlib.abc.MetaPathFinder):
+    """Also watches imports, for a function that first imports torch in the middle of a sample."""
+
+    def __init__(self) -> None:
+        self._bits = 0
+        self._seed_torch: Callable[[int], Any] | None = None
+        if "torch" in sys.modules:
+            self._seed_torch = sys.modules["torch"].default_generator.manual_seed
+        else:
+            sys.meta_path.insert(0, self)
+
+    def seed(self, bits: int) -> None:
+        """Seeds each generator from 64 bits."""
+        self._bits = bits
+        random.seed(bits)
+        # NumPy and torch run the same algorithm on 32 bits, so each gets its own half.
+        numpy.random.seed(bits >> 32)
+        if self._seed_torch:
+            self._seed_torch(bits & 0xFFFFFFFF)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != "torch":
+            return None
+        sys.meta_path.remove(self)
+        spec = importlib.util.find_spec(name)
+        sys.meta_path.insert(0, self)  # A library may look for torch and not import it.
+        if spec is None or spec.loader is None:
+            return spec
+        run_module = spec.loader.exec_module
+
+        def run_and_seed(torch: ModuleType) -> None:
+            # Other samples will not see whatever the import draws.
+            states = random.getstate(), numpy.random.get_state()
+            run_module(torch)
+            random.setstate(states[0])
+            numpy.random.set_state(states[1])
+            self._seed_torch = torch.default_generator.manual_seed
+            torch.default_generator.manual_seed(self._bits & 0xFFFFFFFF)
+
+        spec.loader.exec_module = run_and_seed  # type: ignore[method-assign, assignment]
+        return spec

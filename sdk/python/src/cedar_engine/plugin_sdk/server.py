@@ -1,0 +1,104 @@
+"""Serves operators to the engine, as docs/subprocess-protocol.md specifies."""
+
+from __future__ import annotations
+
+import faulthandler
+import inspect
+import mmap
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from . import frame, sources, steps
+from .operators import Operator
+from .seeding import Seeder
+from .transport import Message, converse
+
+_MEMORY_FD = 3
+
+_assets: dict[str, str] = {}
+
+
+def asset(name: str) -> Path:
+    """Returns the path of a file that the document lists under the plugin's ``assets``.
+
+    Call it from an operator, as assets are not yet known during imports.
+    """
+    if name not in _assets:
+        raise LookupError(f"there is no asset {name!r}: add it to the plugin's `assets`")
+    return Path(_assets[name])
+
+
+def serve(*operators: Operator) -> None:
+    """Answers the engine until it goes away."""
+    if os.environ.get("CEDAR_PLUGIN") != "cedar-engine":
+        sys.exit(
+            "This is a cedar-engine plugin. Name it in a pipeline:\n"
+            f"  plugins:\n    NAME: {{command: [python3, {sys.argv[0]}]}}"
+        )
+    for operator in operators:
+        if not isinstance(operator, Operator):
+            raise TypeError(f"{operator!r} is not an operator: decorate it with @transform")
+    os.set_inheritable(_MEMORY_FD, False)
+    faulthandler.enable(2, all_threads=False)
+    faulthandler.register(signal.SIGUSR1, 2, all_threads=False)
+    converse(_Server(operators).answer)
+
+
+class _Server:
+    def __init__(self, operators: tuple[Operator, ...]) -> None:
+        self._operators = operators
+        self._steps: dict[int, steps.Step] = {}
+        self._seeder = Seeder()
+        self._memory = memoryview(b"")
+
+    def answer(self, request: Message) -> Message:
+        try:
+            if "run" in request:
+                return self._run(request["run"])
+            if "setup" in request:
+                return self._set_up(request["setup"])
+            _assets.update(request["describe"]["assets"])
+            return {"description": {"operators": self._describe()}}
+        except Exception as error:
+            return {"error": steps.explain(error)}
+
+    def _describe(self) -> list[dict[str, Any]]:
+        specs = [operator.spec for operator in self._operators]
+        if all("code" in spec for spec in specs):
+            return specs
+        # An installed plugin's files would otherwise count as a library's.
+        files = [inspect.getfile(inspect.unwrap(o.load())) for o in self._operators]
+        identity = {
+            "code": sources.program_digest(files),
+            "libraries": sources.library_versions(list(sys.modules)),
+        }
+        return [identity | spec for spec in specs]
+
+    def _set_up(self, setup: Message) -> Message:
+        operator = next(o for o in self._operators if o.spec["name"] == setup["operator"])
+        self._steps[setup["step"]] = step = steps.Step(operator, setup, self._seeder)
+        if operator.spec["kind"] != "source":
+            return {}
+        classes = getattr(step.dataset, "classes", None)
+        names = [] if classes is None else [str(name) for name in classes]
+        return {"dataset": {"len": len(step.dataset), "classes": names}}
+
+    def _run(self, run: Message) -> Message:
+        entries = frame.decode(self._reserve(run["size"]))
+        writer = frame.Writer(self._reserve, run["size"])
+        failures = steps.run([self._steps[i] for i in run["steps"]], entries, run["reply"], writer)
+        table = writer.table()
+        end = writer.end + len(table)
+        self._reserve(end)[writer.end : end] = table
+        return {"table": writer.end, "end": end, "failures": failures}
+
+    def _reserve(self, size: int) -> memoryview:
+        # An old mapping is never closed here: arrays may view it, and it goes with the last.
+        if size > len(self._memory):
+            if size > os.fstat(_MEMORY_FD).st_size:
+                os.ftruncate(_MEMORY_FD, 2 * size)
+            self._memory = memoryview(mmap.mmap(_MEMORY_FD, 0))
+        return self._memory

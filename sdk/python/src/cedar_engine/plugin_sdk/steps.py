@@ -1,0 +1,178 @@
+"""Applies a run of steps to a chunk of samples."""
+
+from __future__ import annotations
+
+import copy
+import errno
+import os
+import traceback
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import frame
+from .operators import Operator
+from .rand import Rng, derive
+from .seeding import Seeder
+from .values import Converter, Sample, UnusableValue, type_name
+
+Result = tuple[dict[str, Any], frame.Roles]
+
+_LASTING_ERRORS = (None, errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ENOTDIR, errno.EINVAL)
+
+
+class Step:
+    """An operator with its parameters."""
+
+    def __init__(self, operator: Operator, setup: dict[str, Any], seeder: Seeder) -> None:
+        spec = operator.spec
+        self._kind: str = spec["kind"]
+        self._salt, self._batched = int(setup["salt"]), setup["batched"]
+        self._seed, self._takes_rng = seeder.seed, operator.takes_rng
+        (read,), (written,) = spec.get("reads", [{}]), spec.get("writes", [{}])
+        self._field: str | None = setup["field"] or read.get("field")
+        self._dtype, self._same_type = read.get("dtype"), written.get("same_type")
+        self._converters = Converter(self._batched, False), Converter(self._batched, True)
+
+        self._seed(self._salt)  # What set-up draws must be the same in every process.
+        self._function = operator.bind(setup["params"])
+        self.dataset: Any = self._function() if self._kind == "source" else None
+
+    def apply(
+        self, key: str, seed: int, given: Result, followed: bool, alone: bool
+    ) -> list[Result]:
+        """Returns the samples that one becomes. ``followed`` means that another step will run."""
+        fields, roles = given
+        convert = self._converters[followed].convert
+        self._seed(derive(seed, self._salt))
+        if self._kind == "source":
+            return [convert(_as_sample(self.dataset[fields["index"]]), {}, {})]
+
+        data = self._input(key, fields)
+        if self._kind == "filter" and not alone:
+            data = copy.deepcopy(data)  # Alone, what it changes is never sent back.
+        if self._takes_rng:
+            result = self._function(data, rng=Rng(seed, self._salt))
+        else:
+            result = self._function(data)
+
+        if self._kind == "map":
+            return [
+                convert(self._whole(result, fields), fields, roles)
+                if self._field is None
+                else self._with_field(convert({self._field: result}, fields, roles), given)
+            ]
+        if self._kind == "filter":
+            if result is None:
+                raise UnusableValue("the filter returned None; return True or False")
+            return [given] if result else []
+        return self._children(result, given)
+
+    def _input(self, key: str, fields: dict[str, Any]) -> Any:
+        if self._field is None:
+            sample = Sample(fields)
+            sample.setdefault("key", key)  # A batch has its keys as a field.
+            return sample
+        if self._field not in fields:
+            raise UnusableValue(f"the sample has no field {self._field!r}")
+        value = fields[self._field]
+        if self._dtype and type_name(value).partition("[")[0] != self._dtype:
+            hint = "; decode it first" if isinstance(value, bytes) else ""
+            raise UnusableValue(
+                f"field {self._field!r} is {type_name(value)}, but the step needs {self._dtype}{hint}"
+            )
+        return value
+
+    def _whole(self, result: Any, fields: dict[str, Any]) -> Mapping[str, Any]:
+        if type(result) is not Sample and not isinstance(result, Mapping):
+            raise UnusableValue(
+                f"the function returned {'None' if result is None else type(result).__name__}; "
+                "return the sample as a dict, or pass field= to work on one field"
+            )
+        if self._batched:
+            # A batch keeps its keys, and the mask without which padding would count as data.
+            kept = {name: fields[name] for name in ("key", "valid") if name in fields}
+            return kept | {name: value for name, value in result.items() if name != "key"}
+        return result
+
+    def _with_field(self, changed: Result, given: Result) -> Result:
+        name = str(self._field)
+        if name not in changed[0]:
+            raise UnusableValue("with field=, the function cannot return a dict; leave field= out")
+        if self._same_type:
+            before, after = type_name(given[0][name]), type_name(changed[0][name])
+            if before != after:
+                raise UnusableValue(
+                    f"field {name!r} went from {before} to {after}, against same_type"
+                )
+        others = {path: role for path, role in given[1].items() if _field_of(path) != name}
+        return given[0] | changed[0], others | changed[1]
+
+    def _children(self, results: Any, given: Result) -> list[Result]:
+        if isinstance(results, (Mapping, str, bytes)) or not isinstance(results, Iterable):
+            raise UnusableValue(
+                f"the function returned a {type(results).__name__}; return a list, or yield"
+            )
+        # Each is copied at once, since a generator may change and yield the same array again.
+        convert, (fields, roles) = self._converters[True].convert, given
+        if self._field is None:
+            return [convert(self._whole(result, fields), {}, roles) for result in results]
+        return [self._with_field(convert({self._field: r}, {}, roles), given) for r in results]
+
+
+def _field_of(path: Any) -> Any:
+    return _field_of(path[0]) if isinstance(path, tuple) else path
+
+
+def _as_sample(item: Any) -> Mapping[str, Any]:
+    if isinstance(item, Mapping):
+        # Every sample's key is its index, so a dataset's own must make way.
+        return {"dataset_key" if name == "key" else name: value for name, value in item.items()}
+    if not isinstance(item, tuple):
+        return {"data": item}
+    if hasattr(item, "_fields"):
+        return _as_sample(dict(zip(item._fields, item, strict=True)))
+    names = ["image", "label", *(f"item{i}" for i in range(2, len(item)))]
+    return dict(zip(names, item, strict=False))
+
+
+def run(
+    steps: list[Step], entries: list[frame.Entry], reply: list[str] | None, writer: frame.Writer
+) -> list[dict[str, Any]]:
+    """Writes each sample's results, and returns the failures."""
+    failures = []
+    last = len(steps) - 1
+    for index, (key, seed, _, fields, roles) in enumerate(entries):
+        results = [(fields, roles)]
+        try:
+            for position, step in enumerate(steps):
+                results = step.apply(key, seed, results[0], position < last, not last)
+                if not results:
+                    break
+        except BaseException as error:  # sys.exit() too fails only its sample
+            failure = {"index": index, "step": position, "error": explain(error)}
+            failures.append(failure | {"transient": _may_pass(error)})
+            continue
+        for fields, roles in results:
+            if reply is not None:
+                fields = {name: fields[name] for name in reply}
+            writer.add("", 0, index, fields, roles)
+    return failures
+
+
+def _may_pass(error: BaseException) -> bool:
+    """Tells a fault of the machine from one of the sample. Pillow's OSErrors have no errno."""
+    if isinstance(error, (MemoryError, TimeoutError, ConnectionError)):
+        return True
+    return isinstance(error, OSError) and error.errno not in _LASTING_ERRORS
+
+
+def explain(error: BaseException) -> str:
+    """Returns an exception's summary, and then its traceback from the user's first frame."""
+    if isinstance(error, UnusableValue):
+        return str(error)
+    trace, here = error.__traceback__, os.path.dirname(__file__)
+    while trace and os.path.dirname(trace.tb_frame.f_code.co_filename) == here:
+        trace = trace.tb_next
+    summary = "".join(traceback.format_exception_only(error)).strip()
+    details = "".join(traceback.format_exception(type(error), error, trace)).strip()
+    return summary if details == summary else f"{summary}\n{details.removesuffix(summary).strip()}"
