@@ -62,7 +62,7 @@ func (o *output) endLine() {
 	o.tail = append(append(o.tail, line...), '\n')
 	switch count := o.limit.count(); {
 	case count <= linesPerSecond:
-		o.log.Info(string(line))
+		o.log.Warn(string(line)) // At a lower level, people would not see what they print to debug.
 	case count == linesPerSecond+1:
 		o.log.Warn("the plugin prints too fast, so lines are left out", "limit_per_second", linesPerSecond)
 	}

@@ -50,7 +50,8 @@ def files_of(name: str) -> list[Path]:
 def digest(files: Iterable[Path]) -> str:
     """Hashes the content of files, and of all the user's modules that they import anywhere."""
     sums: dict[Path, str] = {}
-    pending, followed = list(files), set()
+    followed: set[str] = set()
+    pending = list(files)
     while pending:
         file = pending.pop().resolve()
         if file not in sums and file.is_file():

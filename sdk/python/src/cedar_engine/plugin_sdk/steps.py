@@ -77,9 +77,8 @@ class Step:
         value = fields[self._field]
         if self._dtype and type_name(value).partition("[")[0] != self._dtype:
             hint = "; decode it first" if isinstance(value, bytes) else ""
-            raise UnusableValue(
-                f"field {self._field!r} is {type_name(value)}, but the step needs {self._dtype}{hint}"
-            )
+            have = f"field {self._field!r} is {type_name(value)}"
+            raise UnusableValue(f"{have}, but the step needs {self._dtype}{hint}")
         return value
 
     def _whole(self, result: Any, fields: dict[str, Any]) -> Mapping[str, Any]:

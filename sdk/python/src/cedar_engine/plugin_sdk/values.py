@@ -62,7 +62,7 @@ class Converter:
                 fields[name] = value
                 if name in roles:
                     self._roles[name] = roles[name]
-            elif name != "key":
+            elif name != "key" or name in before:  # Only a batch has its keys as a field.
                 self._add(fields, name, value, before)
         if len(fields) > _MOST_FIELDS:
             raise UnusableValue(f"the result has {len(fields)} fields; the limit is {_MOST_FIELDS}")
