@@ -32,6 +32,7 @@ INLINE void horizontal_u8(uint8_t *dst, size_t dst_stride, const uint8_t *src, s
     uint8_t *out = dst + (size_t)x * n;
     for (int y = 0; y < rows; y++, in += src_stride, out += dst_stride) {
       __m256i sum[4];
+      __builtin_prefetch(in + at[0] + rows * src_stride, 0, 2);  // the caller's next strip, which may be in no cache
       UNROLLED for (int p = 0; p < 4; p++) {
         __m256i v = load_lanes(in + at[p], in + at[p + 4]);
         sum[p] = _mm256_add_epi32(half, _mm256_madd_epi16(_mm256_shuffle_epi8(v, first_two), held[p][0]));
