@@ -10,6 +10,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/codec"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/jpeg"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
 // The values of decode's mode.
@@ -143,26 +144,41 @@ func (dec decoder) loadOther(d *picture.Draft) (exif []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := format.Decode(data)
+	if dec.mode == modeMask {
+		return format.Exif(data), loadMask(d, format)
+	}
+	f := rgb
+	if dec.mode == modeAlpha {
+		f.Channels = 4
+	}
+	d.Load(wholeFile{format, data, f, width, height}, picture.Form{Format: f, Height: height, Width: width, Role: record.Image})
+	return format.Exif(data), nil
+}
+
+// wholeFile is an image in a format that cannot be decoded in part.
+type wholeFile struct {
+	format        *codec.Format
+	data          []byte
+	pixels        picture.Format
+	width, height int
+}
+
+func (w wholeFile) Decode(r picture.Rect, alloc func(n int) []byte) (pixel.View, error) {
+	v := pixel.Dense(w.pixels, w.width, w.height, alloc(w.width*w.height*w.pixels.Size()))
+	return v.Sub(r), w.format.Pixels(v.Data, w.data, v.Channels)
+}
+
+func loadMask(d *picture.Draft, format *codec.Format) error {
+	m, err := format.Decode(d.Encoded())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	wide, isWide := m.(*image.Gray16)
-	switch {
-	case dec.mode == modeMask && isWide:
+	width, height := m.Bounds().Dx(), m.Bounds().Dy()
+	if wide, ok := m.(*image.Gray16); ok {
 		codec.WideIDs(record.Elements[int32](newMask(d, record.Int32, width, height).Value()), wide)
-	case dec.mode == modeMask:
-		err = codec.IDs(newMask(d, record.Uint8, width, height).Data, m)
-	default:
-		f := rgb
-		if dec.mode == modeAlpha {
-			f.Channels = 4
-		}
-		out := d.New(f, width, height)
-		codec.Pixels(out.Data, m, f.Channels)
-		d.Start(out)
+		return nil
 	}
-	return format.Exif(data), err
+	return codec.IDs(newMask(d, record.Uint8, width, height).Data, m)
 }
 
 // newMask makes the draft a mask, for the caller to fill.

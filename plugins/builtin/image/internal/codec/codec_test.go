@@ -44,7 +44,10 @@ func ids(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	out := make([]byte, width*height*3)
-	Pixels(out, m, 3)
+	direct := bytes.Clone(out)
+	if convert(out, m, 3); f.Pixels(direct, data, 3) != nil || !bytes.Equal(direct, out) {
+		panic("Pixels and Decode disagree")
+	}
 	return out[:width*height], IDs(out, m)
 }
 
@@ -65,6 +68,11 @@ func FuzzDecode(f *testing.F) {
 	for _, data := range all {
 		f.Add(data)
 	}
+	var photograph bytes.Buffer
+	if err := png.Encode(&photograph, &image.NRGBA{Pix: all["BMP"], Stride: 32, Rect: image.Rect(0, 0, 8, 30)}); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(photograph.Bytes())
 	lossless := riffChunk("VP8L", []byte("\x2f\x00\x00\x00\x00\x88\x88\x08"))
 	f.Add(webpFile(lossless))
 	f.Add(webpFile(append(riffChunk("VP8X", []byte{2, 0, 0, 0, 3, 0, 0, 3, 0, 0}), riffChunk("ANMF", append(make([]byte, 16), lossless...))...)))
@@ -74,4 +82,20 @@ func FuzzDecode(f *testing.F) {
 			t.Error("two decodes differ")
 		}
 	})
+}
+
+func TestPaethPredictorFollowsItsDefinition(t *testing.T) {
+	for i := range int32(1 << 24) {
+		a, b, c := i>>16, i>>8&255, i&255
+		distance := func(x int32) int32 { return max(a+b-c-x, x-(a+b-c)) }
+		want := c
+		if distance(a) <= distance(b) && distance(a) <= distance(c) {
+			want = a
+		} else if distance(b) <= distance(c) {
+			want = b
+		}
+		if got := nearestGuess(a, b, c); got != byte(want) {
+			t.Fatalf("for %d, %d, %d it gives %d, want %d", a, b, c, got, want)
+		}
+	}
 }

@@ -6,21 +6,25 @@ import (
 	"image/color"
 )
 
-// Pixels writes m to dst as RGB, or as RGBA if channels is 4. Alpha never darkens a colour, and
-// 16-bit values keep their high byte.
-func Pixels(dst []byte, m image.Image, channels int) {
+// Pixels decodes the file to dst as RGB, or as RGBA if channels is 4. Alpha never darkens a colour,
+// and 16-bit values keep their high byte.
+func (f *Format) Pixels(dst, data []byte, channels int) error {
+	if f == &pngFormat && directPNG(dst, data, channels) {
+		return nil
+	}
+	m, err := f.Decode(data)
+	if err == nil {
+		convert(dst, m, channels)
+	}
+	return err
+}
+
+func convert(dst []byte, m image.Image, channels int) {
 	width, height := m.Bounds().Dx(), m.Bounds().Dy()
 	read := rowReader(m)
 	spare := make([]byte, 4*width)
 	for y := range height {
-		rgba, out := read(spare, y), dst[y*width*channels:][:width*channels]
-		if channels == 4 {
-			copy(out, rgba)
-			continue
-		}
-		for x := range width {
-			*(*[3]byte)(out[3*x:]) = [3]byte(rgba[4*x:])
-		}
+		repack(dst[y*width*channels:][:width*channels], channels, read(spare, y), 4)
 	}
 }
 
@@ -118,5 +122,21 @@ func Levels(dst, src []byte, channels int) error {
 func WideIDs(dst []int32, m *image.Gray16) {
 	for i := range dst {
 		dst[i] = int32(m.Gray16At(i%m.Rect.Dx(), i/m.Rect.Dx()).Y)
+	}
+}
+
+// repack copies pixels between equal formats, or from grey or RGBA to RGB.
+func repack(dst []byte, to int, src []byte, from int) {
+	switch from {
+	case to:
+		copy(dst, src)
+	case 1:
+		for x, level := range src {
+			*(*[3]byte)(dst[3*x:]) = [3]byte{level, level, level}
+		}
+	default:
+		for x := range len(dst) / 3 {
+			*(*[3]byte)(dst[3*x:]) = [3]byte(src[4*x:])
+		}
 	}
 }

@@ -108,21 +108,23 @@ func fromVideoRange(m *image.YCbCr, alpha []byte, alphaStride int) *image.NRGBA 
 	// other is the chroma sample that is second nearest to a pixel.
 	other := func(at, n int) int { return min(max(at/2-1+at&1*2, 0), (n-1)/2) }
 	level := func(x int) byte { return byte(min(max(x>>6, 0), 255)) }
+	// Each chroma value is 9/16 of the nearest sample, 3/16 of the next in each direction, and 1/16 of the fourth.
+	blue, red := make([]int, (width+1)/2), make([]int, (width+1)/2)
 	for y := range height {
 		near, far := y/2*m.CStride, other(y, height)*m.CStride
-		for x := range width {
-			a, b := x/2, other(x, width)
-			chroma := func(p []byte) int {
-				return (9*int(p[near+a]) + 3*int(p[near+b]) + 3*int(p[far+a]) + int(p[far+b]) + 8) >> 4
+		for i := range blue {
+			blue[i], red[i] = 3*int(m.Cb[near+i])+int(m.Cb[far+i]), 3*int(m.Cr[near+i])+int(m.Cr[far+i])
+		}
+		row := out.Pix[y*out.Stride:]
+		for x, stored := range m.Y[y*m.YStride:][:width] {
+			a, b := x>>1, other(x, width)
+			luma, u, v := int(stored)*19077>>8, (3*blue[a]+blue[b]+8)>>4, (3*red[a]+red[b]+8)>>4
+			*(*[4]byte)(row[4*x:]) = [4]byte{
+				level(luma + v*26149>>8 - 14234), level(luma - u*6419>>8 - v*13320>>8 + 8708), level(luma + u*33050>>8 - 17685), 255,
 			}
-			luma, u, v := int(m.Y[y*m.YStride+x])*19077>>8, chroma(m.Cb), chroma(m.Cr)
-			p := out.Pix[y*out.Stride+4*x:][:4]
-			p[0] = level(luma + v*26149>>8 - 14234)
-			p[1] = level(luma - u*6419>>8 - v*13320>>8 + 8708)
-			p[2] = level(luma + u*33050>>8 - 17685)
-			if p[3] = 255; alpha != nil {
-				p[3] = alpha[y*alphaStride+x]
-			}
+		}
+		for x := 0; alpha != nil && x < width; x++ {
+			row[4*x+3] = alpha[y*alphaStride+x]
 		}
 	}
 	return out
