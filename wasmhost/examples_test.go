@@ -1,7 +1,6 @@
 package wasmhost_test
 
 import (
-	"bytes"
 	"testing"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -10,24 +9,74 @@ import (
 	"github.com/cedar-engine/cedar-engine/wasmhost/internal/wasmtest"
 )
 
-func TestCExample(t *testing.T) {
-	m, err := wasmhost.Stamp(t.Context(), wasmtest.C(t, "../examples/plugins/c-invert/invert.c"), wasmhost.Options{})
-	if err != nil {
-		t.Fatal(err)
+const examples = "../examples/plugins/"
+
+func invertModule(t testing.TB) []byte { return wasmtest.C(t, examples+"c-invert/invert.c") }
+
+// expectPixels runs a step on images of several sizes, and compares each value with want's.
+func expectPixels(t *testing.T, step *op.Step, want func(seed uint64, size record.Shape, x, y int, v uint8) uint8) {
+	t.Helper()
+	images := []record.Value{image(1, 1), image(0, 5), image(9, 31), image(224, 224), image(400, 300), image(40, 3)}
+	for i, it := range run(t, chunkOf("image", images...), step).Items {
+		expected := images[i].Clone()
+		for j, v := range expected.Data {
+			width := expected.Shape.Dim(1)
+			expected.Data[j] = want(it.Seed, expected.Shape, j/3%width, j/3/width, v)
+		}
+		if it.Err != nil || !it.Get("image").Equal(expected) {
+			t.Errorf("the image of %s is wrong (error: %v)", expected.Type(), it.Err)
+		}
 	}
-	p, err := wasmhost.Load(t.Context(), m, wasmhost.Options{CacheDir: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
+}
+
+func TestCInvert(t *testing.T) {
+	step := bind(t, load(t, invertModule(t), wasmhost.Options{}), "invert", nil)
+	expectPixels(t, step, func(_ uint64, _ record.Shape, _, _ int, v uint8) uint8 { return 255 - v })
+}
+
+func TestRustCutout(t *testing.T) {
+	step := bind(t, load(t, wasmtest.Rust(t, examples+"rust-cutout"), wasmhost.Options{}), "cutout", params{"size": 20})
+	if step.Deterministic {
+		t.Error("cutout claims to be deterministic")
 	}
-	defer p.Close()
-	s, err := p.Provider().Operators[0].Bind(op.Config{ID: "a", In: record.Schema{Open: true}})
-	if err != nil {
-		t.Fatal(err)
+	expectPixels(t, step, func(seed uint64, size record.Shape, x, y int, v uint8) uint8 {
+		r := op.NewRand(seed, op.Salt("cutout"))
+		left, top := r.Below(size.Dim(1)), r.Below(size.Dim(0))
+		if x >= left && x < left+20 && y >= top && y < top+20 {
+			return 0
+		}
+		return v
+	})
+}
+
+func TestRustSolarize(t *testing.T) {
+	step := bind(t, load(t, wasmtest.Rust(t, examples+"rust-solarize"), wasmhost.Options{}), "solarize", params{"threshold": 99})
+	if !step.Deterministic || !step.Pointwise {
+		t.Errorf("solarize has the traits %+v", step.Traits)
 	}
-	f, _ := s.Fuser.Fuse([]*op.Step{s, s, s})
-	c := &op.Chunk{Items: make([]op.Item, 1)}
-	c.Items[0].Set("image", record.NewTensor([]uint8{0, 1, 200}, 1, 1, 3))
-	if err := f.Kernel.Run(t.Context(), c); err != nil || !bytes.Equal(c.Items[0].Get("image").Data, []byte{255, 254, 55}) {
-		t.Fatal(err, c.Items[0])
+	expectPixels(t, step, func(_ uint64, _ record.Shape, _, _ int, v uint8) uint8 {
+		if v >= 99 {
+			return 255 - v
+		}
+		return v
+	})
+}
+
+func TestRustTextFilter(t *testing.T) {
+	module := wasmtest.Rust(t, examples+"rust-text-filter")
+	p := load(t, module, wasmhost.Options{Assets: map[string][]byte{"blocklist": []byte("spam\nÉclair\n")}})
+	expect(t, run(t, texts("one two", "can't stop, won't", "a b c d e", ""), bind(t, p, "word_count", params{"max_words": 4})),
+		"dropped | text=can't stop, won't | dropped | dropped")
+	expect(t, run(t, texts("Buy SPAM!", "spammer", "un éclair"), bind(t, p, "blocklist", nil)), "dropped | text=spammer | dropped")
+
+	c := texts("It costs 3.50 here. Really?", "")
+	c.Items[0].Set("label", record.NewScalar[int64](4))
+	expect(t, run(t, c, bind(t, p, "sentences", nil)), "(text=It costs 3.50 here. label=4, text=Really? label=4) | dropped")
+
+	bare := load(t, module, wasmhost.Options{})
+	_, err := tryBind(bare, "blocklist", nil)
+	expectError(t, err, `set-up failed: no asset "blocklist"`)
+	if bare.Provider().Operators[0].Code == p.Provider().Operators[0].Code {
+		t.Error("Code does not cover the assets")
 	}
 }

@@ -1,0 +1,178 @@
+use crate::payload::Payload;
+use crate::{Field, Result};
+use std::any::Any;
+use std::fmt;
+
+pub(crate) const MAX_RANK: usize = 8;
+
+/// A number that a tensor can hold.
+///
+/// # Safety
+/// Every bit pattern must be a value, with no padding.
+pub unsafe trait Element: Copy + Default + 'static {
+    #[doc(hidden)]
+    const DTYPE: u8;
+}
+
+macro_rules! elements {
+    ($($ty:ty = $dtype:literal),*) => {
+        // SAFETY: they are plain numbers.
+        $(unsafe impl Element for $ty { const DTYPE: u8 = $dtype; })*
+    };
+}
+elements!(
+    u8 = 2,
+    i8 = 3,
+    u16 = 4,
+    i16 = 5,
+    u32 = 6,
+    i32 = 7,
+    u64 = 8,
+    i64 = 9,
+    f32 = 11,
+    f64 = 12
+);
+
+pub(crate) const BOOL: u8 = 1;
+pub(crate) const DTYPES: [&str; 13] = [
+    "", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64",
+    "float16", "float32", "float64",
+];
+
+/// What a tensor means, so that a geometric step can move an image, its mask and its boxes together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// No particular meaning.
+    None,
+    /// Height x width x channel.
+    Image,
+    /// Channel x height x width.
+    Planar,
+    /// Height x width, or count x height x width.
+    Mask,
+    /// Count x 4, as x1, y1, x2, y2 in pixels.
+    Boxes,
+    /// One row per box.
+    BoxValues,
+    /// Channel x time.
+    Audio,
+    /// Token ids.
+    Tokens,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Null,
+    Tensor,
+    Bytes,
+    String,
+    List,
+}
+
+impl Kind {
+    pub(crate) fn name(self) -> &'static str {
+        ["null", "tensor", "bytes", "string", "list"][self as usize]
+    }
+}
+
+/// A field of any type. [`Value::to`] and [`Value::new`] convert it from and to the others.
+#[derive(Clone)]
+pub struct Value {
+    pub(crate) kind: Kind,
+    pub(crate) dtype: u8,
+    pub(crate) role: Role,
+    pub(crate) rank: u8,
+    pub(crate) dims: [usize; MAX_RANK],
+    pub(crate) data: Option<Payload>,
+    pub(crate) items: Vec<Value>,
+}
+
+impl Value {
+    /// The value that stands for none.
+    pub const NULL: Self = Self {
+        kind: Kind::Null,
+        dtype: 0,
+        role: Role::None,
+        rank: 0,
+        dims: [0; MAX_RANK],
+        data: None,
+        items: Vec::new(),
+    };
+
+    /// Wraps a tensor, an image, a number, a string or bytes.
+    pub fn new(field: impl Field) -> Self {
+        field.into_value()
+    }
+
+    /// Makes a list.
+    pub fn list(items: Vec<Value>) -> Self {
+        Self {
+            kind: Kind::List,
+            items,
+            ..Self::NULL
+        }
+    }
+
+    /// Converts the value, if it has that type.
+    pub fn to<T: Field>(self) -> Result<T> {
+        T::from_value(self)
+    }
+
+    /// Whether it is [`Value::NULL`].
+    pub fn is_null(&self) -> bool {
+        self.kind == Kind::Null
+    }
+
+    /// A tensor's dimensions. Other values have none.
+    pub fn shape(&self) -> &[usize] {
+        &self.dims[..usize::from(self.rank)]
+    }
+
+    /// The raw bytes of a tensor, a string or bytes.
+    pub fn bytes(&self) -> &[u8] {
+        self.data.as_ref().map_or(&[], Payload::bytes)
+    }
+
+    /// The text of a string.
+    pub fn text(&self) -> Result<&str> {
+        self.expect(self.kind == Kind::String, "string")?;
+        Ok(std::str::from_utf8(self.bytes())?)
+    }
+
+    /// A list's items. Other values have none.
+    pub fn items(&self) -> &[Value] {
+        &self.items
+    }
+
+    pub(crate) fn of(kind: Kind, data: Payload) -> Self {
+        Self {
+            kind,
+            data: Some(data),
+            ..Self::NULL
+        }
+    }
+
+    pub(crate) fn expect(&self, fits: bool, wanted: &str) -> Result<()> {
+        if fits {
+            Ok(())
+        } else {
+            Err(format!("expected {wanted}, but found {self:?}").into())
+        }
+    }
+
+    /// Ends the value's loans, and moves what keeps its other payloads in place to `owners`.
+    pub(crate) fn retire(&mut self, owners: &mut Vec<Box<dyn Any>>) {
+        owners.extend(self.data.take().and_then(Payload::into_owner));
+        self.items.iter_mut().for_each(|item| item.retire(owners));
+    }
+}
+
+/// Shows the type, not the content.
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.kind {
+            Kind::Tensor => write!(f, "{}{:?}", DTYPES[usize::from(self.dtype)], self.shape()),
+            kind => f.write_str(kind.name()),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+#![forbid(unsafe_code)]
+
+use cedar_plugin::prelude::*;
+use std::cell::RefCell;
+
+#[derive(Params, Debug)]
+struct Everything {
+    /// Has a "quoted"
+    /// word.
+    ///
+    /// And a second paragraph.
+    #[param(default = true)]
+    flag: bool,
+    #[param(default = -2, min = -5, max = 1 << 3)]
+    int: i32,
+    pub r#type: f32,
+    #[param(default = "a", choices = ["a", "b"])]
+    choice: String,
+    #[param(default = [1, 2])]
+    ints: Vec<u8>,
+    floats: Option<Vec<f64>>,
+    strings: Option<Vec<String>>,
+}
+
+/// Shows its parameters.
+#[transform(output = "text")]
+fn show_params(p: &Everything) -> String {
+    let Everything {
+        flag,
+        int,
+        r#type,
+        choice,
+        ints,
+        floats,
+        strings,
+    } = p;
+    format!("{flag} {int} {type} {choice} {ints:?} {floats:?} {strings:?}")
+}
+
+#[transform(output = "draws")]
+fn draw(rng: &mut Rng) -> Tensor<f64> {
+    let first = [
+        rng.float(),
+        rng.uniform(-3.0, 0.1),
+        rng.below(1_000_003) as f64,
+    ];
+    [&first[..], &[f64::from(rng.chance(0.5))]].concat().into()
+}
+
+#[transform]
+fn increment(label: &mut i64) -> Result<()> {
+    *label = label.checked_add(1).ok_or("the label is too large")?;
+    Ok(())
+}
+
+#[transform]
+fn is_even(label: &i64) -> bool {
+    label % 2 == 0
+}
+
+/// Panics unless the label is under 10.
+#[transform]
+fn look_up(label: &mut i64) {
+    *label = [7; 10][*label as usize];
+}
+
+#[transform(reshapes)]
+fn top_row(image: &mut Image) {
+    let row = image.rows().next().unwrap_or_default().to_vec();
+    *image = Image::from_vec(image.width(), 1, image.channels(), row);
+}
+
+#[transform]
+fn top_row_undeclared(image: &mut Image) {
+    top_row(image);
+}
+
+#[transform(output = "length")]
+fn length(data: &[u8]) -> i32 {
+    data.len() as i32
+}
+
+#[transform]
+fn shout(text: &mut String) {
+    log(Level::Warning, format_args!("shouting {text}"));
+    *text = text.to_uppercase();
+}
+
+#[transform]
+fn identity(_sample: &mut Sample) {}
+
+#[transform]
+fn label_to_target(sample: &mut Sample) -> Result<()> {
+    let label: i64 = sample.take("label")?;
+    sample.set("target", format!("{}={label}", sample.key()));
+    Ok(())
+}
+
+#[transform]
+fn twice(sample: &Sample) -> Vec<Sample> {
+    vec![sample.clone(), sample.clone()]
+}
+
+#[transform(batch)]
+fn reverse(label: &mut Tensor<i64>) {
+    label.reverse();
+}
+
+#[transform]
+fn hoard(image: &mut Image) {
+    thread_local!(static KEPT: RefCell<Vec<Image>> = const { RefCell::new(Vec::new()) });
+    KEPT.with_borrow_mut(|kept| kept.push(std::mem::replace(image, image.clone())));
+}
