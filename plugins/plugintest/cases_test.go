@@ -87,6 +87,7 @@ func TestBadCasesNameTheirLine(t *testing.T) {
 		head + "input: {x: {int8: [[1], 2]}}":  "cases.yaml:4:27: expected a list of 1",
 		head + "input: {x: {int8: [1], shape: [2]}}":            "this shape has 2 elements, but 1 are given",
 		head + "input: {x: {int8: 0, shape: [1000000, 99999]}}": "more than the limit",
+		head + "input: {x: {int8: any}}":                        "`any` needs a `shape`",
 		head + "input: {x: &a [*a]}":                            "nest deeper",
 		head + "input: {x: {file: gone}}":                       "no such file",
 		head + "input: {}\n  operator: sam":                     `cases.yaml:3: unknown operator "sam"; did you mean "same"?`,

@@ -75,7 +75,9 @@ func (p *parser) form(node *yaml.Node, depth int) (v record.Value, err error) {
 	content := keys[forms[0]]
 	var dtype record.DType
 	switch isTensor := dtype.UnmarshalText([]byte(forms[0])) == nil; {
-	case isTensor && content.Value == "any" && depth == 0:
+	case isTensor && content.Value == "any" && (depth > 0 || keys["shape"] == nil):
+		err = p.errorf(content, "`any` needs a `shape`, and cannot stand inside a list")
+	case isTensor && content.Value == "any":
 		v, err = p.shaped(node, dtype, keys["shape"])
 	case isTensor:
 		v, err = p.tensor(content, dtype, keys["shape"])

@@ -41,6 +41,20 @@ export class Image extends Tensor<u8> {
     }
   }
 
+  /** Replaces each value `v` with `table[v]`. It is several times as fast as a loop over `image[i]`. */
+  remap(table: StaticArray<u8>): void {
+    if (table.length != 256) throw new RangeError(`the table has ${table.length} levels, not 256`);
+    if (this.length > 0) this[0] = this[0]; // Aborts in a read-only view.
+    const levels = changetype<usize>(table);
+    const end = this.dataStart + this.length;
+    let at = this.dataStart;
+    for (; at + 8 <= end; at += 8) {
+      store<u32>(at, remapFour(levels, load<u32>(at)));
+      store<u32>(at, remapFour(levels, load<u32>(at, 4)), 4);
+    }
+    for (; at < end; at++) store<u8>(at, load<u8>(levels + load<u8>(at)));
+  }
+
   /** A copy of a rectangle, which must lie inside the image. */
   crop(x: i32, y: i32, width: i32, height: i32): Image {
     const out = Image.black(width, height, this.channels);
@@ -55,4 +69,10 @@ export class Image extends Tensor<u8> {
   private outside(x: i32, y: i32): void {
     throw new RangeError(`pixel (${x}, ${y}) is outside an image ${this.width} wide and ${this.height} high`);
   }
+}
+
+@inline
+function remapFour(levels: usize, four: u32): u32 {
+  return <u32>load<u8>(levels + (four & 0xff)) | (<u32>load<u8>(levels + ((four >> 8) & 0xff)) << 8) |
+    (<u32>load<u8>(levels + ((four >> 16) & 0xff)) << 16) | (<u32>load<u8>(levels + (four >> 24)) << 24);
 }

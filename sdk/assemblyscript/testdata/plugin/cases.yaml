@@ -24,6 +24,10 @@ cases:
     operator: blank
     input: {image: {uint8: 0, shape: [2, 2, 2]}, mask: {float32: [0, 0, 0]}}
     output: {image: {uint8: [[[0, 0], [0, 0]], [[7, 7], [0, 0]]]}, mask: {float32: [0, 0.5, 0.5]}}
+  - name: a table of levels
+    operator: double
+    input: {image: {uint8: [0, 1, 2, 3, 4, 5, 6, 127, 128], shape: [1, 3, 3]}}
+    output: {image: {uint8: [0, 2, 4, 6, 8, 10, 12, 254, 255], shape: [1, 3, 3]}}
   - name: a new image
     operator: random_row
     input: {image: {uint8: 5, shape: [3, 2, 3]}}

@@ -122,3 +122,10 @@ class Churned {
 function churn(text: string): Churned {
   return { text: text.toUpperCase().split(" ").reverse().join(" "), pages: memory.size() };
 }
+
+@transform({ pointwise: true })
+function double(image: Image): void {
+  const table = new StaticArray<u8>(256);
+  for (let level = 0; level < 256; level++) table[level] = <u8>min(2 * level, 255);
+  image.remap(table);
+}

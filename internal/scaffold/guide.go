@@ -1,0 +1,54 @@
+package scaffold
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// NextSteps tells the author of a new project what to run, and how a pipeline names it. The paths
+// suit a shell, and a pipeline document, in the current folder.
+func (p *Project) NextSteps() string {
+	dir := filepath.Clean(p.Dir)
+	entry := yamlPath(filepath.Join(dir, wasmFile))
+	if p.language.compile == nil {
+		entry = fmt.Sprintf("{command: [python3, %s]}", yamlPath(filepath.Join(dir, p.language.source)))
+	}
+	return fmt.Sprintf(`Made the operator %[1]s in %[2]s. Edit it, and then:
+
+  cedar-engine plugin build %[3]s
+  cedar-engine plugin test %[3]s
+
+To use it, add these lines to a pipeline:
+
+  plugins:
+    aug: %[4]s
+  steps:
+    - image.decode
+    - aug.%[1]s
+`, p.operator(), filepath.Join(dir, p.language.source), shellPath(dir), entry)
+}
+
+var plainPath = regexp.MustCompile(`^[\w./-]+$`)
+
+func yamlPath(path string) string {
+	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "../") {
+		path = "./" + path
+	}
+	if plainPath.MatchString(path) {
+		return path
+	}
+	return strconv.Quote(path)
+}
+
+func shellPath(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if plainPath.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}

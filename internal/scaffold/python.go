@@ -1,0 +1,38 @@
+package scaffold
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+const pythonFile = "plugin.py"
+
+// findMissing prints the packages that the SDK needs and the interpreter lacks.
+const findMissing = `
+from importlib.util import find_spec
+print(*(package for module, package in [("numpy", "numpy"), ("grpc", "grpcio")] if not find_spec(module)))`
+
+// python has nothing to compile.
+func (b *builder) python(ctx context.Context) ([]string, error) {
+	command, err := pythonCommand(filepath.Join(b.dir, pythonFile))
+	if err != nil {
+		return nil, err
+	}
+	missing, err := b.ask(ctx, command[0], "-c", findMissing)
+	if err == nil && missing != "" {
+		err = fmt.Errorf("%s lacks packages that a plugin needs. To install them: %s -m pip install %s", command[0], shellPath(command[0]), missing)
+	}
+	return command, err
+}
+
+func pythonCommand(script string) ([]string, error) {
+	python, err := need(cmp.Or(os.Getenv("CEDAR_PYTHON"), "python3"), "get Python 3.10 or later from https://www.python.org, or set CEDAR_PYTHON to its path")
+	if err != nil {
+		return nil, err
+	}
+	script, err = filepath.Abs(script)
+	return []string{python, script}, err
+}
