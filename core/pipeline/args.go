@@ -1,0 +1,62 @@
+package pipeline
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// Args are a step's parameters as written, before they are checked against a Spec.
+type Args struct {
+	entries []entry
+	// bare is a value written without a name, as in `batch: 64`. It goes to the first parameter.
+	bare node
+	pos  Pos
+}
+
+func newArgs(n node, pos Pos) (Args, error) {
+	if !n.isMap() {
+		return Args{bare: n, pos: pos}, nil
+	}
+	entries, err := n.entries("parameters")
+	return Args{entries: entries, pos: pos}, err
+}
+
+// Params checks the arguments against their descriptions and fills in defaults.
+func (a Args) Params(described []op.Param) (op.Params, error) {
+	entries := a.entries
+	if !a.bare.isNull() {
+		if len(described) == 0 {
+			return nil, a.bare.pos().Errorf("no parameters are taken here")
+		}
+		entries = []entry{{described[0].Name, a.bare, a.bare}}
+	}
+	raw := map[string]any{}
+	for _, e := range entries {
+		asText := slices.ContainsFunc(described, func(p op.Param) bool {
+			return p.Name == e.name && slices.Contains([]op.ParamType{op.String, op.Strings, op.Path, op.Paths}, p.Type)
+		})
+		var err error
+		if raw[e.name], err = e.value.plain(asText); err != nil {
+			return nil, err
+		}
+	}
+	params, err := op.NewParams(described, raw)
+	if err != nil {
+		return nil, &Error{a.posOf(err, a.pos), err}
+	}
+	return params, nil
+}
+
+// posOf is the place of the parameter that err names, or else fallback.
+func (a Args) posOf(err error, fallback Pos) Pos {
+	if bad, ok := errors.AsType[*op.ParamError](err); ok {
+		for _, e := range a.entries {
+			if e.name == bad.Name {
+				return e.key.pos()
+			}
+		}
+	}
+	return fallback
+}
