@@ -1,0 +1,144 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+const batchName = "batch"
+
+// ValidField is the mask that padded batches carry: true for a real sample, false for a repeat.
+const ValidField = "valid"
+
+// Batch says how samples are joined.
+type Batch struct {
+	// Size is per rank. At 0 there is no batch step, and samples are delivered one by one.
+	Size     int
+	DropLast bool
+	Pad      bool
+	Fields   map[string]Join
+	node     *Node
+}
+
+// Join says how a field whose shape varies is joined: as a List, or else padded to the largest shape.
+type Join struct {
+	List       bool
+	PadValue   float64
+	MultipleOf int
+	// Lengths, if set, names a new field that holds each sample's length before padding.
+	Lengths string
+}
+
+func batchOperator() op.Operator {
+	return op.Operator{
+		Spec: op.Spec{
+			Name: batchName, Kind: op.Stream, Traits: op.Traits{Deterministic: true},
+			Doc: "Joins samples into batches. Tensors gain a leading dimension; strings and bytes become lists.",
+			Params: []op.Param{
+				{Name: "size", Type: op.Int, Required: true, Min: new(1.0), Max: new(float64(1 << 20)), Doc: "Samples in each rank's batch."},
+				{Name: "drop_last", Type: op.Bool, Default: false, Doc: "Drop an epoch's last batch if it is short."},
+				{Name: "pad", Type: op.Bool, Doc: "Fill short batches by repeating real samples, and add a `valid` mask. The default with several ranks."},
+				{Name: "fields", Type: op.Any, Doc: "For each field whose shape varies: `list`, or `{pad_value, multiple_of, lengths}`."},
+			},
+		},
+		Bind: func(op.Config) (*op.Step, error) { return nil, errors.New("the plan itself joins batches") },
+	}
+}
+
+func newBatch(n *Node, pad bool) (Batch, error) {
+	b := Batch{Size: n.Params.Int("size"), DropLast: n.Params.Bool("drop_last"), Pad: pad, Fields: map[string]Join{}, node: n}
+	if n.Params.Has("pad") {
+		b.Pad = n.Params.Bool("pad")
+	}
+	fields, ok := n.Params["fields"].(map[string]any)
+	if !ok && n.Params.Has("fields") {
+		return b, op.BadParam("fields", "must be a map from field names to `list` or `{pad_value: 0}`")
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		join, err := newJoin(fields[name])
+		if err != nil {
+			return b, op.BadParam("fields", "at %q: %w", name, err)
+		}
+		b.Fields[name] = join
+	}
+	return b, nil
+}
+
+func newJoin(written any) (Join, error) {
+	settings, ok := written.(map[string]any)
+	if !ok {
+		if written != "list" {
+			return Join{}, fmt.Errorf("use `list` or `{pad_value: 0}`, not %v", written)
+		}
+		return Join{List: true}, nil
+	}
+	params, err := op.NewParams([]op.Param{
+		{Name: "pad_value", Type: op.Float, Default: 0},
+		{Name: "multiple_of", Type: op.Int, Default: 1, Min: new(1.0), Max: new(float64(1 << 20))},
+		{Name: "lengths", Type: op.String},
+	}, settings)
+	return Join{PadValue: params.Float("pad_value"), MultipleOf: params.Int("multiple_of"), Lengths: params.String("lengths")}, err
+}
+
+// Join says how a field of type t is joined, if not by stacking equal shapes. What has a row per box
+// becomes a list by default, since a batch should not change its form when the counts happen to agree.
+func (b Batch) Join(field string, t record.Type) (join Join, ragged bool) {
+	if join, ok := b.Fields[field]; ok {
+		return join, true
+	}
+	perBox := t.Role == record.Boxes || t.Role == record.BoxValues || (t.Role == record.Mask && len(t.Shape) == 3 && t.Shape[2] != 1)
+	list := b.Size > 0 && (perBox || (t.Kind != record.Tensor && t.Kind != record.Null))
+	return Join{List: list}, list
+}
+
+func (b Batch) check(in record.Schema) error {
+	where := pipeline.Step{ID: batchName}
+	if b.node != nil {
+		where = b.node.Written
+	}
+	if _, clash := in.Fields[ValidField]; clash && b.Pad {
+		return where.Wrap(fmt.Errorf("padding adds the field %q, which the samples already have; rename theirs", ValidField))
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.Fields)) {
+		want := record.Type{Kind: record.Tensor}
+		if b.Fields[name].List {
+			want = record.Type{}
+		}
+		if err := op.Expect(in, name, want); err != nil {
+			return where.Wrap(&op.ParamError{Name: "fields", Err: err})
+		}
+	}
+	return nil
+}
+
+func (b Batch) schema(in record.Schema) record.Schema {
+	if b.Size == 0 {
+		return in
+	}
+	out := record.Schema{Open: in.Open, Fields: map[string]record.Type{record.KeyField: {Kind: record.List}}}
+	for name, t := range in.Fields {
+		join, ragged := b.Join(name, t)
+		switch {
+		case join.List:
+			t = record.Type{Kind: record.List, Role: t.Role}
+		case t.Shape != nil && ragged:
+			t.Shape = slices.Repeat([]int{record.AnyDim}, len(t.Shape)+1)
+		case t.Shape != nil:
+			t.Shape = append([]int{record.AnyDim}, t.Shape...)
+		}
+		out.Fields[name] = t
+		if join.Lengths != "" {
+			out.Fields[join.Lengths] = record.TensorType(record.Int64, record.NoRole, record.AnyDim)
+		}
+	}
+	if b.Pad {
+		out.Fields[ValidField] = record.TensorType(record.Bool, record.NoRole, record.AnyDim)
+	}
+	return out
+}

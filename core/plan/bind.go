@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// Rebind binds every step to the types that now reach it, and fails if any do not fit.
+func (p *Plan) Rebind() error {
+	if err := p.bindAll(p.Steps, p.Source.Info.Schema, false); err != nil {
+		return err
+	}
+	if err := p.Batch.check(p.SampleSchema()); err != nil {
+		return err
+	}
+	if p.CacheAfter != "" && (p.CachePoint() < 0 || p.CachePoint() > p.Cacheable()) {
+		return fmt.Errorf("the results of %s cannot be cached: only those before the first random step can", p.CacheAfter)
+	}
+	return p.bindAll(p.BatchSteps, p.Batch.schema(p.SampleSchema()), true)
+}
+
+func (p *Plan) bindAll(nodes []*Node, in record.Schema, batched bool) error {
+	for _, n := range nodes {
+		step, err := p.bind(n, in, batched)
+		if err != nil {
+			return err
+		}
+		n.In, n.Step, in = in, step, step.Out
+	}
+	return nil
+}
+
+// Try binds one of the plan's nodes to other types, and changes nothing.
+func (p *Plan) Try(n *Node, in record.Schema) (*op.Step, error) {
+	return p.bind(n, in, slices.Contains(p.BatchSteps, n))
+}
+
+func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
+	if n.Kind() == op.BatchMap && !batched {
+		return nil, n.Written.Wrap(errors.New("it works on whole batches, so it must come after batch"))
+	}
+	step, err := n.Operator.Bind(op.Config{
+		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare,
+		Children: len(n.Children), Env: p.env,
+		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
+			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)
+		},
+	})
+	if err != nil {
+		return nil, n.Written.Wrap(err)
+	}
+	return step, nil
+}
+
+// compose binds the steps that a composite holds, and returns them as one.
+func (p *Plan) compose(id string, nodes []*Node, in record.Schema, batched bool) (*op.Step, error) {
+	if err := p.bindAll(nodes, in, batched); err != nil {
+		return nil, err
+	}
+	whole := &op.Step{ID: id, Kind: op.Map, Out: outOf(nodes, in), Place: op.Builtin}
+	whole.Deterministic, whole.Pointwise = true, true
+	for _, n := range nodes {
+		s := n.Step
+		whole.Reads, whole.Writes = union(whole.Reads, s.Reads), union(whole.Writes, s.Writes)
+		whole.Opaque = whole.Opaque || s.Opaque
+		whole.Deterministic = whole.Deterministic && s.Deterministic
+		whole.Pointwise = whole.Pointwise && s.Pointwise
+		whole.Cost += n.Cost()
+		whole.Assets += s.Assets
+		if s.Place != op.Builtin && whole.Place != op.Subprocess {
+			whole.Place = s.Place
+		}
+	}
+	units := p.Units(nodes)
+	whole.Kernel = op.KernelFunc(func(ctx context.Context, c *op.Chunk) error {
+		// What an inner step leaves in a field is not what the batch gets.
+		if outer := c.Memory; outer != nil {
+			c.Memory = withoutSlots{outer}
+			defer func() { c.Memory = outer }()
+		}
+		for _, u := range units {
+			if err := u.Kernel.Run(ctx, c); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return whole, nil
+}
+
+type withoutSlots struct{ op.Memory }
+
+func (withoutSlots) Slot(*op.Item, string, record.DType, record.Shape) []byte { return nil }
+
+func union(a, b []string) []string {
+	for _, name := range b {
+		if !slices.Contains(a, name) {
+			a = append(a, name)
+		}
+	}
+	return a
+}
+
+// Cost is the step's declared work per input byte.
+func (n *Node) Cost() float64 {
+	if n.Step.Cost == 0 {
+		return 1
+	}
+	return n.Step.Cost
+}

@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// Unit is what the executor runs in one call: a step, or several that their provider has fused.
+type Unit struct {
+	Nodes []*Node
+	op.Fused
+}
+
+// Name joins the ids of the unit's steps.
+func (u Unit) Name() string { return strings.Join(IDs(u.Nodes), " + ") }
+
+// Units cuts consecutive bound steps into units. If the plan fuses, it asks each provider how many of
+// its adjacent steps it can run as one.
+func (p *Plan) Units(nodes []*Node) []Unit {
+	var units []Unit
+	for len(nodes) > 0 {
+		unit := Unit{Nodes: nodes[:1], Fused: op.Fused{Kernel: nodes[0].Step.Kernel}}
+		if run := fusible(nodes); p.Fuse && len(run) > 1 {
+			if fused, n := run[0].Fuser.Fuse(run); n > 1 {
+				unit = Unit{Nodes: nodes[:n], Fused: fused}
+			}
+		}
+		units, nodes = append(units, unit), nodes[len(unit.Nodes):]
+	}
+	return units
+}
+
+func fusible(nodes []*Node) []*op.Step {
+	var run []*op.Step
+	for _, n := range nodes {
+		if n.Step.Fuser == nil || n.Step.Fuser != nodes[0].Step.Fuser || (!n.OneToOne() && n.Kind() != op.Filter) {
+			break
+		}
+		run = append(run, n.Step)
+	}
+	return run
+}
+
+// Stages cuts Steps where a queue must stand between them. Workers run front on chunks in any order.
+// One goroutine runs serial, which starts at the first stream step, in the samples' order. Workers run
+// back, which is one-to-one, straight into the batch.
+func (p *Plan) Stages() (front, serial, back []*Node) {
+	if p.OneToOne() {
+		return nil, nil, p.Steps
+	}
+	first, last := len(p.Steps), len(p.Steps)
+	for i, n := range p.Steps {
+		if n.Kind() == op.Stream {
+			first = min(first, i)
+		}
+		if i >= first && !n.OneToOne() {
+			last = i + 1
+		}
+	}
+	return p.Steps[:first], p.Steps[first:last], p.Steps[last:]
+}
