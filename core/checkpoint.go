@@ -1,0 +1,185 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
+)
+
+const checkpointVersion = 1
+
+// checkpoint is the stored form of a position. While steps are one-to-one and nothing was skipped, all
+// ranks write the same one.
+type checkpoint struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+	Epoch   int64  `json:"epoch"`
+	Batch   int64  `json:"batch"`
+
+	Seed          uint64         `json:"seed"`
+	Samples       int64          `json:"samples"`
+	Data          string         `json:"data"`
+	GlobalBatch   int64          `json:"global_batch"`
+	StepsPerEpoch int64          `json:"steps_per_epoch,omitempty"`
+	Steps         []stepIdentity `json:"steps"`
+	Order         []string       `json:"any_order,omitempty"`
+
+	Skipped []skipCount  `json:"skipped,omitempty"`
+	Lanes   *storedLanes `json:"lanes,omitempty"`
+}
+
+// skipCount holds for one place in one world; another layout starts its count anew.
+type skipCount struct {
+	Rank      int   `json:"rank"`
+	WorldSize int   `json:"world_size"`
+	Count     int64 `json:"count"`
+}
+
+// identity is a checkpoint that holds only what must match.
+func (l *Loader) identity() checkpoint {
+	return checkpoint{
+		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: l.order.Len(),
+		Data: l.written.Source.Info.Fingerprint, GlobalBatch: l.layout.GlobalBatch(), StepsPerEpoch: l.layout.StepsPerEpoch, Steps: l.steps(),
+	}
+}
+
+// Checkpoint returns, as JSON, the position after the last delivered batch.
+func (l *Loader) Checkpoint() ([]byte, error) {
+	ctx, leave, err := l.enter(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	ordered, err := l.decideOrder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, at := l.identity(), l.at()
+	c.Epoch, c.Batch, c.Order, c.Lanes = at.Epoch, at.Batch, optimize.GroupOrder(ordered.Plan), storeLanes(at, l.layout)
+	if at.Skipped > 0 {
+		c.Skipped = []skipCount{{l.layout.Rank, l.layout.World, at.Skipped}}
+	}
+	return json.Marshal(c)
+}
+
+func decodeCheckpoint(data []byte) (checkpoint, error) {
+	const largest = 1 << 40
+	var c checkpoint
+	if err := decodeStored(data, "checkpoint", checkpointVersion, &c); err != nil {
+		return c, err
+	}
+	if min(c.Epoch, c.Batch, c.GlobalBatch-1) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() {
+		return c, usage("the checkpoint is damaged: its position is out of range")
+	}
+	return c, nil
+}
+
+// differences says how now differs from the stored c.
+func (c checkpoint) differences(now checkpoint) []string {
+	differences := compareSteps(c.Steps, now.Steps)
+	note := func(what string, was, is any) {
+		if was != is {
+			differences = append(differences, fmt.Sprintf("%s was %v and is now %v", what, was, is))
+		}
+	}
+	note("the seed", c.Seed, now.Seed)
+	note("the number of samples in the data", c.Samples, now.Samples)
+	if c.Samples == now.Samples && c.Data != now.Data {
+		differences = append(differences, "the data has changed")
+	}
+	note("the global batch size (batch size times world size)", c.GlobalBatch, now.GlobalBatch)
+	note("steps_per_epoch", c.StepsPerEpoch, now.StepsPerEpoch)
+	return differences
+}
+
+// Restore moves to a checkpoint's position. It refuses one from other steps, data, seed or global batch
+// size, unless strict is false; it then keeps the position in the data as nearly as it can.
+func (l *Loader) Restore(data []byte, strict bool) error {
+	_, leave, err := l.enter(context.Background())
+	if err != nil {
+		return err
+	}
+	defer leave()
+	c, err := decodeCheckpoint(data)
+	if err != nil {
+		return err
+	}
+	if differences := c.differences(l.identity()); strict && len(differences) > 0 {
+		return usage("the checkpoint does not fit this pipeline: %s. To keep its position anyway, load it with strict=False",
+			strings.Join(differences, "; "))
+	}
+	layout, at, err := l.resumeAt(c)
+	if err != nil {
+		return err
+	}
+	ordered, err := l.reorder(layout, optimize.PinAnyOrder{Order: c.Order, By: "the checkpoint"})
+	if err != nil && strict {
+		return usage("%w", err)
+	}
+	l.stopExecutor()
+	if l.layout, l.position, l.ordered = layout, at, &ordered; err != nil {
+		l.ordered = nil
+	}
+	return nil
+}
+
+func (l *Loader) resumeAt(c checkpoint) (exec.Layout, exec.Position, error) {
+	layout, at := l.layout, exec.Position{Epoch: c.Epoch, Batch: c.Batch * c.GlobalBatch / l.layout.GlobalBatch()}
+	for _, s := range c.Skipped {
+		if s.Rank == layout.Rank && s.WorldSize == layout.World {
+			at.Skipped = s.Count
+		}
+	}
+	if (c.Lanes != nil) != (layout.Lanes > 0) && c.Batch > 0 {
+		return layout, at, usage("the checkpoint's position cannot be kept, since only one of the two pipelines has steps that change counts")
+	}
+	if c.Lanes == nil || layout.Lanes == 0 {
+		return layout, at, nil
+	}
+	if lanes := l.setup.doc.Lanes; lanes > 0 && lanes != c.Lanes.Count {
+		return layout, at, usage("the checkpoint has %d lanes, but the document sets %d", c.Lanes.Count, lanes)
+	}
+	layout, err := l.layOut(c.Lanes.Count)
+	if err != nil {
+		return layout, at, err
+	}
+	at.Batch = c.Batch
+	return layout, at, c.Lanes.restore(&at, layout)
+}
+
+// MergeCheckpoints joins the checkpoints that all ranks took at one step, into one that any rank can restore.
+func MergeCheckpoints(states ...[]byte) ([]byte, error) {
+	var merged checkpoint
+	for i, state := range states {
+		c, err := decodeCheckpoint(state)
+		if err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			merged = c
+			continue
+		}
+		if differences := merged.differences(c); len(differences) > 0 || !slices.Equal(merged.Order, c.Order) {
+			return nil, usage("the ranks run different pipelines: %s", cmp.Or(strings.Join(differences, "; "), "any_order differs"))
+		}
+		// Only in one exact pass over lanes do ranks take different numbers of steps.
+		if c.Epoch != merged.Epoch || (c.Batch != merged.Batch && (c.Lanes == nil || c.StepsPerEpoch > 0)) {
+			return nil, usage("one rank is at epoch %d, batch %d and another at epoch %d, batch %d; gather the state at the same step on all ranks",
+				merged.Epoch, merged.Batch, c.Epoch, c.Batch)
+		}
+		merged.Batch, merged.Skipped = max(merged.Batch, c.Batch), append(merged.Skipped, c.Skipped...)
+		if err := merged.Lanes.merge(c.Lanes); err != nil {
+			return nil, err
+		}
+	}
+	if len(states) == 0 {
+		return nil, usage("there are no checkpoints to merge")
+	}
+	return json.Marshal(merged)
+}

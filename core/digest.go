@@ -1,0 +1,35 @@
+package core
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// Digest is a SHA-256 over batches: the name, type, shape and bytes of each field, keys included.
+type Digest struct{ hash hash.Hash }
+
+// NewDigest starts a digest of no batches.
+func NewDigest() *Digest { return &Digest{sha256.New()} }
+
+// Add takes in the next batch.
+func (d *Digest) Add(b *Batch) {
+	for _, f := range b.Fields {
+		_, _ = fmt.Fprintf(d.hash, "%q", f.Name) // A hash takes every write.
+		d.addValue(f.Value)
+	}
+}
+
+func (d *Digest) addValue(v record.Value) {
+	_, _ = fmt.Fprintf(d.hash, "(%d %d %d %d %d)", v.Kind, v.DType, v.Shape.Slice(), len(v.Data), len(v.Items))
+	d.hash.Write(v.Data)
+	for _, item := range v.Items {
+		d.addValue(item)
+	}
+}
+
+// String is the digest so far, in hex.
+func (d *Digest) String() string { return hex.EncodeToString(d.hash.Sum(nil)) }

@@ -1,0 +1,106 @@
+package collate
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// pad joins tensors of one rank by growing each, at its ends, to the largest shape.
+func (b *Builder) pad(c *column, from []int, join plan.Join, batch *record.Sample) error {
+	out := c.values[from[0]]
+	filler, ok := element(out.DType, join.PadValue)
+	if !ok {
+		return &Error{b.keys[from[0]], fmt.Errorf("field %q is %s, which cannot hold the pad_value %v", c.name, out.DType, join.PadValue)}
+	}
+	dims := out.Shape.Slice()
+	first, last := lengthAxes(out.Role, len(dims))
+	lengths := make([]int64, len(from))
+	for i, row := range from {
+		shape := c.values[row].Shape
+		for axis := range dims {
+			dims[axis] = max(dims[axis], shape.Dim(axis))
+		}
+		if len(dims) > 0 {
+			lengths[i] = int64(shape.Dim(first))
+		}
+	}
+	for axis := first; axis <= last; axis++ {
+		dims[axis] = roundUp(dims[axis], join.MultipleOf)
+	}
+	size := record.Dims(dims...).Len() * len(filler)
+	out.Shape = record.Dims(append([]int{len(from)}, dims...)...)
+	out.Data = b.buffers.Alloc(size * len(from))
+	for n := copy(out.Data, filler); n < len(out.Data); n *= 2 {
+		copy(out.Data[n:], out.Data[:n])
+	}
+	for i, row := range from {
+		v := &c.values[row]
+		copyCorner(out.Data[i*size:(i+1)*size], dims, v.Data, v.Shape.Slice())
+	}
+	batch.Set(c.name, out)
+	if join.Lengths != "" {
+		batch.Set(join.Lengths, record.NewTensor(lengths, len(lengths)))
+	}
+	return nil
+}
+
+// lengthAxes is the range of dimensions that measure time or space, as opposed to channels.
+func lengthAxes(role record.Role, rank int) (first, last int) {
+	switch role {
+	case record.Image:
+		return 0, min(1, rank-1)
+	case record.Planar, record.Mask:
+		return max(rank-2, 0), rank - 1
+	case record.Audio:
+		return max(rank-1, 0), rank - 1
+	default:
+		return 0, min(0, rank-1)
+	}
+}
+
+func copyCorner(dst []byte, dstDims []int, src []byte, srcDims []int) {
+	if len(srcDims) <= 1 || len(src) == 0 {
+		copy(dst, src)
+		return
+	}
+	dstStep, srcStep := len(dst)/dstDims[0], len(src)/srcDims[0]
+	for i := range srcDims[0] {
+		copyCorner(dst[i*dstStep:(i+1)*dstStep], dstDims[1:], src[i*srcStep:(i+1)*srcStep], srcDims[1:])
+	}
+}
+
+// element encodes x as one element of a type, if the type can hold it.
+func element(dtype record.DType, x float64) ([]byte, bool) {
+	low, high := 0.0, math.Ldexp(1, 8*dtype.Size())
+	switch dtype {
+	case record.Float64:
+		return record.NewScalar(x).Data, true
+	case record.Float32:
+		return record.NewScalar(float32(x)).Data, true
+	case record.Float16:
+		return half(x)
+	case record.Bool:
+		high = 2
+	case record.Int8, record.Int16, record.Int32, record.Int64:
+		low, high = -high/2, high/2
+	default:
+	}
+	return record.NewScalar(int64(x)).Data[:dtype.Size()], x == math.Trunc(x) && x >= low && x < high
+}
+
+func half(x float64) ([]byte, bool) {
+	const largest, smallestExponent = 65504, -13
+	_, exponent := math.Frexp(x)
+	if exponent < smallestExponent || x == 0 {
+		exponent = smallestExponent
+	}
+	// The significand's leading bit carries into the exponent field, as does rounding up.
+	bits := uint16((exponent-smallestExponent)<<10) + uint16(math.RoundToEven(math.Ldexp(math.Abs(x), 11-exponent)))
+	if x < 0 {
+		bits |= 1 << 15
+	}
+	return record.NewScalar(bits).Data, math.Abs(x) <= largest
+}

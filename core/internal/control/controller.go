@@ -1,0 +1,126 @@
+// Package control tunes a running pipeline: how much work a task holds, how many run at once, and how
+// far ahead they get. Nothing that it decides changes a byte.
+package control
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// A task is long enough to hide its overhead, and small enough to stay in the CPU's cache.
+	taskTime       = 2 * time.Millisecond
+	remoteTaskTime = 10 * time.Millisecond
+	taskBytes      = 4 << 20
+	maxChunk       = 1024
+	// A read that takes longer than slowRead is taken to be waiting, not working.
+	slowRead   = 250 * time.Microsecond
+	maxReaders = 256
+	// Two batches keep the workers busy across a batch's end.
+	minWindow = 2
+	maxWindow = 32
+	// After calmBatches deliveries without a wait, the trainer counts as the slow side.
+	calmBatches = 16
+	headroom    = 1.5
+)
+
+// Controller holds the settings. It is not safe for concurrent use.
+type Controller struct {
+	workers   int
+	batchSize int
+	target    time.Duration
+
+	// Moving means, per sample.
+	read, compute, bytes float64
+
+	chunk    int
+	active   int
+	window   int
+	starved  bool
+	calm     int
+	calmFrom time.Time
+}
+
+// New starts with all workers, the smallest tasks and the smallest window. Crossing says that tasks
+// cross into another process, which is worth doing less often.
+func New(workers, batchSize int, crossing bool) *Controller {
+	c := &Controller{workers: workers, batchSize: batchSize, target: taskTime, chunk: 1, active: workers, window: minWindow}
+	if crossing {
+		c.target = remoteTaskTime
+	}
+	return c
+}
+
+// Finished records a task: its samples, its time reading and computing, and its peak memory.
+func (c *Controller) Finished(samples int, read, compute time.Duration, bytes int64) {
+	n := float64(samples)
+	// One slow call, such as a plugin's start, must not shrink the tasks for long.
+	blend(&c.read, float64(read)/n, float64(slowRead))
+	blend(&c.compute, float64(compute)/n, float64(time.Microsecond))
+	c.bytes = max(float64(bytes)/n, 1)
+	ideal := min(float64(c.target)/(c.read+c.compute), taskBytes/c.bytes, maxChunk)
+	c.chunk = max(min(int(math.Round(ideal)), 2*max(samples, c.chunk)), 1)
+}
+
+// blend moves a mean towards x. It falls at once to the neighbourhood of x, and an outlier at most
+// doubles it.
+func blend(mean *float64, x, floor float64) {
+	if *mean == 0 {
+		*mean = max(x, 1)
+		return
+	}
+	*mean += (min(x, 8*max(*mean, floor)) - *mean) / 8
+	*mean = max(min(*mean, 64*max(x, floor)), 1)
+}
+
+// Starved records that a worker had nothing to do because the window was full.
+func (c *Controller) Starved() { c.starved = true }
+
+// Waiting records that the trainer asked for a batch that was not ready.
+func (c *Controller) Waiting() {
+	// Idle workers and then a waiting trainer mean bursts, which a deeper window evens out.
+	if c.starved && c.active == c.workers {
+		c.window = min(c.window+1, maxWindow)
+	}
+	c.active, c.calm, c.starved = c.workers, 0, false
+}
+
+// Delivered records a batch that reached the trainer.
+func (c *Controller) Delivered(now time.Time) {
+	if c.calm++; c.calm == 1 {
+		c.calmFrom = now
+	}
+	if c.calm <= max(calmBatches, 4*c.Window()) {
+		return
+	}
+	interval := float64(now.Sub(c.calmFrom)) / float64(c.calm-1)
+	needed := headroom * c.compute * float64(c.batchSize) / max(interval, 1)
+	c.active = max(min(int(math.Ceil(needed)), c.workers), 1)
+	c.window, c.calm = max(c.window-1, minWindow), 0
+}
+
+// Chunk is the number of samples in the next task.
+func (c *Controller) Chunk() int { return c.chunk }
+
+// Active is the number of workers that the trainer's demand calls for.
+func (c *Controller) Active() int { return c.active }
+
+// Tasks is how many tasks may be in flight: one for each active worker, and as many more as keep those
+// fed while others wait for storage.
+func (c *Controller) Tasks() int {
+	if c.read < float64(slowRead) {
+		return c.active
+	}
+	return c.active + int(min(math.Ceil(headroom*float64(c.active)*c.read/c.compute), maxReaders))
+}
+
+// TaskBytes is the memory that the next task is expected to need.
+func (c *Controller) TaskBytes() int64 { return int64(c.bytes) * int64(c.chunk) }
+
+// Window is how many batches are kept ready or in the making.
+func (c *Controller) Window() int {
+	return max(c.window, (2*c.Tasks()*c.chunk+c.batchSize-1)/c.batchSize)
+}
+
+// MaxWindow is how far the others may run ahead of one slow sample.
+func (c *Controller) MaxWindow() int { return max(maxWindow, 4*c.Window(), 2048/c.batchSize) }

@@ -1,0 +1,73 @@
+package exec
+
+// Layout is how an epoch's samples are dealt to ranks and batches.
+type Layout struct {
+	Samples     int64 // in one pass over the data
+	Size        int   // of one rank's batch
+	Rank, World int
+	DropLast    bool
+	Pad         bool
+	// Uneven lets ranks take different numbers of steps.
+	Uneven bool
+	// StepsPerEpoch, if set, cuts epochs from an endless series of passes.
+	StepsPerEpoch int64
+	// Lanes is 0 while steps are one-to-one.
+	Lanes int
+}
+
+// GlobalBatch is the number of samples that all ranks take in one step.
+func (l Layout) GlobalBatch() int64 { return int64(l.Size) * int64(l.World) }
+
+// Batches is the number of this rank's batches in an epoch, where that is known.
+func (l Layout) Batches() (int64, bool) {
+	if l.StepsPerEpoch > 0 {
+		return l.StepsPerEpoch, true
+	}
+	if l.Lanes > 0 {
+		return 0, false
+	}
+	full := l.Samples / l.GlobalBatch()
+	if l.DropLast || l.Samples%l.GlobalBatch() == 0 {
+		return full, true
+	}
+	if start, end := l.slice(0, full); l.Uneven && start == end {
+		return full, true
+	}
+	return full + 1, true
+}
+
+// slice is the range of positions in one of this rank's batches. Positions count on from pass to
+// pass, so that position / Samples is the pass.
+func (l Layout) slice(epoch, batch int64) (start, end int64) {
+	rank, world, size := int64(l.Rank), int64(l.World), int64(l.Size)
+	if l.StepsPerEpoch > 0 {
+		start = (epoch*l.StepsPerEpoch+batch)*l.GlobalBatch() + rank*size
+		return start, start + size
+	}
+	first := epoch*l.Samples + batch*l.GlobalBatch()
+	left := min(l.Samples-batch*l.GlobalBatch(), l.GlobalBatch())
+	if l.Pad {
+		return first + min(rank*size, left), first + min((rank+1)*size, left)
+	}
+	// With no padding, a short last batch is shared out evenly, so that few ranks get none of it.
+	return first + (rank*left+world-1)/world, first + ((rank+1)*left+world-1)/world
+}
+
+// OwnLanes is the range of lanes that this rank runs.
+func (l Layout) OwnLanes() (first, end int) {
+	each := l.Lanes / l.World
+	return l.Rank * each, (l.Rank + 1) * each
+}
+
+// planned is the number of samples that this rank sets out to read in an epoch.
+func (l Layout) planned() int64 {
+	batches, known := l.Batches()
+	if !known {
+		return (l.Samples + int64(l.World) - 1) / int64(l.World)
+	}
+	if batches == 0 {
+		return 0
+	}
+	start, end := l.slice(0, batches-1)
+	return (batches-1)*int64(l.Size) + end - start
+}

@@ -1,0 +1,100 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// program is a Program in the form that workers run.
+type program struct {
+	plan    *plan.Plan
+	dataset op.Dataset
+	info    op.DatasetInfo
+	reading *meter
+
+	// head follows the source. With a cache it is for the samples that will not be kept, which
+	// so get the same fusion as with no cache; the others take toCache and fromCache.
+	head, toCache, fromCache stage
+	cache                    *cache.View
+	serial                   []*plan.Node
+	back, batch              stage
+
+	crossing bool // some step runs in another process
+}
+
+type stage struct {
+	ids   []string
+	units []unit
+}
+
+type unit struct {
+	name   string
+	nodes  []*plan.Node
+	kernel op.Kernel
+	meter  *meter
+	// final reports whether what the unit leaves in a field is what the batch gets. It may be nil.
+	final func(field string) bool
+}
+
+func compile(p Program, meters *Meters) *program {
+	out := &program{plan: p.Plan, dataset: p.Dataset, info: p.Dataset.Info(), cache: p.Cache, reading: meters.of(op.SourceStep)}
+	build := func(nodes []*plan.Node, intoBatch bool, instrument func(plan.Unit) op.Kernel) stage {
+		s := newStage(p.Plan.Units(nodes), intoBatch, instrument)
+		for i := range s.units {
+			s.units[i].meter = meters.of(s.units[i].name)
+		}
+		return s
+	}
+	head, serial, back := p.Plan.Stages()
+	direct := p.Plan.OneToOne()
+	if direct {
+		head, back = back, nil
+	}
+	out.head = build(head, direct, p.Instrument)
+	if p.Cache != nil {
+		cut := p.Plan.CachePoint()
+		out.toCache, out.fromCache = build(head[:cut], false, p.Instrument), build(head[cut:], direct, p.Instrument)
+	}
+	out.serial, out.back, out.batch = serial, build(back, true, nil), build(p.Plan.BatchSteps, true, nil)
+	out.crossing = out.info.Computes || slices.ContainsFunc(p.Plan.Steps, func(n *plan.Node) bool { return n.Step.Place == op.Subprocess })
+	return out
+}
+
+func newStage(units []plan.Unit, intoBatch bool, instrument func(plan.Unit) op.Kernel) stage {
+	var s stage
+	for i, u := range units {
+		compiled := unit{name: u.Name(), nodes: u.Nodes, kernel: u.Kernel}
+		if instrument != nil {
+			compiled.kernel = instrument(u)
+		}
+		if intoBatch {
+			compiled.final = func(field string) bool { return untouched(field, units[i+1:]) }
+		}
+		s.ids, s.units = append(s.ids, plan.IDs(u.Nodes)...), append(s.units, compiled)
+	}
+	return s
+}
+
+func untouched(field string, later []plan.Unit) bool {
+	for _, u := range later {
+		for _, n := range u.Nodes {
+			_, kept := n.Step.Out.Lookup(field)
+			if !kept || n.Step.Opaque || slices.Contains(n.Step.Reads, field) || slices.Contains(n.Step.Writes, field) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// share fills an item with a view of s that kernels will not write to.
+func share(it *op.Item, s *record.Sample) {
+	it.Key, it.Seed, it.Fields = s.Key, s.Seed, it.Fields[:0]
+	for _, f := range s.Fields {
+		it.Fields = append(it.Fields, record.Field{Name: f.Name, Value: f.Value.Share()})
+	}
+}

@@ -1,0 +1,102 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// Ref names one use of a sample.
+type Ref struct {
+	Index int64 // in the dataset
+	Pass  int64
+}
+
+// sampleSeed hashes the pipeline's seed, the pass and the sample's identity.
+func sampleSeed(seed uint64, pass int64, identity uint64) uint64 {
+	return op.Derive(op.Derive(seed, uint64(pass)), identity)
+}
+
+// read fills a chunk from the source. Passes gives the pass of each item.
+func read(ctx context.Context, p *program, c *op.Chunk, seed uint64, pass func(*op.Item) int64) {
+	if p.info.Random {
+		for it := range c.Live() {
+			it.Seed = sampleSeed(seed, pass(it), uint64(it.Index))
+		}
+	}
+	guard(op.SourceStep, c, func() error { return p.dataset.Read(ctx, c, p.plan.Source.Wants) })
+	for it := range c.Live() {
+		it.Seed = keySeed(seed, pass(it), it.Key)
+	}
+}
+
+func keySeed(seed uint64, pass int64, key string) uint64 {
+	return sampleSeed(seed, pass, xxhash.Sum64String(key))
+}
+
+// guard turns the failure of a whole call into a failure of each item, which is not skipped.
+func guard(step string, c *op.Chunk, call func() error) {
+	var err error
+	func() {
+		defer func() {
+			if r := recover(); r != nil {
+				err = op.Fatal(fmt.Errorf("panic: %v\n%s", r, debug.Stack()))
+			}
+		}()
+		err = call()
+	}()
+	if err == nil {
+		return
+	}
+	if !op.IsFatal(err) {
+		err = op.Transient(err)
+	}
+	for it := range c.Live() {
+		it.Fail(step, err)
+	}
+}
+
+// apply runs one unit, and replaces each item of a flat-map by its children.
+func (u *unit) apply(ctx context.Context, c *op.Chunk) {
+	guard(u.name, c, func() error { return u.kernel.Run(ctx, c) })
+	last := u.nodes[len(u.nodes)-1]
+	if last.Kind() != op.FlatMap {
+		return
+	}
+	salt := op.Salt(last.ID)
+	var items []op.Item
+	for i := range c.Items {
+		parent := &c.Items[i]
+		if !parent.Live() {
+			items = append(items, op.Item{Sample: record.Sample{Key: parent.Key}, Index: parent.Index, Slot: parent.Slot,
+				Dropped: parent.Dropped, Err: parent.Err, FailedStep: parent.FailedStep})
+			continue
+		}
+		for n, child := range parent.Children {
+			child.Key, child.Seed = parent.Key, op.Derive(op.Derive(parent.Seed, salt), uint64(n))
+			items = append(items, op.Item{Sample: child, Index: parent.Index, Slot: parent.Slot})
+		}
+	}
+	c.Items = items
+}
+
+func countLive(c *op.Chunk) (n int) {
+	for range c.Live() {
+		n++
+	}
+	return n
+}
+
+// RunStage applies consecutive steps of a plan, none of them a stream step, to a caller's chunk.
+func RunStage(ctx context.Context, p *plan.Plan, nodes []*plan.Node, c *op.Chunk) {
+	s := newStage(p.Units(nodes), false, nil)
+	for i := range s.units {
+		s.units[i].apply(ctx, c)
+	}
+}

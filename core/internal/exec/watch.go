@@ -1,0 +1,96 @@
+package exec
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// activity is what a worker is doing, for the report of a stall.
+type activity struct {
+	mu sync.Mutex
+	stall
+}
+
+type stall struct {
+	step    string // empty when idle or already reported
+	since   time.Time
+	samples []sampleName
+}
+
+type sampleName struct {
+	key   string // empty before the sample is read
+	index int64
+}
+
+// namedSamples is how many of a task's samples a report names. Slow work comes in tasks that small.
+const namedSamples = 4
+
+func (a *activity) begin(step string, items []op.Item) time.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.step, a.since, a.samples = step, time.Now(), a.samples[:0]
+	for i := range items[:min(len(items), namedSamples)] {
+		a.samples = append(a.samples, sampleName{items[i].Key, items[i].Index})
+	}
+	return a.since
+}
+
+func (a *activity) end() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.step = ""
+}
+
+// overdue returns the activity, once, if it has lasted longer than limit.
+func (a *activity) overdue(limit time.Duration) (stall, bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.step == "" || time.Since(a.since) < limit {
+		return stall{}, false
+	}
+	found := stall{a.step, a.since, slices.Clone(a.samples)}
+	a.step = ""
+	return found, true
+}
+
+// watch logs each step that has held a worker for longer than StallAfter.
+func (e *Executor) watch() {
+	ticker := time.NewTicker(e.StallAfter / 10)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-e.life.Done():
+			return
+		case <-ticker.C:
+		}
+		e.mu.Lock()
+		workers := slices.Clone(e.workers)
+		e.mu.Unlock()
+		for _, w := range workers {
+			if s, ok := w.doing.overdue(e.StallAfter); ok {
+				e.Log.Warn("a step has stalled", "step", s.step, "for", time.Since(s.since).Round(time.Second), "samples", e.keysOf(s.samples))
+			}
+		}
+	}
+}
+
+func (e *Executor) keysOf(samples []sampleName) []string {
+	p := e.program.Load()
+	keys := make([]string, len(samples))
+	for i, s := range samples {
+		// A source with metadata knows its keys without touching the storage that hangs.
+		if s.key == "" && len(p.info.Metadata) > 0 {
+			c := op.Chunk{Items: []op.Item{{Index: s.index}}}
+			_ = p.dataset.Read(e.life, &c, func(string) bool { return false }) // At worst there is no key.
+			s.key = c.Items[0].Key
+		}
+		if keys[i] = s.key; s.key == "" {
+			keys[i] = fmt.Sprintf("sample %d", s.index)
+		}
+	}
+	return keys
+}

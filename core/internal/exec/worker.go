@@ -1,0 +1,226 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/internal/memory"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// A sample that kills a plugin when it runs alone will do so again. Storage gets more patience.
+const (
+	stepRetries = 1
+	readRetries = 3
+	readBackoff = 50 * time.Millisecond
+)
+
+// worker is the reusable state of one task in flight. It is the op.Memory of its chunks.
+type worker struct {
+	*Executor
+	arena memory.Arena
+	doing activity
+
+	// The task.
+	inputs []input
+	parcel *parcel
+
+	readTime, computeTime time.Duration
+
+	// The attempt in progress. An item's Slot is its place in attempted.
+	attempted []input
+	items     []op.Item
+	keys      []cache.Key
+	decoder   record.Decoder
+	chunk     op.Chunk
+	unit      *unit
+	// whole is the job whose batch is the chunk's one item, while steps after batch run.
+	whole *job
+}
+
+func (e *Executor) hire() *worker {
+	if last := len(e.spare) - 1; last >= 0 {
+		w := e.spare[last]
+		e.spare = e.spare[:last]
+		return w
+	}
+	w := &worker{Executor: e, arena: memory.Arena{Pool: e.Pool, Budget: e.Budget}}
+	w.chunk.Memory = w
+	e.workers = append(e.workers, w)
+	return w
+}
+
+// Alloc implements op.Memory.
+func (w *worker) Alloc(n int) []byte { return w.arena.Alloc(n) }
+
+// Slot implements op.Memory.
+func (w *worker) Slot(it *op.Item, field string, dtype record.DType, shape record.Shape) []byte {
+	if w.unit == nil || w.unit.final == nil || !w.unit.final(field) {
+		return nil
+	}
+	if w.whole != nil {
+		return w.whole.buffers.Alloc(shape.Len() * dtype.Size())
+	}
+	in := &w.attempted[it.Slot]
+	slot := in.job.builder.Slot(in.row, field, dtype, shape)
+	// Fused steps may ask twice, and the first answer is then the second step's input.
+	if slices.ContainsFunc(it.Fields, func(f record.Field) bool { return memory.Within(f.Value.Data, slot) }) {
+		return nil
+	}
+	return slot
+}
+
+// perform does the task. If it meets a fault that might pass, it tries each sample alone.
+func (w *worker) perform(ctx context.Context) {
+	w.readTime, w.computeTime = 0, 0
+	if w.parcel != nil {
+		defer func() { w.parcel.arena = w.arena.Move() }()
+	}
+	if w.attempt(ctx, w.inputs, 0) == nil {
+		return
+	}
+	var fault *SampleError
+	for i, in := range w.inputs {
+		// The run ends at the first lasting fault, so the samples after it need not be tried.
+		if fault == nil {
+			fault = w.retry(ctx, i)
+		}
+		if fault != nil {
+			w.store(in, i, fault)
+		}
+	}
+}
+
+// retry attempts the task's i-th input alone, and returns the fault if it lasts.
+func (w *worker) retry(ctx context.Context, i int) *SampleError {
+	for tries := 1; ; tries++ {
+		w.Meters.retries.Add(1)
+		fault := w.attempt(ctx, w.inputs[i:i+1], i)
+		if fault == nil {
+			return nil
+		}
+		if tries >= readRetries || (tries >= stepRetries && fault.Step != op.SourceStep) {
+			fault.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", fault.Err))
+			return fault
+		}
+		select {
+		case <-time.After(readBackoff << (2 * (tries - 1))):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// attempt computes inputs, which start at offset in the task. It keeps the results unless a fault is
+// worth a retry, and then returns that.
+func (w *worker) attempt(ctx context.Context, inputs []input, offset int) *SampleError {
+	if ctx.Err() != nil {
+		return nil // The run has stopped, and nobody looks at the results.
+	}
+	p := w.program.Load()
+	w.attempted = inputs
+	w.items = slices.Grow(w.items[:0], len(inputs))[:len(inputs)]
+	for i, in := range inputs {
+		w.items[i] = op.Item{Sample: record.Sample{Fields: w.items[i].Fields[:0]}, Index: in.Index, Slot: i}
+	}
+	fromSource, hits := inputs[0].given == nil, 0
+	if fromSource && !p.info.Computes {
+		hits = w.load(p, &w.readTime)
+	}
+	if w.CPU.Acquire(ctx) != nil {
+		return nil
+	}
+	defer w.CPU.Release()
+	if fromSource && p.info.Computes {
+		hits = w.load(p, &w.computeTime)
+	}
+	defer func(start time.Time) { w.computeTime += time.Since(start) }(time.Now())
+	items := w.compute(p, hits)
+	if it := troubled(items); it != nil {
+		return failure(it, inputs[it.Slot].Pass)
+	}
+	w.keep(items, offset)
+	return nil
+}
+
+func troubled(items []op.Item) *op.Item {
+	for i := range items {
+		if items[i].Err != nil && op.IsTransient(items[i].Err) {
+			return &items[i]
+		}
+	}
+	return nil
+}
+
+func (w *worker) compute(p *program, hits int) []op.Item {
+	switch {
+	case w.attempted[0].given != nil:
+		for i := range w.items {
+			share(&w.items[i], w.attempted[i].given)
+		}
+		return w.runStage(&p.back, w.items, nil)
+	case p.cache != nil:
+		return w.runCached(p, hits)
+	}
+	return w.runStage(&p.head, w.items, nil)
+}
+
+// runStage applies a stage to items. Others are the worker's other items, whose memory must stay.
+func (w *worker) runStage(s *stage, items, others []op.Item) []op.Item {
+	local := func(ctx context.Context, c *op.Chunk) error {
+		for i := range s.units {
+			live := countLive(c)
+			if live == 0 {
+				break
+			}
+			w.unit = &s.units[i]
+			start := w.doing.begin(w.unit.name, c.Items)
+			w.unit.apply(ctx, c)
+			w.unit.meter.add(live, time.Since(start))
+			w.doing.end()
+			// Results that a parcel already holds lie in this arena too.
+			if w.parcel == nil || len(w.parcel.results) == 0 {
+				w.arena.Sweep(c.Items, others)
+			}
+		}
+		w.unit = nil
+		return nil
+	}
+	w.chunk.Items = items
+	if w.Runner == nil || len(s.ids) == 0 {
+		_ = local(w.life, &w.chunk) // It leaves its faults in the items.
+	} else {
+		guard(s.ids[0], &w.chunk, func() error { return w.Runner.Run(w.life, Stage{s.ids, op.KernelFunc(local)}, &w.chunk) })
+	}
+	return w.chunk.Items
+}
+
+// keep moves an attempt's results into their batches, or into the parcel.
+func (w *worker) keep(items []op.Item, offset int) {
+	for i := range items {
+		it := &items[i]
+		in := w.attempted[it.Slot]
+		switch {
+		case it.Err != nil:
+			w.store(in, offset+it.Slot, failure(it, in.Pass))
+		case it.Dropped:
+		case w.parcel != nil:
+			sample := it.Sample
+			sample.Fields = slices.Clone(sample.Fields)
+			w.parcel.results = append(w.parcel.results, result{origin: offset + it.Slot, sample: sample})
+		default:
+			in.job.builder.Put(in.row, &it.Sample)
+		}
+	}
+}
+
+func (w *worker) store(in input, origin int, err *SampleError) {
+	if w.parcel != nil {
+		w.parcel.results = append(w.parcel.results, result{origin: origin, err: err})
+	} else {
+		in.job.errors[in.row] = err
+	}
+}

@@ -1,0 +1,137 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/collate"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+const batchStep = "batch"
+
+// finish turns a job whose rows are all computed into its outcome.
+func (w *worker) finish(ctx context.Context, j *job) {
+	defer w.arena.Reset()
+	defer j.builder.Discard()
+	j.returnParcels()
+	if ctx.Err() != nil {
+		return
+	}
+	var real []int
+	for row, err := range j.errors {
+		if err == nil && !j.filler {
+			real = append(real, row)
+		} else if !j.filler {
+			j.failures = append(j.failures, err)
+		}
+	}
+	doomed := slices.ContainsFunc(j.failures, func(f *SampleError) bool { return !f.skippable() || w.MaxSkipFraction == 0 })
+	// Where ranks must keep step, even a batch with no real sample is delivered.
+	inStep := w.Layout.World > 1 && !w.Layout.Uneven
+	if doomed || (len(real) == 0 && !inStep && !w.Layout.Pad) {
+		return
+	}
+	if len(real) == 0 {
+		if j.err = w.findFiller(ctx, j); j.err != nil {
+			return
+		}
+	}
+	if j.err = w.CPU.Acquire(ctx); j.err != nil {
+		return
+	}
+	defer w.CPU.Release()
+	batch, err := w.assemble(j, rowsOf(real, w.Layout))
+	if j.err = errors.Join(err, j.buffers.Err()); j.err == nil {
+		j.batch = &Batch{Sample: batch, Epoch: j.epoch, Index: j.index, Size: len(real), Skipped: len(j.failures), buffers: j.buffers}
+	}
+}
+
+// rowsOf lays out a batch. With no real rows, row 0 holds a filler.
+func rowsOf(real []int, l Layout) collate.Rows {
+	repeated := real
+	if len(real) == 0 {
+		repeated = []int{0}
+	}
+	if !l.Pad {
+		return collate.Rows{From: repeated, Empty: len(real) == 0}
+	}
+	rows := collate.Rows{From: make([]int, l.Size), Valid: make([]bool, l.Size)}
+	for _, row := range real {
+		rows.From[row], rows.Valid[row] = row, true
+	}
+	next := 0
+	for row, valid := range rows.Valid {
+		if !valid {
+			rows.From[row] = repeated[next%len(repeated)]
+			next++
+		}
+	}
+	return rows
+}
+
+// findFiller puts the pass's first good sample in row 0.
+func (w *worker) findFiller(ctx context.Context, j *job) error {
+	const tries = 1000
+	order := cursor{order: w.Order}
+	first := j.inputs[0].Pass * w.Layout.Samples
+	for n := int64(0); j.errors[0] != nil; n++ {
+		if n == min(w.Layout.Samples, tries) || w.Layout.Lanes > 0 || !j.errors[0].skippable() {
+			return j.errors[0]
+		}
+		j.errors[0] = nil
+		w.inputs = append(w.inputs[:0], input{Ref: order.ref(first + n), job: j})
+		w.perform(ctx)
+	}
+	return nil
+}
+
+func (w *worker) assemble(j *job, rows collate.Rows) (record.Sample, error) {
+	start := time.Now()
+	batch, err := j.builder.Finish(rows)
+	w.Meters.of(batchStep).add(len(rows.From), time.Since(start))
+	if misfit, ok := errors.AsType[*collate.Error](err); ok {
+		return batch, &SampleError{Step: batchStep, Key: misfit.Key, Epoch: j.inputs[0].Pass, Err: misfit.Err}
+	}
+	if p := w.program.Load(); len(p.batch.units) > 0 {
+		batch.Seed = sampleSeed(w.Seed, j.epoch, op.Derive(uint64(j.index), uint64(w.Layout.Rank)))
+		if batch, err = w.mapBatch(p, j, batch); err != nil {
+			return batch, err
+		}
+	}
+	j.buffers.Adopt(&batch)
+	slices.SortFunc(batch.Fields, func(a, b record.Field) int { return strings.Compare(a.Name, b.Name) })
+	return batch, nil
+}
+
+// mapBatch runs the steps after batch. Their failures are never skipped.
+func (w *worker) mapBatch(p *program, j *job, batch record.Sample) (record.Sample, error) {
+	w.whole = j
+	defer func() { w.whole = nil }()
+	// Only what runs outside the engine can fail and be retried, and only that needs its input kept.
+	foreign := slices.ContainsFunc(p.plan.BatchSteps, func(n *plan.Node) bool { return n.Step.Place != op.Builtin })
+	for tries := 0; ; tries++ {
+		item := op.Item{Sample: batch}
+		if item.Fields = slices.Clone(batch.Fields); foreign {
+			item.Sample = batch.Share()
+		}
+		out := &w.runStage(&p.batch, []op.Item{item}, nil)[0]
+		if out.Err == nil {
+			for _, name := range []string{record.KeyField, plan.ValidField} {
+				if v := batch.Get(name); v != nil && out.Get(name) == nil {
+					out.Set(name, *v)
+				}
+			}
+			return out.Sample, nil
+		}
+		if !foreign || !op.IsTransient(out.Err) || tries == stepRetries {
+			return batch, failure(out, j.inputs[0].Pass)
+		}
+		w.Meters.retries.Add(1)
+	}
+}

@@ -1,0 +1,68 @@
+// Package optimize holds the optimizer's rules, one to a file.
+package optimize
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cedar-engine/cedar-engine/core/plan"
+)
+
+// Outcome is a plan with the decisions that led to it.
+type Outcome struct {
+	Plan      *plan.Plan
+	Decisions []plan.Decision
+}
+
+// Apply runs rules in order, each on a copy, and checks the plan's types after each. It leaves o as it is.
+func (o Outcome) Apply(facts plan.Facts, rules ...plan.Rule) (Outcome, error) {
+	o.Decisions = slices.Clone(o.Decisions)
+	for _, rule := range rules {
+		candidate := o.Plan.Clone()
+		decision, err := rule.Apply(candidate, facts)
+		if err != nil {
+			return o, err
+		}
+		if decision.Applied {
+			if err := candidate.Rebind(); err != nil {
+				return o, fmt.Errorf("the rule %s made a plan whose types do not fit: %w", rule.Name(), err)
+			}
+			o.Plan = candidate
+		}
+		if decision.Rule = rule.Name(); decision.Reason != "" {
+			o.Decisions = append(o.Decisions, decision)
+		}
+	}
+	return o, nil
+}
+
+// applied is the decision of a rule that lists what it did.
+func applied(changes []string) (plan.Decision, error) {
+	return plan.Decision{Applied: len(changes) > 0, Reason: strings.Join(changes, "; ")}, nil
+}
+
+func declined(format string, args ...any) (plan.Decision, error) {
+	return plan.Decision{Reason: fmt.Sprintf(format, args...)}, nil
+}
+
+// trySteps gives the plan other steps, if they fit and give samples of the same types.
+func trySteps(p *plan.Plan, steps []*plan.Node) bool {
+	candidate := *p
+	candidate.Steps = steps
+	trial := candidate.Clone()
+	if trial.Rebind() != nil || !trial.Output().Equal(p.Output()) {
+		return false
+	}
+	*p = *trial
+	return true
+}
+
+// moved returns nodes with the one at from put at to, which is earlier.
+func moved(nodes []*plan.Node, from, to int) []*plan.Node {
+	return slices.Concat(nodes[:to], nodes[from:from+1], nodes[to:from], nodes[from+1:])
+}
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
+}

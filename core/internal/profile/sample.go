@@ -1,0 +1,53 @@
+package profile
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+)
+
+// Sampler measures a plan outside any run. It takes the first unshuffled samples under a fixed seed,
+// so everything in its profiles but the times is the same on every run, rank and machine.
+type Sampler struct {
+	Dataset op.Dataset
+	Order   shuffle.Order
+	CPU     exec.CPU
+}
+
+// Measure profiles the source and the plan's first n steps. Samples that fail count as far as they got.
+func (s Sampler) Measure(ctx context.Context, p *plan.Plan, n int) (plan.Profile, error) {
+	const attempts = 2
+	s.Order.Shuffle = false
+	for attempt := 1; ; attempt++ {
+		var recorder Recorder
+		tracer := exec.Tracer{CPU: s.CPU, Program: exec.Program{Plan: p, Dataset: recorder.Dataset(s.Dataset), Instrument: recorder.Instrument}}
+		var group errgroup.Group
+		index := s.Order.Pass(0)
+		for position := range min(s.Order.Len(), Samples) {
+			group.Go(func() error { return trace(ctx, tracer, index(position), n) })
+		}
+		if err := group.Wait(); err == nil || attempt == attempts || ctx.Err() != nil {
+			return recorder.Profile(), err
+		}
+	}
+}
+
+// trace fails on a fault that another run might not meet, since that would change the sizes.
+func trace(ctx context.Context, tracer exec.Tracer, index int64, n int) (fault error) {
+	err := tracer.Trace(ctx, exec.Ref{Index: index}, n, func(_ string, items []op.Item) {
+		for _, it := range items {
+			if op.IsTransient(it.Err) || op.IsFatal(it.Err) {
+				fault = &exec.SampleError{Step: it.FailedStep, Key: it.Key, Err: it.Err}
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return fault
+}

@@ -1,0 +1,182 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/memory"
+	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
+	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+)
+
+const stallAfter = 30 * time.Second
+
+var errClosed = errors.New("the loader is closed")
+
+// Loader delivers a pipeline's batches, epoch after epoch. Its methods may be called from any goroutine.
+// They take turns, but Stats never waits, and Close interrupts the others.
+type Loader struct {
+	setup   *Setup
+	dataset op.Dataset
+	order   shuffle.Order
+	pool    *memory.Pool
+	cpu     CPU
+	// written is the logical plan, and essential that plan after the rules that no option turns off.
+	written   *plan.Plan
+	essential optimize.Outcome
+	saved     *savedPlan
+
+	life       context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+	meters     exec.Meters
+	executor   atomic.Pointer[exec.Executor] // nil until the first Next
+	store      atomic.Pointer[cache.Store]   // nil until a plan needs it
+
+	mu       sync.Mutex
+	layout   exec.Layout
+	ordered  *optimize.Outcome // essential with any_order decided; nil until that is needed
+	position exec.Position     // while there is no executor
+	closed   bool
+}
+
+// enter takes the loader's turn. The context that it returns also ends at Close.
+func (l *Loader) enter(ctx context.Context) (_ context.Context, leave func(), err error) {
+	l.mu.Lock()
+	if l.life.Err() != nil {
+		l.mu.Unlock()
+		return nil, nil, errClosed
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(l.life, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+		l.mu.Unlock()
+	}, nil
+}
+
+// Next returns the next batch. At the end of an epoch it returns io.EOF, and the call after that starts
+// the next epoch. Any other error leaves the position as it was.
+func (l *Loader) Next(ctx context.Context) (*Batch, error) {
+	ctx, leave, err := l.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	e := l.executor.Load()
+	if e == nil {
+		if e, err = l.start(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return e.Next(ctx)
+}
+
+func (l *Loader) config() exec.Config {
+	o := l.setup.options
+	cfg := exec.Config{
+		Order: l.order, Layout: l.layout, Seed: l.setup.seed, MaxSkipFraction: l.setup.doc.MaxSkipFraction,
+		Epochs: o.Epochs, Workers: o.Workers, Prefetch: l.setup.optimizes("prefetch"), StallAfter: stallAfter,
+		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Runner: o.Runner, Meters: &l.meters, Log: o.Log,
+	}
+	if cfg.Allocator == nil {
+		cfg.Allocator = &memory.Pool{MaxIdle: o.Memory / 4}
+	}
+	return cfg
+}
+
+func (l *Loader) at() exec.Position {
+	if e := l.executor.Load(); e != nil {
+		return e.Position()
+	}
+	return l.position
+}
+
+// Position is the epoch and index of the next batch. After an epoch's last batch it stays in that
+// epoch until Next has returned io.EOF.
+func (l *Loader) Position() (epoch, batch int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	at := l.at()
+	return at.Epoch, at.Batch
+}
+
+// SeekEpoch moves to the start of an epoch, and keeps what is prefetched where it can. A negative epoch counts as 0.
+func (l *Loader) SeekEpoch(epoch int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if epoch = max(epoch, 0); l.executor.Load() != nil {
+		l.executor.Load().SeekEpoch(epoch)
+	} else {
+		l.position = l.position.StartOf(epoch, l.layout)
+	}
+}
+
+// Len is the number of this rank's batches in an epoch. It is not known where steps change counts.
+func (l *Loader) Len() (batches int64, known bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.layout.Batches()
+}
+
+// Classes names the labels, if the source does.
+func (l *Loader) Classes() []string { return slices.Clone(l.written.Source.Info.Classes) }
+
+// RunStage applies the steps of a Stage to a caller's chunk, as a worker of this loader would. It lets one
+// loader work for another that runs the same plan.
+func (l *Loader) RunStage(ctx context.Context, steps []string, c *op.Chunk) error {
+	p, err := l.currentPlan(ctx)
+	if err != nil {
+		return err
+	}
+	for _, nodes := range [][]*plan.Node{p.Steps, p.BatchSteps} {
+		for first := range len(nodes) - len(steps) + 1 {
+			stage := nodes[first : first+len(steps)]
+			if slices.Equal(plan.IDs(stage), steps) && !slices.ContainsFunc(stage, func(n *plan.Node) bool { return n.Kind() == op.Stream }) {
+				exec.RunStage(ctx, p, stage, c)
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("the steps %q are not a stage of this plan", steps)
+}
+
+// stopExecutor reports whether all its workers have ended.
+func (l *Loader) stopExecutor() bool {
+	e := l.executor.Swap(nil)
+	if e == nil {
+		return true
+	}
+	l.position = e.Position()
+	return e.Close()
+}
+
+// Close stops all work. Batches that were delivered stay valid.
+func (l *Loader) Close() error {
+	l.end()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil
+	}
+	l.closed = true
+	if !l.stopExecutor() {
+		return errors.New("a read or a step does not return; its memory and files are left open")
+	}
+	l.background.Wait()
+	if store := l.store.Load(); store != nil {
+		store.Close()
+	}
+	l.pool.Trim()
+	return l.dataset.Close()
+}

@@ -1,0 +1,140 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/memory"
+	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
+	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+)
+
+// Open checks the pipeline and opens its source. No sample is read before the first call that needs one,
+// so that a Restore in between wastes no work.
+func (s *Setup) Open(ctx context.Context, catalog *op.Catalog) (*Loader, error) {
+	o := s.options
+	written, err := plan.Build(s.doc, catalog, s.Env(), o.WorldSize > 1 && !o.Uneven)
+	if err != nil {
+		return nil, err
+	}
+	source := written.Source
+	dataset, err := source.Source.Open(ctx, source.Params, s.Env())
+	if err != nil {
+		if ctx.Err() != nil || op.IsTransient(err) || op.IsFatal(err) {
+			return nil, err
+		}
+		return nil, source.Written.Wrap(err)
+	}
+	l := &Loader{setup: s, written: written, dataset: dataset, pool: &memory.Pool{MaxIdle: o.Memory / 8}}
+	l.cpu = cmp.Or[CPU](o.CPU, make(exec.Cores, o.Workers))
+	if err := l.prepare(ctx); err != nil {
+		return nil, errors.Join(err, dataset.Close())
+	}
+	l.life, l.end = context.WithCancel(context.Background())
+	return l, nil
+}
+
+func (l *Loader) prepare(ctx context.Context) (err error) {
+	l.written.Source.Info = l.dataset.Info()
+	if err := l.written.Rebind(); err != nil {
+		return err
+	}
+	l.essential, err = optimize.Outcome{Plan: l.written}.Apply(plan.Facts{},
+		optimize.DropUnusedFields{}, optimize.FilterEarly{}, optimize.FilterAtIndexing{})
+	if err != nil {
+		return err
+	}
+	if l.order, err = l.index(ctx); err != nil {
+		return err
+	}
+	if l.order.Len() == 0 {
+		return l.written.Source.Written.Wrap(errors.New("there are no samples to read"))
+	}
+	if l.layout, err = l.layOut(cmp.Or(l.setup.doc.Lanes, l.setup.options.WorldSize)); err != nil {
+		return err
+	}
+	if batches, known := l.layout.Batches(); known && batches == 0 && l.layout.DropLast {
+		l.setup.options.Log.Warn("epochs are empty, since drop_last drops the only batch",
+			"samples", l.order.Len(), "global_batch", l.layout.GlobalBatch())
+	}
+	return l.pinSavedPlan()
+}
+
+// index applies the plan's Order to the dataset.
+func (l *Loader) index(ctx context.Context) (shuffle.Order, error) {
+	p := l.essential.Plan
+	order := shuffle.Order{Samples: p.Source.Info.Len, Blocks: p.Source.Info.Blocks, Key: l.setup.seed}
+	var filters []*plan.Node
+	for _, n := range p.Order {
+		if n.Kind() == op.Filter {
+			filters = append(filters, n)
+		} else {
+			order.Shuffle, order.Key = true, op.Derive(order.Key, op.Salt(n.ID))
+		}
+	}
+	if len(filters) == 0 {
+		return order, nil
+	}
+	order.Keep = &shuffle.Subset{}
+	err := l.scan(ctx, p.Source.Info.Metadata, func(c *op.Chunk) (bool, error) {
+		exec.RunStage(ctx, p, filters, c)
+		for _, it := range c.Items {
+			if it.Err != nil {
+				return false, &SampleError{Step: it.FailedStep, Key: it.Key, Err: it.Err}
+			}
+			if !it.Dropped {
+				order.Keep.Add(it.Index)
+			}
+		}
+		return true, nil
+	})
+	return order, err
+}
+
+// scan reads the keys and some fields of all samples, in chunks, for as long as visit asks for more.
+func (l *Loader) scan(ctx context.Context, fields []string, visit func(*op.Chunk) (more bool, err error)) error {
+	const chunk = 1024
+	want := plan.Source{Fields: append([]string{}, fields...)}.Wants
+	for first, end := int64(0), l.written.Source.Info.Len; first < end; first += chunk {
+		c := &op.Chunk{Items: make([]op.Item, min(chunk, end-first))}
+		for i := range c.Items {
+			c.Items[i].Index = first + int64(i)
+		}
+		if err := cmp.Or(ctx.Err(), l.dataset.Read(ctx, c, want)); err != nil {
+			return err
+		}
+		if more, err := visit(c); !more {
+			return err
+		}
+	}
+	return nil
+}
+
+// layOut deals the samples to ranks. Lanes matter only where steps change counts.
+func (l *Loader) layOut(lanes int) (exec.Layout, error) {
+	o, p := l.setup.options, l.essential.Plan
+	layout := exec.Layout{
+		Samples: l.order.Len(), Size: max(p.Batch.Size, 1), Rank: o.Rank, World: o.WorldSize,
+		DropLast: p.Batch.DropLast, Pad: p.Batch.Pad, Uneven: o.Uneven, StepsPerEpoch: o.StepsPerEpoch,
+	}
+	for _, n := range p.Steps {
+		if n.OneToOne() {
+			continue
+		}
+		layout.Lanes = lanes
+		switch {
+		case o.WorldSize > 1 && !o.Uneven && o.StepsPerEpoch == 0:
+			return layout, n.Written.Wrap(errors.New("it changes the number of samples, so ranks would run out at different steps. " +
+				"To train, set steps_per_epoch (--steps-per-epoch); for one exact pass, set even=False (--even=false)"))
+		case lanes%o.WorldSize != 0:
+			return layout, usage("%d lanes cannot be shared among %d ranks; the world size must divide the lanes", lanes, o.WorldSize)
+		case layout.GlobalBatch()%int64(lanes) != 0:
+			return layout, usage("a global batch of %d cannot be shared among %d lanes; the lanes must divide it", layout.GlobalBatch(), lanes)
+		}
+	}
+	return layout, nil
+}

@@ -1,0 +1,157 @@
+// Package core plans and runs a pipeline, given a Catalog of the operators that it may name.
+package core
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/collate"
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/machine"
+	"github.com/cedar-engine/cedar-engine/core/internal/memory"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+)
+
+type (
+	// Allocator supplies the memory that batches are delivered in.
+	Allocator = collate.Allocator
+	// CPU grants workers the right to compute.
+	CPU = exec.CPU
+	// Runner decides where a Stage runs.
+	Runner = exec.Runner
+	// Stage is a run of steps that one worker applies to a chunk.
+	Stage = exec.Stage
+	// Batch is what a Loader delivers.
+	Batch = exec.Batch
+	// SampleError is the failure of one step on one sample.
+	SampleError = exec.SampleError
+)
+
+// Options say how to run a pipeline. Each zero value is automatic, and one that is set overrides the document.
+type Options struct {
+	Seed    *uint64
+	Workers int
+	Memory  int64 // the byte budget
+	// Optimize is "all", "none", or a list from "reorder,fuse,cache,offload,prefetch".
+	Optimize string
+
+	Rank, WorldSize int
+	// LocalRanks is the number of ranks on this machine, which share its cores and memory.
+	LocalRanks int
+	// Epochs, if known, is the epoch at which the caller will stop. Nothing is prefetched or cached for later ones.
+	Epochs int64
+	// StepsPerEpoch cuts epochs of this many batches from an endless series of passes.
+	StepsPerEpoch int64
+	// Uneven gives each rank its share of one exact pass, even if ranks then take different numbers of steps.
+	Uneven bool
+
+	// Plan is one that SavePlan returned.
+	Plan []byte
+	// Rules run after the built-in reordering, and before fusion and caching.
+	Rules []plan.Rule
+	Log   *slog.Logger
+
+	Allocator Allocator
+	CPU       CPU
+	Runner    Runner
+}
+
+// RankFromEnv reads RANK, WORLD_SIZE and LOCAL_WORLD_SIZE, as torchrun sets them. They default to 0, 1 and 1.
+func RankFromEnv() (rank, worldSize, localRanks int, err error) {
+	read := func(name string, unset int) int {
+		text := strings.TrimSpace(os.Getenv(name))
+		n, parseErr := strconv.Atoi(cmp.Or(text, strconv.Itoa(unset)))
+		if parseErr != nil {
+			err = usage("the variable %s is %q, but must be an integer", name, text)
+		}
+		return n
+	}
+	rank, worldSize, localRanks = read("RANK", 0), read("WORLD_SIZE", 1), read("LOCAL_WORLD_SIZE", 1)
+	return rank, worldSize, localRanks, err
+}
+
+func usage(format string, args ...any) error { return pipeline.Pos{}.Errorf(format, args...) }
+
+var optimizations = []string{"reorder", "fuse", "cache", "offload", "prefetch"}
+
+// Setup is a document with every setting decided. Plugins are loaded between Prepare and Open, since
+// they need those settings.
+type Setup struct {
+	doc     *pipeline.Document
+	options Options
+	seed    uint64
+	enabled []string
+	// cacheMemory is the memory tier's part of the budget.
+	cacheMemory int64
+	budget      *memory.Budget
+}
+
+// Prepare checks the options and decides what they leave open.
+func Prepare(doc *pipeline.Document, o Options) (*Setup, error) {
+	o.WorldSize, o.LocalRanks, o.Log = cmp.Or(o.WorldSize, 1), max(o.LocalRanks, 1), cmp.Or(o.Log, slog.Default())
+	switch {
+	case o.WorldSize < 1 || o.Rank < 0 || o.Rank >= o.WorldSize:
+		return nil, usage("rank %d is not one of a world of size %d; ranks count from 0", o.Rank, o.WorldSize)
+	case o.Workers < 0 || o.Memory < 0 || o.Epochs < 0 || o.StepsPerEpoch < 0:
+		return nil, usage("workers, memory, epochs and steps_per_epoch cannot be negative")
+	case o.Uneven && o.StepsPerEpoch > 0:
+		return nil, usage("steps_per_epoch and even=False exclude each other: the first cuts an endless stream, the second reads one exact pass")
+	}
+	s := &Setup{doc: doc, options: o, seed: *cmp.Or(o.Seed, &doc.Seed)}
+	if err := s.chooseOptimizations(); err != nil {
+		return nil, err
+	}
+	return s, s.divide(machine.Detect())
+}
+
+func (s *Setup) chooseOptimizations() error {
+	switch list := s.options.Optimize; list {
+	case "", "all":
+		s.enabled = optimizations
+	case "none":
+	default:
+		for name := range strings.SplitSeq(list, ",") {
+			if name = strings.TrimSpace(name); !slices.Contains(optimizations, name) {
+				return usage("optimize takes all, none or a list: %w", op.Unknown("optimization", name, optimizations))
+			}
+			s.enabled = append(s.enabled, name)
+		}
+	}
+	return nil
+}
+
+// divide gives this rank its share of the machine. The budget is half of the available memory, since
+// the trainer needs some too, and the cache half of the budget.
+func (s *Setup) divide(r machine.Resources) error {
+	const leastBudget = 64 << 20
+	o, tuning := &s.options, s.doc.Tuning
+	o.Workers = cmp.Or(o.Workers, tuning.Workers, max(r.CPUs/o.LocalRanks, 1))
+	automatic := max(r.Memory/2/int64(o.LocalRanks), leastBudget)
+	asked := cmp.Or(o.Memory, tuning.Memory)
+	o.Memory = cmp.Or(asked, automatic)
+	s.cacheMemory = min(o.Memory, automatic) / 2
+	if tuning.CacheMemory != nil {
+		s.cacheMemory = *tuning.CacheMemory
+		if asked == 0 {
+			o.Memory = max(o.Memory, s.cacheMemory+automatic/2)
+		} else if s.cacheMemory >= asked {
+			return pipeline.Pos{File: s.doc.Path}.Errorf("tuning.cache.memory must be less than the memory budget, which it is part of")
+		}
+	}
+	s.budget = &memory.Budget{Limit: o.Memory}
+	return nil
+}
+
+func (s *Setup) optimizes(name string) bool { return slices.Contains(s.enabled, name) }
+
+// Workers is the most calls that any one kernel gets at a time.
+func (s *Setup) Workers() int { return s.options.Workers }
+
+// Env is what the pipeline's operators and plugins may use.
+func (s *Setup) Env() op.Env { return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget} }

@@ -1,0 +1,210 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
+	"github.com/cedar-engine/cedar-engine/core/internal/profile"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/storage"
+)
+
+func (l *Loader) sampler() profile.Sampler {
+	return profile.Sampler{Dataset: l.dataset, Order: l.order, CPU: l.cpu}
+}
+
+// decideOrder settles any_order, which is the one choice that changes bytes and so is made only once.
+func (l *Loader) decideOrder(ctx context.Context) (optimize.Outcome, error) {
+	if l.ordered != nil {
+		return *l.ordered, nil
+	}
+	var rules []plan.Rule
+	if l.setup.optimizes("reorder") {
+		rules = append(rules, optimize.ReorderAnyOrder{Sizes: func(p *plan.Plan, n int) (plan.Profile, error) {
+			return l.sampler().Measure(ctx, p, n)
+		}})
+	}
+	ordered, err := l.reorder(l.layout, rules...)
+	if err == nil {
+		l.ordered = &ordered
+	}
+	return ordered, err
+}
+
+// reorder applies rules to the essential plan, bound for a layout's lanes.
+func (l *Loader) reorder(layout exec.Layout, rules ...plan.Rule) (optimize.Outcome, error) {
+	base := l.essential
+	if base.Plan = base.Plan.Clone(); layout.Lanes > 0 {
+		base.Plan.LaneShare = base.Plan.Batch.Size * layout.World / layout.Lanes
+		if err := base.Plan.Rebind(); err != nil {
+			return base, err
+		}
+	}
+	return base.Apply(plan.Facts{}, rules...)
+}
+
+// physical applies the rules that keep every byte. Measured is nil until the steps have been profiled.
+func (l *Loader) physical(ordered optimize.Outcome, measured plan.Profile) (optimize.Outcome, error) {
+	var rules []plan.Rule
+	if l.setup.optimizes("reorder") {
+		rules = append(rules, optimize.CropEarly{})
+	}
+	rules = append(rules, l.setup.options.Rules...)
+	if l.setup.optimizes("fuse") && (l.saved == nil || l.saved.Fuse) {
+		rules = append(rules, optimize.FuseSteps{})
+	}
+	if l.setup.optimizes("cache") {
+		rules = append(rules, l.cacheRule())
+	}
+	return ordered.Apply(plan.Facts{Profile: measured}, rules...)
+}
+
+func (l *Loader) cacheRule() optimize.CachePrefix {
+	s, rule := l.setup, optimize.CachePrefix{Samples: l.order.Len()}
+	cfg := cache.Config{Memory: s.cacheMemory, Dir: s.doc.Tuning.CacheDir, Disk: s.doc.Tuning.CacheDisk, Budget: s.budget, Log: s.options.Log}
+	if s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 {
+		cfg.Memory = 0
+	}
+	if _, versioned := l.dataset.(op.Versioned); !versioned || l.written.Source.Info.Random {
+		rule.Unable = "the source cannot tell whether a sample has changed"
+		return rule
+	}
+	if l.store.Load() == nil {
+		l.store.Store(cache.Open(cfg))
+	}
+	if rule.Memory, rule.Disk = l.store.Load().Capacity(); rule.Memory+rule.Disk == 0 {
+		rule.Unable = "no memory or folder is set aside for it"
+		if s.cacheMemory > cfg.Memory {
+			rule.Unable = "a single epoch reads no sample twice"
+		}
+	}
+	if l.saved != nil {
+		rule.Pinned = &l.saved.CacheAfter
+	}
+	return rule
+}
+
+// program pairs a plan with the source and the cache.
+func (l *Loader) program(p *plan.Plan) exec.Program {
+	program := exec.Program{Plan: p, Dataset: l.dataset}
+	if point := p.CachePoint(); point >= 0 && l.store.Load() != nil {
+		if dataset, versioned := l.dataset.(op.Versioned); versioned {
+			label := fmt.Sprintf("%s, after %s", l.setup.doc.Path, p.CacheAfter)
+			program.Cache = l.store.Load().View(dataset, resultsFingerprint(p, point), label)
+		}
+	}
+	return program
+}
+
+// resultsFingerprint identifies what a plan's first n steps make of any one sample.
+func resultsFingerprint(p *plan.Plan, n int) string {
+	parts := []string{p.Source.Fingerprint(), fmt.Sprintf("%#v", p.Source.Fields)}
+	for _, step := range p.Steps[:n] {
+		parts = append(parts, step.Fingerprint(), step.Libraries())
+	}
+	return plan.Hash(parts...)
+}
+
+// profileKey also covers where the data lies, since that decides how fast it is read.
+func (l *Loader) profileKey(p *plan.Plan) string {
+	return plan.Hash(resultsFingerprint(p, len(p.Steps)), p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params))
+}
+
+func profiles() profile.Store { return profile.Store{Dir: storage.CacheDir()} }
+
+// currentPlan is the plan that a run would start with.
+func (l *Loader) currentPlan(ctx context.Context) (*plan.Plan, error) {
+	ctx, leave, err := l.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	ordered, err := l.decideOrder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := l.physical(ordered, profiles().Load(l.profileKey(ordered.Plan)))
+	return chosen.Plan, err
+}
+
+// start makes the executor. If a rule wants costs that are not stored, the run's own first samples
+// are measured, step by step, and the plan is then replaced under way.
+func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
+	ordered, err := l.decideOrder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key := l.profileKey(ordered.Plan)
+	stored := profiles().Load(key)
+	chosen, err := l.physical(ordered, stored)
+	if err != nil {
+		return nil, err
+	}
+	e := exec.New(l.config(), l.program(chosen.Plan), l.position)
+	l.executor.Store(e)
+	wantsCosts := len(l.setup.options.Rules) > 0 || (l.setup.optimizes("cache") && l.saved == nil && l.cacheRule().Unable == "")
+	if stored != nil || !wantsCosts {
+		return e, nil
+	}
+	probe, err := l.probe(chosen.Plan, func(measured plan.Profile) {
+		if measured != nil {
+			profiles().Save(key, measured)
+		}
+		better, err := l.physical(ordered, measured)
+		if err != nil || !sameStages(better.Plan, chosen.Plan) {
+			l.setup.options.Log.Warn("keeping the first plan, since the measured one cannot take over a running loader", "error", err)
+			better = chosen
+		}
+		e.Swap(l.program(better.Plan))
+		l.pool.Trim() // Unfused steps need buffers that fused ones do not.
+	})
+	if err == nil {
+		e.Swap(probe)
+	}
+	return e, err
+}
+
+// probe is p unfused and under a recorder, which calls done once it has seen enough.
+func (l *Loader) probe(p *plan.Plan, done func(plan.Profile)) (exec.Program, error) {
+	p = p.Clone()
+	p.Fuse = false
+	if err := p.Rebind(); err != nil {
+		return exec.Program{}, err
+	}
+	last := op.SourceStep
+	if front, _, _ := p.Stages(); len(p.Steps) > 0 && p.OneToOne() {
+		last = p.Steps[len(p.Steps)-1].ID
+	} else if len(front) > 0 {
+		last = front[len(front)-1].ID
+	}
+	var recorder profile.Recorder
+	var once sync.Once
+	enough := int(min(profile.Samples, l.order.Len()))
+	recorder.Observed = func(step string, samples int) {
+		// A filter may let few samples reach the last step.
+		if (step == last && samples >= enough) || samples >= 16*enough {
+			once.Do(func() { l.background.Go(func() { done(recorder.Profile()) }) })
+		}
+	}
+	program := l.program(p)
+	program.Dataset, program.Instrument = recorder.Dataset(l.dataset), recorder.Instrument
+	return program, nil
+}
+
+func sameStages(a, b *plan.Plan) bool {
+	tail := func(p *plan.Plan) string {
+		if p.OneToOne() {
+			return "one to one"
+		}
+		_, serial, back := p.Stages()
+		return strings.Join(plan.IDs(slices.Concat(serial, back)), "\n")
+	}
+	return tail(a) == tail(b)
+}

@@ -1,0 +1,96 @@
+package core
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// PreviewOptions choose the sample with a Key, or else the first Count of an epoch.
+type PreviewOptions struct {
+	Key   string
+	Epoch int64
+	Count int
+}
+
+// Trace is one sample's way from the source to the batch.
+type Trace struct {
+	Key   string
+	Steps []TraceStep
+}
+
+// TraceStep is what is left of a sample after the source or a step: none if it was dropped or failed,
+// and several after a flat-map.
+type TraceStep struct {
+	ID      string
+	Samples []record.Sample
+	Err     error
+}
+
+// Preview shows samples after each step, with the values that they have in a run. It does not move the loader.
+func (l *Loader) Preview(ctx context.Context, o PreviewOptions) ([]Trace, error) {
+	ctx, leave, err := l.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	ordered, err := l.decideOrder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	indexes, err := l.choose(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	tracer := exec.Tracer{Program: exec.Program{Plan: ordered.Plan, Dataset: l.dataset}, Seed: l.setup.seed, CPU: l.cpu}
+	traces := make([]Trace, len(indexes))
+	for i, index := range indexes {
+		if err := tracer.Trace(ctx, exec.Ref{Index: index, Pass: o.Epoch}, len(ordered.Plan.Steps), traces[i].add); err != nil {
+			return nil, err
+		}
+	}
+	return traces, nil
+}
+
+func (t *Trace) add(id string, items []op.Item) {
+	if id == op.SourceStep {
+		t.Key = items[0].Key
+	}
+	step := TraceStep{ID: id}
+	for _, it := range items {
+		if it.Live() {
+			step.Samples = append(step.Samples, it.Clone())
+		} else if step.Err == nil && !slices.ContainsFunc(t.Steps, func(s TraceStep) bool { return s.ID == it.FailedStep }) {
+			step.Err = it.Err
+		}
+	}
+	t.Steps = append(t.Steps, step)
+}
+
+func (l *Loader) choose(ctx context.Context, o PreviewOptions) (indexes []int64, err error) {
+	if o.Epoch < 0 {
+		return nil, usage("the epoch cannot be negative")
+	}
+	if o.Key == "" {
+		index := l.order.Pass(o.Epoch)
+		for position := range min(int64(max(o.Count, 1)), l.order.Len()) {
+			indexes = append(indexes, index(position))
+		}
+		return indexes, nil
+	}
+	var example string
+	err = l.scan(ctx, nil, func(c *op.Chunk) (bool, error) {
+		if i := slices.IndexFunc(c.Items, func(it op.Item) bool { return it.Key == o.Key }); i >= 0 {
+			indexes = []int64{c.Items[i].Index}
+		}
+		example = c.Items[0].Key
+		return indexes == nil, nil
+	})
+	if err == nil && indexes == nil {
+		err = usage("no sample has the key %q; keys look like %q", o.Key, example)
+	}
+	return indexes, err
+}
