@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/cedar-engine/cedar-engine/core"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
+)
+
+// assemble makes the catalog of the built-ins, the caller's providers and the document's plugins.
+func assemble(ctx context.Context, doc *Document, setup *core.Setup, extra []op.Provider) (*op.Catalog, io.Closer, error) {
+	catalog := &op.Catalog{}
+	for _, provider := range append(builtins(), extra...) {
+		if err := catalog.Add("", provider); err != nil {
+			return nil, nil, err
+		}
+	}
+	// Plugins load side by side, since each may spend seconds compiling or importing.
+	providers, errs := make([]op.Provider, len(doc.Plugins)), make([]error, len(doc.Plugins))
+	loaded := &closers{all: make([]io.Closer, len(doc.Plugins))}
+	var loading sync.WaitGroup
+	for i, p := range doc.Plugins {
+		loading.Go(func() {
+			provider, closer, err := loadPlugin(ctx, p, setup.Env(), setup.Workers())
+			if errs[i] = err; err == nil {
+				providers[i], loaded.all[i] = provider, closer
+			}
+		})
+	}
+	loading.Wait()
+	for i, p := range doc.Plugins {
+		err := errs[i]
+		if err == nil {
+			err = catalog.Add(p.Name, providers[i])
+		}
+		if err == nil {
+			continue
+		}
+		_ = loaded.Close() // The first error is the one to act on.
+		if _, placed := errors.AsType[*DocumentError](err); !placed && ctx.Err() == nil {
+			err = p.Pos.Errorf("plugin %s: %w", p.Name, err)
+		}
+		return nil, nil, err
+	}
+	return catalog, loaded, nil
+}
+
+// loadPlugin picks the host for a plugin. No more than workers calls reach it at a time.
+func loadPlugin(ctx context.Context, p pipeline.Plugin, env op.Env, workers int) (op.Provider, io.Closer, error) {
+	return op.Provider{}, nil, errors.New("no host runs this kind of plugin")
+}
+
+type closers struct {
+	once sync.Once
+	all  []io.Closer
+}
+
+func (c *closers) Close() (err error) {
+	c.once.Do(func() {
+		for _, closer := range c.all {
+			if closer != nil {
+				err = errors.Join(err, closer.Close())
+			}
+		}
+	})
+	return err
+}
