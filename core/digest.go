@@ -2,6 +2,7 @@ package core
 
 import (
 	"crypto/sha256"
+	"encoding"
 	"encoding/hex"
 	"fmt"
 	"hash"
@@ -29,6 +30,16 @@ func (d *Digest) addValue(v record.Value) {
 	for _, item := range v.Items {
 		d.addValue(item)
 	}
+}
+
+// MarshalBinary saves the state, so that a resumed run can go on with the same digest.
+func (d *Digest) MarshalBinary() ([]byte, error) {
+	return d.hash.(encoding.BinaryMarshaler).MarshalBinary()
+}
+
+// UnmarshalBinary restores a state that MarshalBinary saved.
+func (d *Digest) UnmarshalBinary(state []byte) error {
+	return d.hash.(encoding.BinaryUnmarshaler).UnmarshalBinary(state)
 }
 
 // String is the digest so far, in hex.
