@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from . import _yaml
@@ -12,6 +12,7 @@ from ._step import ANY_ORDER, STEP_KEYS, Step, StepLike, walk
 from .errors import PipelineError
 
 VERSION = 1
+_BARE = ""  # names the value of a step such as `batch: 64`
 _KEY_ORDER = ("version", "seed", "plugins", "source", "steps")
 
 
@@ -80,6 +81,8 @@ class _Writer:
         keys = {key: value for key in STEP_KEYS if (value := getattr(step, key))}
         if not step.params and not keys:
             return step.op
+        if _BARE in step.params:
+            return {step.op: step.params[_BARE], **keys}
         nested = any(walk(step.params))
         return {step.op: self._value(step.params) if nested else _yaml.Inline(step.params), **keys}
 
@@ -119,19 +122,20 @@ def read(text: str, path: str) -> tuple[Step, tuple[Step, ...], dict[str, Any]]:
         settings = _yaml.parse(text)
         if not isinstance(settings, dict) or "source" not in settings:
             raise ValueError("a pipeline is a map with the keys version, source and steps")
-        source = _read_step(settings.pop("source"))
-        return source, tuple(_read_steps(settings.pop("steps", None) or [])), settings
+        plugins = settings.get("plugins") or {}
+        source = _read_step(settings.pop("source"), plugins)
+        return source, tuple(_read_steps(settings.pop("steps", None) or [], plugins)), settings
     except ValueError as error:
         raise PipelineError(f"{path}: {error}") from None
 
 
-def _read_steps(entries: Any) -> list[Step]:
+def _read_steps(entries: Any, plugins: Container[str]) -> list[Step]:
     if not isinstance(entries, list):
         raise ValueError(f"steps are written as a list, not as {entries!r}")
-    return [_read_step(entry) for entry in entries]
+    return [_read_step(entry, plugins) for entry in entries]
 
 
-def _read_step(entry: Any) -> Step:
+def _read_step(entry: Any, plugins: Container[str]) -> Step:
     if isinstance(entry, str):
         return Step(entry)
     names = [key for key in entry if key not in STEP_KEYS] if isinstance(entry, dict) else []
@@ -141,7 +145,9 @@ def _read_step(entry: Any) -> Step:
         )
     op, params = names[0], entry[names[0]]
     if op == ANY_ORDER:
-        params = {"steps": _read_steps(params)}
-    if not isinstance(params, dict | None):
-        raise ValueError(f"the parameters of {op} are written as a map, not as {params!r}")
+        params = {"steps": _read_steps(params, plugins)}
+    elif not isinstance(params, dict | None):
+        params = {_BARE: params}
+    elif params and isinstance(params.get("steps"), list) and op.split(".")[0] not in plugins:
+        params = {**params, "steps": _read_steps(params["steps"], plugins)}
     return Step(op, params or {}).options(**{key: entry.get(key) for key in STEP_KEYS})

@@ -76,7 +76,7 @@ class Pipeline(StreamMethods):
         """Says whether a bad sample fails the run, or is skipped up to a share of the samples."""
         if (policy == "skip") != (max_fraction is not None):
             raise ValueError('write on_error("fail") or on_error("skip", max_fraction=0.001)')
-        skip = {"skip": {"max_fraction": max_fraction}}
+        skip = {"skip": {"max_fraction": plain(max_fraction, "max_fraction")}}
         return self._with(on_error=skip if policy == "skip" else policy)
 
     def tuning(
@@ -91,16 +91,16 @@ class Pipeline(StreamMethods):
         Sizes are bytes, or text such as ``"4GiB"``. ``cache`` has the keys of ``tuning.cache``.
         """
         given = {"workers": workers, "memory": memory, "cache": cache}
-        chosen = {name: value for name, value in given.items() if value is not None}
+        chosen = {name: plain(value, name) for name, value in given.items() if value is not None}
         return self._with(tuning={**(self._settings.get("tuning") or {}), **chosen})
 
     def with_seed(self, seed: int) -> Pipeline:
         """Sets the seed of the shuffle and of every random step."""
-        return self._with(seed=seed)
+        return self._with(seed=plain(seed, "seed"))
 
     def with_lanes(self, lanes: int) -> Pipeline:
         """Sets how many streams the steps that change counts run in."""
-        return self._with(lanes=lanes)
+        return self._with(lanes=plain(lanes, "lanes"))
 
     def to_yaml(self) -> str:
         """Returns the pipeline document. Relative paths stay as they were written."""
@@ -193,7 +193,6 @@ class Pipeline(StreamMethods):
         return dataclasses.replace(self, _steps=self._steps + steps, _file=None)
 
     def _with(self, **settings: Any) -> Pipeline:
-        settings = {name: plain(value, name) for name, value in settings.items()}
         return dataclasses.replace(self, _settings={**self._settings, **settings}, _file=None)
 
     def _write(self, portable: bool) -> str:

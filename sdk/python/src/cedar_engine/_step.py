@@ -56,8 +56,8 @@ class Step:
         )
 
     def __repr__(self) -> str:
-        given = {**self.params, "id": self.id, "field": self.field, "after": self.after or None}
-        arguments = (f"{name}={value!r}" for name, value in given.items() if value is not None)
+        keys = [(key, value) for key in STEP_KEYS if (value := getattr(self, key))]
+        arguments = (f"{name}={value!r}" for name, value in [*self.params.items(), *keys])
         return f"{self.op}({', '.join(arguments)})"
 
 

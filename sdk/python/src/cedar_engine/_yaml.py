@@ -5,6 +5,7 @@ PyYAML follows YAML 1.1, in which ``1e-3`` is a string and ``no`` is false. The 
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from typing import Any
 
@@ -39,6 +40,27 @@ class Inline(dict[str, Any]):
     """A map that is written on one line."""
 
 
+@dataclasses.dataclass(frozen=True)
+class _Spelled:
+    """A number as it was written. Only the engine knows whether 007 is a count or a folder."""
+
+    tag: str
+    text: str
+
+
+def _number(loader: _Loader, node: yaml.ScalarNode) -> Any:
+    return (
+        int(node.value)
+        if re.fullmatch(r"0|-?[1-9]\d*", node.value)
+        else _Spelled(node.tag, node.value)
+    )
+
+
+for _name in ("int", "float"):
+    _Loader.add_constructor(_TAG + _name, _number)
+_Dumper.add_representer(
+    _Spelled, lambda dumper, value: dumper.represent_scalar(value.tag, value.text)
+)
 _Dumper.add_representer(
     Inline, lambda dumper, value: dumper.represent_mapping(_TAG + "map", value, flow_style=True)
 )

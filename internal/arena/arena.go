@@ -1,0 +1,191 @@
+// Package arena allocates batch buffers in a file that a client process maps too.
+//
+// The file is a row of segments, each mapped once by both sides. A buffer keeps its place and its
+// pages from one batch to the next, so the steady state makes no system call and no page fault.
+package arena
+
+import (
+	"fmt"
+	"math/bits"
+	"os"
+	"sort"
+	"sync"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// firstSegment is only address space. Each later segment doubles the file, so that a client that
+// holds a descriptor for each needs few.
+const firstSegment = 64 << 20
+
+// Arena is an engine.Allocator whose buffers can be lent to a client. It is safe for concurrent use.
+type Arena struct {
+	file    *os.File
+	maxIdle time.Duration // how long a spare buffer keeps its pages
+
+	mu       sync.Mutex
+	segments []*segment
+	size     int64
+	classes  [bits.UintSize]class // by the power of two of the buffers' size
+	lent     map[int64]*buffer    // by offset
+	trimmer  *time.Timer          // nil while no spare buffer has pages
+}
+
+type segment struct {
+	offset  int64
+	data    []byte
+	used    int
+	buffers []*buffer // in order of address
+}
+
+// A buffer's size is a power of two. Pages that were never written to cost nothing.
+type buffer struct {
+	Place
+	data      []byte
+	owned     bool // by the engine, between Alloc and Free
+	loans     int
+	idleSince time.Time
+}
+
+type class struct {
+	warm []*buffer // spare with pages, oldest first
+	cold []*buffer // spare without
+}
+
+// Place says where a buffer is. Offsets count from the start of the file.
+type Place struct {
+	SegmentOffset, SegmentSize int64
+	Offset, Size               int64
+}
+
+// New makes an Arena in an empty file.
+func New(file *os.File) *Arena {
+	return &Arena{file: file, maxIdle: 2 * time.Second, lent: map[int64]*buffer{}}
+}
+
+// Alloc returns n bytes, aligned to a page, with any content.
+func (a *Arena) Alloc(n int) ([]byte, error) {
+	power := bits.Len(uint(max(n, os.Getpagesize()) - 1))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c := &a.classes[power]
+	b := pop(&c.warm)
+	if b == nil {
+		b = pop(&c.cold)
+	}
+	if b == nil {
+		var err error
+		if b, err = a.carve(1 << power); err != nil {
+			return nil, fmt.Errorf("cannot map %d more bytes for batches; is `ulimit -v` or `ulimit -f` set? %w", n, err)
+		}
+	}
+	b.owned = true
+	return b.data[:n:n], nil
+}
+
+// pop takes the newest, so that buffers beyond the steady need stay idle and are trimmed.
+func pop(stack *[]*buffer) *buffer {
+	last := len(*stack) - 1
+	if last < 0 {
+		return nil
+	}
+	b := (*stack)[last]
+	*stack = (*stack)[:last]
+	return b
+}
+
+func (a *Arena) carve(size int) (*buffer, error) {
+	for _, s := range a.segments {
+		if len(s.data)-s.used >= size {
+			place := Place{s.offset, int64(len(s.data)), s.offset + int64(s.used), int64(size)}
+			b := &buffer{Place: place, data: s.data[s.used : s.used+size]}
+			s.used, s.buffers = s.used+size, append(s.buffers, b)
+			return b, nil
+		}
+	}
+	length := max(firstSegment, a.size, int64(size))
+	if err := a.file.Truncate(a.size + length); err != nil {
+		return nil, err
+	}
+	data, err := unix.Mmap(int(a.file.Fd()), a.size, int(length), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	a.segments = append(a.segments, &segment{offset: a.size, data: data})
+	a.size += length
+	return a.carve(size)
+}
+
+// Free ends the engine's use of a buffer. It is reused once the client has returned it too.
+func (a *Arena) Free(data []byte) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if b := a.find(data); b != nil && b.owned {
+		b.owned = false
+		a.settle(b)
+	}
+}
+
+// Lend keeps the buffer that holds all the payloads from reuse until Return. It gives the buffer's
+// place, and a function that gives a payload's offset within it. It fails if no one buffer does.
+func (a *Arena) Lend(payloads ...[]byte) (place Place, within func([]byte) uint64, ok bool) {
+	if len(payloads) == 0 {
+		return Place{}, nil, false
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	b := a.find(payloads[0])
+	if b == nil {
+		return Place{}, nil, false
+	}
+	within = func(data []byte) uint64 { return uint64(address(data) - address(b.data)) }
+	for _, data := range payloads {
+		if within(data) >= uint64(b.Size) {
+			return Place{}, nil, false
+		}
+	}
+	b.loans++
+	a.lent[b.Offset] = b
+	return b.Place, within, true
+}
+
+// Return ends one loan of the buffer at offset.
+func (a *Arena) Return(offset int64) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	b := a.lent[offset]
+	if b == nil {
+		return fmt.Errorf("no buffer is lent at offset %d", offset)
+	}
+	if b.loans--; b.loans == 0 {
+		delete(a.lent, offset)
+		a.settle(b)
+	}
+	return nil
+}
+
+func (a *Arena) settle(b *buffer) {
+	if b.owned || b.loans > 0 {
+		return
+	}
+	b.idleSince = time.Now()
+	c := &a.classes[bits.Len(uint(b.Size-1))]
+	c.warm = append(c.warm, b)
+	if a.trimmer == nil {
+		a.trimmer = time.AfterFunc(a.maxIdle, a.trim)
+	}
+}
+
+func (a *Arena) find(data []byte) *buffer {
+	for _, s := range a.segments {
+		if at := address(data) - address(s.data); at < uintptr(s.used) {
+			offset := s.offset + int64(at)
+			return s.buffers[sort.Search(len(s.buffers), func(i int) bool { return s.buffers[i].Offset > offset })-1]
+		}
+	}
+	return nil
+}
+
+func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }
