@@ -23,12 +23,16 @@ export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
 # Every Go command gets the same flags, or it would compile all dependencies again.
 export GOFLAGS ?= -trimpath
 
-.PHONY: build demo cutout setup clean system rust
+.PHONY: build generate demo cutout setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench bench-optimizer bench-plugins
 
 build: system
 	go build -o $(ENGINE) ./cmd/cedar-engine
+
+# The reference page and the Python functions of the built-in operators.
+generate: system
+	go run ./internal/reference/generate
 
 cutout: build rust
 	$(ENGINE) plugin build $(CUTOUT)

@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/cedar-engine/cedar-engine/engine"
 )
 
 // The exit statuses.
@@ -35,6 +37,9 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitDone
 	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
 	fmt.Fprintf(stderr, "error: %v\n", err)
 	if !*started {
 		fmt.Fprintf(stderr, "usage: %s\nRun '%s --help' for more.\n", command.UseLine(), command.CommandPath())
@@ -55,5 +60,6 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func isUsage(err error) bool {
 	_, usage := errors.AsType[usageError](err)
-	return usage
+	_, document := errors.AsType[*engine.DocumentError](err)
+	return usage || document
 }

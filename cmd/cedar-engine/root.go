@@ -19,7 +19,15 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("cedar-engine {{.Version}}\n")
-	root.AddCommand()
+	root.AddCommand(
+		newRunCommand(),
+		newExplainCommand(),
+		newPreviewCommand(),
+		newOpsCommand(),
+		newCacheCommand(),
+		newDoctorCommand(),
+		newAttachCommand(),
+	)
 	return root
 }
 

@@ -50,3 +50,22 @@ func Detail(s op.Spec) string {
 	}
 	return out.String()
 }
+
+// Select returns the Spec with this name, or else those of the family with this name.
+func Select(specs []op.Spec, name string) ([]op.Spec, error) {
+	var members []op.Spec
+	var names []string
+	for _, s := range specs {
+		if s.Name == name {
+			return []op.Spec{s}, nil
+		}
+		if strings.HasPrefix(s.Name, name+".") {
+			members = append(members, s)
+		}
+		names = append(names, s.Name)
+	}
+	if len(members) == 0 {
+		return nil, op.Unknown("operator", name, names)
+	}
+	return members, nil
+}

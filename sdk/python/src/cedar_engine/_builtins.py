@@ -8,14 +8,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from . import image
 from ._pipeline import Pipeline, new_source
-from ._step import After, PathLike, Step, makes_step, new_step, unless
+from ._step import After, PathLike, Step, StepLike, makes_step, new_step, unless
 
 __all__ = [
     "batch",
     "files",
+    "image",
     "image_folder",
+    "random_apply",
+    "random_choice",
     "shuffle",
+    "views",
 ]
 
 
@@ -69,13 +74,14 @@ def batch(
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Joins samples into batches.
+    """Joins samples into batches. Tensors gain a leading dimension; strings and bytes become lists.
 
     Args:
-        size:
-        drop_last:
-        pad:
-        fields:
+        size: Samples in each rank's batch. From 1 to 1048576.
+        drop_last: Drop an epoch's last batch if it is short.
+        pad: Fill short batches by repeating real samples, and add a `valid` mask. The default with
+            several ranks.
+        fields: For each field whose shape varies: `list`, or `{pad_value, multiple_of, lengths}`.
     """
     return new_step("batch", {
         "size": size,
@@ -86,12 +92,97 @@ def batch(
 
 
 @makes_step
-def shuffle(
+def random_apply(
+    steps: Sequence[StepLike],
+    p: float = 0.5,
     *,
     id: str | None = None,
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Shuffles each epoch.
+    """Applies all of its steps to some samples, and none to the others.
+
+    Args:
+        steps: The steps, which run in order.
+        p: The probability that a sample gets the steps. From 0 to 1.
     """
-    return new_step("shuffle", {}, id=id, field=field, after=after)
+    return new_step("random_apply", {
+        "steps": steps,
+        "p": unless(p, 0.5),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_choice(
+    steps: Sequence[StepLike],
+    p: float | Sequence[float] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Applies one of its steps, picked at random for each sample.
+
+    Args:
+        steps: The steps to pick from. To make several steps one choice, put them in a random_apply
+            with p: 1.
+        p: A weight for each step. By default all are equally likely. At least 0.
+    """
+    return new_step("random_choice", {
+        "steps": steps,
+        "p": p,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def shuffle(
+    window: int = 1024,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Reads the samples in a new order each epoch. The order covers the whole source and takes no
+    memory.
+
+    Args:
+        window: After a step that makes new samples, such as a flat-map: how many of them are held
+            and mixed. From 1 to 16777216.
+    """
+    return new_step("shuffle", {
+        "window": unless(window, 1024),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def views(
+    steps: Sequence[StepLike],
+    count: int | None = None,
+    names: str | Sequence[str] | None = None,
+    keep: bool = False,
+    fields: str | Sequence[str] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Makes several views of a sample, by running its steps once for each with other random numbers. A
+    field that the steps write, such as image, gives way to image_0, image_1 and so on. The views
+    share their input, so an image is decoded once and never copied.
+
+    Args:
+        steps: The steps that make one view.
+        count: The number of views, named from 0. By default 2. From 1 to 1024.
+        names: A name for each view, in place of count: [left, right] gives image_left and
+            image_right.
+        keep: Keeps the original fields too, as a later views step needs.
+        fields: The fields that each view has its own of. By default those that the steps write, or
+            image if a step takes the whole sample, as a Python function may.
+    """
+    return new_step("views", {
+        "steps": steps,
+        "count": count,
+        "names": names,
+        "keep": unless(keep, False),
+        "fields": fields,
+    }, id=id, field=field, after=after)

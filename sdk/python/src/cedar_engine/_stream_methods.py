@@ -28,13 +28,14 @@ class StreamMethods(abc.ABC):
         id: str | None = None,
         field: str | None = None,
     ) -> _Self:
-        """Joins samples into batches.
+        """Joins samples into batches. Tensors gain a leading dimension; strings and bytes become lists.
 
         Args:
-            size:
-            drop_last:
-            pad:
-            fields:
+            size: Samples in each rank's batch. From 1 to 1048576.
+            drop_last: Drop an epoch's last batch if it is short.
+            pad: Fill short batches by repeating real samples, and add a `valid` mask. The default with
+                several ranks.
+            fields: For each field whose shape varies: `list`, or `{pad_value, multiple_of, lengths}`.
         """
         return self._then(new_step("batch", {
             "size": size,
@@ -45,10 +46,18 @@ class StreamMethods(abc.ABC):
 
     def shuffle(
         self: _Self,
+        window: int = 1024,
         *,
         id: str | None = None,
         field: str | None = None,
     ) -> _Self:
-        """Shuffles each epoch.
+        """Reads the samples in a new order each epoch. The order covers the whole source and takes no
+        memory.
+
+        Args:
+            window: After a step that makes new samples, such as a flat-map: how many of them are held
+                and mixed. From 1 to 16777216.
         """
-        return self._then(new_step("shuffle", {}, id=id, field=field))
+        return self._then(new_step("shuffle", {
+            "window": unless(window, 1024),
+        }, id=id, field=field))

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/logline"
+	"github.com/cedar-engine/cedar-engine/internal/replay"
+)
+
+// openFlags are the flags of the commands that open a pipeline.
+type openFlags struct {
+	cmd     *cobra.Command
+	options engine.Options
+	seed    uint64
+	even    bool
+	plan    string
+	verbose bool
+}
+
+// newOpenFlags adds the flags that decide what a sample looks like.
+func newOpenFlags(cmd *cobra.Command) *openFlags {
+	o, flags := &openFlags{cmd: cmd, even: true}, cmd.Flags()
+	flags.Uint64Var(&o.seed, "seed", 0, "use the seed `N` in place of the document's")
+	flags.StringVar(&o.options.Optimize, "optimize", "all", "all, none, or a `LIST` from reorder,fuse,cache,offload,prefetch")
+	flags.StringVar(&o.plan, "plan", "", "follow the plan that explain --save wrote to `FILE`")
+	flags.BoolVarP(&o.verbose, "verbose", "v", false, "log the engine's decisions")
+	return o
+}
+
+// withLayout adds the flags that divide the work.
+func (o *openFlags) withLayout() *openFlags {
+	flags := o.cmd.Flags()
+	flags.IntVar(&o.options.Workers, "workers", 0, "work on `N` samples at once (default: the cores allowed)")
+	flags.IntVar(&o.options.Rank, "rank", 0, "read the share of rank `R` (default: $RANK, else 0)")
+	flags.IntVar(&o.options.WorldSize, "world-size", 0, "divide the data among `W` ranks (default: $WORLD_SIZE, else 1)")
+	flags.Int64Var(&o.options.StepsPerEpoch, "steps-per-epoch", 0, "cut an endless stream into epochs of `N` batches")
+	flags.BoolVar(&o.even, "even", true, "give all ranks as many batches; --even=false makes one exact pass")
+	return o
+}
+
+func (o *openFlags) open(path string, stderr io.Writer) (*engine.Loader, error) {
+	if o.options.Workers < 0 || o.options.StepsPerEpoch < 0 {
+		return nil, usagef("--workers and --steps-per-epoch cannot be negative")
+	}
+	if err := o.findRank(); err != nil {
+		return nil, err
+	}
+	if o.cmd.Flags().Changed("seed") {
+		o.options.Seed = &o.seed
+	}
+	o.options.Uneven, o.options.Log = !o.even, newLog(stderr, o.verbose)
+	doc, err := engine.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	if o.plan != "" {
+		if o.options.Plan, err = os.ReadFile(o.plan); err != nil {
+			return nil, usagef("cannot read the plan: %w", err)
+		}
+	}
+	if o.options.WorldSize > 1 {
+		o.options.Log.Info(fmt.Sprintf("rank %d of %d", o.options.Rank, o.options.WorldSize))
+	}
+	loader, err := engine.Open(o.cmd.Context(), doc, o.options)
+	return loader, o.withReplay(err, path)
+}
+
+func (o *openFlags) findRank() error {
+	flags := o.cmd.Flags()
+	if flags.Lookup("rank") == nil {
+		o.options.WorldSize = 1
+		return nil
+	}
+	rank, worldSize, localRanks, err := engine.RankFromEnv()
+	if err != nil && (!flags.Changed("rank") || !flags.Changed("world-size")) {
+		return usageError{err}
+	}
+	o.options.LocalRanks = localRanks
+	if !flags.Changed("world-size") {
+		o.options.WorldSize = worldSize
+	} else if o.options.WorldSize == 1 {
+		rank = 0 // One rank reads everything, whatever a launcher has set.
+	}
+	if !flags.Changed("rank") {
+		o.options.Rank = rank
+	}
+	if o.options.Rank < 0 || o.options.Rank >= o.options.WorldSize {
+		return usagef("there is no rank %d in a world of size %d: check --rank and --world-size, or RANK and WORLD_SIZE",
+			o.options.Rank, o.options.WorldSize)
+	}
+	return nil
+}
+
+// withReplay adds to a sample's error the command that repeats it, with the flags that it rests on.
+func (o *openFlags) withReplay(err error, path string) error {
+	var flags []string
+	if o.options.Seed != nil {
+		flags = append(flags, "--seed", strconv.FormatUint(o.seed, 10))
+	}
+	if o.options.Optimize != "all" {
+		flags = append(flags, "--optimize", o.options.Optimize)
+	}
+	if o.plan != "" {
+		flags = append(flags, "--plan", o.plan)
+	}
+	return replay.InShell(err, path, flags...)
+}
+
+func newLog(stderr io.Writer, verbose bool) *slog.Logger {
+	level := slog.LevelInfo
+	if verbose {
+		level = slog.LevelDebug
+	}
+	return logline.New(level, func(level slog.Level, text string) {
+		if level >= slog.LevelWarn {
+			text = "warning: " + text
+		}
+		fmt.Fprintln(stderr, text)
+	})
+}
+
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// onePipeline checks the arguments of a command that takes a pipeline.
+func onePipeline(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes the path of one pipeline document, and got %d arguments", cmd.Name(), len(args))
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+// Package runner drives a loader for `cedar-engine run`: it counts, writes and checkpoints batches.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/npz"
+	"github.com/cedar-engine/cedar-engine/internal/progress"
+)
+
+// ErrInterrupted means that the run's context ended. All batches before that were handled.
+var ErrInterrupted = errors.New("interrupted")
+
+// Options say how far to run and what to keep.
+type Options struct {
+	Epochs     int64 // run until this many are complete, those before a resume included
+	MaxBatches int64 // of this run; 0 is no limit
+	Out        string
+	Checkpoint string
+	SaveEvery  time.Duration
+	Digest     bool
+	Started    Clock // the summary's times count from here
+	Bar        *progress.Bar
+	Log        *slog.Logger
+}
+
+type runner struct {
+	Options
+	loader  *engine.Loader
+	digest  *engine.Digest // nil unless asked for
+	saved   time.Time
+	summary Summary
+	// unwritten means that the loader has delivered a batch that is not in Out. A checkpoint would
+	// then skip that batch.
+	unwritten bool
+}
+
+// Run resumes from the checkpoint if there is one, and runs to the end. After an error the summary
+// counts what came before it.
+func Run(ctx context.Context, loader *engine.Loader, options Options) (Summary, error) {
+	r := &runner{Options: options, loader: loader, summary: Summary{Epochs: []Epoch{}}}
+	if err := r.prepare(); err != nil {
+		return r.summary, err
+	}
+	var err error
+	for err == nil && !r.finished() {
+		err = r.runEpoch(ctx)
+	}
+	if err != nil && ctx.Err() != nil && !r.unwritten {
+		err = ErrInterrupted
+	}
+	if !r.unwritten {
+		err = errors.Join(err, r.save())
+	}
+	r.summary.setTimes(r.Started)
+	if r.digest != nil {
+		r.summary.Digest = new(r.digest.String())
+	}
+	return r.summary, err
+}
+
+func (r *runner) prepare() error {
+	if r.Digest {
+		r.digest = engine.NewDigest()
+	}
+	if r.Out != "" {
+		if err := os.MkdirAll(r.Out, 0o777); err != nil {
+			return fmt.Errorf("cannot make the folder for --out: %w", err)
+		}
+	}
+	if err := r.resume(); err != nil {
+		return err
+	}
+	return r.save() // A path that cannot be written fails now, not after the work.
+}
+
+func (r *runner) finished() bool {
+	epoch, _ := r.loader.Position()
+	return epoch >= r.Epochs || r.MaxBatches > 0 && r.summary.Batches >= r.MaxBatches
+}
+
+func (r *runner) runEpoch(ctx context.Context) error {
+	number, first := r.loader.Position()
+	epoch, started := Epoch{Epoch: number}, Now()
+	length, _ := r.loader.Len()
+	defer func() {
+		r.Bar.Clear()
+		epoch.setTimes(started)
+		// The loader also counts the skips of a batch that lost all its samples.
+		epoch.Skipped = r.loader.Stats().Skipped - r.summary.Skipped
+		r.summary.Skipped += epoch.Skipped
+		// A checkpoint from an epoch's last batch resumes with nothing left of it.
+		if first == 0 || epoch.Batches+epoch.Skipped > 0 {
+			r.summary.Epochs = append(r.summary.Epochs, epoch)
+		}
+	}()
+	for !r.finished() {
+		// Next may prefer a batch that is ready to a context that has ended.
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		batch, err := r.loader.Next(ctx)
+		if err == io.EOF {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := r.handle(batch, &epoch); err != nil {
+			return err
+		}
+		r.Bar.Update(progress.State{
+			Epoch: number, Batch: first + epoch.Batches, Batches: length,
+			Done: epoch.Batches, Samples: epoch.Samples, Elapsed: time.Since(started.wall),
+		})
+	}
+	return nil
+}
+
+func (r *runner) handle(batch *engine.Batch, epoch *Epoch) error {
+	defer batch.Release()
+	if r.Out != "" {
+		name := fmt.Sprintf("e%03d-b%06d.npz", batch.Epoch, batch.Index)
+		if err := npz.WriteFile(filepath.Join(r.Out, name), batch.Fields); err != nil {
+			r.unwritten = true
+			return fmt.Errorf("cannot write %s: %w", name, err)
+		}
+	}
+	if r.digest != nil {
+		r.digest.Add(batch)
+	}
+	epoch.add(batch)
+	r.summary.add(batch)
+	if r.Checkpoint != "" && time.Since(r.saved) >= r.SaveEvery {
+		return r.save()
+	}
+	return nil
+}
