@@ -14,7 +14,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 ENGINE := bin/cedar-engine
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 CUTOUT := examples/plugins/rust-cutout
-CRATES := sdk/rust $(patsubst %/Cargo.toml,%,$(wildcard examples/plugins/*/Cargo.toml))
+CARGO_WORKSPACES := sdk/rust examples/plugins
 
 export PATH := $(abspath $(VENV))/bin:$(TOOLS)/rust-bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/sdk/python/src
@@ -61,7 +61,7 @@ test-go: rust $(VENV)/.dev npm
 	go test $(GO_TEST_FLAGS) -race ./core/...
 
 test-rust: rust
-	for crate in $(CRATES); do (cd $$crate && cargo test --workspace); done
+	for dir in $(CARGO_WORKSPACES); do (cd $$dir && cargo test --workspace); done
 
 lint: lint-go lint-python lint-rust lint-assemblyscript
 
@@ -74,8 +74,8 @@ lint-python: $(VENV)/.dev
 	mypy
 
 lint-rust: rust
-	for crate in $(CRATES); do \
-		(cd $$crate && cargo fmt --check && cargo clippy --workspace --all-targets -- -D warnings); \
+	for dir in $(CARGO_WORKSPACES); do \
+		(cd $$dir && cargo fmt --check && cargo clippy --workspace --all-targets -- -D warnings); \
 	done
 
 lint-assemblyscript: npm
