@@ -24,6 +24,7 @@ func newRoot() *cobra.Command {
 		newExplainCommand(),
 		newPreviewCommand(),
 		newOpsCommand(),
+		newPluginCommand(),
 		newCacheCommand(),
 		newDoctorCommand(),
 		newAttachCommand(),

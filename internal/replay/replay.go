@@ -4,11 +4,11 @@ package replay
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/shell"
 )
 
 // InShell adds the command that replays the sample of the pipeline at path. Other errors, and nil,
@@ -18,12 +18,9 @@ func InShell(err error, path string, flags ...string) error {
 	if !ok || bad.Key == "" {
 		return err
 	}
-	if strings.HasPrefix(path, "-") {
-		path = "./" + path
-	}
-	words := append([]string{"cedar-engine", "preview", path, "--key", bad.Key, "--epoch", strconv.FormatInt(bad.Epoch, 10)}, flags...)
+	words := append([]string{"cedar-engine", "preview", shell.Operand(path), "--key", bad.Key, "--epoch", strconv.FormatInt(bad.Epoch, 10)}, flags...)
 	for i, word := range words {
-		words[i] = quote(word)
+		words[i] = shell.Quote(word)
 	}
 	return fmt.Errorf("%w\n  replay: %s", err, strings.Join(words, " "))
 }
@@ -35,13 +32,4 @@ func InPython(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w\n  replay: print(pipeline.preview(key=%q, epoch=%d))", err, bad.Key, bad.Epoch)
-}
-
-var bare = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-func quote(word string) string {
-	if bare.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

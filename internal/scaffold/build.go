@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
 
@@ -74,24 +75,11 @@ func (b *builder) wasm(ctx context.Context) (Plugin, []op.Spec, error) {
 		return Plugin{}, nil, fmt.Errorf("%s compiled, but the engine cannot load it: %w", b.Dir, err)
 	}
 	plugin := Plugin{Path: filepath.Join(b.Dir, wasmFile)}
-	if err := replaceFile(plugin.Path, module); err != nil {
+	if err := atomicfile.Write(plugin.Path, module); err != nil {
 		return Plugin{}, nil, err
 	}
 	specs, err := wasmhost.Specs(module)
 	return plugin, specs, err
-}
-
-// replaceFile never lets a pipeline that is starting see half a module.
-func replaceFile(path string, data []byte) error {
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
-		return nil
-	}
-	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
-	defer os.Remove(partial)
-	if err := os.WriteFile(partial, data, 0o666); err != nil {
-		return err
-	}
-	return os.Rename(partial, path)
 }
 
 // need finds a program, or says how to install it.

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/cedar-engine/cedar-engine/internal/shell"
 )
 
 // NextSteps tells the author of a new project what to run, and how a pipeline names it. The paths
@@ -28,7 +30,7 @@ To use it, add these lines to a pipeline:
   steps:
     - image.decode
     - aug.%[1]s
-`, p.operator(), filepath.Join(dir, p.language.source), shellPath(dir), entry)
+`, p.operator(), filepath.Join(dir, p.language.source), shell.Quote(shell.Operand(dir)), entry)
 }
 
 var plainPath = regexp.MustCompile(`^[\w./-]+$`)
@@ -41,14 +43,4 @@ func yamlPath(path string) string {
 		return path
 	}
 	return strconv.Quote(path)
-}
-
-func shellPath(path string) string {
-	if strings.HasPrefix(path, "-") {
-		path = "./" + path
-	}
-	if plainPath.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }

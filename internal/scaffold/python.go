@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/cedar-engine/cedar-engine/internal/shell"
 )
 
 const pythonFile = "plugin.py"
@@ -23,7 +25,7 @@ func (b *builder) python(ctx context.Context) ([]string, error) {
 	}
 	missing, err := b.ask(ctx, command[0], "-c", findMissing)
 	if err == nil && missing != "" {
-		err = fmt.Errorf("%s lacks packages that a plugin needs. To install them: %s -m pip install %s", command[0], shellPath(command[0]), missing)
+		err = fmt.Errorf("%s lacks packages that a plugin needs. To install them: %s -m pip install %s", command[0], shell.Quote(command[0]), missing)
 	}
 	return command, err
 }

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/internal/reference"
+	"github.com/cedar-engine/cedar-engine/internal/scaffold"
+	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
+)
+
+func newPluginCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "plugin COMMAND", Short: "Make, build, test and inspect plugins", Args: cobra.ArbitraryArgs}
+	cmd.AddCommand(newPluginNewCommand(), newPluginBuildCommand(), newPluginTestCommand(), newPluginInspectCommand(), newPluginUpgradeCommand())
+	// Cobra would answer a mistyped subcommand with the help text and success.
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		var names []string
+		for _, child := range cmd.Commands() {
+			names = append(names, child.Name())
+		}
+		return usageError{op.Unknown("command", args[0], names)}
+	}
+	return cmd
+}
+
+// pluginRun gives run the path that every plugin command takes, and sets its errors' exit status.
+func pluginRun(run func(cmd *cobra.Command, path string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		path := "."
+		if len(args) > 0 {
+			path = args[0]
+		}
+		err := run(cmd, path)
+		_, badUsage := errors.AsType[*scaffold.UsageError](err)
+		if _, badInput := errors.AsType[*plugintest.InputError](err); badUsage || badInput {
+			return usageError{err}
+		}
+		return err
+	}
+}
+
+func buildOptions(cmd *cobra.Command, subprocess bool) scaffold.BuildOptions {
+	return scaffold.BuildOptions{Subprocess: subprocess, Output: cmd.ErrOrStderr(), Log: newLog(cmd.ErrOrStderr(), true)}
+}
+
+func newPluginNewCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "new DIR", Short: "Make a project that builds anywhere", Args: cobra.ExactArgs(1),
+		Long: "Make a project in a new or empty folder. Its operator is named after the folder, and inverts an image.",
+	}
+	language := cmd.Flags().String("lang", "rust", "the `LANGUAGE`: "+strings.Join(scaffold.Languages(), ", "))
+	cmd.RunE = pluginRun(func(cmd *cobra.Command, dir string) error {
+		project, err := scaffold.New(dir, *language)
+		if err == nil {
+			_, err = fmt.Fprint(cmd.OutOrStdout(), project.NextSteps())
+		}
+		return err
+	})
+	return cmd
+}
+
+func newPluginBuildCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "build [DIR]", Short: "Build a project to DIR/plugin.wasm", Args: cobra.MaximumNArgs(1),
+		Long: "Build a project to DIR/plugin.wasm, and check that the engine can load it. A Python project is only loaded.",
+	}
+	subprocess := cmd.Flags().Bool("subprocess", false, "build a Go project as the program DIR/plugin")
+	cmd.RunE = pluginRun(func(cmd *cobra.Command, dir string) error {
+		project, err := scaffold.Open(dir)
+		if err != nil {
+			return err
+		}
+		plugin, specs, err := project.Build(cmd.Context(), buildOptions(cmd, *subprocess))
+		if err != nil {
+			return err
+		}
+		names := make([]string, len(specs))
+		for i, spec := range specs {
+			names[i] = spec.Name
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is ready: %s\n", plugin.Path, strings.Join(names, ", "))
+		return err
+	})
+	return cmd
+}
+
+func newPluginInspectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "inspect [PLUGIN]", Short: "Describe a plugin's operators", Args: cobra.MaximumNArgs(1),
+		Long: "Describe the operators of a Wasm module, a Python script, or a project, which is built first.",
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the Specs as a JSON list")
+	cmd.RunE = pluginRun(func(cmd *cobra.Command, path string) error {
+		options := buildOptions(cmd, false)
+		plugin, err := scaffold.Find(cmd.Context(), path, options)
+		if err != nil {
+			return err
+		}
+		specs, err := plugin.Specs(cmd.Context(), options.Log)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), specs)
+		}
+		details := make([]string, len(specs))
+		for i, spec := range specs {
+			details[i] = reference.Detail(spec)
+		}
+		_, err = fmt.Fprint(cmd.OutOrStdout(), strings.Join(details, "\n"))
+		return err
+	})
+	return cmd
+}
+
+func newPluginUpgradeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "upgrade [DIR]", Short: "Refresh a project's copy of the SDK", Args: cobra.MaximumNArgs(1),
+		Long: "Replace a project's copy of the SDK with this engine's. The project's own files stay as they are.",
+		RunE: pluginRun(func(cmd *cobra.Command, dir string) error {
+			project, err := scaffold.Open(dir)
+			if err != nil {
+				return err
+			}
+			changed, err := project.Upgrade()
+			if err != nil {
+				return err
+			}
+			if changed == 0 {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "The SDK in %s is up to date.\n", dir)
+			} else {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Upgraded the SDK in %s (files changed: %d). Build it again.\n", dir, changed)
+			}
+			return err
+		}),
+	}
+}
