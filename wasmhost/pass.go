@@ -206,10 +206,27 @@ func (p *pass) commit() {
 }
 
 func (p *pass) copyOut(it *op.Item, f *record.Field) record.Value {
-	if f.Value.Kind != record.Tensor {
-		return f.Value.CloneWith(p.chunk.Alloc)
+	v := &f.Value
+	if v.Kind != record.Tensor {
+		return v.CloneWith(p.chunk.Alloc)
 	}
-	out := p.chunk.Output(it, f.Name, f.Value.DType, f.Value.Role, f.Value.Shape)
-	copy(out.Data, f.Value.Data)
+	var out record.Value
+	if old := it.Get(f.Name); old != nil && !old.Shared && old.DType == v.DType && len(old.Data) == len(v.Data) {
+		// With no place in a batch to go to, the input's buffer is the one that is in the CPU's cache.
+		out = *v
+		if out.Data = p.slot(it, f); out.Data == nil {
+			out.Data = old.Data
+		}
+	} else {
+		out = p.chunk.Output(it, f.Name, v.DType, v.Role, v.Shape)
+	}
+	copy(out.Data, v.Data)
 	return out
+}
+
+func (p *pass) slot(it *op.Item, f *record.Field) []byte {
+	if p.chunk.Memory == nil {
+		return nil
+	}
+	return p.chunk.Memory.Slot(it, f.Name, f.Value.DType, f.Value.Shape)
 }

@@ -28,6 +28,8 @@ type function struct {
 	fuelLocal, lengthLocal uint32
 	// frame is the stack that the function is charged, or 0 if it calls nothing.
 	frame int64
+	// tightDepth counts the open blocks from a tight loop inwards, or is 0 outside one.
+	tightDepth uint32
 }
 
 func (f *function) rewrite(original wf.Function) (err error) {
@@ -41,8 +43,8 @@ func (f *function) rewrite(original wf.Function) (err error) {
 		if cost > 0 {
 			f.with(wf.OpLocalGet, f.fuelLocal).i64(cost).op(wf.OpI64Sub).with(wf.OpLocalSet, f.fuelLocal)
 		}
-		for _, in := range rest[:n] {
-			f.instruction(in)
+		for i := range n {
+			f.instruction(rest[i:])
 		}
 		rest = rest[n:]
 	}
@@ -105,8 +107,13 @@ func straightRun(code []wf.Instruction) (n int, cost int64) {
 	return len(code), cost
 }
 
-func (f *function) instruction(in wf.Instruction) {
+// instruction rewrites code[0].
+func (f *function) instruction(code []wf.Instruction) {
+	in := code[0]
 	switch in.Op {
+	case wf.OpLoop:
+		f.loop(code)
+		return
 	case wf.OpReturn:
 		f.leave()
 	case wf.OpCall, wf.OpCallIndirect:
@@ -120,9 +127,10 @@ func (f *function) instruction(in wf.Instruction) {
 		f.with(wf.OpLocalTee, f.lengthLocal).with(wf.OpGlobalGet, f.table).with(wf.OpLocalGet, f.lengthLocal)
 		f.op(wf.OpI64ExtendU).op(wf.OpI64Sub).with(wf.OpGlobalSet, f.table).trapIfNegative(f.table)
 	}
-	f.out = append(f.out, in.Raw...)
-	if in.Op == wf.OpLoop {
-		f.checkFuel()
+	if f.tightDepth > 0 {
+		f.inTightLoop(in)
+	} else {
+		f.out = append(f.out, in.Raw...)
 	}
 }
 

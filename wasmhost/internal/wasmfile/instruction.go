@@ -33,6 +33,7 @@ const (
 	OpI32Const     Op = 0x41
 	OpI64Const     Op = 0x42
 	OpI64LtS       Op = 0x53
+	OpI64GeS       Op = 0x59
 	OpI64Add       Op = 0x7c
 	OpI64Sub       Op = 0x7d
 	OpI64ShrU      Op = 0x88
@@ -66,6 +67,21 @@ func (f Function) Instructions(dst []Instruction) ([]Instruction, error) {
 		dst = append(dst, r.instruction())
 	}
 	return dst, r.err
+}
+
+// AppendRelabelled appends the instruction, with each label that it branches to passed through f.
+func (in Instruction) AppendRelabelled(dst []byte, f func(label uint32) uint32) []byte {
+	if in.Op != OpBr && in.Op != OpBrIf && in.Op != OpBrTable {
+		return append(dst, in.Raw...)
+	}
+	r := reader{rest: in.Raw[1:]}
+	if dst = append(dst, byte(in.Op)); in.Op == OpBrTable {
+		dst = AppendU32(dst, r.u32())
+	}
+	for len(r.rest) > 0 {
+		dst = AppendU32(dst, f(r.u32()))
+	}
+	return dst
 }
 
 func (r *reader) instruction() Instruction {
@@ -125,7 +141,7 @@ func (r *reader) firstMemory() {
 }
 
 func (r *reader) bulk() Op {
-	op := r.byte()
+	op := r.u32()
 	switch op {
 	case 0, 1, 2, 3, 4, 5, 6, 7: // saturating conversions
 	case 8:
