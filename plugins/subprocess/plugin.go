@@ -66,7 +66,7 @@ func (p *Plugin) offer(o protocol.Operator, code string) error {
 	case op.Reader:
 		p.provider.Sources = append(p.provider.Sources, op.Source{Spec: o.Spec, Code: code,
 			Open: func(ctx context.Context, params op.Params, _ op.Env) (op.Dataset, error) {
-				return p.open(ctx, o.Spec, code, params)
+				return p.open(ctx, o, code, params)
 			}})
 	case op.Map, op.BatchMap, op.Filter, op.FlatMap:
 		p.provider.Operators = append(p.provider.Operators, op.Operator{Spec: o.Spec, Code: code, Libraries: o.Libraries,

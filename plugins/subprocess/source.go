@@ -17,23 +17,26 @@ type dataset struct {
 	kernel *kernel
 }
 
-func (p *Plugin) open(ctx context.Context, spec op.Spec, code string, params op.Params) (op.Dataset, error) {
-	s, err := p.newStep(spec, op.Config{ID: op.SourceStep, Params: params})
+func (p *Plugin) open(ctx context.Context, o protocol.Operator, code string, params op.Params) (op.Dataset, error) {
+	s, err := p.newStep(o.Spec, op.Config{ID: op.SourceStep, Params: params})
 	if err != nil {
 		return nil, err
 	}
-	var opened *protocol.Dataset
-	err = p.pool.call(ctx, func(proc *process, _ *claim) (err error) {
-		if opened, err = proc.setUp(s.setup); err == nil && (opened == nil || opened.Len < 0) {
-			err = proc.malformed(errors.New("it gives no length for a source"))
+	opened := o.Dataset
+	if opened == nil {
+		err = p.pool.call(ctx, func(proc *process, _ *claim) (err error) {
+			opened, err = proc.setUp(s.setup)
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		return err
-	})
-	if err != nil {
-		return nil, err
 	}
-	schema := record.Schema{Open: spec.Opaque}
-	for _, port := range spec.Writes {
+	if opened == nil || opened.Len < 0 {
+		return nil, errors.New("the plugin gives no length for its source")
+	}
+	schema := record.Schema{Open: o.Opaque}
+	for _, port := range o.Writes {
 		schema = schema.With(port.Field, port.Type)
 	}
 	return &dataset{kernel: newKernel(p.pool, s), info: op.DatasetInfo{

@@ -79,6 +79,9 @@ type Operator struct {
 	// Code changes whenever the operator's behaviour does, and is the same in every process.
 	Code      string `json:"code,omitzero"`
 	Libraries string `json:"libraries,omitzero"`
+	// Dataset, for a source with no parameters, saves waiting for one process to set it up before
+	// the others start.
+	Dataset *Dataset `json:"dataset,omitzero"`
 }
 
 // Dataset answers the Setup of a source.

@@ -7,6 +7,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ._adapters import from_albumentations as from_albumentations
+from ._adapters import from_dataset as from_dataset
+from ._adapters import from_torchvision as from_torchvision
 from ._builtins import *  # noqa: F403
 from ._gather import gather_state as gather_state
 from ._pipeline import Pipeline as Pipeline

@@ -13,6 +13,7 @@ from .errors import PipelineError
 
 VERSION = 1
 _BARE = ""  # names the value of a step such as `batch: 64`
+PYTHON_SETTINGS = "<python>"  # among the settings, but no key of the document
 _KEY_ORDER = ("version", "seed", "plugins", "source", "steps")
 
 
@@ -23,32 +24,33 @@ class Document:
     text: str
     directory: str  # relative paths start here
     path: str | None = None  # the file that holds exactly this text, if one does
+    payload: object = None  # an open file that the text names, and that plugins read as they start
 
 
 def write(
     source: Step, steps: Sequence[Step], settings: Mapping[str, Any], directory: str, portable: bool
-) -> str:
-    """Returns a pipeline's YAML. A portable one must make sense to another process, later."""
+) -> Document:
+    """Returns a pipeline as YAML. A portable one must make sense to another process, later."""
     every = list(walk([source, steps]))
+    settings = dict(settings)
+    python = settings.pop(PYTHON_SETTINGS, {})
     plugins = dict(settings.get("plugins") or {})
     for step in every:
         if step.plugin is not None:
             _add_plugin(plugins, *step.plugin._entry(directory))
-    calls = [step for step in every if step.call is not None]
-    writer = _Writer(_host_calls(calls, plugins, portable) if calls else {})
+    hosted: dict[int, Step] = {}
+    payload = None
+    if calls := [step for step in every if step.call is not None]:
+        from .callables.hosting import host  # It imports NumPy, which a builder does without.
+
+        hosted, payload = host(calls, plugins, python, portable)
+    writer = _Writer(hosted)
     document = {"version": VERSION, **settings, "source": writer.step(source)}
     document["steps"] = writer.steps(steps)
     if plugins:
         document["plugins"] = plugins
-    return _yaml.dump({key: document[key] for key in _KEY_ORDER if key in document} | document)
-
-
-def _host_calls(calls: list[Step], plugins: dict[str, Any], portable: bool) -> dict[int, Step]:
-    """Adds the plugin that hosts the Python callables to ``plugins``.
-
-    Returns, by the ``id()`` of each step in ``calls``, the step to write in its place.
-    """
-    raise PipelineError(f"{calls[0].op} is a Python callable, which this build cannot host")
+    text = _yaml.dump({key: document[key] for key in _KEY_ORDER if key in document} | document)
+    return Document(text, directory, payload=payload)
 
 
 def _add_plugin(plugins: dict[str, Any], name: str, entry: Any) -> None:

@@ -45,6 +45,7 @@ class Loader:
     ) -> None:
         ranks = _ranks.discover(rank, world_size)
         self._convert = _formats.converter(format, pin_memory)
+        self._payload = document.payload
         self._engine = Engine()
         self._reader = Reader(self._engine.memory, self._engine.connection)
         self._close = weakref.finalize(self, _close, self._engine, self._reader)
@@ -119,6 +120,7 @@ class Loader:
     def close(self) -> None:
         """Ends the engine. Batches that are still held stay valid."""
         self._close()
+        self._payload = None
 
     def __enter__(self) -> Loader:
         return self

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _requests
-from ._document import VERSION, Document, read, write
+from ._document import PYTHON_SETTINGS, VERSION, Document, read, write
 from ._step import CallKind, PathLike, Step, StepLike, any_order, as_step, new_step, plain
 from ._stream_methods import StreamMethods
 
@@ -102,9 +102,17 @@ class Pipeline(StreamMethods):
         """Sets how many streams the steps that change counts run in."""
         return self._with(lanes=plain(lanes, "lanes"))
 
+    def with_python(self, **settings: Any) -> Pipeline:
+        """Sets keys of the plugin that runs this pipeline's callables and ``from_dataset``.
+
+        They are ``timeout``, ``start_timeout``, ``processes``, ``threads``, ``env`` and ``assets``.
+        """
+        earlier = self._settings.get(PYTHON_SETTINGS, {})
+        return self._with(**{PYTHON_SETTINGS: {**earlier, **settings}})
+
     def to_yaml(self) -> str:
         """Returns the pipeline document. Relative paths stay as they were written."""
-        return self._write(portable=True)
+        return self._write(portable=True).text
 
     def explain(
         self,
@@ -195,11 +203,11 @@ class Pipeline(StreamMethods):
     def _with(self, **settings: Any) -> Pipeline:
         return dataclasses.replace(self, _settings={**self._settings, **settings}, _file=None)
 
-    def _write(self, portable: bool) -> str:
+    def _write(self, portable: bool) -> Document:
         return write(self._source, self._steps, self._settings, self._directory, portable)
 
     def _document(self) -> Document:
-        return self._file or Document(self._write(portable=False), self._directory)
+        return self._file or self._write(portable=False)
 
 
 def from_source(source: Step, seed: int | None) -> Pipeline:

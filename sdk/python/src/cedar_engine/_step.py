@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 ANY_ORDER = "any_order"
 STEP_KEYS = ("id", "field", "after")
 
-CallKind: TypeAlias = Literal["map", "filter", "flat_map"]
+CallKind: TypeAlias = Literal["map", "filter", "flat_map", "source"]
 StepLike: TypeAlias = "Step | Callable[..., Any]"
 After: TypeAlias = "str | StepLike | Sequence[str | StepLike]"
 PathLike: TypeAlias = "str | os.PathLike[str]"

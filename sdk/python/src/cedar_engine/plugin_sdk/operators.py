@@ -61,6 +61,8 @@ def make_spec(name: str, kind: str, declared: Declared) -> dict[str, Any]:
         if "dtype" in declared or "same_type" in declared:
             raise TypeError("dtype and same_type describe one field: name it with field=")
         return spec | {"opaque": True}
+    if kind == "filter" and declared["field"] == "key":
+        return spec  # The key is no field, and comes with every sample.
     port = {"field": declared["field"]}
     needs = {"kind": "tensor", "dtype": declared["dtype"]} if "dtype" in declared else {}
     spec["reads"] = [port | needs]

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import frame, sources, steps
+from . import datasets, frame, sources, steps
 from .operators import Operator
 from .seeding import Seeder
 from .transport import Message, converse
@@ -80,11 +80,8 @@ class _Server:
     def _set_up(self, setup: Message) -> Message:
         operator = next(o for o in self._operators if o.spec["name"] == setup["operator"])
         self._steps[setup["step"]] = step = steps.Step(operator, setup, self._seeder)
-        if operator.spec["kind"] != "source":
-            return {}
-        classes = getattr(step.dataset, "classes", None)
-        names = [] if classes is None else [str(name) for name in classes]
-        return {"dataset": {"len": len(step.dataset), "classes": names}}
+        is_source = operator.spec["kind"] == "source"
+        return {"dataset": datasets.describe(step.dataset)} if is_source else {}
 
     def _run(self, run: Message) -> Message:
         entries = frame.decode(self._reserve(run["size"]))

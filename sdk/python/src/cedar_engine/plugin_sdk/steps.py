@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from . import frame
+from . import datasets, frame
 from .operators import Operator
 from .rand import Rng, derive
 from .seeding import Seeder
@@ -30,6 +30,7 @@ class Step:
         self._seed, self._takes_rng = seeder.seed, operator.takes_rng
         (read,), (written,) = spec.get("reads", [{}]), spec.get("writes", [{}])
         self._field: str | None = setup["field"] or read.get("field")
+        self._opaque = spec.get("opaque", False)
         self._dtype, self._same_type = read.get("dtype"), written.get("same_type")
         self._converters = Converter(self._batched, False), Converter(self._batched, True)
 
@@ -45,7 +46,7 @@ class Step:
         convert = self._converters[followed].convert
         self._seed(derive(seed, self._salt))
         if self._kind == "source":
-            return [convert(_as_sample(self.dataset[fields["index"]]), {}, {})]
+            return [convert(datasets.as_sample(self.dataset[fields["index"]]), {}, {})]
 
         data = self._input(key, fields)
         if self._kind == "filter" and not alone:
@@ -68,10 +69,12 @@ class Step:
         return self._children(result, given)
 
     def _input(self, key: str, fields: dict[str, Any]) -> Any:
-        if self._field is None:
+        if self._opaque:
             sample = Sample(fields)
             sample.setdefault("key", key)  # A batch has its keys as a field.
             return sample
+        if self._field is None:
+            return key
         if self._field not in fields:
             raise UnusableValue(f"the sample has no field {self._field!r}")
         value = fields[self._field]
@@ -120,18 +123,6 @@ class Step:
 
 def _field_of(path: Any) -> Any:
     return _field_of(path[0]) if isinstance(path, tuple) else path
-
-
-def _as_sample(item: Any) -> Mapping[str, Any]:
-    if isinstance(item, Mapping):
-        # Every sample's key is its index, so a dataset's own must make way.
-        return {"dataset_key" if name == "key" else name: value for name, value in item.items()}
-    if not isinstance(item, tuple):
-        return {"data": item}
-    if hasattr(item, "_fields"):
-        return _as_sample(dict(zip(item._fields, item, strict=True)))
-    names = ["image", "label", *(f"item{i}" for i in range(2, len(item)))]
-    return dict(zip(names, item, strict=False))
 
 
 def run(
