@@ -35,13 +35,17 @@ func (p *Plugin) open(ctx context.Context, o protocol.Operator, code string, par
 	if opened == nil || opened.Len < 0 {
 		return nil, errors.New("the plugin gives no length for its source")
 	}
+	files, err := p.files.ofParams(o.Spec, op.Config{Params: params, Env: p.config.Env})
+	if err != nil {
+		return nil, err
+	}
 	schema := record.Schema{Open: o.Opaque}
 	for _, port := range o.Writes {
 		schema = schema.With(port.Field, port.Type)
 	}
 	return &dataset{kernel: newKernel(p.pool, s), info: op.DatasetInfo{
 		Len: opened.Len, Classes: opened.Classes, Schema: schema,
-		Fingerprint: digest(code, strconv.FormatInt(opened.Len, 10), opened.Classes),
+		Fingerprint: digest(code, files, strconv.FormatInt(opened.Len, 10), opened.Classes),
 		Computes:    true, Random: true,
 	}}, nil
 }

@@ -18,8 +18,8 @@ def from_dataset(
     """Starts a pipeline from a map-style PyTorch or Hugging Face dataset, or a list.
 
     A sample's key is its index. A dict item gives its own fields, a tuple gives ``image``,
-    ``label``, ``item2`` and so on, and anything else gives ``data``. ``fields`` names the parts of a
-    tuple otherwise.
+    ``label``, ``item2`` and so on, and anything else gives ``data``. ``fields`` names the parts of
+    a tuple otherwise.
     """
     if isinstance(dataset, Mapping):
         raise TypeError('from_dataset takes one dataset: pick a split, as in dataset["train"]')

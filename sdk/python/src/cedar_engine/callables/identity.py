@@ -179,7 +179,7 @@ class Identity:
         elif torch and isinstance(value, torch.Tensor) and value.layout == torch.strided:
             dense = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8)
             yield from (str(value.dtype), tuple(value.shape), dense.numpy())
-        elif isinstance(value, getattr(datasets, "Dataset", ())) and hasattr(value, "_fingerprint"):
+        elif hasattr(datasets, "DatasetDict") and isinstance(value, vars(datasets)["Dataset"]):
             yield from (value._fingerprint, value.format["type"], value.format["format_kwargs"])
         elif value is not os.environ:
             yield type(value)

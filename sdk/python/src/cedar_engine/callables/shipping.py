@@ -75,7 +75,7 @@ def _snapshots(used: Mapping[Any, tuple[Any, str, Any]]) -> Iterator[tuple[Any, 
 
 @contextlib.contextmanager
 def _unfindable_by_value(identities: Mapping[Hosted, Identity]) -> Iterator[None]:
-    """Pickles by value the user's modules that were loaded by path, which a worker cannot import."""
+    """Pickles by value the modules that were loaded by path, which a worker cannot import."""
     names = {name for identity in identities.values() for name in identity.own_modules}
     names -= {"__main__", *cloudpickle.list_registry_pickle_by_value()}
     modules = [sys.modules[n] for n in names if n in sys.modules and not _findable(n)]

@@ -1,0 +1,67 @@
+// Command probe uses each part of the SDK, for tests of both builds.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	cedar "github.com/cedar-engine/cedar-engine/sdk/go"
+)
+
+var plugin = cedar.New(
+	cedar.Map("echo", func(*cedar.Sample, *cedar.NoParams, *cedar.Rand) error { return nil }, cedar.Options{}),
+	cedar.Map("draw", draw, cedar.Options{Field: "text"}),
+	cedar.Map("show", show, cedar.Options{}),
+	cedar.Map("constant", constant, cedar.Options{Field: "image"}),
+	cedar.Map("poke", poke, cedar.Options{SameShape: true}),
+	cedar.Filter("filled", func(text *string, _ *cedar.NoParams, _ *cedar.Rand) (bool, error) { return *text != "", nil }, cedar.Options{}),
+	cedar.FlatMap("words", func(text *string, _ *cedar.NoParams, _ *cedar.Rand) ([]string, error) {
+		return strings.Fields(*text), nil
+	}, cedar.Options{}),
+)
+
+func draw(value *cedar.Value, _ *cedar.NoParams, rng *cedar.Rand) error {
+	text, err := json.Marshal([]any{rng.Uint64(), rng.Float64(), rng.Below(224)})
+	value.Data = text
+	return err
+}
+
+type params struct {
+	MaxSize int      `default:"9007199254740991" min:"1"`
+	Ratio   float32  `default:"0.5"`
+	Mode    string   `default:"a" choices:"a,b"`
+	On      bool     `default:"true"`
+	Sizes   []int    `default:"[1, 2]"`
+	Names   []string `default:"[\"x\"]"`
+	Extra   *map[string]int
+	asset   []byte
+}
+
+func (p *params) Setup() (err error) {
+	if p.Mode == "b" {
+		return errors.New("mode b is refused")
+	}
+	p.asset, err = cedar.Asset("greeting")
+	return err
+}
+
+func show(text *string, p *params, _ *cedar.Rand) error {
+	encoded, err := json.Marshal(p)
+	*text = string(p.asset) + string(encoded)
+	return err
+}
+
+var pixels = []uint8{1, 2, 3}
+
+func constant(t *cedar.Tensor[uint8], _ *cedar.NoParams, _ *cedar.Rand) error {
+	t.Shape, t.Data = []int{1, 1, 3}, pixels
+	return nil
+}
+
+func poke(image *cedar.Image, p *struct{ X int }, _ *cedar.Rand) error {
+	image.Pixel(p.X, 0)[0]++
+	return nil
+}
+
+func main() { plugin.Serve() }

@@ -1,0 +1,122 @@
+"""Plugins written with the Python and Go SDKs, and the guides' examples, from the command line."""
+
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+TYPED = """
+from __future__ import annotations
+from pathlib import Path
+from typing import Annotated, Literal
+from copied_sdk import Param, asset, flat_map, serve, source
+
+print("x" * 100_000, end="")
+
+class Words(list):
+    classes = ["short", "long"]
+
+@source
+def words(file: Path, times: Annotated[int, Param(min=1)] = 1):
+    return Words({"text": word} for word in file.read_text().split() * times)
+
+@flat_map(field="text")
+def show(text, scale: float = 1, mode: Literal["a", "b"] = "a", sizes: list[float] | None = None):
+    import helper
+    yield f"{text} {scale!r} {mode} {sizes} {asset('note').read_text()} {helper.VALUE}"
+
+serve(words, show)
+"""
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_the_cutouts_of_both_languages_and_the_guide_agree(
+    repo, tmp_path, run_pipeline, image_folder
+):
+    example = repo / "examples/plugins/go-cutout"
+    assert blocks(repo / "docs/plugins-go.md", "go")[0] in (example / "main.go").read_text()
+    subprocess.run(["go", "build", "-o", tmp_path / "cutout"], cwd=example, check=True)
+    (tmp_path / "aug.py").write_text(blocks(repo / "docs/plugins-python.md", "python")[1])
+
+    def images(command, *steps):
+        document = {
+            "plugins": {"aug": {"command": command}},
+            "source": {"image_folder": {"path": image_folder}},
+            "steps": [
+                "image.decode",
+                {"image.resize": {"size": [20, 20]}},
+                *steps,
+                {"batch": {"size": 7}},
+            ],
+        }
+        return run_pipeline(document).column("image")
+
+    cutout = {"aug.cutout": {"size": 5}}
+    plain, go = images(["./cutout"]), images(["./cutout"], cutout)
+    changed = (plain != go).any(axis=3).sum(axis=(1, 2))
+    assert changed.max() == 25
+    assert not go[plain != go].any()
+    for script in ("aug.py", repo / "examples/plugins/python-cutout/plugin.py"):
+        assert np.array_equal(images([sys.executable, script], cutout), go)
+
+
+def test_the_guides_callables(repo, engine):
+    code = blocks(repo / "docs/plugins-python.md", "python")[0]
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_example_filter(repo, tmp_path, run_pipeline):
+    (tmp_path / "lines.txt").write_text("a b\na\na b c\n")
+    script = repo / "examples/plugins/python-cutout/plugin.py"
+    document = {
+        "plugins": {"aug": {"command": [sys.executable, script]}},
+        "source": {"lines": {"path": "lines.txt"}},
+        "steps": [{"aug.has_words": {"at_least": 2}}, {"batch": {"size": 3}}],
+    }
+    assert run_pipeline(document).column("text").tolist() == ["a b", "a b c"]
+
+
+@pytest.fixture
+def typed(repo, tmp_path):
+    shutil.copytree(repo / "sdk/python/src/cedar_engine/plugin_sdk", tmp_path / "copied_sdk")
+    files = {"main.py": TYPED, "helper.py": "VALUE = 1", "words.txt": "p q", "note.txt": "hi"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(textwrap.dedent(text))
+
+    def document(**params):
+        entry = {"command": [sys.executable, "main.py"], "assets": {"note": "note.txt"}}
+        return {
+            "plugins": {"my": entry},
+            "source": {"my.words": {"file": "words.txt", "times": 2}},
+            "steps": [{"my.show": params}, {"batch": {"size": 2}}],
+        }
+
+    return document
+
+
+def test_parameters_are_typed_and_checked(typed, run_pipeline):
+    texts = run_pipeline(typed(sizes=2)).column("text").tolist()
+    assert texts == ["p 1.0 a [2.0] hi 1", "q 1.0 a [2.0] hi 1"] * 2
+    assert 'unknown value "zzz"' in run_pipeline(typed(mode="zzz"), status=2).stderr
+
+
+@pytest.mark.parametrize("file", ["helper.py", "note.txt", "words.txt"])
+def test_a_checkpoint_is_refused_after_an_edit(typed, run_pipeline, tmp_path, cli, file):
+    flags = "--checkpoint", tmp_path / "state.json", "--max-batches", 1
+    run_pipeline(typed(), *flags)
+    (tmp_path / file).write_text((tmp_path / file).read_text() + " ")
+    assert "checkpoint" in run_pipeline(typed(), *flags, status=2).stderr
+
+
+def test_an_import_error_shows_its_traceback(typed, run_pipeline, tmp_path):
+    (tmp_path / "main.py").write_text("import no_such_module")
+    stderr = run_pipeline(typed(), status=2).stderr
+    assert "exited with status 1" in stderr
+    assert "No module named 'no_such_module'" in stderr
