@@ -75,10 +75,10 @@ def _time_batches(pipe: Connection, loader: Loader, seconds: float, skip: int) -
             next(batches)
         _consume(batches, loader.burst, seconds / 4, skip)
 
-        cpu, start = _tree_cpu_seconds(), time.perf_counter()
+        cpu, start = tree_cpu_seconds(), time.perf_counter()
         images = _consume(batches, loader.burst, seconds, 1)
         elapsed = time.perf_counter() - start
-        cpu = _tree_cpu_seconds() - cpu
+        cpu = tree_cpu_seconds() - cpu
     pipe.send(Speed(images / elapsed, 1000 * cpu / images, first_batch))
 
 
@@ -105,7 +105,7 @@ def _consume(batches: Batches, burst: int, seconds: float, images: int) -> int:
     return seen
 
 
-def _tree_cpu_seconds() -> float:
+def tree_cpu_seconds() -> float:
     # User and system time, each process's own and that of the children that it has reaped.
     return _tree_sum(lambda process: sum(process.cpu_times()[:4]))
 

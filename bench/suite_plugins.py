@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bench import ROOT, recipes, report
+from bench import ROOT, python_steps, recipes, report
 from bench.session import Session, timed
 from bench.suite_loader import imagenet
 
@@ -22,4 +22,4 @@ def cutout(session: Session) -> Iterator[str]:
     yield report.speeds(results)
 
 
-CASES = [cutout]
+CASES = [cutout, *python_steps.CASES]

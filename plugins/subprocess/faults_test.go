@@ -82,6 +82,28 @@ func TestAFaultyProcessIsReplaced(t *testing.T) {
 	}
 }
 
+func TestARetryAvoidsIdleProcessesThatWereHitToo(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		p, work := load(t, config(nil)), gate(t.TempDir())
+		work.shut()
+		var calls sync.WaitGroup
+		for range 3 {
+			calls.Go(func() { must(order(t.Context(), p, "gate "+string(work))) })
+		}
+		pids := work.arrivals(t, 3)
+		work.open()
+		calls.Wait()
+		for _, pid := range pids {
+			_ = syscall.Kill(must(strconv.Atoi(pid)), signal)
+		}
+		_, _ = order(t.Context(), p, "pid")
+		if _, err := order(t.Context(), p, "pid"); err != nil {
+			t.Errorf("after %v: %v", signal, err)
+		}
+	}
+}
+
 func TestStartFailuresAreNamed(t *testing.T) {
 	t.Parallel()
 	for script, want := range map[string][]string{

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
@@ -20,6 +21,7 @@ type pool struct {
 	settings    settings
 	description *protocol.Description
 	output      *lineLimit
+	faults      atomic.Int64 // processes that were given up
 
 	life   context.Context // ending it kills every process
 	end    context.CancelFunc
@@ -146,6 +148,9 @@ func (p *pool) grow() {
 
 func (p *pool) start() {
 	proc, description, err := startProcess(p)
+	if op.IsTransient(err) { // The call that is waiting may be a sample's last try.
+		proc, description, err = startProcess(p)
+	}
 	if err == nil && !reflect.DeepEqual(description, p.description) {
 		proc.close()
 		err = op.Fatal(errors.New("its code has changed since the pipeline started, or it captures a value " +

@@ -7,28 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
-	"github.com/hashicorp/go-plugin/runner"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
 )
 
-const (
-	// A process that has been idle for idleTime must pass a health check within healthTimeout.
-	idleTime      = 5 * time.Second
-	healthTimeout = 5 * time.Second
-	// A busy process may be unable to answer one, as when Python holds its lock, so it is only
-	// checked for having been stopped.
-	stopCheck = time.Second
-)
+// stopCheck is how often a busy process is checked for having been stopped. It cannot be held to a
+// health check, which Python does not answer while a long C call holds its lock.
+const stopCheck = time.Second
 
 // process is one running copy of a plugin. One goroutine uses it at a time.
 type process struct {
@@ -48,103 +39,8 @@ type process struct {
 
 	ready    map[int]*protocol.Dataset // the steps that are set up
 	lastUsed time.Time
+	faults   int64 // the pool's count when this process last passed a health check
 	broken   bool
-}
-
-func startProcess(pool *pool) (*process, *protocol.Description, error) {
-	file, err := newSharedFile()
-	if err != nil {
-		return nil, nil, fmt.Errorf("creating shared memory: %w", err)
-	}
-	p := &process{pool: pool, memory: protocol.Memory{File: file}, ready: map[int]*protocol.Dataset{}}
-	p.child = newChild(pool.config, file, &output{log: pool.config.Log, limit: pool.output})
-	var life context.Context
-	life, p.end = context.WithCancel(pool.life)
-	context.AfterFunc(life, p.child.kill)
-
-	description, err := p.connect(life)
-	if err != nil {
-		p.close()
-		return nil, nil, err
-	}
-	return p, description, nil
-}
-
-func (p *process) connect(life context.Context) (*protocol.Description, error) {
-	s := p.pool.settings
-	p.client = plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig:  protocol.Handshake,
-		Plugins:          protocol.Plugins(nil),
-		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		StartTimeout:     s.startTimeout,
-		// The host's environment would otherwise override the thread limits.
-		SkipHostEnv: true,
-		RunnerFunc: func(_ hclog.Logger, cmd *exec.Cmd, socketDir string) (runner.Runner, error) {
-			p.child.cmd.Env, p.child.socketDir = append(s.environment(), cmd.Env...), socketDir
-			return p.child, nil
-		},
-		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketParent()},
-		Logger:           hclog.NewNullLogger(),
-		SyncStdout:       p.child.output,
-		SyncStderr:       p.child.output,
-	})
-	// go-plugin's own deadline covers only the handshake, and not connecting.
-	deadline := time.AfterFunc(s.startTimeout, p.child.kill)
-	began := time.Now()
-	err := p.dial(life)
-	deadline.Stop()
-	switch {
-	case err == nil:
-	case p.child.cmd.Process == nil:
-		return nil, fmt.Errorf("cannot run its command: %w", err)
-	case time.Since(began) >= s.startTimeout:
-		return nil, p.fault("did not start within %v; if it needs longer, raise its `start_timeout`", s.startTimeout)
-	case p.child.version() != "" && p.child.version() != fmt.Sprint(protocol.Version):
-		return nil, fmt.Errorf("it speaks version %s of the plugin protocol, and this engine version %d; "+
-			"run `cedar-engine plugin upgrade` on it", p.child.version(), protocol.Version)
-	case p.child.version() == "":
-		return nil, p.fault("%s before it served any operator", p.child.fate())
-	default:
-		return nil, p.fault("cannot be reached (%v)", err)
-	}
-	// The connection outlives its socket, and what is gone cannot be left behind.
-	_ = os.RemoveAll(p.child.socketDir)
-
-	response, err := p.ask(protocol.Request{Describe: &protocol.Describe{Assets: s.assets}})
-	if err == nil && response.Description == nil {
-		err = errors.New("it did not describe its operators")
-	}
-	return response.Description, err
-}
-
-func (p *process) dial(life context.Context) error {
-	client, err := p.client.Client()
-	if err != nil {
-		return err
-	}
-	if err := client.Ping(); err != nil {
-		return fmt.Errorf("health check: %w", err)
-	}
-	p.conn = client.(*plugin.GRPCClient).Conn
-	if p.session, err = protocol.Open(life, p.conn); err != nil {
-		return err
-	}
-	p.answers = make(chan []byte, 1)
-	go func() {
-		defer close(p.answers)
-		for {
-			data, err := p.session.Receive()
-			if err != nil {
-				return
-			}
-			select {
-			case p.answers <- data:
-			case <-life.Done():
-				return
-			}
-		}
-	}()
-	return nil
 }
 
 // ask sends a request and waits for its response. The plugin's refusal is a Fatal error.
@@ -199,6 +95,7 @@ func (p *process) await(timeout time.Duration, setting string) ([]byte, error) {
 // fault gives the process up, and says why with its last words.
 func (p *process) fault(format string, args ...any) error {
 	p.broken = true
+	p.pool.faults.Add(1)
 	p.child.kill()
 	<-p.child.exited
 	if p.pool.life.Err() != nil {
@@ -210,26 +107,6 @@ func (p *process) fault(format string, args ...any) error {
 func (p *process) malformed(err error) error {
 	p.broken = true
 	return op.Fatal(fmt.Errorf("the plugin's reply breaks the protocol: %w", err))
-}
-
-// healthy finds a process that died or froze while idle, so that no sample takes the blame.
-func (p *process) healthy() bool {
-	select {
-	case <-p.child.exited:
-		p.broken = true
-	default:
-		if time.Since(p.lastUsed) > idleTime {
-			ctx, cancel := context.WithTimeout(p.pool.life, healthTimeout)
-			defer cancel()
-			request := &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName}
-			_, err := grpc_health_v1.NewHealthClient(p.conn).Check(ctx, request)
-			p.broken = err != nil
-		}
-	}
-	if p.broken && p.pool.life.Err() == nil {
-		p.pool.config.Log.Warn("replacing an idle process that no longer answers", "pid", p.child.pid())
-	}
-	return !p.broken
 }
 
 // setUp prepares a step if this process has not seen it.
@@ -263,13 +140,4 @@ func (p *process) close() {
 	_ = p.memory.Close()
 	p.charge(&p.shared, 0)
 	p.charge(&p.private, 0)
-}
-
-// socketParent is the temporary folder, unless a socket's path would be too long there.
-func socketParent() string {
-	const longest = 56 // of 104 bytes, go-plugin's folder and file take up to 40
-	if dir := locate("", os.TempDir()); len(dir) <= longest {
-		return dir
-	}
-	return "/tmp"
 }

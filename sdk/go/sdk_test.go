@@ -58,7 +58,9 @@ type probe struct {
 	op.Provider
 }
 
-func (p probe) bind(name string, params map[string]any) *op.Step { return must(p.tryBind(name, params)) }
+func (p probe) bind(name string, params map[string]any) *op.Step {
+	return must(p.tryBind(name, params))
+}
 
 func (p probe) tryBind(name string, params map[string]any) (*op.Step, error) {
 	o := p.Operators[slices.IndexFunc(p.Operators, func(o op.Operator) bool { return o.Spec.Name == name })]

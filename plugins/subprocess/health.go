@@ -1,0 +1,40 @@
+package subprocess
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc/health/grpc_health_v1"
+)
+
+const (
+	idleTime      = 5 * time.Second
+	healthTimeout = 5 * time.Second
+)
+
+// healthy finds a process that died or froze while idle, so that no sample takes the blame. It asks
+// after a long rest, and after another's fault: what hit that one may have hit them all, and the
+// next call may be a retry.
+func (p *process) healthy() bool {
+	select {
+	case <-p.child.exited:
+		p.broken = true
+	default:
+		if faults := p.pool.faults.Load(); faults != p.faults || time.Since(p.lastUsed) > idleTime {
+			p.faults, p.broken = faults, isStopped(p.child.pid()) || p.ping() != nil
+		}
+	}
+	if p.broken && p.pool.life.Err() == nil {
+		p.pool.config.Log.Warn("replacing an idle process that no longer answers", "pid", p.child.pid())
+	}
+	return !p.broken
+}
+
+// ping is go-plugin's Ping, which has no deadline.
+func (p *process) ping() error {
+	ctx, cancel := context.WithTimeout(p.pool.life, healthTimeout)
+	defer cancel()
+	_, err := grpc_health_v1.NewHealthClient(p.conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName})
+	return err
+}
