@@ -51,6 +51,9 @@ func assemble(ctx context.Context, doc *Document, setup *core.Setup, extra []op.
 
 // loadPlugin picks the host for a plugin. No more than workers calls reach it at a time.
 func loadPlugin(ctx context.Context, p pipeline.Plugin, env op.Env, workers int) (op.Provider, io.Closer, error) {
+	if p.Command != nil {
+		return loadSubprocess(ctx, p, env, workers)
+	}
 	return op.Provider{}, nil, errors.New("no host runs this kind of plugin")
 }
 

@@ -1,0 +1,22 @@
+package engine
+
+import (
+	"context"
+	"io"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/plugins/subprocess"
+)
+
+func loadSubprocess(ctx context.Context, p pipeline.Plugin, env op.Env, workers int) (op.Provider, io.Closer, error) {
+	settings, err := p.Settings(subprocess.Settings())
+	if err != nil {
+		return op.Provider{}, nil, err
+	}
+	plugin, err := subprocess.Load(ctx, subprocess.Config{Name: p.Name, Command: p.Command, Workers: workers, Settings: settings, Env: env})
+	if err != nil {
+		return op.Provider{}, nil, err
+	}
+	return plugin.Provider(), plugin, nil
+}
