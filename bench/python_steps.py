@@ -1,11 +1,9 @@
 """What Python code costs in the engine. Run it as `python -m bench.python_steps`."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from torchvision import datasets, transforms
@@ -57,17 +55,15 @@ def python_dataset(session: Session) -> Iterator[str]:
 
 def python_step(session: Session) -> Iterator[str]:
     """A Python step that does nothing"""
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "small.jsonl")
-        path.write_text("".join(f'{{"id": {n}, "text": "sample {n}"}}\n' for n in range(200_000)))
-        source = ce.jsonl(path).tuning(cache={"memory": 0})
-        extra = []
-        for _ in range(session.rounds):
-            without, with_step = (
-                _cpu_microseconds(pipeline, session.seconds / 2)
-                for pipeline in (source, source.map(lambda sample: sample))
-            )
-            extra.append(with_step - without)
+    # A source never shares a round trip with a step, so the difference includes the step's own.
+    source = ce.from_dataset([{"id": n, "text": f"sample {n}"} for n in range(100_000)])
+    extra = []
+    for _ in range(session.rounds):
+        without, with_step = (
+            _cpu_microseconds(pipeline, session.seconds / 2)
+            for pipeline in (source, source.map(lambda sample: sample))
+        )
+        extra.append(with_step - without)
     case = "CPU time that the step adds to a sample, in all processes"
     yield report.targets([report.at_most(case, extra, 30, " µs")])
 

@@ -191,19 +191,22 @@ def test_a_module_global_that_was_changed_reaches_the_workers(monkeypatch):
     assert [sample["n"] for sample in collect(numbers(3).map(scaled))] == [0, 5, 10]
 
 
-def misbehave(how, marker, sample):
-    if sample["n"] == 7 and not (marker and marker.exists()):
-        if marker:
-            marker.touch()
-        if how == "hang":
-            time.sleep(600)
-        os.kill(os.getpid(), how)
-    return {"n": sample["n"], "noise": random.random()}
+def faulty_step(how, marker=None):
+    def misbehave(sample):
+        if sample["n"] == 7 and not (marker and marker.exists()):
+            if marker:
+                marker.touch()
+            if how == "hang":
+                time.sleep(600)
+            os.kill(os.getpid(), how)
+        return {"n": sample["n"], "noise": random.random()}
+
+    return misbehave
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP, "hang"])
 def test_a_passing_fault_changes_nothing(how, tmp_path):
-    step = functools.partial(misbehave, how, tmp_path / "happened")
+    step = faulty_step(how, tmp_path / "happened")
     pipeline = numbers().map(step).with_python(timeout=2 if how == "hang" else 60)
     faulty = collect(pipeline, workers=1)
     assert (tmp_path / "happened").exists()
@@ -211,7 +214,7 @@ def test_a_passing_fault_changes_nothing(how, tmp_path):
 
 
 def test_a_sample_that_always_kills_fails_the_run_by_its_key():
-    pipeline = numbers().map(functools.partial(misbehave, signal.SIGSEGV, None))
+    pipeline = numbers().map(faulty_step(signal.SIGSEGV))
     with pytest.raises(ce.SampleError, match=r"(?s) 7.*signal 11.*in misbehave"):
         collect(pipeline.on_error("skip", max_fraction=1), workers=1)
 
@@ -263,12 +266,13 @@ def test_importable_callables_round_trip(tmp_path, monkeypatch, run_pipeline):
     """
     (tmp_path / "code").mkdir()
     script(tmp_path / "code", code, "round_trip_steps.py")
-    (tmp_path / "lines.txt").write_text("One\n2\nThree\n")
+    for number, text in enumerate(["One", "2", "Three"]):
+        (tmp_path / f"{number}.txt").write_text(text)
     monkeypatch.syspath_prepend(tmp_path / "code")
     from round_trip_steps import noisy
 
-    source = ce.lines(tmp_path / "lines.txt")
-    pipeline = source.map(str.upper, field="text").filter(str.isalpha, field="text")
+    source = ce.files(tmp_path / "*.txt")
+    pipeline = source.map(bytes.decode, str.upper, field="data").filter(str.isalpha, field="data")
     pipeline = pipeline.map(noisy).batch(2)
     saved = tmp_path / "saved.yaml"
     saved.write_text(pipeline.to_yaml())
@@ -278,7 +282,7 @@ def test_importable_callables_round_trip(tmp_path, monkeypatch, run_pipeline):
         state = loader.state_dict()
         (batch,) = loader
     run = run_pipeline(saved)
-    assert run.column("text").tolist() == ["ONE", "THREE"]
+    assert run.column("data").tolist() == ["ONE", "THREE"]
     assert np.array_equal(run.column("noise"), batch["noise"])
     with ce.load(saved).loader() as loader:
         loader.load_state_dict(state)

@@ -9,6 +9,8 @@ import textwrap
 import numpy as np
 import pytest
 
+import cedar_engine as ce
+
 TYPED = """
 from __future__ import annotations
 from pathlib import Path
@@ -72,15 +74,12 @@ def test_the_guides_callables(repo, engine):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_the_example_filter(repo, tmp_path, run_pipeline):
-    (tmp_path / "lines.txt").write_text("a b\na\na b c\n")
+def test_the_example_filter(repo, engine):
     script = repo / "examples/plugins/python-cutout/plugin.py"
-    document = {
-        "plugins": {"aug": {"command": [sys.executable, script]}},
-        "source": {"lines": {"path": "lines.txt"}},
-        "steps": [{"aug.has_words": {"at_least": 2}}, {"batch": {"size": 3}}],
-    }
-    assert run_pipeline(document).column("text").tolist() == ["a b", "a b c"]
+    aug = ce.plugin(command=[sys.executable, script])
+    texts = ce.from_dataset([{"text": text} for text in ("a b", "a", "a b c")])
+    with texts.filter(aug.has_words(at_least=2)).loader(workers=1) as loader:
+        assert [sample["text"] for sample in loader] == ["a b", "a b c"]
 
 
 @pytest.fixture

@@ -46,6 +46,8 @@ def write(
         hosted, payload = host(calls, plugins, python, portable)
     writer = _Writer(hosted)
     document = {"version": VERSION, **settings, "source": writer.step(source)}
+    if isinstance(document["source"], str):  # Unlike a step, a source cannot be a bare name.
+        document["source"] = {document["source"]: {}}
     document["steps"] = writer.steps(steps)
     if plugins:
         document["plugins"] = plugins

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
+import marshal
 import os
 import pickle
 import sys
 import types
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -26,10 +28,32 @@ from .identity import Identity
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
 
 
+class _Snapshot(NamedTuple):
+    module: str
+    path: list[str]  # of attributes, from the module
+    digest: str
+    data: bytes
+
+    def restore(self) -> None:
+        owner = sys.modules.get(self.module)  # If nothing has imported it, nothing needs it.
+        *outer, name = self.path
+        for part in outer:
+            owner = getattr(owner, part, None)
+        if owner is not None and Identity(getattr(owner, name, None)).digest != self.digest:
+            setattr(owner, name, pickle.loads(self.data))
+
+
 class _Payload:
     def __init__(self) -> None:
         self.fd = os.memfd_create("cedar-engine-callables")
         weakref.finalize(self, os.close, self.fd)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.CodeType):  # cloudpickle drops the file that a traceback needs.
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
 
 
 def ship(targets: Mapping[Hosted, Any]) -> tuple[list[str], object]:
@@ -41,7 +65,7 @@ def ship(targets: Mapping[Hosted, Any]) -> tuple[list[str], object]:
     with open(payload.fd, "wb", closefd=False) as file, _unfindable_by_value(identities):
         pickle.dump((sys.argv, header), file)
         try:
-            cloudpickle.dump((list(targets.values()), list(_snapshots(used))), file)
+            _Pickler(file).dump((list(targets.values()), list(_snapshots(used))))
         except Exception as error:
             name = next((h.name for h, t in targets.items() if _dumps(t) is None), "a callable")
             raise PipelineError(
@@ -53,13 +77,15 @@ def ship(targets: Mapping[Hosted, Any]) -> tuple[list[str], object]:
 
 
 def _dumps(value: Any) -> bytes | None:
+    file = io.BytesIO()
     try:
-        return bytes(cloudpickle.dumps(value))
+        _Pickler(file).dump(value)
     except Exception:
         return None
+    return file.getvalue()
 
 
-def _snapshots(used: Mapping[Any, tuple[Any, str, Any]]) -> Iterator[tuple[Any, str, str, bytes]]:
+def _snapshots(used: Mapping[Any, tuple[Any, str, Any]]) -> Iterator[_Snapshot]:
     """Saves the globals that the callables use from modules, which a worker imports afresh.
 
     The user may have changed them since their import, as in ``config.SIZE = 96``.
@@ -70,7 +96,8 @@ def _snapshots(used: Mapping[Any, tuple[Any, str, Any]]) -> Iterator[tuple[Any, 
         if module in (None, "__main__") or defined_here or isinstance(value, types.ModuleType):
             continue
         if (data := _dumps(value)) is not None:
-            yield owner, name, Identity(value).digest, data
+            outer = owner.__qualname__.split(".") if isinstance(owner, type) else []
+            yield _Snapshot(str(module), [*outer, name], Identity(value).digest, data)
 
 
 @contextlib.contextmanager
@@ -104,9 +131,8 @@ def main(path: str) -> None:
         def load_all() -> list[Any]:
             file.seek(start)  # An earlier try may have failed.
             targets, snapshots = pickle.load(file)
-            for owner, name, digest, data in snapshots:
-                if name not in vars(owner) or Identity(vars(owner)[name]).digest != digest:
-                    setattr(owner, name, pickle.loads(data))
+            for snapshot in snapshots:
+                snapshot.restore()
             return list(targets)
 
         def load(index: int) -> Any:
