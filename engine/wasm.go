@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/wasmhost"
+)
+
+func loadWasm(ctx context.Context, p pipeline.Plugin, env op.Env) (op.Provider, io.Closer, error) {
+	settings, err := p.Settings([]op.Param{{Name: "limits", Type: op.Any}, {Name: "assets", Type: op.Any}})
+	if err != nil {
+		return op.Provider{}, nil, err
+	}
+	options := wasmhost.Options{CacheDir: filepath.Join(storage.CacheDir(), "wasm"), Log: env.Log, Memory: env.Memory}
+	if options.Limits, err = wasmLimits(settings); err != nil {
+		return op.Provider{}, nil, err
+	}
+	if options.Assets, err = readAssets(settings, env.Dir, options.Limits.Memory); err != nil {
+		return op.Provider{}, nil, err
+	}
+	module, err := readUpTo(env.Dir, p.Ref, options.Limits.ModuleSize)
+	if err != nil {
+		return op.Provider{}, nil, fmt.Errorf("%w; `cedar-engine plugin build DIR` makes DIR/plugin.wasm", err)
+	}
+	plugin, err := wasmhost.Load(ctx, module, options)
+	if err != nil {
+		return op.Provider{}, nil, fmt.Errorf("%s: %w", p.Ref, err)
+	}
+	return plugin.Provider(), plugin, nil
+}
+
+// mapping returns a setting that must be a map, if it is there.
+func mapping(settings op.Params, name, example string) (map[string]any, error) {
+	m, ok := settings[name].(map[string]any)
+	if !ok && settings.Has(name) {
+		return nil, fmt.Errorf("%s must be a map such as %s", name, example)
+	}
+	return m, nil
+}
+
+func wasmLimits(settings op.Params) (l wasmhost.Limits, err error) {
+	const count, size, duration = "a count such as 1000", "a size such as 64MiB", "a time such as 30s"
+	known := map[string]struct {
+		form string
+		into *int64
+	}{
+		"time": {duration, (*int64)(&l.Time)}, "memory": {size, &l.Memory}, "table": {count, &l.Table},
+		"stack": {size, &l.Stack}, "output": {size, &l.Output}, "log_rate": {count, &l.LogRate},
+		"module_size": {size, &l.ModuleSize},
+	}
+	given, err := mapping(settings, "limits", "{time: 30s, memory: 1GiB}")
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		limit, ok := known[name]
+		if !ok {
+			return l, op.Unknown("limit", name, slices.Collect(maps.Keys(known)))
+		}
+		if *limit.into = parseAmount(given[name], limit.form == duration); *limit.into <= 0 {
+			return l, fmt.Errorf("limits.%s must be %s, above zero, not %v", name, limit.form, given[name])
+		}
+	}
+	return l.WithDefaults(), err
+}
+
+// parseAmount reads bytes, a count, or nanoseconds, where a bare number is seconds. It returns 0
+// for anything else.
+func parseAmount(value any, isTime bool) int64 {
+	text := fmt.Sprint(value)
+	if !isTime {
+		n, _ := humanize.ParseBytes(text)
+		return int64(min(n, math.MaxInt64-1))
+	}
+	if _, hasUnit := value.(string); !hasUnit {
+		text += "s"
+	}
+	d, _ := time.ParseDuration(text)
+	return int64(d)
+}
+
+func readAssets(settings op.Params, dir string, memory int64) (map[string][]byte, error) {
+	paths, err := mapping(settings, "assets", "{vocab: vocab.txt}")
+	assets := map[string][]byte{}
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		path, ok := paths[name].(string)
+		if !ok {
+			return nil, fmt.Errorf("asset %s must be a path, not %v", name, paths[name])
+		}
+		if assets[name], err = readUpTo(dir, path, memory); err != nil {
+			return nil, fmt.Errorf("asset %s: %w", name, err)
+		}
+		if int64(len(assets[name])) > memory {
+			return nil, fmt.Errorf("asset %s is larger than the plugin's memory; raise limits.memory", name)
+		}
+	}
+	return assets, err
+}
+
+// readUpTo stops one byte past the limit, which is enough to refuse the file.
+func readUpTo(dir, path string, limit int64) ([]byte, error) {
+	path, err := storage.Resolve(dir, path)
+	if err != nil {
+		return nil, err
+	}
+	if storage.IsURL(path) {
+		return nil, fmt.Errorf("%s is not a local file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit+1))
+}
