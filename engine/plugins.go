@@ -54,7 +54,7 @@ func loadPlugin(ctx context.Context, p pipeline.Plugin, env op.Env, workers int)
 	if p.Command != nil {
 		return loadSubprocess(ctx, p, env, workers)
 	}
-	return op.Provider{}, nil, errors.New("no host runs this kind of plugin")
+	return loadWasm(ctx, p, env)
 }
 
 type closers struct {
