@@ -51,8 +51,10 @@ type Loader struct {
 
 // enter takes the loader's turn. The context that it returns also ends at Close.
 func (l *Loader) enter(ctx context.Context) (_ context.Context, leave func(), err error) {
-	l.mu.Lock()
 	if l.life.Err() != nil {
+		return nil, nil, errClosed
+	}
+	if l.mu.Lock(); l.closed {
 		l.mu.Unlock()
 		return nil, nil, errClosed
 	}

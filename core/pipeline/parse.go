@@ -85,8 +85,8 @@ func Parse(data []byte, path string) (*Document, error) {
 }
 
 var (
-	syntaxError   = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
-	surrogatePair = regexp.MustCompile(`\\\\|(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})`)
+	syntaxError = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
+	jsonEscape  = regexp.MustCompile(`\\[\\/]|(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})`)
 )
 
 func parseYAML(data []byte, path string) (node, error) {
@@ -95,10 +95,10 @@ func parseYAML(data []byte, path string) (node, error) {
 		return node{}, whole.Errorf("the document is larger than the limit of %d MiB", maxBytes>>20)
 	}
 	if json.Valid(data) {
-		// JSON writers escape an emoji as two halves, which YAML does not allow.
-		data = surrogatePair.ReplaceAllFunc(data, func(escape []byte) []byte {
+		// JSON writers may escape a slash, or an emoji as two halves, which the YAML parser refuses.
+		data = jsonEscape.ReplaceAllFunc(data, func(escape []byte) []byte {
 			var text string
-			if len(escape) == 2 || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text) != nil {
+			if escape[1] == '\\' || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text) != nil {
 				return escape
 			}
 			return []byte(text)

@@ -100,7 +100,8 @@ func (d *diskTier) get(s *shelf, key Key, alloc func(int) []byte) []byte {
 		d.log.Warn("a cache file is damaged, so its sample is computed again", "file", path, "error", err)
 	})
 	if os.Remove(path) == nil {
-		_, _ = d.account(-footprint(size)) // A count that is too high is put right when the tier seems full.
+		// A count that stays too high is put right when the tier seems full.
+		_ = updateUsage(d.root, func(used int64) int64 { return used - footprint(size) })
 	}
 	return nil
 }
@@ -131,28 +132,30 @@ func readEntry(path string, key Key, limit int64, alloc func(int) []byte) (frame
 }
 
 func (d *diskTier) put(s *shelf, key Key, frame []byte) {
-	size := footprint(int64(entryHeader + len(frame)))
-	granted, err := d.account(size)
-	if err == nil && !granted {
-		d.tidied.Do(func() { err = d.tidy(s.name) })
-		if err == nil {
-			granted, err = d.account(size)
+	path, size := d.path(s, key), footprint(int64(entryHeader+len(frame)))
+	temp, err := d.writeTemp(s, path, header(key, frame), frame)
+	fits := false
+	if err == nil {
+		fits, err = d.admit(temp, path, size)
+	}
+	if err == nil && !fits {
+		if d.tidied.Do(func() { err = d.tidy(s.name) }); err == nil {
+			fits, err = d.admit(temp, path, size)
 		}
 	}
-	if granted {
-		var kept bool
-		if kept, err = d.write(s, key, frame); !kept {
-			_, _ = d.account(-size) // As in get.
-		}
+	if temp != "" {
+		_ = os.Remove(temp) // Usually it is gone. One that stays is removed by a later tidy.
 	}
-	if (!granted || err != nil) && !d.full.Swap(true) && err != nil {
+	// A file that is missing means that the cache was cleared meanwhile, which leaves room.
+	if fits || errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if !d.full.Swap(true) && err != nil {
 		d.log.Warn("cannot write to the disk cache, so it keeps no more samples", "dir", d.root, "error", err)
 	}
 }
 
-// write reports false, with no error, if another worker or process has written the entry meanwhile.
-func (d *diskTier) write(s *shelf, key Key, frame []byte) (kept bool, err error) {
-	path := d.path(s, key)
+func (d *diskTier) writeTemp(s *shelf, path string, header, frame []byte) (name string, err error) {
 	file, err := os.CreateTemp(filepath.Dir(path), tempPrefix)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
@@ -163,17 +166,9 @@ func (d *diskTier) write(s *shelf, key Key, frame []byte) (kept bool, err error)
 		}
 	}
 	if err != nil {
-		return false, err
+		return "", err
 	}
-	_, headerErr := file.Write(header(key, frame))
+	_, headerErr := file.Write(header)
 	_, frameErr := file.Write(frame)
-	if err = errors.Join(headerErr, frameErr, file.Close()); err == nil {
-		if _, absent := os.Lstat(path); absent != nil {
-			if err = os.Rename(file.Name(), path); err == nil {
-				return true, nil
-			}
-		}
-	}
-	_ = os.Remove(file.Name()) // What stays is removed by a later tidy.
-	return false, err
+	return file.Name(), errors.Join(headerErr, frameErr, file.Close())
 }

@@ -55,18 +55,23 @@ func updateUsage(root string, update func(used int64) int64) error {
 	return err
 }
 
-// account adds bytes to the count, unless that would pass the limit.
-func (d *diskTier) account(bytes int64) (granted bool, err error) {
-	err = updateUsage(d.root, func(used int64) int64 {
-		if granted = bytes < 0 || used+bytes <= d.limit; granted {
-			used += bytes
+// admit moves a written entry into place if it fits, and counts it in the same turn. An entry that
+// another worker or process has put there meanwhile will do as well.
+func (d *diskTier) admit(temp, path string, size int64) (fits bool, err error) {
+	usageErr := updateUsage(d.root, func(used int64) int64 {
+		if _, absent := os.Lstat(path); absent == nil {
+			fits = true
+		} else if used+size <= d.limit {
+			if err = os.Rename(temp, path); err == nil {
+				fits, used = true, used+size
+			}
 		}
 		return used
 	})
-	return granted && err == nil, err
+	return fits && usageErr == nil, errors.Join(err, usageErr)
 }
 
-// tidy recounts, which forgets what crashes left counted, and makes room for one shelf by removing
+// tidy recounts, which forgets files removed by hand, and makes room for one shelf by removing
 // others, the longest unused first. It spares those used since this process opened the tier.
 func (d *diskTier) tidy(keep string) error {
 	return updateUsage(d.root, func(int64) int64 {
@@ -126,8 +131,8 @@ func survey(root, name string) Entry {
 		case !strings.HasPrefix(entry.Name(), tempPrefix):
 			e.Samples++
 			e.Bytes += footprint(info.Size())
-		case time.Since(info.ModTime()) < abandonedAfter || os.Remove(path) != nil:
-			e.Bytes += footprint(info.Size())
+		case time.Since(info.ModTime()) > abandonedAfter:
+			_ = os.Remove(path) // Left by a crash.
 		}
 		return nil
 	})

@@ -13,9 +13,10 @@ const (
 	remoteTaskTime = 10 * time.Millisecond
 	taskBytes      = 4 << 20
 	maxChunk       = 1024
-	// A read that takes longer than slowRead is taken to be waiting, not working.
-	slowRead   = 250 * time.Microsecond
-	maxReaders = 256
+	// A read that takes slowRead longer than copying its bytes is taken to be waiting, not working.
+	slowRead         = 250 * time.Microsecond
+	copyNanosPerByte = 0.5
+	maxReaders       = 256
 	// Two batches keep the workers busy across a batch's end.
 	minWindow = 2
 	maxWindow = 32
@@ -36,7 +37,9 @@ type Controller struct {
 	chunk    int
 	active   int
 	window   int
+	readers  int
 	starved  bool
+	waiting  bool
 	calm     int
 	calmFrom time.Time
 }
@@ -51,19 +54,37 @@ func New(workers, batchSize int, crossing bool) *Controller {
 	return c
 }
 
-// Finished records a task: its samples, its time reading and computing, and its peak memory.
-func (c *Controller) Finished(samples int, read, compute time.Duration, bytes int64) {
-	n := float64(samples)
-	// One slow call, such as a plugin's start, must not shrink the tasks for long.
-	blend(&c.read, float64(read)/n, float64(slowRead))
-	blend(&c.compute, float64(compute)/n, float64(time.Microsecond))
-	c.bytes = max(float64(bytes)/n, 1)
-	ideal := min(float64(c.target)/(c.read+c.compute), taskBytes/c.bytes, maxChunk)
-	c.chunk = max(min(int(math.Round(ideal)), 2*max(samples, c.chunk)), 1)
+// Task is what one task took.
+type Task struct {
+	Samples       int
+	Read, Compute time.Duration
+	// ReadBytes is the size of what was read, and PeakBytes the most memory held at once.
+	ReadBytes, PeakBytes int64
 }
 
-// blend moves a mean towards x. It falls at once to the neighbourhood of x, and an outlier at most
-// doubles it.
+// Finished records a task.
+func (c *Controller) Finished(t Task) {
+	n := float64(t.Samples)
+	copying := min(float64(t.ReadBytes)*copyNanosPerByte, float64(t.Read))
+	blend(&c.read, (float64(t.Read)-copying)/n, float64(slowRead))
+	blend(&c.compute, (float64(t.Compute)+copying)/n, float64(time.Microsecond))
+	c.bytes = max(float64(t.PeakBytes)/n, 1)
+	ideal := min(float64(c.target)/(c.read+c.compute), taskBytes/c.bytes, maxChunk)
+	c.chunk = max(min(int(math.Round(ideal)), 2*max(t.Samples, c.chunk)), 1)
+
+	// By Little's law, this many reads in flight keep the workers fed. More are added only while the trainer waits.
+	needed := 0
+	if c.read >= float64(slowRead) {
+		needed = int(min(math.Ceil(headroom*float64(c.workers)*c.read/c.compute), maxReaders))
+	}
+	if c.waiting {
+		c.readers = 2*c.readers + 1
+	}
+	c.readers = min(c.readers, needed)
+}
+
+// blend moves a mean towards x. One slow call, such as a plugin's start, is soon forgotten: it at most
+// doubles the mean, which also falls at once to the neighbourhood of x.
 func blend(mean *float64, x, floor float64) {
 	if *mean == 0 {
 		*mean = max(x, 1)
@@ -82,11 +103,12 @@ func (c *Controller) Waiting() {
 	if c.starved && c.active == c.workers {
 		c.window = min(c.window+1, maxWindow)
 	}
-	c.active, c.calm, c.starved = c.workers, 0, false
+	c.active, c.calm, c.starved, c.waiting = c.workers, 0, false, true
 }
 
 // Delivered records a batch that reached the trainer.
 func (c *Controller) Delivered(now time.Time) {
+	c.waiting = false
 	if c.calm++; c.calm == 1 {
 		c.calmFrom = now
 	}
@@ -107,12 +129,7 @@ func (c *Controller) Active() int { return c.active }
 
 // Tasks is how many tasks may be in flight: one for each active worker, and as many more as keep those
 // fed while others wait for storage.
-func (c *Controller) Tasks() int {
-	if c.read < float64(slowRead) {
-		return c.active
-	}
-	return c.active + int(min(math.Ceil(headroom*float64(c.active)*c.read/c.compute), maxReaders))
-}
+func (c *Controller) Tasks() int { return c.active + c.readers }
 
 // TaskBytes is the memory that the next task is expected to need.
 func (c *Controller) TaskBytes() int64 { return int64(c.bytes) * int64(c.chunk) }

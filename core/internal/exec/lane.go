@@ -184,7 +184,7 @@ func (l *lane) orderAhead() {
 	}
 	for l.end < 0 || l.ordered < l.end {
 		n := len(l.parcels)
-		stuck := n > 0 && !l.parcels[0].done && l.idle() && n*chunk < l.controller.MaxWindow()*l.Layout.Size
+		stuck := n > 0 && !l.parcels[0].done && l.idle() && l.ordered-l.Read < int64(l.controller.MaxWindow()*l.Layout.Size)
 		if n > 0 && (!l.Budget.Fits(l.controller.TaskBytes()) || (n >= usual && !stuck)) {
 			return
 		}

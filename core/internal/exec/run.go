@@ -155,11 +155,11 @@ func (r *run) work(w *worker) {
 
 // record notes w's finished task, and returns the jobs whose last rows it held.
 func (r *run) record(w *worker) (complete []*job) {
-	peak := w.arena.Reset()
+	w.spent.PeakBytes = w.arena.Reset()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if w.inputs[0].given == nil {
-		r.controller.Finished(len(w.inputs), w.readTime, w.computeTime, peak)
+		r.controller.Finished(w.spent)
 	}
 	if w.parcel != nil {
 		if w.parcel.done = true; w.parcel.abandoned {

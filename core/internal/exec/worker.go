@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -29,7 +30,7 @@ type worker struct {
 	inputs []input
 	parcel *parcel
 
-	readTime, computeTime time.Duration
+	spent control.Task
 
 	// The attempt in progress. An item's Slot is its place in attempted.
 	attempted []input
@@ -76,7 +77,7 @@ func (w *worker) Slot(it *op.Item, field string, dtype record.DType, shape recor
 
 // perform does the task. If it meets a fault that might pass, it tries each sample alone.
 func (w *worker) perform(ctx context.Context) {
-	w.readTime, w.computeTime = 0, 0
+	w.spent = control.Task{Samples: len(w.inputs)}
 	if w.parcel != nil {
 		defer func() { w.parcel.arena = w.arena.Move() }()
 	}
@@ -128,16 +129,16 @@ func (w *worker) attempt(ctx context.Context, inputs []input, offset int) *Sampl
 	}
 	fromSource, hits := inputs[0].given == nil, 0
 	if fromSource && !p.info.Computes {
-		hits = w.load(p, &w.readTime)
+		hits = w.load(p, &w.spent.Read)
 	}
 	if w.CPU.Acquire(ctx) != nil {
 		return nil
 	}
 	defer w.CPU.Release()
 	if fromSource && p.info.Computes {
-		hits = w.load(p, &w.computeTime)
+		hits = w.load(p, &w.spent.Compute)
 	}
-	defer func(start time.Time) { w.computeTime += time.Since(start) }(time.Now())
+	defer func(start time.Time) { w.spent.Compute += time.Since(start) }(time.Now())
 	items := w.compute(p, hits)
 	if it := troubled(items); it != nil {
 		return failure(it, inputs[it.Slot].Pass)

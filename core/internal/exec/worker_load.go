@@ -28,6 +28,9 @@ func (w *worker) load(p *program, spent *time.Duration) (hits int) {
 	if w.chunk.Items = w.items[hits:]; hits < len(w.items) {
 		read(w.life, p, &w.chunk, w.Seed, pass)
 	}
+	for i := range w.items {
+		w.spent.ReadBytes += int64(w.items[i].Size())
+	}
 	elapsed := time.Since(start)
 	*spent += elapsed
 	p.reading.add(len(w.items), elapsed)

@@ -1,0 +1,73 @@
+package shuffle
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func list(o Order, pass int64) (indexes []int64) {
+	at := o.Pass(pass)
+	for position := range o.Len() {
+		indexes = append(indexes, at(position))
+	}
+	return indexes
+}
+
+func TestEachPassHasEachKeptSampleOnce(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		o := Order{Samples: rapid.Int64Range(1, 700).Draw(t, "samples"), Shuffle: true, Key: rapid.Uint64().Draw(t, "key")}
+		block, every := rapid.Int64Range(0, 40).Draw(t, "block"), rapid.Int64Range(1, 70).Draw(t, "every")
+		if every > 1 {
+			o.Keep = &Subset{}
+		}
+		var want []int64
+		for i := range o.Samples {
+			if block > 0 && i%block == 0 {
+				o.Blocks = append(o.Blocks, i)
+			}
+			if i%every == 0 {
+				if want = append(want, i); o.Keep != nil {
+					o.Keep.Add(i)
+				}
+			}
+		}
+		if got := slices.Sorted(slices.Values(list(o, 3))); !slices.Equal(got, want) {
+			t.Fatalf("got %v", got)
+		}
+	})
+}
+
+func TestAllOrdersAreEquallyLikely(t *testing.T) {
+	const passes, orders = 12000, 24
+	counts := map[string]float64{}
+	for pass := range int64(passes) {
+		counts[fmt.Sprint(list(Order{Samples: 4, Shuffle: true}, pass))]++
+	}
+	var chiSquare float64
+	for _, n := range counts {
+		chiSquare += (n - passes/orders) * (n - passes/orders) / (passes / orders)
+	}
+	if len(counts) != orders || chiSquare > 49.7 { // The 99.9th percentile for 23 degrees of freedom.
+		t.Errorf("%d orders, chi-square %.1f", len(counts), chiSquare)
+	}
+}
+
+func TestBlocksMixWithinAWindow(t *testing.T) {
+	o := Order{Samples: 6400, Shuffle: true}
+	for i := range int64(64) {
+		o.Blocks = append(o.Blocks, 100*i)
+	}
+	blocksOf := func(indexes []int64) []int64 {
+		for i := range indexes {
+			indexes[i] /= 100
+		}
+		return slices.Compact(slices.Sorted(slices.Values(indexes)))
+	}
+	window, batch, later := blocksOf(list(o, 0)[:800]), blocksOf(list(o, 0)[:32]), blocksOf(list(o, 1)[:800])
+	if len(window) != windowBlocks || len(batch) < 6 || slices.Equal(window, later) {
+		t.Errorf("the first window has %v, its first batch %v, and the next pass's %v", window, batch, later)
+	}
+}
