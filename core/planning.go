@@ -28,7 +28,9 @@ func (l *Loader) decideOrder(ctx context.Context) (optimize.Outcome, error) {
 	var rules []plan.Rule
 	if l.setup.optimizes("reorder") {
 		rules = append(rules, optimize.ReorderAnyOrder{Sizes: func(p *plan.Plan, n int) (plan.Profile, error) {
-			return l.sampler().Measure(ctx, p, n)
+			sampler := l.sampler()
+			sampler.Counting = true
+			return sampler.Measure(ctx, p, n)
 		}})
 	}
 	ordered, err := l.reorder(l.layout, rules...)

@@ -91,6 +91,20 @@ func TestInstructionsLeaveOutSetUp(t *testing.T) {
 	}
 }
 
+func TestCountsDoNotDependOnEarlierCalls(t *testing.T) {
+	step := bind(t, load(t, wasmtest.Rust(t, testPlugin), wasmhost.Options{}), "shout", nil)
+	count := func() int64 {
+		c := texts("some words")
+		c.Counting = true
+		return run(t, c, step).Instructions
+	}
+	first := count()
+	run(t, texts("other", "words of other lengths"), step)
+	if second := count(); first == 0 || second != first {
+		t.Errorf("counted %d, and then %d", first, second)
+	}
+}
+
 type slots struct{ batch []byte }
 
 func (slots) Alloc(n int) []byte { return record.NewAligned(n) }

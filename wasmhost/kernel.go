@@ -54,7 +54,8 @@ func (k kernel) reads(field string) bool {
 // runOrIsolate runs the items together. After a fault it narrows down to one sample and one step,
 // and blames those only if they fail on a fresh instance, which no chunking or fusion can change.
 func (k kernel) runOrIsolate(ctx context.Context, c *op.Chunk, items []op.Item) error {
-	err := runPass(ctx, c, k, items, false)
+	// What an instance did before shows in the work of its allocator, and so in the count.
+	err := runPass(ctx, c, k, items, c.Counting)
 	switch {
 	case err == nil || op.IsFatal(err):
 		return err

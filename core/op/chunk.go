@@ -18,6 +18,8 @@ type Chunk struct {
 	Memory Memory
 	// Instructions is where a kernel that counts its own work, exactly, adds that count.
 	Instructions int64
+	// Counting asks for a count that does not depend on earlier calls, however long that takes.
+	Counting bool
 }
 
 // Memory is the executor's side of a Chunk.

@@ -13,12 +13,14 @@ type Tracer struct {
 	Program
 	Seed uint64
 	CPU  CPU
+	// Counting is as in op.Chunk.
+	Counting bool
 }
 
 // Trace calls visit after the source and after each of the plan's first n steps, until no sample is left.
 // A stream step sees this sample alone. Items are good only during the call.
 func (t Tracer) Trace(ctx context.Context, ref Ref, n int, visit func(step string, items []op.Item)) error {
-	c := &op.Chunk{Items: []op.Item{{Index: ref.Index}}}
+	c := &op.Chunk{Items: []op.Item{{Index: ref.Index}}, Counting: t.Counting}
 	source := &program{plan: t.Plan, dataset: t.Dataset, info: t.Dataset.Info()}
 	get := func() { read(ctx, source, c, t.Seed, func(*op.Item) int64 { return ref.Pass }) }
 	if !source.info.Computes {

@@ -17,6 +17,8 @@ type Sampler struct {
 	Dataset op.Dataset
 	Order   shuffle.Order
 	CPU     exec.CPU
+	// Counting makes instruction counts repeatable, and times meaningless.
+	Counting bool
 }
 
 // Measure profiles the source and the plan's first n steps. Samples that fail count as far as they got.
@@ -25,7 +27,7 @@ func (s Sampler) Measure(ctx context.Context, p *plan.Plan, n int) (plan.Profile
 	s.Order.Shuffle = false
 	for attempt := 1; ; attempt++ {
 		var recorder Recorder
-		tracer := exec.Tracer{CPU: s.CPU, Program: exec.Program{Plan: p, Dataset: recorder.Dataset(s.Dataset), Instrument: recorder.Instrument}}
+		tracer := exec.Tracer{CPU: s.CPU, Counting: s.Counting, Program: exec.Program{Plan: p, Dataset: recorder.Dataset(s.Dataset), Instrument: recorder.Instrument}}
 		var group errgroup.Group
 		index := s.Order.Pass(0)
 		for position := range min(s.Order.Len(), Samples) {

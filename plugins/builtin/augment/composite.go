@@ -42,7 +42,7 @@ func union(a, b []string) []string {
 
 // runInner runs a child on items of its own, with the outer chunk's memory.
 func runInner(ctx context.Context, child *op.Step, outer *op.Chunk, items []op.Item) error {
-	inner := op.Chunk{Items: items, Memory: outer.Memory}
+	inner := op.Chunk{Items: items, Memory: outer.Memory, Counting: outer.Counting}
 	err := child.Kernel.Run(ctx, &inner)
 	outer.Instructions += inner.Instructions
 	return err
