@@ -14,7 +14,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 ENGINE := bin/cedar-engine
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 CUTOUT := examples/plugins/rust-cutout
-CARGO_WORKSPACES := sdk/rust examples/plugins
+CARGO_WORKSPACES := sdk/rust examples/plugins bench/wasm/guest
 
 export PATH := $(abspath $(VENV))/bin:$(TOOLS)/rust-bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/sdk/python/src
@@ -61,7 +61,7 @@ test-go: rust $(VENV)/.dev npm
 	go test $(GO_TEST_FLAGS) -race ./core/...
 
 test-rust: rust
-	for dir in $(CARGO_WORKSPACES); do (cd $$dir && cargo test --workspace); done
+	cd sdk/rust && cargo test --workspace
 
 lint: lint-go lint-python lint-rust lint-assemblyscript
 
@@ -77,6 +77,7 @@ lint-rust: rust
 	for dir in $(CARGO_WORKSPACES); do \
 		(cd $$dir && cargo fmt --check && cargo clippy --workspace --all-targets -- -D warnings); \
 	done
+	cd sdk/rust && cargo clippy -p cedar-plugin --target wasm32-unknown-unknown -- -D warnings
 
 lint-assemblyscript: npm
 	cd sdk/assemblyscript && npm run check
@@ -93,6 +94,7 @@ bench-optimizer: build rust $(VENV)/.dev
 
 bench-plugins: cutout $(VENV)/.dev
 	$(BENCH) plugins
+	go run ./bench/wasm
 
 # Set-up
 
