@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -89,6 +90,8 @@ class DataLoader:
 
     @contextmanager
     def open(self) -> Iterator[Batches]:
+        # More workers than cores are tried on purpose.
+        warnings.filterwarnings("ignore", "This DataLoader will create")
         images = datasets.ImageFolder(self.folder, transforms.Compose(self.recipe()), loader=str)
         loader = data.DataLoader(
             images,

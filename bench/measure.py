@@ -1,11 +1,13 @@
 """One run of one loader, in a process of its own that plays a trainer with nothing to do."""
 
 import multiprocessing
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Literal
 
 import psutil
@@ -21,6 +23,14 @@ class Speed:
     first_batch_seconds: float | None = None
 
 
+@dataclass(frozen=True)
+class Memory:
+    """Bytes above what an idle trainer takes."""
+
+    peak_pss: float
+    queues_full: float
+
+
 def speed(loader: Loader, seconds: float, skip: int = 0) -> Speed:
     """Times the loader after a warm-up of at least skip images."""
     # A fork spares each run the seconds that importing torch takes.
@@ -29,19 +39,19 @@ def speed(loader: Loader, seconds: float, skip: int = 0) -> Speed:
         return result
 
 
-def peak_memory(loader: Loader, images: int) -> int:
-    """Returns by how many bytes the loader raises the PSS of an idle trainer's process tree."""
+def memory(loader: Loader, images: int) -> Memory:
+    """Takes that many images as fast as they come, and then stops taking any."""
     # A forked trainer would be charged for each inherited page that it touches.
     with _trainer("spawn", _consume_on_signal, loader, images) as pipe:
         pipe.recv()
-        idle = peak = _tree_pss()
+        idle, idle_held = _tree_pss(), _held_bytes()
+        peak = idle
         pipe.send("go")
         while not pipe.poll(0.02):
             peak = max(peak, _tree_pss())
         pipe.recv()
-        peak = max(peak, _tree_pss())
-        pipe.send("stop")
-    return peak - idle
+        time.sleep(1.5)
+        return Memory(peak - idle, _held_bytes() - idle_held)
 
 
 @contextmanager
@@ -75,7 +85,7 @@ def _time_batches(pipe: Connection, loader: Loader, seconds: float, skip: int) -
             next(batches)
         _consume(batches, loader.burst, seconds / 4, skip)
 
-        cpu, start = tree_cpu_seconds(), time.perf_counter()
+        start, cpu = time.perf_counter(), tree_cpu_seconds()
         images = _consume(batches, loader.burst, seconds, 1)
         elapsed = time.perf_counter() - start
         cpu = tree_cpu_seconds() - cpu
@@ -94,7 +104,7 @@ def _consume_on_signal(pipe: Connection, loader: Loader, images: int) -> None:
             if seen >= images:
                 break
         pipe.send("done")
-        pipe.recv()
+        pipe.poll(None)
 
 
 def _consume(batches: Batches, burst: int, seconds: float, images: int) -> int:
@@ -110,15 +120,27 @@ def tree_cpu_seconds() -> float:
     return _tree_sum(lambda process: sum(process.cpu_times()[:4]))
 
 
-def _tree_pss() -> int:
+def _tree_pss() -> float:
     # The harness is part of the sum, or its share of torch's libraries would seem to move to the
     # loader as that starts more processes.
-    return int(_tree_sum(lambda process: process.memory_full_info().pss))
+    return _tree_sum(lambda process: _proc_bytes(f"{process.pid}/smaps_rollup", "Pss"))
+
+
+def _held_bytes() -> float:
+    """PSS misses shared memory that no process maps, such as a batch in DataLoader's queue. This
+    takes the machine's shared memory in place of the tree's."""
+    mapped = _tree_sum(lambda process: _proc_bytes(f"{process.pid}/smaps_rollup", "Pss_Shmem"))
+    return _tree_pss() - mapped + _proc_bytes("meminfo", "Shmem")
+
+
+def _proc_bytes(file: str, name: str) -> int:
+    found = re.search(rf"^{name}: +(\d+) kB", Path("/proc", file).read_text(), re.MULTILINE)
+    return 1024 * int(found[1]) if found else 0
 
 
 def _tree_sum(read: Callable[[psutil.Process], float]) -> float:
     root, total = psutil.Process(), 0.0
     for process in [root, *root.children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
             total += read(process)
     return total

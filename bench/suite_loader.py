@@ -57,19 +57,27 @@ def scaling(session: Session) -> Iterator[str]:
 def memory(session: Session) -> Iterator[str]:
     """Memory"""
     engine, count = imagenet(session), len(session.data.files())
-    ours = measure.peak_memory(engine, count)
-    more = replace(engine, folder=session.data.repeated(10).folder)
-    tenfold = measure.peak_memory(more, 10 * count)
+    ours = measure.memory(engine, count)
+    tenfold = measure.memory(replace(engine, folder=session.data.repeated(10).folder), 10 * count)
     # One worker a core is the least that keeps up, and so the least memory for the peer.
-    theirs = {name: measure.peak_memory(peer, count) for name, peer in peers(session).items()}
+    theirs = {
+        f"{name}, {peer.workers} workers": measure.memory(peer, count)
+        for name, peer in peers(session).items()
+    }
 
-    rows = [report.at_most(f"Against {name}", [ours / peak], 0.5) for name, peak in theirs.items()]
-    yield report.targets([*rows, report.at_most("Ten times the images", [tenfold / ours], 1.1)])
-    peaks = {"cedar-engine": ours, "cedar-engine, ten times the images": tenfold}
-    peaks |= {f"{name}, {CORES} workers": peak for name, peak in theirs.items()}
+    rows = [
+        report.at_most(f"Peak PSS against {name}", [ours.peak_pss / used.peak_pss], 0.5)
+        for name, used in theirs.items()
+    ]
+    growth = [tenfold.peak_pss / ours.peak_pss]
+    yield report.targets([*rows, report.at_most("Peak PSS over ten times the images", growth, 1.1)])
+    everyone = {"cedar-engine": ours, "cedar-engine, ten times the images": tenfold, **theirs}
     yield report.table(
-        ["Contender", "Peak PSS above an idle trainer, one epoch"],
-        [[name, f"{peak / MB:,.0f} MB"] for name, peak in peaks.items()],
+        ["Contender", "Peak PSS, MB", "With full queues, MB"],
+        [
+            [name, f"{used.peak_pss / MB:,.0f}", f"{used.queues_full / MB:,.0f}"]
+            for name, used in everyone.items()
+        ],
     )
 
 
