@@ -89,7 +89,7 @@ BENCH = python -m bench $${DATA:+--data "$$DATA"} $(ARGS)
 bench: build $(VENV)/.dev
 	$(BENCH) loader
 
-bench-optimizer: build rust $(VENV)/.dev
+bench-optimizer: build $(VENV)/.dev
 	$(BENCH) optimizer
 
 bench-plugins: cutout $(VENV)/.dev

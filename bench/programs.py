@@ -28,6 +28,11 @@ def output(*command: object) -> str:
     return subprocess.run(arguments, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def printed(name: str, *arguments: object) -> str:
+    """Runs a program that makes its own table, and returns that as a Markdown block."""
+    return f"```text\n{output(build(name), *arguments).rstrip()}\n```"
+
+
 def decode_floor(folder: Path, seconds: float) -> Speed:
     """Times libjpeg-turbo alone on whole images, on all cores."""
     result = json.loads(output(build("floor"), "-threads", CORES, "-seconds", seconds, folder))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bench import ROOT, python_steps, recipes, report
+from bench import ROOT, programs, python_steps, recipes, report
 from bench.session import Session, timed
 from bench.suite_loader import imagenet
 
@@ -22,4 +22,9 @@ def cutout(session: Session) -> Iterator[str]:
     yield report.speeds(results)
 
 
-CASES = [cutout, *python_steps.CASES]
+def wasm(_: Session) -> Iterator[str]:
+    """Metering, crossing into a guest, and fused Wasm steps"""
+    yield programs.printed("wasm")
+
+
+CASES = [cutout, wasm, *python_steps.CASES]

@@ -1,0 +1,62 @@
+"""Runs the marked examples of README.md and docs/*.md.
+
+The mark follows the language in a block's opening fence:
+
+    ```yaml file=train.yaml    is written to that file, whatever the language
+    ```sh run                  runs under `bash -e`, in the page's order
+    ```python run              joins the page's other such blocks in one script, which runs last
+
+Each page gets a folder of its own. It holds data/train and data/val, two image folders, and
+aug.wasm, the Rust cutout. `cedar-engine` and `python` are on PATH.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+MARKED_BLOCK = re.compile(r"^ *```(\w+) +(run|file=\S+)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+    if MARKED_BLOCK.search(page.read_text())
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, engine, cutout, image_folder, tmp_path):
+    for split in ("train", "val"):
+        shutil.copytree(image_folder, tmp_path / "data" / split)
+    shutil.copy(cutout, tmp_path / "aug.wasm")
+    path = os.pathsep.join(
+        [str(engine.parent), os.path.dirname(sys.executable), os.environ["PATH"]]
+    )
+
+    def run(*command):
+        env = {**os.environ, "PATH": path}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == 0, f"{command[-1]}\n{done.stdout}{done.stderr}"
+
+    script = ""
+    for language, mark, indented in MARKED_BLOCK.findall(page.read_text()):
+        text = textwrap.dedent(indented)
+        if mark != "run":
+            file = tmp_path / mark.removeprefix("file=")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+        elif language == "python":
+            script += text
+        else:
+            assert language == "sh", f"cannot run a {language} block"
+            run("bash", "-e", "-o", "pipefail", "-c", text)
+    if script:
+        (tmp_path / "example.py").write_text(script)
+        run(sys.executable, "example.py")
