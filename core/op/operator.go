@@ -43,6 +43,9 @@ type Env struct {
 	Dir    string // relative paths in parameters start here
 	Log    *slog.Logger
 	Memory Budget
+	// WorldSize is the number of ranks that share the data, or 0 if unknown. It may steer how a source
+	// reads, but never what it gives.
+	WorldSize int
 }
 
 // Budget is the pipeline's one byte budget, for memory that does not come from a Chunk.

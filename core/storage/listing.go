@@ -36,6 +36,9 @@ func (l *Listing) Len() int { return l.len }
 // Root is the deepest folder that holds all the paths given to Expand.
 func (l *Listing) Root() string { return l.root }
 
+// Store is where the files are.
+func (l *Listing) Store() Store { return l.store }
+
 // Key is the path of file i relative to the Root.
 func (l *Listing) Key(i int) string {
 	r := &l.runs[sort.Search(len(l.runs), func(j int) bool { return l.runs[j].first > i })-1]

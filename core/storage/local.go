@@ -48,10 +48,10 @@ func (local) Open(_ context.Context, name string) (File, error) {
 }
 
 func infoOf(st *unix.Stat_t) Info {
-	// The change time catches a rewrite by a tool that restores the modification time.
-	const odd = 0x9e3779b97f4a7c15
-	stamp := uint64(st.Mtim.Nano())*odd + uint64(st.Ctim.Nano())
-	return Info{Size: st.Size, Stamp: stamp, IsFolder: st.Mode&unix.S_IFMT == unix.S_IFDIR}
+	return Info{
+		Size: st.Size, Stamp: uint64(st.Mtim.Nano()), Touched: uint64(st.Ctim.Nano()),
+		IsFolder: st.Mode&unix.S_IFMT == unix.S_IFDIR,
+	}
 }
 
 func pathError(verb, name string, err error) error {

@@ -6,6 +6,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,9 +43,15 @@ type File interface {
 type Info struct {
 	Size int64
 	// Stamp changes whenever the content does: a modification time, or a hash of an entity tag.
-	Stamp    uint64
+	Stamp uint64
+	// Touched changes with the content too, even if a tool then restores the modification time, but
+	// also with the file's permissions. It is 0 in an object store.
+	Touched  uint64
 	IsFolder bool
 }
+
+// Local is the machine's file system.
+func Local() Store { return local{} }
 
 // CacheDir is the folder for per-user state that can be rebuilt, such as indexes and compiled
 // modules. It may not exist or be writable, which must cost the caller nothing but time.
@@ -98,3 +105,6 @@ func IsClutter(name string) bool {
 	return strings.HasPrefix(name, ".") || name == "__MACOSX" ||
 		strings.EqualFold(name, "Thumbs.db") || strings.EqualFold(name, "desktop.ini")
 }
+
+// ErrChanged is the error for a file that is no longer as it was when it was first seen.
+var ErrChanged = errors.New("it changed during the run; keep the data still while it is read, and start again")

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
@@ -68,9 +67,4 @@ func probe(ctx context.Context, listing *storage.Listing, i int, content bool) (
 	head := make([]byte, min(f.Info().Size, probedBytes))
 	err = errors.Join(f.ReadAt(ctx, head, 0), f.Close())
 	return xxhash.Sum64(head) + uint64(f.Info().Size), err
-}
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:16])
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 )
 
 const labelField = "label"
@@ -35,7 +36,7 @@ func imageFolder() op.Source {
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		extensions := p.Strings("extensions")
-		listing, err := list(ctx, []string{p.String("path")}, env, func(name string, _ bool) bool { return hasExtension(name, extensions) })
+		listing, err := find.Files(ctx, []string{p.String("path")}, env, func(name string, _ bool) bool { return find.HasExtension(name, extensions) })
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +80,7 @@ func openLabelled(ctx context.Context, listing *storage.Listing, spec op.Spec, a
 	}
 	d := &labelledFiles{wholeFiles: whole}
 	d.info.Classes, d.info.Metadata = classes, []string{labelField}
-	d.info.Fingerprint = digest(append([]string{d.info.Fingerprint}, classes...)...)
+	d.info.Fingerprint = find.Digest(append([]string{d.info.Fingerprint}, classes...)...)
 	var end int64
 	for folder, n := range listing.Folders() {
 		end += int64(n)

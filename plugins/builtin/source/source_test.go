@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	if err = errors.Join(err, os.Setenv("CEDAR_CACHE_DIR", dir)); err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // Nothing could be done.
+	defer os.RemoveAll(dir)
 	m.Run()
 }
 
@@ -40,7 +40,7 @@ func write[T string | []byte](t testing.TB, dir, name string, content T) string 
 	return path
 }
 
-func tryOpen(t testing.TB, name string, raw params) (op.Dataset, error) {
+func openIn(t testing.TB, env op.Env, name string, raw params) (op.Dataset, error) {
 	t.Helper()
 	var catalog op.Catalog
 	must(t, catalog.Add("", source.Provider()))
@@ -49,7 +49,7 @@ func tryOpen(t testing.TB, name string, raw params) (op.Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := s.Open(t.Context(), p, op.Env{})
+	d, err := s.Open(t.Context(), p, env)
 	if err == nil {
 		t.Cleanup(func() { must(t, d.Close()) })
 	}
@@ -58,14 +58,14 @@ func tryOpen(t testing.TB, name string, raw params) (op.Dataset, error) {
 
 func open(t testing.TB, name string, raw params) op.Dataset {
 	t.Helper()
-	d, err := tryOpen(t, name, raw)
+	d, err := openIn(t, op.Env{}, name, raw)
 	must(t, err)
 	return d
 }
 
 func refused(t testing.TB, name string, raw params, want string) {
 	t.Helper()
-	if _, err := tryOpen(t, name, raw); err == nil || !strings.Contains(err.Error(), want) {
+	if _, err := openIn(t, op.Env{}, name, raw); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("opening gives the error %v, want %q", err, want)
 	}
 }

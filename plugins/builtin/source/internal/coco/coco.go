@@ -1,0 +1,103 @@
+// Package coco is the source of images with COCO annotations.
+package coco
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
+)
+
+// Source reads a detection or instance segmentation set.
+func Source() op.Source {
+	perBox := func(name string, dtype record.DType) op.Port {
+		return op.Port{Field: name, Type: record.TensorType(dtype, record.BoxValues, record.AnyDim)}
+	}
+	path := find.PathParam()
+	path.Doc = "The annotation file or its URL, or several."
+	spec := op.Spec{
+		Name: "coco", Kind: op.Reader, Opaque: true,
+		Doc: "Reads images with their COCO annotations, in the order of their ids. Boxes are x1, y1, x2, y2, and labels are category ids.",
+		Params: []op.Param{
+			path,
+			{Name: "images", Type: op.Path, Doc: "The folder or URL of the images. By default it is looked for near the annotations."},
+			{Name: "masks", Type: op.Bool, Default: false, Doc: "Add the field masks, with one mask a box, from polygons or run lengths."},
+			shards.IndexDirParam(), shards.ExpansionParam(),
+		},
+		Writes: []op.Port{
+			{Field: "image", Type: record.Type{Kind: record.Bytes}},
+			{Field: "image_id", Type: record.TensorType(record.Int64, record.NoRole)},
+			{Field: "boxes", Type: record.TensorType(record.Float32, record.Boxes, record.AnyDim, 4)},
+			perBox("labels", record.Int64), perBox("ids", record.Int64), perBox("area", record.Float32), perBox("iscrowd", record.Int64),
+		},
+	}
+	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
+		format := shards.Format{Name: spec.Name, Extensions: []string{"json"}, Scan: scan}
+		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
+			d := &dataset{set: set, masks: p.Bool("masks")}
+			err := shards.EachMeta(set, func(file int, s summary) error {
+				images, err := findFolder(ctx, set, file, s.FirstImage, p.String("images"), env)
+				d.folders = append(d.folders, images)
+				d.addClasses(s.Categories)
+				return err
+			})
+			if err != nil {
+				return nil, err
+			}
+			schema := find.Schema(spec)
+			if d.masks {
+				schema = schema.With("masks", record.TensorType(record.Uint8, record.Mask, record.AnyDim, record.AnyDim, record.AnyDim))
+			}
+			d.Dataset = set.Records(schema, d.newDecoder)
+			return d, nil
+		})
+	}}
+}
+
+type dataset struct {
+	op.Dataset
+	set     *shards.Set
+	folders []folder // by annotation file
+	classes []string
+	masks   bool
+}
+
+// addClasses puts each name at its id, with torchvision's filler for the ids that COCO leaves unused.
+func (d *dataset) addClasses(categories []category) {
+	const largestID = 1 << 16
+	for _, c := range categories {
+		if c.ID >= 0 && c.ID <= largestID {
+			d.classes = append(d.classes, slices.Repeat([]string{"N/A"}, max(0, int(c.ID)+1-len(d.classes)))...)
+			d.classes[c.ID] = c.Name
+		}
+	}
+}
+
+func (d *dataset) Info() op.DatasetInfo {
+	info := d.Dataset.Info()
+	info.Classes = d.classes
+	return info
+}
+
+// Version covers the annotations and the image's file.
+func (d *dataset) Version(ctx context.Context, index int64) (string, error) {
+	c := &op.Chunk{Items: []op.Item{{Index: index}}}
+	if err := d.Read(ctx, c, func(string) bool { return false }); err != nil {
+		return "", err
+	}
+	file, _ := d.set.Locate(index)
+	location, err := d.folders[file].locate(c.Items[0].Key)
+	if err != nil {
+		return "", err
+	}
+	info, err := d.folders[file].store.Stat(ctx, location)
+	if err != nil {
+		return "", err
+	}
+	annotations, err := d.set.Version(ctx, index)
+	return fmt.Sprint(annotations, " ", location, " ", info), err
+}

@@ -1,0 +1,203 @@
+package coco
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
+)
+
+// image is one record of the index, as JSON. It holds all of a sample but its pixels and outlines.
+type image struct {
+	ID       id       `json:"id"`
+	FileName string   `json:"file_name"`
+	Height   float64  `json:"height"`
+	Width    float64  `json:"width"`
+	Objects  []object `json:"cedar_objects,omitzero"`
+}
+
+type object struct {
+	ID       id        `json:"id"`
+	Image    id        `json:"image_id,omitzero"`
+	Category id        `json:"category_id"`
+	Box      []float64 `json:"bbox"`
+	Area     *float64  `json:"area,omitzero"`
+	Crowd    id        `json:"iscrowd,omitzero"`
+	// Outline is the segmentation, as the file has it.
+	Outline index.Blob `json:"cedar_outline,omitzero"`
+}
+
+type category struct {
+	ID   id     `json:"id"`
+	Name string `json:"name"`
+}
+
+// summary is what the index keeps of the whole file.
+type summary struct {
+	Categories []category `json:"categories"`
+	FirstImage string     `json:"first_image"`
+}
+
+// id is an integer, which labelling tools also write as 7.0, "7" or true.
+type id int64
+
+func (n *id) UnmarshalJSON(text []byte) error {
+	var number json.Number
+	switch string(text) {
+	case "true":
+		number = "1"
+	case "false", "null":
+		number = "0"
+	default:
+		_ = json.Unmarshal(text, &number) // What is no number fails below.
+	}
+	if whole, err := number.Int64(); err == nil {
+		*n = id(whole)
+	} else if x, err := number.Float64(); err == nil && x == float64(int32(x)) {
+		*n = id(x)
+	} else {
+		return fmt.Errorf("%.40s is not an integer, which an id must be", text)
+	}
+	return nil
+}
+
+// scanner streams an annotation file. Outlines, which are most of it, go straight to the index.
+type scanner struct {
+	*shards.Scan
+	json       *json.Decoder
+	window     *window
+	images     []image
+	objects    []object
+	categories []category
+}
+
+// window keeps json.Decoder, which holds a whole value in memory, from reading on without bound.
+type window struct {
+	io.Reader
+	left int
+}
+
+const maxValue = 64 << 20
+
+func (w *window) Read(p []byte) (int, error) {
+	if w.left < 0 {
+		return 0, errors.New("one entry is larger than the limit of 64 MiB")
+	}
+	n, err := w.Reader.Read(p[:min(len(p), 1<<20)])
+	w.left -= n
+	return n, err
+}
+
+func scan(s *shards.Scan) (any, error) {
+	if head, _ := s.In.Peek(3); len(head) >= 3 && string(head[:3]) == stream.ByteOrderMark {
+		_ = s.In.Skip(3) // It was peeked.
+	}
+	s.Layout, s.Points = index.Derived, nil
+	t := &scanner{Scan: s, window: &window{s.In, maxValue}}
+	t.json = json.NewDecoder(t.window)
+	if err := t.document(); stream.IsFault(err) {
+		return nil, err
+	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errors.New("the annotations are cut short; copy or download the file again")
+	} else if err != nil {
+		return nil, fmt.Errorf("it is not valid COCO JSON near byte %d: %w", t.json.InputOffset(), err)
+	}
+	if len(t.images) == 0 {
+		return nil, errors.New("it lists no `images`, so it is not a COCO annotation file")
+	}
+	return summary{t.categories, t.images[0].FileName}, t.write()
+}
+
+func (t *scanner) expect(want json.Delim) error {
+	token, err := t.json.Token()
+	if err == nil && token != want {
+		err = fmt.Errorf("found %v where %v should be", token, want)
+	}
+	return err
+}
+
+func (t *scanner) document() error {
+	if err := t.expect('{'); err != nil {
+		return err
+	}
+	for t.json.More() {
+		key, err := t.json.Token()
+		if err != nil {
+			return err
+		}
+		switch key {
+		case "images":
+			err = each(t, func(i image) { t.images = append(t.images, i) })
+		case "categories":
+			err = each(t, func(c category) { t.categories = append(t.categories, c) })
+		case "annotations":
+			err = each(t, t.addObject)
+		default:
+			err = t.json.Decode(new(json.RawMessage))
+		}
+		if err != nil {
+			return fmt.Errorf("in %v: %w", key, err)
+		}
+	}
+	return t.expect('}')
+}
+
+func each[T any](t *scanner, visit func(T)) error {
+	if err := t.expect('['); err != nil {
+		return err
+	}
+	for t.json.More() {
+		var element T
+		if err := t.json.Decode(&element); err != nil {
+			return err
+		}
+		t.window.left = maxValue
+		visit(element)
+	}
+	return t.expect(']')
+}
+
+type annotation struct {
+	object
+	Segmentation json.RawMessage `json:"segmentation"`
+}
+
+func (t *scanner) addObject(a annotation) {
+	t.Hash(a.Segmentation)
+	a.Outline = t.Put(a.Segmentation)
+	t.objects = append(t.objects, a.object)
+}
+
+// write orders images by id and keeps each one's objects in the file's order, as torchvision does.
+func (t *scanner) write() error {
+	slices.SortStableFunc(t.images, func(a, b image) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(t.objects, func(a, b object) int { return cmp.Compare(a.Image, b.Image) })
+	rest := t.objects
+	for i, img := range t.images {
+		if i > 0 && img.ID == t.images[i-1].ID {
+			return fmt.Errorf("two images have the id %d", img.ID)
+		}
+		n := 0
+		for n < len(rest) && rest[n].Image == img.ID {
+			n++
+		}
+		img.Objects, rest = rest[:n], rest[n:]
+		text, err := json.Marshal(img)
+		if err != nil {
+			return err
+		}
+		t.Hash(text)
+		at := t.Put(text)
+		t.Add(index.Entry{Start: at.Offset, Length: at.Length})
+	}
+	if len(rest) > 0 {
+		return fmt.Errorf("annotation %d belongs to image %d, which is not in `images`", rest[0].ID, rest[0].Image)
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package index
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/json"
+	"io"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Writer builds an index. A failed write shows only at the end, so its methods return no errors.
+type Writer struct {
+	// Index takes the Layout, the Points and the Meta. The methods fill in the rest.
+	Index
+	out     *bufio.Writer
+	offset  int64
+	page    []byte
+	content *xxhash.Digest
+}
+
+func newWriter(out io.Writer, origin Origin) *Writer {
+	w := &Writer{Index: Index{Origin: origin, Layout: Direct}, out: bufio.NewWriterSize(out, 128<<10), content: xxhash.New()}
+	w.Put([]byte(header))
+	return w
+}
+
+// Put stores a blob.
+func (w *Writer) Put(data []byte) Blob {
+	_, _ = w.out.Write(data) // bufio keeps the error for Flush.
+	w.offset += int64(len(data))
+	return Blob{w.offset - int64(len(data)), int64(len(data))}
+}
+
+// Hash makes data part of the file's identity.
+func (w *Writer) Hash(data []byte) { _, _ = w.content.Write(data) }
+
+// Add appends a record, which starts after the one before it.
+func (w *Writer) Add(e Entry) {
+	w.page = binary.LittleEndian.AppendUint64(w.page, uint64(e.Start))
+	w.page = binary.LittleEndian.AppendUint32(w.page, uint32(e.Length))
+	w.page = binary.LittleEndian.AppendUint32(w.page, uint32(max(0, e.Line-w.Count-1)))
+	if len(w.page) == pageEntries*entrySize {
+		w.flushPage()
+	}
+	if last := len(w.Blocks) - 1; last >= 0 && e.Start/BlockSize == w.Blocks[last].Start/BlockSize {
+		w.Blocks[last].End = e.End()
+	} else {
+		w.Blocks = append(w.Blocks, Block{w.Count, e.Start, e.End()})
+	}
+	w.Count++
+}
+
+// AddStride stands for count calls of Add, and stores nothing for each record.
+func (w *Writer) AddStride(s Stride, count int64) {
+	w.Stride, w.Count = &s, count
+	perBlock := max(1, BlockSize/s.Step)
+	for first := int64(0); first < count; first += perBlock {
+		last := min(first+perBlock, count) - 1
+		w.Blocks = append(w.Blocks, Block{first, s.Start + first*s.Step, s.Start + last*s.Step + s.Length})
+	}
+}
+
+func (w *Writer) flushPage() {
+	if len(w.page) > 0 {
+		w.Hash(w.page)
+		w.Pages, w.page = append(w.Pages, w.Put(w.page).Offset), w.page[:0]
+	}
+}
+
+func (w *Writer) finish() error {
+	w.flushPage()
+	w.Hash(w.Meta)
+	w.Content = w.content.Sum64()
+	text, err := json.Marshal(w.Index)
+	if err != nil {
+		return err
+	}
+	for _, n := range []uint64{uint64(len(text)), xxhash.Sum64(text), w.Content} {
+		text = binary.LittleEndian.AppendUint64(text, n)
+	}
+	w.Put(text)
+	return w.out.Flush()
+}

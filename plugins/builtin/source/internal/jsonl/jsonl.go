@@ -1,0 +1,110 @@
+// Package jsonl is the source of JSON lines.
+package jsonl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
+)
+
+// Source reads JSON lines.
+func Source() op.Source {
+	spec := op.Spec{
+		Name: "jsonl", Kind: op.Reader, Opaque: true,
+		Doc:    "Reads one JSON object a line. Nested keys become fields with dotted names, and arrays of numbers tensors.",
+		Params: shards.Params(column.Param(), shards.EncodingParam()),
+	}
+	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
+		columns := p.Strings("columns")
+		format := shards.Format{
+			Name: spec.Name, Options: []any{columns}, Extensions: []string{"jsonl", "ndjson", "json"}, Encoding: p.String("encoding"),
+			Scan: func(s *shards.Scan) (any, error) { return scan(s, columns) },
+		}
+		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, columns) })
+	}}
+}
+
+func scan(s *shards.Scan, columns []string) (*survey, error) {
+	seen := &survey{Fields: map[string]*tally{}, columns: columns}
+	var t tape
+	lines := text.NewScanner(s.In)
+	for lines.Scan() {
+		if text.IsBlank(lines.Text) {
+			continue
+		}
+		s.Add(lines.Entry)
+		s.Hash(lines.Text)
+		if err := t.parse(lines.Text); err == nil {
+			if err := seen.addRow(t.nodes); err != nil {
+				return nil, fmt.Errorf("line %d: %w", lines.Entry.Line, err)
+			}
+		} else if seen.Fault == "" {
+			seen.Fault = fmt.Sprintf("line %d: %v", lines.Entry.Line, err)
+		}
+	}
+	return seen, lines.Err
+}
+
+func open(set *shards.Set, columns []string) (op.Dataset, error) {
+	all := &survey{Fields: map[string]*tally{}}
+	err := shards.EachMeta(set, func(file int, seen survey) error {
+		if all.Fault == "" && seen.Fault != "" {
+			all.Fault = set.Listing().Location(file) + " " + seen.Fault
+		}
+		return all.merge(&seen)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if all.Rows == 0 {
+		return nil, errors.New(all.Fault)
+	}
+	fields := all.fields()
+	schema, paths := record.Schema{Fields: map[string]record.Type{}}, make([]string, len(fields))
+	for i, f := range fields {
+		var declared record.Type
+		if paths[i] = f.path; f.full {
+			declared = f.columnType().Declared()
+		}
+		schema.Fields[find.FieldName(f.path)] = declared
+	}
+	if err := column.CheckChoice(columns, paths); err != nil {
+		return nil, err
+	}
+	return set.Records(schema, func(_ context.Context, want func(string) bool) shards.Decoder {
+		wanted := slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !want(find.FieldName(f.path)) })
+		return func(r shards.Record, c *op.Chunk, it *op.Item) error { return decode(r.Data, wanted, c, it) }
+	}), nil
+}
+
+type scratch struct {
+	tape
+	cells []column.Cell
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func decode(row []byte, fields []field, c *op.Chunk, it *op.Item) (err error) {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	if err := s.parse(row); err != nil {
+		return err
+	}
+	for i := range fields {
+		f := &fields[i]
+		if s.cells, err = f.collect(s.cells[:0], s.nodes, 0, f.path, false, 0); err != nil {
+			return err
+		}
+		it.Set(find.FieldName(f.path), f.columnType().Build(c, s.cells))
+	}
+	return nil
+}

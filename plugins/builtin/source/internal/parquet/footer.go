@@ -1,0 +1,90 @@
+package parquet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
+)
+
+// footer is a file's metadata. It reads nothing once it is made.
+type footer struct {
+	*pq.File
+	leaves []leaf
+}
+
+// Size is an estimate.
+func (f *footer) Size() int64 { return int64(len(f.RowGroups())*len(f.leaves)) << 10 }
+func (f *footer) Free()       {}
+
+type readerAt struct {
+	ctx  context.Context
+	file storage.File
+}
+
+func (r readerAt) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < 0 {
+		return 0, io.ErrUnexpectedEOF
+	}
+	return io.ReadFull(stream.NewSection(r.ctx, r.file, offset), p)
+}
+
+func readFooter(ctx context.Context, file storage.File) (*footer, error) {
+	const usualSize = 64 << 10
+	f, err := pq.OpenFile(readerAt{ctx, file}, file.Info().Size,
+		pq.SkipMagicBytes(true), pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.OptimisticRead(true), pq.ReadBufferSize(usualSize))
+	if stream.IsFault(err) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("it is not a Parquet file, or is cut short or encrypted: %w", err)
+	}
+	leaves, err := leavesOf(f.Metadata().Schema)
+	if err != nil {
+		return nil, err
+	}
+	for _, group := range f.Metadata().RowGroups {
+		if !isSound(group, len(leaves), f.Size()) {
+			return nil, errors.New("its footer is damaged, or describes other files")
+		}
+	}
+	return &footer{f, leaves}, nil
+}
+
+func isSound(group format.RowGroup, columns int, fileSize int64) bool {
+	const mostValues = 1 << 40
+	for i := range group.Columns {
+		chunk := &group.Columns[i].MetaData
+		start, end := chunkRange(chunk)
+		if group.Columns[i].FilePath != "" || chunk.NumValues < group.NumRows || chunk.NumValues > mostValues ||
+			group.NumRows > 0 && (start < 0 || end < start || end > fileSize) {
+			return false
+		}
+	}
+	return group.NumRows >= 0 && len(group.Columns) == columns && columns > 0
+}
+
+func chunkRange(chunk *format.ColumnMetaData) (start, end int64) {
+	if start = chunk.DictionaryPageOffset; start == 0 {
+		start = chunk.DataPageOffset
+	}
+	return start, start + chunk.TotalCompressedSize
+}
+
+// classes returns the names of the field label, where Hugging Face has stored them.
+func (f *footer) classes() []string {
+	var described struct {
+		Info struct {
+			Features struct{ Label struct{ Names []string } }
+		}
+	}
+	text, _ := f.Lookup("huggingface")
+	_ = json.Unmarshal([]byte(text), &described) // Other writers have none.
+	return described.Info.Features.Label.Names
+}

@@ -1,0 +1,180 @@
+package parquet
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
+)
+
+// leaf is a stored column, under the name of its field.
+type leaf struct {
+	Name string
+	column.Type
+	// Untyped means that the writer saw only nulls.
+	Untyped bool
+	// Nullable means that some value, or something around it, may be null.
+	Nullable bool
+
+	// lists holds, for each list around it, the definition level at which that list has an item.
+	lists   []uint8
+	defined uint8   // the definition level of a value
+	divisor float64 // of a decimal
+}
+
+// node is an element of the schema, and what lies below it.
+type node struct {
+	*format.SchemaElement
+	children []node
+}
+
+func leavesOf(elements []format.SchemaElement) ([]leaf, error) {
+	root, _, err := parseTree(elements, 0)
+	var leaves []leaf
+	for _, child := range root.children {
+		leaves = child.appendLeaves(leaves, leaf{Name: child.Name})
+	}
+	for i := range leaves {
+		if leaves[i].Name = find.FieldName(leaves[i].Name); leaves[i].Depth > column.MaxDepth {
+			return nil, fmt.Errorf("column %q is nested in more than the limit of %d lists", leaves[i].Name, column.MaxDepth)
+		}
+	}
+	return leaves, err
+}
+
+func parseTree(elements []format.SchemaElement, depth int) (n node, rest []format.SchemaElement, err error) {
+	const maxNesting = 64
+	if len(elements) == 0 || depth > maxNesting {
+		return n, nil, fmt.Errorf("its schema is damaged, or nested deeper than the limit of %d", maxNesting)
+	}
+	n, rest = node{SchemaElement: &elements[0]}, elements[1:]
+	for range n.NumChildren.V {
+		var child node
+		if child, rest, err = parseTree(rest, depth+1); err != nil {
+			return n, nil, err
+		}
+		n.children = append(n.children, child)
+	}
+	return n, rest, nil
+}
+
+func (n node) is(converted ...deprecated.ConvertedType) bool {
+	return n.ConvertedType.Valid && slices.Contains(converted, n.ConvertedType.V)
+}
+
+func annotated[T format.LogicalTypeValue](n node) (T, bool) {
+	t, ok := n.LogicalType.Value.(T)
+	return t, ok
+}
+
+// enter adds the levels that n contributes.
+func (l leaf) enter(n node) leaf {
+	if n.RepetitionType.V != format.Required {
+		l.defined++
+	}
+	if n.RepetitionType.V == format.Repeated {
+		l.lists = append(slices.Clone(l.lists), l.defined)
+		l.Depth++
+	}
+	l.Nullable = l.Nullable || n.RepetitionType.V == format.Optional
+	return l
+}
+
+// appendLeaves leaves out of names the levels that only wrap a list's or a map's items.
+func (n node) appendLeaves(leaves []leaf, l leaf) []leaf {
+	l = l.enter(n)
+	if len(n.children) == 0 {
+		if n.Type.Valid {
+			leaves = append(leaves, n.typed(l))
+		}
+		return leaves
+	}
+	_, isList := annotated[*format.ListType](n)
+	_, isMap := annotated[*format.MapType](n)
+	if isList = isList || n.is(deprecated.List); len(n.children) == 1 && (isList || isMap || n.is(deprecated.Map, deprecated.MapKeyValue)) {
+		items := n.children[0]
+		// Old writers make the repeated group the item itself, and show that by its name.
+		if isList && len(items.children) == 1 && items.Name != "array" && !strings.HasSuffix(items.Name, "_tuple") {
+			return items.children[0].appendLeaves(leaves, l.enter(items))
+		}
+		return items.appendLeaves(leaves, l)
+	}
+	for _, child := range n.children {
+		inner := l
+		if child.Name != "bytes" || !n.isEmbeddedFile() {
+			inner.Name += "." + child.Name
+		}
+		leaves = child.appendLeaves(leaves, inner)
+	}
+	return leaves
+}
+
+// isEmbeddedFile recognizes Hugging Face's image or audio, whose bytes take the column's own name.
+func (n node) isEmbeddedFile() bool {
+	return len(n.children) == 2 && slices.ContainsFunc(n.children, func(child node) bool { return child.Name == "path" })
+}
+
+func (n node) typed(l leaf) leaf {
+	_, l.Untyped = annotated[*format.NullType](n)
+	l.Kind = record.Tensor
+	if decimal, ok := annotated[*format.DecimalType](n); ok {
+		l.DType, l.divisor = record.Float64, math.Pow10(int(decimal.Scale))
+		return l
+	} else if n.is(deprecated.Decimal) {
+		l.DType, l.divisor = record.Float64, math.Pow10(int(n.Scale.V))
+		return l
+	}
+	switch n.Type.V {
+	case format.Boolean:
+		l.DType = record.Bool
+	case format.Int32, format.Int64:
+		l.DType = n.integerType()
+	case format.Int96:
+		l.DType = record.Int64
+	case format.Float:
+		l.DType = record.Float32
+	case format.Double:
+		l.DType = record.Float64
+	default:
+		l.Kind, l.DType = n.binaryType()
+	}
+	return l
+}
+
+func (n node) integerType() record.DType {
+	unsigned, signed := []record.DType{record.Uint8, record.Uint16, record.Uint32, record.Uint64}, []record.DType{record.Int8, record.Int16, record.Int32, record.Int64}
+	if t, ok := annotated[*format.IntType](n); ok {
+		if at := slices.Index([]int8{8, 16, 32, 64}, t.BitWidth); at >= 0 && t.IsSigned {
+			return signed[at]
+		} else if at >= 0 {
+			return unsigned[at]
+		}
+	}
+	if at := int(n.ConvertedType.V - deprecated.Uint8); n.ConvertedType.Valid && at >= 0 && at < 8 {
+		return slices.Concat(unsigned, signed)[at]
+	}
+	if n.Type.V == format.Int32 {
+		return record.Int32
+	}
+	return record.Int64
+}
+
+func (n node) binaryType() (record.Kind, record.DType) {
+	switch n.LogicalType.Value.(type) {
+	case *format.Float16Type:
+		return record.Tensor, record.Float16
+	case *format.StringType, *format.EnumType, *format.JsonType:
+		return record.String, 0
+	}
+	if n.is(deprecated.UTF8, deprecated.Enum, deprecated.Json) {
+		return record.String, 0
+	}
+	return record.Bytes, 0
+}

@@ -1,0 +1,192 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/big"
+	"unicode/utf8"
+
+	pq "github.com/parquet-go/parquet-go"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
+)
+
+// values is some rows of one column, decoded. It copies what it keeps, as parquet-go reuses its buffers.
+type values struct {
+	*leaf
+	// bits holds each number's, or each string's start in data and its length, as two halves.
+	bits             []uint64
+	data             []byte
+	repeats, defines []uint8
+	starts           []uint32 // of each row's values, in a column of lists
+	rows             int64
+	// shared finds a dictionary's entry in data, so that a long one is kept once.
+	shared map[*byte]uint64
+}
+
+func (v *values) size() int64 {
+	return int64(8*cap(v.bits) + cap(v.data) + cap(v.repeats) + cap(v.defines) + 4*cap(v.starts))
+}
+
+// read takes rows from pages, after passing over skip that start in them.
+func (v *values) read(pages pq.Pages, skip, rows int64) error {
+	defer func() { v.shared = nil }()
+	buf, row := make([]pq.Value, 256), -skip-1
+	for row < rows {
+		page, err := pages.ReadPage()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		row, err = v.readPage(page, buf, row, rows)
+		if pq.Release(page); err != nil {
+			return err
+		}
+	}
+	if v.rows != rows {
+		return fmt.Errorf("it has %d of the %d rows that the footer promises", v.rows, rows)
+	}
+	return nil
+}
+
+// readPage goes on from the given row, counted from the first wanted, and returns the last that it met.
+func (v *values) readPage(page pq.Page, buf []pq.Value, row, rows int64) (int64, error) {
+	if page.Dictionary() == nil {
+		v.shared = nil
+	} else if v.shared == nil {
+		v.shared = map[*byte]uint64{}
+	}
+	for reader := page.Values(); ; {
+		n, err := reader.ReadValues(buf)
+		for i := range buf[:n] {
+			if buf[i].RepetitionLevel() == 0 {
+				row++
+			}
+			if row >= rows {
+				return row, nil
+			} else if row >= 0 {
+				v.add(&buf[i])
+			}
+		}
+		if size := int64(len(v.data) + bytesPerValue*len(v.bits)); size > find.MaxSample {
+			return row, find.TooLarge("a block of it", size)
+		}
+		if errors.Is(err, io.EOF) {
+			return row, nil
+		} else if err != nil {
+			return row, err
+		}
+	}
+}
+
+func (v *values) add(value *pq.Value) {
+	if v.Depth > 0 {
+		v.repeats = append(v.repeats, uint8(value.RepetitionLevel()))
+		if value.RepetitionLevel() == 0 {
+			v.starts = append(v.starts, uint32(len(v.bits)))
+		}
+	}
+	if value.RepetitionLevel() == 0 {
+		v.rows++
+	}
+	defined := uint8(value.DefinitionLevel())
+	var bits uint64
+	switch {
+	case defined < v.defined || v.Untyped:
+	case v.Kind == record.Tensor:
+		bits = v.number(value)
+	default:
+		bits = v.keep(value.ByteArray())
+	}
+	v.bits, v.defines = append(v.bits, bits), append(v.defines, defined)
+}
+
+func (v *values) keep(content []byte) uint64 {
+	if len(content) == 0 {
+		return 0
+	}
+	place, known := v.shared[&content[0]]
+	if !known {
+		place = uint64(len(v.data))<<32 | uint64(len(content))
+		if v.data = append(v.data, content...); v.shared != nil {
+			v.shared[&content[0]] = place
+		}
+	}
+	return place
+}
+
+func (l *leaf) number(value *pq.Value) uint64 {
+	switch kind := value.Kind(); {
+	case l.divisor != 0:
+		return math.Float64bits(unscaled(value) / l.divisor)
+	case kind == pq.Int96:
+		const unixEpochDay, dayNanoseconds = 2440588, 86400e9
+		t := value.Int96()
+		return uint64(int64(t[2])-unixEpochDay)*dayNanoseconds + uint64(t[1])<<32 + uint64(t[0])
+	case kind == pq.FixedLenByteArray:
+		return uint64(binary.LittleEndian.Uint16(value.ByteArray()))
+	}
+	return value.Uint64() // its bits, whatever its kind
+}
+
+func unscaled(value *pq.Value) float64 {
+	switch value.Kind() {
+	case pq.Int32:
+		return float64(value.Int32())
+	case pq.Int64:
+		return float64(value.Int64())
+	}
+	digits := value.ByteArray()
+	n := new(big.Int).SetBytes(digits)
+	if len(digits) > 0 && digits[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(digits))))
+	}
+	x, _ := n.Float64()
+	return x
+}
+
+// appendRow turns a row's levels into cells.
+func (v *values) appendRow(cells []column.Cell, row int64) ([]column.Cell, error) {
+	start, end := int(row), int(row)+1
+	if v.Depth > 0 {
+		if start, end = int(v.starts[row]), len(v.bits); row+1 < v.rows {
+			end = int(v.starts[row+1])
+		}
+	}
+	depth := 0
+	for i := start; i < end; i++ {
+		if i > start && (int(v.repeats[i]) > depth || v.defines[i] < v.lists[v.repeats[i]-1]) {
+			return cells, errors.New("its levels are damaged")
+		}
+		for ; i > start && depth > int(v.repeats[i]); depth-- {
+			cells = append(cells, column.Cell{Token: column.Close})
+		}
+		for ; depth < v.Depth && v.defines[i] >= v.lists[depth]; depth++ {
+			cells = append(cells, column.Cell{Token: column.Open})
+		}
+		switch {
+		case depth < v.Depth && v.defines[i] == v.lists[depth]-1:
+			cells = append(cells, column.Cell{Token: column.Open}, column.Cell{Token: column.Close})
+		case v.defines[i] < v.defined || v.Untyped:
+			cells = append(cells, column.Cell{})
+		case v.Kind == record.Tensor:
+			cells = append(cells, column.Cell{Token: column.Leaf, Bits: v.bits[i]})
+		default:
+			content := v.data[v.bits[i]>>32:][:uint32(v.bits[i])]
+			if v.Kind == record.String && !utf8.Valid(content) {
+				return cells, errors.New("it is not valid UTF-8")
+			}
+			cells = append(cells, column.Cell{Token: column.Leaf, Data: content})
+		}
+	}
+	for ; depth > 0; depth-- {
+		cells = append(cells, column.Cell{Token: column.Close})
+	}
+	return cells, nil
+}

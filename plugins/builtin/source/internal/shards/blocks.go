@@ -1,0 +1,147 @@
+package shards
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
+)
+
+const (
+	// cachedBytes of data fit the block cache, and so can be read in any order.
+	cachedBytes = 32 << 20
+	// cachedBlocks covers the two windows of a block shuffle that are in use as one gives way to the next.
+	cachedBlocks = 20
+	blocksAhead  = 4
+	entryBytes   = 24 // of an index.Entry
+)
+
+// BlockID names a block.
+type BlockID struct {
+	File, Number int
+	// First is the file's row at which the block starts, and Rows counts its rows.
+	First, Rows int64
+	// Part tells apart loads of one block that hold different fields.
+	Part string
+}
+
+// Blocks reads samples a block at a time, through a cache.
+type Blocks[V lru.Value] struct {
+	*Set
+	cache *lru.Cache[BlockID, *counted[V]]
+	// newest is the last block to be asked for its first sample.
+	newest atomic.Int64
+}
+
+type counted[V lru.Value] struct {
+	value  V
+	served atomic.Int64
+}
+
+func (c *counted[V]) Size() int64 { return c.value.Size() }
+func (c *counted[V]) Free()       { c.value.Free() }
+
+// NewBlocks serves a format whose records can only be loaded in blocks.
+func NewBlocks[V lru.Value](s *Set, schema record.Schema, load func(context.Context, BlockID) (V, error)) *Blocks[V] {
+	s.describe(schema, true)
+	return newBlocks(s, load)
+}
+
+func newBlocks[V lru.Value](s *Set, load func(context.Context, BlockID) (V, error)) *Blocks[V] {
+	limits := lru.Limits{Bytes: cachedBytes, Entries: cachedBlocks}
+	if s.info.Blocks == nil && s.params.String("shuffle_by") == "auto" {
+		limits.Entries = len(s.blocks)
+	}
+	b := &Blocks[V]{Set: s}
+	b.newest.Store(-1)
+	b.cache = lru.New(limits, s.env.Memory, func(ctx context.Context, id BlockID) (*counted[V], error) {
+		value, err := load(ctx, id)
+		return &counted[V]{value: value}, err
+	})
+	return b
+}
+
+func (b *Blocks[V]) id(n int, part string) BlockID {
+	at := b.blocks[n]
+	return BlockID{int(at.file), int(at.number), at.first - b.shards[at.file].first, b.blockEnd(n) - at.first, part}
+}
+
+// Each gives the live items their keys and calls fill with each one's block, which it must not keep.
+// The blocks that a chunk needs load side by side.
+func (b *Blocks[V]) Each(ctx context.Context, c *op.Chunk, part string, fill func(it *op.Item, block V, id BlockID, row int64) error) error {
+	const blocksAtOnce = 8
+	var wanted []blockUse[V]
+	for it := range c.Live() {
+		n := b.blockAt(it.Index)
+		at := 0
+		for at < len(wanted) && wanted[at].n != n {
+			at++
+		}
+		if at == blocksAtOnce {
+			b.serve(ctx, wanted, fill)
+			wanted, at = wanted[:0], 0
+		}
+		if at == len(wanted) {
+			id := b.id(n, part)
+			wanted = append(wanted, blockUse[V]{n: n, id: id, lease: b.cache.Start(id)})
+		}
+		wanted[at].items = append(wanted[at].items, it)
+	}
+	b.serve(ctx, wanted, fill)
+	return ctx.Err()
+}
+
+type blockUse[V lru.Value] struct {
+	n     int
+	id    BlockID
+	lease lru.Lease[BlockID, *counted[V]]
+	items []*op.Item
+}
+
+func (b *Blocks[V]) serve(ctx context.Context, wanted []blockUse[V], fill func(*op.Item, V, BlockID, int64) error) {
+	for _, use := range wanted {
+		block, loadErr := use.lease.Wait(ctx)
+		if loadErr != nil && !stream.IsFault(loadErr) {
+			loadErr = fmt.Errorf("%s, rows %d to %d: %w", b.shards[use.id.File].key, use.id.First, use.id.First+use.id.Rows-1, loadErr)
+		}
+		for _, it := range use.items {
+			row := it.Index - b.shards[use.id.File].first
+			it.Key = b.key(use.id.File, row)
+			err := loadErr
+			if err == nil {
+				err = fill(it, block.value, use.id, row)
+			}
+			if err != nil {
+				it.Fail(op.SourceStep, err)
+			}
+		}
+		if loadErr == nil {
+			b.count(use, block)
+		}
+		use.lease.Release()
+	}
+}
+
+// count reads ahead when blocks are met in order, and lets a block go once all its samples are read.
+func (b *Blocks[V]) count(use blockUse[V], block *counted[V]) {
+	n := int64(len(use.items))
+	served := block.served.Add(n)
+	if served == n && b.newest.Swap(int64(use.n)) == int64(use.n-1) {
+		for next := use.n + 1; next < min(use.n+1+blocksAhead, len(b.blocks)); next++ {
+			b.cache.Start(b.id(next, use.id.Part)).Release()
+		}
+	}
+	if served >= use.id.Rows && len(b.info.Blocks) > cachedBlocks {
+		use.lease.Drop()
+	}
+}
+
+// Close frees the cache and closes the files.
+func (b *Blocks[V]) Close() error {
+	b.cache.Close()
+	return b.Set.Close()
+}

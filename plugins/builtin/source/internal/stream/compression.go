@@ -1,0 +1,91 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// Compression is how a whole file is packed.
+type Compression int
+
+// The kinds of Compression.
+const (
+	None Compression = iota
+	Gzip
+	Zstd
+)
+
+const gzipMagic = "\x1f\x8b\x08"
+
+// Detect tells a file's Compression from its first 16 bytes, and refuses those that it cannot undo.
+func Detect(head []byte) (Compression, error) {
+	has := func(at int, magic string) bool { return len(head) > at && bytes.HasPrefix(head[at:], []byte(magic)) }
+	other := ""
+	switch {
+	case has(0, gzipMagic):
+		return Gzip, nil
+	case has(0, "\x28\xb5\x2f\xfd"), has(1, "\x2a\x4d\x18") && head[0]&0xf0 == 0x50: // pzstd starts with a skippable frame
+		return Zstd, nil
+	case has(0, "BZh") && has(4, "1AY&SY"):
+		other = "bzip2"
+	case has(0, "\xfd7zXZ\x00"):
+		other = "xz"
+	case has(0, "\x04\x22\x4d\x18"):
+		other = "lz4"
+	case has(0, "PK\x03\x04"):
+		other = "zip (as an Excel workbook is)"
+	default:
+		return None, nil
+	}
+	return None, fmt.Errorf("it is packed with %s; unpack it, or use gzip or zstd", other)
+}
+
+// Unzstd decodes a whole file.
+func Unzstd(src io.Reader) (io.Reader, error) {
+	const maxWindow = 512 << 20
+	// With a concurrency of 1 the decoder starts no goroutines, and so needs no Close.
+	d, err := zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	return zstdReader{d}, err
+}
+
+type zstdReader struct{ decoder *zstd.Decoder }
+
+func (z zstdReader) Read(p []byte) (int, error) {
+	n, err := z.decoder.Read(p)
+	switch {
+	case err == io.EOF:
+		return n, err
+	case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return n, errors.New("its zstd window is over the limit of 512 MiB; compress it again without --long")
+	}
+	return n, damaged("zstd", err)
+}
+
+// LimitExpansion fails once content has given 64 MiB more than ratio times what it took from packed.
+func LimitExpansion(content io.Reader, packed *Reader, ratio int64) io.Reader {
+	return &limited{content: content, packed: packed, ratio: ratio}
+}
+
+type limited struct {
+	content      io.Reader
+	packed       *Reader
+	ratio, given int64
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	const allowance = 64 << 20
+	n, err := l.content.Read(p)
+	if l.given += int64(n); (l.given-allowance)/l.ratio > l.packed.Offset() {
+		return 0, fmt.Errorf("it expands to over %d times its size; if that is right, raise `max_expansion`", l.ratio)
+	}
+	return n, err
+}
+
+// IsFault reports whether err comes from storage, rather than from what is stored.
+func IsFault(err error) bool { return op.IsTransient(err) || op.IsFatal(err) }

@@ -1,0 +1,111 @@
+// Package webdataset is the source of tar shards.
+package webdataset
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
+)
+
+// Source reads WebDataset shards.
+func Source() op.Source {
+	spec := op.Spec{
+		Name: "webdataset", Kind: op.Reader, Opaque: true,
+		Doc: "Reads tar shards. Members whose names agree up to the first dot are one sample, with a field for each extension.",
+		Params: shards.Params(op.Param{
+			Name: "decode", Type: op.Bool, Default: true,
+			Doc: "Read cls, cls2, class, count, index, inx and id as integers, and txt, text and transcript as strings, rather than as bytes.",
+		}),
+	}
+	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
+		format := shards.Format{Name: spec.Name, Extensions: []string{"tar", "tgz", "tzst"}, Scan: scan}
+		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
+			schema := record.Schema{Fields: map[string]record.Type{}}
+			err := shards.EachMeta(set, func(_ int, fields map[string]bool) error {
+				for field := range fields {
+					schema.Fields[field] = typeOf(field, p.Bool("decode"))
+				}
+				return nil
+			})
+			if err != nil {
+				return nil, err
+			}
+			return set.Records(schema, func(_ context.Context, want func(string) bool) shards.Decoder {
+				return decoder{schema, want}.decode
+			}), nil
+		})
+	}}
+}
+
+func typeOf(field string, decode bool) record.Type {
+	if decode {
+		switch field[strings.LastIndexByte(field, '.')+1:] {
+		case "cls", "cls2", "class", "count", "index", "inx", "id":
+			return record.TensorType(record.Int64, record.NoRole)
+		case "txt", "text", "transcript":
+			return record.Type{Kind: record.String}
+		}
+	}
+	return record.Type{Kind: record.Bytes}
+}
+
+type decoder struct {
+	schema record.Schema
+	want   func(string) bool
+}
+
+func (d decoder) decode(r shards.Record, c *op.Chunk, it *op.Item) error {
+	in := bytes.NewReader(r.Data)
+	members := tar.NewReader(in)
+	for end := 0; end < len(r.Data); {
+		h, err := nextMember(members)
+		if err != nil {
+			return fmt.Errorf("its tar headers are damaged: %w", err)
+		}
+		start := len(r.Data) - in.Len()
+		if end = start + int(storedSize(h)); end > len(r.Data) {
+			return io.ErrUnexpectedEOF
+		}
+		key, field, ok := split(h)
+		if !ok {
+			continue
+		}
+		if it.Key = key; !d.want(field) {
+			continue
+		}
+		if h.Linkname != "" {
+			return fmt.Errorf("member %s is a link; make the shard with tar --dereference --hard-dereference", h.Name)
+		}
+		value, err := d.value(field, r, c, r.Data[start:end])
+		if err != nil {
+			return fmt.Errorf("member %s is %w; set `decode: false` to read it as bytes", h.Name, err)
+		}
+		it.Set(field, value)
+	}
+	return nil
+}
+
+func (d decoder) value(field string, r shards.Record, c *op.Chunk, data []byte) (record.Value, error) {
+	kind := d.schema.Fields[field].Kind
+	if kind == record.Tensor {
+		n, err := strconv.ParseInt(string(bytes.TrimSpace(data)), 10, 64)
+		if err != nil {
+			return record.Value{}, fmt.Errorf("%.20q, and no integer", data)
+		}
+		return column.Scalar(c, record.Int64, uint64(n)), nil
+	}
+	if kind == record.String && !utf8.Valid(data) {
+		return record.Value{}, fmt.Errorf("%.20q, and not valid UTF-8", data)
+	}
+	return record.Value{Kind: kind, Data: r.Keep(c, data)}, nil
+}
