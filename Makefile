@@ -10,6 +10,7 @@ VENV ?= .venv
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cedar-engine-tools
 UV_VERSION := 0.13.15
 GOLANGCI_LINT_VERSION := 2.12.2
+SEAWEEDFS_VERSION := 4.18
 
 ENGINE := bin/cedar-engine
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
@@ -19,6 +20,7 @@ CARGO_WORKSPACES := sdk/rust examples/plugins bench/wasm/guest
 export PATH := $(abspath $(VENV))/bin:$(TOOLS)/rust-bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/sdk/python/src
 export CEDAR_PYTHON := $(abspath $(VENV))/bin/python
+export CEDAR_WEED := $(TOOLS)/seaweedfs-$(SEAWEEDFS_VERSION)/bin/weed
 export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
 # Every Go command gets the same flags, or it would compile all dependencies again.
 export GOFLAGS ?= -trimpath

@@ -154,4 +154,6 @@ func (s *Setup) optimizes(name string) bool { return slices.Contains(s.enabled, 
 func (s *Setup) Workers() int { return s.options.Workers }
 
 // Env is what the pipeline's operators and plugins may use.
-func (s *Setup) Env() op.Env { return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget} }
+func (s *Setup) Env() op.Env {
+	return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget, WorldSize: s.options.WorldSize}
+}

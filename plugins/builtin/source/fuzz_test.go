@@ -64,12 +64,14 @@ func FuzzCOCO(f *testing.F) {
 	fuzz(f, "coco", params{"images": f.TempDir(), "masks": true}, slices.Clone, annotations, strings.Replace(annotations, "[1, 2, 3]", `"123"`, 1))
 }
 
-func FuzzParquet(f *testing.F) {
+func smallParquet(t testing.TB) []byte {
 	type row struct {
 		Text string    `parquet:"text,dict"`
 		IDs  [][]int32 `parquet:"ids,list"`
 	}
 	var out bytes.Buffer
-	must(f, parquet.Write(&out, []row{{"a", [][]int32{{1}, {2, 3}}}, {"b", nil}}))
-	fuzz(f, "parquet", nil, slices.Clone, out.String())
+	must(t, parquet.Write(&out, []row{{"a", [][]int32{{1}, {2, 3}}}, {"b", nil}}))
+	return out.Bytes()
 }
+
+func FuzzParquet(f *testing.F) { fuzz(f, "parquet", nil, slices.Clone, string(smallParquet(f))) }

@@ -35,9 +35,9 @@ type Cell struct {
 
 // Type is a column's leaves, and how many lists lie around them.
 type Type struct {
-	Kind  record.Kind
-	DType record.DType
-	Depth int
+	Kind  record.Kind  `json:"kind"`
+	DType record.DType `json:"dtype,omitzero"`
+	Depth int          `json:"depth,omitzero"`
 }
 
 // Declared is what is known of the values of a column that has no nulls at any depth.

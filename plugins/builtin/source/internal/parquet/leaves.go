@@ -16,12 +16,12 @@ import (
 
 // leaf is a stored column, under the name of its field.
 type leaf struct {
-	Name string
+	Name string `json:"name"`
 	column.Type
 	// Untyped means that the writer saw only nulls.
-	Untyped bool
+	Untyped bool `json:"untyped,omitzero"`
 	// Nullable means that some value, or something around it, may be null.
-	Nullable bool
+	Nullable bool `json:"nullable,omitzero"`
 
 	// lists holds, for each list around it, the definition level at which that list has an item.
 	lists   []uint8
