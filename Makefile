@@ -10,7 +10,8 @@ VENV ?= .venv
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cedar-engine-tools
 UV_VERSION := 0.13.15
 GOLANGCI_LINT_VERSION := 2.12.2
-SEAWEEDFS_VERSION := 4.18
+# SeaweedFS 4.18 takes no writes for its first 15 seconds.
+SEAWEEDFS_VERSION := 4.09
 
 ENGINE := bin/cedar-engine
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
@@ -58,7 +59,7 @@ test: test-python test-go test-rust
 test-python: cutout $(VENV)/.dev npm
 	python -m pytest $(PYTEST_FLAGS)
 
-test-go: rust $(VENV)/.dev npm
+test-go: rust $(VENV)/.dev npm $(CEDAR_WEED)
 	go test $(GO_TEST_FLAGS) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
 	go test $(GO_TEST_FLAGS) -race ./core/...
 
@@ -100,7 +101,7 @@ bench-plugins: cutout $(VENV)/.dev
 
 # Set-up
 
-setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT)
+setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
@@ -112,6 +113,9 @@ system:
 
 rust: system
 	@scripts/install-rust-target.sh "$(TOOLS)"
+
+$(CEDAR_WEED): | system
+	scripts/install-seaweedfs.sh $(SEAWEEDFS_VERSION) "$(@D:/bin=)"
 
 $(GOLANGCI_LINT): | system
 	scripts/install-golangci-lint.sh $(GOLANGCI_LINT_VERSION) "$(@D:/bin=)"

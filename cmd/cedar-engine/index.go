@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,14 +19,14 @@ import (
 
 const indexDirParam = "index_dir"
 
-func newIndex() *cobra.Command {
+func newIndexCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "index PIPELINE",
 		Short: "Index a pipeline's source ahead of a run",
 		Long: "Index a pipeline's source ahead of a run. Indexes go to --dir, or else the source's index_dir, where they stay valid\n" +
 			"when the data is copied or moved. With neither they go to this user's cache.",
-		Args: cobra.ExactArgs(1),
+		Args: onePipeline,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			doc, err := engine.Load(args[0])
 			if err != nil {
@@ -67,7 +66,7 @@ func indexSource(ctx context.Context, doc *engine.Document, dir string, out, log
 	if err := checkWritable(folder); err != nil {
 		return fmt.Errorf("cannot write indexes: %w", err)
 	}
-	dataset, err := source.Open(ctx, params, op.Env{Dir: doc.Dir, Log: slog.New(slog.NewTextHandler(logs, nil))})
+	dataset, err := source.Open(ctx, params, op.Env{Dir: doc.Dir, Log: newLog(logs, false)})
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ func newRoot() *cobra.Command {
 		newPreviewCommand(),
 		newOpsCommand(),
 		newPluginCommand(),
+		newIndexCommand(),
 		newCacheCommand(),
 		newDoctorCommand(),
 		newAttachCommand(),

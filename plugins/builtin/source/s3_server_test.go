@@ -46,7 +46,6 @@ func startS3(t *testing.T) (address string, put func(key string, content []byte)
 	ports := freePorts(t, 8)
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
-		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[2*i+1])) })
 	}
 	var log bytes.Buffer
 	server := exec.CommandContext(t.Context(), weed, args...)
@@ -63,17 +62,10 @@ func startS3(t *testing.T) (address string, put func(key string, content []byte)
 	must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	until := func(done func() bool) {
-		for ; !done(); time.Sleep(100 * time.Millisecond) {
-			must(t, ctx.Err())
-		}
+	for client.MakeBucket(ctx, "data", minio.MakeBucketOptions{}) != nil {
+		must(t, ctx.Err())
+		time.Sleep(100 * time.Millisecond)
 	}
-	until(func() bool { return client.MakeBucket(ctx, "data", minio.MakeBucketOptions{}) == nil })
-	// Left to itself, a new master makes no volume for its first 15 seconds.
-	until(func() bool {
-		reply, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/vol/grow?collection=data&count=1", ports[2]))
-		return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
-	})
 	return address, func(key string, content []byte) {
 		_, err := client.PutObject(t.Context(), "data", key, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{})
 		must(t, err)

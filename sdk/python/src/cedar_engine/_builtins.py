@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from . import image
 from ._pipeline import Pipeline, new_source
@@ -14,14 +14,100 @@ from ._step import After, PathLike, Step, StepLike, makes_step, new_step, unless
 
 __all__ = [
     "batch",
+    "coco",
+    "csv",
     "files",
     "image",
     "image_folder",
+    "jsonl",
+    "lines",
+    "parquet",
     "random_apply",
     "random_choice",
     "shuffle",
+    "tfrecord",
+    "tokens",
     "views",
+    "webdataset",
 ]
+
+
+def coco(
+    path: PathLike | Sequence[PathLike],
+    images: PathLike | None = None,
+    masks: bool = False,
+    index_dir: PathLike | None = None,
+    max_expansion: int = 200,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads images with their COCO annotations, in the order of their ids. Boxes are x1, y1, x2, y2,
+    and labels are category ids.
+
+    Args:
+        path: The annotation file or its URL, or several.
+        images: The folder or URL of the images. By default it is looked for near the annotations.
+        masks: Add the field masks, with one mask a box, from polygons or run lengths.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+        max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
+            size. At least 1.
+    """
+    return new_source("coco", {
+        "path": path,
+        "images": images,
+        "masks": unless(masks, False),
+        "index_dir": index_dir,
+        "max_expansion": unless(max_expansion, 200),
+    }, seed=seed)
+
+
+def csv(
+    path: PathLike | Sequence[PathLike],
+    delimiter: str | None = None,
+    names: str | Sequence[str] | None = None,
+    skip_lines: int = 0,
+    types: Any = None,
+    quotes: bool = True,
+    encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
+    shuffle_by: Literal["auto", "sample", "block"] = "auto",
+    index_dir: PathLike | None = None,
+    max_expansion: int = 200,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads each row of CSV or TSV files as one sample. A column is numeric only if all its cells are
+    plain numbers.
+
+    Args:
+        path: A file, folder, glob, brace range or URL, or a list of them.
+        delimiter: The character between cells. By default a comma, tab, semicolon or bar is
+            detected.
+        names: The columns' names, for files that have no header.
+        skip_lines: Lines to pass over at the start of each file, such as a title. At least 0.
+        types: A map from column to string, bool, int32, int64, float32 or float64.
+        quotes: Whether a cell that starts with a double quote runs to the closing one.
+        encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
+            utf-16-be, cp1252, latin-1.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
+            compressed, columnar or remote data. One of auto, sample, block.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+        max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
+            size. At least 1.
+    """
+    return new_source("csv", {
+        "path": path,
+        "delimiter": delimiter,
+        "names": names,
+        "skip_lines": unless(skip_lines, 0),
+        "types": types,
+        "quotes": unless(quotes, True),
+        "encoding": unless(encoding, "utf-8"),
+        "shuffle_by": unless(shuffle_by, "auto"),
+        "index_dir": index_dir,
+        "max_expansion": unless(max_expansion, 200),
+    }, seed=seed)
 
 
 def files(
@@ -60,6 +146,207 @@ def image_folder(
         "path": path,
         "extensions": unless(extensions, ("jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp", "gif")),
         "allow_empty": unless(allow_empty, False),
+    }, seed=seed)
+
+
+def jsonl(
+    path: PathLike | Sequence[PathLike],
+    columns: str | Sequence[str] | None = None,
+    encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
+    shuffle_by: Literal["auto", "sample", "block"] = "auto",
+    index_dir: PathLike | None = None,
+    max_expansion: int = 200,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads one JSON object a line. Nested keys become fields with dotted names, and arrays of numbers
+    tensors.
+
+    Args:
+        path: A file, folder, glob, brace range or URL, or a list of them.
+        columns: Read only these fields, and those nested in them. The default is all.
+        encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
+            utf-16-be, cp1252, latin-1.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
+            compressed, columnar or remote data. One of auto, sample, block.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+        max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
+            size. At least 1.
+    """
+    return new_source("jsonl", {
+        "path": path,
+        "columns": columns,
+        "encoding": unless(encoding, "utf-8"),
+        "shuffle_by": unless(shuffle_by, "auto"),
+        "index_dir": index_dir,
+        "max_expansion": unless(max_expansion, 200),
+    }, seed=seed)
+
+
+def lines(
+    path: PathLike | Sequence[PathLike],
+    keep_blank: bool = False,
+    encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
+    shuffle_by: Literal["auto", "sample", "block"] = "auto",
+    index_dir: PathLike | None = None,
+    max_expansion: int = 200,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads each line of text files as one sample, without its line end.
+
+    Args:
+        path: A file, folder, glob, brace range or URL, or a list of them.
+        keep_blank: Keep lines that are empty, or only spaces and tabs.
+        encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
+            utf-16-be, cp1252, latin-1.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
+            compressed, columnar or remote data. One of auto, sample, block.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+        max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
+            size. At least 1.
+    """
+    return new_source("lines", {
+        "path": path,
+        "keep_blank": unless(keep_blank, False),
+        "encoding": unless(encoding, "utf-8"),
+        "shuffle_by": unless(shuffle_by, "auto"),
+        "index_dir": index_dir,
+        "max_expansion": unless(max_expansion, 200),
+    }, seed=seed)
+
+
+def parquet(
+    path: PathLike | Sequence[PathLike],
+    columns: str | Sequence[str] | None = None,
+    shuffle_by: Literal["auto", "sample", "block"] = "auto",
+    index_dir: PathLike | None = None,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads the rows of Parquet files, by page and only the needed columns. A struct's members become
+    fields with dotted names.
+
+    Args:
+        path: A file, folder, glob, brace range or URL, or a list of them.
+        columns: Read only these fields, and those nested in them. The default is all.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
+            compressed, columnar or remote data. One of auto, sample, block.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+    """
+    return new_source("parquet", {
+        "path": path,
+        "columns": columns,
+        "shuffle_by": unless(shuffle_by, "auto"),
+        "index_dir": index_dir,
+    }, seed=seed)
+
+
+def tfrecord(
+    path: PathLike | Sequence[PathLike],
+    raw: bool = False,
+    shuffle_by: Literal["auto", "sample", "block"] = "auto",
+    index_dir: PathLike | None = None,
+    max_expansion: int = 200,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads tf.train.Examples, and checks their checksums. A feature with one value in every record is
+    a scalar.
+
+    Args:
+        path: A file, folder, glob, brace range or URL, or a list of them.
+        raw: Give each record as bytes in the field data, rather than parse it.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
+            compressed, columnar or remote data. One of auto, sample, block.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+        max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
+            size. At least 1.
+    """
+    return new_source("tfrecord", {
+        "path": path,
+        "raw": unless(raw, False),
+        "shuffle_by": unless(shuffle_by, "auto"),
+        "index_dir": index_dir,
+        "max_expansion": unless(max_expansion, 200),
+    }, seed=seed)
+
+
+def tokens(
+    path: PathLike | Sequence[PathLike],
+    length: int,
+    stride: int | None = None,
+    dtype: Literal["uint8", "uint16", "int16", "uint32", "int32", "int64"] | None = None,
+    offset: int = 0,
+    shuffle_by: Literal["auto", "sample", "block"] = "auto",
+    index_dir: PathLike | None = None,
+    max_expansion: int = 200,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads windows of token ids from raw or .npy files. No window spans two files, and a file's short
+    tail is left out.
+
+    Args:
+        path: A file, folder, glob, brace range or URL, or a list of them.
+        length: Tokens in a window. From 1 to 134217728.
+        stride: Tokens from one window's start to the next's. The default is the length. From 1 to
+            1099511627776.
+        dtype: The little-endian type of a raw file's tokens. A .npy file states its own. One of
+            uint8, uint16, int16, uint32, int32, int64.
+        offset: Bytes of header to pass over in a raw file. At least 0.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
+            compressed, columnar or remote data. One of auto, sample, block.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+        max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
+            size. At least 1.
+    """
+    return new_source("tokens", {
+        "path": path,
+        "length": length,
+        "stride": stride,
+        "dtype": dtype,
+        "offset": unless(offset, 0),
+        "shuffle_by": unless(shuffle_by, "auto"),
+        "index_dir": index_dir,
+        "max_expansion": unless(max_expansion, 200),
+    }, seed=seed)
+
+
+def webdataset(
+    path: PathLike | Sequence[PathLike],
+    decode: bool = True,
+    shuffle_by: Literal["auto", "sample", "block"] = "auto",
+    index_dir: PathLike | None = None,
+    max_expansion: int = 200,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads tar shards. Members whose names agree up to the first dot are one sample, with a field for
+    each extension.
+
+    Args:
+        path: A file, folder, glob, brace range or URL, or a list of them.
+        decode: Read cls, cls2, class, count, index, inx and id as integers, and txt, text and
+            transcript as strings, rather than as bytes.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
+            compressed, columnar or remote data. One of auto, sample, block.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+        max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
+            size. At least 1.
+    """
+    return new_source("webdataset", {
+        "path": path,
+        "decode": unless(decode, True),
+        "shuffle_by": unless(shuffle_by, "auto"),
+        "index_dir": index_dir,
+        "max_expansion": unless(max_expansion, 200),
     }, seed=seed)
 
 

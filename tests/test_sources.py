@@ -1,0 +1,210 @@
+"""The sources, against the libraries that write and read the same files."""
+
+import csv
+import gzip
+import json
+import os
+import random
+import re
+import struct
+
+import numpy as np
+import pytest
+import webdataset
+from PIL import Image
+from pycocotools import mask as coco_mask
+from pycocotools.coco import COCO
+from torchvision.datasets import ImageFolder
+
+import cedar_engine as ce
+from cedar_engine import image
+
+pytestmark = pytest.mark.usefixtures("engine")
+
+
+def samples(pipeline):
+    with pipeline.loader(format="numpy") as loader:
+        return list(loader)
+
+
+def test_image_folder_equals_torchvision(tmp_path):
+    rng = random.Random(0)
+    names = ["a", "a b", "a-b", "a.b", "B", "é", "10", "9", "[x]", "猫"]
+    for i in range(200):
+        folder = tmp_path.joinpath("data", *rng.choices(names, k=rng.randint(1, 3)))
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{rng.choice(names)}{i}.{rng.choice(['jpg', 'PNG', 'webp', 'txt'])}").touch()
+    (tmp_path / "data/linked").symlink_to(tmp_path / "data/a")
+    want = ImageFolder(tmp_path / "data")
+    with ce.image_folder(tmp_path / "data").loader(format="numpy") as loader:
+        got = [(str(tmp_path / "data" / s["key"]), int(s["label"])) for s in loader]
+        assert (got, list(loader.classes)) == (want.samples, want.classes)
+
+
+def random_text(rng):
+    return "".join(rng.choices("ab ,;\t\"'\\\né\u2028😀", k=rng.randint(0, 8))) + "z"
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_csv_equals_python(tmp_path, delimiter, quoting):
+    rng = random.Random(1)
+    rows = [
+        {"text": random_text(rng), "n": rng.getrandbits(62), "x": rng.gauss(0, 1) ** 21}
+        for _ in range(100)
+    ]
+    with open(tmp_path / "t.csv", "w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=delimiter, quoting=quoting)
+        writer.writeheader()
+        writer.writerows(rows)
+    assert [{name: s[name] for name in rows[0]} for s in samples(ce.csv(tmp_path))] == rows
+
+
+@pytest.mark.parametrize("ascii_only", [True, False])
+def test_jsonl_equals_python(tmp_path, ascii_only):
+    rng = random.Random(2)
+    special = [float("nan"), float("inf"), -float("inf"), -0.0, 5e-324]
+    rows = [
+        {
+            "text": random_text(rng),
+            "ids": [rng.getrandbits(64) - 2**63 for _ in range(rng.randint(0, 5))],
+            "x": rng.choice([*special, rng.gauss(0, 1) ** 21]),
+        }
+        for _ in range(100)
+    ]
+    text = "\n".join(json.dumps(row, ensure_ascii=ascii_only) for row in rows)
+    (tmp_path / "t.jsonl.gz").write_bytes(gzip.compress(text.encode()))
+    for got, row in zip(samples(ce.jsonl(tmp_path)), rows, strict=True):
+        assert (got["text"], got["ids"].tolist()) == (row["text"], row["ids"])
+        assert struct.pack("<d", got["x"]) == struct.pack("<d", row["x"])
+
+
+def test_a_bad_row_obeys_on_error(run_pipeline, tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"n": 1}\n\n{"n": \n{"n": 3}\n')
+    document = {"source": {"jsonl": "t.jsonl"}, "steps": [{"batch": 3}]}
+    assert "t.jsonl line 3" in run_pipeline(document, status=1).stderr
+    run = run_pipeline({**document, "on_error": {"skip": {"max_fraction": 0.5}}})
+    assert (run.column("n").tolist(), run.summary["skipped"]) == ([1, 3], 1)
+
+
+def test_webdataset_reads_back_equal(tmp_path, real_data):
+    rng = random.Random(3)
+    paths = [tmp_path / "s-0.tar", tmp_path / "s-1.tar.gz"]
+    for path in paths:
+        with webdataset.TarWriter(str(path)) as writer:
+            for i in range(20):
+                extra = {"seg.png": rng.randbytes(rng.randint(0, 40000)), "json": {"i": i}}
+                writer.write({"__key__": f"v1.0/é{i}", "cls": i, "txt": random_text(rng), **extra})
+    for path in [*paths, *(real_data.glob("webdataset/*gz") if real_data else [])]:
+        want = list(webdataset.WebDataset(str(path), shardshuffle=False))
+        for got, sample in zip(samples(ce.webdataset(path, decode=False)), want, strict=True):
+            fields = {name: data for name, data in sample.items() if not name.startswith("__")}
+            assert got == {"key": sample["__key__"], **fields}
+
+
+def test_shards_sorted_by_class_mix(run_pipeline, tmp_path):
+    for label in range(12):
+        with webdataset.TarWriter(str(tmp_path / f"s-{label:02}.tar")) as writer:
+            for i in range(16):
+                writer.write({"__key__": f"{label}-{i}", "cls": label})
+    source = {"webdataset": {"path": "s-{00..11}.tar", "shuffle_by": "block"}}
+    run = run_pipeline({"source": source, "steps": ["shuffle", {"batch": 16}]}, "--epochs", 2)
+    assert all(len(set(batch["cls"])) > 2 for batch in run.batches)
+    first, second = np.split(run.column("cls"), 2)
+    assert np.bincount(first).tolist() == [16] * 12
+    assert set(first[:128]) != set(second[:128])
+
+
+def test_tfrecord_written_by_tensorflow(real_data):
+    if not real_data:
+        pytest.skip("CEDAR_TEST_DATA is not set")
+    path = real_data / "tfrecord/mnist.tfrecord"
+    data, got = path.read_bytes(), samples(ce.tfrecord(path))
+    # Each feature's bytes follow its name and a header that is the same in every record.
+    labels = re.findall(rb"image_class\x12\x05\x1a\x03\x0a\x01(.)", data, re.DOTALL)
+    pixels = re.findall(rb"image_floats.{9}(.{3136})", data, re.DOTALL)
+    assert len(got) == 1000
+    assert [int(s["image_class"]) for s in got] == [label[0] for label in labels]
+    assert [s["image_floats"].tobytes() for s in got] == pixels
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int32", "uint32", "int64"])
+def test_tokens_equal_numpy(tmp_path, dtype):
+    tokens = np.random.default_rng(4).integers(0, np.iinfo(dtype).max, (10, 101), dtype=dtype)
+    np.save(tmp_path / "a.npy", tokens)
+    tokens.tofile(tmp_path / "b.bin")
+    windows = np.lib.stride_tricks.sliding_window_view(tokens.ravel(), 65)[::64]
+    (batch,) = samples(ce.tokens(tmp_path, length=65, stride=64, dtype=dtype).batch(100))
+    np.testing.assert_array_equal(batch["input_ids"], np.concatenate([windows, windows]))
+
+
+def write_coco(folder):
+    rng = np.random.default_rng(5)
+    images, annotations = [], []
+    for image_id in rng.permutation(40).tolist():
+        height, width = rng.integers(1, 60, 2).tolist()
+        Image.new("RGB", (width, height)).save(folder / f"{image_id}.png")
+        images.append(
+            {"id": image_id, "file_name": f"{image_id}.png", "height": height, "width": width}
+        )
+        for _ in range(image_id % 8):
+            points = rng.uniform(-0.3, 1.3, (2, rng.integers(3, 9), 2)) * [width, height]
+            outline = points.round(rng.integers(3)).reshape(2, -1).tolist()
+            if rng.random() < 0.2:
+                pixels = np.asfortranarray(rng.random((height, width)) < 0.02, np.uint8)
+                outline = coco_mask.encode(pixels)
+                outline["counts"] = outline["counts"].decode()
+            box, area = rng.uniform(0, 30, 4).tolist(), rng.uniform(0, 99)
+            facts = {"id": len(annotations), "image_id": image_id, "category_id": 1, "iscrowd": 0}
+            annotations.append({**facts, "bbox": box, "area": area, "segmentation": outline})
+    categories = [{"id": 1, "name": "thing"}]
+    document = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / "instances.json").write_text(json.dumps(document))
+    return folder / "instances.json"
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+def test_coco_equals_pycocotools(tmp_path, real_data):
+    for path in [write_coco(tmp_path), *([real_data / "coco/instances.json"] if real_data else [])]:
+        want = COCO(path)
+        with ce.coco(path, masks=True).loader(format="numpy") as loader:
+            for got, image_id in zip(loader, sorted(want.imgs), strict=True):
+                objects = want.imgToAnns[image_id]
+                assert (got["key"], got["image_id"]) == (want.imgs[image_id]["file_name"], image_id)
+                for field, name in {
+                    "labels": "category_id",
+                    "ids": "id",
+                    "iscrowd": "iscrowd",
+                }.items():
+                    assert got[field].tolist() == [o[name] for o in objects]
+                boxes = np.array([o["bbox"] for o in objects], np.float32).reshape(-1, 4)
+                boxes[:, 2:] += boxes[:, :2]
+                np.testing.assert_array_equal(got["boxes"], boxes)
+                np.testing.assert_array_equal(got["area"], np.float32([o["area"] for o in objects]))
+                for mask, o in zip(got["masks"], objects, strict=True):
+                    if isinstance(o["segmentation"], list) and len(o["segmentation"][0]) == 4:
+                        assert not mask.any()  # pycocotools cannot take a polygon of two points.
+                    else:
+                        assert np.array_equal(mask, want.annToMask(o)), o
+
+
+def test_coco_boxes_and_masks_follow_the_image(tmp_path):
+    source = ce.coco(write_coco(tmp_path), masks=True).map(image.decode())
+    for plain, flipped in zip(
+        samples(source), samples(source.map(image.random_flip(p=1))), strict=True
+    ):
+        np.testing.assert_array_equal(flipped["masks"], plain["masks"][:, :, ::-1])
+        np.testing.assert_allclose(
+            flipped["boxes"][:, 0], plain["image"].shape[1] - plain["boxes"][:, 2], atol=1e-4
+        )
+
+
+def test_examples_in_the_manual(repo, run_pipeline, tmp_path):
+    (tmp_path / "reviews.csv").write_text("Reviews\nzip;stars\n12345;4\n")
+    os.mkdir(tmp_path / "shards")
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg")
+    for i in range(4):
+        with webdataset.TarWriter(str(tmp_path / f"shards/train-{i:03}.tar")) as writer:
+            writer.write({"__key__": "a", "jpg": (tmp_path / "a.jpg").read_bytes(), "cls": i})
+    examples = re.findall(r"```yaml\n(.*?)```", (repo / "docs/sources.md").read_text(), re.DOTALL)
+    assert [run_pipeline(example).summary["samples"] for example in examples] == [4, 1]
