@@ -135,7 +135,9 @@ def test_one_huge_row_group_is_read_by_page(tmp_path, options):
             "word": [f"w{i % 7}" for i in ids],
         }
     )
-    pq.write_table(table, tmp_path / "t.parquet", data_page_size=100_000, **options)
+    pq.write_table(
+        table, tmp_path / "t.parquet", data_page_size=100_000, write_batch_size=100, **options
+    )
     source = ce.parquet(tmp_path).shuffle().batch(1000, fields={"ids": {"pad_value": 0}})
     seen = []
     with source.loader(format="numpy") as loader:
