@@ -72,11 +72,11 @@ func (a *Axis) Set(r Resize) {
 		if r.Reverse {
 			x = r.From + r.Count - 1 - i
 		}
-		center, start := float64((float64(x)+0.5)*scale), 0
+		var start int
 		if r.Filter == Nearest {
 			start, a.working = int(nearest[x]), append(a.working[:0], 1)
 		} else {
-			start = a.weigh(r, center, support, stretch)
+			start = a.weigh(r, float64((float64(x)+0.5)*scale), support, stretch)
 		}
 		a.store(i, start)
 		first, end = min(first, start), max(end, start+len(a.working))
