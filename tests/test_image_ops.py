@@ -20,7 +20,7 @@ def folder(tmp_path_factory, photos):
     root, rng = tmp_path_factory.mktemp("ops"), np.random.default_rng(0)
     (root / "a").mkdir()
     Image.open(sorted(photos.glob("*/*"))[0]).convert("RGB").save(root / "a/photo.bmp")
-    for height, width in [(1, 1), (3, 10000), (75, 50), (201, 333)]:
+    for height, width in [(1, 1), (3, 10000), (10000, 3), (75, 50), (201, 333)]:
         noise = rng.integers(0, 256, (height, width, 3), np.uint8)
         Image.fromarray(noise).save(root / f"a/noise-{width}.bmp")
     Image.fromarray((noise > 127).astype(np.uint8) * 255).save(root / "a/edges.bmp")
@@ -35,7 +35,7 @@ def results(run_pipeline, folder):
         source = {"image_folder": {"path": folder}}
         steps = ["image.decode", *steps, {"batch": {"size": 1}}]
         batches = run_pipeline({"source": source, "steps": steps}).batches
-        assert len(batches) == 6
+        assert len(batches) == 7
         return [(Image.open(folder / str(b["key"][0])), b["image"][0]) for b in batches]
 
     return run

@@ -9,12 +9,18 @@ from torchvision.transforms import v2
 HEIGHT, WIDTH, DRAWS = 37, 52, 600
 BOXES = [[0, 0, 52, 37], [3.5, 4.25, 20, 30], [30, 2, 50.5, 9], [22, 15, 29, 21]]
 
+
+def padded_crop(mode: str) -> v2.RandomCrop:
+    """A crop that has only one place to go."""
+    return v2.RandomCrop((43, 56), [1, 2, 3, 4], padding_mode=mode)
+
+
 FIXED = [
     ("resize", {"size": 20}, v2.Resize(20)),
     ("resize", {"size": [90, 31], "interpolation": "bicubic"}, v2.Resize((90, 31), 3)),
     ("resize", {"size": 30, "max_size": 33}, v2.Resize(30, max_size=33)),
     ("center_crop", {"size": [20, 23]}, v2.CenterCrop((20, 23))),
-    ("center_crop", {"size": [44, 21]}, v2.CenterCrop((44, 21))),
+    ("center_crop", {"size": [42, 21]}, v2.CenterCrop((42, 21))),
     ("random_flip", {"p": 1}, v2.RandomHorizontalFlip(1)),
     ("random_flip", {"p": 1, "direction": "vertical"}, v2.RandomVerticalFlip(1)),
     ("sanitize_boxes", {"min_size": 7}, v2.SanitizeBoundingBoxes(7, labels_getter=None)),
@@ -27,7 +33,7 @@ FIXED = [
         (
             "random_crop",
             {"size": [43, 56], "padding": [1, 2, 3, 4], "padding_mode": mode},
-            v2.RandomCrop((43, 56), [1, 2, 3, 4], padding_mode=mode),
+            padded_crop(mode),
         )
         for mode in ("constant", "edge", "reflect", "symmetric")
     ),
@@ -42,7 +48,11 @@ def main() -> None:
     boxes = tv_tensors.BoundingBoxes(BOXES, format="XYXY", canvas_size=(HEIGHT, WIDTH))
     fixed, random = [], {}
     for name, params, transform in FIXED:
-        _, moved_mask, moved_boxes = transform(image, mask, boxes)
+        # torchvision refuses to pad boxes in any other mode, though they would move the same way.
+        if params.get("padding_mode", "constant") != "constant":
+            moved_mask, moved_boxes = transform(mask), padded_crop("constant")(boxes)
+        else:
+            _, moved_mask, moved_boxes = transform(image, mask, boxes)
         results = {"mask": moved_mask.flatten().tolist(), "boxes": moved_boxes.flatten().tolist()}
         fixed.append({"name": name, "params": params, **results})
     for name, transform in RANDOM:
