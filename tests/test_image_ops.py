@@ -20,7 +20,7 @@ def folder(tmp_path_factory, photos):
     root, rng = tmp_path_factory.mktemp("ops"), np.random.default_rng(0)
     (root / "a").mkdir()
     Image.open(sorted(photos.glob("*/*"))[0]).convert("RGB").save(root / "a/photo.bmp")
-    for height, width in [(1, 1), (3, 10000), (10000, 3), (75, 50), (201, 333)]:
+    for height, width in [(1, 1), (3, 10000), (10000, 3), (75, 50), (200, 375)]:
         noise = rng.integers(0, 256, (height, width, 3), np.uint8)
         Image.fromarray(noise).save(root / f"a/noise-{width}.bmp")
     Image.fromarray((noise > 127).astype(np.uint8) * 255).save(root / "a/edges.bmp")
@@ -43,14 +43,14 @@ def results(run_pipeline, folder):
 
 @pytest.mark.parametrize("interpolation", FILTERS)
 @pytest.mark.parametrize(
-    "params", [{"size": [224, 224]}, {"size": [5, 7]}, {"size": 100, "max_size": 3400}]
+    "params", [{"size": [300, 500]}, {"size": [5, 7]}, {"size": 100, "max_size": 3400}]
 )
 def test_resize_is_within_one_level_of_pillow(results, interpolation, params):
     resize = v2.Resize(**params, interpolation=FILTERS[interpolation])
     for image, got in results({"image.resize": {**params, "interpolation": interpolation}}):
         want = np.asarray(resize(image), int)
         assert got.shape == want.shape
-        assert np.abs(got - want).max() <= (interpolation != "nearest"), image.filename
+        assert np.abs(got - want).max() <= (interpolation == "bilinear"), image.filename
 
 
 @pytest.mark.parametrize("antialias", [True, False])

@@ -62,6 +62,14 @@ func (d *Draft) Resize(width, height int, filter pixel.Filter) error {
 	if width == d.form.Width && height == d.form.Height {
 		return nil
 	}
+	// Pillow starts with the height where that shrinks much more than the width. The order shows
+	// only where the first pass clips.
+	lost := d.form.Height - height
+	if filter == pixel.Bicubic && d.form.DType == record.Uint8 && width != d.form.Width && lost > max(2*(d.form.Width-width), 0) {
+		if err := d.Resize(d.form.Width, height, filter); err != nil {
+			return err
+		}
+	}
 	if d.resized && !d.maskOnly() {
 		if _, err := d.Peek(); err != nil {
 			return err

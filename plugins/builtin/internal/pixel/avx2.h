@@ -25,3 +25,9 @@ INLINE void store_lanes(void *low, void *high, __m256i v) {
   _mm_storeu_si128(low, _mm256_castsi256_si128(v));
   _mm_storeu_si128(high, _mm256_extracti128_si256(v, 1));
 }
+
+// low_bytes clips eight 32-bit elements to bytes.
+INLINE __m128i low_bytes(__m256i v) {
+  __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
+  return _mm_packus_epi16(words, words);
+}

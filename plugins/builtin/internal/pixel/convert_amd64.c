@@ -53,12 +53,6 @@ AVX2 size_t cedar_to_float(uint8_t *dst, const uint8_t *src, size_t pixels, int 
   return elements / channels;
 }
 
-// low_bytes packs the low bytes of eight 32-bit elements.
-INLINE __m128i low_bytes(__m256i v) {
-  __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
-  return _mm_packus_epi16(words, words);
-}
-
 AVX2 size_t cedar_split_rgb8(uint8_t *dst, const uint8_t *src, size_t pixels, size_t plane) {
 #define BY_CHANNEL(a) a, a + 3, a + 6, a + 9, a + 1, a + 4, a + 7, a + 10, a + 2, a + 5, a + 8, a + 11, -1, -1, -1, -1
   size_t p = 0;

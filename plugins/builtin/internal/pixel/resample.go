@@ -44,8 +44,8 @@ func (a *Axis) sum(dtype record.DType, out []byte, to int, in []byte, from, step
 	first, n := output*a.taps, int(a.count[output])
 	if dtype == record.Uint8 {
 		sum := int32(1) << (a.shift - 1)
-		for t, w := range a.fixed[first : first+n] {
-			sum += int32(w) * int32(in[from+t*step])
+		for t, w := range a.low[first : first+n] {
+			sum += (int32(a.high[first+t])<<lowBits + int32(w)) * int32(in[from+t*step])
 		}
 		out[to] = uint8(min(max(sum>>a.shift, 0), 255))
 		return

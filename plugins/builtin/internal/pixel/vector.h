@@ -2,12 +2,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// A weight is high << 8 plus low. The horizontal pass takes a null high for zeros.
 void cedar_horizontal_u8(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, int width,
-                         int channels, const int32_t *start, const int16_t *weights, int taps, int used, int shift);
+                         int channels, const int32_t *start, const int16_t *high, const int16_t *low, int taps, int used,
+                         int shift);
 void cedar_horizontal_f32(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, int width,
                           int channels, const int32_t *start, const float *weights, int taps, int used);
 void cedar_vertical_u8(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, size_t size,
-                       const int32_t *start, const int32_t *count, const int16_t *weights, int taps, int shift);
+                       const int32_t *start, const int32_t *count, const int16_t *high, const int16_t *low, int taps);
 void cedar_vertical_f32(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, size_t size,
                         const int32_t *start, const int32_t *count, const float *weights, int taps);
 

@@ -39,8 +39,12 @@ func vectorHorizontal(dst, src View, a *Axis) bool {
 	}
 	out, in, start := dst.base(Slack), src.base(a.Overread(src.Format)), (*C.int32_t)(&a.start[0])
 	if src.DType == record.Uint8 {
+		var high *C.int16_t
+		if a.exact {
+			high = (*C.int16_t)(&a.high[0])
+		}
 		C.cedar_horizontal_u8(out, C.size_t(dst.Stride), in, C.size_t(src.Stride), C.int(src.Height), C.int(dst.Width),
-			C.int(src.Channels), start, (*C.int16_t)(&a.fixed[0]), C.int(a.taps), C.int(a.used), C.int(a.shift))
+			C.int(src.Channels), start, high, (*C.int16_t)(&a.low[0]), C.int(a.taps), C.int(a.used), C.int(a.shift))
 	} else {
 		C.cedar_horizontal_f32(out, C.size_t(dst.Stride), in, C.size_t(src.Stride), C.int(src.Height), C.int(dst.Width),
 			C.int(src.Channels), start, (*C.float)(&a.float[0]), C.int(a.taps), C.int(a.used))
@@ -55,7 +59,7 @@ func vectorVertical(dst, src View, a *Axis, from int) bool {
 	start, count := (*C.int32_t)(&a.start[from]), (*C.int32_t)(&a.count[from])
 	if src.DType == record.Uint8 {
 		C.cedar_vertical_u8(dst.base(0), C.size_t(dst.Stride), src.base(0), C.size_t(src.Stride), C.int(dst.Height),
-			C.size_t(dst.RowSize()), start, count, (*C.int16_t)(&a.fixed[from*a.taps]), C.int(a.taps), C.int(a.shift))
+			C.size_t(dst.RowSize()), start, count, (*C.int16_t)(&a.high[from*a.taps]), (*C.int16_t)(&a.low[from*a.taps]), C.int(a.taps))
 	} else {
 		C.cedar_vertical_f32(dst.base(0), C.size_t(dst.Stride), src.base(0), C.size_t(src.Stride), C.int(dst.Height),
 			C.size_t(dst.RowSize()), start, count, (*C.float)(&a.float[from*a.taps]), C.int(a.taps))

@@ -52,8 +52,8 @@ func checkTwins(t *testing.T, loop func(rng *op.Rand, f Format, width, height in
 	}
 }
 
-func anyAxis(rng *op.Rand, in, out int) (a Axis, outputs int) {
-	r := Resize{In: in, Out: out, From: rng.Below(out), Reverse: rng.Chance(0.5), Filter: Filter(rng.Below(5))}
+func anyAxis(rng *op.Rand, in, out int, vertical bool) (a Axis, outputs int) {
+	r := Resize{In: in, Out: out, From: rng.Below(out), Reverse: rng.Chance(0.5), Filter: Filter(rng.Below(5)), Vertical: vertical}
 	r.Count = 1 + rng.Below(out-r.From)
 	a.Set(r)
 	return a, r.Count
@@ -65,7 +65,7 @@ func blank(f Format, width, height int) View {
 
 func TestHorizontalTwins(t *testing.T) {
 	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
-		a, n := anyAxis(rng, width, 1+rng.Below(90))
+		a, n := anyAxis(rng, width, 1+rng.Below(90), false)
 		dst := blank(f, n+Slack, height).Sub(Rect{Width: n, Height: height})
 		Horizontal(dst, anyView(rng, f, a.Len, height, a.Overread(f)), &a)
 		return dst
@@ -74,7 +74,7 @@ func TestHorizontalTwins(t *testing.T) {
 
 func TestVerticalTwins(t *testing.T) {
 	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
-		a, n := anyAxis(rng, 1+rng.Below(30), height)
+		a, n := anyAxis(rng, 1+rng.Below(30), height, true)
 		from := rng.Below(n)
 		dst := blank(f, width, n-from)
 		Vertical(dst, anyView(rng, f, width, a.Len, 0), &a, from)

@@ -22,6 +22,9 @@ const (
 // tapGroup is the number of taps that the vector loops take at a time, and outputGroup of outputs.
 const tapGroup, outputGroup = 4, 8
 
+// Pillow's weights have pillowBits of fraction, and are split at lowBits to fit 16-bit multiplications.
+const pillowBits, lowBits = 22, 8
+
 // Axis holds, for some outputs of a resize along one axis, the weights of the inputs. An output's
 // weights never depend on which others were asked for, so a part of a resize equals that part of
 // the whole.
@@ -29,14 +32,17 @@ type Axis struct {
 	// First and Len are the range of inputs that the outputs use.
 	First, Len int
 
-	used    int     // the most weights that an output has
-	taps    int     // weights stored per output, padded with zeros
-	start   []int32 // each output's first input, counted from First
-	count   []int32 // its number of weights, without the padding
-	shift   int     // the fraction bits in fixed
-	fixed   []int16
-	float   []float32
-	working []float64
+	span  int     // the most inputs under the filter
+	used  int     // the most weights that an output has
+	taps  int     // weights stored per output, padded with zeros
+	start []int32 // each output's first input, counted from First
+	count []int32 // its number of weights, without the padding
+	// A weight for uint8 pixels is high<<lowBits + low, with shift fraction bits. Unless exact is set, high is 0.
+	exact     bool
+	shift     int
+	high, low []int16
+	float     []float32
+	working   []float64
 }
 
 // Resize names the outputs From to From+Count of a resize from In pixels to Out.
@@ -45,6 +51,10 @@ type Resize struct {
 	From, Count int
 	Reverse     bool // the last output comes first
 	Filter      Filter
+	// Vertical says which pass the weights are for. Those of the vertical pass are exactly Pillow's.
+	// The horizontal pass saves half its multiplications with coarser ones, where the error of one
+	// level cannot grow afterwards: that is, unless the filter has negative weights.
+	Vertical bool
 }
 
 // Set computes the weights, in the memory that a has from earlier calls.
@@ -58,9 +68,12 @@ func (a *Axis) Set(r Resize) {
 		radius = 2
 	}
 	support := float64(radius * stretch)
-	// No weight reaches 2/stretch, so this is the finest scale at which all fit 16 bits.
-	a.shift = min(13+bits.Len(uint(stretch)), 22)
-	a.reset(r.Count, min(int(math.Ceil(support+support)), r.In))
+	if a.exact, a.shift = r.Vertical || radius > 1, pillowBits; !a.exact {
+		// No weight reaches 2/stretch, so this is the finest scale at which all fit 16 bits.
+		a.shift = min(13+bits.Len(uint(stretch)), pillowBits)
+	}
+	a.span = int(math.Ceil(support + support))
+	a.reset(r.Count, min(a.span, r.In))
 
 	var nearest []int32
 	if r.Filter == Nearest {
@@ -90,13 +103,14 @@ func (a *Axis) Set(r Resize) {
 func (a *Axis) reset(outputs, taps int) {
 	outputs, a.used, a.taps = roundUp(outputs, outputGroup), taps, roundUp(taps, tapGroup)
 	a.start, a.count = zeroed(a.start, outputs), zeroed(a.count, outputs)
-	a.fixed, a.float = zeroed(a.fixed, outputs*a.taps), zeroed(a.float, outputs*a.taps)
+	n := outputs * a.taps
+	a.high, a.low, a.float = zeroed(a.high, n), zeroed(a.low, n), zeroed(a.float, n)
 }
 
 // weigh leaves one output's weights in a.working, and returns its first input.
 func (a *Axis) weigh(r Resize, center, support, stretch float64) int {
 	low := int(math.Floor(center - support + 0.5))
-	high := min(int(math.Floor(center+support+0.5)), low+int(math.Ceil(support+support)))
+	high := min(int(math.Floor(center+support+0.5)), low+a.span)
 	start, end := max(low, 0), min(high, r.In)
 	if r.Filter != AliasedBicubic { // which repeats the edge pixel, where the others leave taps out
 		low, high = start, end
@@ -111,7 +125,7 @@ func (a *Axis) weigh(r Resize, center, support, stretch float64) int {
 
 func (f Filter) weight(x float64) float64 {
 	if f == Bilinear || f == AliasedBilinear {
-		return max(1-x, 0)
+		return 1 - x // No tap is further than 1 from the centre.
 	}
 	a := -0.5
 	if f == AliasedBicubic {
@@ -126,22 +140,28 @@ func (f Filter) weight(x float64) float64 {
 	return 0
 }
 
-// store normalizes a.working into output i. The running sum is what gets rounded, so that the fixed
-// weights add up to exactly one and a flat image stays flat.
+// store normalizes a.working into output i.
 func (a *Axis) store(i, start int) {
-	a.start[i], a.count[i] = int32(start), int32(len(a.working))
+	n := len(a.working)
+	a.start[i], a.count[i] = int32(start), int32(n)
+	high, low, float := a.high[i*a.taps:][:n], a.low[i*a.taps:][:n], a.float[i*a.taps:][:n]
 	total := 0.0
 	for _, w := range a.working {
 		total += w
 	}
-	inverse, one := 1/total, float64(int(1)<<a.shift)
-	sum, before := 0.0, 0.0
+	one, sum, before := float64(int(1)<<a.shift), 0.0, 0
 	for t, w := range a.working {
-		w = float64(w * inverse)
+		w /= total
+		float[t] = float32(w)
+		if a.exact {
+			fixed := int(float64(w*one) + math.Copysign(0.5, w))
+			high[t], low[t] = int16(fixed>>lowBits), int16(fixed&(1<<lowBits-1))
+			continue
+		}
+		// The running sum is what gets rounded, so that the weights add up to one and a flat image stays flat.
 		sum += w
-		rounded := math.Floor(float64(sum*one) + 0.5)
-		a.fixed[i*a.taps+t], a.float[i*a.taps+t] = int16(rounded-before), float32(w)
-		before = rounded
+		rounded := int(float64(sum*one) + 0.5)
+		low[t], before = int16(rounded-before), rounded
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"image"
 	"image/color"
 	"image/gif"
+	"io"
 )
 
 var gifSize = sizeFrom(gif.DecodeConfig)
@@ -17,8 +18,12 @@ func decodeGIF(data []byte) (image.Image, error) {
 	}
 	// The decoder would blacken the transparent colour, so it is not told of one.
 	data, transparent := withoutTransparency(data)
+	const trailer = ";"
 	m, err := gif.Decode(bytes.NewReader(data))
 	if err != nil {
+		if !bytes.HasSuffix(data, []byte(trailer)) {
+			err = io.ErrUnexpectedEOF
+		}
 		return nil, err
 	}
 	frame := m.(*image.Paletted)

@@ -11,6 +11,8 @@ import (
 
 // The tags that are read here.
 const (
+	compressionTag = 259
+	photometricTag = 262
 	orientationTag = 274
 	samplesTag     = 277
 	planarTag      = 284
@@ -20,7 +22,16 @@ func decodeTIFF(data []byte) (image.Image, error) {
 	if tag(data, planarTag) == 2 && tag(data, samplesTag) > 1 { // The decoder would take the planes for pixels.
 		return nil, errors.New("its channels lie in separate planes; convert it to PNG")
 	}
-	return tiff.Decode(bytes.NewReader(data))
+	m, err := tiff.Decode(bytes.NewReader(data))
+	// The decoder shows a fax's runs of zeros as white, even where the file says that zero is black.
+	const group3, group4, zeroIsBlack = 3, 4, 1
+	scheme := tag(data, compressionTag)
+	if fax, ok := m.(*image.Gray); ok && (scheme == group3 || scheme == group4) && tag(data, photometricTag) == zeroIsBlack {
+		for i := range fax.Pix {
+			fax.Pix[i] ^= 255
+		}
+	}
+	return m, err
 }
 
 // Orientation returns the orientation in Exif data, from 1 to 8. Anything missing or garbled means 1.
