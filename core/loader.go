@@ -46,6 +46,7 @@ type Loader struct {
 	layout   exec.Layout
 	ordered  *optimize.Outcome // essential with any_order decided; nil until that is needed
 	position exec.Position     // while there is no executor
+	before   exec.Position     // the last Next
 	closed   bool
 }
 
@@ -81,7 +82,17 @@ func (l *Loader) Next(ctx context.Context) (*Batch, error) {
 			return nil, err
 		}
 	}
+	l.before = e.Position()
 	return e.Next(ctx)
+}
+
+// Unread goes back to where the loader stood before the last Next, for a caller that could not hand
+// that batch on. Nothing else may have moved the loader since. What is prefetched is dropped.
+func (l *Loader) Unread() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stopExecutor()
+	l.position = l.before
 }
 
 func (l *Loader) config() exec.Config {

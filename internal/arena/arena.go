@@ -10,6 +10,7 @@ import (
 	"os"
 	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -24,6 +25,7 @@ const firstSegment = 64 << 20
 type Arena struct {
 	file    *os.File
 	maxIdle time.Duration // how long a spare buffer keeps its pages
+	patient atomic.Bool
 
 	mu       sync.Mutex
 	segments []*segment
@@ -50,8 +52,10 @@ type buffer struct {
 }
 
 type class struct {
-	warm []*buffer // spare with pages, oldest first
-	cold []*buffer // spare without
+	warm    []*buffer // spare with pages, oldest first
+	cold    []*buffer // spare without
+	lent    int
+	settled chan struct{} // if not nil, closed when warm next grows
 }
 
 // Place says where a buffer is. Offsets count from the start of the file.
@@ -71,6 +75,7 @@ func (a *Arena) Alloc(n int) ([]byte, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	c := &a.classes[power]
+	a.awaitReturn(c, n)
 	b := pop(&c.warm)
 	if b == nil {
 		b = pop(&c.cold)
@@ -128,55 +133,23 @@ func (a *Arena) Free(data []byte) {
 	}
 }
 
-// Lend keeps the buffer that holds all the payloads from reuse until Return. It gives the buffer's
-// place, and a function that gives a payload's offset within it. It fails if no one buffer does.
-func (a *Arena) Lend(payloads ...[]byte) (place Place, within func([]byte) uint64, ok bool) {
-	if len(payloads) == 0 {
-		return Place{}, nil, false
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	b := a.find(payloads[0])
-	if b == nil {
-		return Place{}, nil, false
-	}
-	within = func(data []byte) uint64 { return uint64(address(data) - address(b.data)) }
-	for _, data := range payloads {
-		if within(data) >= uint64(b.Size) {
-			return Place{}, nil, false
-		}
-	}
-	b.loans++
-	a.lent[b.Offset] = b
-	return b.Place, within, true
-}
-
-// Return ends one loan of the buffer at offset.
-func (a *Arena) Return(offset int64) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	b := a.lent[offset]
-	if b == nil {
-		return fmt.Errorf("no buffer is lent at offset %d", offset)
-	}
-	if b.loans--; b.loans == 0 {
-		delete(a.lent, offset)
-		a.settle(b)
-	}
-	return nil
-}
-
 func (a *Arena) settle(b *buffer) {
 	if b.owned || b.loans > 0 {
 		return
 	}
 	b.idleSince = time.Now()
-	c := &a.classes[bits.Len(uint(b.Size-1))]
+	c := a.classOf(b)
 	c.warm = append(c.warm, b)
+	if c.settled != nil {
+		close(c.settled)
+		c.settled = nil
+	}
 	if a.trimmer == nil {
 		a.trimmer = time.AfterFunc(a.maxIdle, a.trim)
 	}
 }
+
+func (a *Arena) classOf(b *buffer) *class { return &a.classes[bits.Len(uint(b.Size-1))] }
 
 func (a *Arena) find(data []byte) *buffer {
 	for _, s := range a.segments {

@@ -118,6 +118,27 @@ func TestIdleBuffersLoseTheirPagesAndBusyOnesKeepThem(t *testing.T) {
 	})
 }
 
+func TestAPatientAllocWaitsBrieflyForAReturn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 4 << 20
+		a, _ := newArena(t)
+		a.SetPatient(true)
+		held := filled(t, a, size, 1)
+		place, _, _ := a.Lend(held)
+		a.Free(held)
+		a.Lend(filled(t, a, size, 2))
+		spare := filled(t, a, size, 2)
+		if address(spare) == address(held) {
+			t.Fatal("a lent buffer was reused")
+		}
+		a.Free(spare)
+		time.AfterFunc(100*time.Microsecond, func() { _ = a.Return(place.Offset) })
+		if again := filled(t, a, size, 3); address(again) != address(held) {
+			t.Error("the spare was taken, though one was about to come back")
+		}
+	})
+}
+
 func TestCloseKeepsOnlyLoans(t *testing.T) {
 	const size = 1 << 20
 	a, client := newArena(t)

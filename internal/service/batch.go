@@ -1,46 +1,70 @@
 package service
 
 import (
+	"bytes"
+
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 )
 
-// maxInline is the largest field that goes through the stream rather than shared memory.
-const maxInline = 16 << 10
+// The largest fields that go through the stream rather than shared memory.
+const (
+	maxInline = 16 << 10
+	maxJoined = 128 << 10
+)
 
 // batchEncoder writes the body of a batch message:
 //
 //	epoch i64, index i64, count of shared fields u32, offset of the inline frame u32
 //	each shared field: its buffer's arena.Place as four u64, a length u32, and a frame's table of
 //	  that length, whose payload offsets count from the start of the buffer
-//	the inline frame, which is a whole frame with all other fields
+//	the inline frame, a whole frame of two samples. The second has lists of strings, each joined by
+//	  NULs into one string, since Python splits that far faster than it reads a list. The first has
+//	  all other fields.
 //
 // Each shared field is a loan of its own, so a client that keeps the labels does not keep the images.
 type batchEncoder struct {
 	memory   *arena.Arena // nil sends every field inline
 	body     []byte
-	inline   []record.Field
 	payloads [][]byte
+	loans    []int64 // the offsets of the buffers that encode has lent
 }
 
 // encode lends the client the batch's buffers. The result is good until the next call.
 func (e *batchEncoder) encode(fields []record.Field, epoch, index int64) []byte {
 	e.body = le.AppendUint64(le.AppendUint64(e.body[:0], uint64(epoch)), uint64(index))
 	e.body = append(e.body, make([]byte, 8)...)
-	e.inline = e.inline[:0]
+	e.loans = e.loans[:0]
+	frame := make([]record.Entry, 2)
 	for _, field := range fields {
-		if !e.share(field) {
-			e.inline = append(e.inline, field)
+		if text, ok := joined(field.Value); ok {
+			frame[1].Set(field.Name, text)
+		} else if !e.share(field) {
+			frame[0].Set(field.Name, field.Value)
 		}
 	}
 	e.body = append(e.body, make([]byte, -len(e.body)&15)...) // aligns the inline arrays
-	start, frame := len(e.body), entries(e.inline...)
-	le.PutUint32(e.body[16:], uint32(len(fields)-len(e.inline)))
+	start := len(e.body)
+	le.PutUint32(e.body[16:], uint32(len(e.loans)))
 	le.PutUint32(e.body[20:], uint32(start))
 	e.body = append(e.body, make([]byte, record.FrameSize(frame))...)
 	record.EncodeFrame(e.body[start:], frame)
-	clear(e.inline)
 	return e.body
+}
+
+func joined(list record.Value) (record.Value, bool) {
+	if len(list.Items) == 0 || list.Items[0].Kind != record.String || list.Size() > maxJoined {
+		return record.Value{}, false
+	}
+	text := make([]byte, 0, list.Size()+len(list.Items))
+	for i := range list.Items {
+		item := &list.Items[i]
+		if item.Kind != record.String || bytes.IndexByte(item.Data, 0) >= 0 {
+			return record.Value{}, false
+		}
+		text = append(append(text, item.Data...), 0)
+	}
+	return record.Value{Kind: record.String, Data: text[:len(text)-1]}, true
 }
 
 // share appends one field as a shared one, unless it is better sent inline or memory has run out.
@@ -82,6 +106,7 @@ func (e *batchEncoder) lend(field record.Field) bool {
 }
 
 func (e *batchEncoder) appendPlace(p arena.Place, tableSize int) {
+	e.loans = append(e.loans, p.Offset)
 	for _, n := range [...]int64{p.SegmentOffset, p.SegmentSize, p.Offset, p.Size} {
 		e.body = le.AppendUint64(e.body, uint64(n))
 	}
@@ -98,6 +123,6 @@ func appendPayloads(payloads [][]byte, v *record.Value) [][]byte {
 	return payloads
 }
 
-func entries(fields ...record.Field) []record.Entry {
-	return []record.Entry{{Sample: record.Sample{Fields: fields}}}
+func entries(field record.Field) []record.Entry {
+	return []record.Entry{{Sample: record.Sample{Fields: []record.Field{field}}}}
 }

@@ -23,8 +23,6 @@ func (s *session) method(name string) (m method, needsPipeline bool) {
 		return typed(s.open), false
 	case "merge":
 		return typed(merge), false
-	case "position":
-		return plain(func() (any, error) { return s.position(), nil }), true
 	case "seek":
 		return typed(s.seek), true
 	case "checkpoint":
@@ -149,12 +147,11 @@ func (s *session) open(ctx context.Context, a openArguments) (any, error) {
 
 type position struct {
 	Epoch  int64  `json:"epoch"`
-	Batch  int64  `json:"batch"`
 	Length *int64 `json:"length"` // null where it is not known
 }
 
 func (s *session) position() (p position) {
-	p.Epoch, p.Batch = s.loader.Position()
+	p.Epoch, _ = s.loader.Position()
 	if length, known := s.loader.Len(); known {
 		p.Length = &length
 	}

@@ -1,12 +1,12 @@
 // Package service runs a pipeline for a client in another process.
 //
-// A session is a stream of messages. Each has a header of kind u32, request id u32 and body length
+// A session is a stream of messages. Each has a header of kind u32, request id u32 (never 0) and body length
 // u64, all little-endian. The client makes one request at a time, and each gets one reply with its
 // id. Logs come between replies. The session ends when the client closes the stream.
 //
 //	call     JSON {version, method, arguments}   answered by result or error
 //	next     empty                               answered by batch, end or error
-//	cancel   empty: give up the request with this id, which is still answered
+//	cancel   empty: the client will ignore the reply to this id; a next is undone
 //	release  u64: the offset of a shared buffer that the client no longer views
 //
 //	result   JSON

@@ -8,12 +8,16 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/internal/logline"
 	"github.com/cedar-engine/cedar-engine/internal/replay"
 )
+
+// readyWithin is how soon Next returns a batch that was made before it was asked for.
+const readyWithin = 200 * time.Microsecond
 
 // session is one client and the pipeline that it has opened.
 type session struct {
@@ -23,6 +27,8 @@ type session struct {
 	batches batchEncoder
 	loader  *engine.Loader
 	path    string // of the document, if a file holds it
+	// moved is the id of the last request, if that was a next that moved the loader, and else 0.
+	moved uint32
 }
 
 type request struct {
@@ -48,6 +54,10 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, memory *arena.Arena) 
 		stop(s.listen(ctx, bufio.NewReader(stream), requests))
 	})
 	for r := range requests {
+		if r.kind == kindCancel {
+			s.takeBack(r.id)
+			continue
+		}
 		reply := s.answer(r)
 		r.cancel()
 		reply.id = r.id
@@ -84,6 +94,7 @@ func (s *session) listen(ctx context.Context, stream io.Reader, requests chan<- 
 		case m.kind == kindCancel:
 			if last.cancel != nil && last.id == m.id {
 				last.cancel()
+				requests <- request{message: m}
 			}
 		case m.kind == kindRelease && len(m.body) == 8 && s.memory != nil:
 			if err := s.memory.Return(int64(le.Uint64(m.body))); err != nil {
@@ -96,6 +107,7 @@ func (s *session) listen(ctx context.Context, stream io.Reader, requests chan<- 
 }
 
 func (s *session) answer(r request) message {
+	s.moved, s.batches.loans = 0, s.batches.loans[:0]
 	handle := s.call
 	if r.kind == kindNext {
 		handle = s.next
@@ -111,16 +123,35 @@ func (s *session) next(r request) (message, error) {
 	if s.loader == nil {
 		return message{}, errNotOpen
 	}
+	asked := time.Now()
 	batch, err := s.loader.Next(r.ctx)
+	if s.memory != nil {
+		s.memory.SetPatient(time.Since(asked) < readyWithin)
+	}
 	if err == io.EOF {
+		s.moved = r.id
 		return message{kind: kindEnd}, nil
 	}
 	if err != nil {
 		return message{}, err
 	}
+	s.moved = r.id
 	// The loans outlive the release: a delivered batch is the client's, and outside the budget.
 	defer batch.Release()
 	return message{kind: kindBatch, body: s.batches.encode(batch.Fields, batch.Epoch, batch.Index)}, nil
+}
+
+// takeBack undoes a next whose cancellation came too late, so that a checkpoint never counts a
+// batch that the trainer did not get.
+func (s *session) takeBack(id uint32) {
+	if s.moved == 0 || s.moved != id {
+		return
+	}
+	s.moved = 0
+	s.loader.Unread()
+	for _, offset := range s.batches.loans {
+		_ = s.memory.Return(offset) // It fails only if the client has returned it.
+	}
 }
 
 func (s *session) describeError(err error) failure {

@@ -44,12 +44,16 @@ func connect(t *testing.T) *client {
 	return c
 }
 
+func (c *client) send(m message) {
+	if _, err := c.Write(m.appendTo(nil)); err != nil {
+		c.Fatal(err)
+	}
+}
+
 func (c *client) request(k kind, body []byte) message {
 	c.Helper()
 	c.id++
-	if _, err := c.Write(message{k, c.id, body}.appendTo(nil)); err != nil {
-		c.Fatal(err)
-	}
+	c.send(message{k, c.id, body})
 	for {
 		reply, err := readMessage(c)
 		if err != nil {
@@ -88,7 +92,13 @@ func TestWithoutSharedMemoryABatchIsOneFrame(t *testing.T) {
 		if err != nil || le.Uint64(body) != epoch || le.Uint32(body[16:]) != 0 || !bytes.Equal(samples[0].Get("data").Data, content) {
 			t.Fatalf("epoch %d: wrong batch %.24q: %v", epoch, body, err)
 		}
-		c.expect(c.request(kindNext, nil), kindEnd, "")
+		// A cancellation that comes after the reply undoes the step, so the end comes again.
+		for _, cancelled := range []bool{true, false} {
+			c.expect(c.request(kindNext, nil), kindEnd, "")
+			if cancelled {
+				c.send(message{kind: kindCancel, id: c.id})
+			}
+		}
 	}
 }
 
@@ -106,9 +116,7 @@ func TestABadRequestGetsAnErrorAndTheSessionGoesOn(t *testing.T) {
 
 func TestAnUnknownMessageEndsTheSession(t *testing.T) {
 	c := connect(t)
-	if _, err := c.Write(message{kind: 99}.appendTo(nil)); err != nil {
-		t.Fatal(err)
-	}
+	c.send(message{kind: 99})
 	if err := <-c.ended; err == nil || !strings.Contains(err.Error(), "kind 99") {
 		t.Errorf("got %v", err)
 	}
@@ -130,6 +138,18 @@ func TestLogsWaitForAClientUpToALimit(t *testing.T) {
 	if len(got) != maxQueuedLogs+2 || got[0] != `{"level":20,"message":"hello"}` ||
 		got[maxQueuedLogs] != `{"level":30,"message":"5 more log messages were dropped"}` {
 		t.Errorf("got %d messages, the last of them %q", len(got), got[len(got)-3:])
+	}
+}
+
+func TestOnlyListsThatSplitBackAreJoined(t *testing.T) {
+	text := record.NewString
+	if got, ok := joined(record.NewList([]record.Value{text(""), text("b"), text("")})); !ok || string(got.Data) != "\x00b\x00" {
+		t.Errorf("got %q, %v", got.Data, ok)
+	}
+	for _, items := range [][]record.Value{{}, {text("a\x00")}, {text("a"), {}}, {text("a"), record.NewBytes(nil)}} {
+		if got, ok := joined(record.NewList(items)); ok {
+			t.Errorf("joined %v into %q", items, got.Data)
+		}
 	}
 }
 

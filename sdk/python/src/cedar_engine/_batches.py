@@ -36,13 +36,16 @@ class Reader:
     def read(self, body: memoryview) -> tuple[int, dict[str, Any]]:
         """Returns a batch's epoch and its fields."""
         epoch, _, shared, inline = _BATCH.unpack_from(body)
-        fields = frame.decode(body[inline:])[0].fields
+        plain, joined = frame.decode(body[inline:])
+        fields = plain.fields
+        for name, text in joined.fields.items():
+            fields[name] = text.split("\0")
         at = _BATCH.size
         for _ in range(shared):
             *place, size = _SHARED.unpack_from(body, at)
             at += _SHARED.size + size
             fields.update(frame.decode(body[at - size : at], self._lease(*place))[0].fields)
-        return epoch, dict(sorted(fields.items())) if shared else fields
+        return epoch, dict(sorted(fields.items()))
 
     def orphan(self) -> None:
         """Notes that the engine is gone, so that freeing the held buffers falls to this process."""

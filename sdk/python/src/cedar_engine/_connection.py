@@ -41,8 +41,6 @@ class Connection:
         self._id = 0
         self._torn = False  # a message was sent or read only in part
         self._released: collections.deque[int] = collections.deque()
-        # Batches and ends of epochs that came after their request was interrupted.
-        self.unclaimed: collections.deque[Reply] = collections.deque()
 
     def call(self, method: str, **arguments: Any) -> Any:
         """Calls a method of the engine, and returns its result."""
@@ -96,10 +94,8 @@ class Connection:
             if reply.kind == LOG:
                 record = json.loads(bytes(reply.body))
                 log.log(record["level"], "%s", record["message"])
-            elif request == self._id:
+            elif request == self._id:  # Any other was cancelled.
                 return reply
-            elif reply.kind in (BATCH, END):
-                self.unclaimed.append(reply)
 
     def _receive(self) -> tuple[int, Reply]:
         # The wait only peeks, so an interrupt during it leaves the message whole.

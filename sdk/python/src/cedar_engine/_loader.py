@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn, TypeAlias
 
 from . import _formats, _ranks, _requests
 from ._batches import Reader
-from ._connection import END, NEXT, Reply, log
+from ._connection import END, NEXT, log
 from ._document import Document
 from ._engine import Engine
 from .errors import EngineError
@@ -63,7 +63,6 @@ class Loader:
         self._length: int | None = opened["length"]
         self._epoch = 0
         self._pass: object | None = None  # stands for the iterator that is part way through
-        self._interrupted = False
 
     @property
     def epoch(self) -> int:
@@ -101,7 +100,7 @@ class Loader:
         return dict(json.loads(self._engine.call("checkpoint")))
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
-        """Makes the next pass go on from a state. ``strict=False`` accepts changed steps."""
+        """Makes the next pass go on from a state. ``strict=False`` accepts one that differs."""
         self._move("restore", state=json.dumps(dict(state)), strict=strict)
 
     def stats(self) -> Stats:
@@ -143,11 +142,7 @@ class Loader:
     def _move(self, method: str, **arguments: Any) -> None:
         position = self._engine.call(method, **arguments)
         self._epoch, self._length = position["epoch"], position["length"]
-        self._pass, self._interrupted = None, False
-        unclaimed = self._engine.connection.unclaimed
-        while unclaimed:
-            if (reply := unclaimed.pop()).kind != END:
-                self._reader.read(reply.body)  # Dropping the batch releases its buffers.
+        self._pass = None
 
     def _begin(self, token: object) -> None:
         if self._pass is not None:  # The last pass was left part way.
@@ -155,7 +150,7 @@ class Loader:
         self._pass = token
 
     def _next(self) -> Batch | None:
-        reply = self._next_reply()
+        reply = self._engine.request(NEXT)
         if reply.kind == END:
             self._epoch += 1
             self._pass = None
@@ -164,17 +159,6 @@ class Loader:
         if (convert := self._convert) is None:
             return batch
         return {name: convert(value) for name, value in batch.items()}
-
-    def _next_reply(self) -> Reply:
-        if self._interrupted:
-            self._engine.call("position")  # Any reply to the interrupted request comes first.
-            if self._engine.connection.unclaimed:
-                self._interrupted = False
-                return self._engine.connection.unclaimed.popleft()
-        self._interrupted = True
-        reply = self._engine.request(NEXT)
-        self._interrupted = False
-        return reply
 
 
 class _Pass:
