@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import cedar_engine as ce
 from cedar_engine import image
@@ -64,8 +65,6 @@ def test_length_classes_and_stats(train, image_folder):
 
 
 def test_lists_and_single_samples(image_folder):
-    from PIL import Image
-
     source = ce.image_folder(image_folder)
     with source.batch(21).loader() as loader:
         (batch,) = loader
@@ -114,6 +113,18 @@ def test_stop_at_each_step(train):
                     loader.set_epoch(number)
                 got += frozen(loader)
             assert got == want[done:]
+
+
+def test_a_resume_touches_no_consumed_sample(image_folder, tmp_path):
+    folder = shutil.copytree(image_folder, tmp_path / "data")
+    with recipe(folder, 2).loader() as loader:
+        consumed = [key for batch in itertools.islice(loader, 9) for key in batch["key"]]
+        state = loader.state_dict()
+    for key in consumed:
+        (folder / key).write_bytes(bytes((folder / key).stat().st_size))
+    with recipe(folder, 2).loader() as loader:
+        loader.load_state_dict(state, strict=False)
+        assert len({key for batch in loader for key in batch["key"]} - set(consumed)) == 3
 
 
 def test_a_state_from_other_steps_or_data_is_refused(train, image_folder, tmp_path):
@@ -220,3 +231,35 @@ def test_a_skip_is_counted_and_logged(damaged, caplog):
         assert loader.stats()["skipped"] == 1
     (record,) = [r for r in caplog.records if r.levelno == logging.WARNING]
     assert record.name == "cedar_engine" and "it's $(cut).jpg" in record.message
+
+
+def not_class_1(sample):
+    return sample["image"].size > 0 and sample["label"] != 1
+
+
+def test_ranks_of_a_filtered_pipeline_choose_how_their_epochs_end(image_folder):
+    def filtered(size):
+        source = ce.image_folder(image_folder).shuffle().map(image.decode(), image.resize((4, 4)))
+        return source.filter(not_class_1).batch(size)
+
+    def ranks(**options):
+        return [filtered(2).loader(workers=1, rank=r, world_size=2, **options) for r in range(2)]
+
+    with pytest.raises(ce.PipelineError, match=r"(?s)steps_per_epoch.*even=False"):
+        ranks()
+
+    keys = []
+    for loader in ranks(even=False):
+        with loader:
+            with pytest.raises(TypeError, match="steps_per_epoch"):
+                len(loader)
+            keys += [key for batch in loader for key in batch["key"]]
+    assert len(keys) == len(set(keys)) == 14
+
+    a, b = ranks(steps_per_epoch=5)
+    with a, b, filtered(4).loader(workers=1, steps_per_epoch=5) as alone:
+        steps = zip(a, b, strict=True)
+        next(steps)
+        alone.load_state_dict(ce.gather_state(a, [a.state_dict(), b.state_dict()]))
+        assert len(a) == len(alone) == 5
+        assert [batch["key"] for batch in alone] == [x["key"] + y["key"] for x, y in steps]

@@ -42,7 +42,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	}
 	fmt.Fprintf(stderr, "error: %v\n", err)
 	if !*started {
-		fmt.Fprintf(stderr, "usage: %s\nRun '%s --help' for more.\n", command.UseLine(), command.CommandPath())
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", command.CommandPath())
 		return exitUsage
 	}
 	if isUsage(err) {
