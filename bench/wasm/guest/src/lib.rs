@@ -8,6 +8,7 @@ struct Work {
 }
 
 #[transform]
+#[allow(clippy::needless_range_loop)] // Indexed loops are what most authors write.
 fn blur(image: &mut Image, p: &Work) {
     let (step, stride) = (image.channels(), image.width() * image.channels());
     for _ in 0..p.times {
