@@ -2,7 +2,6 @@ package preview
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
@@ -26,7 +25,7 @@ func reader(v record.Value) func(i int) float64 {
 		return readerOf[int64](v)
 	case record.Float16:
 		halves := record.Elements[uint16](v)
-		return func(i int) float64 { return fromHalf(halves[i]) }
+		return func(i int) float64 { return record.FromFloat16(halves[i]) }
 	case record.Float32:
 		return readerOf[float32](v)
 	case record.Float64:
@@ -38,19 +37,6 @@ func reader(v record.Value) func(i int) float64 {
 func readerOf[T uint8 | int8 | uint16 | int16 | uint32 | int32 | uint64 | int64 | float32 | float64](v record.Value) func(int) float64 {
 	elements := record.Elements[T](v)
 	return func(i int) float64 { return float64(elements[i]) }
-}
-
-func fromHalf(h uint16) float64 {
-	sign, exponent, fraction := 1-2*float64(h>>15), int(h>>10&31), float64(h&1023)
-	switch {
-	case exponent == 0:
-		return sign * math.Ldexp(fraction, -24)
-	case exponent < 31:
-		return sign * math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		return math.Inf(int(sign))
-	}
-	return math.NaN()
 }
 
 // elementText is exact for integers, which a float64 would round.

@@ -38,7 +38,7 @@ func element(v record.Value, i int) (exact any, approximate float64) {
 		x := math.Float32frombits(uint32(bits))
 		return x, float64(x)
 	case v.DType == record.Float16:
-		x := fromHalf(bits)
+		x := record.FromFloat16(uint16(bits))
 		return float32(x), x
 	case isSigned(v.DType):
 		unused := 64 - 8*v.DType.Size()
@@ -57,42 +57,8 @@ func setElement(v record.Value, i int, x float64) {
 	case record.Float32:
 		setBits(v, i, uint64(math.Float32bits(float32(x))))
 	case record.Float16:
-		setBits(v, i, toHalf(x))
+		setBits(v, i, uint64(record.ToFloat16(x)))
 	default:
 		setBits(v, i, uint64(math.Round(x)))
 	}
-}
-
-const (
-	halfSign     = 0x8000
-	halfInfinity = 0x7c00
-	halfFraction = 0x3ff
-)
-
-func fromHalf(bits uint64) float64 {
-	exponent, fraction := int(bits&halfInfinity>>10), float64(bits&halfFraction)
-	x := math.Ldexp(fraction+1024, exponent-25)
-	switch {
-	case exponent == 0:
-		x = math.Ldexp(fraction, -24)
-	case bits&^halfSign == halfInfinity:
-		x = math.Inf(1)
-	case bits&^halfSign > halfInfinity:
-		x = math.NaN()
-	}
-	if bits&halfSign != 0 {
-		return -x
-	}
-	return x
-}
-
-func toHalf(x float64) uint64 {
-	if math.IsNaN(x) {
-		return halfInfinity | 0x200
-	}
-	sign := math.Float64bits(x) >> 48 & halfSign
-	x = min(math.Abs(x), 1<<16)
-	_, exponent := math.Frexp(max(x, 0x1p-14))
-	// A fraction that rounds up to the next power of two carries into the exponent, as it should.
-	return sign | (uint64(exponent+13)<<10 + uint64(math.RoundToEven(math.Ldexp(x, 11-exponent))))
 }

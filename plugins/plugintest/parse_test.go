@@ -1,23 +1,9 @@
 package plugintest
 
 import (
-	"math"
 	"strings"
 	"testing"
 )
-
-func TestHalfFloats(t *testing.T) {
-	for x, bits := range map[float64]uint64{0: 0, 1: 0x3c00, -2: 0xc000, 65504: 0x7bff, 65520: 0x7c00, 0x1p-24: 1, 1.0 / 3: 0x3555} {
-		if got := toHalf(x); got != bits {
-			t.Errorf("toHalf(%v) = %#x, want %#x", x, got, bits)
-		}
-	}
-	for bits := range uint64(1 << 16) {
-		if x := fromHalf(bits); !math.IsNaN(x) && toHalf(x) != bits {
-			t.Fatalf("%#x is %v, which gives %#x", bits, x, toHalf(x))
-		}
-	}
-}
 
 func FuzzCases(f *testing.F) {
 	f.Add("version: 1\ncases:\n- {input: {x: {uint8: [[1, 2]], shape: [2], role: image}, y: &y [1.5, a]}, children: [{y: *y}]}")
