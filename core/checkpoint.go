@@ -44,7 +44,7 @@ type skipCount struct {
 // identity is a checkpoint that holds only what must match.
 func (l *Loader) identity() checkpoint {
 	return checkpoint{
-		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: l.order.Len(),
+		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: l.layout.Samples,
 		Data: l.written.Source.Info.Fingerprint, GlobalBatch: l.layout.GlobalBatch(), StepsPerEpoch: l.layout.StepsPerEpoch, Steps: l.steps(),
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
-	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 )
@@ -64,56 +63,6 @@ func (l *Loader) prepare(ctx context.Context) (err error) {
 	return l.pinSavedPlan()
 }
 
-// index applies the plan's Order to the dataset.
-func (l *Loader) index(ctx context.Context) (shuffle.Order, error) {
-	p := l.essential.Plan
-	order := shuffle.Order{Samples: p.Source.Info.Len, Blocks: p.Source.Info.Blocks, Key: l.setup.seed}
-	var filters []*plan.Node
-	for _, n := range p.Order {
-		if n.Kind() == op.Filter {
-			filters = append(filters, n)
-		} else {
-			order.Shuffle, order.Key = true, op.Derive(order.Key, op.Salt(n.ID))
-		}
-	}
-	if len(filters) == 0 {
-		return order, nil
-	}
-	order.Keep = &shuffle.Subset{}
-	err := l.scan(ctx, p.Source.Info.Metadata, func(c *op.Chunk) (bool, error) {
-		exec.RunStage(ctx, p, filters, c)
-		for _, it := range c.Items {
-			if it.Err != nil {
-				return false, &SampleError{Step: it.FailedStep, Key: it.Key, Err: it.Err}
-			}
-			if !it.Dropped {
-				order.Keep.Add(it.Index)
-			}
-		}
-		return true, nil
-	})
-	return order, err
-}
-
-// scan reads the keys and some fields of all samples, in chunks, for as long as visit asks for more.
-func (l *Loader) scan(ctx context.Context, fields []string, visit func(*op.Chunk) (more bool, err error)) error {
-	const chunk = 1024
-	want := plan.Source{Fields: append([]string{}, fields...)}.Wants
-	for first, end := int64(0), l.written.Source.Info.Len; first < end; first += chunk {
-		c := &op.Chunk{Items: make([]op.Item, min(chunk, end-first))}
-		for i := range c.Items {
-			c.Items[i].Index = first + int64(i)
-		}
-		if err := cmp.Or(ctx.Err(), l.dataset.Read(ctx, c, want)); err != nil {
-			return err
-		}
-		if more, err := visit(c); !more {
-			return err
-		}
-	}
-	return nil
-}
-
 // layOut deals the samples to ranks. Lanes matter only where steps change counts.
 func (l *Loader) layOut(lanes int) (exec.Layout, error) {
 	o, p := l.setup.options, l.essential.Plan
@@ -127,6 +76,10 @@ func (l *Loader) layOut(lanes int) (exec.Layout, error) {
 		}
 		layout.Lanes = lanes
 		switch {
+		case n.Kind() == op.Stream && n.Step.NewStream == nil:
+			return layout, n.Written.Wrap(errors.New("it must come before take"))
+		case n.Is(plan.Take) && o.StepsPerEpoch > 0:
+			return layout, n.Written.Wrap(errors.New("it ends the stream that steps_per_epoch needs to be endless; put it before the steps that change counts"))
 		case o.WorldSize > 1 && !o.Uneven && o.StepsPerEpoch == 0:
 			return layout, n.Written.Wrap(errors.New("it changes the number of samples, so ranks would run out at different steps. " +
 				"To train, set steps_per_epoch (--steps-per-epoch); for one exact pass, set even=False (--even=false)"))

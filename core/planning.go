@@ -44,7 +44,7 @@ func (l *Loader) decideOrder(ctx context.Context) (optimize.Outcome, error) {
 func (l *Loader) reorder(layout exec.Layout, rules ...plan.Rule) (optimize.Outcome, error) {
 	base := l.essential
 	if base.Plan = base.Plan.Clone(); layout.Lanes > 0 {
-		base.Plan.LaneShare = base.Plan.Batch.Size * layout.World / layout.Lanes
+		base.Plan.Lanes, base.Plan.LaneShare = layout.Lanes, base.Plan.Batch.Size*layout.World/layout.Lanes
 		if err := base.Plan.Rebind(); err != nil {
 			return base, err
 		}
@@ -69,9 +69,9 @@ func (l *Loader) physical(ordered optimize.Outcome, measured plan.Profile) (opti
 }
 
 func (l *Loader) cacheRule() optimize.CachePrefix {
-	s, rule := l.setup, optimize.CachePrefix{Samples: l.order.Len()}
+	s, rule := l.setup, optimize.CachePrefix{Samples: min(l.order.Len(), l.order.Info.Len)}
 	cfg := cache.Config{Memory: s.cacheMemory, Dir: s.doc.Tuning.CacheDir, Disk: s.doc.Tuning.CacheDisk, Budget: s.budget, Log: s.options.Log}
-	if s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 {
+	if s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 && l.order.Len() <= l.order.Info.Len {
 		cfg.Memory = 0
 	}
 	if _, versioned := l.dataset.(op.Versioned); !versioned || l.written.Source.Info.Random {

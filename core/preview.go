@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
@@ -41,14 +42,14 @@ func (l *Loader) Preview(ctx context.Context, o PreviewOptions) ([]Trace, error)
 	if err != nil {
 		return nil, err
 	}
-	indexes, err := l.choose(ctx, o)
+	picks, err := l.choose(ctx, o)
 	if err != nil {
 		return nil, err
 	}
 	tracer := exec.Tracer{Program: exec.Program{Plan: ordered.Plan, Dataset: l.dataset}, Seed: l.setup.seed, CPU: l.cpu}
-	traces := make([]Trace, len(indexes))
-	for i, index := range indexes {
-		if err := tracer.Trace(ctx, exec.Ref{Index: index, Pass: o.Epoch}, len(ordered.Plan.Steps), traces[i].add); err != nil {
+	traces := make([]Trace, len(picks))
+	for i, pick := range picks {
+		if err := tracer.Trace(ctx, exec.Ref{Pick: pick, Pass: o.Epoch}, len(ordered.Plan.Steps), traces[i].add); err != nil {
 			return nil, err
 		}
 	}
@@ -70,27 +71,27 @@ func (t *Trace) add(id string, items []op.Item) {
 	t.Steps = append(t.Steps, step)
 }
 
-func (l *Loader) choose(ctx context.Context, o PreviewOptions) (indexes []int64, err error) {
+func (l *Loader) choose(ctx context.Context, o PreviewOptions) (picks []shuffle.Pick, err error) {
 	if o.Epoch < 0 {
 		return nil, usage("the epoch cannot be negative")
 	}
 	if o.Key == "" {
-		index := l.order.Pass(o.Epoch)
+		at := l.order.Pass(o.Epoch)
 		for position := range min(int64(max(o.Count, 1)), l.order.Len()) {
-			indexes = append(indexes, index(position))
+			picks = append(picks, at(position))
 		}
-		return indexes, nil
+		return picks, nil
 	}
 	var example string
 	err = l.scan(ctx, nil, func(c *op.Chunk) (bool, error) {
 		if i := slices.IndexFunc(c.Items, func(it op.Item) bool { return it.Key == o.Key }); i >= 0 {
-			indexes = []int64{c.Items[i].Index}
+			picks = []shuffle.Pick{{Index: c.Items[i].Index}}
 		}
 		example = c.Items[0].Key
-		return indexes == nil, nil
+		return picks == nil, nil
 	})
-	if err == nil && indexes == nil {
+	if err == nil && picks == nil {
 		err = usage("no sample has the key %q; keys look like %q", o.Key, example)
 	}
-	return indexes, err
+	return picks, err
 }

@@ -4,14 +4,20 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/fields"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/mix"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/sequence"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
 )
 
-func builtins() []op.Provider {
+func builtins(catalog *op.Catalog) []op.Provider {
 	return []op.Provider{
 		plan.Provider(),
 		source.Provider(),
+		mix.Provider(catalog),
+		fields.Provider(),
+		sequence.Provider(),
 		image.Provider(),
 		augment.Provider(),
 	}

@@ -14,7 +14,7 @@ import (
 // assemble makes the catalog of the built-ins, the caller's providers and the document's plugins.
 func assemble(ctx context.Context, doc *Document, setup *core.Setup, extra []op.Provider) (*op.Catalog, io.Closer, error) {
 	catalog := &op.Catalog{}
-	for _, provider := range append(builtins(), extra...) {
+	for _, provider := range append(builtins(catalog), extra...) {
 		if err := catalog.Add("", provider); err != nil {
 			return nil, nil, err
 		}

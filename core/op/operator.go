@@ -31,6 +31,8 @@ type Config struct {
 	Batched bool // the step stands after batch
 	// BatchSize is how many consecutive samples of a Stream go into one batch, or 0 with no batch step.
 	BatchSize int
+	// Lanes is how many Streamers of this step there are, over all ranks.
+	Lanes int
 	// Children is the number of steps in a Composite's Steps parameter. Compose binds those from
 	// index from up to index to, and returns them as one step, fused where the plan allows.
 	Children int
@@ -125,6 +127,11 @@ type Streamer interface {
 	Save() []record.Sample
 	// Restore replaces the state with one that Save returned.
 	Restore(state []record.Sample) error
+}
+
+// Finite is a Streamer that can end its lane early, so that the rest of the source is not read.
+type Finite interface {
+	Done() bool
 }
 
 // NewStep binds the declared ports of spec: it applies the step's field, checks the types read and

@@ -24,6 +24,7 @@ const (
 	Paths   ParamType = "paths"   // []string: locations
 	Any     ParamType = "any"     // nested []any and map[string]any, for the operator to check
 	Steps   ParamType = "steps"   // a Composite's steps, which Config.Compose binds
+	Sources ParamType = "sources" // []any: other sources, each as in the document; fingerprints leave them out
 )
 
 // Param describes one parameter.
@@ -55,6 +56,7 @@ var paramTypes = map[ParamType]struct {
 	Paths:   {"a path or a list of paths", list(as[string])},
 	Any:     {"any value", func(v any) (any, bool) { return v, true }},
 	Steps:   {"a list of steps", one(as[[]any])},
+	Sources: {"a list of sources", one(as[[]any])},
 }
 
 // Convert checks a value from YAML, JSON or Go against p, and returns it in the form that Params holds.

@@ -49,6 +49,16 @@ type DatasetInfo struct {
 	// Blocks, if set, holds the first index of each run of samples that is best read together, in
 	// rising order from 0. A shuffle then moves whole blocks, and samples only within a window.
 	Blocks []int64
+	// Parts, if set, cuts the indexes into consecutive ranges that take turns by weight. A pass then has
+	// PassLen samples, or as many as the parts have together if that is 0.
+	Parts   []Part
+	PassLen int64
+}
+
+// Part is one source of a mixture.
+type Part struct {
+	Len    int64
+	Weight float64
 }
 
 // Versioned is a Dataset whose samples can be cached.

@@ -12,7 +12,9 @@ type Args struct {
 	entries []entry
 	// bare is a value written without a name, as in `batch: 64`. It goes to the first parameter.
 	bare node
-	pos  Pos
+	// whole is the map of the entries. It is the value itself where the only parameter takes any value.
+	whole node
+	pos   Pos
 }
 
 func newArgs(n node, pos Pos) (Args, error) {
@@ -20,7 +22,7 @@ func newArgs(n node, pos Pos) (Args, error) {
 		return Args{bare: n, pos: pos}, nil
 	}
 	entries, err := n.entries("parameters")
-	return Args{entries: entries, pos: pos}, err
+	return Args{entries: entries, whole: n, pos: pos}, err
 }
 
 // Params checks the arguments against their descriptions and fills in defaults.
@@ -31,6 +33,10 @@ func (a Args) Params(described []op.Param) (op.Params, error) {
 			return nil, a.bare.pos().Errorf("no parameters are taken here")
 		}
 		entries = []entry{{described[0].Name, a.bare, a.bare}}
+	}
+	if len(described) == 1 && described[0].Type == op.Any && a.whole.isMap() &&
+		!slices.ContainsFunc(entries, func(e entry) bool { return e.name == described[0].Name }) {
+		entries = []entry{{described[0].Name, a.whole, a.whole}}
 	}
 	raw := map[string]any{}
 	for _, e := range entries {
@@ -43,6 +49,10 @@ func (a Args) Params(described []op.Param) (op.Params, error) {
 		}
 	}
 	params, err := op.NewParams(described, raw)
+	if bad, ok := errors.AsType[*op.ParamError](err); ok && slices.Contains(siblingKeys, bad.Name) &&
+		!slices.ContainsFunc(described, func(p op.Param) bool { return p.Name == bad.Name }) {
+		return nil, a.posOf(err, a.pos).Errorf("`%s` goes beside the operator's name, not among its parameters", bad.Name)
+	}
 	if err != nil {
 		return nil, &Error{a.posOf(err, a.pos), err}
 	}

@@ -45,7 +45,7 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 		return nil, n.Written.Wrap(errors.New("it works on whole batches, so it must come after batch"))
 	}
 	step, err := n.Operator.Bind(op.Config{
-		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare,
+		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
 		Children: len(n.Children), Env: p.env,
 		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
 			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)

@@ -12,7 +12,7 @@ import (
 
 // Provider describes the steps that a plan carries out itself. Every Catalog needs it.
 func Provider() op.Provider {
-	return op.Provider{Operators: []op.Operator{shuffleOperator(), batchOperator()}}
+	return op.Provider{Operators: append(orderOperators(), batchOperator())}
 }
 
 // Build makes the logical plan of a document, and checks it against what the source declares. It
@@ -31,6 +31,7 @@ func Build(doc *pipeline.Document, catalog *op.Catalog, env op.Env, pad bool) (*
 			return nil, n.Written.Wrap(err)
 		}
 	}
+	b.plan.Hoist()
 	b.plan.LaneShare = b.plan.Batch.Size
 	return b.plan, b.plan.Rebind()
 }
@@ -165,14 +166,8 @@ func (b builder) place(n *Node) (err error) {
 			return errors.New("only a map can follow batch; move this step before it")
 		}
 		p.BatchSteps = append(p.BatchSteps, n)
-	case n.Written.Op == batchName:
+	case n.Is(batchName):
 		p.Batch, err = newBatch(n, p.Batch.Pad)
-	case n.Written.Op == ShuffleName:
-		// Randomness follows a sample's identity, so shuffling indexes first gives the same samples.
-		p.Order = append(p.Order, n)
-		if slices.ContainsFunc(p.Steps, func(s *Node) bool { return s.Kind() == op.FlatMap || s.Kind() == op.Stream }) {
-			p.Steps = append(p.Steps, new(*n))
-		}
 	default:
 		p.Steps = append(p.Steps, n)
 	}

@@ -16,7 +16,7 @@ import (
 type Plan struct {
 	Source Source
 	// Order decides which samples are read, and when. Its nodes are applied to indexes, before
-	// anything is read: filters on metadata, and shuffles.
+	// anything is read: filters on metadata, splits, shuffles, takes and repeats.
 	Order []*Node
 	// Steps see single samples, and BatchSteps whole batches.
 	Steps      []*Node
@@ -27,8 +27,8 @@ type Plan struct {
 	Fuse bool
 	// CacheAfter is the id of the step whose results are cached, op.SourceStep, or empty.
 	CacheAfter string
-	// LaneShare is how many consecutive samples of one lane go into a batch.
-	LaneShare int
+	// Lanes is the number of lanes, and LaneShare how many consecutive samples of one go into a batch.
+	Lanes, LaneShare int
 
 	env op.Env
 }

@@ -17,6 +17,7 @@ var (
 		op.Bool: "bool", op.Int: "int", op.Float: "float", op.String: "str", op.Path: "PathLike",
 		op.Ints: "int | Sequence[int]", op.Floats: "float | Sequence[float]", op.Strings: "str | Sequence[str]",
 		op.Paths: "PathLike | Sequence[PathLike]", op.Any: "Any", op.Steps: "Sequence[StepLike]",
+		op.Sources: "Sequence[Pipeline]",
 	}
 )
 

@@ -81,7 +81,8 @@ func element(dtype record.DType, x float64) ([]byte, bool) {
 	case record.Float32:
 		return record.NewScalar(float32(x)).Data, true
 	case record.Float16:
-		return half(x)
+		bits := record.ToFloat16(x)
+		return record.NewScalar(bits).Data, !math.IsInf(record.FromFloat16(bits), 0)
 	case record.Bool:
 		high = 2
 	case record.Int8, record.Int16, record.Int32, record.Int64:
@@ -89,18 +90,4 @@ func element(dtype record.DType, x float64) ([]byte, bool) {
 	default:
 	}
 	return record.NewScalar(int64(x)).Data[:dtype.Size()], x == math.Trunc(x) && x >= low && x < high
-}
-
-func half(x float64) ([]byte, bool) {
-	const largest, smallestExponent = 65504, -13
-	_, exponent := math.Frexp(x)
-	if exponent < smallestExponent || x == 0 {
-		exponent = smallestExponent
-	}
-	// The significand's leading bit carries into the exponent field, as does rounding up.
-	bits := uint16((exponent-smallestExponent)<<10) + uint16(math.RoundToEven(math.Ldexp(math.Abs(x), 11-exponent)))
-	if x < 0 {
-		bits |= 1 << 15
-	}
-	return record.NewScalar(bits).Data, math.Abs(x) <= largest
 }

@@ -17,7 +17,7 @@ type laneFeeder struct {
 }
 
 func (r *run) feedLanes(at Position) {
-	f := &laneFeeder{run: r, order: cursor{order: r.Order}}
+	f := &laneFeeder{run: r, order: r.cursor()}
 	defer f.closeLanes()
 	err := f.open(at)
 	for epoch, index := at.Epoch, at.Batch; r.await(func() bool { return r.hasRoom(epoch) }); {

@@ -4,22 +4,23 @@ import "github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 
 // cursor finds the samples at positions that count on from pass to pass.
 type cursor struct {
-	order shuffle.Order
-	pass  int64
-	at    func(int64) int64
+	order        shuffle.Order
+	length, pass int64
+	at           func(int64) shuffle.Pick
 }
 
+func (e *Executor) cursor() cursor { return cursor{order: e.Order, length: e.Layout.Samples} }
+
 func (c *cursor) ref(position int64) Ref {
-	n := c.order.Len()
-	if pass := position / n; c.at == nil || pass != c.pass {
+	if pass := position / c.length; c.at == nil || pass != c.pass {
 		c.pass, c.at = pass, c.order.Pass(pass)
 	}
-	return Ref{Index: c.at(position % n), Pass: c.pass}
+	return Ref{c.at(position % c.length), c.pass}
 }
 
 // feedSlots plans the batches of a one-to-one pipeline, each a fixed range of the order.
 func (r *run) feedSlots(at Position) {
-	order := cursor{order: r.Order}
+	order := r.cursor()
 	batches, _ := r.Layout.Batches()
 	for epoch, index := at.Epoch, at.Batch; r.await(func() bool { return r.hasRoom(epoch) }); {
 		j := r.newJob(epoch, index)

@@ -110,7 +110,7 @@ func (l *lane) advance(j *job) (more bool, err error) {
 	case len(l.Pending) > 0:
 		j.add(input{Ref: Ref{Pass: l.passAt(l.Read)}, given: &l.Pending[0]})
 		l.Pending, l.lastOut = l.Pending[1:], l.Read
-	case l.end < 0 || l.Read < l.end:
+	case (l.end < 0 || l.Read < l.end) && !slices.ContainsFunc(l.streams, isDone):
 		return true, l.takeResult(j)
 	case !l.Flushed:
 		l.Flushed = true
@@ -119,6 +119,11 @@ func (l *lane) advance(j *job) (more bool, err error) {
 		return false, nil
 	}
 	return true, nil
+}
+
+func isDone(s op.Streamer) bool {
+	finite, ok := s.(op.Finite)
+	return ok && finite.Done()
 }
 
 func (l *lane) positionOf(n int64) int64 { return l.base + n*int64(l.Layout.Lanes) + int64(l.ID) }

@@ -22,7 +22,7 @@ type Tracer struct {
 func (t Tracer) Trace(ctx context.Context, ref Ref, n int, visit func(step string, items []op.Item)) error {
 	c := &op.Chunk{Items: []op.Item{{Index: ref.Index}}, Counting: t.Counting}
 	source := &program{plan: t.Plan, dataset: t.Dataset, info: t.Dataset.Info()}
-	get := func() { read(ctx, source, c, t.Seed, func(*op.Item) int64 { return ref.Pass }) }
+	get := func() { read(ctx, source, c, t.Seed, func(*op.Item) Ref { return ref }) }
 	if !source.info.Computes {
 		get()
 	}

@@ -78,7 +78,7 @@ func rowsOf(real []int, l Layout) collate.Rows {
 // findFiller puts the pass's first good sample in row 0.
 func (w *worker) findFiller(ctx context.Context, j *job) error {
 	const tries = 1000
-	order := cursor{order: w.Order}
+	order := w.cursor()
 	first := j.inputs[0].Pass * w.Layout.Samples
 	for n := int64(0); j.errors[0] != nil; n++ {
 		if n == min(w.Layout.Samples, tries) || w.Layout.Lanes > 0 || !j.errors[0].skippable() {

@@ -12,21 +12,21 @@ import (
 func (w *worker) load(p *program, spent *time.Duration) (hits int) {
 	start := w.doing.begin(op.SourceStep, w.items)
 	defer w.doing.end()
-	pass := func(it *op.Item) int64 { return w.attempted[it.Slot].Pass }
+	ref := func(it *op.Item) Ref { return w.attempted[it.Slot].Ref }
 	if p.cache != nil {
 		w.keys = slices.Grow(w.keys[:0], len(w.items))[:len(w.items)]
 		for i := range w.items {
 			it := &w.items[i]
 			w.keys[it.Slot] = p.cache.Key(w.life, it.Index)
 			if p.cache.Get(w.keys[it.Slot], it, &w.decoder, w.arena.Alloc) {
-				it.Seed = keySeed(w.Seed, pass(it), it.Key)
+				it.Seed = ref(it).keySeed(w.Seed, it.Key)
 				w.items[hits], w.items[i] = w.items[i], w.items[hits]
 				hits++
 			}
 		}
 	}
 	if w.chunk.Items = w.items[hits:]; hits < len(w.items) {
-		read(w.life, p, &w.chunk, w.Seed, pass)
+		read(w.life, p, &w.chunk, w.Seed, ref)
 	}
 	for i := range w.items {
 		w.spent.ReadBytes += int64(w.items[i].Size())

@@ -18,7 +18,7 @@ func (FilterAtIndexing) Name() string { return "filter_at_indexing" }
 func (FilterAtIndexing) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
 	var changes []string
 	needsIO := func(field string) bool { return !slices.Contains(p.Source.Info.Metadata, field) }
-	for len(p.Steps) > 0 && len(p.Source.Info.Metadata) > 0 {
+	for len(p.Steps) > 0 && len(p.Source.Info.Metadata) > 0 && !plan.Takes(p.Order) {
 		n := p.Steps[0]
 		if n.Kind() != op.Filter || n.Step.Opaque || !n.Step.Deterministic || slices.ContainsFunc(n.Step.Reads, needsIO) {
 			break
@@ -26,5 +26,6 @@ func (FilterAtIndexing) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error)
 		p.Order, p.Steps = append(p.Order, n), p.Steps[1:]
 		changes = append(changes, n.ID+" needs only metadata")
 	}
+	p.Hoist()
 	return applied(changes)
 }

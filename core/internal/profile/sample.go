@@ -24,14 +24,15 @@ type Sampler struct {
 // Measure profiles the source and the plan's first n steps. Samples that fail count as far as they got.
 func (s Sampler) Measure(ctx context.Context, p *plan.Plan, n int) (plan.Profile, error) {
 	const attempts = 2
-	s.Order.Shuffle = false
+	s.Order = s.Order.Unshuffled()
 	for attempt := 1; ; attempt++ {
 		var recorder Recorder
 		tracer := exec.Tracer{CPU: s.CPU, Counting: s.Counting, Program: exec.Program{Plan: p, Dataset: recorder.Dataset(s.Dataset), Instrument: recorder.Instrument}}
 		var group errgroup.Group
-		index := s.Order.Pass(0)
+		at := s.Order.Pass(0)
 		for position := range min(s.Order.Len(), Samples) {
-			group.Go(func() error { return trace(ctx, tracer, index(position), n) })
+			ref := exec.Ref{Pick: at(position)}
+			group.Go(func() error { return trace(ctx, tracer, ref, n) })
 		}
 		if err := group.Wait(); err == nil || attempt == attempts || ctx.Err() != nil {
 			return recorder.Profile(), err
@@ -40,8 +41,8 @@ func (s Sampler) Measure(ctx context.Context, p *plan.Plan, n int) (plan.Profile
 }
 
 // trace fails on a fault that another run might not meet, since that would change the sizes.
-func trace(ctx context.Context, tracer exec.Tracer, index int64, n int) (fault error) {
-	err := tracer.Trace(ctx, exec.Ref{Index: index}, n, func(_ string, items []op.Item) {
+func trace(ctx context.Context, tracer exec.Tracer, ref exec.Ref, n int) (fault error) {
+	err := tracer.Trace(ctx, ref, n, func(_ string, items []op.Item) {
 		for _, it := range items {
 			if op.IsTransient(it.Err) || op.IsFatal(it.Err) {
 				fault = &exec.SampleError{Step: it.FailedStep, Key: it.Key, Err: it.Err}

@@ -6,27 +6,33 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
 )
+
+func shuffled(n int64, key uint64) Order {
+	return Order{Info: op.DatasetInfo{Len: n}, Steps: []Step{{Key: key}}}
+}
 
 func list(o Order, pass int64) (indexes []int64) {
 	at := o.Pass(pass)
 	for position := range o.Len() {
-		indexes = append(indexes, at(position))
+		indexes = append(indexes, at(position).Index)
 	}
 	return indexes
 }
 
 func TestEachPassHasEachKeptSampleOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		o := Order{Samples: rapid.Int64Range(1, 700).Draw(t, "samples"), Shuffle: true, Key: rapid.Uint64().Draw(t, "key")}
+		o := shuffled(rapid.Int64Range(1, 700).Draw(t, "samples"), rapid.Uint64().Draw(t, "key"))
 		block, every := rapid.Int64Range(0, 40).Draw(t, "block"), rapid.Int64Range(1, 70).Draw(t, "every")
 		if every > 1 {
 			o.Keep = &Subset{}
 		}
 		var want []int64
-		for i := range o.Samples {
+		for i := range o.Info.Len {
 			if block > 0 && i%block == 0 {
-				o.Blocks = append(o.Blocks, i)
+				o.Info.Blocks = append(o.Info.Blocks, i)
 			}
 			if i%every == 0 {
 				if want = append(want, i); o.Keep != nil {
@@ -44,7 +50,7 @@ func TestAllOrdersAreEquallyLikely(t *testing.T) {
 	const passes, orders = 12000, 24
 	counts := map[string]float64{}
 	for pass := range int64(passes) {
-		counts[fmt.Sprint(list(Order{Samples: 4, Shuffle: true}, pass))]++
+		counts[fmt.Sprint(list(shuffled(4, 0), pass))]++
 	}
 	var chiSquare float64
 	for _, n := range counts {
@@ -56,9 +62,9 @@ func TestAllOrdersAreEquallyLikely(t *testing.T) {
 }
 
 func TestBlocksMixWithinAWindow(t *testing.T) {
-	o := Order{Samples: 6400, Shuffle: true}
+	o := shuffled(6400, 0)
 	for i := range int64(64) {
-		o.Blocks = append(o.Blocks, 100*i)
+		o.Info.Blocks = append(o.Info.Blocks, 100*i)
 	}
 	blocksOf := func(indexes []int64) []int64 {
 		for i := range indexes {

@@ -14,17 +14,27 @@ from ._step import After, PathLike, Step, StepLike, makes_step, new_step, unless
 
 __all__ = [
     "batch",
+    "bucket",
+    "cast",
     "coco",
     "csv",
     "files",
+    "filter",
     "image",
     "image_folder",
     "jsonl",
     "lines",
+    "mix",
+    "pack",
     "parquet",
     "random_apply",
     "random_choice",
+    "rename",
+    "repeat",
+    "select",
     "shuffle",
+    "split",
+    "take",
     "tfrecord",
     "tokens",
     "views",
@@ -218,6 +228,29 @@ def lines(
     }, seed=seed)
 
 
+def mix(
+    sources: Sequence[Pipeline],
+    weights: float | Sequence[float] | None = None,
+    samples: int | None = None,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Draws from several sources by weight. Each goes through all its samples before it repeats one,
+    and carries on from epoch to epoch. A key starts with its source's number, as in `0/a.jsonl:7`.
+
+    Args:
+        sources: The sources.
+        weights: Each source's share of the samples. By default, its size. At least 0.
+        samples: Samples in an epoch. By default, as many as the sources have together. From 1 to
+            1099511627776.
+    """
+    return new_source("mix", {
+        "sources": sources,
+        "weights": weights,
+        "samples": samples,
+    }, seed=seed)
+
+
 def parquet(
     path: PathLike | Sequence[PathLike],
     columns: str | Sequence[str] | None = None,
@@ -379,6 +412,115 @@ def batch(
 
 
 @makes_step
+def bucket(
+    boundaries: int | Sequence[int] | None = None,
+    pool: int = 16,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Puts samples of like length into the same batch, which saves padding.
+
+    Args:
+        boundaries: The lengths at which buckets start, in rising order. Without them, each pool of
+            samples is sorted by length. At least 1.
+        pool: How many batches a pool holds. From 1 to 4096.
+    """
+    return new_step("bucket", {
+        "boundaries": boundaries,
+        "pool": unless(pool, 16),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def cast(
+    dtype: Literal["string", "bytes", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"],
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Converts `field` to another type. Text is parsed as one number, a fraction is dropped, and a
+    value that an integer type cannot hold is an error.
+
+    Args:
+        dtype: The new type. One of string, bytes, bool, uint8, int8, uint16, int16, uint32, int32,
+            uint64, int64, float16, float32, float64.
+    """
+    return new_step("cast", {
+        "dtype": dtype,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def filter(
+    equals: Any = None,
+    not_equals: Any = None,
+    min: float | None = None,
+    max: float | None = None,
+    min_length: int | None = None,
+    max_length: int | None = None,
+    present: bool = True,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Keeps the samples whose `field` meets all the given conditions. A sample whose field is missing
+    or null meets only `present: false`.
+
+    Args:
+        equals: A number, string or boolean, or a list of those that are allowed.
+        not_equals: A value, or a list of those that are dropped.
+        min: The least number allowed.
+        max: The greatest number allowed.
+        min_length: The least length: characters, bytes, items, audio samples, or rows of another
+            tensor. At least 0.
+        max_length: The greatest length. At least 0.
+        present: With false, keeps only the samples that lack the field.
+    """
+    return new_step("filter", {
+        "equals": equals,
+        "not_equals": not_equals,
+        "min": min,
+        "max": max,
+        "min_length": min_length,
+        "max_length": max_length,
+        "present": unless(present, True),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def pack(
+    length: int,
+    split: bool = True,
+    pad_value: int = 0,
+    drop_last: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Joins token sequences into rows of one length, and drops the other fields. `segment_ids` numbers
+    a row's sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the
+    key of its first sequence.
+
+    Args:
+        length: Tokens in a row. From 1 to 16777216.
+        split: Cut a sequence to fill a row. With false, only one that is longer than a row is cut.
+        pad_value: The token that fills a row which is short.
+        drop_last: Drop an epoch's last row if it is short.
+    """
+    return new_step("pack", {
+        "length": length,
+        "split": unless(split, True),
+        "pad_value": unless(pad_value, 0),
+        "drop_last": unless(drop_last, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
 def random_apply(
     steps: Sequence[StepLike],
     p: float = 0.5,
@@ -422,6 +564,63 @@ def random_choice(
 
 
 @makes_step
+def rename(
+    fields: Any,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Renames fields, as in `rename: {image: [jpg, png], label: cls}`. Of a list, the first that a
+    sample has is taken, and the others are dropped.
+
+    Args:
+        fields: Each new name, with its old name or a list of them.
+    """
+    return new_step("rename", {
+        "fields": fields,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def repeat(
+    count: int | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Goes through the samples several times in each epoch, each time with a new shuffle and new
+    random numbers.
+
+    Args:
+        count: How many times. Without it there is no end, which needs `take` or `steps_per_epoch`.
+            From 1 to 1099511627776.
+    """
+    return new_step("repeat", {
+        "count": count,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def select(
+    fields: str | Sequence[str],
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Keeps only the named fields. The others are never read, and steps that only make them never run.
+
+    Args:
+        fields: The fields to keep. The key always stays.
+    """
+    return new_step("select", {
+        "fields": fields,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
 def shuffle(
     window: int = 1024,
     *,
@@ -438,6 +637,49 @@ def shuffle(
     """
     return new_step("shuffle", {
         "window": unless(window, 1024),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def split(
+    part: Literal["train", "validation"],
+    fraction: float = 0.1,
+    seed: int = 0,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Keeps the training or the validation part of the source. The two never overlap, whatever the
+    pipeline's seed and steps.
+
+    Args:
+        part: The part to keep. One of train, validation.
+        fraction: The share of the samples that is for validation. From 0 to 1.
+        seed: Chooses the parts.
+    """
+    return new_step("split", {
+        "part": part,
+        "fraction": unless(fraction, 0.1),
+        "seed": unless(seed, 0),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def take(
+    count: int,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Keeps only the first samples of each epoch. Before `shuffle` they are the same ones every epoch.
+
+    Args:
+        count: How many, over all ranks. From 1 to 1099511627776.
+    """
+    return new_step("take", {
+        "count": count,
     }, id=id, field=field, after=after)
 
 

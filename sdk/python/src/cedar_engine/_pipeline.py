@@ -218,7 +218,17 @@ def from_source(source: Step, seed: int | None) -> Pipeline:
 
 def new_source(name: str, params: Mapping[str, Any], seed: int | None = None) -> Pipeline:
     """Starts a pipeline from the arguments of a source function."""
+    if isinstance(held := params.get("sources"), Sequence):
+        params = {**params, "sources": [_bare_source(pipeline) for pipeline in held]}
     return from_source(new_step(name, params), seed)
+
+
+def _bare_source(pipeline: Pipeline) -> dict[str, Any]:
+    """Returns the document's entry for one of the sources that another source holds."""
+    source = pipeline._source
+    if pipeline._steps or source.call or source.plugin:
+        raise ValueError("mix takes built-in sources with no steps; add the steps to the mix")
+    return {source.op: source.params}
 
 
 def load(path: PathLike) -> Pipeline:

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 import abc
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar
 
 from ._step import Step, new_step, unless
 
@@ -44,6 +45,71 @@ class StreamMethods(abc.ABC):
             "fields": fields,
         }, id=id, field=field))
 
+    def bucket(
+        self: _Self,
+        boundaries: int | Sequence[int] | None = None,
+        pool: int = 16,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Puts samples of like length into the same batch, which saves padding.
+
+        Args:
+            boundaries: The lengths at which buckets start, in rising order. Without them, each pool of
+                samples is sorted by length. At least 1.
+            pool: How many batches a pool holds. From 1 to 4096.
+        """
+        return self._then(new_step("bucket", {
+            "boundaries": boundaries,
+            "pool": unless(pool, 16),
+        }, id=id, field=field))
+
+    def pack(
+        self: _Self,
+        length: int,
+        split: bool = True,
+        pad_value: int = 0,
+        drop_last: bool = False,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Joins token sequences into rows of one length, and drops the other fields. `segment_ids` numbers
+        a row's sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the
+        key of its first sequence.
+
+        Args:
+            length: Tokens in a row. From 1 to 16777216.
+            split: Cut a sequence to fill a row. With false, only one that is longer than a row is cut.
+            pad_value: The token that fills a row which is short.
+            drop_last: Drop an epoch's last row if it is short.
+        """
+        return self._then(new_step("pack", {
+            "length": length,
+            "split": unless(split, True),
+            "pad_value": unless(pad_value, 0),
+            "drop_last": unless(drop_last, False),
+        }, id=id, field=field))
+
+    def repeat(
+        self: _Self,
+        count: int | None = None,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Goes through the samples several times in each epoch, each time with a new shuffle and new
+        random numbers.
+
+        Args:
+            count: How many times. Without it there is no end, which needs `take` or `steps_per_epoch`.
+                From 1 to 1099511627776.
+        """
+        return self._then(new_step("repeat", {
+            "count": count,
+        }, id=id, field=field))
+
     def shuffle(
         self: _Self,
         window: int = 1024,
@@ -60,4 +126,43 @@ class StreamMethods(abc.ABC):
         """
         return self._then(new_step("shuffle", {
             "window": unless(window, 1024),
+        }, id=id, field=field))
+
+    def split(
+        self: _Self,
+        part: Literal["train", "validation"],
+        fraction: float = 0.1,
+        seed: int = 0,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Keeps the training or the validation part of the source. The two never overlap, whatever the
+        pipeline's seed and steps.
+
+        Args:
+            part: The part to keep. One of train, validation.
+            fraction: The share of the samples that is for validation. From 0 to 1.
+            seed: Chooses the parts.
+        """
+        return self._then(new_step("split", {
+            "part": part,
+            "fraction": unless(fraction, 0.1),
+            "seed": unless(seed, 0),
+        }, id=id, field=field))
+
+    def take(
+        self: _Self,
+        count: int,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Keeps only the first samples of each epoch. Before `shuffle` they are the same ones every epoch.
+
+        Args:
+            count: How many, over all ranks. From 1 to 1099511627776.
+        """
+        return self._then(new_step("take", {
+            "count": count,
         }, id=id, field=field))

@@ -1,0 +1,78 @@
+// Package mix holds the source that draws from several others by weight.
+package mix
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+const name = "mix"
+
+// Provider returns the mix source, which finds the sources that it holds in catalog.
+func Provider(catalog *op.Catalog) op.Provider {
+	spec := op.Spec{
+		Name: name, Kind: op.Reader, Opaque: true,
+		Doc: "Draws from several sources by weight. Each goes through all its samples before it repeats one, and carries on " +
+			"from epoch to epoch. A key starts with its source's number, as in `0/a.jsonl:7`.",
+		Params: []op.Param{
+			{Name: "sources", Type: op.Sources, Required: true, Doc: "The sources."},
+			{Name: "weights", Type: op.Floats, Min: new(0.0), Doc: "Each source's share of the samples. By default, its size."},
+			{Name: "samples", Type: op.Int, Min: new(1.0), Max: new(float64(1 << 40)), Doc: "Samples in an epoch. By default, as many as the sources have together."},
+		},
+	}
+	return op.Provider{Sources: []op.Source{{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
+		entries, weights := p["sources"].([]any), p.Floats("weights")
+		if len(entries) == 0 {
+			return nil, op.BadParam("sources", "is empty")
+		}
+		if p.Has("weights") && (len(weights) != len(entries) || slices.Max(weights) == 0) {
+			return nil, op.BadParam("weights", "needs a number for each of the %d sources, and not all zero", len(entries))
+		}
+		m := &mixture{}
+		for i, entry := range entries {
+			part, err := open(ctx, catalog, entry, env)
+			if err != nil {
+				return nil, errors.Join(&op.ParamError{Name: "sources", Err: fmt.Errorf("source %d: %w", i, err)}, m.Close())
+			}
+			m.parts = append(m.parts, part)
+		}
+		m.describe(weights, int64(p.Int("samples")))
+		return m, nil
+	}}}}
+}
+
+func open(ctx context.Context, catalog *op.Catalog, entry any, env op.Env) (op.Dataset, error) {
+	written, _ := entry.(map[string]any)
+	for kind, args := range written {
+		if len(written) > 1 {
+			break
+		}
+		source, known := catalog.Source(kind)
+		if !known || kind == name {
+			return nil, op.Unknown("source", kind, sourceNames(catalog))
+		}
+		raw, named := args.(map[string]any)
+		if !named && len(source.Spec.Params) > 0 {
+			raw = map[string]any{source.Spec.Params[0].Name: args}
+		}
+		params, err := op.NewParams(source.Spec.Params, raw)
+		if err != nil {
+			return nil, err
+		}
+		return source.Open(ctx, params, env)
+	}
+	return nil, errors.New("it must be one name with its parameters, such as `jsonl: {path: a.jsonl}`")
+}
+
+func sourceNames(catalog *op.Catalog) (names []string) {
+	for _, spec := range catalog.Specs() {
+		if spec.Kind == op.Reader && spec.Name != name {
+			names = append(names, spec.Name)
+		}
+	}
+	return names
+}

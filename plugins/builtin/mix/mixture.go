@@ -1,0 +1,110 @@
+package mix
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// mixture lays its parts end to end. The engine's order does the drawing.
+type mixture struct {
+	parts  []op.Dataset
+	starts []int64
+	info   op.DatasetInfo
+}
+
+func (m *mixture) describe(weights []float64, passLen int64) {
+	first, digest := m.parts[0].Info(), sha256.New()
+	info := op.DatasetInfo{PassLen: passLen, Schema: first.Schema, Classes: first.Classes, Metadata: slices.Clone(first.Metadata)}
+	for i, part := range m.parts {
+		p := part.Info()
+		weight := float64(p.Len)
+		if weights != nil {
+			weight = weights[i]
+		}
+		m.starts, info.Parts = append(m.starts, info.Len), append(info.Parts, op.Part{Len: p.Len, Weight: weight})
+		for _, block := range p.Blocks {
+			info.Blocks = append(info.Blocks, info.Len+block)
+		}
+		info.Len += p.Len
+		info.Schema = common(info.Schema, p.Schema)
+		info.Computes, info.Random = info.Computes || p.Computes, info.Random || p.Random
+		info.Metadata = slices.DeleteFunc(info.Metadata, func(field string) bool { return !slices.Contains(p.Metadata, field) })
+		if !slices.Equal(info.Classes, p.Classes) {
+			info.Classes = nil
+		}
+		digest.Write(fmt.Appendf(nil, "%q", p.Fingerprint))
+	}
+	info.Fingerprint = hex.EncodeToString(digest.Sum(nil))
+	m.info = info
+}
+
+// common is what is known of a sample that fits either schema.
+func common(a, b record.Schema) record.Schema {
+	both := record.Schema{Open: a.Open || b.Open || !slices.Equal(a.Names(), b.Names())}
+	for field, t := range a.Fields {
+		if other, ok := b.Fields[field]; ok && t.Equal(other) {
+			both = both.With(field, t)
+		} else if ok {
+			both = both.With(field, record.Type{})
+		}
+	}
+	return both
+}
+
+func (m *mixture) Info() op.DatasetInfo { return m.info }
+
+func (m *mixture) partOf(index int64) int {
+	return sort.Search(len(m.starts), func(i int) bool { return m.starts[i] > index }) - 1
+}
+
+func (m *mixture) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
+	places := make([][]*op.Item, len(m.parts))
+	for it := range c.Live() {
+		i := m.partOf(it.Index)
+		places[i] = append(places[i], it)
+	}
+	for i, items := range places {
+		if len(items) == 0 {
+			continue
+		}
+		own := op.Chunk{Memory: c.Memory, Items: make([]op.Item, len(items))}
+		for j, it := range items {
+			own.Items[j] = *it
+			own.Items[j].Index -= m.starts[i]
+		}
+		if err := m.parts[i].Read(ctx, &own, want); err != nil {
+			return err
+		}
+		for j, it := range items {
+			*it = own.Items[j]
+			it.Index, it.Key = it.Index+m.starts[i], strconv.Itoa(i)+"/"+it.Key
+		}
+	}
+	return nil
+}
+
+func (m *mixture) Version(ctx context.Context, index int64) (string, error) {
+	i := m.partOf(index)
+	part, ok := m.parts[i].(op.Versioned)
+	if !ok {
+		return "", errors.ErrUnsupported
+	}
+	version, err := part.Version(ctx, index-m.starts[i])
+	return fmt.Sprint(i, " ", m.info.Fingerprint, " ", version), err
+}
+
+func (m *mixture) Close() (err error) {
+	for _, part := range m.parts {
+		err = errors.Join(err, part.Close())
+	}
+	return err
+}
