@@ -10,13 +10,13 @@ import (
 
 // The markers that the header is read for.
 const (
-	baselineFrame = 0xc0
-	extendedFrame = 0xc1
-	lastFrame     = 0xcf
-	firstRestart  = 0xd0
-	endOfImage    = 0xd9
-	startOfScan   = 0xda
-	exifSegment   = 0xe1
+	baselineFrame    = 0xc0
+	progressiveFrame = 0xc2
+	lastFrame        = 0xcf
+	firstRestart     = 0xd0
+	endOfImage       = 0xd9
+	startOfScan      = 0xda
+	exifSegment      = 0xe1
 )
 
 var errCutShort = errors.New("the JPEG is cut short; restore the file or remove it")

@@ -1,7 +1,5 @@
 #include "huffman.h"
 
-#include <string.h>
-
 // load reports whether book had to change to hold the code.
 static int load(codebook *book, const JHUFF_TBL *code) {
   if (book->built && !memcmp(book->counts, code->bits, 17) && !memcmp(book->values, code->huffval, 256)) return 0;
@@ -17,9 +15,12 @@ static int load(codebook *book, const JHUFF_TBL *code) {
   return 1;
 }
 
+static symbol short_symbol(int code_length, int value) { return (symbol){code_length + (value & 15), (value >> 4) + 1, value & 15}; }
+
 static symbol ac_symbol(int code_length, int value) {
-  int run = value >> 4, size = value & 15;
-  return (symbol){code_length + size, size || run == 15 ? run + 1 : END_OF_BLOCK, size};
+  symbol s = short_symbol(code_length, value);
+  if (ends_block(s)) s.advance = END_OF_BLOCK;
+  return s;
 }
 
 // search returns the length of the code at the top of bits, which is at least `from`, or 0.
@@ -32,9 +33,9 @@ static int search(const codebook *book, uint64_t bits, int from, int *value) {
   return 0;
 }
 
-symbol cedar_huffman_dc_symbol(const codebook *book, uint64_t bits) {
-  int size = 0, length = search(book, bits, DC_BITS + 1, &size);
-  return (symbol){length + size, 1, size};
+symbol cedar_huffman_short_symbol(const codebook *book, uint64_t bits) {
+  int value = 0, length = search(book, bits, SHORT_BITS + 1, &value);
+  return short_symbol(length, value);
 }
 
 symbol cedar_huffman_ac_symbol(const codebook *book, uint64_t bits) {
@@ -42,15 +43,12 @@ symbol cedar_huffman_ac_symbol(const codebook *book, uint64_t bits) {
   return ac_symbol(length, value);
 }
 
-void cedar_huffman_dc(dc_table *t, const JHUFF_TBL *code) {
+void cedar_huffman_short(short_table *t, const JHUFF_TBL *code) {
   if (!load(&t->book, code)) return;
   memset(t->entry, 0, sizeof t->entry);
-  for (int length = 1, place = 0, at = 0; length <= DC_BITS; length++)
+  for (int length = 1, place = 0, at = 0; length <= SHORT_BITS; length++)
     for (int i = 0; i < code->bits[length]; i++, place++)
-      for (int end = at + (1 << (DC_BITS - length)); at < end; at++) {
-        t->entry[at].size = code->huffval[place];
-        t->entry[at].length = length + code->huffval[place];
-      }
+      for (int end = at + (1 << (SHORT_BITS - length)); at < end; at++) t->entry[at].s = short_symbol(length, code->huffval[place]);
 }
 
 static void fill(ac_table *t, int at, int n, int length, int advance, struct ac_detail detail) {

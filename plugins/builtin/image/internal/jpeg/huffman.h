@@ -1,12 +1,14 @@
 // Lookup tables for JPEG's Huffman codes.
-#include <stdint.h>
+#pragma once
 #include <stdio.h>
 
 #include <jpeglib.h>
 
+#include "bits.h"
+
 enum {
-  AC_BITS = 12,  // that index a table
-  DC_BITS = 9,
+  AC_BITS = 11,  // that index a table; more would crowd the first-level cache
+  SHORT_BITS = 9,
   END_OF_BLOCK = 64,  // as an advance, it ends any block
   LONG_CODE = 255,    // the advance where the first code has more than AC_BITS bits
 };
@@ -17,6 +19,8 @@ typedef struct {
   uint8_t length, advance, size;
 } symbol;
 
+INLINE int ends_block(symbol s) { return s.size == 0 && s.advance != 16; }
+
 typedef struct {
   uint8_t counts[17], values[256];  // as the file defines the code
   int built;
@@ -24,12 +28,14 @@ typedef struct {
   int offset[17];      // from a code of this length to its place in values
 } codebook;
 
+// An entry is one symbol, whose advance is its run plus one, whatever its size. A length of 0 means a longer code.
 typedef struct {
   codebook book;
   struct {
-    uint8_t length, size;  // a length of 0 means a longer code
-  } entry[1 << DC_BITS];
-} dc_table;
+    symbol s;
+    uint8_t padding;
+  } entry[1 << SHORT_BITS];
+} short_table;
 
 // An entry stands for two symbols if both codes lie within its index, and else for one, which then
 // counts as both the first and the last. length and advance are the totals. They are arrays of their
@@ -44,9 +50,16 @@ typedef struct {
 } ac_table;
 
 // These rebuild a table unless it already holds the code, which libjpeg has checked.
-void cedar_huffman_dc(dc_table *t, const JHUFF_TBL *code);
+void cedar_huffman_short(short_table *t, const JHUFF_TBL *code);
 void cedar_huffman_ac(ac_table *t, const JHUFF_TBL *code);
 
 // These decode the symbol at the top of bits without a table. Its length is 0 if no code matches.
-symbol cedar_huffman_dc_symbol(const codebook *book, uint64_t bits);
+symbol cedar_huffman_short_symbol(const codebook *book, uint64_t bits);
 symbol cedar_huffman_ac_symbol(const codebook *book, uint64_t bits);
+
+// next_symbol refills r and returns its next symbol, which it does not consume.
+INLINE symbol next_symbol(bit_reader *r, const short_table *t) {
+  symbol s = t->entry[r->bits >> (64 - SHORT_BITS)].s;
+  refill(r);
+  return __builtin_expect(s.length != 0, 1) ? s : cedar_huffman_short_symbol(&t->book, r->bits);
+}

@@ -3,7 +3,8 @@
 #include <setjmp.h>
 #include <string.h>
 
-#include "entropy.h"
+#include "progressive.h"
+#include "sequential.h"
 
 #include <jerror.h>
 
@@ -20,7 +21,11 @@
 enum { IRREGULAR = -1 };
 
 typedef struct {
-  entropy entropy;  // first, since libjpeg's client_data points to both
+  union {  // first, since libjpeg's client_data points to both this and the whole
+    sequential sequential;
+    progressive progressive;
+  };
+  int scans_taken;  // how many scans the progressive decoder has been offered, or -1 if it is not in use
   struct jpeg_decompress_struct info;
   struct jpeg_error_mgr errors;
   struct jpeg_progress_mgr progress;
@@ -56,9 +61,13 @@ static void on_message(j_common_ptr info, int level) {
   d->past_end = info->err->msg_code == JWRN_JPEG_EOF;
 }
 
+// libjpeg calls on_progress before each row of a scan, so also between a scan's header and its data.
 static void on_progress(j_common_ptr info) {
   decoder *d = info->client_data;
   if (d->info.input_scan_number > MAX_SCANS) refuse(d, "it has more than " EXPANDED_TEXT(MAX_SCANS) " scans");
+  if (d->scans_taken < 0 || d->scans_taken == d->info.input_scan_number) return;
+  d->scans_taken = d->info.input_scan_number;
+  cedar_progressive_scan(&d->progressive, &d->info);
 }
 
 static void on_irregular(j_decompress_ptr info) { stop(info->client_data, IRREGULAR); }
@@ -119,7 +128,7 @@ static void read_rows(j_decompress_ptr info, const cedar_jpeg_request *r, uint8_
   }
 }
 
-static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, void *workspace) {
+static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, workspace *w) {
   j_decompress_ptr info = &d->info;
   cedar_jpeg_request *r = d->request;
   jpeg_create_decompress(info);
@@ -129,14 +138,19 @@ static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, v
   if ((int)info->image_width != r->image_width || (int)info->image_height != r->image_height)
     refuse(d, "its header gives two sizes");
   info->out_color_space = info->num_components == 4 ? JCS_CMYK : JCS_RGB;
+  if (!r->huffman) w = NULL;
+  if (w && info->progressive_mode && !info->restart_interval) {
+    d->progressive = (progressive){r->x, r->y, r->x + r->width, r->y + r->height, w, on_irregular};
+    d->scans_taken = 0;
+  }
   jpeg_start_decompress(info);
 
   // Where scans are missing, libjpeg smooths each block with its neighbours, and a crop would show.
   int complete = has_all_scans(info), skip = complete ? -1 : r->x;
   if (d->past_end && !complete) stop(d, CEDAR_JPEG_CUT_SHORT);
+  if (d->scans_taken >= 0 && !complete) stop(d, IRREGULAR);
   if (complete) crop(info, r);
-  if (workspace && r->sequential && !jpeg_has_multiple_scans(info))
-    cedar_entropy_install(&d->entropy, info, r->x, r->y, workspace, on_irregular);
+  if (w && !jpeg_has_multiple_scans(info)) cedar_sequential_scan(&d->sequential, info, r->x, r->y, w, on_irregular);
   if (complete) {
     jpeg_skip_scanlines(info, r->y);
   } else {
@@ -150,24 +164,24 @@ static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, v
 }
 
 // attempt starts from a new decompressor, as a used one would lend its tables to a file that lacks them.
-static int attempt(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *workspace) {
-  decoder d = {.request = request, .progress.progress_monitor = on_progress};
+static int attempt(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *memory) {
+  decoder d = {.request = request, .scans_taken = -1, .progress.progress_monitor = on_progress};
   d.info.err = jpeg_std_error(&d.errors);
   d.info.client_data = &d;
   d.errors.error_exit = on_error;
   d.errors.emit_message = on_message;
-  if (!setjmp(d.escape)) decode(&d, data, size, out, workspace);
+  if (!setjmp(d.escape)) decode(&d, data, size, out, memory);
   jpeg_destroy_decompress(&d.info);
   return d.status;
 }
 
-int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *workspace) {
-  int x = request->x, status = attempt(data, size, request, out, workspace);
+int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *memory) {
+  int x = request->x, status = attempt(data, size, request, out, memory);
   if (status != IRREGULAR) return status;
   request->x = x;
   return attempt(data, size, request, out, NULL);
 }
 
-size_t cedar_jpeg_workspace(size_t size) { return cedar_entropy_workspace(size); }
+size_t cedar_jpeg_workspace(size_t size) { return sizeof(workspace) + size + OVERRUN; }
 
 const char *cedar_jpeg_version(void) { return EXPANDED_TEXT(LIBJPEG_TURBO_VERSION); }

@@ -64,8 +64,8 @@ func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byt
 		image_width: C.int(f.Width), image_height: C.int(f.Height), stride: C.size_t(v.Stride),
 		x: C.int(r.X), y: C.int(r.Y), width: C.int(r.Width), height: C.int(r.Height),
 	}
-	if f.frame == baselineFrame || f.frame == extendedFrame {
-		request.sequential = 1
+	if f.frame <= progressiveFrame {
+		request.huffman = 1
 	}
 	status := C.cedar_jpeg_decode((*C.uint8_t)(&f.data[0]), C.size_t(len(f.data)), &request, //nolint:gocritic // It flags cgo's own code.
 		(*C.uint8_t)(&v.Data[0]), unsafe.Pointer(unsafe.SliceData(workspace)))

@@ -6,7 +6,7 @@ typedef struct {
   int image_width, image_height;  // as the caller read them
   int x, y, width, height;        // in: the pixels needed. Out: x is where the rows start.
   size_t stride;                  // between rows of the output
-  int sequential;                 // the frame is Huffman-coded and not progressive
+  int huffman;                    // the frame is Huffman-coded, and not lossless
   char message[200];
 } cedar_jpeg_request;
 
@@ -18,8 +18,8 @@ enum { CEDAR_JPEG_MARGIN = 64 };
 // cedar_jpeg_workspace is the size of the workspace that a file of this size needs.
 size_t cedar_jpeg_workspace(size_t size);
 
-// cedar_jpeg_decode writes RGB rows to out. workspace starts as zeros, and carries tables from one
-// call to the next.
-int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *workspace);
+// cedar_jpeg_decode writes RGB rows to out. memory is the workspace: it starts as zeros, and carries
+// tables from one call to the next. Without it, libjpeg decodes alone.
+int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *memory);
 
 const char *cedar_jpeg_version(void);

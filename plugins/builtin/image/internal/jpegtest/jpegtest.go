@@ -58,7 +58,7 @@ func AnyForm(rng *op.Rand, width, height int) Form {
 	return Form{
 		Width: 1 + rng.Below(width), Height: 1 + rng.Below(height), Channels: []int{1, 3, 3, 3, 3, 4}[rng.Below(6)],
 		Quality: min(20+rng.Below(100), 100), Noise: 1 << rng.Below(9), Sampling: samplings[rng.Below(len(samplings))],
-		Restart: max(rng.Below(24)-12, 0), Progressive: rng.Chance(0.25), Optimize: rng.Chance(0.5),
+		Restart: max(rng.Below(24)-16, 0), Progressive: rng.Chance(0.4), Optimize: rng.Chance(0.5),
 	}
 }
 
