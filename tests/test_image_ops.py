@@ -155,3 +155,10 @@ def test_a_palette_mask_keeps_its_ids_through_a_resize(run_pipeline, tmp_path):
     steps = [{"image.decode": {"mode": "mask"}}, resize, {"batch": {"size": 1}}]
     run = run_pipeline({"source": {"image_folder": {"path": "masks"}}, "steps": steps})
     np.testing.assert_array_equal(run.column("image")[0], mask.resize((55, 17), 0))
+
+
+def test_images_of_two_sizes_cannot_share_a_batch(run_pipeline, image_folder):
+    steps = ["image.decode", {"batch": {"size": 2}}]
+    document = {"source": {"image_folder": {"path": image_folder}}, "steps": steps}
+    message = run_pipeline(document, status=1).stderr
+    assert all(part in message for part in ("64,96,3", "96,64,3", "resize", "list")), message

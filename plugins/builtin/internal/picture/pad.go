@@ -63,7 +63,7 @@ func (d *Draft) PadCrop(p Padding, r Rect) error {
 		return err
 	}
 	d.Replace(Image{Form: d.form})
-	d.encoded = &padded{in, m.x.inputs(in.Width), m.y.inputs(in.Height), fill}
+	d.encoded, d.decoder = &padded{in, m.x.inputs(in.Width), m.y.inputs(in.Height), fill}, d.part
 	return nil
 }
 

@@ -44,9 +44,11 @@ func (d *Draft) read(r Rect, alloc func(int) []byte) (pixel.View, error) {
 	m := d.source
 	switch {
 	case d.encoded != nil:
+		running := d.part
+		d.part = d.decoder // An error, or a panic, is that step's.
 		v, err := d.encoded.Decode(r, alloc)
-		if err != nil {
-			d.part = d.decoder
+		if err == nil {
+			d.part = running
 		}
 		return v, err
 	case m.Planar() && m.Channels > 1:

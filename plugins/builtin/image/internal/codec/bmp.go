@@ -72,7 +72,7 @@ func openBMP(data []byte) (f bmpFile, err error) {
 			start += int64(colours * entry)
 		}
 	default:
-		return f, fmt.Errorf("it has %d bits per pixel and compression %d; convert it to PNG", f.depth, f.storage)
+		return f, fmt.Errorf("it has %d bits per pixel and compression %d", f.depth, f.storage)
 	}
 	if start >= int64(len(data)) {
 		return f, io.ErrUnexpectedEOF

@@ -48,6 +48,8 @@ func Detect(data []byte) (*Format, error) {
 		return &tiffFormat, nil
 	case len(data) == 0:
 		return nil, errors.New("the file is empty; restore it or remove it")
+	case at(0, "II+\x00"), at(0, "MM\x00+"):
+		return nil, errors.New("the file is a BigTIFF, which cannot be decoded; convert it to PNG")
 	case at(4, "ftyp"):
 		return nil, errors.New("the file is AVIF, HEIF or a video, which cannot be decoded; convert it to JPEG or PNG")
 	}
@@ -86,7 +88,7 @@ func (f *Format) explain(err error) error {
 	case errors.Is(err, io.EOF) || strings.Contains(err.Error(), io.ErrUnexpectedEOF.Error()): // Some decoders do not wrap it.
 		return fmt.Errorf("the %s is cut short; restore the file or remove it", f.Name)
 	}
-	return fmt.Errorf("the %s cannot be decoded: %w", f.Name, err)
+	return fmt.Errorf("the %s cannot be decoded: %w; restore it, or convert it to PNG or JPEG", f.Name, err)
 }
 
 func sizeFrom(config func(io.Reader) (image.Config, error)) func([]byte) (int, int, error) {

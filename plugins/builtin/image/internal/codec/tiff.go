@@ -20,7 +20,7 @@ const (
 
 func decodeTIFF(data []byte) (image.Image, error) {
 	if tag(data, planarTag) == 2 && tag(data, samplesTag) > 1 { // The decoder would take the planes for pixels.
-		return nil, errors.New("its channels lie in separate planes; convert it to PNG")
+		return nil, errors.New("its channels lie in separate planes")
 	}
 	m, err := tiff.Decode(bytes.NewReader(data))
 	// The decoder shows a fax's runs of zeros as white, even where the file says that zero is black.
