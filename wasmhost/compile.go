@@ -18,9 +18,17 @@ import (
 )
 
 func (p *Plugin) compile(ctx context.Context, m *wf.Module, cacheDir string) error {
-	metered, err := meter.Rewrite(ctx, m, meter.Limits{StackBytes: p.limits.Stack, TableEntries: p.limits.Table})
+	metered, err := meter.Rewrite(m, meter.Limits{StackBytes: p.limits.Stack, TableEntries: p.limits.Table})
 	if err != nil {
 		return err
+	}
+	// A folder for each module lets a damaged entry, which wazero only reports, be thrown away. It
+	// also shows that this very code came from a valid module, which is slow to prove again.
+	dir := filepath.Join(cacheDir, fmt.Sprintf("%x", sha256.Sum256(metered)))
+	if _, err := os.Stat(dir); err != nil || cacheDir == "" {
+		if err := meter.Validate(ctx, m); err != nil {
+			return err
+		}
 	}
 	// wazero heeds cancellation only when it has several workers.
 	ctx = experimental.WithCompilationWorkers(ctx, max(2, runtime.GOMAXPROCS(0)))
@@ -28,8 +36,6 @@ func (p *Plugin) compile(ctx context.Context, m *wf.Module, cacheDir string) err
 	if cacheDir == "" {
 		return p.startRuntime(ctx, metered, wasi)
 	}
-	// A folder for each module lets a damaged entry, which wazero only reports, be thrown away.
-	dir := filepath.Join(cacheDir, fmt.Sprintf("%x", sha256.Sum256(metered))[:32])
 	if p.cache, err = wazero.NewCompilationCacheWithDir(dir); err == nil {
 		if err = p.startRuntime(ctx, metered, wasi); err == nil || ctx.Err() != nil {
 			return err

@@ -39,7 +39,7 @@ type instance struct {
 	caller caller
 	output outputLog
 
-	used   bool // it has seen a sample
+	used   bool // it has been released before
 	spoilt bool // it must not be used again
 
 	mu          sync.Mutex

@@ -98,7 +98,7 @@ func (k kernel) blame(ctx context.Context, c *op.Chunk, item []op.Item, err erro
 type fault struct {
 	error
 	step  *step
-	fresh bool // the instance had seen no sample before
+	fresh bool // the instance was started for this call
 }
 
 func (f *fault) Unwrap() error { return f.error }

@@ -12,6 +12,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
+	"github.com/cedar-engine/cedar-engine/wasmhost/internal/wasmfile"
 )
 
 func TestRefusedModules(t *testing.T) {
@@ -48,6 +49,23 @@ func TestRefusedModules(t *testing.T) {
 	expectError(t, wasmhost.Check(edit("wasi_snapshot_preview1", "__wbindgen_placeholder")), "wasm-bindgen")
 	if err := wasmhost.Check(good); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAGuestCannotNameTheMeter(t *testing.T) {
+	m, err := wasmfile.Parse(invertModule(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The first global past the module's own is valid once the module is rewritten.
+	refuel := []byte{0, 0x42, 1, 0x24, byte(m.Globals), 0x0b} // i64.const 1; global.set
+	m.Sections[wasmfile.TypeSection] = wasmfile.Extend(m.Sections[wasmfile.TypeSection], 1, wasmfile.Signature{}.Append(nil))
+	m.Sections[wasmfile.FunctionSection] = wasmfile.Extend(m.Sections[wasmfile.FunctionSection], 1, []byte{byte(len(m.Types))})
+	m.Sections[wasmfile.CodeSection] = wasmfile.Extend(m.Sections[wasmfile.CodeSection], 1, wasmfile.AppendBytes(nil, refuel))
+	dir := t.TempDir()
+	for _, cacheDir := range []string{"", dir, dir} {
+		_, err := wasmhost.Load(t.Context(), m.Encode(), wasmhost.Options{CacheDir: cacheDir})
+		expectError(t, err, "invalid global index")
 	}
 }
 

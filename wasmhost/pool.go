@@ -25,7 +25,7 @@ func (p *Plugin) acquire(ctx context.Context, fresh bool) (*instance, error) {
 	p.mu.Unlock()
 
 	if in != nil {
-		if !fresh || !in.used {
+		if !fresh {
 			return in, nil
 		}
 		in.close() // The new one takes its place, so faults do not grow the pool.
@@ -43,6 +43,7 @@ func (p *Plugin) release(in *instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.inUse--
+	in.used = true
 	if in.spoilt || p.closed {
 		in.close()
 	} else {

@@ -25,7 +25,7 @@ type runCall struct {
 
 func (c *runCall) run() error {
 	in, fresh := c.in, !c.in.used
-	c.current, in.used = c.steps[0], true
+	c.current = c.steps[0]
 	own := c.ownSteps()
 	for _, s := range own {
 		if err := in.setUp(c.ctx, s.setup); err != nil {
@@ -144,7 +144,9 @@ func (c *runCall) reply(table []byte) (int32, error) {
 	if len(c.request) > 0 && c.steps[0].plugin == in.plugin && c.fitsBuffer() {
 		c.current = c.steps[0]
 		c.send()
-		in.deadline.Reset(in.plugin.limits.Time)
+		if !in.deadline.Reset(in.plugin.limits.Time) {
+			in.spoilt = true // Its interrupt is on the way.
+		}
 		return int32(in.steps[c.current.setup]), nil
 	}
 	c.ended, c.outcome = true, c.resume(c.ctx)

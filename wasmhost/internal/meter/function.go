@@ -36,6 +36,7 @@ func (f *function) rewrite(original wf.Function) (err error) {
 	if f.code, err = original.Instructions(f.code); err != nil {
 		return err
 	}
+	f.tightDepth = 0
 	f.declareLocals(original)
 	f.enter(original.Results)
 	for rest := f.code; len(rest) > 0; {

@@ -52,14 +52,12 @@ type rewriter struct {
 	typeIndex map[string]uint32
 }
 
-// Rewrite validates a module, which must have a memory, and returns its metered form. That drops
-// the custom sections but for function names, since debug information would point at the wrong code.
-func Rewrite(ctx context.Context, m *wf.Module, limits Limits) ([]byte, error) {
+// Rewrite returns the metered form of a module, which is safe to run only if the module passes
+// Validate. It drops the custom sections but for function names, since debug information would point
+// at the wrong code.
+func Rewrite(m *wf.Module, limits Limits) ([]byte, error) {
 	if m.Memories == 0 {
 		return nil, errors.New("the module has no memory")
-	}
-	if err := validate(ctx, m); err != nil {
-		return nil, fmt.Errorf("bad WebAssembly module: %w", err)
 	}
 	r := &rewriter{module: m, refuel: uint32(len(m.Imports) + len(m.Functions)), typeIndex: map[string]uint32{}}
 	sections := maps.Clone(m.Sections)
@@ -69,7 +67,7 @@ func Rewrite(ctx context.Context, m *wf.Module, limits Limits) ([]byte, error) {
 	f := function{rewriter: r}
 	for _, original := range m.Functions {
 		if err := f.rewrite(original); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("bad WebAssembly module: %w", err)
 		}
 		code = wf.AppendBytes(code, f.out)
 	}
@@ -80,17 +78,15 @@ func Rewrite(ctx context.Context, m *wf.Module, limits Limits) ([]byte, error) {
 	return (&wf.Module{Sections: sections, Customs: m.FunctionNames()}).Encode(), nil
 }
 
-// validate proves that the guest's code names none of the variables that the rewriter adds.
-func validate(ctx context.Context, m *wf.Module) (err error) {
-	var code []wf.Instruction
-	for _, f := range m.Functions { // This bounds the counts that wazero allocates by.
-		if code, err = f.Instructions(code); err != nil {
-			return err
-		}
-	}
+// Validate proves that the guest's code names none of the variables that Rewrite adds. Call it only
+// on a module that Rewrite has accepted: wazero allocates by counts that it has not checked.
+func Validate(ctx context.Context, m *wf.Module) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("the validator failed on it: %v", r)
+		}
+		if err != nil {
+			err = fmt.Errorf("bad WebAssembly module: %w", err)
 		}
 	}()
 	runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())

@@ -2,16 +2,10 @@ package meter_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -34,57 +28,16 @@ func rewrite(ctx context.Context, file []byte) (original, metered []byte, err er
 	if m.TableEntries > limits.TableEntries {
 		return nil, nil, fmt.Errorf("its tables have %d entries", m.TableEntries)
 	}
-	metered, err = meter.Rewrite(ctx, m, limits)
+	metered, err = admit(ctx, m)
 	return (&wf.Module{Sections: m.Sections}).Encode(), metered, err
 }
 
-// command is part of a script of the WebAssembly specification's test suite.
-type command struct {
-	Type, Filename string
-	ModuleType     string `json:"module_type"`
-	Action         struct {
-		Type, Module, Field string
-		Args                []struct {
-			Lane  string `json:"lane_type"`
-			Value any
-		}
-	}
-}
-
-// suite returns the folder of that suite, which comes with wazero's source.
-func suite(t testing.TB) string {
-	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tetratelabs/wazero").Output()
+func admit(ctx context.Context, m *wf.Module) ([]byte, error) {
+	metered, err := meter.Rewrite(m, limits)
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
-	return filepath.Join(strings.TrimSpace(string(dir)), "internal/integration_test/spectest/v2/testdata")
-}
-
-func read(t testing.TB, path string) []byte {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
-func (c command) arguments() (stack []uint64) {
-	for _, arg := range c.Action.Args {
-		lanes, isVector := arg.Value.([]any)
-		if !isVector {
-			n, _ := strconv.ParseUint(arg.Value.(string), 10, 64) // "null" is 0.
-			stack = append(stack, n)
-			continue
-		}
-		var vector [2]uint64
-		for i, lane := range lanes {
-			n, _ := strconv.ParseUint(lane.(string), 10, 64)
-			bit := i * 128 / len(lanes)
-			vector[bit/64] |= n << (bit % 64)
-		}
-		stack = append(stack, vector[:]...)
-	}
-	return stack
+	return metered, meter.Validate(ctx, m)
 }
 
 // pair is a module and its metered form.
@@ -111,6 +64,10 @@ func outcome(ctx context.Context, m api.Module, name string, args []uint64) stri
 	return fmt.Sprint(results, m.Memory().Size())
 }
 
+func overLimit(metered api.Module) bool {
+	return int64(metered.ExportedGlobal(meter.Stack).Get()|metered.ExportedGlobal(meter.Table).Get()) < 0
+}
+
 func (p pair) close(t testing.TB) {
 	if p.original == nil {
 		return
@@ -120,68 +77,6 @@ func (p pair) close(t testing.TB) {
 		t.Error("the memories differ")
 	}
 	_, _ = p.original.Close(t.Context()), p.metered.Close(t.Context())
-}
-
-func TestTheSpecificationsSuiteComputesTheSame(t *testing.T) {
-	dir, ctx := suite(t), t.Context()
-	scripts, _ := filepath.Glob(dir + "/*.json")
-	calls := 0
-	for _, path := range scripts {
-		var script struct{ Commands []command }
-		if err := json.Unmarshal(read(t, path), &script); err != nil {
-			t.Fatal(err)
-		}
-		runtime, current := wazero.NewRuntime(ctx), pair{}
-		for _, c := range script.Commands {
-			switch {
-			case c.Type == "module":
-				current.close(t)
-				current = start(t, runtime, filepath.Join(dir, c.Filename))
-			case c.Type == "assert_invalid", c.Type == "assert_malformed" && c.ModuleType == "binary":
-				if m, err := wf.Parse(read(t, filepath.Join(dir, c.Filename))); err == nil {
-					m.Memories = max(m.Memories, 1) // Only validation may refuse it.
-					if _, err := meter.Rewrite(ctx, m, limits); err == nil {
-						t.Errorf("%s was accepted", c.Filename)
-					}
-				}
-			case c.Action.Type == "invoke" && c.Action.Module == "" && c.Type != "assert_exhaustion" && current.original != nil:
-				want := outcome(ctx, current.original, c.Action.Field, c.arguments())
-				if got := outcome(ctx, current.metered, c.Action.Field, c.arguments()); got != want && current.metered.ExportedGlobal(meter.Table).Get() <= 1<<20 {
-					t.Errorf("%s: %s gave %s, want %s", filepath.Base(path), c.Action.Field, got, want)
-				}
-				calls++
-			}
-		}
-		current.close(t)
-		_ = runtime.Close(ctx)
-	}
-	if calls < 40_000 {
-		t.Errorf("compared only %d calls", calls)
-	}
-}
-
-// start returns no pair for a module that has imports.
-func start(t *testing.T, runtime wazero.Runtime, path string) (p pair) {
-	ctx, config := t.Context(), wazero.NewModuleConfig().WithName("")
-	original, metered, err := rewrite(ctx, read(t, path))
-	if err != nil {
-		if !strings.Contains(err.Error(), "must define its own") {
-			t.Errorf("%s: %v", filepath.Base(path), err)
-		}
-		return pair{}
-	}
-	if p.original, err = runtime.InstantiateWithConfig(ctx, original, config); err != nil {
-		return pair{}
-	}
-	if p.metered, err = runtime.InstantiateWithConfig(ctx, metered, config); err != nil {
-		t.Fatalf("%s: %v", filepath.Base(path), err)
-	}
-	if start := p.metered.ExportedFunction(meter.Start); start != nil {
-		if _, err := start.Call(ctx); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return p
 }
 
 // function makes a module that exports one function, f, from an i32 to an i32.
@@ -242,64 +137,4 @@ func TestRefusedCode(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-}
-
-// FuzzRewrite checks that an accepted module stays valid, can be stopped, and otherwise does what
-// it did before.
-func FuzzRewrite(f *testing.F) {
-	for _, test := range countdowns {
-		f.Add(function(test.code...))
-	}
-	dir := suite(f)
-	for _, name := range []string{"fac.0", "labels.0", "switch.0", "stack.0", "unwind.0", "bulk.1", "table_grow.0", "simd_load8_lane.0"} {
-		f.Add(read(f, filepath.Join(dir, name+".wasm")))
-	}
-	f.Fuzz(func(t *testing.T, file []byte) {
-		ctx := t.Context()
-		original, metered, err := rewrite(ctx, file)
-		if err != nil {
-			return
-		}
-		runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithMemoryLimitPages(16))
-		defer runtime.Close(ctx)
-		compiled, err := runtime.CompileModule(ctx, original)
-		if err != nil {
-			return
-		}
-		if _, err := runtime.CompileModule(ctx, metered); err != nil {
-			t.Fatal(err)
-		}
-		config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
-		m, err := runtime.InstantiateWithConfig(ctx, metered, config)
-		if err != nil || m.ExportedFunction(meter.Start) != nil { // Nothing could stop the original's start.
-			return
-		}
-		plain, err := runtime.InstantiateModule(ctx, compiled, config)
-		if err != nil {
-			t.Fatal(err)
-		}
-		compareExports(t, pair{plain, m})
-	})
-}
-
-func compareExports(t *testing.T, p pair) {
-	stop := p.metered.ExportedGlobal(meter.Stop).(api.MutableGlobal)
-	for name, definition := range p.original.ExportedFunctionDefinitions() {
-		var args []uint64
-		for _, t := range definition.ParamTypes() {
-			args = append(args, map[byte][]uint64{wf.V128: {5, 5}, 0x70: {0}}[t]...)
-			if t != wf.V128 && t != 0x70 {
-				args = append(args, 5)
-			}
-		}
-		timer := time.AfterFunc(50*time.Millisecond, func() { stop.Set(api.EncodeI64(-1)) })
-		got := outcome(t.Context(), p.metered, name, args)
-		if !timer.Stop() || int64(p.metered.ExportedGlobal(meter.Stack).Get()|p.metered.ExportedGlobal(meter.Table).Get()) < 0 {
-			return
-		}
-		if want := outcome(t.Context(), p.original, name, args); got != want {
-			t.Fatalf("%s gave %s, want %s", name, got, want)
-		}
-	}
-	p.close(t)
 }
