@@ -25,6 +25,8 @@ export CEDAR_WEED := $(TOOLS)/seaweedfs-$(SEAWEEDFS_VERSION)/bin/weed
 export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
 # Every Go command gets the same flags, or it would compile all dependencies again.
 export GOFLAGS ?= -trimpath
+# rustc would look for the job server that these name, which recipes do not inherit.
+unexport MAKEFLAGS MFLAGS
 
 .PHONY: build generate demo cutout setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
@@ -97,7 +99,6 @@ bench-optimizer: build $(VENV)/.dev
 
 bench-plugins: cutout $(VENV)/.dev
 	$(BENCH) plugins
-	go run ./bench/wasm
 
 # Set-up
 

@@ -2,6 +2,9 @@ module github.com/cedar-engine/cedar-engine
 
 go 1.26.0
 
+// The benchmarks keep millions of files here, which ./... would walk.
+ignore ./build
+
 require (
 	github.com/bytedance/sonic v1.15.5
 	github.com/cespare/xxhash/v2 v2.3.0

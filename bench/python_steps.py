@@ -1,4 +1,4 @@
-"""What Python code costs in the engine. Run it as `python -m bench.python_steps`."""
+"""What Python code costs in the engine."""
 
 import time
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import Any
 from torchvision import datasets, transforms
 
 import cedar_engine as ce
-from bench import dataset, measure, recipes, report
+from bench import measure, recipes, report
 from bench.contenders import Batches, DataLoader
 from bench.session import CORES, Session, timed
 
@@ -86,14 +86,3 @@ def _drain(batches: Iterator[Any], seconds: float) -> int:
 
 
 CASES = [python_step, python_dataset]
-
-
-def main() -> None:
-    session = Session(dataset.prepare(None, 2000), seconds=2, rounds=3)
-    print(report.preamble(session))
-    for case in CASES:
-        print(f"\n### {case.__doc__}", *case(session), sep="\n\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -22,7 +22,7 @@ def cutout(session: Session) -> Iterator[str]:
     yield report.speeds(results)
 
 
-def wasm(_: Session) -> Iterator[str]:
+def wasm(session: Session) -> Iterator[str]:
     """Metering, crossing into a guest, and fused Wasm steps"""
     yield programs.printed("wasm")
 

@@ -60,3 +60,18 @@ def test_examples_run(page, engine, cutout, image_folder, tmp_path):
     if script:
         (tmp_path / "example.py").write_text(script)
         run(sys.executable, "example.py")
+
+
+def test_links_lead_to_files():
+    broken = [
+        f"{page.name}: {target}"
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text())
+        if not (page.parent / target).exists()
+    ]
+    assert not broken
+
+
+def test_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
