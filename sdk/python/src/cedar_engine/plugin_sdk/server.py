@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import inspect
 import mmap
 import os
@@ -80,6 +81,7 @@ class _Server:
     def _set_up(self, setup: Message) -> Message:
         operator = next(o for o in self._operators if o.spec["name"] == setup["operator"])
         self._steps[setup["step"]] = step = steps.Step(operator, setup, self._seeder)
+        gc.freeze()  # A full collection would otherwise walk all that the imports have made.
         is_source = operator.spec["kind"] == "source"
         return {"dataset": datasets.describe(step.dataset)} if is_source else {}
 
