@@ -10,7 +10,7 @@ import (
 const (
 	// A task is long enough to hide its overhead, and small enough to stay in the CPU's cache.
 	taskTime       = 2 * time.Millisecond
-	remoteTaskTime = 10 * time.Millisecond
+	remoteTaskTime = 25 * time.Millisecond
 	taskBytes      = 4 << 20
 	maxChunk       = 1024
 	// A read that takes slowRead longer than copying its bytes is taken to be waiting, not working.

@@ -15,6 +15,8 @@ type program struct {
 	dataset op.Dataset
 	info    op.DatasetInfo
 	reading *meter
+	// source, if set, lets a Dataset that no step follows write straight into the batch.
+	source *unit
 
 	// head follows the source. With a cache it is for the samples that will not be kept, which
 	// so get the same fusion as with no cache; the others take toCache and fromCache.
@@ -55,6 +57,9 @@ func compile(p Program, meters *Meters) *program {
 		head, back = back, nil
 	}
 	out.head = build(head, direct, p.Instrument)
+	if direct && len(head) == 0 && p.Cache == nil {
+		out.source = &unit{final: p.Plan.Source.Wants}
+	}
 	if p.Cache != nil {
 		cut := p.Plan.CachePoint()
 		out.toCache, out.fromCache = build(head[:cut], false, p.Instrument), build(head[cut:], direct, p.Instrument)

@@ -26,7 +26,9 @@ func (w *worker) load(p *program, spent *time.Duration) (hits int) {
 		}
 	}
 	if w.chunk.Items = w.items[hits:]; hits < len(w.items) {
+		w.unit = p.source
 		read(w.life, p, &w.chunk, w.Seed, ref)
+		w.unit = nil
 	}
 	for i := range w.items {
 		w.spent.ReadBytes += int64(w.items[i].Size())
