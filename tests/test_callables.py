@@ -3,6 +3,7 @@
 import functools
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -28,8 +29,8 @@ def numbers(count=12):
     return ce.from_dataset([{"n": n} for n in range(count)], seed=3)
 
 
-def collect(pipeline, **options):
-    with pipeline.loader(**options) as loader:
+def collect(pipeline, workers=1, **options):
+    with pipeline.loader(workers=workers, **options) as loader:
         return list(loader)
 
 
@@ -51,7 +52,7 @@ def test_map_filter_and_flat_map():
     offset = 100
     pipeline = (
         numbers(6)
-        .filter(lambda key: key != "1", field="key")
+        .filter(lambda key: re.match("[^1]", key), field="key")
         .map(lambda s: {"n": s["n"] + offset, "was": s["key"]})
         .filter(lambda n: n % 2, field="n")
         .flat_map(lambda n: (n, -n), field="n")
@@ -169,7 +170,7 @@ def test_an_exception_names_the_key_the_step_and_the_line():
 )
 def test_an_unusable_result_says_what_to_do(result, message):
     with pytest.raises(ce.SampleError, match=message):
-        collect(numbers(1).map(lambda _: result), workers=1)
+        collect(numbers(1).map(lambda _: result))
 
 
 def test_what_cannot_be_sent_is_named():
@@ -180,6 +181,14 @@ def test_what_cannot_be_sent_is_named():
 
     with pytest.raises(ce.PipelineError, match=r"guarded cannot be sent.*lock"):
         numbers().map(guarded).loader()
+
+
+def test_a_mapped_array_is_not_copied(tmp_path):
+    rows = np.lib.format.open_memmap(tmp_path / "rows.npy", "w+", np.int32, (1 << 26, 2))
+    rows[5:8] = [[1, 2], [3, 4], [5, 6]]
+    view = rows[7:4:-1, 1]
+    pipeline = numbers(3).map(lambda n: [view[n], rows[5, 0], rows.flags.writeable], field="n")
+    assert [s["n"].tolist() for s in collect(pipeline)] == [[6, 1, 0], [4, 1, 0], [2, 1, 0]]
 
 
 def scaled(sample):
@@ -208,15 +217,15 @@ def faulty_step(how, marker=None):
 def test_a_passing_fault_changes_nothing(how, tmp_path):
     step = faulty_step(how, tmp_path / "happened")
     pipeline = numbers().map(step).with_python(timeout=2 if how == "hang" else 60)
-    faulty = collect(pipeline, workers=1)
+    faulty = collect(pipeline)
     assert (tmp_path / "happened").exists()
-    assert faulty == collect(pipeline, workers=1)
+    assert faulty == collect(pipeline)
 
 
 def test_a_sample_that_always_kills_fails_the_run_by_its_key():
     pipeline = numbers().map(faulty_step(signal.SIGSEGV))
     with pytest.raises(ce.SampleError, match=r"(?s) 7.*signal 11.*in misbehave"):
-        collect(pipeline.on_error("skip", max_fraction=1), workers=1)
+        collect(pipeline.on_error("skip", max_fraction=1))
 
 
 def test_resuming_runs_nothing_on_consumed_samples(tmp_path):

@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from ..plugin_sdk import sources
-from . import generators
+from . import generators, mapped
 
 _ATOMS = (type(None), bool, int, float, complex, type(...))
 _LONG_LIST = 256
@@ -67,7 +67,7 @@ class Identity:
         if kind in (bytes, bytearray):
             return [b"bytes", value]
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+            data = np.ascontiguousarray(mapped.content(value)).reshape(-1).view(np.uint8)
             return [repr((value.dtype.descr, value.shape)).encode(), _hash(data)]
         if kind is list and len(value) > _LONG_LIST and (text := self._as_json(value)):
             return [text]
@@ -195,7 +195,7 @@ def _state(value: Any) -> Iterator[Any]:
         yield getattr(value, "__dict__", None)
         return
     if isinstance(recipe, str):  # It goes by name, as a function under lru_cache does.
-        yield from (recipe, getattr(value, "__wrapped__", None))
+        yield from (recipe, getattr(value, "__module__", None), getattr(value, "__wrapped__", None))
     else:
         yield from (list(part) if isinstance(part, Iterator) else part for part in recipe)
 

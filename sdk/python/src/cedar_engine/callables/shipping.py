@@ -19,9 +19,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 
 from ..errors import PipelineError
 from ..plugin_sdk import serve
+from . import mapped
 from .hosted import Hosted
 from .identity import Identity
 
@@ -53,6 +55,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):  # cloudpickle drops the file that a traceback needs.
             return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, np.ndarray) and (recipe := mapped.recipe(value)):
+            return recipe
         return super().reducer_override(value)
 
 

@@ -63,8 +63,6 @@ class Step:
                 else self._with_field(convert({self._field: result}, fields, roles), given)
             ]
         if self._kind == "filter":
-            if result is None:
-                raise UnusableValue("the filter returned None; return True or False")
             return [given] if result else []
         return self._children(result, given)
 
