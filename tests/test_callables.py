@@ -67,6 +67,11 @@ def test_map_filter_and_flat_map():
     assert batch["count"] == 3
 
 
+def test_a_callable_sees_the_fields_that_earlier_steps_left_alone(image_folder):
+    pipeline = ce.image_folder(image_folder).map(ce.image.decode(), lambda s: {"has": sorted(s)})
+    assert collect(pipeline)[0]["has"] == ["image", "key", "label"]
+
+
 def test_values_are_the_same_fused_or_not():
     constant = np.zeros(2, np.float32)
 

@@ -24,6 +24,9 @@ func (DropUnusedFields) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error)
 	for i := len(p.Steps) - 1; i >= 0; i-- {
 		n := p.Steps[i]
 		step := n.Step
+		if all { // An opaque step further on reads the listed fields too.
+			maps.Copy(needed, setOf(step.Out.Names()))
+		}
 		dead := n.OneToOne() && !step.Opaque && len(step.Writes) > 0 &&
 			!slices.ContainsFunc(step.Writes, func(field string) bool { return needed[field] || all })
 		if dead && trySteps(p, slices.Delete(slices.Clone(p.Steps), i, i+1)) {
