@@ -14,7 +14,7 @@ import (
 )
 
 func newPluginCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "plugin COMMAND", Short: "Make, build, test and inspect plugins", Args: cobra.ArbitraryArgs}
+	cmd := &cobra.Command{Use: "plugin", Short: "Make, build, test and inspect plugins", Args: cobra.ArbitraryArgs}
 	cmd.AddCommand(newPluginNewCommand(), newPluginBuildCommand(), newPluginTestCommand(), newPluginInspectCommand(), newPluginUpgradeCommand())
 	// Cobra would answer a mistyped subcommand with the help text and success.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -134,9 +134,9 @@ func newPluginUpgradeCommand() *cobra.Command {
 				return err
 			}
 			if changed == 0 {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "The SDK in %s is up to date.\n", dir)
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), "The SDK is up to date.")
 			} else {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Upgraded the SDK in %s (files changed: %d). Build it again.\n", dir, changed)
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Upgraded the SDK (files changed: %d). Build the plugin again.\n", changed)
 			}
 			return err
 		}),

@@ -33,7 +33,19 @@ func (b *builder) assemblyScript(ctx context.Context) ([]byte, error) {
 	}
 	// The compiler resolves the SDK's transform only if the configuration's path is absolute.
 	asc := filepath.Join(sdk, "node_modules", "assemblyscript", "bin", "asc.js")
-	return b.produce("asc", b.tool(ctx, node, "--enable-source-maps", asc, "--config", configPath, "--outFile", b.output()))
+	args := append(b.nodeFlags(ctx, node), asc, "--config", configPath, "--outFile", b.output())
+	return b.produce("asc", b.tool(ctx, node, args...))
+}
+
+func (b *builder) nodeFlags(ctx context.Context, node string) []string {
+	flags := []string{"--enable-source-maps"} // Without it, asc starts a second Node.js that has it.
+	// The compiler's optimizer is itself Wasm, and optimizing that takes longer than it saves on a plugin.
+	// The flag is V8's, which may drop it.
+	const quickWasm = "--liftoff-only"
+	if _, err := b.ask(ctx, node, quickWasm, "--eval", "0"); err == nil {
+		flags = append(flags, quickWasm)
+	}
+	return flags
 }
 
 // installPackages gets the compiler if it is missing or has another version, and then the project's

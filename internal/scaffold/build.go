@@ -38,7 +38,7 @@ type builder struct {
 // that succeeds.
 func (p *Project) Build(ctx context.Context, options BuildOptions) (Plugin, []op.Spec, error) {
 	if options.Subprocess && p.language.command == nil {
-		return Plugin{}, nil, usagef("%s is in %s, which builds only as Wasm; Go and Python can be subprocesses", p.Dir, p.language.name)
+		return Plugin{}, nil, usagef("projects in %s build only as Wasm; those in go and python can be subprocesses", p.language.name)
 	}
 	dir, err := filepath.Abs(p.Dir)
 	if err != nil {
@@ -72,7 +72,7 @@ func (b *builder) wasm(ctx context.Context) (Plugin, []op.Spec, error) {
 		return Plugin{}, nil, err
 	}
 	if module, err = wasmhost.Stamp(ctx, module, wasmOptions(b.Log)); err != nil {
-		return Plugin{}, nil, fmt.Errorf("%s compiled, but the engine cannot load it: %w", b.Dir, err)
+		return Plugin{}, nil, fmt.Errorf("the plugin compiled, but the engine cannot load it: %w", err)
 	}
 	plugin := Plugin{Path: filepath.Join(b.Dir, wasmFile)}
 	if err := atomicfile.Write(plugin.Path, module); err != nil {
@@ -114,7 +114,7 @@ func (b *builder) ask(ctx context.Context, program string, args ...string) (stri
 
 func (b *builder) run(name string, cmd *exec.Cmd) error {
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s failed in %s (%w); see its messages above", name, b.Dir, err)
+		return fmt.Errorf("%s failed (%w); see its messages above", name, err)
 	}
 	return nil
 }

@@ -93,7 +93,7 @@ func Open(dir string) (*Project, error) {
 			}
 		}
 	}
-	return nil, usagef("%s is not a plugin project: it has no Cargo.toml, asconfig.json, %s, Go or C files. "+
+	return nil, usagef("the folder %q is not a plugin project: it has no Cargo.toml, asconfig.json, %s, Go or C files. "+
 		"`cedar-engine plugin new` makes one", dir, pythonFile)
 }
 

@@ -79,7 +79,7 @@ func (p *Project) copySDK() error {
 // returns the number of files that it wrote or removed.
 func (p *Project) Upgrade() (changed int, err error) {
 	if !p.hasSDKCopy() {
-		return 0, usagef("%s has no copy of an SDK to upgrade; only projects from `cedar-engine plugin new` do", p.Dir)
+		return 0, usagef("the folder %q has no copy of an SDK to upgrade; only projects from `cedar-engine plugin new` do", p.Dir)
 	}
 	stale, err := p.language.sdk.files()
 	if err != nil {

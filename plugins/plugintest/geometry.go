@@ -68,7 +68,7 @@ func (s *step) imageOf(got outcome, name string) (image, error) {
 
 func (t *trial) checkPointwise(ctx context.Context) error {
 	return advise(t.eachImage(ctx, pointwise),
-		"The operator is declared pointwise, so the optimizer may crop before it, which would change results. Remove `pointwise`")
+		"The operator is declared pointwise, so the optimizer may crop before it, which would change results.\nRemove `pointwise`")
 }
 
 // pointwise moves pixels about and leaves some out. Each must still give what it gave at first.
@@ -108,7 +108,7 @@ func pointwise(apply imageFunc, in image, rng *op.Rand) error {
 
 func (t *trial) checkCrops(ctx context.Context) error {
 	return advise(t.eachImage(ctx, crops),
-		"The operator is declared to only crop, so the optimizer may move it before other steps, which would change results. Remove `crops`")
+		"The operator is declared to only crop, so the optimizer may move it before other steps, which would change results.\nRemove `crops`")
 }
 
 // crops looks for one rectangle that explains the results of several images of the same size. Noise

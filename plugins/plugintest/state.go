@@ -9,15 +9,15 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-const stateAdvice = "Workers each see other samples, so results would change from run to run. " +
+const stateAdvice = "Workers each see other samples, so results would change from run to run.\n" +
 	"Write to no global, static or parameter while handling a sample"
 
 func (t *trial) checkTwice(ctx context.Context) error {
 	for i := range t.inputs {
 		for range 2 {
 			if err := t.rerun(ctx, t.step, []int{i}); err != nil {
-				return fmt.Errorf("%w\nThe operator keeps state between samples, or has a clock or a random generator of its own. "+
-					"%s, and draw only from the random stream that the SDK gives", err, stateAdvice)
+				return fmt.Errorf("%w\nThe operator keeps state between samples, or has a clock or a random generator of its own.\n"+
+					"%s,\nand draw only from the random stream that the SDK gives", err, stateAdvice)
 			}
 		}
 	}
@@ -34,7 +34,7 @@ func (t *trial) checkOrders(ctx context.Context) error {
 	for _, size := range []int{2 * n, 1, 2, 3, 7} {
 		for chunk := range slices.Chunk(order, size) {
 			if err := t.rerun(ctx, t.step, chunk); err != nil {
-				return fmt.Errorf("in a chunk of %d, %w\nThe operator keeps state between samples. %s", len(chunk), err, stateAdvice)
+				return fmt.Errorf("in a chunk of %d, %w\nThe operator keeps state between samples.\n%s", len(chunk), err, stateAdvice)
 			}
 		}
 		for i := range order {
@@ -53,7 +53,7 @@ func (t *trial) checkFresh(ctx context.Context, fresh *instance) error {
 	}
 	for i := range slices.Backward(t.inputs) {
 		if err := t.rerun(ctx, other, []int{i}); err != nil {
-			return fmt.Errorf("%w\nThe operator keeps state from its first samples, or its set-up uses a clock, a random generator "+
+			return fmt.Errorf("%w\nThe operator keeps state from its first samples, or its set-up uses a clock, a random generator\n"+
 				"or the order of a hash table. Make the set-up depend on parameters and assets alone", err)
 		}
 	}
@@ -91,7 +91,7 @@ func (t *trial) checkSeeds(ctx context.Context) error {
 			for _, got := range t.run(ctx, chunk...) {
 				if err := sameOutcome(got, t.first[i]); err != nil {
 					return fmt.Errorf("%s gave another result under another seed: %w\nThe operator is declared deterministic, "+
-						"so the cache would replay one epoch's result in every epoch. Declare it random, or draw no random numbers",
+						"so the cache would replay one epoch's result in every epoch.\nDeclare it random, or draw no random numbers",
 						input.Key, err)
 				}
 			}

@@ -17,7 +17,7 @@ func (t *trial) checkTypes(context.Context) error {
 				err = t.checkUntouched(input, output)
 			}
 			if err != nil {
-				return fmt.Errorf("on %s, %w\nThe engine checks and plans a pipeline by what its steps declare. "+
+				return fmt.Errorf("on %s, %w\nThe engine checks and plans a pipeline by what its steps declare.\n"+
 					"Change the declaration, or the result", input.Key, err)
 			}
 		}
