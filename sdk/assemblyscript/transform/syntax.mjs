@@ -54,7 +54,8 @@ export const option = {
 /** The doc comment right before a declaration, as plain text. */
 export function docOf(node) {
   const start = Math.min(node.range.start, ...(node.decorators ?? []).map((d) => d.range.start));
-  const before = node.range.source.text.slice(0, start).replace(/(\s|@|\breadonly|\bpublic)*$/, "");
+  // Line comments, such as one that silences an editor, may stand between the two.
+  const before = node.range.source.text.slice(0, start).replace(/^[ \t]*\/\/.*$/gm, "").trimEnd();
   const opening = before.lastIndexOf("/*");
   if (!before.endsWith("*/") || !before.startsWith("/**", opening)) return undefined;
   const lines = before.slice(opening + 3, -2).split("\n");
@@ -63,10 +64,13 @@ export function docOf(node) {
 
 // The compiler's CommonFlags.
 const STATIC = 32;
+const READONLY = 64;
 const PRIVATE = 512;
 const PROTECTED = 1024;
 
-/** The fields of a class that others can set. */
+export const isReadonly = (member) => (member.flags & READONLY) !== 0;
+
+/** The fields of a class that others can see. */
 export function publicFields(declaration) {
   if (declaration.extendsType) throw new AuthorError(declaration, "A class of parameters or results cannot extend another.");
   return declaration.members.filter((m) => "parameterIndex" in m && !(m.flags & (STATIC | PRIVATE | PROTECTED)));

@@ -1,6 +1,6 @@
 // What AssemblyScript's types are in a spec.
 
-import { AuthorError, decoratorOf, docOf, literal, option, optionsOf, publicFields, snakeCase, spell, typeOf } from "./syntax.mjs";
+import { AuthorError, decoratorOf, docOf, isReadonly, literal, option, optionsOf, publicFields, snakeCase, spell, typeOf } from "./syntax.mjs";
 
 const DTYPES = new Map(Object.entries({
   bool: "bool", boolean: "bool", u8: "uint8", i8: "int8", u16: "uint16", i16: "int16", u32: "uint32", i32: "int32",
@@ -42,6 +42,7 @@ export function paramsOf(declaration) {
     if (!type) {
       throw new AuthorError(field, "A parameter is a bool, a number, a string, or an array of numbers or strings. Make other fields private.");
     }
+    if (isReadonly(field)) throw new AuthorError(field, "A parameter cannot be readonly. Make a constant private or static.");
     const { min, max, choices } = optionsOf(decoratorOf(field, ["param"]), PARAM_OPTIONS);
     const spec = { name: snakeCase(field.name.text), type, doc: docOf(field), min, max, choices: choices && [choices].flat() };
     if (field.initializer) spec.default = literal(field.initializer) ?? undefined;

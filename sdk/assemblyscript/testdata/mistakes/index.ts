@@ -41,3 +41,9 @@ class Computed { size: i32 = 2 * 16; }
 // it must be a literal
 @transform
 function i(image: Image, p: Computed): void {}
+
+class Fixed { readonly size: i32 = 2; }
+
+// cannot be readonly
+@transform
+function j(image: Image, p: Fixed): void {}

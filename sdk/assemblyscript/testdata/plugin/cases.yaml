@@ -18,6 +18,11 @@ cases:
   - {name: keeps, operator: positive, input: {label: 1}, dropped: false}
   - {name: drops, operator: positive, input: {label: 0}, dropped: true}
   - {name: splits, operator: words, input: {text: é ✓, label: 1}, children: [{text: é, label: 1}, {text: ✓, label: 1}]}
+  - name: children with two fields
+    operator: two_views
+    input: {image: {uint8: [[[4]]]}}
+    children: [{image: {uint8: [[[4]]]}, view: 0}, {image: {uint8: [[[4]]]}, view: 1}]
+  - {name: whole samples, operator: with_extra, input: {x: 1}, children: [{x: 1}, {flags: {bool: [true, false]}}]}
   - {name: no children, operator: words, input: {text: ""}, children: []}
 
   - name: two fields in place
@@ -40,7 +45,7 @@ cases:
   - {name: another type, operator: rename, input: {image: x}, error: "the field is a string, not a tensor of u8"}
   - {name: a batch, operator: lengths, input: {text: [a, bcd]}, output: {lengths: {int32: [1, 3]}}}
 
-  - {name: throw, operator: crash, input: {image: &pixel {uint8: [[[1]]]}, other: *pixel, how: throw}, error: "index.ts:108: thrown é"}
-  - {name: index, operator: crash, input: {image: *pixel, other: *pixel, how: index}, error: "index.ts:110: index 1 is out of range"}
-  - {name: read-only, operator: crash, input: {image: *pixel, other: *pixel, how: write}, error: "index.ts:112: this tensor is read-only"}
-  - {name: assert, operator: crash, input: {image: *pixel, other: *pixel, how: assert}, error: "index.ts:113: assertion failed"}
+  - {name: throw, operator: crash, input: {image: &pixel {uint8: [[[1]]]}, other: *pixel, how: throw}, error: "index.ts:109: thrown é"}
+  - {name: index, operator: crash, input: {image: *pixel, other: *pixel, how: index}, error: "index.ts:111: index 1 is out of range"}
+  - {name: read-only, operator: crash, input: {image: *pixel, other: *pixel, how: write}, error: "index.ts:113: this tensor is read-only"}
+  - {name: assert, operator: crash, input: {image: *pixel, other: *pixel, how: assert}, error: "index.ts:114: assertion failed"}

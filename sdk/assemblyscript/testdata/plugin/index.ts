@@ -5,7 +5,7 @@ import "./vectors";
 
 class Everything {
   /** Needs no default. */
-  count!: u8;
+  public count!: u8;
   @param({ min: -1, max: 1 }) scale: f32 = -0.5;
   loud: bool = false;
   /**
@@ -21,6 +21,7 @@ class Everything {
 }
 
 /** Shows its parameters. */
+// @ts-ignore
 @transform({ name: "show", cost: 2.5 })
 function showParams(text: string, p: Everything): string {
   const note = p.note;
@@ -128,4 +129,21 @@ function double(image: Image): void {
   const table = new StaticArray<u8>(256);
   for (let level = 0; level < 256; level++) table[level] = <u8>min(2 * level, 255);
   image.remap(table);
+}
+
+class View {
+  image!: Image;
+  view: i64 = 0;
+}
+
+@flatMap
+function twoViews(image: Image): View[] {
+  return [{ image, view: 0 }, { image, view: 1 }];
+}
+
+@flatMap
+function withExtra(sample: Sample): Sample[] {
+  const extra = new Sample();
+  extra.set("flags", [true, false]);
+  return [sample, extra];
 }
