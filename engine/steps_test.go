@@ -102,7 +102,7 @@ func show(v record.Value) string {
 	case record.Float32:
 		return fmt.Sprint("f", record.Elements[float32](v))
 	case record.Uint8, record.Bool:
-		return fmt.Sprint("u", v.Data)
+		return fmt.Sprintf("u%d", v.Data)
 	}
 	return string(v.Data)
 }

@@ -8,8 +8,8 @@ import (
 func settle(c *Controller, read, compute time.Duration, bytes int64) *Controller {
 	c.Waiting()
 	for range 100 {
-		n := time.Duration(c.Chunk())
-		c.Finished(Task{Samples: c.Chunk(), Read: n * read, Compute: n * compute, PeakBytes: int64(n) * bytes})
+		n := int64(c.Chunk())
+		c.Finished(Task{Samples: c.Chunk(), Read: time.Duration(n) * read, Compute: time.Duration(n) * compute, PeakBytes: n * bytes})
 	}
 	return c
 }

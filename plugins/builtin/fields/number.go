@@ -123,10 +123,10 @@ func load(dtype record.DType, data []byte) number {
 // store writes n as the element at the start of data. It drops a fraction, and reports false if the
 // rest does not fit an integer type.
 func (n number) store(dtype record.DType, data []byte) bool {
-	bits := n.bits
+	var bits uint64
 	switch dtype {
 	case record.Bool:
-		if bits = 0; n.float() != 0 {
+		if n.float() != 0 {
 			bits = 1
 		}
 	case record.Float16:
