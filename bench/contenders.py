@@ -1,6 +1,7 @@
 """The loaders under test. Each gives an endless stream of image batches in the calling process."""
 
 import json
+import multiprocessing
 import os
 import tempfile
 import warnings
@@ -102,3 +103,6 @@ class DataLoader:
             multiprocessing_context="fork",
         )
         yield (batch for batch, _ in loader)
+        # Left alone, they would finish their batches first.
+        for worker in multiprocessing.active_children():
+            worker.terminate()

@@ -83,10 +83,10 @@ def _time_batches(pipe: Connection, loader: Loader, seconds: float, skip: int) -
         del first
         for _ in range(loader.burst - 1):
             next(batches)
-        _consume(batches, loader.burst, seconds / 4, skip)
+        _consume(batches, loader.burst, opened + seconds / 3, skip)
 
         start, cpu = time.perf_counter(), tree_cpu_seconds()
-        images = _consume(batches, loader.burst, seconds, 1)
+        images = _consume(batches, loader.burst, start + seconds, 1)
         elapsed = time.perf_counter() - start
         cpu = tree_cpu_seconds() - cpu
     pipe.send(Speed(images / elapsed, 1000 * cpu / images, first_batch))
@@ -107,9 +107,9 @@ def _consume_on_signal(pipe: Connection, loader: Loader, images: int) -> None:
         pipe.poll(None)
 
 
-def _consume(batches: Batches, burst: int, seconds: float, images: int) -> int:
+def _consume(batches: Batches, burst: int, deadline: float, images: int) -> int:
     """Takes whole bursts until both the time and the count are reached, and returns the count."""
-    deadline, seen = time.perf_counter() + seconds, 0
+    seen = 0
     while seen < images or time.perf_counter() < deadline:
         seen += sum(len(next(batches)) for _ in range(burst))
     return seen
