@@ -160,7 +160,7 @@ func (l *Loader) runtimeDecisions(points []profile.Point) []plan.Decision {
 		case !l.setup.optimizes(name):
 			d.Reason = "turned off"
 		case name == "prefetch":
-			d.Applied, d.Reason = true, "2 batches ahead, and more while a slow sample or slow storage would idle workers"
+			d.Applied, d.Reason = true, "one batch ahead, and more when the trainer would wait while workers idle"
 		case name == "offload":
 			bytes := points[len(points)-1].Bytes
 			d.Reason = fmt.Sprintf("no remote workers; a finished sample of %s would take %s to cross a 10 Gbit/s link",

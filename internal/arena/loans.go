@@ -57,7 +57,9 @@ func (a *Arena) SetPatient(patient bool) { a.patient.Store(patient) }
 // when the engine starts another. If that one takes the dropped buffer, the spare goes idle.
 func (a *Arena) awaitReturn(c *class, n int) {
 	const bytesPerNanosecond = 4
-	if c.lent < 2 || n < promptReturn || !a.patient.Load() {
+	// A client that holds more than two is collecting them.
+	growing := len(c.warm) == 0 && (c.lent == 1 || c.lent == 2)
+	if n < promptReturn || (!growing && (c.lent < 2 || !a.patient.Load())) {
 		return
 	}
 	if c.settled == nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -17,6 +18,7 @@ type Builder struct {
 	spec    plan.Batch
 	buffers *Buffers
 	keys    []string
+	patient atomic.Bool
 
 	mu      sync.Mutex
 	columns []*column
@@ -38,6 +40,11 @@ type column struct {
 func NewBuilder(spec plan.Batch, rows int, buffers *Buffers, pool *memory.Pool) *Builder {
 	return &Builder{spec: spec, buffers: buffers, keys: make([]string, rows), kept: memory.Arena{Pool: pool, Budget: buffers.Budget}}
 }
+
+// SetPatient says that the trainer is about to get the batch before this one, and so to drop the one
+// before that. The first few rows of a large field are then kept aside, so that this batch can take the
+// dropped one's memory rather than more.
+func (b *Builder) SetPatient(patient bool) { b.patient.Store(patient) }
 
 // Slot returns the place of a row's tensor in the batch, or nil if it has none yet.
 func (b *Builder) Slot(row int, field string, dtype record.DType, shape record.Shape) []byte {
@@ -63,7 +70,9 @@ func (b *Builder) slot(c *column, row int, v *record.Value) []byte {
 	}
 	size := v.Shape.Len() * v.DType.Size()
 	if c.slab == nil {
-		if _, ragged := b.spec.Join(c.name, v.Type()); ragged || size == 0 {
+		const large, share = 4 << 20, 6
+		early := b.patient.Load() && size*len(b.keys) >= large && row < len(b.keys)/share
+		if _, ragged := b.spec.Join(c.name, v.Type()); ragged || early || size == 0 {
 			return nil
 		}
 		c.slab, c.dtype, c.shape = b.buffers.Alloc(size*len(b.keys)), v.DType, v.Shape

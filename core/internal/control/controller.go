@@ -17,9 +17,10 @@ const (
 	slowRead         = 250 * time.Microsecond
 	copyNanosPerByte = 0.5
 	maxReaders       = 256
-	// Two batches keep the workers busy across a batch's end.
-	minWindow = 2
-	maxWindow = 32
+	// The window starts at one batch, which is enough for a steady trainer. Once that has had to wait
+	// for a batch that idle workers could have made, a calm spell does not take it below two again.
+	safeWindow = 2
+	maxWindow  = 32
 	// After calmBatches deliveries without a wait, the trainer counts as the slow side.
 	calmBatches = 16
 	headroom    = 1.5
@@ -34,20 +35,20 @@ type Controller struct {
 	// Moving means, per sample.
 	read, compute, bytes float64
 
-	chunk    int
-	active   int
-	window   int
-	readers  int
-	starved  bool
-	waiting  bool
-	calm     int
-	calmFrom time.Time
+	chunk        int
+	active       int
+	window       int
+	readers      int
+	starved      bool
+	waiting      bool
+	calm, behind int // deliveries in a row without a wait, and with one
+	calmFrom     time.Time
 }
 
 // New starts with all workers, the smallest tasks and the smallest window. Crossing says that tasks
 // cross into another process, which is worth doing less often.
 func New(workers, batchSize int, crossing bool) *Controller {
-	c := &Controller{workers: workers, batchSize: batchSize, target: taskTime, chunk: 1, active: workers, window: minWindow}
+	c := &Controller{workers: workers, batchSize: batchSize, target: taskTime, chunk: 1, active: workers, window: 1}
 	if crossing {
 		c.target = remoteTaskTime
 	}
@@ -108,6 +109,13 @@ func (c *Controller) Waiting() {
 
 // Delivered records a batch that reached the trainer.
 func (c *Controller) Delivered(now time.Time) {
+	// A trainer that waits for every batch would never fill a deeper window.
+	if c.behind++; !c.waiting {
+		c.behind = 0
+	} else if c.behind >= calmBatches {
+		c.behind = 0
+		c.narrow(1)
+	}
 	c.waiting = false
 	if c.calm++; c.calm == 1 {
 		c.calmFrom = now
@@ -118,7 +126,14 @@ func (c *Controller) Delivered(now time.Time) {
 	interval := float64(now.Sub(c.calmFrom)) / float64(c.calm-1)
 	needed := headroom * c.compute * float64(c.batchSize) / max(interval, 1)
 	c.active = max(min(int(math.Ceil(needed)), c.workers), 1)
-	c.window, c.calm = max(c.window-1, minWindow), 0
+	c.calm = 0
+	c.narrow(safeWindow)
+}
+
+func (c *Controller) narrow(least int) {
+	if c.window > least {
+		c.window--
+	}
 }
 
 // Chunk is the number of samples in the next task.

@@ -47,7 +47,7 @@ func TestASlowTrainerGetsCPUBack(t *testing.T) {
 		c.Starved()
 		c.Waiting()
 	}
-	if c.Active() != 16 || c.Window() != 4 {
+	if c.Active() != 16 || c.Window() != 3 {
 		t.Errorf("after bursts: %d workers and a window of %d", c.Active(), c.Window())
 	}
 	if deliver(); c.Window() != 2 {

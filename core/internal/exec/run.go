@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -72,7 +73,7 @@ func (r *run) hasRoom(epoch int64) bool {
 		return r.batchBytes > 0 || r.idle()
 	}
 	// Past the window only to keep a slow sample from idling the other workers.
-	return r.waiting && !r.jobs[0].finished && r.idle() && r.batches < r.controller.MaxWindow()
+	return r.waiting && r.idle() && !r.jobs[0].finished && r.batches < r.controller.MaxWindow()
 }
 
 func (r *run) idle() bool { return len(r.open)+len(r.queued) == 0 && r.mayStart(r.running+1) }
@@ -100,6 +101,7 @@ func (r *run) submit(j *job) {
 		return
 	}
 	j.buffers.Reserve(r.batchBytes)
+	j.builder.SetPatient(r.waiting && r.batches == 2)
 	r.open = append(r.open, j)
 	r.dispatch()
 }
@@ -207,7 +209,7 @@ func (r *run) carryOn(w *worker) bool {
 	}
 	r.running--
 	r.spare = append(r.spare, w)
-	if r.running == 0 && !r.waiting {
+	if r.running == 0 && !r.waiting && r.batches > 0 && r.jobs[len(r.jobs)-1].finished {
 		r.controller.Starved()
 	}
 	signal(r.wake)
@@ -249,6 +251,9 @@ func (r *run) pop() *job {
 		r.batches--
 		r.controller.Delivered(time.Now())
 		j.buffers.Deliver()
+		if i := slices.IndexFunc(r.jobs, func(next *job) bool { return next.builder != nil }); i >= 0 {
+			r.jobs[i].builder.SetPatient(false)
+		}
 	}
 	signal(r.wake)
 	return j
@@ -279,5 +284,5 @@ func (r *run) stop() {
 			j.discard()
 		}
 	}
-	r.jobs, r.open, r.queued = nil, nil, nil
+	r.jobs, r.batches, r.open, r.queued = nil, 0, nil, nil
 }
