@@ -30,7 +30,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: build generate demo cutout setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
-.PHONY: bench bench-optimizer bench-plugins
+.PHONY: bench bench-optimizer bench-plugins bench-sources
 
 build: system
 	go build -o $(ENGINE) ./cmd/cedar-engine
@@ -96,6 +96,9 @@ bench: build $(VENV)/.dev
 
 bench-optimizer: build $(VENV)/.dev
 	$(BENCH) optimizer
+
+bench-sources: build $(VENV)/.dev
+	$(BENCH) sources
 
 bench-plugins: cutout $(VENV)/.dev
 	$(BENCH) plugins

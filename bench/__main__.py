@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench import dataset, report, suite_loader, suite_optimizer, suite_plugins
+from bench import dataset, report, suite_loader, suite_optimizer, suite_plugins, suite_sources
 from bench.programs import Unavailable
 from bench.session import Session
 
@@ -13,6 +13,7 @@ SUITES = {
     "loader": suite_loader.CASES,
     "optimizer": suite_optimizer.CASES,
     "plugins": suite_plugins.CASES,
+    "sources": suite_sources.CASES,
 }
 
 

@@ -48,6 +48,7 @@ class Engine:
     plugins: dict[str, str] = field(default_factory=dict)
     batch_size: int = 64
     burst: int = 1
+    source: dict[str, Any] | None = None  # in place of the folder
 
     def document(self) -> str:
         tuning: dict[str, Any] = {} if self.cache else {"cache": {"memory": 0}}
@@ -57,7 +58,7 @@ class Engine:
             "version": 1,
             "seed": 0,
             "plugins": self.plugins,
-            "source": {"image_folder": {"path": str(self.folder)}},
+            "source": self.source or {"image_folder": {"path": str(self.folder)}},
             "steps": ["shuffle", *self.steps, {"batch": {"size": self.batch_size}}],
             "tuning": tuning,
         }

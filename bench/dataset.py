@@ -43,7 +43,7 @@ class Dataset:
                 for i in range(times):
                     os.link(file, into / file.parent.name / f"{i}-{file.name}")
 
-        return Dataset(_stored(f"{self.folder.name}-x{times}", link), self.origin)
+        return Dataset(stored(f"{self.folder.name}-x{times}", link), self.origin)
 
 
 def prepare(data: Path | None, count: int) -> Dataset:
@@ -54,15 +54,15 @@ def prepare(data: Path | None, count: int) -> Dataset:
         if not files:
             raise SystemExit(f"error: {data} holds no JPEG files")
         files = random.Random(0).sample(files, min(count, len(files)))
-        folder = _stored(f"sample-{_identity(files)}", partial(_copy, files))
+        folder = stored(f"sample-{_identity(files)}", partial(_copy, files))
         return Dataset(folder, f"images of {data.resolve().name}")
 
     test_data = Path(os.environ.get("CEDAR_TEST_DATA") or ROOT.parent / "shared/data")
     photos, origin = jpegs(test_data / "photos"), "photographs"
     if not photos:
         write = partial(synthetic.write_folder, classes=8, per_class=4, sizes=[(1280, 853)])
-        photos, origin = jpegs(_stored("generated", write)), "GENERATED pictures, not photographs"
-    folder = _stored(f"crops-{count}-{_identity(photos)}", partial(_write_crops, photos, count))
+        photos, origin = jpegs(stored("generated", write)), "GENERATED pictures, not photographs"
+    folder = stored(f"crops-{count}-{_identity(photos)}", partial(_write_crops, photos, count))
     return Dataset(folder, f"{WIDTH} x {HEIGHT} crops of {origin}")
 
 
@@ -79,7 +79,7 @@ def _identity(files: list[Path]) -> str:
     return hashlib.sha256(repr([(f, f.stat().st_size) for f in files]).encode()).hexdigest()[:8]
 
 
-def _stored(name: str, write: Callable[[Path], object]) -> Path:
+def stored(name: str, write: Callable[[Path], object]) -> Path:
     """Returns the folder of that name, which exists only once write has filled it."""
     folder, unfinished = STORE / name, STORE / f"{name}.partial"
     if not folder.exists():
