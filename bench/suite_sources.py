@@ -134,4 +134,9 @@ def formats(session: Session) -> Iterator[str]:
     yield report.table(["File", "Indexing", "Batches in order", "Shuffled", peer_name], rows)
 
 
-CASES = [s3, formats]
+def listing(_: Session) -> Iterator[str]:
+    """Listing a million files"""
+    yield programs.printed("listing")
+
+
+CASES = [s3, formats, listing]

@@ -61,6 +61,13 @@ type Part struct {
 	Weight float64
 }
 
+// Anticipator is a Dataset with Blocks that can fetch them ahead of a shuffle.
+type Anticipator interface {
+	// Anticipate says that once any block of now is read, those of next will soon be. Each block is
+	// given as the index of a sample in it. This is only a hint, and must return at once.
+	Anticipate(now, next []int64)
+}
+
 // Versioned is a Dataset whose samples can be cached.
 type Versioned interface {
 	// Version returns, without reading the sample, a text that names it among all data anywhere and

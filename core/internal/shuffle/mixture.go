@@ -64,7 +64,7 @@ func (o Order) mixture(key *uint64) sequence {
 			}
 			s, own := parts[i].span, int64(parts[i].turns(turn))
 			cycle := own / s.length()
-			at := cycles[i].get(cycle, func() func(int64) int64 { return s.order(key, cycle, op.Derive(round, uint64(i))) })
+			at := cycles[i].get(cycle, func() func(int64) int64 { return s.order(key, cycle, op.Derive(round, uint64(i)), o.announce) })
 			return Pick{at(own % s.length()), nested(round, cycle)}
 		}
 	}}

@@ -14,6 +14,8 @@ type Order struct {
 	Info  op.DatasetInfo
 	Keep  *Subset // nil keeps all
 	Steps []Step
+	// Ahead, if set, learns of each window of blocks as it is entered, and of the one after it.
+	Ahead op.Anticipator
 }
 
 // Step is a take or a repeat of that many, or else a shuffle under Key.
@@ -73,7 +75,7 @@ func (o Order) sequence() sequence {
 		}
 	}
 	s := sequence{all.length(), func(pass int64, round uint64) func(int64) Pick {
-		at := all.order(key, pass, round)
+		at := all.order(key, pass, round, o.announce)
 		return func(position int64) Pick { return Pick{at(position), round} }
 	}}
 	if len(o.Info.Parts) > 0 {

@@ -92,6 +92,23 @@ func (m *mixture) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 	return nil
 }
 
+// Anticipate relies on a window lying within one part.
+func (m *mixture) Anticipate(now, next []int64) {
+	if len(now) == 0 {
+		return
+	}
+	i := m.partOf(now[0])
+	own := func(indexes []int64) (shifted []int64) {
+		for _, index := range indexes {
+			shifted = append(shifted, index-m.starts[i])
+		}
+		return shifted
+	}
+	if part, ok := m.parts[i].(op.Anticipator); ok {
+		part.Anticipate(own(now), own(next))
+	}
+}
+
 func (m *mixture) Version(ctx context.Context, index int64) (string, error) {
 	i := m.partOf(index)
 	part, ok := m.parts[i].(op.Versioned)

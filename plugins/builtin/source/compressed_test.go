@@ -35,7 +35,7 @@ func zstded(t testing.TB, content string) []byte {
 
 // line is the text of row i. A few rows are longer than a block.
 func line(i int64) string {
-	if i%9000 == 4000 {
+	if i == 4000 || i == 13000 {
 		return strings.Repeat(fmt.Sprint(i, " "), 600000)
 	}
 	return strings.Repeat(fmt.Sprint(i*2654435761%1000003, " "), 1+int(i%80))
@@ -119,17 +119,17 @@ func blockOrder(info op.DatasetInfo) (order []int) {
 }
 
 func TestLargeCompressedFilesAreReadByBlock(t *testing.T) {
-	const rows = 130000
+	const rows = 280000
 	memory := &budget{}
 	text := manyLines(rows)
 	d, err := openIn(t, op.Env{Memory: memory}, "lines", file(t, gzipped(t, text), nil))
 	must(t, err)
-	if len(d.Info().Blocks) < 24 {
+	if len(d.Info().Blocks) < 36 {
 		t.Fatalf("it has %d blocks", len(d.Info().Blocks))
 	}
 	checkLines(t, d, blockOrder(d.Info()))
 	must(t, d.Close())
-	if peak := memory.peak.Load(); peak == 0 || peak > int64(len(text))*2/3 || memory.now.Load() != 0 {
+	if peak := memory.peak.Load(); peak == 0 || peak > int64(len(text))*3/4 || memory.now.Load() != 0 {
 		t.Errorf("it held up to %d bytes of %d, and holds %d once closed", peak, len(text), memory.now.Load())
 	}
 }

@@ -2,10 +2,13 @@ package source_test
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
 // file reads one file of the given content, under the name "f".
@@ -152,6 +155,14 @@ func TestCSVCells(t *testing.T) {
 		`f:0 big="9007199254740993" code=i32[7]`)
 	expect(t, read(t, open(t, "csv", file(t, table, params{"types": params{"note": "int64"}})))[3:], `f:3 ! f line 6: column "note"`)
 	refused(t, "csv", file(t, table, params{"types": params{"cod": "int64"}}), `did you mean "code"`)
+}
+
+func TestCSVWarnsOfAStrayWord(t *testing.T) {
+	var log strings.Builder
+	_, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "csv", file(t, "a,b\n1,x\n2,y\nn/a,3\n", nil))
+	if got := log.String(); err != nil || strings.Count(got, "mostly numbers") != 1 || !strings.Contains(got, `f line 4 has \"n/a\"`) {
+		t.Errorf("the log is %q: %v", got, err)
+	}
 }
 
 func TestCSVDialects(t *testing.T) {

@@ -135,7 +135,10 @@ func (t *scanner) document() error {
 		case "images":
 			err = each(t, func(i image) { t.images = append(t.images, i) })
 		case "categories":
-			err = each(t, func(c category) { t.categories = append(t.categories, c) })
+			err = each(t, func(c category) {
+				t.categories = append(t.categories, c)
+				t.Hash(fmt.Append(nil, c.ID, c.Name))
+			})
 		case "annotations":
 			err = each(t, t.addObject)
 		default:

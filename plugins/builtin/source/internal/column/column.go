@@ -4,6 +4,8 @@ package column
 import (
 	"encoding/binary"
 
+	"github.com/bytedance/sonic/utf8"
+
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
@@ -148,3 +150,6 @@ func (t Type) tensor(c *op.Chunk, cells []Cell, shape record.Shape) record.Value
 func Scalar(c *op.Chunk, dtype record.DType, bits uint64) record.Value {
 	return Type{DType: dtype}.tensor(c, []Cell{{Token: Leaf, Bits: bits}}, record.Shape{})
 }
+
+// ValidUTF8 is the standard library's utf8.Valid, in SIMD where the CPU has it.
+func ValidUTF8(text []byte) bool { return len(text) == 0 || utf8.Validate(text) }

@@ -36,7 +36,7 @@ func (o options) scan(s *shards.Scan) (any, error) {
 			for _, cell := range row.cells {
 				header = append(header, string(cell))
 			}
-			if err == nil {
+			if s.Hash(rows.Text); err == nil {
 				file.Columns, err = columnsOf(header)
 			}
 			if err != nil {
@@ -48,7 +48,9 @@ func (o options) scan(s *shards.Scan) (any, error) {
 			s.Add(rows.Entry)
 			s.Hash(rows.Text)
 			if err == nil && file.checkWidth(&row) == nil {
-				file.tally(row.cells)
+				for i, cell := range row.cells {
+					file.Columns[i].add(cell, rows.Entry.Line)
+				}
 			}
 		}
 	}
@@ -71,12 +73,4 @@ func (l *layout) checkWidth(row *splitter) error {
 		return fmt.Errorf("it has %d cell(s), but there are %d columns; give one for each, and quote any that holds %q", had, width, l.Delimiter)
 	}
 	return nil
-}
-
-func (l *layout) tally(cells [][]byte) {
-	for i, cell := range cells {
-		if c := &l.Columns[i]; c.Forms&word == 0 {
-			c.Forms |= formOf(cell)
-		}
-	}
 }

@@ -28,14 +28,31 @@ type columnTally struct {
 	Name    string `json:"name"`
 	Unnamed bool   `json:"unnamed,omitzero"`
 	Forms   forms  `json:"forms"`
+	// Lean is the count of its numbers less that of its words, of which Word is the first.
+	Lean     int64  `json:"lean"`
+	Word     string `json:"word,omitzero"`
+	WordLine int64  `json:"word_line,omitzero"`
+}
+
+func (c *columnTally) add(cell []byte, line int64) {
+	form := formOf(cell)
+	if form == word && c.Forms&word == 0 {
+		c.Word, c.WordLine = fmt.Sprintf("%.40s", cell), line
+	}
+	if c.Forms |= form; form == word {
+		c.Lean--
+	} else if form != empty {
+		c.Lean++
+	}
 }
 
 // formOf takes as numbers only cells that a program would have written for one, so that a code such
 // as 007 or +49 keeps its spelling.
 func formOf(cell []byte) forms {
-	if cell = bytes.Trim(cell, " "); len(cell) == 0 {
+	if text.IsBlank(cell) {
 		return empty
 	}
+	cell = bytes.Trim(cell, " ")
 	switch string(cell) {
 	case "NaN", "nan", "inf", "-inf", "Infinity", "-Infinity":
 		return nonFinite

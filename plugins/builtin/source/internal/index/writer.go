@@ -70,7 +70,6 @@ func (w *Writer) flushPage() {
 
 func (w *Writer) finish() error {
 	w.flushPage()
-	w.Hash(w.Meta)
 	w.Content = w.content.Sum64()
 	text, err := json.Marshal(w.Index)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"math/big"
-	"unicode/utf8"
 
 	pq "github.com/parquet-go/parquet-go"
 
@@ -179,7 +178,7 @@ func (v *values) appendRow(cells []column.Cell, row int64) ([]column.Cell, error
 			cells = append(cells, column.Cell{Token: column.Leaf, Bits: v.bits[i]})
 		default:
 			content := v.data[v.bits[i]>>32:][:uint32(v.bits[i])]
-			if v.Kind == record.String && !utf8.Valid(content) {
+			if v.Kind == record.String && !column.ValidUTF8(content) {
 				return cells, errors.New("it is not valid UTF-8")
 			}
 			cells = append(cells, column.Cell{Token: column.Leaf, Data: content})

@@ -14,10 +14,10 @@ import (
 const (
 	// cachedBytes of data fit the block cache, and so can be read in any order.
 	cachedBytes = 32 << 20
-	// cachedBlocks covers the two windows of a block shuffle that are in use as one gives way to the next.
-	cachedBlocks = 20
-	blocksAhead  = 4
-	entryBytes   = 24 // of an index.Entry
+	// A shuffle has two windows of 8 blocks in use as one gives way to the next. From an object store,
+	// a third is on its way.
+	localBlocks, remoteBlocks = 18, 26
+	entryBytes                = 24 // of an index.Entry
 )
 
 // BlockID names a block.
@@ -32,9 +32,9 @@ type BlockID struct {
 // Blocks reads samples a block at a time, through a cache.
 type Blocks[V lru.Value] struct {
 	*Set
-	cache *lru.Cache[BlockID, *counted[V]]
-	// newest is the last block to be asked for its first sample.
-	newest atomic.Int64
+	cache    *lru.Cache[BlockID, *counted[V]]
+	capacity int // in blocks
+	ahead    forecast
 }
 
 type counted[V lru.Value] struct {
@@ -52,12 +52,13 @@ func NewBlocks[V lru.Value](s *Set, schema record.Schema, load func(context.Cont
 }
 
 func newBlocks[V lru.Value](s *Set, load func(context.Context, BlockID) (V, error)) *Blocks[V] {
-	limits := lru.Limits{Bytes: cachedBytes, Entries: cachedBlocks}
+	b := &Blocks[V]{Set: s, capacity: localBlocks}
 	if s.info.Blocks == nil && s.params.String("shuffle_by") == "auto" {
-		limits.Entries = len(s.blocks)
+		b.capacity = len(s.blocks)
+	} else if s.remote {
+		b.capacity = remoteBlocks
 	}
-	b := &Blocks[V]{Set: s}
-	b.newest.Store(-1)
+	limits := lru.Limits{Bytes: cachedBytes, Entries: b.capacity}
 	b.cache = lru.New(limits, s.env.Memory, func(ctx context.Context, id BlockID) (*counted[V], error) {
 		value, err := load(ctx, id)
 		return &counted[V]{value: value}, err
@@ -88,6 +89,9 @@ func (b *Blocks[V]) Each(ctx context.Context, c *op.Chunk, part string, fill fun
 		if at == len(wanted) {
 			id := b.id(n, part)
 			wanted = append(wanted, blockUse[V]{n: n, id: id, lease: b.cache.Start(id)})
+			for _, next := range b.ahead.after(n, len(b.blocks)) {
+				b.cache.Start(b.id(next, part)).Release()
+			}
 		}
 		wanted[at].items = append(wanted[at].items, it)
 	}
@@ -126,17 +130,23 @@ func (b *Blocks[V]) serve(ctx context.Context, wanted []blockUse[V], fill func(*
 	}
 }
 
-// count reads ahead when blocks are met in order, and lets a block go once all its samples are read.
+// count lets a block go once all its samples are read.
 func (b *Blocks[V]) count(use blockUse[V], block *counted[V]) {
-	n := int64(len(use.items))
-	served := block.served.Add(n)
-	if served == n && b.newest.Swap(int64(use.n)) == int64(use.n-1) {
-		for next := use.n + 1; next < min(use.n+1+blocksAhead, len(b.blocks)); next++ {
-			b.cache.Start(b.id(next, use.id.Part)).Release()
-		}
-	}
-	if served >= use.id.Rows && len(b.info.Blocks) > cachedBlocks {
+	if block.served.Add(int64(len(use.items))) >= use.id.Rows && len(b.info.Blocks) > b.capacity {
 		use.lease.Drop()
+	}
+}
+
+// Anticipate implements op.Anticipator.
+func (b *Blocks[V]) Anticipate(now, next []int64) {
+	blocks := func(samples []int64) (numbers []int) {
+		for _, i := range samples {
+			numbers = append(numbers, b.blockAt(i))
+		}
+		return numbers
+	}
+	if b.remote { // Local blocks cost CPU rather than waiting, so an early start gains nothing.
+		b.ahead.anticipate(blocks(now), blocks(next))
 	}
 }
 

@@ -75,7 +75,14 @@ type recordBlock struct {
 }
 
 func (b *recordBlock) Size() int64 { return int64(cap(b.content) + entryBytes*cap(b.entries)) }
-func (b *recordBlock) Free()       { b.spare.Put(b) }
+
+// Free lets go of a buffer that an outsize record has grown.
+func (b *recordBlock) Free() {
+	if cap(b.content) > 3*index.BlockSize/2 {
+		b.content = nil
+	}
+	b.spare.Put(b)
+}
 
 func (b *recordBlock) record(e index.Entry) []byte { return b.content[e.Start-b.start:][:e.Length] }
 

@@ -129,6 +129,9 @@ func EachMeta[M any](s *Set, f func(file int, meta M) error) error {
 	return nil
 }
 
+// Log is never nil.
+func (s *Set) Log() *slog.Logger { return s.env.Log }
+
 // Listing is the files.
 func (s *Set) Listing() *storage.Listing { return s.listing }
 

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf8"
 
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
@@ -106,7 +106,7 @@ func IsBlank(line []byte) bool {
 
 // CheckUTF8 refuses text in another character set.
 func CheckUTF8(line []byte) error {
-	if !utf8.Valid(line) {
+	if !column.ValidUTF8(line) {
 		return errors.New("it is not valid UTF-8; if the file is in another character set, give its `encoding`, such as cp1252")
 	}
 	return nil
