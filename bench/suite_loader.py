@@ -1,5 +1,6 @@
-"""The ImageNet training recipe, without a cache: speed, start-up, scaling and memory."""
+"""The ImageNet training recipe, without a cache: speed, start-up, scaling, memory and listing."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -81,4 +82,18 @@ def memory(session: Session) -> Iterator[str]:
     )
 
 
-CASES = [speed, scaling, memory]
+def listing(session: Session) -> Iterator[str]:
+    """Listing"""
+    # A million files at the default size of the data set.
+    printed = programs.output(programs.build("listing"), "-files", 500 * len(session.data.files()))
+    rows = []
+    for case, seconds, peak in re.findall(r"^(.+): (\S+) s, .* peak (\d+) MB$", printed, re.M):
+        rows.append(report.at_most(f"{case}: time", [float(seconds)], 10, " s"))
+        rows.append(report.at_most(f"{case}: peak memory", [float(peak)], 150, " MB"))
+    if not rows:
+        raise ValueError(f"no figures in the output of bench/listing:\n{printed}")
+    yield report.targets(rows)
+
+
+# The first listing creates its files, and writing those back would disturb a case after it.
+CASES = [speed, scaling, memory, listing]
