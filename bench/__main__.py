@@ -3,13 +3,15 @@
 import argparse
 import sys
 import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from bench import dataset, report, suite_loader, suite_optimizer, suite_plugins, suite_sources
 from bench.programs import Unavailable
 from bench.session import Session
 
-SUITES = {
+# A case yields Markdown. Its name is what --case takes, and its docstring is its heading.
+SUITES: dict[str, Sequence[Callable[..., Iterator[str]]]] = {
     "loader": suite_loader.CASES,
     "optimizer": suite_optimizer.CASES,
     "plugins": suite_plugins.CASES,
