@@ -134,7 +134,7 @@ def formats(session: Session) -> Iterator[str]:
     yield report.table(["File", "Indexing", "Batches in order", "Shuffled", peer_name], rows)
 
 
-def listing(_: Session) -> Iterator[str]:
+def listing(session: Session) -> Iterator[str]:
     """Listing a million files"""
     yield programs.printed("listing")
 

@@ -15,6 +15,7 @@ import (
 
 // index applies the plan's Order to the dataset.
 func (l *Loader) index(ctx context.Context) (order shuffle.Order, err error) {
+	order.Ahead, _ = l.dataset.(op.Anticipator)
 	p := l.essential.Plan
 	order.Info = p.Source.Info
 	var filters []*plan.Node

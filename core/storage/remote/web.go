@@ -80,9 +80,10 @@ func (w *web) request(ctx context.Context, name string, offset, n int64) (*http.
 // describe works from any reply. The size is -1 where that does not state it.
 func describe(resp *http.Response) storage.Info {
 	size := resp.ContentLength
-	if resp.StatusCode == http.StatusRequestedRangeNotSatisfiable {
+	switch resp.StatusCode {
+	case http.StatusRequestedRangeNotSatisfiable:
 		size = 0
-	} else if resp.StatusCode == http.StatusPartialContent {
+	case http.StatusPartialContent:
 		var err error
 		_, total, _ := strings.Cut(resp.Header.Get("Content-Range"), "/")
 		if size, err = strconv.ParseInt(total, 10, 64); err != nil {

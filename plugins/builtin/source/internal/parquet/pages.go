@@ -109,7 +109,7 @@ func (f *footer) walkPages(s *shards.Scan, group, column int) (pages []page, err
 			rows, p.Partial = int64(bytes.Count(levels, []byte{0})), len(levels) > 0 && levels[0] != 0
 			pq.Release(content)
 		}
-		p.Plain = encoding != format.PlainDictionary && encoding != format.RLEDictionary
+		p.Plain = encoding != format.PlainDictionary && encoding != format.RLEDictionary //nolint:staticcheck // Old files use it.
 		pages, row = append(pages, p), row+rows
 		return nil
 	})

@@ -78,9 +78,10 @@ func (p *packer) putPending() {
 }
 
 func (p *packer) finish() {
-	if p.w.Layout == index.Gzipped {
+	switch p.w.Layout {
+	case index.Gzipped:
 		p.putMark()
-	} else if p.w.Layout == index.Copied {
+	case index.Copied:
 		p.putPending()
 	}
 }

@@ -26,7 +26,7 @@ const gzipMagic = "\x1f\x8b\x08"
 // Detect tells a file's Compression from its first 16 bytes, and refuses those that it cannot undo.
 func Detect(head []byte) (Compression, error) {
 	has := func(at int, magic string) bool { return len(head) > at && bytes.HasPrefix(head[at:], []byte(magic)) }
-	other := ""
+	var other string
 	switch {
 	case has(0, gzipMagic):
 		return Gzip, nil
