@@ -206,5 +206,8 @@ def test_examples_in_the_manual(repo, run_pipeline, tmp_path):
     for i in range(4):
         with webdataset.TarWriter(str(tmp_path / f"shards/train-{i:03}.tar")) as writer:
             writer.write({"__key__": "a", "jpg": (tmp_path / "a.jpg").read_bytes(), "cls": i})
+    os.makedirs(tmp_path / "photos/cats")
+    Image.new("RGB", (8, 8)).save(tmp_path / "photos/cats/1.jpg")
+    (tmp_path / "manifest.jsonl").write_text('{"file": "cats/1.jpg", "label": 0}\n' * 2)
     examples = re.findall(r"```yaml\n(.*?)```", (repo / "docs/sources.md").read_text(), re.DOTALL)
-    assert [run_pipeline(example).summary["samples"] for example in examples] == [4, 1]
+    assert [run_pipeline(example).summary["samples"] for example in examples] == [4, 1, 2]

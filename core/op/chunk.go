@@ -108,6 +108,16 @@ func (c *Chunk) Own(v *record.Value) {
 	}
 }
 
+// Wait runs f, which mostly waits for storage. Meanwhile another worker may have this one's core, and
+// the executor keeps as many such calls in flight as it takes to hide their delay.
+func (c *Chunk) Wait(f func()) {
+	if waiter, ok := c.Memory.(interface{ Wait(func()) }); ok {
+		waiter.Wait(f)
+	} else {
+		f()
+	}
+}
+
 // KernelFunc is a function as a Kernel.
 type KernelFunc func(ctx context.Context, c *Chunk) error
 

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -37,6 +38,18 @@ func (w *worker) load(p *program, spent *time.Duration) (hits int) {
 	*spent += elapsed
 	p.reading.add(len(w.items), elapsed)
 	return hits
+}
+
+// Wait implements op.Chunk's. The worker holds a grant before and after, as whoever runs a stage does.
+func (w *worker) Wait(f func()) {
+	start := time.Now()
+	w.CPU.Release()
+	defer func() {
+		w.spent.Read += time.Since(start)
+		_ = w.CPU.Acquire(context.WithoutCancel(w.life)) // Only the end of its context fails it.
+		w.spent.Compute -= time.Since(start)
+	}()
+	f()
 }
 
 // runCached runs the head stage on items of which the first hits came from the cache.

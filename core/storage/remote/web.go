@@ -48,6 +48,16 @@ func (s *Store) Conceal(path string) string {
 	return name
 }
 
+// For is Conceal for a Store that is in use. A URL with a query or a password gets a Store of its own,
+// on the same connections, so that they go with no other request.
+func (s *Store) For(path string) (*Store, string) {
+	own := &Store{web: &web{client: s.web.client, secrets: map[string]secret{}}, seen: map[uint64]object{}}
+	if name := own.Conceal(path); name != path {
+		return own, name
+	}
+	return s, path
+}
+
 // request is always a GET, since a signed URL allows only the method that it was made for.
 func (w *web) request(ctx context.Context, name string, offset, n int64) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)

@@ -46,6 +46,14 @@ func TestS3(t *testing.T) {
 		same(t, "coco", "/a.json", map[string][]byte{"a.json": []byte(annotations), "images/a.jpg": {1}, "images/sub/b.jpg": {2}})
 	})
 
+	t.Run("read_file", func(t *testing.T) {
+		put("listed/é +%#.bin", []byte("content"))
+		proxy.faulty.Store(true)
+		defer proxy.faulty.Store(false)
+		expect(t, readFiles(t, "", "s3://data/listed/", "./é +%#.bin", "s3://data/listed/é +%#.bin", "gone"),
+			`k f=b"content"`, `k f=b"content"`, "k ! no file")
+	})
+
 	t.Run("a listing of several pages", func(t *testing.T) {
 		var writers errgroup.Group
 		writers.SetLimit(8)

@@ -29,6 +29,7 @@ __all__ = [
     "parquet",
     "random_apply",
     "random_choice",
+    "read_file",
     "rename",
     "repeat",
     "select",
@@ -560,6 +561,29 @@ def random_choice(
     return new_step("random_choice", {
         "steps": steps,
         "p": p,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def read_file(
+    to: str = "data",
+    root: PathLike | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Reads the file whose path or URL is in a field, as a manifest lists them, into another field as
+    bytes.
+
+    Args:
+        to: The field that gets the bytes. It may be the one that holds the path.
+        root: The folder or URL at which relative paths start. By default it is the pipeline's
+            folder.
+    """
+    return new_step("read_file", {
+        "to": unless(to, "data"),
+        "root": root,
     }, id=id, field=field, after=after)
 
 
