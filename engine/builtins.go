@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/audio"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/fields"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image"
@@ -20,5 +21,6 @@ func builtins(catalog *op.Catalog) []op.Provider {
 		sequence.Provider(),
 		image.Provider(),
 		augment.Provider(),
+		audio.Provider(),
 	}
 }

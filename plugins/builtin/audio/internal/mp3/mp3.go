@@ -1,0 +1,120 @@
+// Package mp3 decodes layer III of MPEG-1, MPEG-2 and MPEG-2.5.
+//
+// Unlike libmpg123, which picks its arithmetic by CPU, it gives the same bits everywhere.
+package mp3
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/audio/internal/bitstream"
+)
+
+// decoder has its arrays first, which keeps them aligned for vector loads.
+type decoder struct {
+	spare     scratch
+	spectra   [2]spectrum
+	channels  [2]*synthesizer
+	quantized quantized
+	factors   [2]factors
+	side      sideInfo
+	layouts   *[3]layout
+	frames    [][]byte
+	reservoir []byte // the main data of the frames so far
+}
+
+var decoders = sync.Pool{New: func() any { return &decoder{channels: [2]*synthesizer{{}, {}}} }}
+
+// Decode decodes a file that starts after any ID3 tag.
+func Decode(data []byte, sink bitstream.Sink) (err error) {
+	d := decoders.Get().(*decoder)
+	defer func() {
+		clear(d.frames)
+		d.channels[0].out, d.channels[1].out = nil, nil
+		decoders.Put(d)
+	}()
+	if d.frames, err = split(d.frames[:0], data); err != nil {
+		return err
+	}
+	frames, head, tail, err := gapless(d.frames)
+	if err != nil {
+		return err
+	}
+	h := headerAt(d.frames[0], 0)
+	length := max(len(frames)*h.granules()*granuleSize-head-tail, 0)
+	out, err := sink.Alloc(h.rate(), h.channels(), length)
+	if err != nil {
+		return err
+	}
+	d.layouts, d.factors, d.reservoir = layouts()[h.rate()], [2]factors{}, d.reservoir[:0]
+	for c, s := range d.channels[:h.channels()] {
+		*s = synthesizer{skip: head, out: out[c*length:][:length]}
+	}
+	for i, frame := range frames {
+		if err := d.decodeFrame(frame); err != nil {
+			return fmt.Errorf("frame %d: %w", i, err)
+		}
+	}
+	for _, s := range d.channels[:h.channels()] {
+		s.flush(&d.spare)
+	}
+	return nil
+}
+
+func (d *decoder) decodeFrame(frame []byte) error {
+	const longestBack = 511
+	h := headerAt(frame, 0)
+	if len(frame) < h.sideStart()+h.sideSize() {
+		return errDamaged
+	}
+	if err := d.side.read(h, frame, d.layouts); err != nil {
+		return err
+	}
+	if extra := len(d.reservoir) - longestBack; extra > 8*longestBack {
+		d.reservoir = slices.Delete(d.reservoir, 0, extra)
+	}
+	start := len(d.reservoir) - d.side.back
+	d.reservoir = slices.Grow(append(d.reservoir, frame[h.sideStart()+h.sideSize():]...), overread)
+	if start < 0 { // The file was cut from a longer stream, and this frame's data stayed behind. It is silent.
+		silence := granule{layout: &d.layouts[longBlocks], quadTable: 32}
+		start, d.side.granules = 0, [2][2]granule{{silence, silence}, {silence, silence}}
+	}
+	r := bitstream.Reader{Data: d.reservoir[:len(d.reservoir)+overread], Pos: 8 * start}
+	for i := range h.granules() {
+		if err := d.decodeGranule(&r, h, d.side.granules[i][:h.channels()]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) decodeGranule(r *bitstream.Reader, h header, granules []granule) error {
+	used := 0
+	for c := range granules {
+		g := &granules[c]
+		end, lines := r.Pos+g.bits, 0
+		if end > 8*len(d.reservoir) {
+			return errDamaged
+		}
+		if g.bits == 0 { // Encoders leave the other fields of a silent granule as they happen to be.
+			d.factors[c] = factors{}
+		} else {
+			d.factors[c].read(r, g, h, c)
+			var err error
+			if lines, err = d.quantized.read(r.Data, uint(r.Pos), uint(end), g); err != nil {
+				return err
+			}
+		}
+		used = max(used, d.spectra[c].dequantize(&d.quantized, lines, g, &d.factors[c]))
+		r.Pos = end
+	}
+	if h.midSide() || h.intensity() {
+		unjoin(&d.spectra[0], &d.spectra[1], h, &granules[1], &d.factors[1])
+	}
+	for c := range granules {
+		d.spectra[c].cancelAliases(max(min(used, granules[c].layout.longSubbands-1), 0))
+		d.channels[c].push(&d.spectra[c], &granules[c], &d.spare)
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package mp3
+
+import (
+	"sync"
+
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/audio/internal/dsp"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/audio/internal/simd"
+)
+
+const (
+	strip   = 64 // the time slots that go through the polyphase filter side by side
+	history = 16 // the slots that its window spans
+	stride  = history + strip
+)
+
+// blockFilter is the inverse MDCT of one block type, for all subbands side by side.
+type blockFilter struct {
+	// transform gives the 18 values that its 36 outputs repeat. Emit windows the first half and adds
+	// what the block before left in the next 18 rows, and keep windows the second half.
+	transform, emit, keep simd.Sparse
+}
+
+type filters struct {
+	blocks [4]blockFilter
+	// The polyphase filter: sums and differences of mirrored subbands, their cosine transform, and the window.
+	fold, cosine, window simd.Sparse
+}
+
+func sine(k, n int) float64   { sin, _ := dsp.Turn(k, n); return sin }
+func cosine(k, n int) float64 { _, cos := dsp.Turn(k, n); return cos }
+
+// longShape is the window of a long block at i.
+func longShape(blockType, i int) float64 {
+	if blockType == 3 {
+		blockType, i = 1, 35-i
+	}
+	switch {
+	case blockType == 0 || i < 18:
+		return sine(2*i+1, 144)
+	case i < 24:
+		return 1
+	case i < 30:
+		return sine(2*(i-18)+1, 48)
+	}
+	return 0
+}
+
+// addOutput adds output i of an inverse MDCT of n lines, whose n distinct values start at row first.
+func addOutput(m *simd.Sparse, first, n, i int, weight float64) {
+	switch {
+	case i < n/2:
+		m.Add(first+i, weight)
+	case i < n:
+		m.Add(first+n-1-i, -weight)
+	default:
+		m.Add(first+min(i, 3*n-1-i)-n/2, weight)
+	}
+}
+
+func (f *blockFilter) build(blockType int) {
+	windows := 1
+	if blockType == shortType {
+		windows = 3
+	}
+	n := subbandSize / windows
+	for row := range subbandSize {
+		i := row%n + row%n/(n/2)*(n/2)
+		for k := range n {
+			f.transform.Add(k*windows+row/n, cosine((2*i+1+n)*(2*k+1), 8*n))
+		}
+		f.transform.EndRow()
+	}
+	for i := range 2 * subbandSize {
+		m := &f.keep
+		if i < subbandSize {
+			m = &f.emit
+			m.Add(subbandSize+i, 1)
+		}
+		for w := range windows {
+			if j := i - n*(w+1); windows == 1 {
+				addOutput(m, 0, n, i, longShape(blockType, i))
+			} else if j >= 0 && j < 2*n {
+				addOutput(m, w*n, n, j, sine(2*j+1, 48))
+			}
+		}
+		m.EndRow()
+	}
+}
+
+var sharedFilters = sync.OnceValue(func() *filters {
+	f := new(filters)
+	for blockType := range f.blocks {
+		f.blocks[blockType].build(blockType)
+	}
+	const half = subbands / 2
+	for j := range subbands {
+		f.fold.Add(j%half, 1)
+		f.fold.Add(subbands-1-j%half, float64(1-2*(j/half)))
+		f.fold.EndRow()
+		for k := range half {
+			f.cosine.Add(j%2*half+k, cosine(j*(2*k+1), 128))
+		}
+		f.cosine.EndRow()
+		for age := range history {
+			tap := j + subbands*age
+			weight := float64(prototype[min(tap, 512-tap)]) / 65536 * float64(1-2*(tap/64%2))
+			// The standard's vector of 64 values repeats the transform's 32.
+			if n := half + j + subbands*(age%2); n < subbands {
+				f.window.Add(n*stride+history-age, weight)
+			} else if n > subbands {
+				f.window.Add(max(64-n, n-64)*stride+history-age, -weight)
+			}
+		}
+		f.window.EndRow()
+	}
+	return f
+})
+
+// synthesizer turns one channel's spectra into samples.
+type synthesizer struct {
+	blocks  [2 * granuleSize]float32                  // the input of blockFilter.emit
+	slots   [(strip + subbandSize) * subbands]float32 // slot x subband
+	cosines [subbands * stride]float32                // frequency x slot
+	pending int                                       // rows of slots
+	// The next skip samples are dropped, and out takes those that follow until it is full.
+	skip int
+	out  []float32
+}
+
+// scratch is memory that the channels share.
+type scratch [2][subbands * strip]float32
+
+func (s *synthesizer) push(lines *spectrum, g *granule, spare *scratch) {
+	out := (*spectrum)(s.slots[s.pending*subbands:])
+	first, f := g.plainSubbands, sharedFilters()
+	if first > 0 {
+		s.invert(out, lines, &f.blocks[0], 0, first)
+	}
+	s.invert(out, lines, &f.blocks[g.blockType], first, subbands-first)
+	for slot := 1; slot < subbandSize; slot += 2 { // Odd subbands are mirrored in frequency.
+		row := (*[subbands]float32)(out[slot*subbands:])
+		for i := 0; i < subbands-7; i += 8 {
+			row[i+1], row[i+3], row[i+5], row[i+7] = -row[i+1], -row[i+3], -row[i+5], -row[i+7]
+		}
+	}
+	if s.pending += subbandSize; s.pending >= strip {
+		s.flush(spare)
+	}
+}
+
+// invert applies f to n subbands.
+func (s *synthesizer) invert(out, lines *spectrum, f *blockFilter, first, n int) {
+	blocks := s.blocks[first:]
+	f.transform.Apply(blocks, subbands, lines[first:], subbands, n)
+	f.emit.Apply(out[first:], subbands, blocks, subbands, n)
+	f.keep.Apply(blocks[granuleSize:], subbands, blocks, subbands, n)
+}
+
+// flush filters one strip. Slots past the pending ones give samples that out has no room for.
+func (s *synthesizer) flush(spare *scratch) {
+	a, b, f := spare[0][:], spare[1][:], sharedFilters()
+	simd.Transpose(a, strip, s.slots[:], subbands, strip, subbands)
+	f.fold.Apply(b, strip, a, strip, strip)
+	f.cosine.Apply(s.cosines[history:], stride, b, strip, strip)
+	f.window.Apply(a, strip, s.cosines[:], 1, strip)
+	if s.skip == 0 && len(s.out) >= len(b) {
+		simd.Transpose(s.out, subbands, a, strip, subbands, strip)
+		s.out = s.out[len(b):]
+	} else {
+		simd.Transpose(b, subbands, a, strip, subbands, strip)
+		skipped := min(s.skip, len(b))
+		s.skip, s.out = s.skip-skipped, s.out[copy(s.out, b[skipped:]):]
+	}
+	for row := 0; row < len(s.cosines); row += stride {
+		*(*[history]float32)(s.cosines[row:]) = [history]float32(s.cosines[row+strip:])
+	}
+	s.pending = max(s.pending-strip, 0)
+	copy(s.slots[:s.pending*subbands], s.slots[strip*subbands:])
+}

@@ -1,0 +1,67 @@
+// Package simd has the inner loops of the audio operators and decoders. Each is written in Go, and
+// has an AVX2 twin that gives the same bits.
+//
+// Filters, Fourier and cosine transforms are all products with a few sparse matrices. With
+// consecutive frames side by side in a row, one loop runs them all at full vector width.
+//
+// A conversion around a product forbids the compiler to fuse it with an addition.
+package simd
+
+import "math"
+
+// Sparse is a matrix that is built row by row.
+type Sparse struct {
+	terms []term
+	ends  []int32 // of each row, in terms
+	last  int     // the highest column in use
+}
+
+type term struct {
+	column int32
+	weight float32
+}
+
+// Add appends a weight to the current row, unless it is zero but for rounding.
+func (m *Sparse) Add(column int, weight float64) {
+	if math.Abs(weight) > 1e-13 {
+		m.terms = append(m.terms, term{int32(column), float32(weight)})
+		m.last = max(m.last, column)
+	}
+}
+
+// EndRow completes the current row.
+func (m *Sparse) EndRow() { m.ends = append(m.ends, int32(len(m.terms))) }
+
+// Rows is the number of complete rows.
+func (m *Sparse) Rows() int { return len(m.ends) }
+
+// Apply sets dst[row*dstStride+i] to the sum of weight * src[column*srcStride+i] over the row's
+// terms, in their order, for each i below n. No row may read what it writes.
+func (m *Sparse) Apply(dst []float32, dstStride int, src []float32, srcStride, n int) {
+	if n == 0 || vectorApply(m, dst, dstStride, src, srcStride, n) {
+		return
+	}
+	start := int32(0)
+	for row, end := range m.ends {
+		out := dst[row*dstStride:][:n]
+		clear(out)
+		for _, t := range m.terms[start:end] {
+			for i, x := range src[int(t.column)*srcStride:][:n] {
+				out[i] += float32(t.weight * x)
+			}
+		}
+		start = end
+	}
+}
+
+// Transpose sets dst[column*dstStride+row] to src[row*srcStride+column]. The rows of src may overlap.
+func Transpose(dst []float32, dstStride int, src []float32, srcStride, rows, columns int) {
+	if rows == 0 || columns == 0 || vectorTranspose(dst, dstStride, src, srcStride, rows, columns) {
+		return
+	}
+	for row := range rows {
+		for column, x := range src[row*srcStride:][:columns] {
+			dst[column*dstStride+row] = x
+		}
+	}
+}

@@ -1,0 +1,118 @@
+#include "vector.h"
+
+#include <immintrin.h>
+
+// The target has no fused multiply-add, so the compiler cannot contract a product and a sum.
+#define AVX2 __attribute__((target("avx2,no-fma")))
+#define INLINE static inline __attribute__((always_inline)) AVX2
+#define UNROLL _Pragma("GCC unroll 8")
+#define LOAD _mm256_loadu_ps
+#define STORE _mm256_storeu_ps
+#define ALL _mm256_set1_ps
+
+// Does 8 * vectors elements of every row. Each vector has a sum of its own, which hides the adder's latency.
+INLINE void sparse_strip(float *dst, size_t dst_stride, const float *src, size_t src_stride, const cedar_term *terms,
+                         const int32_t *ends, size_t rows, const int vectors) {
+  const cedar_term *t = terms;
+  for (size_t row = 0; row < rows; row++, dst += dst_stride) {
+    __m256 sum[8];
+    UNROLL for (int v = 0; v < vectors; v++) sum[v] = _mm256_setzero_ps();
+    for (const cedar_term *end = terms + ends[row]; t < end; t++) {
+      const float *in = src + t->column * src_stride;
+      __m256 weight = ALL(t->weight);
+      UNROLL for (int v = 0; v < vectors; v++) sum[v] += weight * LOAD(in + 8 * v);
+    }
+    UNROLL for (int v = 0; v < vectors; v++) STORE(dst + 8 * v, sum[v]);
+  }
+}
+
+AVX2 void cedar_sparse(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t n,
+                       const cedar_term *terms, const int32_t *ends, size_t rows) {
+  size_t i = 0;
+  for (; i + 64 <= n; i += 64) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 8);
+  for (; i + 32 <= n; i += 32) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 4);
+  for (; i + 16 <= n; i += 16) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 2);
+  for (; i < n; i += 8) {
+    __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(n - i), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    const cedar_term *t = terms;
+    for (size_t row = 0; row < rows; row++) {
+      __m256 sum = _mm256_setzero_ps();
+      for (; t < terms + ends[row]; t++) sum += ALL(t->weight) * _mm256_maskload_ps(src + t->column * src_stride + i, mask);
+      _mm256_maskstore_ps(dst + row * dst_stride + i, mask, sum);
+    }
+  }
+}
+
+INLINE void transpose_block(float *dst, size_t dst_stride, const float *src, size_t src_stride) {
+  UNROLL for (int half = 0; half < 2; half++, src += 4, dst += 4 * dst_stride) {
+    __m256 r[4];
+    UNROLL for (int i = 0; i < 4; i++) r[i] = _mm256_loadu2_m128(src + (i + 4) * src_stride, src + i * src_stride);
+    __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpacklo_ps(r[2], r[3]);
+    __m256 c = _mm256_unpackhi_ps(r[0], r[1]), d = _mm256_unpackhi_ps(r[2], r[3]);
+    STORE(dst, _mm256_shuffle_ps(a, b, 0x44));
+    STORE(dst + dst_stride, _mm256_shuffle_ps(a, b, 0xee));
+    STORE(dst + 2 * dst_stride, _mm256_shuffle_ps(c, d, 0x44));
+    STORE(dst + 3 * dst_stride, _mm256_shuffle_ps(c, d, 0xee));
+  }
+}
+
+// Moves the last block of 8 back so that it ends at n. It then repeats some of the work of the one before.
+INLINE size_t within(size_t i, size_t n) { return i + 8 <= n ? i : n - 8; }
+
+AVX2 void cedar_transpose(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t rows, size_t columns) {
+  for (size_t j = 0; j < columns; j += 8) {
+    for (size_t i = 0; i < rows; i += 8) {
+      size_t row = within(i, rows), column = within(j, columns);
+      transpose_block(dst + column * dst_stride + row, dst_stride, src + row * src_stride + column, src_stride);
+    }
+  }
+}
+
+AVX2 void cedar_power(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t rows, size_t n) {
+  for (size_t row = 0; row < rows; row++, dst += dst_stride, src += 2 * src_stride) {
+    for (size_t i = 0; i < n; i += 8) {
+      size_t at = within(i, n);
+      __m256 re = LOAD(src + at), im = LOAD(src + src_stride + at);
+      STORE(dst + at, re * re + im * im);
+    }
+  }
+}
+
+// Picks from 16 consecutive values, which is much faster than a gather.
+INLINE __m256 pick_magnitudes(const float *src, __m256i at) {
+  __m256 low = _mm256_permutevar8x32_ps(LOAD(src), at), high = _mm256_permutevar8x32_ps(LOAD(src + 8), at);
+  return _mm256_andnot_ps(ALL(-0.0f), _mm256_blendv_ps(low, high, _mm256_castsi256_ps(_mm256_slli_epi32(at, 28))));
+}
+
+AVX2 size_t cedar_interpolate(float *dst, const float *src, size_t size, const int32_t *at, const float *share, size_t n) {
+  size_t i = 0;
+  for (; i + 8 <= n && (size_t)at[i] + 17 <= size && at[i + 7] - at[i] < 16; i += 8) {
+    __m256i offsets = _mm256_sub_epi32(_mm256_loadu_si256((const __m256i *)(at + i)), _mm256_set1_epi32(at[i]));
+    __m256 s = LOAD(share + i);
+    STORE(dst + i, s * pick_magnitudes(src + at[i] + 1, offsets) + (ALL(1) - s) * pick_magnitudes(src + at[i], offsets));
+  }
+  return i;
+}
+
+AVX2 float cedar_log10(float *x, size_t n, float low) {
+  __m256 peak = ALL(-__builtin_inff());
+  for (size_t i = 0; i < n; i += 8) {
+    __m256i bits = _mm256_castps_si256(_mm256_max_ps(LOAD(x + i), ALL(low)));
+    __m256i e = _mm256_srai_epi32(_mm256_sub_epi32(bits, _mm256_set1_epi32(0x3f3504f3)), 23);
+    __m256 m = _mm256_castsi256_ps(_mm256_sub_epi32(bits, _mm256_slli_epi32(e, 23)));
+    __m256 s = (m - ALL(1)) / (m + ALL(1)), z = s * s;
+    __m256 sum = z * ALL(0.12408414f) + ALL(0.17371779f);
+    sum = z * sum + ALL(0.28952965f);
+    sum = z * sum + ALL(0.86858896f);
+    __m256 result = s * sum + _mm256_cvtepi32_ps(e) * ALL(0.30103f);
+    STORE(x + i, result);
+    peak = _mm256_max_ps(result, peak);
+  }
+  float greatest = peak[0];
+  for (int i = 1; i < 8; i++) greatest = peak[i] > greatest ? peak[i] : greatest;
+  return greatest;
+}
+
+AVX2 void cedar_rescale(float *x, size_t n, float low, float shift, float scale) {
+  for (size_t i = 0; i < n; i += 8) STORE(x + i, (_mm256_max_ps(LOAD(x + i), ALL(low)) + ALL(shift)) * ALL(scale));
+}
