@@ -8,11 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from . import image
+from . import audio, image
 from ._pipeline import Pipeline, new_source
 from ._step import After, PathLike, Step, StepLike, makes_step, new_step, unless
 
 __all__ = [
+    "audio",
     "batch",
     "bucket",
     "cast",
