@@ -20,6 +20,8 @@ CARGO_WORKSPACES := sdk/rust examples/plugins bench/wasm/guest
 
 export PATH := $(abspath $(VENV))/bin:$(TOOLS)/rust-bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/sdk/python/src
+# uv installs no bytecode, and without it every import of torch compiles for ten seconds.
+unexport PYTHONDONTWRITEBYTECODE
 export CEDAR_PYTHON := $(abspath $(VENV))/bin/python
 export CEDAR_WEED := $(TOOLS)/seaweedfs-$(SEAWEEDFS_VERSION)/bin/weed
 export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
