@@ -30,7 +30,13 @@ func (b block) Size() (n int64) {
 	return n
 }
 
-func (b block) Free() {}
+func (b block) Free() {
+	for _, v := range b {
+		if v != nil {
+			recycle(v.data)
+		}
+	}
+}
 
 // piece is the stored pages that hold some rows of one column.
 type piece struct {
@@ -67,7 +73,6 @@ func (p *piece) size() int64 {
 }
 
 func (p *piece) fetch(ctx context.Context, file storage.File) error {
-	p.stored = make([]byte, p.size())
 	n := p.dictionary.end - p.dictionary.start
 	if err := file.ReadAt(ctx, p.stored[:n], p.dictionary.start); err != nil {
 		return find.Fault(err)
@@ -97,7 +102,7 @@ func (f *footer) decode(group int, p *piece, rows int64) (*values, error) {
 		return nil, err
 	}
 	if v.Kind != record.Tensor && v.Depth == 0 && count >= rows {
-		v.data = make([]byte, 0, min(max(content, 0), 2*largestBlock)*rows/count)
+		v.data = buffer(min(max(content, 0)*rows/count, 2*largestBlock))
 	}
 	chunk, stored := f.chunk(group, p.column)
 	start, _ := chunkRange(&stored.MetaData)
@@ -123,7 +128,9 @@ func (d *dataset) load(ctx context.Context, id shards.BlockID) (b block, err err
 			return err
 		}
 		defer d.decoding.Release(min(size, decodingBytes))
-		if err := d.fetch(ctx, id.File, pieces); err != nil {
+		stored := buffer(size)
+		defer recycle(stored)
+		if err := d.fetch(ctx, id.File, pieces, stored[:size]); err != nil {
 			return err
 		}
 		b = make(block, len(pieces))
@@ -140,13 +147,14 @@ func (d *dataset) load(ctx context.Context, id shards.BlockID) (b block, err err
 	return b, err
 }
 
-func (d *dataset) fetch(ctx context.Context, file int, pieces []*piece) error {
+func (d *dataset) fetch(ctx context.Context, file int, pieces []*piece, room []byte) error {
 	const readsAtOnce = 8
 	return d.Use(ctx, file, func(data storage.File, _ io.ReaderAt) error {
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(readsAtOnce)
 		for _, p := range pieces {
 			if p != nil {
+				p.stored, room = room[:p.size()], room[p.size():]
 				group.Go(func() error { return p.fetch(ctx, data) })
 			}
 		}

@@ -19,7 +19,7 @@ import (
 )
 
 // decodingBytes bounds the stored pages that are being decoded at once, unless one block needs more.
-const decodingBytes = 64 << 20
+const decodingBytes = 32 << 20
 
 // Source reads Parquet files.
 func Source() op.Source {

@@ -14,7 +14,7 @@ const (
 	// A row group up to wholeGroup bytes is one block. A larger one is cut where its widest column's
 	// pages end, and inside pages that would make a block over largestBlock.
 	wholeGroup   = 8 << 20
-	largestBlock = 32 << 20
+	largestBlock = 12 << 20
 	// bytesPerValue is what a decoded value takes, a string's content apart.
 	bytesPerValue = 10
 )
