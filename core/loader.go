@@ -16,6 +16,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 const stallAfter = 30 * time.Second
@@ -144,6 +145,20 @@ func (l *Loader) Len() (batches int64, known bool) {
 
 // Classes names the labels, if the source does.
 func (l *Loader) Classes() []string { return slices.Clone(l.written.Source.Info.Classes) }
+
+// Output describes this rank's batches. Their size is 0 if samples are delivered one by one.
+func (l *Loader) Output(ctx context.Context) (schema record.Schema, batchSize int, err error) {
+	ctx, leave, err := l.enter(ctx)
+	if err != nil {
+		return schema, 0, err
+	}
+	defer leave()
+	ordered, err := l.decideOrder(ctx)
+	if err != nil {
+		return schema, 0, err
+	}
+	return ordered.Plan.Output(), ordered.Plan.Batch.Size, nil
+}
 
 // RunStage applies the steps of a Stage to a caller's chunk, as a worker of this loader would. It lets one
 // loader work for another that runs the same plan.

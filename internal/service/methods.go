@@ -29,6 +29,8 @@ func (s *session) method(name string) (m method, needsPipeline bool) {
 		return plain(func() (any, error) { return asText(s.loader.Checkpoint()) }), true
 	case "restore":
 		return typed(s.restore), true
+	case "output":
+		return typed(s.output), true
 	case "stats":
 		return plain(s.stats), true
 	case "explain":
@@ -179,6 +181,11 @@ func merge(_ context.Context, a struct{ States []string }) (any, error) {
 		states[i] = []byte(state)
 	}
 	return asText(engine.MergeCheckpoints(states...))
+}
+
+func (s *session) output(ctx context.Context, _ struct{}) (any, error) {
+	schema, batchSize, err := s.loader.Output(ctx)
+	return map[string]any{"schema": schema, "batch_size": batchSize}, err
 }
 
 func (s *session) stats() (any, error) {

@@ -6,7 +6,7 @@ import json
 import operator
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, NoReturn, TypeAlias
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
 
 from . import _formats, _ranks, _requests
 from ._batches import Reader
@@ -25,6 +25,14 @@ class Stats(dict[str, Any]):
 
     def __str__(self) -> str:
         return self.text
+
+
+class Output(NamedTuple):
+    """What the plan says of every batch, before any is read."""
+
+    fields: dict[str, dict[str, Any]]  # kind, dtype, role and shape, each only if it is known
+    open: bool  # There may be more fields.
+    batch_size: int  # 0 with no batch step
 
 
 class Loader:
@@ -61,6 +69,7 @@ class Loader:
         self.classes: list[str] = opened["classes"] or []
         """The names of the labels, in label order. Empty if the source has none."""
         self._length: int | None = opened["length"]
+        self._uneven: bool = options["uneven"]
         self._epoch = 0
         self._pass: object | None = None  # stands for the iterator that is part way through
 
@@ -138,6 +147,11 @@ class Loader:
             "a loader cannot be pickled or sent to a DataLoader's workers: save its state_dict(), "
             "or send the pipeline and call loader() there"
         )
+
+    def _output(self) -> Output:
+        result = self._engine.call("output")
+        schema = result["schema"]
+        return Output(schema["fields"] or {}, schema.get("open", False), result["batch_size"])
 
     def _move(self, method: str, **arguments: Any) -> None:
         position = self._engine.call(method, **arguments)
