@@ -112,7 +112,7 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
 NEEDS = go cc libjpeg $(if $(call goal,demo cutout bench% test% lint% setup),python rust) \
-	$(if $(call goal,test% lint% setup),npm clang)
+	$(if $(call goal,test% lint% setup),npm clang ip)
 
 system:
 	@PYTHON=$(PYTHON) scripts/check-system.sh $(NEEDS)

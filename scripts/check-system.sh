@@ -28,6 +28,7 @@ check() {
 	rust) has cargo || has micromamba || unpackaged Rust "Rust: see https://rustup.rs" ;;
 	npm) has npm || packaged "Node.js with npm" npm nodejs-npm ;;
 	clang) { has clang && has wasm-ld; } || packaged "clang with lld" "clang lld" "clang lld" ;;
+	ip) PATH=$PATH:/usr/sbin has ip || packaged "the ip command" iproute2 iproute ;;
 	*) echo "check-system.sh: unknown need $1" >&2 && exit 2 ;;
 	esac
 }

@@ -97,6 +97,14 @@ def cutout(cli) -> Path:
     return folder / "plugin.wasm"
 
 
+@pytest.fixture(scope="session")
+def loopback_only() -> list[str]:
+    """Put before a command, this runs it in a network namespace with nothing but loopback. Some
+    frameworks probe cloud addresses or listen on every interface, and fixed ports cannot clash."""
+    up = 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"'
+    return ["unshare", "--net", "--map-root-user", "sh", "-c", up, "sh"]
+
+
 @dataclass
 class Run:
     """What `cedar-engine run --json --digest --out` gave."""

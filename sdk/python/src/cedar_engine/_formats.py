@@ -25,17 +25,19 @@ def converter(format: str, pin_memory: bool) -> Convert | None:
     library = importlib.import_module(format)
     if format == "jax":
         # On a CPU this views the buffer. On an accelerator it holds it until the transfer ends.
-        return _arrays(library.device_put)
+        return arrays(library.device_put)
     if pin_memory and library.cuda.is_available():
         # Only torch's pinned allocator knows which streams copy from a buffer, and it reuses one
         # only after they finish. Pinning the shared buffers in place would lose that.
-        return _arrays(lambda array: library.from_numpy(array).pin_memory())
+        return arrays(lambda array: library.from_numpy(array).pin_memory())
     if pin_memory:
         warnings.warn("pin_memory=True does nothing, since torch finds no GPU", stacklevel=4)
-    return _arrays(library.from_numpy)
+    return arrays(library.from_numpy)
 
 
-def _arrays(convert: Convert) -> Convert:
+def arrays(convert: Convert) -> Convert:
+    """Returns a function that applies ``convert`` to each array of a field."""
+
     def field(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             return convert(value)

@@ -1,0 +1,213 @@
+"""Hugging Face's Trainer on a loader. Importing this imports torch and transformers."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import torch
+import transformers
+from accelerate.utils import recursively_apply
+from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
+
+from . import _formats
+from ._gather import gather_state
+from ._loader import Batch, Loader
+from .errors import PipelineError
+
+__all__ = ["Trainer", "causal_lm"]
+
+if not hasattr(transformers.Trainer, "get_resumed_dataloader"):
+    raise ImportError(
+        f"transformers {transformers.__version__} cannot resume without replaying batches: "
+        "upgrade it, to 5.27 for example"
+    )
+
+_STATE_FILE = "cedar_engine_state.json"
+_NO_LOSS = -100
+_ToInputs: TypeAlias = Callable[[Batch], Mapping[str, Any]]
+
+
+def causal_lm(batch: Batch, field: str | None = None) -> dict[str, Any]:
+    """Makes a causal language model's inputs of rows from ``pack`` or the ``tokens`` source.
+
+    No loss falls on a sequence's first token, on padding, or on a row that pads the batch.
+    The ids are in ``field``, by default ``input_ids`` or else ``tokens``.
+    """
+    tokens = batch[field or ("input_ids" if "input_ids" in batch else "tokens")].long()
+    inputs = {"input_ids": tokens, "labels": tokens.clone()}
+    if "positions" in batch:  # which are 0 on padding too
+        inputs["labels"][batch["positions"] == 0] = _NO_LOSS
+        # Models keep attention within each sequence if they get positions, no mask and no cache.
+        inputs.update(position_ids=batch["positions"], use_cache=False)
+    if "valid" in batch:
+        inputs["labels"][~batch["valid"]] = _NO_LOSS
+    return inputs
+
+
+class Trainer(transformers.Trainer):  # type: ignore[misc]
+    """A Trainer whose ``train_dataset`` and ``eval_dataset`` may be loaders.
+
+    It leaves sharding and batching to the loader, and keeps the loader's state in each checkpoint.
+    ``to_inputs`` makes the model's keyword arguments of a batch of torch tensors. By default they
+    are the fields that its ``forward`` names, with ``label`` as ``labels``.
+    """
+
+    def __init__(self, *args: Any, to_inputs: _ToInputs | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._to_inputs = to_inputs or self._named_by_model
+
+    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Trains, after moving the loader to where the checkpoint left it."""
+        if isinstance(loader := self.train_dataset, Loader):
+            if self.args.auto_find_batch_size:
+                raise PipelineError("auto_find_batch_size cannot change a pipeline's batch size")
+            size = self._batch_size(loader)
+            self.args.per_device_train_batch_size = self._train_batch_size = size
+            self._check_ranks(loader, "train_dataset")
+            if resume_from_checkpoint is True:  # With none there, the base class raises.
+                resume_from_checkpoint = get_last_checkpoint(self.args.output_dir) or True
+            if not isinstance(resume_from_checkpoint, bool | None):
+                self._restore(loader, Path(resume_from_checkpoint))
+        return super().train(resume_from_checkpoint, *args, **kwargs)
+
+    def get_train_dataloader(self) -> Any:
+        """Returns the loader's batches, which accelerate never gets to shard."""
+        if isinstance(self.train_dataset, Loader):
+            return _Batches(self.train_dataset, self._to_inputs)
+        return super().get_train_dataloader()
+
+    def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
+        """Skips nothing of a loader, whose state is already past the consumed batches."""
+        if isinstance(dataloader, _Batches):
+            return dataloader
+        return super().get_resumed_dataloader(dataloader, num_batches)
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        """Returns a loader's first epoch, so that all evaluations see the same batches."""
+        chosen = self.eval_dataset if eval_dataset is None else eval_dataset
+        chosen = self.eval_dataset[chosen] if isinstance(chosen, str) else chosen
+        if isinstance(chosen, Loader):
+            return self._evaluation_batches(chosen)
+        return super().get_eval_dataloader(eval_dataset)
+
+    def get_test_dataloader(self, test_dataset: Any) -> Any:
+        """Returns a loader's first epoch."""
+        if isinstance(test_dataset, Loader):
+            return self._evaluation_batches(test_dataset)
+        return super().get_test_dataloader(test_dataset)
+
+    def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        """Evaluates, counting each of a loader's samples once."""
+        if isinstance(dataloader, _Batches):  # The base class puts its own back afterwards.
+            self.gather_function = functools.partial(self._gather_real_rows, dataloader)
+        return super().evaluation_loop(dataloader, *args, **kwargs)
+
+    def _save_checkpoint(self, model: Any, trial: Any, *args: Any, **kwargs: Any) -> None:
+        # The state goes first, so that a checkpoint which the base class completed always has it.
+        if isinstance(self.train_dataset, Loader):
+            state = gather_state(self.train_dataset)
+            if self.args.should_save:
+                name = f"{PREFIX_CHECKPOINT_DIR}-{self.state.global_step}"
+                folder = Path(self._get_output_dir(trial), name)
+                folder.mkdir(parents=True, exist_ok=True)
+                saved = {"accumulation": self.args.gradient_accumulation_steps, "loader": state}
+                (folder / _STATE_FILE).write_text(json.dumps({"version": 1, **saved}))
+        super()._save_checkpoint(model, trial, *args, **kwargs)
+
+    def _restore(self, loader: Loader, checkpoint: Path) -> None:
+        if self.args.ignore_data_skip:
+            return
+        way_out = "To start the epoch's data anew, set ignore_data_skip=True"
+        file = checkpoint / _STATE_FILE
+        if not file.is_file():
+            raise PipelineError(f"{file} does not exist, so the loader cannot resume. {way_out}")
+        saved = json.loads(file.read_text())
+        if saved["version"] != 1:
+            raise PipelineError(f"{file} is from a newer cedar-engine. {way_out}")
+        if saved["accumulation"] != self.args.gradient_accumulation_steps:
+            # The base class would count its steps to another place than where the loader stands.
+            was = saved["accumulation"]
+            raise PipelineError(f"the checkpoint has gradient_accumulation_steps={was}. {way_out}")
+        try:
+            loader.load_state_dict(saved["loader"])
+        except PipelineError as error:
+            cause = str(error).partition(". To keep its position")[0]
+            raise PipelineError(f"{cause}. {way_out}") from None
+
+    def _evaluation_batches(self, loader: Loader) -> _Batches:
+        if loader is self.train_dataset:
+            raise PipelineError("evaluating would move the training loader: open a second one")
+        if self.args.batch_eval_metrics:
+            raise PipelineError("batch_eval_metrics does not work with a loader: turn it off")
+        if loader.world_size > 1:
+            self._check_ranks(loader, "eval_dataset")
+        self.args.per_device_eval_batch_size = self._batch_size(loader)
+        loader.set_epoch(0)
+        return _Batches(loader, self._to_inputs)
+
+    def _gather_real_rows(self, batches: _Batches, values: Any) -> Any:
+        valid = batches.valid.to(self.args.device)
+        # The base class repeats the loss to a full batch's length, even for a short batch.
+        values = recursively_apply(lambda rows: rows[: len(valid)], values)
+        if batches.loader.world_size > 1:
+            values, valid = self.accelerator.gather((values, valid))
+        return recursively_apply(
+            lambda rows: rows[valid] if len(rows) == len(valid) else rows, values
+        )
+
+    def _check_ranks(self, loader: Loader, role: str) -> None:
+        shared = self.get_tp_size() * self.get_cp_size() * self.get_sp_size()
+        if loader.world_size != (replicas := self.args.world_size // shared):
+            raise PipelineError(
+                f"the loader of {role} has world_size={loader.world_size}, but there are "
+                f"{replicas} data-parallel ranks: pass their rank= and world_size= to loader()"
+            )
+        if loader.world_size > 1 and loader._uneven:
+            raise PipelineError(
+                f"with even=False in {role}, ranks would wait for each other for ever. Train with "
+                "steps_per_epoch=, and evaluate with world_size=1"
+            )
+
+    def _batch_size(self, loader: Loader) -> int:
+        if size := loader._output().batch_size:
+            return size
+        raise PipelineError("the Trainer takes whole batches: end the pipeline with batch()")
+
+    def _named_by_model(self, batch: Batch) -> dict[str, Any]:
+        self._set_signature_columns_if_needed()
+        named = {"labels" if name == "label" else name: value for name, value in batch.items()}
+        inputs = {name: value for name, value in named.items() if name in self._signature_columns}
+        if not inputs.keys() - {"labels"}:
+            raise PipelineError(
+                f"the model takes none of the fields {', '.join(batch)}: rename them, or pass "
+                "to_inputs=, such as cedar_engine.huggingface.causal_lm"
+            )
+        return inputs
+
+
+class _Batches:
+    """Stands where the Trainer expects a DataLoader."""
+
+    def __init__(self, loader: Loader, to_inputs: _ToInputs) -> None:
+        self.loader = loader
+        self.valid = torch.ones(0, dtype=torch.bool)  # of the latest batch
+        self._to_inputs = to_inputs
+        self._to_torch = _formats.arrays(torch.from_numpy)
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Iterator[Mapping[str, Any]]:
+        for fields in self.loader:
+            batch = {name: self._to_torch(value) for name, value in fields.items()}
+            self.valid = batch.get("valid", torch.ones(len(batch["key"]), dtype=torch.bool))
+            yield self._to_inputs(batch)
+
+    def set_epoch(self, epoch: int) -> None:
+        # With no length, a resumed Trainer counts from 0 again, and only the loader knows better.
+        if self.loader._length is not None:
+            self.loader.set_epoch(epoch)
