@@ -10,6 +10,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/mix"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/sequence"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/text"
 )
 
 func builtins(catalog *op.Catalog) []op.Provider {
@@ -22,5 +23,6 @@ func builtins(catalog *op.Catalog) []op.Provider {
 		image.Provider(),
 		augment.Provider(),
 		audio.Provider(),
+		text.Provider(),
 	}
 }

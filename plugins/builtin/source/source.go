@@ -13,9 +13,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/webdataset"
 )
 
-// Provider returns the built-in sources, and the step that reads files.
+// Provider returns the built-in sources, and the steps that read files and parse JSON.
 func Provider() op.Provider {
-	return op.Provider{Operators: []op.Operator{readFile()}, Sources: []op.Source{
+	return op.Provider{Operators: []op.Operator{jsonl.Operator(), readFile()}, Sources: []op.Source{
 		imageFolder(), files(), text.Source(), jsonl.Source(), csv.Source(), parquet.Source(),
 		webdataset.Source(), tfrecord.Source(), tokens.Source(), coco.Source(),
 	}}

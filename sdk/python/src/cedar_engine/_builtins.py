@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from . import audio, image
+from . import audio, image, text
 from ._pipeline import Pipeline, new_source
 from ._step import After, PathLike, Step, StepLike, makes_step, new_step, unless
 
@@ -28,6 +28,7 @@ __all__ = [
     "mix",
     "pack",
     "parquet",
+    "parse_json",
     "random_apply",
     "random_choice",
     "read_file",
@@ -37,6 +38,7 @@ __all__ = [
     "shuffle",
     "split",
     "take",
+    "text",
     "tfrecord",
     "tokens",
     "views",
@@ -519,6 +521,29 @@ def pack(
         "split": unless(split, True),
         "pad_value": unless(pad_value, 0),
         "drop_last": unless(drop_last, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def parse_json(
+    columns: str | Sequence[str] | None = None,
+    prefix: str = "",
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Replaces a string or bytes field that holds a JSON object with that object's fields, made as
+    `jsonl` makes them. Each sample's own values decide their types.
+
+    Args:
+        columns: Keep only these keys, and those nested in them. One that a sample lacks is null.
+            The default is all.
+        prefix: Goes before each new field's name. A new field replaces one of the same name.
+    """
+    return new_step("parse_json", {
+        "columns": columns,
+        "prefix": unless(prefix, ""),
     }, id=id, field=field, after=after)
 
 

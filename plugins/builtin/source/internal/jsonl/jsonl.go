@@ -1,4 +1,4 @@
-// Package jsonl is the source of JSON lines.
+// Package jsonl is the source of JSON lines, and the operator that parses JSON by the same rules.
 package jsonl
 
 import (
@@ -93,18 +93,23 @@ type scratch struct {
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-func decode(row []byte, fields []field, c *op.Chunk, it *op.Item) (err error) {
+func decode(row []byte, fields []field, c *op.Chunk, it *op.Item) error {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	if err := s.parse(row); err != nil {
 		return err
 	}
+	return s.set(fields, "", c, it)
+}
+
+// set gives the item the fields of the parsed row.
+func (s *scratch) set(fields []field, prefix string, c *op.Chunk, it *op.Item) (err error) {
 	for i := range fields {
 		f := &fields[i]
 		if s.cells, err = f.collect(s.cells[:0], s.nodes, 0, f.path, false, 0); err != nil {
 			return err
 		}
-		it.Set(find.FieldName(f.path), f.columnType().Build(c, s.cells))
+		it.Set(find.FieldName(prefix+f.path), f.columnType().Build(c, s.cells))
 	}
 	return nil
 }

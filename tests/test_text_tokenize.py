@@ -1,0 +1,177 @@
+"""text.tokenize against the `tokenizers` library, on published files and on ones trained here."""
+
+import functools
+import json
+import random
+from pathlib import Path
+
+import pytest
+from huggingface_hub import hf_hub_download
+from tokenizers import AddedToken, Regex, Tokenizer, models, processors, trainers
+from tokenizers import normalizers as norm
+from tokenizers import pre_tokenizers as pre
+
+import cedar_engine as ce
+
+GPT2, BERT = "openai-community/gpt2", "google-bert/bert-base-uncased"
+T5 = "google-t5/t5-small"
+SUFFIXES = "'s|'t|'re|'ve|'m|'ll|'d"
+LLAMA3 = (
+    rf"(?i:{SUFFIXES})|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{{1,3}}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+CLIP = rf"<\|startoftext\|>|<\|endoftext\|>|{SUFFIXES}|[\p{{L}}]+|[\p{{N}}]|[^\s\p{{L}}\p{{N}}]+"
+PARTS = [
+    *" \t\n\r\x00\x01\x0b\x0c\x1c\x7f\x85\xa0\xad\u1680\u180e\u2003\u2028\u3000\u200b\ufeff\ufffd",
+    *"'''....,,--!?_#$<>[]|@`{07²½Ⅷ٣aAzZsStTdDmſİßẞΣςǅÅ\u212bﬁ™…é▁中文，。ｶﾞ한글жЖक्षि",  # noqa: RUF001
+    *"\u0301\u0323\u0308\u0345\u0334\u1112\u1161\u11ab\u200d\ufe0f\u0600\U0002b820\U0001e944",
+    *["  ", "   ", " ", " ", " ", "\r\n", "\n\n", "'ll", "'RE", "'Ve", "12345", "......", "the"],
+    *["👩‍👩‍👧", "🇫🇷", "👍🏽", "🫩", "internationalization", "Привет", "##ing", "<0x41>"],
+    *["<|endoftext|>", "<|startoftext|>", "<|en|>", "<|0.02|>", "[MASK]", "[mask]", "<mask>"],
+    *["<s>", "</s>", "<unk>", "<extra_id_1>", "<extra_id_10>", "<left>", "<right>", "Solo", "solo"],
+]
+
+
+@functools.cache
+def published(name):
+    return Path(hf_hub_download(name, "tokenizer.json"))
+
+
+@pytest.fixture(scope="module")
+def prose(real_data, repo):
+    files = [real_data / "text/wikitext-2-valid.txt"] if real_data else repo.glob("docs/*.md")
+    return [line for file in sorted(files) for line in file.read_text().splitlines()][:1500]
+
+
+@pytest.fixture(scope="module")
+def nasty():
+    rng = random.Random(0)
+    texts = ["".join(rng.choices(PARTS, k=rng.randint(1, 24))) for _ in range(2500)]
+    runs = [part * n for part in " \n.-a7é中\u0301" for n in (2, 7, 16, 33, 101, 300)]
+    return ["", *PARTS, *texts, *runs, "a" + "\u0301\u0323" * 40]
+
+
+@pytest.fixture
+def tokenize(engine, tmp_path):
+    def run(path, texts, **params):
+        rows = tmp_path / f"{len(list(tmp_path.iterdir()))}.jsonl"
+        rows.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+        step = ce.text.tokenize(str(path), **params)
+        pipeline = ce.jsonl(str(rows)).map(step).batch(512, fields={"tokens": "list"})
+        with pipeline.loader(format="numpy") as loader:
+            return [ids.tolist() for batch in loader for ids in batch["tokens"]]
+
+    return run
+
+
+def assert_same(ours, oracle, texts):
+    theirs = [encoding.ids for encoding in oracle.encode_batch_fast(texts)]
+    wrong = [row for row in zip(texts, ours, theirs, strict=True) if row[1] != row[2]]
+    assert not wrong, f"{len(wrong)} differ, such as {min(wrong, key=lambda row: len(row[0]))!a}"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        GPT2,
+        BERT,
+        T5,
+        "openai/whisper-tiny",
+        "FacebookAI/roberta-base",
+        "sentence-transformers/all-MiniLM-L6-v2",  # Its file truncates and pads.
+    ],
+)
+def test_published(name, tokenize, prose, nasty):
+    path, texts = published(name), prose + nasty
+    assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
+
+
+@pytest.mark.parametrize("name", [GPT2, BERT, T5])
+def test_characters_of_all_scripts(name, tokenize):
+    codes = [*range(0x3400), *range(0xA000, 0xAD00), *range(0xF900, 0x12000)]
+    codes += [*range(0x16000, 0x17000), *range(0x1D000, 0x20000)]
+    texts = ["".join(f"a{chr(c)}b" for c in codes[i : i + 16]) for i in range(0, len(codes), 16)]
+    path = published(name)
+    assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
+
+
+def bytes_after(pattern, behavior="isolated", invert=False, use_regex=False):
+    split = pre.Split(Regex(pattern), behavior, invert)
+    return pre.Sequence([split, pre.ByteLevel(add_prefix_space=False, use_regex=use_regex)])
+
+
+FALLBACK = {"unk_token": "<unk>", "fuse_unk": True, "byte_fallback": True}
+UNKNOWN = {"unk_token": "<unk>"}
+# Each has a normalizer, a pre-tokenizer, and the settings of a BPE model or else another model.
+SCHEMES = {
+    "llama2": ([norm.Prepend("▁"), norm.Replace(" ", "▁")], None, FALLBACK),
+    "mistral": ([], pre.Metaspace(prepend_scheme="first", split=False), FALLBACK),
+    "llama3": ([], bytes_after(LLAMA3), {"ignore_merges": True}),
+    "qwen2": ([norm.NFC()], bytes_after(LLAMA3.replace("{1,3}", "")), {}),
+    "clip": (
+        [norm.NFC(), norm.Replace(Regex(r"\s+"), " "), norm.Lowercase()],
+        bytes_after(CLIP, "removed", invert=True, use_regex=True),
+        {"end_of_word_suffix": "</w>", **UNKNOWN},
+    ),
+    "digits": ([norm.NFKC()], pre.Sequence([pre.Digits(True), pre.ByteLevel()]), {}),
+    "affixes": (
+        [norm.NFKD(), norm.StripAccents(), norm.Strip()],
+        pre.Sequence([pre.Digits(), pre.Punctuation("merged_with_previous")]),
+        {"continuing_subword_prefix": "##", **UNKNOWN},
+    ),
+    "delimiters": (
+        [norm.Replace(Regex(" {2,}"), " ")],
+        pre.Sequence([pre.Split(" ", "merged_with_next"), pre.CharDelimiterSplit("e")]),
+        {},
+    ),
+    "words": ([norm.NFD()], pre.Whitespace(), "WordLevel"),
+    "unigram": ([], pre.Metaspace(prepend_scheme="never"), "Unigram"),
+}
+
+
+def train(scheme, texts):
+    normalizers, splitter, model = SCHEMES[scheme]
+    options = {"vocab_size": 1500, "show_progress": False, "special_tokens": ["<unk>", "<s>"]}
+    if model == "WordLevel":
+        tokenizer, trainer = Tokenizer(models.WordLevel(**UNKNOWN)), trainers.WordLevelTrainer
+    elif model == "Unigram":
+        tokenizer, trainer = Tokenizer(models.Unigram()), trainers.UnigramTrainer
+        options |= UNKNOWN
+    else:
+        tokenizer, trainer = Tokenizer(models.BPE(**model)), trainers.BpeTrainer
+        options |= {key: value for key, value in model.items() if key.endswith("fix")}
+    if fallback := model in (FALLBACK, "Unigram"):
+        options["special_tokens"] += [f"<0x{byte:02X}>" for byte in range(256)]
+    tokenizer.normalizer = norm.Sequence(normalizers)
+    # As in the real ones, no token of llama2 spans words. Those of mistral here do.
+    tokenizer.pre_tokenizer = splitter or pre.Split("▁", "merged_with_next")
+    tokenizer.train_from_iterator(texts, trainer(**options))
+    file = json.loads(tokenizer.to_str())
+    file["added_tokens"], file["model"]["byte_fallback"] = file["added_tokens"][:2], fallback
+    file["pre_tokenizer"] = splitter and file["pre_tokenizer"]
+    return Tokenizer.from_str(json.dumps(file))
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_trained(scheme, tokenize, prose, nasty, tmp_path):
+    trained = train(scheme, prose[:100] + nasty[150:300:3])
+    trained.add_tokens(
+        [
+            AddedToken("<left>", lstrip=True, normalized=False),
+            AddedToken("<right>", rstrip=True),
+            AddedToken("Solo", single_word=True),
+        ]
+    )
+    trained.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    path, texts = tmp_path / "tokenizer.json", prose[:300] + nasty
+    trained.save(str(path))
+    assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
+
+
+@pytest.mark.parametrize(("side", "dtype"), [("right", "int32"), ("left", "uint16")])
+def test_truncation_and_padding(side, dtype, tokenize, nasty):
+    oracle = Tokenizer.from_file(str(published(BERT)))
+    oracle.enable_truncation(12, direction=side)
+    oracle.enable_padding(length=12)
+    params = {"max_length": 12, "truncate": side, "pad_to": 12, "pad_token": "[PAD]"}
+    assert_same(tokenize(published(BERT), nasty, dtype=dtype, **params), oracle, nasty)
