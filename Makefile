@@ -32,7 +32,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: build generate demo cutout setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
-.PHONY: bench bench-optimizer bench-plugins bench-sources
+.PHONY: bench bench-text bench-optimizer bench-plugins bench-sources
 
 build: system
 	go build -o $(ENGINE) ./cmd/cedar-engine
@@ -104,6 +104,9 @@ bench-sources: build $(VENV)/.dev
 
 bench-plugins: cutout $(VENV)/.dev
 	$(BENCH) plugins
+
+bench-text: build $(VENV)/.dev
+	$(BENCH) text
 
 # Set-up
 

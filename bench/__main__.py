@@ -6,7 +6,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from bench import dataset, report, suite_loader, suite_optimizer, suite_plugins, suite_sources
+from bench import (
+    dataset,
+    report,
+    suite_loader,
+    suite_optimizer,
+    suite_plugins,
+    suite_sources,
+    suite_text,
+)
 from bench.programs import Unavailable
 from bench.session import Session
 
@@ -16,6 +24,7 @@ SUITES: dict[str, Sequence[Callable[..., Iterator[str]]]] = {
     "optimizer": suite_optimizer.CASES,
     "plugins": suite_plugins.CASES,
     "sources": suite_sources.CASES,
+    "text": suite_text.CASES,
 }
 
 

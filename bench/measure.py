@@ -77,8 +77,9 @@ def _time_batches(pipe: Connection, loader: Loader, seconds: float, skip: int) -
     with loader.open() as batches:
         first = next(batches)
         first_batch = time.perf_counter() - opened
-        if first.dtype != torch.float32 or first.shape[1:] != loader.shape:
-            raise ValueError(f"got {first.dtype} {first.shape}, want float32 {loader.shape} images")
+        dtype = getattr(loader, "dtype", torch.float32)
+        if first.dtype != dtype or first.shape[1:] != loader.shape:
+            raise ValueError(f"got {first.dtype} {first.shape}, want {dtype} {loader.shape} each")
         skip -= len(first)
         del first
         for _ in range(loader.burst - 1):
