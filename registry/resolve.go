@@ -1,0 +1,113 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	"oras.land/oras-go/v2/errdef"
+
+	"github.com/cedar-engine/cedar-engine/registry/internal/ref"
+	"github.com/cedar-engine/cedar-engine/registry/internal/sign"
+)
+
+// resolve finds the digest that the visit's reference means now, and narrows a range to its tag.
+func (v *visit) resolve(ctx context.Context) (digest.Digest, error) {
+	if v.ref.Digest != "" {
+		return v.ref.Digest, nil
+	}
+	if v.Offline && v.ref.Host != "" {
+		return "", errors.New("no lock file pins it, and offline its tag cannot be resolved: run `cedar-engine lock` on the pipeline while online")
+	}
+	if v.ref.Range != nil {
+		tags, err := v.tags(ctx)
+		if err != nil {
+			return "", err
+		}
+		tag, found := v.ref.Range.Best(tags)
+		if !found {
+			return "", v.lacks("no release in that range", tags)
+		}
+		v.ref.Range, v.ref.Tag = nil, tag
+	}
+	data, err := v.download(ctx, v.ref.Tag)
+	if errors.Is(err, errdef.ErrNotFound) {
+		tags, _ := v.tags(ctx) // They only improve the message.
+		return "", v.lacks("no such tag", tags)
+	} else if err != nil {
+		return "", err
+	}
+	return digest.FromBytes(data), v.keep(data)
+}
+
+func (v *visit) lacks(what string, tags []string) error {
+	if len(tags) == 0 {
+		return fmt.Errorf("%s has no plugin named %s", v.place, v.ref.Name)
+	}
+	return fmt.Errorf("%s has %s; its highest tags are %s", v.place, what, strings.Join(tags[max(0, len(tags)-8):], ", "))
+}
+
+// tags lists those of plugins, in rising order.
+func (v *visit) tags(ctx context.Context) ([]string, error) {
+	repo, err := v.repository(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tags, err := repo.Tags(ctx)
+	if errors.Is(err, errdef.ErrNotFound) {
+		return nil, nil
+	}
+	tags = slices.DeleteFunc(tags, sign.IsTag)
+	slices.SortFunc(tags, ref.CompareTags)
+	return tags, err
+}
+
+// List returns a reference for each tag of a repository, or else of all repositories under a prefix.
+// The empty prefix is the local registry.
+func (c *Client) List(ctx context.Context, prefix string) (references []string, err error) {
+	v := &visit{Client: c}
+	if prefix != "" {
+		if v.ref, err = ref.ParsePrefix(prefix); err != nil {
+			return nil, err
+		}
+	}
+	defer v.end(&err)
+	if v.ref.Name != "" {
+		if references, err = v.references(ctx); err != nil || len(references) > 0 {
+			return references, err
+		}
+	}
+	repo, err := v.repository(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := repo.Names(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("found no tags there, and cannot list the repositories of %s: %w", v.place, err)
+	}
+	for _, name := range names {
+		if r := (ref.Ref{Host: v.ref.Host, Name: name}); r.Under(v.ref) {
+			each := &visit{Client: c, ref: r}
+			more, err := each.references(ctx)
+			if each.end(&err); err != nil {
+				return nil, err
+			}
+			references = append(references, more...)
+		}
+	}
+	if len(references) == 0 && v.ref.Name != "" {
+		return nil, v.lacks("", nil)
+	}
+	return references, nil
+}
+
+func (v *visit) references(ctx context.Context) ([]string, error) {
+	tags, err := v.tags(ctx)
+	for i, tag := range tags {
+		tags[i] = v.ref.Repository() + ":" + tag
+	}
+	return tags, err
+}
