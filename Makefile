@@ -30,7 +30,7 @@ export GOFLAGS ?= -trimpath
 # rustc would look for the job server that these name, which recipes do not inherit.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: build generate demo cutout setup clean system rust
+.PHONY: build generate demo cutout publish-examples setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench bench-text bench-optimizer bench-plugins bench-sources
 
@@ -43,6 +43,10 @@ generate: system
 
 cutout: build rust
 	$(ENGINE) plugin build $(CUTOUT)
+
+# EXAMPLES names fewer, as in EXAMPLES=examples/plugins/rust-cutout.
+publish-examples: build rust $(VENV)/.dev npm
+	scripts/publish-examples.sh $(or $(EXAMPLES),$(dir $(wildcard examples/plugins/*/cases.yaml)))
 
 demo: cutout $(if $(DATA),,build/demo/generated)
 	@test -d "$${DATA:-.}" || { echo "DATA=$$DATA is not a folder" >&2; exit 2; }
@@ -114,8 +118,8 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
-NEEDS = go cc libjpeg $(if $(call goal,demo cutout bench% test% lint% setup),python rust) \
-	$(if $(call goal,test% lint% setup),npm clang ip)
+NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% test% lint% setup),python rust) \
+	$(if $(call goal,test% lint% setup),npm clang ip) $(if $(call goal,test test-python setup),openssl registry)
 
 system:
 	@PYTHON=$(PYTHON) scripts/check-system.sh $(NEEDS)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bench import ROOT, programs, python_steps, recipes, report
+from bench.locked import locked
 from bench.session import Session, timed
 from bench.suite_loader import imagenet
 
@@ -27,4 +28,4 @@ def wasm(session: Session) -> Iterator[str]:
     yield programs.printed("wasm")
 
 
-CASES = [cutout, wasm, *python_steps.CASES]
+CASES = [cutout, locked, wasm, *python_steps.CASES]

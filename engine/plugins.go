@@ -9,6 +9,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/registry"
 )
 
 // assemble makes the catalog of the built-ins, the caller's providers and the document's plugins.
@@ -25,7 +26,7 @@ func assemble(ctx context.Context, doc *Document, setup *core.Setup, extra []op.
 	var loading sync.WaitGroup
 	for i, p := range doc.Plugins {
 		loading.Go(func() {
-			provider, closer, err := loadPlugin(ctx, p, setup.Env(), setup.Workers())
+			provider, closer, err := loadPlugin(ctx, doc, p, setup.Env(), setup.Workers())
 			if errs[i] = err; err == nil {
 				providers[i], loaded.all[i] = provider, closer
 			}
@@ -50,11 +51,16 @@ func assemble(ctx context.Context, doc *Document, setup *core.Setup, extra []op.
 }
 
 // loadPlugin picks the host for a plugin. No more than workers calls reach it at a time.
-func loadPlugin(ctx context.Context, p pipeline.Plugin, env op.Env, workers int) (op.Provider, io.Closer, error) {
-	if p.Command != nil {
-		return loadSubprocess(ctx, p, env, workers)
+func loadPlugin(ctx context.Context, doc *Document, p pipeline.Plugin, env op.Env, workers int) (op.Provider, io.Closer, error) {
+	switch {
+	case registry.IsReference(p.Ref):
+		return loadPublished(ctx, doc, p, env, workers)
+	case p.Pinning != pipeline.Pinning{}:
+		return op.Provider{}, nil, errors.New("lock, locked and offline are only for a plugin from a registry")
+	case p.Command != nil:
+		return loadSubprocess(ctx, p, env, workers, nil)
 	}
-	return loadWasm(ctx, p, env)
+	return loadWasm(ctx, p, env, nil)
 }
 
 type closers struct {

@@ -16,14 +16,16 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/registry"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
 
-func loadWasm(ctx context.Context, p pipeline.Plugin, env op.Env) (op.Provider, io.Closer, error) {
+func loadWasm(ctx context.Context, p pipeline.Plugin, env op.Env, bundled []registry.File) (op.Provider, io.Closer, error) {
 	settings, err := p.Settings([]op.Param{{Name: "limits", Type: op.Any}, {Name: "assets", Type: op.Any}})
 	if err != nil {
 		return op.Provider{}, nil, err
 	}
+	addAssets(settings, bundled)
 	options := wasmhost.Options{CacheDir: filepath.Join(storage.CacheDir(), "wasm"), Log: env.Log, Memory: env.Memory}
 	if options.Limits, err = wasmLimits(settings); err != nil {
 		return op.Provider{}, nil, err

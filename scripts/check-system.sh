@@ -29,6 +29,9 @@ check() {
 	npm) has npm || packaged "Node.js with npm" npm nodejs-npm ;;
 	clang) { has clang && has wasm-ld; } || packaged "clang with lld" "clang lld" "clang lld" ;;
 	ip) PATH=$PATH:/usr/sbin has ip || packaged "the ip command" iproute2 iproute ;;
+	openssl) has openssl || packaged OpenSSL openssl openssl ;;
+	registry) has docker-registry || has registry ||
+		packaged "an OCI registry for the tests" docker-registry docker-distribution ;;
 	*) echo "check-system.sh: unknown need $1" >&2 && exit 2 ;;
 	esac
 }

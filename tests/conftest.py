@@ -27,7 +27,12 @@ def isolated_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CEDAR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("PYTHONPATH", str(ROOT / "sdk/python/src"), prepend=os.pathsep)
-        for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"):
+        home = tmp_path_factory.mktemp("registry")
+        (home / "registry.yaml").write_text("version: 1")
+        patch.setenv("CEDAR_REGISTRY_CONFIG", str(home / "registry.yaml"))
+        patch.setenv("CEDAR_REGISTRY_DIR", str(home / "local"))
+        patch.setenv("DOCKER_CONFIG", str(home))
+        for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "CEDAR_LOCKED", "CEDAR_OFFLINE"):
             patch.delenv(name, raising=False)
         yield
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/logline"
 	"github.com/cedar-engine/cedar-engine/internal/replay"
@@ -23,6 +24,7 @@ type openFlags struct {
 	even    bool
 	plan    string
 	verbose bool
+	pinning pipeline.Pinning
 }
 
 // newOpenFlags adds the flags that decide what a sample looks like.
@@ -31,6 +33,7 @@ func newOpenFlags(cmd *cobra.Command) *openFlags {
 	flags.Uint64Var(&o.seed, "seed", 0, "use the seed `N` in place of the document's")
 	flags.StringVar(&o.options.Optimize, "optimize", "all", "all, none, or a `LIST` from reorder,fuse,cache,offload,prefetch")
 	flags.StringVar(&o.plan, "plan", "", "follow the plan that explain --save wrote to `FILE`")
+	addPinningFlags(cmd, &o.pinning)
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "log the engine's decisions")
 	return o
 }
@@ -61,6 +64,7 @@ func (o *openFlags) open(path string, stderr io.Writer) (*engine.Loader, error) 
 	if err != nil {
 		return nil, err
 	}
+	doc.Pinning = o.pinning
 	if o.plan != "" {
 		if o.options.Plan, err = os.ReadFile(o.plan); err != nil {
 			return nil, usagef("cannot read the plan: %w", err)

@@ -11,11 +11,13 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/reference"
 	"github.com/cedar-engine/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
+	"github.com/cedar-engine/cedar-engine/registry"
 )
 
 func newPluginCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "plugin", Short: "Make, build, test and inspect plugins", Args: cobra.ArbitraryArgs}
+	cmd := &cobra.Command{Use: "plugin", Short: "Make, build, test, inspect and publish plugins", Args: cobra.ArbitraryArgs}
 	cmd.AddCommand(newPluginNewCommand(), newPluginBuildCommand(), newPluginTestCommand(), newPluginInspectCommand(), newPluginUpgradeCommand())
+	cmd.AddCommand(newPluginPushCommand(), newPluginPullCommand(), newPluginListCommand(), newPluginKeygenCommand())
 	// Cobra would answer a mistyped subcommand with the help text and success.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -94,30 +96,38 @@ func newPluginBuildCommand() *cobra.Command {
 func newPluginInspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "inspect [PLUGIN]", Short: "Describe a plugin's operators", Args: cobra.MaximumNArgs(1),
-		Long: "Describe the operators of a Wasm module, a Python script, or a project, which is built first.",
+		Long: "Describe the operators of a Wasm module, a Python script, a reference to a registry, or a project,\nwhich is built first.",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the Specs as a JSON list")
 	cmd.RunE = pluginRun(func(cmd *cobra.Command, path string) error {
-		options := buildOptions(cmd, false)
-		plugin, err := scaffold.Find(cmd.Context(), path, options)
-		if err != nil {
-			return err
-		}
-		specs, err := plugin.Specs(cmd.Context(), options.Log)
+		details, specs, err := inspect(cmd, path)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), specs)
 		}
-		details := make([]string, len(specs))
-		for i, spec := range specs {
-			details[i] = reference.Detail(spec)
+		for _, spec := range specs {
+			details = append(details, reference.Detail(spec))
 		}
 		_, err = fmt.Fprint(cmd.OutOrStdout(), strings.Join(details, "\n"))
 		return err
 	})
 	return cmd
+}
+
+// inspect returns a plugin's Specs, and paragraphs to print before them.
+func inspect(cmd *cobra.Command, path string) ([]string, []op.Spec, error) {
+	if registry.IsReference(path) {
+		return inspectPublished(cmd, path)
+	}
+	options := buildOptions(cmd, false)
+	plugin, err := scaffold.Find(cmd.Context(), path, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	specs, err := plugin.Specs(cmd.Context(), options.Log)
+	return nil, specs, err
 }
 
 func newPluginUpgradeCommand() *cobra.Command {

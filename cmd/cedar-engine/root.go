@@ -25,6 +25,7 @@ func newRoot() *cobra.Command {
 		newPreviewCommand(),
 		newOpsCommand(),
 		newPluginCommand(),
+		newLockCommand(),
 		newIndexCommand(),
 		newCacheCommand(),
 		newDoctorCommand(),

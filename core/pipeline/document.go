@@ -28,6 +28,16 @@ type Document struct {
 	// Lanes is the number of streams that steps which change counts run in, or 0 for the world size.
 	Lanes  int
 	Tuning Tuning
+	// Pinning is not in the text. The caller sets it, for all plugins from registries.
+	Pinning Pinning
+}
+
+// Pinning says how a reference to a registry becomes bytes.
+type Pinning struct {
+	// Lock is the lock file. By default it is the document's path, with the extension .lock.
+	Lock string
+	// Locked refuses a tag or range that the lock file lacks. Offline refuses to contact a server.
+	Locked, Offline bool
 }
 
 // Step is one entry of a list of steps, or the source.
@@ -47,6 +57,7 @@ type Plugin struct {
 	Name    string
 	Ref     string
 	Command []string
+	Pinning Pinning
 	Pos     Pos
 	rest    Args
 }

@@ -152,6 +152,13 @@ func (n node) texts(what string, dst *[]string) error {
 	return nil
 }
 
+func (n node) flag(what string, dst *bool) error {
+	if !n.isScalar() || n.ShortTag() != "!!bool" {
+		return n.pos().Errorf("%s must be true or false", what)
+	}
+	return n.Decode(dst)
+}
+
 func (n node) count(what string, dst *int) error {
 	const largest = 1 << 16
 	if n.ShortTag() != "!!int" || n.Decode(dst) != nil || *dst < 1 || *dst > largest {

@@ -174,6 +174,12 @@ func (p *Plugin) read(n node) error {
 			err = e.value.text("path", &p.Ref)
 		case "command":
 			err = e.value.texts("command", &p.Command)
+		case "lock":
+			err = e.value.text("lock", &p.Pinning.Lock)
+		case "locked":
+			err = e.value.flag("locked", &p.Pinning.Locked)
+		case "offline":
+			err = e.value.flag("offline", &p.Pinning.Offline)
 		default:
 			p.rest.entries = append(p.rest.entries, e)
 		}

@@ -94,7 +94,12 @@ func (p Plugin) Specs(ctx context.Context, log *slog.Logger) ([]op.Spec, error) 
 			return specs, nil
 		}
 	}
-	provider, closer, err := p.Open(ctx, op.Env{Dir: filepath.Dir(p.Path), Log: log}, nil)
+	return p.ask(ctx, log, nil)
+}
+
+// ask starts the plugin to get its Specs.
+func (p Plugin) ask(ctx context.Context, log *slog.Logger, assets map[string]string) ([]op.Spec, error) {
+	provider, closer, err := p.Open(ctx, op.Env{Dir: filepath.Dir(p.Path), Log: log}, assets)
 	if err != nil {
 		return nil, err
 	}

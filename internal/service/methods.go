@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/preview"
 )
@@ -87,10 +88,20 @@ type document struct {
 	Text  string `json:"text"`
 	Path  string `json:"path"`
 	Saved bool   `json:"saved"` // the file at Path holds Text
+	// Pinning has the keys lock, locked and offline.
+	Pinning pipeline.Pinning `json:"pinning"`
+}
+
+func (d document) parse() (*engine.Document, error) {
+	doc, err := engine.Parse([]byte(d.Text), d.Path)
+	if err == nil {
+		doc.Pinning = d.Pinning
+	}
+	return doc, err
 }
 
 func (s *session) describe(ctx context.Context, d document) (any, error) {
-	doc, err := engine.Parse([]byte(d.Text), d.Path)
+	doc, err := d.parse()
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +134,7 @@ func (s *session) open(ctx context.Context, a openArguments) (any, error) {
 	if a.Saved {
 		s.path = a.Path
 	}
-	doc, err := engine.Parse([]byte(a.Text), a.Path)
+	doc, err := a.parse()
 	if err != nil {
 		return nil, err
 	}

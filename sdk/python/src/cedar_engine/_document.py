@@ -25,6 +25,7 @@ class Document:
     directory: str  # relative paths start here
     path: str | None = None  # the file that holds exactly this text, if one does
     payload: object = None  # an open file that the text names, and that plugins read as they start
+    pinning: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # lock, locked, offline
 
 
 def write(

@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -97,6 +98,7 @@ def _start(command: str, sock: int, memory: int) -> subprocess.Popen[bytes]:
         pass_fds=(sock, memory),
         stdin=subprocess.DEVNULL,
         start_new_session=True,
+        env={"CEDAR_PYTHON": sys.executable, **os.environ},  # for Python plugins from a registry
     )
 
 

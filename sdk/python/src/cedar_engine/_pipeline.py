@@ -30,6 +30,8 @@ class Pipeline(StreamMethods):
     _directory: str
     # The file that this was loaded from, until a method changes it. Errors then name its lines.
     _file: Document | None = dataclasses.field(default=None, compare=False)
+    # That file's lock file, which goes on pinning its plugins after a change.
+    _lock: str = dataclasses.field(default="", compare=False)
 
     def map(
         self,
@@ -152,6 +154,8 @@ class Pipeline(StreamMethods):
         epochs: int | None = None,
         plan: PathLike | None = None,
         pin_memory: bool = False,
+        locked: bool = False,
+        offline: bool = False,
     ) -> Loader:
         """Starts an engine for this pipeline, and returns the loader of its batches.
 
@@ -166,6 +170,8 @@ class Pipeline(StreamMethods):
             epochs: The number of epochs, if known. Nothing is prefetched past the last.
             plan: A file that ``cedar-engine explain --save`` wrote.
             pin_memory: Gives torch tensors in page-locked memory, at the cost of a copy.
+            locked: Refuses a plugin from a registry that no lock file or digest pins.
+            offline: Refuses to contact a registry's server.
         """
         from ._loader import Loader  # NumPy is slow to import, and a builder does without.
 
@@ -177,7 +183,8 @@ class Pipeline(StreamMethods):
             epochs=epochs,
             plan=plan,
         )
-        return Loader(self._document(), options, format, rank, world_size, pin_memory)
+        document = self._document(locked=locked, offline=offline)
+        return Loader(document, options, format, rank, world_size, pin_memory)
 
     def __repr__(self) -> str:
         return f"<Pipeline {' | '.join(repr(step) for step in (self._source, *self._steps))}>"
@@ -206,8 +213,9 @@ class Pipeline(StreamMethods):
     def _write(self, portable: bool) -> Document:
         return write(self._source, self._steps, self._settings, self._directory, portable)
 
-    def _document(self) -> Document:
-        return self._file or self._write(portable=False)
+    def _document(self, **pinning: bool) -> Document:
+        document = self._file or self._write(portable=False)
+        return dataclasses.replace(document, pinning={"lock": self._lock, **pinning})
 
 
 def from_source(source: Step, seed: int | None) -> Pipeline:
@@ -236,4 +244,5 @@ def load(path: PathLike) -> Pipeline:
     path = os.path.abspath(path)
     with open(path, encoding="utf-8-sig") as file:
         document = Document(file.read(), os.path.dirname(path), path)
-    return Pipeline(*read(document.text, path), document.directory, document)
+    lock = os.path.splitext(path)[0] + ".lock"
+    return Pipeline(*read(document.text, path), document.directory, document, lock)

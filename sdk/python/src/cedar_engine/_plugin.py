@@ -63,6 +63,8 @@ class Plugin:
         settings = self._settings
         if directory != self._directory:
             settings = {key: self._anchor(value) for key, value in settings.items()}
+            if "lock" in settings:  # It may not exist yet.
+                settings["lock"] = os.path.join(self._directory, settings["lock"])
         return self._name, settings["path"] if list(settings) == ["path"] else settings
 
     def _anchor(self, value: Any) -> Any:
@@ -85,6 +87,10 @@ def plugin(
 ) -> Plugin:
     """Names a Wasm module by its ``path``, or a subprocess plugin by its ``command``.
 
+    ``path`` may be a reference to a registry, such as ``"oci://HOST/acme/aug:^1.2"``. Then ``lock``
+    names a lock file, which pins it from its first use. ``locked=True`` refuses what that file
+    lacks, and ``offline=True`` refuses to contact a server.
+
     ``name`` prefixes the ids of its steps, and so takes part in their random numbers. It defaults
     to the file's name, or to its folder's for ``plugin.wasm``. Other keywords, such as limits and
     assets, are the keys of the plugin's entry in a pipeline document.
@@ -101,8 +107,8 @@ def plugin(
 def _default_name(words: list[str]) -> str:
     """Names a plugin after its module, its script, or else the last word of its command."""
     word = next((word for word in words[1:] if os.path.isfile(word)), words[-1])
-    if "://" in word:
-        word = re.sub(r"[:@][^/]*$", "", word)  # a tag or a digest
+    if not word.endswith((".wasm", ".py")):
+        word = re.sub(r"(@sha256)?:[^/]*$", "", word)  # a tag, a range or a digest
     parts = os.path.splitext(os.path.abspath(word))[0].split(os.sep)
     name = next((part for part in reversed(parts) if part not in _GENERIC), "plugin")
     return re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)

@@ -44,6 +44,7 @@ def submit(engine: Engine, method: str, document: Document, **arguments: Any) ->
     """Calls a method that takes a document."""
     path = document.path or os.path.join(document.directory, _UNSAVED)
     arguments.update(text=document.text, path=path, saved=document.path is not None)
+    arguments.update(pinning=dict(document.pinning))
     try:
         return engine.call(method, **arguments)
     except PipelineError as error:

@@ -1,0 +1,150 @@
+package published
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/registry"
+)
+
+// LockExtension ends the name of a pipeline's lock file.
+const LockExtension = ".lock"
+
+// lockPath is the lock file of one of a document's plugins.
+func lockPath(doc *pipeline.Document, p pipeline.Plugin) (string, error) {
+	if p.Pinning.Lock != "" {
+		return storage.Resolve(doc.Dir, p.Pinning.Lock)
+	}
+	name := filepath.Base(doc.Path)
+	return cmp.Or(doc.Pinning.Lock, filepath.Join(doc.Dir, strings.TrimSuffix(name, filepath.Ext(name))+LockExtension)), nil
+}
+
+// Fetch returns the plugin that an entry of a document means. A lock file that the entry itself names
+// gains it on first use, since a pipeline that is built in code has no file to run `lock` on.
+func Fetch(ctx context.Context, doc *pipeline.Document, p pipeline.Plugin, log *slog.Logger) (*registry.Plugin, error) {
+	client, err := Client(log, doc.Pinning.Offline || p.Pinning.Offline)
+	if err != nil {
+		return nil, err
+	}
+	path, err := lockPath(doc, p)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := registry.ReadLock(path)
+	if err != nil {
+		return nil, err
+	}
+	reference, pinned, err := lock.Pin(p.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if !pinned && (doc.Pinning.Locked || p.Pinning.Locked || isSet("CEDAR_LOCKED")) {
+		return nil, fmt.Errorf("the run is locked, and %s does not pin %s: run `cedar-engine lock` on the pipeline, "+
+			"or in Python give ce.plugin() a lock= file and run once unlocked", filepath.Base(path), p.Ref)
+	}
+	plugin, err := Pull(ctx, client, reference)
+	if err != nil || pinned {
+		return plugin, err
+	}
+	if p.Pinning.Lock == "" {
+		log.Info(fmt.Sprintf("plugin %s is not locked; today it is %s@%s", p.Name, plugin.Reference, plugin.Digest))
+		return plugin, nil
+	}
+	// Of ranks that start together the first decides, in case the tag moves meanwhile.
+	if err := registry.UpdateLock(path, func(l registry.Lock) { l[p.Ref], lock = cmp.Or(l[p.Ref], plugin.Digest), l }); err != nil {
+		return nil, err
+	}
+	return Pull(ctx, client, p.Ref+"@"+lock[p.Ref])
+}
+
+// Pin is one entry of a lock file, after Lock.
+type Pin struct {
+	File, Reference string
+	Plugin          *registry.Plugin
+	Was             string // its digest before, if it had one
+}
+
+// LockDocument pins and stores all of a document's plugins from registries. Its own lock file loses
+// the entries that it no longer uses. One that an entry names may serve other pipelines, and loses none.
+func LockDocument(ctx context.Context, client *registry.Client, doc *pipeline.Document, update bool) (pins []Pin, err error) {
+	own, _ := lockPath(doc, pipeline.Plugin{})
+	references := map[string][]string{own: nil}
+	for _, p := range doc.Plugins {
+		if registry.IsReference(p.Ref) {
+			path, err := lockPath(doc, p)
+			if err != nil {
+				return nil, err
+			}
+			references[path] = append(references[path], p.Ref)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(references)) {
+		more, err := lockReferences(ctx, client, path, references[path], update, path == own)
+		if err != nil {
+			return nil, err
+		}
+		pins = append(pins, more...)
+	}
+	return pins, nil
+}
+
+// LockFile stores, and may update, all that a lock file pins.
+func LockFile(ctx context.Context, client *registry.Client, path string, update bool) ([]Pin, error) {
+	lock, err := registry.ReadLock(path)
+	if err != nil {
+		return nil, err
+	}
+	return lockReferences(ctx, client, path, slices.Collect(maps.Keys(lock)), update, false)
+}
+
+// lockReferences changes the file only once it has all the plugins.
+func lockReferences(ctx context.Context, client *registry.Client, path string, references []string, update, prune bool) (pins []Pin, err error) {
+	old, err := registry.ReadLock(path)
+	if err != nil || len(old)+len(references) == 0 {
+		return nil, err
+	}
+	fresh := registry.Lock{}
+	slices.Sort(references)
+	for _, written := range slices.Compact(references) {
+		reference, _, err := old.Pin(written)
+		if err != nil {
+			return nil, err
+		} else if update {
+			reference = written
+		}
+		plugin, err := Pull(ctx, client, reference)
+		if err != nil {
+			return nil, err
+		}
+		fresh[written], pins = plugin.Digest, append(pins, Pin{path, written, plugin, old[written]})
+	}
+	if maps.Equal(old, fresh) {
+		return pins, nil // The file may be read-only.
+	}
+	return pins, registry.UpdateLock(path, func(lock registry.Lock) {
+		if prune {
+			clear(lock)
+		}
+		maps.Copy(lock, fresh)
+	})
+}
+
+func (p Pin) String() string {
+	text := p.Reference
+	if _, tag, _ := strings.Cut(filepath.Base(p.Plugin.Reference), ":"); !strings.HasPrefix(p.Reference+"@", p.Plugin.Reference+"@") {
+		text += " (" + tag + ")"
+	}
+	text += " is " + p.Plugin.Digest
+	if p.Was != "" && p.Was != p.Plugin.Digest {
+		text += ", and was " + p.Was
+	}
+	return text
+}

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Usage: publish-examples.sh PROJECT...
+# Builds example plugins, and pushes each to the local registry as examples/FOLDER:1.0.0.
+set -euo pipefail
+
+for project in "$@"; do
+	assets=()
+	for file in "$project"/*.txt; do
+		if [[ -f $file ]]; then assets+=(--asset "$(basename "$file" .txt)=$file"); fi
+	done
+	"${CEDAR_ENGINE:-cedar-engine}" plugin push "$project" "examples/$(basename "$project"):1.0.0" "${assets[@]}"
+done
