@@ -52,7 +52,7 @@ def assert_as_pillow(decode, files, pillow_mode="RGB", **params):
     wrong = []
     for name, data in files.items():
         image = Image.open(io.BytesIO(data))
-        if image.mode.startswith("I;16"):  # Pillow would clip these, where they need scaling.
+        if image.mode.startswith("I"):  # Pillow would clip these, where they need scaling.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         if params.get("exif"):
             image = ImageOps.exif_transpose(image)
@@ -118,12 +118,26 @@ def bmps():
     }
 
 
+def netpbms():
+    noise = RNG.bytes(7 * 5 * 6)
+    return {
+        "plain-pbm": b"P1\n# made by hand\n4 2\n0110\n1 0 0 1",
+        "plain-pgm": b"P2 3 2 15\n0 3 7 # a row\n8 14 15\n",
+        "plain-ppm": b"P3\r\n2 1\r\n1000\r\n0 100 500 900 999 1000\r\n",
+        "ppm-starting-with-spaces": b"P6 2 1 255\n \n\t#ab",
+        "ppm-of-6-bits": b"P6 7 5 63\n" + bytes(byte % 64 for byte in noise),
+        "ppm-of-16-bits": b"P6 7 5 65535\n" + noise,
+        "pgm-of-16-bits": b"P5 7 5 65535\n" + noise,
+    }
+
+
 def other_formats():
     modes = {
         "PNG": ["1", "L", "LA", "P", "RGB", "RGBA"],
         "BMP": ["1", "L", "P", "RGB", "RGBA"],
         "GIF": ["L", "P"],
         "TIFF": ["1", "L", "P", "RGB", "RGBA"],
+        "PPM": ["1", "L", "RGB"],
         "WEBP": ["RGB", "RGBA"],
     }
     files = {f"{k}-{m}.JPEG": encode(picture(m), k) for k in modes for m in modes[k]}
@@ -153,7 +167,7 @@ def other_formats():
     ("mode", "pillow_mode"), [("rgb", "RGB"), ("gray", "L"), ("rgb_alpha", "RGBA")]
 )
 def test_every_form_equals_pillow(decode, mode, pillow_mode):
-    assert_as_pillow(decode, jpegs() | bmps() | other_formats(), pillow_mode, mode=mode)
+    assert_as_pillow(decode, jpegs() | bmps() | netpbms() | other_formats(), pillow_mode, mode=mode)
 
 
 @pytest.mark.filterwarnings("ignore:Palette images with Transparency")
@@ -216,6 +230,8 @@ BROKEN = {
     "empty.jpg": (b"", "empty"),
     "page.jpg": (b"<html>Not found</html>", "<html>"),
     "huge.jpg": (resampled(encode(picture(), "JPEG"), 0x22, (60000, 60000)), "178956970 pixels"),
+    "huge.ppm": (b"P6 60000 60000 255\n", "max_pixels"),
+    "cut.ppm": (cut("PPM"), "cut short"),
     "huge.png": (huge_png(), "max_pixels"),
     "progressive.jpg": (cut("JPEG", progressive=True), "cut short"),
     **{f"cut.{k}": (cut(k), "cut short") for k in ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")},

@@ -27,7 +27,7 @@ func decode() op.Operator {
 	const pillowLimit = 178956970
 	o := operator(op.Spec{
 		Name: "image.decode",
-		Doc: "Decodes a JPEG, PNG, WebP, BMP, GIF or TIFF file to uint8, height x width x channel. " +
+		Doc: "Decodes a JPEG, PNG, WebP, BMP, GIF, TIFF or Netpbm file to uint8, height x width x channel. " +
 			"The format is told from the first bytes, not from the name.",
 		Params: []op.Param{
 			{

@@ -1,4 +1,4 @@
-// Package codec decodes PNG, WebP, BMP, GIF and TIFF files, whole, to the pixels that Pillow gives.
+// Package codec decodes PNG, WebP, BMP, GIF, TIFF and Netpbm files, whole, to the pixels that Pillow gives.
 package codec
 
 import (
@@ -27,6 +27,7 @@ var (
 	webpFormat = Format{"WebP", webpSize, decodeWebP, func(data []byte) []byte { return webpChunk(data[webpHeader:], "EXIF") }}
 	bmpFormat  = Format{"BMP", bmpSize, decodeBMP, noExif}
 	gifFormat  = Format{"GIF", gifSize, decodeGIF, noExif}
+	pnmFormat  = Format{"Netpbm image", netpbmSize, decodeNetpbm, noExif}
 	tiffFormat = Format{"TIFF", sizeFrom(tiff.DecodeConfig), decodeTIFF, func(data []byte) []byte { return data }}
 )
 
@@ -46,6 +47,8 @@ func Detect(data []byte) (*Format, error) {
 		return &gifFormat, nil
 	case at(0, "II*\x00"), at(0, "MM\x00*"):
 		return &tiffFormat, nil
+	case isNetpbm(data):
+		return &pnmFormat, nil
 	case len(data) == 0:
 		return nil, errors.New("the file is empty; restore it or remove it")
 	case at(0, "II+\x00"), at(0, "MM\x00+"):
@@ -53,7 +56,7 @@ func Detect(data []byte) (*Format, error) {
 	case at(4, "ftyp"):
 		return nil, errors.New("the file is AVIF, HEIF or a video, which cannot be decoded; convert it to JPEG or PNG")
 	}
-	return nil, fmt.Errorf("the file is not a JPEG, PNG, WebP, BMP, GIF or TIFF image: it starts with %q", data[:min(len(data), 16)])
+	return nil, fmt.Errorf("the file is not a JPEG, PNG, WebP, BMP, GIF, TIFF or Netpbm image: it starts with %q", data[:min(len(data), 16)])
 }
 
 // Size reads the image's size from its header.

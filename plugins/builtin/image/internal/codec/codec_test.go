@@ -73,6 +73,9 @@ func FuzzDecode(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Add(photograph.Bytes())
+	for _, netpbm := range []string{"P1 2 1 01", "P2 1 1 9 #\n4", "P3 1 1 300 1 2 3", "P4 9 1 ab", "P5 1 1 999 ab", "P6 1 1 255 abc"} {
+		f.Add([]byte(netpbm))
+	}
 	lossless := riffChunk("VP8L", []byte("\x2f\x00\x00\x00\x00\x88\x88\x08"))
 	f.Add(webpFile(lossless))
 	f.Add(webpFile(append(riffChunk("VP8X", []byte{2, 0, 0, 0, 3, 0, 0, 3, 0, 0}), riffChunk("ANMF", append(make([]byte, 16), lossless...))...)))
