@@ -111,7 +111,7 @@ func (l *Loader) Restore(data []byte, strict bool) error {
 		return err
 	}
 	if differences := c.differences(l.identity()); strict && len(differences) > 0 {
-		return usage("the checkpoint does not fit this pipeline: %s. To keep its position anyway, load it with strict=False",
+		return usage("the checkpoint does not fit this pipeline: %s. To keep its position anyway, pass strict=False in Python, or --strict=false to run",
 			strings.Join(differences, "; "))
 	}
 	layout, at, err := l.resumeAt(c)

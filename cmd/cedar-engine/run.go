@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,7 @@ func newRunCommand() *cobra.Command {
 	flags.Int64Var(&r.MaxBatches, "max-batches", 0, "stop after `N` batches of this run")
 	flags.StringVar(&r.Out, "out", "", "write each batch to `DIR`/eEEE-bBBBBBB.npz")
 	flags.StringVar(&r.Checkpoint, "checkpoint", "", "resume from `FILE` if it exists, and save to it")
+	flags.BoolVar(&r.Strict, "strict", true, "refuse a checkpoint that does not fit; --strict=false keeps its position anyway")
 	flags.DurationVar(&r.SaveEvery, "checkpoint-every", 5*time.Second, "save the checkpoint after each `INTERVAL`")
 	flags.BoolVar(&r.Digest, "digest", false, "add a SHA-256 of all batches to the summary")
 	flags.BoolVar(&r.json, "json", false, "print the summary as one JSON object")
@@ -34,6 +36,9 @@ func newRunCommand() *cobra.Command {
 func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	if r.Epochs < 1 || r.MaxBatches < 0 {
 		return usagef("--epochs must be at least 1, and --max-batches cannot be negative")
+	}
+	if !cmd.Flags().Changed("max-batches") {
+		r.MaxBatches = math.MaxInt64
 	}
 	r.Started, r.Bar, r.options.Epochs = runner.Now(), progress.New(cmd.ErrOrStderr()), r.Epochs
 	loader, err := r.open(args[0], r.Bar)

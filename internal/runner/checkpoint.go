@@ -24,7 +24,7 @@ func (r *runner) resume() error {
 		return nil
 	}
 	if err == nil {
-		err = r.loader.Restore(data, true)
+		err = r.loader.Restore(data, r.Strict)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot resume from %s: %w", r.Checkpoint, err)

@@ -22,9 +22,10 @@ var ErrInterrupted = errors.New("interrupted")
 // Options say how far to run and what to keep.
 type Options struct {
 	Epochs     int64 // run until this many are complete, those before a resume included
-	MaxBatches int64 // of this run; 0 is no limit
+	MaxBatches int64 // of this run
 	Out        string
 	Checkpoint string
+	Strict     bool // refuses a checkpoint that does not fit the pipeline
 	SaveEvery  time.Duration
 	Digest     bool
 	Started    Clock // the summary's times count from here
@@ -84,7 +85,7 @@ func (r *runner) prepare() error {
 
 func (r *runner) finished() bool {
 	epoch, _ := r.loader.Position()
-	return epoch >= r.Epochs || r.MaxBatches > 0 && r.summary.Batches >= r.MaxBatches
+	return epoch >= r.Epochs || r.summary.Batches >= r.MaxBatches
 }
 
 func (r *runner) runEpoch(ctx context.Context) error {
