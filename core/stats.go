@@ -88,7 +88,11 @@ func newStats(r exec.Reading, tuning exec.Tuning) Stats {
 func (s Stats) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s samples in %s batches, %d skipped, %d retried.\n", humanize.Comma(s.Samples), humanize.Comma(s.Batches), s.Skipped, s.Retries)
-	fmt.Fprintf(&b, "The trainer waited %.2f s. That is the most that a faster loader could save. It waited for:\n", s.WaitSeconds)
+	fmt.Fprintf(&b, "The trainer waited %.2f s. That is the most that a faster loader could save.", s.WaitSeconds)
+	if len(s.Steps) > 0 {
+		b.WriteString(" It waited for:")
+	}
+	b.WriteString("\n")
 	for _, step := range s.Steps {
 		fmt.Fprintf(&b, "  %7.2f s  %s (%s a sample)\n", step.WaitSeconds, step.Name, micros(1e9*step.Seconds/float64(step.Samples)))
 	}

@@ -3,6 +3,7 @@ package op
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -52,17 +53,26 @@ func nearest(name string, valid []string) string {
 		return ""
 	}
 	name = strings.ToLower(name)
-	best, bestDistance := "", max(2, len(name)*2/5)+1
+	best, bestDistance := "", math.MaxInt
 	for _, candidate := range slices.Sorted(slices.Values(valid)) {
 		distance := editDistance(name, strings.ToLower(candidate))
 		if _, short, ok := strings.Cut(candidate, "."); ok {
 			distance = min(distance, editDistance(name, short)+1)
 		}
-		if distance < bestDistance {
+		// A shared start, such as "image.random_", does not make two names alike.
+		if distance < bestDistance && distance <= max(2, (len(name)-sharedStart(name, candidate))*2/5) {
 			best, bestDistance = candidate, distance
 		}
 	}
 	return best
+}
+
+func sharedStart(a, b string) int {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
 }
 
 func editDistance(a, b string) int {

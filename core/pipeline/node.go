@@ -3,6 +3,7 @@ package pipeline
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
@@ -90,6 +91,8 @@ func (n node) entries(what string) ([]entry, error) {
 			}
 		case e.key.Kind != yaml.ScalarNode:
 			return nil, e.key.pos().Errorf("a key must be a name")
+		case n.Style&yaml.FlowStyle != 0 && e.key.Style == 0 && e.value.isNull() && e.value.Value == "" && strings.Contains(e.name, ":"):
+			return nil, e.key.pos().Errorf("%q needs a space after the colon, or else it is one word", e.name)
 		case seen[e.name]:
 			return nil, e.key.pos().Errorf("the key %q appears twice", e.name)
 		default:

@@ -112,7 +112,7 @@ func parseYAML(data []byte, path string) (node, error) {
 	case err != nil:
 		if m := syntaxError.FindStringSubmatch(err.Error()); m != nil {
 			line, _ := strconv.Atoi(m[1])
-			return node{}, Pos{path, line, 1}.Errorf("not valid YAML: %s", m[2])
+			return node{}, Pos{path, line, 1}.Errorf("not valid YAML: %s%s", m[2], tabAdvice(data, line))
 		}
 		return node{}, whole.Errorf("not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
@@ -121,6 +121,16 @@ func parseYAML(data []byte, path string) (node, error) {
 	}
 	root, budget := node{&document, path}.child(0), maxValues
 	return root, root.checkSize(0, &budget)
+}
+
+// tabAdvice names a tab in a line's indentation, which the parser's own messages may not.
+func tabAdvice(data []byte, number int) string {
+	for line := range bytes.Lines(data) {
+		if number--; number == 0 && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) {
+			return "; indent with spaces, not tabs"
+		}
+	}
+	return ""
 }
 
 func (d *Document) readSeed(n node) error {
@@ -224,7 +234,12 @@ func (d *Document) readTuning(n node) error {
 	err := n.read("tuning", readers{
 		"workers": func(n node) error { return n.count("workers", &t.Workers) },
 		"memory":  func(n node) error { return n.size("memory", &t.Memory) },
-		"cache":   func(n node) error { return n.read("cache", cache) },
+		"cache": func(n node) error {
+			if n.isScalar() {
+				return n.pos().Errorf("cache must be a map: `{memory: 0}` turns it off, and `{dir: FOLDER}` keeps it on disk")
+			}
+			return n.read("cache", cache)
+		},
 	})
 	if t.CacheDir != "" && !filepath.IsAbs(t.CacheDir) {
 		t.CacheDir = filepath.Join(d.Dir, t.CacheDir)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/core/plan/advice"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
@@ -60,13 +61,13 @@ func (b builder) source(written pipeline.Step) error {
 
 func (b builder) unknown(what string, written pipeline.Step) error {
 	var names []string
-	if what == "operator" {
-		names = append(names, pipeline.AnyOrder)
-	}
 	for _, spec := range b.catalog.Specs() {
 		if (spec.Kind == op.Reader) == (what == "source") {
 			names = append(names, spec.Name)
 		}
+	}
+	if what == "operator" {
+		return written.Pos.Errorf("%w", advice.UnknownOperator(written.Op, append(names, pipeline.AnyOrder)))
 	}
 	return written.Pos.Errorf("%w", op.Unknown(what, written.Op, names))
 }

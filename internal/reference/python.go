@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan/advice"
 )
 
 // PythonMark is the first line of every generated Python file.
@@ -33,7 +34,7 @@ func Python(specs []op.Spec) map[string]string {
 	for _, module := range slices.Sorted(maps.Keys(bodies)) {
 		if module != "" {
 			families = append(families, module)
-			files[module+".py"] = pythonFile("The "+module+" operators.", nil, all(exports[module])+bodies[module])
+			files[module+".py"] = pythonFile("The "+module+" operators.", nil, all(exports[module])+bodies[module]+counterparts(module))
 		}
 	}
 	files["_builtins.py"] = pythonFile("The sources, and the operators of no family.", families,
@@ -59,6 +60,29 @@ func all(names []string) string {
 	return text + "]\n"
 }
 
+// counterparts writes the function that answers for the names which a family lacks.
+func counterparts(module string) string {
+	table := ""
+	for _, c := range advice.Counterparts() {
+		if owner, short := family(c.Name); owner == module {
+			table += fmt.Sprintf("            %q: %q,\n", short, c.Advice)
+		}
+	}
+	if table == "" {
+		return ""
+	}
+	return fmt.Sprintf(missingName, module, table)
+}
+
+const missingName = `
+
+if not TYPE_CHECKING:  # A type checker would take every name to exist.
+
+    def __getattr__(name: str) -> Any:
+        raise no_operator(%q, name, __all__, {
+%s        })
+`
+
 // pythonFile puts before body the imports that its code uses.
 func pythonFile(doc string, families []string, body string) string {
 	code := regexp.MustCompile(`(?s)""".*?"""|"[^"\n]*"`).ReplaceAllString(body, "")
@@ -71,11 +95,11 @@ func pythonFile(doc string, families []string, body string) string {
 		}
 		return "from " + module + " import " + strings.Join(names, ", ") + "\n"
 	}
-	standard := from("collections.abc", "Sequence") + from("typing", "Any", "Literal", "TypeVar")
+	standard := from("collections.abc", "Sequence") + from("typing", "TYPE_CHECKING", "Any", "Literal", "TypeVar")
 	if strings.Contains(code, "abc.ABC") {
 		standard = "import abc\n" + standard
 	}
-	local := from("._pipeline", "Pipeline", "new_source") +
+	local := from("._advice", "no_operator") + from("._pipeline", "Pipeline", "new_source") +
 		from("._step", "After", "PathLike", "Step", "StepLike", "makes_step", "new_step", "unless")
 	if len(families) > 0 {
 		local = "from . import " + strings.Join(families, ", ") + "\n" + local

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan/advice"
 )
 
 // List gives each Spec's name, summary and parameters.
@@ -65,7 +66,7 @@ func Select(specs []op.Spec, name string) ([]op.Spec, error) {
 		names = append(names, s.Name)
 	}
 	if len(members) == 0 {
-		return nil, op.Unknown("operator", name, names)
+		return nil, advice.UnknownOperator(name, names)
 	}
 	return members, nil
 }

@@ -6,14 +6,15 @@ import json
 import operator
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeAlias
 
 from . import _formats, _ranks, _requests
+from ._advice import DATALOADER_ATTRIBUTES
 from ._batches import Reader
 from ._connection import END, NEXT, log
 from ._document import Document
 from ._engine import Engine
-from .errors import EngineError
+from .errors import EngineError, PipelineError
 
 Batch: TypeAlias = dict[str, Any]
 
@@ -110,6 +111,8 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
         """Makes the next pass go on from a state. ``strict=False`` accepts one that differs."""
+        if not isinstance(state, Mapping):
+            raise PipelineError(f"a state is what state_dict() returns, not {type(state).__name__}")
         self._move("restore", state=json.dumps(dict(state)), strict=strict)
 
     def stats(self) -> Stats:
@@ -153,6 +156,13 @@ class Loader:
         schema = result["schema"]
         return Output(schema["fields"] or {}, schema.get("open", False), result["batch_size"])
 
+    if not TYPE_CHECKING:  # A type checker would take every name to exist.
+
+        def __getattr__(self, name: str) -> Any:
+            if advice := DATALOADER_ATTRIBUTES.get(name):
+                raise AttributeError(f"unlike a DataLoader, a loader has no {name}: {advice}")
+            return object.__getattribute__(self, name)
+
     def _move(self, method: str, **arguments: Any) -> None:
         position = self._engine.call(method, **arguments)
         self._epoch, self._length = position["epoch"], position["length"]
@@ -185,6 +195,12 @@ class _Pass:
 
     def __iter__(self) -> _Pass:
         return self
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __bool__(self) -> bool:
+        return True
 
     def __next__(self) -> Batch:
         if self._done:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from . import _requests
+from ._advice import refuses_dataloader_arguments
 from ._document import PYTHON_SETTINGS, VERSION, Document, read, write
 from ._step import CallKind, PathLike, Step, StepLike, any_order, as_step, new_step, plain
 from ._stream_methods import StreamMethods
@@ -141,6 +142,7 @@ class Pipeline(StreamMethods):
         with _requests.opened(self._document(), {}) as engine:
             return _requests.preview(engine, key, epoch, count, out)
 
+    @refuses_dataloader_arguments
     def loader(
         self,
         format: Literal["numpy", "torch", "jax"] = "numpy",
@@ -188,6 +190,10 @@ class Pipeline(StreamMethods):
 
     def __repr__(self) -> str:
         return f"<Pipeline {' | '.join(repr(step) for step in (self._source, *self._steps))}>"
+
+    def __getitem__(self, index: object) -> NoReturn:
+        # Python's iteration ends up here too.
+        raise TypeError("a pipeline only describes batches: iterate over pipeline.loader()")
 
     def _apply(
         self,

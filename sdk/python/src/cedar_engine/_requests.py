@@ -30,9 +30,13 @@ def options(
     chosen: dict[str, Any] = {"uneven": uneven}
     for name, count in counts.items():
         if count is not None:
-            if count < 1:
-                raise PipelineError(f"{name} must be at least 1, or None for automatic: {count}")
+            if not hasattr(count, "__index__") or count < 1:
+                raise PipelineError(
+                    f"{name} must be at least 1 and an integer, or None for automatic: {count!r}"
+                )
             chosen[name] = operator.index(count)
+    if isinstance(optimize, bool):
+        raise PipelineError('optimize takes "all", "none" or a list of names, and not a bool')
     if optimize is not None:
         chosen["optimize"] = optimize if isinstance(optimize, str) else ",".join(optimize) or "none"
     if plan is not None:

@@ -8,6 +8,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
+from ._advice import warn_of_bare_transform
+
 if TYPE_CHECKING:
     from ._plugin import Plugin
 
@@ -100,6 +102,7 @@ def as_step(item: StepLike, kind: CallKind = "map", deterministic: bool = False)
         raise TypeError(f"a step is an operator such as image.decode() or a callable, not {item!r}")
     if name := getattr(item, "_cedar_operator", None):
         raise TypeError(f"{name} makes a step when it is called: write {name}()")
+    warn_of_bare_transform(item)
     name = getattr(item, "__name__", type(item).__name__)
     return Step(name, call=Call(item, kind, deterministic))
 

@@ -6,8 +6,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from ._advice import no_operator
 from ._step import After, Step, makes_step, new_step, unless
 
 __all__ = [
@@ -137,8 +138,8 @@ def decode(
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Decodes a JPEG, PNG, WebP, BMP, GIF or TIFF file to uint8, height x width x channel. The format
-    is told from the first bytes, not from the name.
+    """Decodes a JPEG, PNG, WebP, BMP, GIF, TIFF or Netpbm file to uint8, height x width x channel. The
+    format is told from the first bytes, not from the name.
 
     Args:
         mode: The channels. mask gives height x width, and keeps palette indexes or grey levels as
@@ -614,3 +615,18 @@ def trivial_augment_wide(
         "interpolation": unless(interpolation, "nearest"),
         "fill": fill,
     }, id=id, field=field, after=after)
+
+
+if not TYPE_CHECKING:  # A type checker would take every name to exist.
+
+    def __getattr__(name: str) -> Any:
+        raise no_operator("image", name, __all__, {
+            "compose": "list the steps one after another",
+            "convert_image_dtype": "use image.to_float",
+            "pil_to_tensor": "use image.channels_first",
+            "random_horizontal_flip": "use image.random_flip",
+            "random_vertical_flip": "use image.random_flip with the direction vertical",
+            "to_dtype": "use image.to_float",
+            "to_image": "use image.channels_first",
+            "to_tensor": "use image.to_float and then image.channels_first",
+        })

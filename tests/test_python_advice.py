@@ -1,0 +1,65 @@
+"""What a user of PyTorch writes by habit gets an answer that says what to write instead."""
+
+import inspect
+import warnings
+
+import pytest
+
+import cedar_engine as ce
+from cedar_engine import image
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("random_vertical_flip", "direction vertical"),
+        ("RandomHorizontalFlip", "use image.random_flip$"),
+        ("ToTensor", "image.to_float and then image.channels_first"),
+        ("RandomResizedCrop", r"did you mean image.random_resized_crop\?"),
+        ("resze", r"did you mean image.resize\?"),
+        ("random_rotation", "from_torchvision"),
+    ],
+)
+def test_a_name_from_torchvision(name, advice):
+    with pytest.raises(AttributeError, match=advice):
+        getattr(image, name)
+
+
+def test_arguments_of_a_dataloader():
+    pipeline = ce.image_folder("data")
+    with pytest.raises(TypeError, match=r"(?s)\.batch\(size\).*workers=.*\.shuffle\(\)"):
+        pipeline.loader(batch_size=4, shuffle=True, num_workers=2)
+    with pytest.raises(ce.PipelineError, match=r"workers .* integer.*'4'"):
+        pipeline.loader(workers="4")
+    with pytest.raises(ce.PipelineError, match='"none"'):
+        pipeline.loader(optimize=False)
+    with pytest.raises(TypeError, match=r"pipeline.loader\(\)"):
+        list(pipeline)
+    assert "workers" in inspect.signature(pipeline.loader).parameters
+
+
+def test_members_of_a_dataloader(engine, image_folder):
+    with ce.image_folder(image_folder).batch(4).loader() as loader:
+        assert "waited for" not in str(loader.stats())
+        assert len(iter(loader)) == len(list(loader))
+        with pytest.raises(AttributeError, match=r"loader\.classes"):
+            _ = loader.dataset
+        with pytest.raises(AttributeError, match="has no attribute 'other'"):
+            _ = loader.other
+        with pytest.raises(ce.PipelineError, match=r"state_dict\(\) returns, not str"):
+            loader.load_state_dict("state.json")
+
+
+def test_a_transform_that_would_do_nothing_is_warned_of():
+    import numpy as np
+    from torchvision.transforms import v2
+
+    pipeline, flip = ce.image_folder("data"), v2.RandomHorizontalFlip(p=1)
+    pixels = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
+    assert flip({"image": pixels})["image"] is pixels
+    for transform in (flip, v2.Compose([flip, v2.ToImage()])):
+        with pytest.warns(UserWarning, match="RandomHorizontalFlip .*from_torchvision"):
+            pipeline.map(transform)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        pipeline.map(ce.from_torchvision(flip), v2.Compose([v2.ToImage(), flip]))
