@@ -14,4 +14,4 @@ steps:
   - audio.time_mask: {time_mask_param: 80}
   - audio.frequency_mask: {freq_mask_param: 80}
   - audio.mel_scale: {n_mels: 256}
-  - batch: {size: 8, fields: {audio: list}}
+  - batch: {size: 32, fields: {audio: {pad_value: 0}}}

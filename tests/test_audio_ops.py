@@ -184,6 +184,4 @@ def test_the_example_gives_the_same_bytes_under_any_plan(run_pipeline, repo, tmp
     plain = run_pipeline(document, "--epochs", 3, "--workers", 1, "--optimize", "none")
     assert run_pipeline(document, "--epochs", 3, "--workers", 3).digest == plain.digest
 
-    document["steps"][-1] = {"batch": {"size": 9}}
-    document["steps"].insert(2, {"audio.pad_or_trim": {"length": 48000}})
-    assert run_pipeline(document).column("audio").shape == (9, 1, 256, 52)
+    assert plain.column("audio").shape == (27, 1, 256, 52)

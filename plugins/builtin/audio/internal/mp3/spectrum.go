@@ -109,7 +109,11 @@ func unjoin(left, right *spectrum, h header, g *granule, f *factors) {
 		if i >= len(bands)-top {
 			from -= top
 		}
-		l, r, ok := panning(h, g, int(f.value[from]), int(f.bits[from]))
+		position, bits := int(f.value[from]), int(f.bits[from])
+		if from <= last[b.window] { // That band is no intensity band, so this one stands in the middle.
+			position, bits = 3*(h.granules()-1), 0
+		}
+		l, r, ok := panning(h, g, position, bits)
 		for _, at := range g.layout.place[b.start:b.end] {
 			if ok && i > last[b.window] {
 				left[at], right[at] = left[at]*l, left[at]*r

@@ -1,0 +1,83 @@
+package audio
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"path/filepath"
+	"testing"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+func encodedFiles(t testing.TB) (files [][]byte) {
+	paths, _ := filepath.Glob("testdata/*.*")
+	for _, path := range paths {
+		files = append(files, fileSample(t, path).Fields[0].Value.Data)
+	}
+	return files
+}
+
+// sealPages corrects the checksums of Ogg pages, so that damage reaches the Vorbis decoder.
+func sealPages(data []byte) {
+	for len(data) > 27 && bytes.HasPrefix(data, []byte("OggS")) {
+		size := min(27+int(data[26]), len(data))
+		for _, n := range data[27:size] {
+			size += int(n)
+		}
+		if size > len(data) {
+			return
+		}
+		clear(data[22:26])
+		var crc uint32
+		for _, b := range data[:size] {
+			crc ^= uint32(b) << 24
+			for range 8 {
+				crc = crc<<1 ^ crc>>31*0x04c11db7
+			}
+		}
+		binary.LittleEndian.PutUint32(data[22:], crc)
+		data = data[size:]
+	}
+}
+
+// checkDecoding requires that data never panics a decoder, and gives one result whatever was decoded before.
+func checkDecoding(t *testing.T, data []byte) {
+	data = bytes.Clone(data)
+	sealPages(data)
+	first, second := sink{chunk: &op.Chunk{}, limit: 1 << 18}, sink{chunk: &op.Chunk{Memory: dirty{}}, limit: 1 << 18}
+	err, again := decodeFile(data, &first), decodeFile(data, &second)
+	if (err == nil) != (again == nil) || err == nil && !first.clip.Equal(second.clip) {
+		t.Errorf("two decodings differ: %v, %v", err, again)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, data := range encodedFiles(f) {
+		f.Add(data)
+	}
+	f.Fuzz(checkDecoding)
+}
+
+func TestDamagedFiles(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, whole := range encodedFiles(t) {
+		for range 500 {
+			data := bytes.Clone(whole)
+			for range 1 + rng.IntN(3) {
+				data[rng.IntN(1+rng.IntN(len(data)))] ^= 1 << rng.IntN(8)
+			}
+			checkDecoding(t, data)
+		}
+	}
+}
+
+func TestEveryCutIsAnError(t *testing.T) {
+	for i, whole := range encodedFiles(t) {
+		for size := 0; size < len(whole); size += 1 + size/1000 {
+			if decodeFile(whole[:size], &sink{chunk: &op.Chunk{}, limit: 1 << 18}) == nil {
+				t.Fatalf("file %d: its first %d of %d bytes decode", i, size, len(whole))
+			}
+		}
+	}
+}
