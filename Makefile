@@ -32,7 +32,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: build generate demo cutout publish-examples setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
-.PHONY: bench bench-text bench-optimizer bench-plugins bench-sources
+.PHONY: bench bench-text bench-optimizer bench-plugins bench-sources bench-speech
 
 build: system
 	go build -o $(ENGINE) ./cmd/cedar-engine
@@ -105,6 +105,9 @@ bench-optimizer: build $(VENV)/.dev
 
 bench-sources: build $(VENV)/.dev
 	$(BENCH) sources
+
+bench-speech: build $(VENV)/.dev
+	$(BENCH) speech
 
 bench-plugins: cutout $(VENV)/.dev
 	$(BENCH) plugins

@@ -13,6 +13,7 @@ from bench import (
     suite_optimizer,
     suite_plugins,
     suite_sources,
+    suite_speech,
     suite_text,
 )
 from bench.programs import Unavailable
@@ -24,6 +25,7 @@ SUITES: dict[str, Sequence[Callable[..., Iterator[str]]]] = {
     "optimizer": suite_optimizer.CASES,
     "plugins": suite_plugins.CASES,
     "sources": suite_sources.CASES,
+    "speech": suite_speech.CASES,
     "text": suite_text.CASES,
 }
 
@@ -35,10 +37,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", type=Path, help="a folder of JPEGs to draw the images from")
     parser.add_argument("--images", type=int, default=2000, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=2, help="of a run; default: %(default)s")
-    parser.add_argument("--rounds", type=int, help="default: 3 for optimizer, else 5")
+    parser.add_argument("--rounds", type=int, help="default: 3 for optimizer and speech, else 5")
     args = parser.parse_args()
     if args.rounds is None:
-        args.rounds = 3 if args.suite == "optimizer" else 5
+        args.rounds = 3 if args.suite in ("optimizer", "speech") else 5
     if min(args.images, args.seconds, args.rounds) <= 0:
         parser.error("--images, --seconds and --rounds must be positive")
     names = [case.__name__ for case in SUITES[args.suite]]
@@ -50,7 +52,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_arguments()
-    session = Session(dataset.prepare(args.data, args.images), args.seconds, args.rounds)
+    prepare = suite_speech.prepare if args.suite == "speech" else dataset.prepare
+    session = Session(prepare(args.data, args.images), args.seconds, args.rounds)
     print(report.preamble(session), flush=True)
     for case in SUITES[args.suite]:
         if case.__name__ not in args.case:

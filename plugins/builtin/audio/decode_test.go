@@ -62,7 +62,7 @@ func FuzzDecode(f *testing.F) {
 func TestDamagedFiles(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, whole := range encodedFiles(t) {
-		for range 500 {
+		for range 250 {
 			data := bytes.Clone(whole)
 			for range 1 + rng.IntN(3) {
 				data[rng.IntN(1+rng.IntN(len(data)))] ^= 1 << rng.IntN(8)

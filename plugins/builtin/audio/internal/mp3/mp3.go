@@ -11,11 +11,16 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/audio/internal/bitstream"
 )
 
-// decoder has its arrays first, which keeps them aligned for vector loads.
+// vectors is an object of its own because Go aligns one without pointers well enough for vector loads.
+type vectors struct {
+	spare   scratch
+	spectra [2]spectrum
+	delays  [2]delayLines
+}
+
 type decoder struct {
-	spare     scratch
-	spectra   [2]spectrum
-	channels  [2]*synthesizer
+	*vectors
+	channels  [2]synthesizer
 	quantized quantized
 	factors   [2]factors
 	side      sideInfo
@@ -24,14 +29,14 @@ type decoder struct {
 	reservoir []byte // the main data of the frames so far
 }
 
-var decoders = sync.Pool{New: func() any { return &decoder{channels: [2]*synthesizer{{}, {}}} }}
+var decoders = sync.Pool{New: func() any { return &decoder{vectors: new(vectors)} }}
 
 // Decode decodes a file that starts after any ID3 tag.
 func Decode(data []byte, sink bitstream.Sink) (err error) {
 	d := decoders.Get().(*decoder)
 	defer func() {
 		clear(d.frames)
-		d.channels[0].out, d.channels[1].out = nil, nil
+		clear(d.channels[:])
 		decoders.Put(d)
 	}()
 	if d.frames, err = split(d.frames[:0], data); err != nil {
@@ -48,16 +53,17 @@ func Decode(data []byte, sink bitstream.Sink) (err error) {
 		return err
 	}
 	d.layouts, d.factors, d.reservoir = layouts()[h.rate()], [2]factors{}, d.reservoir[:0]
-	for c, s := range d.channels[:h.channels()] {
-		*s = synthesizer{skip: head, out: out[c*length:][:length]}
+	for c := range h.channels() {
+		d.delays[c] = delayLines{}
+		d.channels[c] = synthesizer{delayLines: &d.delays[c], skip: head, out: out[c*length:][:length]}
 	}
 	for i, frame := range frames {
 		if err := d.decodeFrame(frame); err != nil {
 			return fmt.Errorf("frame %d: %w", i, err)
 		}
 	}
-	for _, s := range d.channels[:h.channels()] {
-		s.flush(&d.spare)
+	for c := range h.channels() {
+		d.channels[c].flush(&d.spare)
 	}
 	return nil
 }

@@ -116,12 +116,17 @@ var sharedFilters = sync.OnceValue(func() *filters {
 	return f
 })
 
-// synthesizer turns one channel's spectra into samples.
-type synthesizer struct {
+// delayLines is what the filters remember of one channel.
+type delayLines struct {
 	blocks  [2 * granuleSize]float32                  // the input of blockFilter.emit
 	slots   [(strip + subbandSize) * subbands]float32 // slot x subband
 	cosines [subbands * stride]float32                // frequency x slot
-	pending int                                       // rows of slots
+}
+
+// synthesizer turns one channel's spectra into samples.
+type synthesizer struct {
+	*delayLines
+	pending int // rows of slots
 	// The next skip samples are dropped, and out takes those that follow until it is full.
 	skip int
 	out  []float32

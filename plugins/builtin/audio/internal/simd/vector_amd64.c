@@ -19,6 +19,7 @@ INLINE void sparse_strip(float *dst, size_t dst_stride, const float *src, size_t
     UNROLL for (int v = 0; v < vectors; v++) sum[v] = _mm256_setzero_ps();
     for (const cedar_term *end = terms + ends[row]; t < end; t++) {
       const float *in = src + t->column * src_stride;
+      __asm__("" : "+r"(in)); // Left to see through this, GCC works out each vector's address afresh.
       __m256 weight = ALL(t->weight);
       UNROLL for (int v = 0; v < vectors; v++) sum[v] += weight * LOAD(in + 8 * v);
     }

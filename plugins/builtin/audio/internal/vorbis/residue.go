@@ -19,6 +19,7 @@ func (res *residue) read(r *setupReader) {
 	res.kind, res.begin, res.end, res.partition = r.index(16, 3), r.bits(24), r.bits(24), r.bits(24)+1
 	res.books = make([][8]*codebook, r.bits(6)+1)
 	res.classBook = r.book()
+	r.require(res.classBook.dimensions <= 24) // An entry has 24 bits, so it cannot pick more classes.
 	passes := make([]int, len(res.books))
 	for class := range passes {
 		if passes[class] = r.bits(3); r.flag() {

@@ -46,6 +46,9 @@ func Decode(data []byte, sink bitstream.Sink) error {
 	}
 	audio := slices.DeleteFunc(all[3:], func(p packet) bool { return d.modeOf(&reader{data: p.data}) == nil })
 	skip, length := d.extent(audio)
+	if err := sink.Admit(d.channels * (skip + length)); err != nil {
+		return err
+	}
 	out, err := sink.Alloc(d.rate, d.channels, length)
 	if err != nil {
 		return err
@@ -53,6 +56,9 @@ func Decode(data []byte, sink bitstream.Sink) error {
 	at := -skip
 	var before *mdct
 	for _, p := range audio {
+		if at >= length {
+			break
+		}
 		now := d.decodePacket(&reader{data: p.data})
 		if before != nil {
 			for c := range d.states {
