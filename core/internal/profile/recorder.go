@@ -129,7 +129,7 @@ func (r *Recorder) Profile() plan.Profile {
 	for id, t := range r.steps {
 		in, out := float64(t.in), float64(max(t.out, 1))
 		profile[id] = plan.Measure{
-			Nanos: t.nanos(), BytesIn: float64(t.bytesIn) / in, BytesOut: float64(t.bytesOut) / out,
+			Nanos: t.nanos(id == op.SourceStep), BytesIn: float64(t.bytesIn) / in, BytesOut: float64(t.bytesOut) / out,
 			SampleBytes: float64(t.sampleBytes) / out, Selectivity: float64(t.out) / in,
 			Instructions: float64(t.instructions) / in,
 		}
@@ -138,12 +138,17 @@ func (r *Recorder) Profile() plan.Profile {
 }
 
 // nanos is the mean time per sample. It leaves out the slowest quarter of the calls, where start-up
-// and preemption lie, and the price of each call, which large chunks spread thin.
-func (t *tally) nanos() float64 {
+// and preemption lie, and the price of each call, which large chunks spread thin. Of reads it takes
+// only the fastest quarter: slow storage slows them all, and a busy CPU only some.
+func (t *tally) nanos(reads bool) float64 {
 	perSample := func(c call) float64 { return float64(c.elapsed) / float64(c.samples) }
 	calls := slices.SortedFunc(slices.Values(t.calls), func(a, b call) int { return cmp.Compare(perSample(a), perSample(b)) })
 	var elapsed, samples float64
-	for _, c := range calls[:len(calls)-len(calls)/4] {
+	kept := len(calls) - len(calls)/4
+	if reads {
+		kept = (len(calls) + 3) / 4
+	}
+	for _, c := range calls[:kept] {
 		elapsed += max(float64(c.elapsed)-Crossing(t.place).PerCall, float64(c.elapsed)/4)
 		samples += float64(c.samples)
 	}
