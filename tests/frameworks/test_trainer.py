@@ -1,5 +1,6 @@
 """Hugging Face's Trainer on a loader, in one process."""
 
+import gc
 import json
 
 import numpy as np
@@ -11,6 +12,14 @@ import cedar_engine as ce
 from cedar_engine.huggingface import Trainer, causal_lm
 
 pytestmark = pytest.mark.usefixtures("engine")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """Each train() runs a full collection, which with torch loaded takes longer than training."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 def llama(kind=transformers.LlamaForCausalLM):
@@ -89,6 +98,14 @@ def test_no_step_runs_on_a_consumed_sample(documents, tmp_path):
         processed = set(file.read().split())
     assert len(consumed) > 40 and order[len(consumed) + 2][0] in processed
     assert not processed & consumed
+
+
+def test_the_state_file_keeps_its_format(documents, tmp_path):
+    with ce.jsonl(documents[0]).pack(8).batch(2).loader() as loader:
+        args = arguments(tmp_path, max_steps=1)
+        Trainer(llama(), args, train_dataset=loader, to_inputs=causal_lm).train()
+        saved = json.loads((tmp_path / "checkpoint-1/cedar_engine_state.json").read_text())
+        assert saved == {"version": 1, "accumulation": 1, "loader": loader.state_dict()}
 
 
 def test_a_packed_row_has_the_loss_of_its_sequences_alone(tmp_path):
