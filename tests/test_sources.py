@@ -135,7 +135,7 @@ def test_tokens_equal_numpy(tmp_path, dtype):
     tokens.tofile(tmp_path / "b.bin")
     windows = np.lib.stride_tricks.sliding_window_view(tokens.ravel(), 65)[::64]
     (batch,) = samples(ce.tokens(tmp_path, length=65, stride=64, dtype=dtype).batch(100))
-    np.testing.assert_array_equal(batch["input_ids"], np.concatenate([windows, windows]))
+    np.testing.assert_array_equal(batch["tokens"], np.concatenate([windows, windows]))
 
 
 def write_coco(folder):

@@ -40,7 +40,7 @@ def train(rows, folder, checkpoint=None, steps_per_epoch=None, **settings):
     batches, model = [], llama()
 
     def to_inputs(batch):
-        batches.append((batch["key"], batch["input_ids"].tolist()))
+        batches.append((batch["key"], batch["tokens"].tolist()))
         return causal_lm(batch)
 
     with rows.loader(steps_per_epoch=steps_per_epoch) as loader:
@@ -55,14 +55,12 @@ def train(rows, folder, checkpoint=None, steps_per_epoch=None, **settings):
 def test_every_checkpoint_resumes_the_unbroken_run(epochs_by, accumulation, tmp_path):
     np.save(tmp_path / "t.npy", np.arange(1, 81, dtype=np.uint16))
     rows = ce.tokens(tmp_path / "t.npy", length=8).shuffle()
-    rows = (rows if epochs_by == "length" else rows.pack(7, field="input_ids")).batch(
-        4
-    )  # 3 batches an epoch
+    rows = (rows if epochs_by == "length" else rows.pack(7)).batch(4)  # 3 batches an epoch
     settings = {"max_steps": 5, "gradient_accumulation_steps": accumulation}
     settings["steps_per_epoch"] = 3 if epochs_by == "steps_per_epoch" else None
     unbroken, weights = train(rows, tmp_path, **settings)
     with rows.loader(steps_per_epoch=settings["steps_per_epoch"]) as loader:
-        plain = [(batch["key"], batch["input_ids"].tolist()) for _ in range(3) for batch in loader]
+        plain = [(batch["key"], batch["tokens"].tolist()) for _ in range(3) for batch in loader]
     assert unbroken == plain[: {1: 5, 2: 8}[accumulation]]
 
     for step, consumed in enumerate({1: [1, 2, 3, 4], 2: [2, 3, 5, 6]}[accumulation], 1):

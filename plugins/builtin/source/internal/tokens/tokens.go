@@ -13,7 +13,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
-const field = "input_ids"
+const field = "tokens"
 
 // options are the parameters that shape an index.
 type options struct {
