@@ -32,7 +32,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: build generate demo cutout publish-examples setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
-.PHONY: bench bench-text bench-optimizer bench-plugins bench-sources bench-speech
+.PHONY: bench bench-text bench-optimizer bench-plugins bench-sources bench-speech bench-detection
 
 build: system
 	go build -o $(ENGINE) ./cmd/cedar-engine
@@ -108,6 +108,9 @@ bench-sources: build $(VENV)/.dev
 
 bench-speech: build $(VENV)/.dev
 	$(BENCH) speech
+
+bench-detection: build $(VENV)/.dev
+	$(BENCH) detection
 
 bench-plugins: cutout $(VENV)/.dev
 	$(BENCH) plugins

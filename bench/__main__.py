@@ -9,6 +9,7 @@ from pathlib import Path
 from bench import (
     dataset,
     report,
+    suite_detection,
     suite_loader,
     suite_optimizer,
     suite_plugins,
@@ -21,6 +22,7 @@ from bench.session import Session
 
 # A case yields Markdown. Its name is what --case takes, and its docstring is its heading.
 SUITES: dict[str, Sequence[Callable[..., Iterator[str]]]] = {
+    "detection": suite_detection.CASES,
     "loader": suite_loader.CASES,
     "optimizer": suite_optimizer.CASES,
     "plugins": suite_plugins.CASES,

@@ -11,20 +11,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-import torch
 from torch.utils import data
 from torchvision import datasets, transforms
 
 import cedar_engine as ce
 from bench.recipes import Step, Transform
 
-Batches = Iterator[torch.Tensor]
+# A batch is a tensor of images, or a list of them where sizes vary.
+Batches = Iterator[Any]
 
 
 class Loader(Protocol):
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape that each float32 image must have."""
+        """The shape that each float32 image must have. A size of -1 stands for any."""
 
     @property
     def burst(self) -> int:
@@ -64,17 +64,19 @@ class Engine:
         }
         return json.dumps(document)
 
-    @contextmanager
-    def open(self) -> Iterator[Batches]:
-        with tempfile.TemporaryDirectory() as scratch:
-            # No run profits from the profiles and compiled modules of an earlier one.
-            os.environ["CEDAR_CACHE_DIR"] = scratch
-            path = Path(scratch, "pipeline.json")
-            path.write_text(self.document())
-            with ce.load(path).loader(
-                format="torch", workers=self.workers, optimize=self.optimize
-            ) as loader:
-                yield (batch["image"] for _ in iter(int, 1) for batch in loader)
+    def open(self) -> AbstractContextManager[Batches]:
+        return run_document(self.document(), self.workers, self.optimize)
+
+
+@contextmanager
+def run_document(text: str, workers: int | None = None, optimize: str = "all") -> Iterator[Batches]:
+    with tempfile.TemporaryDirectory() as scratch:
+        # No run profits from the profiles and compiled modules of an earlier one.
+        os.environ["CEDAR_CACHE_DIR"] = scratch
+        path = Path(scratch, "pipeline.yaml")
+        path.write_text(text)
+        with ce.load(path).loader(format="torch", workers=workers, optimize=optimize) as loader:
+            yield (batch["image"] for _ in iter(int, 1) for batch in loader)
 
 
 @dataclass(frozen=True)
@@ -92,18 +94,26 @@ class DataLoader:
 
     @contextmanager
     def open(self) -> Iterator[Batches]:
-        # More workers than cores are tried on purpose.
-        warnings.filterwarnings("ignore", "This DataLoader will create")
         images = datasets.ImageFolder(self.folder, transforms.Compose(self.recipe()), loader=str)
-        loader = data.DataLoader(
-            images,
-            batch_size=64,
-            # Shuffled passes follow each other, so that workers never drain at an epoch's end.
-            sampler=data.RandomSampler(images, num_samples=10**12),
-            num_workers=self.workers,
-            multiprocessing_context="fork",
-        )
-        yield (batch for batch, _ in loader)
-        # Left alone, they would finish their batches first.
-        for worker in multiprocessing.active_children():
-            worker.terminate()
+        with endless(images, 64, self.workers) as loader:
+            yield (batch for batch, _ in loader)
+
+
+@contextmanager
+def endless(
+    samples: Any, batch_size: int, workers: int, collate: Callable[[Any], Any] | None = None
+) -> Iterator[data.DataLoader[Any]]:
+    # More workers than cores are tried on purpose.
+    warnings.filterwarnings("ignore", "This DataLoader will create")
+    yield data.DataLoader(
+        samples,
+        batch_size=batch_size,
+        # Shuffled passes follow each other, so that workers never drain at an epoch's end.
+        sampler=data.RandomSampler(samples, num_samples=10**12),
+        num_workers=workers,
+        collate_fn=collate,
+        multiprocessing_context="fork",
+    )
+    # Left alone, they would finish their batches first.
+    for worker in multiprocessing.active_children():
+        worker.terminate()

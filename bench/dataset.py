@@ -57,13 +57,16 @@ def prepare(data: Path | None, count: int) -> Dataset:
         folder = stored(f"sample-{_identity(files)}", partial(_copy, files))
         return Dataset(folder, f"images of {data.resolve().name}")
 
-    test_data = Path(os.environ.get("CEDAR_TEST_DATA") or ROOT.parent / "shared/data")
-    photos, origin = jpegs(test_data / "photos"), "photographs"
+    photos, origin = jpegs(test_data() / "photos"), "photographs"
     if not photos:
         write = partial(synthetic.write_folder, classes=8, per_class=4, sizes=[(1280, 853)])
         photos, origin = jpegs(stored("generated", write)), "GENERATED pictures, not photographs"
     folder = stored(f"crops-{count}-{_identity(photos)}", partial(_write_crops, photos, count))
     return Dataset(folder, f"{WIDTH} x {HEIGHT} crops of {origin}")
+
+
+def test_data() -> Path:
+    return Path(os.environ.get("CEDAR_TEST_DATA") or ROOT.parent / "shared/data").resolve()
 
 
 def jpegs(folder: Path) -> list[Path]:

@@ -77,9 +77,7 @@ def _time_batches(pipe: Connection, loader: Loader, seconds: float, skip: int) -
     with loader.open() as batches:
         first = next(batches)
         first_batch = time.perf_counter() - opened
-        dtype = getattr(loader, "dtype", torch.float32)
-        if first.dtype != dtype or first.shape[1:] != loader.shape:
-            raise ValueError(f"got {first.dtype} {first.shape}, want {dtype} {loader.shape} each")
+        _check(first[0], getattr(loader, "dtype", torch.float32), loader.shape)
         skip -= len(first)
         del first
         for _ in range(loader.burst - 1):
@@ -91,6 +89,12 @@ def _time_batches(pipe: Connection, loader: Loader, seconds: float, skip: int) -
         elapsed = time.perf_counter() - start
         cpu = tree_cpu_seconds() - cpu
     pipe.send(Speed(images / elapsed, 1000 * cpu / images, first_batch))
+
+
+def _check(image: torch.Tensor, dtype: torch.dtype, shape: tuple[int, ...]) -> None:
+    fits = all(want in (size, -1) for size, want in zip(image.shape, shape, strict=False))
+    if image.dtype != dtype or image.ndim != len(shape) or not fits:
+        raise ValueError(f"got {image.dtype} {image.shape}, want {dtype} {shape} each")
 
 
 def _consume_on_signal(pipe: Connection, loader: Loader, images: int) -> None:
