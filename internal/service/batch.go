@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
@@ -23,6 +24,8 @@ const (
 //	  all other fields.
 //
 // Each shared field is a loan of its own, so a client that keeps the labels does not keep the images.
+// A list whose large items lie apart comes in parts, as shared fields of one name for the client to join.
+// If the inline frame has that name too, the parts are void.
 type batchEncoder struct {
 	memory   *arena.Arena // nil sends every field inline
 	body     []byte
@@ -78,7 +81,26 @@ func (e *batchEncoder) share(field record.Field) bool {
 	if field.Value.Size() <= maxInline {
 		return false
 	}
-	// What does not lie in one buffer, such as a list of small items, is copied into one.
+	items := field.Value.Items
+	if len(items) == 0 {
+		return e.lendCopy(field)
+	}
+	large := func(item record.Value) bool { return len(item.Data) > maxJoined }
+	for len(items) > 0 {
+		n := slices.IndexFunc(items, large)
+		if n < 0 {
+			n = len(items)
+		}
+		field.Value.Items, items = items[:max(n, 1)], items[max(n, 1):]
+		if !e.lend(field) && !e.lendCopy(field) {
+			return false
+		}
+	}
+	return true
+}
+
+// lendCopy is for what does not lie in one buffer, such as a list of small items.
+func (e *batchEncoder) lendCopy(field record.Field) bool {
 	frame := entries(field)
 	copied, err := e.memory.Alloc(record.FrameSize(frame))
 	if err != nil {

@@ -85,7 +85,7 @@ func (b *Buffers) Adopt(s *record.Sample) {
 		if v := &s.Fields[i].Value; b.holds(v) {
 			v.Shared = false
 		} else {
-			*v = b.pack(*v)
+			*v = b.gather(*v)
 		}
 	}
 	b.mu.Lock()
@@ -110,6 +110,22 @@ func (b *Buffers) holds(v *record.Value) bool {
 
 func uses(v record.Value, buf []byte) bool {
 	return memory.Within(v.Data, buf) || slices.ContainsFunc(v.Items, func(item record.Value) bool { return uses(item, buf) })
+}
+
+// gather is pack, but leaves a list's large items where they are if that is in the batch's memory.
+func (b *Buffers) gather(v record.Value) record.Value {
+	stays := func(item record.Value) bool { return len(item.Data) >= largeItem && !item.Shared && b.holds(&item) }
+	if !slices.ContainsFunc(v.Items, stays) {
+		return b.pack(v)
+	}
+	v.Items, v.Shared = slices.Clone(v.Items), false
+	moved := b.pack(record.NewList(slices.DeleteFunc(slices.Clone(v.Items), stays))).Items
+	for i, item := range v.Items {
+		if !stays(item) {
+			v.Items[i], moved = moved[0], moved[1:]
+		}
+	}
+	return v
 }
 
 // pack copies a value, with all the items of a list, into one buffer.

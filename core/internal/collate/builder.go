@@ -13,6 +13,10 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
+// largeItem is the size from which an item of a list is worth a buffer of its own, which it can be
+// written to before the other items' sizes are known.
+const largeItem = 256 << 10
+
 // Builder collects one batch. Workers fill different rows at the same time, in any order.
 type Builder struct {
 	spec    plan.Batch
@@ -34,6 +38,8 @@ type column struct {
 	slab   []byte
 	dtype  record.DType
 	shape  record.Shape
+	// own holds, by row, the buffers of a list's large items.
+	own map[int][]byte
 }
 
 // NewBuilder starts a batch with room for rows samples.
@@ -69,6 +75,11 @@ func (b *Builder) slot(c *column, row int, v *record.Value) []byte {
 		return nil
 	}
 	size := v.Shape.Len() * v.DType.Size()
+	if size >= largeItem {
+		if join, _ := b.spec.Join(c.name, v.Type()); join.List {
+			return b.ownBuffer(c, row, size)
+		}
+	}
 	if c.slab == nil {
 		const large, share = 4 << 20, 6
 		early := b.patient.Load() && size*len(b.keys) >= large && row < len(b.keys)/share
@@ -81,6 +92,16 @@ func (b *Builder) slot(c *column, row int, v *record.Value) []byte {
 		return nil
 	}
 	return c.slab[row*size : (row+1)*size : (row+1)*size]
+}
+
+func (b *Builder) ownBuffer(c *column, row, size int) []byte {
+	if c.own == nil {
+		c.own = map[int][]byte{}
+	}
+	if len(c.own[row]) != size {
+		c.own[row] = b.buffers.Alloc(size)
+	}
+	return c.own[row]
 }
 
 // Put copies a sample into a row, but for the fields that already lie in their slots.
@@ -193,9 +214,12 @@ func (b *Builder) join(c *column, from []int, batch *record.Sample) error {
 	if join.List || (!ragged && !slices.ContainsFunc(from, func(row int) bool { return c.values[row].Kind == record.Tensor })) {
 		list := record.Value{Kind: record.List, Role: first.Role, Items: make([]record.Value, len(from))}
 		for i, row := range from {
-			list.Items[i] = c.values[row]
+			// A user who writes to a repeated row must not change the first.
+			if list.Items[i] = c.values[row]; c.own[row] != nil && slices.Contains(from[:i], row) {
+				list.Items[i] = b.buffers.pack(list.Items[i])
+			}
 		}
-		batch.Set(c.name, b.buffers.pack(list))
+		batch.Set(c.name, b.buffers.gather(list))
 		return nil
 	}
 	if err := b.checkAlike(c, from, ragged); err != nil {

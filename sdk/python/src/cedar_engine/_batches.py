@@ -41,11 +41,15 @@ class Reader:
         for name, text in joined.fields.items():
             fields[name] = text.split("\0")
         at = _BATCH.size
+        lent: dict[str, Any] = {}
         for _ in range(shared):
             *place, size = _SHARED.unpack_from(body, at)
             at += _SHARED.size + size
-            fields.update(frame.decode(body[at - size : at], self._lease(*place))[0].fields)
-        return epoch, dict(sorted(fields.items()))
+            part = frame.decode(body[at - size : at], self._lease(*place))[0]
+            for name, value in part.fields.items():
+                # A list may come in parts.
+                lent[name] = lent[name] + value if name in lent else value
+        return epoch, dict(sorted((lent | fields).items()))
 
     def orphan(self) -> None:
         """Notes that the engine is gone, so that freeing the held buffers falls to this process."""
