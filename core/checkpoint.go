@@ -43,8 +43,12 @@ type skipCount struct {
 
 // identity is a checkpoint that holds only what must match.
 func (l *Loader) identity() checkpoint {
+	samples := l.layout.Samples
+	if l.streamed() {
+		samples = 0 // An estimate identifies nothing.
+	}
 	return checkpoint{
-		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: l.layout.Samples,
+		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: samples,
 		Data: l.written.Source.Info.Fingerprint, GlobalBatch: l.layout.GlobalBatch(), StepsPerEpoch: l.layout.StepsPerEpoch, Steps: l.steps(),
 	}
 }
@@ -150,7 +154,14 @@ func (l *Loader) resumeAt(c checkpoint) (exec.Layout, exec.Position, error) {
 		return layout, at, err
 	}
 	at.Batch = c.Batch
-	return layout, at, c.Lanes.restore(&at, layout)
+	err = c.Lanes.restore(&at, layout)
+	if c.Data != l.written.Source.Info.Fingerprint {
+		// Offsets mean nothing in other shards, so the lanes count their way there.
+		for i := range at.Lanes {
+			at.Lanes[i].Window = nil
+		}
+	}
+	return layout, at, err
 }
 
 // MergeCheckpoints joins the checkpoints that all ranks took at one step, into one that any rank can restore.

@@ -22,6 +22,7 @@ type storedLane struct {
 	Flushed bool              `json:"flushed,omitempty"`
 	Streams map[string][]byte `json:"streams,omitempty"`
 	Pending []byte            `json:"pending,omitempty"`
+	Window  *exec.Window      `json:"window,omitempty"`
 }
 
 func storeLanes(at exec.Position, layout exec.Layout) *storedLanes {
@@ -30,7 +31,7 @@ func storeLanes(at exec.Position, layout exec.Layout) *storedLanes {
 	}
 	stored := &storedLanes{Count: layout.Lanes, Step: at.LaneStep}
 	for _, state := range at.Lanes {
-		lane := storedLane{ID: state.ID, Read: state.Read, Taken: state.Taken, Flushed: state.Flushed, Streams: map[string][]byte{}}
+		lane := storedLane{ID: state.ID, Read: state.Read, Taken: state.Taken, Flushed: state.Flushed, Streams: map[string][]byte{}, Window: state.Window}
 		if len(state.Pending) > 0 {
 			lane.Pending = record.Marshal(state.Pending...)
 		}
@@ -44,7 +45,9 @@ func storeLanes(at exec.Position, layout exec.Layout) *storedLanes {
 
 func (s *storedLanes) valid() bool {
 	return s == nil || (s.Count > 0 && s.Step >= 0 &&
-		!slices.ContainsFunc(s.States, func(l storedLane) bool { return l.Read < 0 || l.Read > 1<<48 || l.Taken < 0 }))
+		!slices.ContainsFunc(s.States, func(l storedLane) bool {
+			return l.Read < 0 || l.Read > 1<<48 || l.Taken < 0 || (l.Window != nil && !l.Window.Precedes(l.Read))
+		}))
 }
 
 func (s *storedLanes) find(id int) int {
@@ -73,7 +76,7 @@ func (s *storedLanes) restore(at *exec.Position, layout exec.Layout) error {
 }
 
 func (l storedLane) state() (state exec.LaneState, err error) {
-	state = exec.LaneState{ID: l.ID, Read: l.Read, Taken: l.Taken, Flushed: l.Flushed, Streams: map[string][]record.Sample{}}
+	state = exec.LaneState{ID: l.ID, Read: l.Read, Taken: l.Taken, Flushed: l.Flushed, Streams: map[string][]record.Sample{}, Window: l.Window}
 	if l.Pending != nil {
 		if state.Pending, err = record.Unmarshal(l.Pending); err != nil {
 			return state, err

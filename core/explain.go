@@ -28,6 +28,8 @@ type Explanation struct {
 	Workers      int   `json:"workers"`
 	MemoryBudget int64 `json:"memory_budget"`
 	Samples      int64 `json:"samples"`
+	// Shards is set if the source is streamed. Samples is then an estimate.
+	Shards int `json:"streamed_shards,omitempty"`
 
 	Written    []string        `json:"written"`
 	Steps      []ExplainedStep `json:"steps"`
@@ -67,9 +69,9 @@ func (l *Loader) Explain(ctx context.Context, analyze bool) (*Explanation, error
 	p, points := chosen.Plan, profile.Points(chosen.Plan, measured)
 	total := max(points[len(points)-1].Total, 1)
 	e := &Explanation{
-		Workers: l.setup.Workers(), MemoryBudget: l.setup.budget.Limit, Samples: l.order.Len(), CacheAfter: p.CacheAfter,
+		Workers: l.setup.Workers(), MemoryBudget: l.setup.budget.Limit, Samples: l.layout.Samples, CacheAfter: p.CacheAfter,
 		Steps: explainSteps(p, points), Rules: append(chosen.Decisions, l.runtimeDecisions(points)...), Hints: optimize.Hints(p, measured, total),
-		SamplesPerSecond: 1e9 * float64(l.setup.Workers()) / total,
+		SamplesPerSecond: 1e9 * float64(l.setup.Workers()) / total, Shards: p.Source.Info.Shards,
 	}
 	for _, s := range l.steps() {
 		if s.ID != "batch" || p.Batch.Size > 0 {
@@ -97,7 +99,7 @@ func (l *Loader) measuredPlan(ctx context.Context, anew bool) (optimize.Outcome,
 		if err != nil {
 			return ordered, nil, err
 		}
-		if measured, err = l.sampler().Measure(ctx, guessed.Plan, len(guessed.Plan.Steps)); err != nil {
+		if measured, err = l.measure(ctx, guessed.Plan, len(guessed.Plan.Steps), false); err != nil {
 			return ordered, nil, err
 		}
 		profiles().Save(key, measured)

@@ -39,7 +39,11 @@ func (e *Explanation) String() string {
 			}
 		}
 	}
-	wrap(&b, "Settings: ", fmt.Sprintf("%s, a memory budget of %s, %s samples", workers, humanize.IBytes(uint64(e.MemoryBudget)), humanize.Comma(e.Samples)))
+	samples := humanize.Comma(e.Samples) + " samples"
+	if e.Shards > 0 {
+		samples = fmt.Sprintf("about %s in %s streamed shards", samples, humanize.Comma(int64(e.Shards)))
+	}
+	wrap(&b, "Settings: ", fmt.Sprintf("%s, a memory budget of %s, %s", workers, humanize.IBytes(uint64(e.MemoryBudget)), samples))
 	for _, hint := range e.Hints {
 		wrap(&b, "Hint:     ", hint)
 	}

@@ -17,7 +17,9 @@ import (
 func (l *Loader) index(ctx context.Context) (order shuffle.Order, err error) {
 	order.Ahead, _ = l.dataset.(op.Anticipator)
 	p := l.essential.Plan
-	order.Info = p.Source.Info
+	if order.Info = p.Source.Info; l.streamed() {
+		order.Info = op.DatasetInfo{Len: int64(order.Info.Shards)}
+	}
 	var filters []*plan.Node
 	var splits []func(int64) bool
 	for i, n := range p.Order {

@@ -28,7 +28,7 @@ var errClosed = errors.New("the loader is closed")
 type Loader struct {
 	setup   *Setup
 	dataset op.Dataset
-	order   shuffle.Order
+	order   shuffle.Order // of the shards, if the source is streamed
 	pool    *memory.Pool
 	cpu     CPU
 	// written is the logical plan, and essential that plan after the rules that no option turns off.
@@ -103,6 +103,9 @@ func (l *Loader) config() exec.Config {
 		Epochs: o.Epochs, Workers: o.Workers, Prefetch: l.setup.optimizes("prefetch"), StallAfter: stallAfter,
 		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Runner: o.Runner, Meters: &l.meters, Log: o.Log,
 	}
+	if l.streamed() {
+		cfg.Streamed = l.dataset.(op.Streamed)
+	}
 	if cfg.Allocator == nil {
 		cfg.Allocator = &memory.Pool{MaxIdle: o.Memory / 4}
 	}
@@ -136,7 +139,8 @@ func (l *Loader) SeekEpoch(epoch int64) {
 	}
 }
 
-// Len is the number of this rank's batches in an epoch. It is not known where steps change counts.
+// Len is the number of this rank's batches in an epoch. It is not known where steps change counts,
+// or the source is streamed.
 func (l *Loader) Len() (batches int64, known bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -42,6 +42,9 @@ func (l *Loader) prepare(ctx context.Context) (err error) {
 	if err := l.written.Rebind(); err != nil {
 		return err
 	}
+	if err := l.fitToStream(); err != nil {
+		return err
+	}
 	l.essential, err = optimize.Outcome{Plan: l.written}.Apply(plan.Facts{},
 		optimize.DropUnusedFields{}, optimize.FilterEarly{}, optimize.FilterAtIndexing{})
 	if err != nil {
@@ -60,15 +63,27 @@ func (l *Loader) prepare(ctx context.Context) (err error) {
 		l.setup.options.Log.Warn("epochs are empty, since drop_last drops the only batch",
 			"samples", l.order.Len(), "global_batch", l.layout.GlobalBatch())
 	}
+	if shards := l.written.Source.Info.Shards; l.streamed() && shards < l.layout.Lanes {
+		l.setup.options.Log.Warn("there are fewer streamed shards than lanes, so lanes will repeat each other's samples or have none; "+
+			"remove `stream`, or make more shards", "shards", shards, "lanes", l.layout.Lanes)
+	}
 	return l.pinSavedPlan()
 }
 
-// layOut deals the samples to ranks. Lanes matter only where steps change counts.
+// layOut deals the samples to ranks. Lanes matter only where the number of samples is not known.
 func (l *Loader) layOut(lanes int) (exec.Layout, error) {
 	o, p := l.setup.options, l.essential.Plan
 	layout := exec.Layout{
 		Samples: l.order.Len(), Size: max(p.Batch.Size, 1), Rank: o.Rank, World: o.WorldSize,
 		DropLast: p.Batch.DropLast, Pad: p.Batch.Pad, Uneven: o.Uneven, StepsPerEpoch: o.StepsPerEpoch,
+	}
+	const choose = ", so ranks would run out at different steps. " +
+		"To train, set steps_per_epoch (--steps-per-epoch); for one exact pass, set even=False (--even=false)"
+	undecided := o.WorldSize > 1 && !o.Uneven && o.StepsPerEpoch == 0
+	if l.streamed() {
+		if layout.Samples, layout.Lanes = p.Source.Info.Len, lanes; undecided {
+			return layout, p.Source.Written.Wrap(errors.New("a streamed source has no length" + choose))
+		}
 	}
 	for _, n := range p.Steps {
 		if n.OneToOne() {
@@ -80,14 +95,16 @@ func (l *Loader) layOut(lanes int) (exec.Layout, error) {
 			return layout, n.Written.Wrap(errors.New("it must come before take"))
 		case n.Is(plan.Take) && o.StepsPerEpoch > 0:
 			return layout, n.Written.Wrap(errors.New("it ends the stream that steps_per_epoch needs to be endless; put it before the steps that change counts"))
-		case o.WorldSize > 1 && !o.Uneven && o.StepsPerEpoch == 0:
-			return layout, n.Written.Wrap(errors.New("it changes the number of samples, so ranks would run out at different steps. " +
-				"To train, set steps_per_epoch (--steps-per-epoch); for one exact pass, set even=False (--even=false)"))
-		case lanes%o.WorldSize != 0:
-			return layout, usage("%d lanes cannot be shared among %d ranks; the world size must divide the lanes", lanes, o.WorldSize)
-		case layout.GlobalBatch()%int64(lanes) != 0:
-			return layout, usage("a global batch of %d cannot be shared among %d lanes; the lanes must divide it", layout.GlobalBatch(), lanes)
+		case undecided:
+			return layout, n.Written.Wrap(errors.New("it changes the number of samples" + choose))
 		}
+	}
+	switch {
+	case layout.Lanes == 0:
+	case lanes%o.WorldSize != 0:
+		return layout, usage("%d lanes cannot be shared among %d ranks; the world size must divide the lanes", lanes, o.WorldSize)
+	case layout.GlobalBatch()%int64(lanes) != 0:
+		return layout, usage("a global batch of %d cannot be shared among %d lanes; the lanes must divide it", layout.GlobalBatch(), lanes)
 	}
 	return layout, nil
 }

@@ -11,13 +11,23 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
+	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 )
 
-func (l *Loader) sampler() profile.Sampler {
-	return profile.Sampler{Dataset: l.dataset, Order: l.order, CPU: l.cpu}
+// measure profiles a plan's first n steps outside any run. Counting is as in profile.Sampler.
+func (l *Loader) measure(ctx context.Context, p *plan.Plan, n int, counting bool) (plan.Profile, error) {
+	sampler := profile.Sampler{Dataset: l.dataset, Order: l.order, CPU: l.cpu, Counting: counting}
+	if l.streamed() {
+		first, err := l.excerpt(ctx, l.order.Unshuffled(), PreviewOptions{Count: profile.Samples})
+		if err != nil {
+			return nil, err
+		}
+		sampler.Dataset, sampler.Order = first, shuffle.Order{Info: first.Info()}
+	}
+	return sampler.Measure(ctx, p, n)
 }
 
 // decideOrder settles any_order, which is the one choice that changes bytes and so is made only once.
@@ -28,9 +38,7 @@ func (l *Loader) decideOrder(ctx context.Context) (optimize.Outcome, error) {
 	var rules []plan.Rule
 	if l.setup.optimizes("reorder") {
 		rules = append(rules, optimize.ReorderAnyOrder{Sizes: func(p *plan.Plan, n int) (plan.Profile, error) {
-			sampler := l.sampler()
-			sampler.Counting = true
-			return sampler.Measure(ctx, p, n)
+			return l.measure(ctx, p, n, true)
 		}})
 	}
 	ordered, err := l.reorder(l.layout, rules...)
@@ -73,6 +81,10 @@ func (l *Loader) cacheRule() optimize.CachePrefix {
 	cfg := cache.Config{Memory: s.cacheMemory, Dir: s.doc.Tuning.CacheDir, Disk: s.doc.Tuning.CacheDisk, Budget: s.budget, Log: s.options.Log}
 	if s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 && l.order.Len() <= l.order.Info.Len {
 		cfg.Memory = 0
+	}
+	if l.streamed() {
+		rule.Unable = "the source is streamed"
+		return rule
 	}
 	if _, versioned := l.dataset.(op.Versioned); !versioned || l.written.Source.Info.Random {
 		rule.Unable = "the source cannot tell whether a sample has changed"
@@ -188,7 +200,7 @@ func (l *Loader) probe(p *plan.Plan, done func(plan.Profile)) (exec.Program, err
 	}
 	var recorder profile.Recorder
 	var once sync.Once
-	enough := int(min(profile.Samples, l.order.Len()))
+	enough := int(min(profile.Samples, l.layout.Samples))
 	recorder.Observed = func(step string, samples int) {
 		// A filter may let few samples reach the last step.
 		if (step == last && samples >= enough) || samples >= 16*enough {

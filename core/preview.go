@@ -42,11 +42,18 @@ func (l *Loader) Preview(ctx context.Context, o PreviewOptions) ([]Trace, error)
 	if err != nil {
 		return nil, err
 	}
-	picks, err := l.choose(ctx, o)
+	if o.Epoch < 0 {
+		return nil, usage("the epoch cannot be negative")
+	}
+	choose := l.choose
+	if l.streamed() {
+		choose = l.chooseStreamed
+	}
+	dataset, picks, err := choose(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	tracer := exec.Tracer{Program: exec.Program{Plan: ordered.Plan, Dataset: l.dataset}, Seed: l.setup.seed, CPU: l.cpu}
+	tracer := exec.Tracer{Program: exec.Program{Plan: ordered.Plan, Dataset: dataset}, Seed: l.setup.seed, CPU: l.cpu}
 	traces := make([]Trace, len(picks))
 	for i, pick := range picks {
 		if err := tracer.Trace(ctx, exec.Ref{Pick: pick, Pass: o.Epoch}, len(ordered.Plan.Steps), traces[i].add); err != nil {
@@ -71,16 +78,13 @@ func (t *Trace) add(id string, items []op.Item) {
 	t.Steps = append(t.Steps, step)
 }
 
-func (l *Loader) choose(ctx context.Context, o PreviewOptions) (picks []shuffle.Pick, err error) {
-	if o.Epoch < 0 {
-		return nil, usage("the epoch cannot be negative")
-	}
+func (l *Loader) choose(ctx context.Context, o PreviewOptions) (_ op.Dataset, picks []shuffle.Pick, err error) {
 	if o.Key == "" {
 		at := l.order.Pass(o.Epoch)
 		for position := range min(int64(max(o.Count, 1)), l.order.Len()) {
 			picks = append(picks, at(position))
 		}
-		return picks, nil
+		return l.dataset, picks, nil
 	}
 	var example string
 	err = l.scan(ctx, nil, func(c *op.Chunk) (bool, error) {
@@ -91,7 +95,11 @@ func (l *Loader) choose(ctx context.Context, o PreviewOptions) (picks []shuffle.
 		return picks == nil, nil
 	})
 	if err == nil && picks == nil {
-		err = usage("no sample has the key %q; keys look like %q", o.Key, example)
+		err = noSuchKey(o.Key, example)
 	}
-	return picks, err
+	return l.dataset, picks, err
+}
+
+func noSuchKey(key, example string) error {
+	return usage("no sample has the key %q; keys look like %q", key, example)
 }

@@ -7,6 +7,7 @@ import os
 import random
 import re
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -97,7 +98,9 @@ def test_webdataset_reads_back_equal(tmp_path, real_data):
                 writer.write({"__key__": f"v1.0/é{i}", "cls": i, "txt": random_text(rng), **extra})
     for path in [*paths, *(real_data.glob("webdataset/*gz") if real_data else [])]:
         want = list(webdataset.WebDataset(str(path), shardshuffle=False))
-        for got, sample in zip(samples(ce.webdataset(path, decode=False)), want, strict=True):
+        indexed = samples(ce.webdataset(path, decode=False))
+        assert samples(ce.webdataset(path, decode=False, stream=True)) == indexed
+        for got, sample in zip(indexed, want, strict=True):
             fields = {name: data for name, data in sample.items() if not name.startswith("__")}
             assert got == {"key": sample["__key__"], **fields}
 
@@ -199,6 +202,36 @@ def test_coco_boxes_and_masks_follow_the_image(tmp_path):
         )
 
 
+def test_the_ssd_example(repo, engine, tmp_path, real_data):
+    path = real_data / "coco/instances.json" if real_data else write_coco(tmp_path)
+    text = (repo / "examples/ssd.yaml").read_text()
+    document = tmp_path / "ssd.yaml"
+    document.write_text(text.replace("coco/annotations/instances_train2017.json", str(path)))
+    want, counts, digests = COCO(path), {}, []
+    labels = {
+        entry["file_name"]: {o["category_id"] for o in want.imgToAnns[image_id]}
+        for image_id, entry in want.imgs.items()
+    }
+    for options in [{}, {"workers": 1, "optimize": "none"}]:
+        digests.append([])
+        with ce.load(document).loader(format="numpy", **options) as loader:
+            for batch in loader:
+                fields = [batch[name] for name in ("key", "image", "boxes", "labels")]
+                for key, pixels, boxes, kept in zip(*fields, strict=True):
+                    assert (pixels.dtype, len(pixels)) == (np.float32, 3)
+                    assert 0 <= pixels.min() <= pixels.max() <= 1
+                    assert boxes.shape == (len(kept), 4)
+                    assert set(kept) <= labels[key]
+                    assert (boxes[:, :2] >= 0).all()
+                    assert (boxes[:, 2:] - boxes[:, :2] >= 1).all()
+                    assert (boxes[:, 2:] <= pixels.shape[:0:-1]).all()
+                    counts[key] = len(boxes)
+                    digests[-1].append((key, zlib.crc32(pixels), boxes.tolist()))
+    assert digests[0] == digests[1]
+    assert counts.keys() == labels.keys()
+    assert len(set(counts.values())) > 1
+
+
 def test_examples_in_the_manual(repo, run_pipeline, tmp_path):
     (tmp_path / "reviews.csv").write_text("Reviews\nzip;stars\n12345;4\n")
     os.mkdir(tmp_path / "shards")
@@ -210,4 +243,4 @@ def test_examples_in_the_manual(repo, run_pipeline, tmp_path):
     Image.new("RGB", (8, 8)).save(tmp_path / "photos/cats/1.jpg")
     (tmp_path / "manifest.jsonl").write_text('{"file": "cats/1.jpg", "label": 0}\n' * 2)
     examples = re.findall(r"```yaml\n(.*?)```", (repo / "docs/sources.md").read_text(), re.DOTALL)
-    assert [run_pipeline(example).summary["samples"] for example in examples] == [4, 1, 2]
+    assert [run_pipeline(example).summary["samples"] for example in examples] == [4, 1, 4, 2]

@@ -53,6 +53,8 @@ type DatasetInfo struct {
 	// PassLen samples, or as many as the parts have together if that is 0.
 	Parts   []Part
 	PassLen int64
+	// Shards, if set, says that the Dataset is Streamed and has this many. Len is then only an estimate.
+	Shards int
 }
 
 // Part is one source of a mixture.
@@ -73,4 +75,22 @@ type Versioned interface {
 	// Version returns, without reading the sample, a text that names it among all data anywhere and
 	// changes whenever its content does: an absolute path, a size and a modification time, say.
 	Version(ctx context.Context, index int64) (string, error)
+}
+
+// Streamed is a Dataset with no index, whose samples come only in their order within each shard.
+// Its Read is never called.
+type Streamed interface {
+	// OpenShard starts at offset 0, or at one that a ShardReader of that shard has given. The context
+	// bounds the reader's life.
+	OpenShard(ctx context.Context, shard int, offset int64) (ShardReader, error)
+}
+
+// ShardReader reads one shard, for one goroutine at a time.
+type ShardReader interface {
+	// Next appends a segment to the chunk's items, filled as by Read, and returns the offset of the
+	// next segment or io.EOF with the last one. A segment holds a few MB at most, or else one sample.
+	// Where it ends must rest on nothing but the shard's content and where it starts. After any other
+	// error the reader is of no more use; if that is marked Transient, a new one tries again.
+	Next(c *Chunk, want func(field string) bool) (offset int64, err error)
+	Close() error
 }

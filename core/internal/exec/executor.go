@@ -27,7 +27,9 @@ import (
 
 // Config is what an Executor runs with.
 type Config struct {
+	// Order is that of the shards if the source is Streamed, and else that of the samples.
 	Order           shuffle.Order
+	Streamed        op.Streamed
 	Layout          Layout
 	Seed            uint64
 	MaxSkipFraction float64

@@ -63,6 +63,9 @@ func (f *laneFeeder) closeLanes() {
 			}
 		}
 		l.parcels = nil
+		if l.feed != nil {
+			l.feed.close()
+		}
 	}
 }
 

@@ -34,7 +34,8 @@ type job struct {
 type input struct {
 	Ref
 	given *record.Sample
-	job   *job // nil in a parcel
+	fault error // of a given sample that a streamed source failed
+	job   *job  // nil in a parcel
 	row   int
 }
 

@@ -3,15 +3,14 @@ package exec
 import (
 	"fmt"
 	"slices"
-	"sync/atomic"
 
-	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-// LaneState is all that a lane needs to go on. Lane i of n reads positions i, i+n, i+2n and so on.
+// LaneState is all that a lane needs to go on. Lane i of n reads positions i, i+n, i+2n and so on:
+// of samples, or of shards if the source is streamed.
 type LaneState struct {
 	ID int
 	// Read counts the source samples that are used up, and Taken the results of the next one that are.
@@ -21,31 +20,8 @@ type LaneState struct {
 	// Streams holds the state of each stream step by id, and Pending what they have made for later batches.
 	Streams map[string][]record.Sample
 	Pending []record.Sample
-}
-
-// parcel is a task of a lane's first stage, and then its results.
-type parcel struct {
-	first  int64 // of the lane's samples
-	inputs []input
-	// Under the Executor's mutex.
-	done, abandoned bool
-	seen            bool // the lane has seen that it is done
-
-	results []result
-	arena   *memory.Arena
-	users   atomic.Int32 // the lane, and the jobs that its samples went to
-}
-
-type result struct {
-	origin int // among the inputs
-	sample record.Sample
-	err    *SampleError
-}
-
-func (p *parcel) release() {
-	if p.users.Add(-1) == 0 {
-		p.arena.Reset()
-	}
+	// Window is where a lane of a streamed source reads from to get to Read. It is nil at the start.
+	Window *Window
 }
 
 // lane turns its share of the order into a stream of samples. Workers run its first stage ahead in
@@ -60,6 +36,7 @@ type lane struct {
 	lastOut   int64 // Read when the lane last gave a sample
 	serial    []*plan.Node
 	streams   []op.Streamer // beside serial; nil for other kinds
+	feed      *feed         // nil unless the source is streamed
 }
 
 func (f *laneFeeder) newLane(epoch int64, state LaneState) (*lane, error) {
@@ -67,6 +44,9 @@ func (f *laneFeeder) newLane(epoch int64, state LaneState) (*lane, error) {
 	l.Pending = slices.Clone(state.Pending)
 	if n, lanes := f.Layout.Samples, int64(f.Layout.Lanes); f.Layout.StepsPerEpoch == 0 {
 		l.base, l.end = epoch*n, (n-int64(state.ID)+lanes-1)/lanes
+	}
+	if f.Streamed != nil {
+		l.startFeed(epoch)
 	}
 	l.serial = f.program.Load().serial
 	l.streams = make([]op.Streamer, len(l.serial))
@@ -129,6 +109,9 @@ func isDone(s op.Streamer) bool {
 func (l *lane) positionOf(n int64) int64 { return l.base + n*int64(l.Layout.Lanes) + int64(l.ID) }
 
 func (l *lane) passAt(n int64) int64 {
+	if l.Window != nil {
+		return l.Window.Pass
+	}
 	if l.end >= 0 {
 		return l.base / l.Layout.Samples
 	}
@@ -137,10 +120,21 @@ func (l *lane) passAt(n int64) int64 {
 
 func (l *lane) takeResult(j *job) error {
 	if len(l.parcels) == 0 || !l.parcels[0].seen {
-		if !l.await(func() bool { l.orderAhead(); return l.parcels[0].done }) {
+		ready := func() bool {
+			if l.orderAhead(); len(l.parcels) == 0 {
+				return l.feed.over()
+			}
+			return l.parcels[0].done
+		}
+		if !l.await(ready) {
 			return errStopped
 		}
-		l.parcels[0].seen = true
+		if len(l.parcels) == 0 {
+			return l.endFeed()
+		}
+		if l.parcels[0].seen = true; l.feed != nil {
+			l.Window = l.parcels[0].window.start
+		}
 	}
 	p := l.parcels[0]
 	if len(p.results) == 0 {
@@ -193,12 +187,27 @@ func (l *lane) orderAhead() {
 		if n > 0 && (!l.Budget.Fits(l.controller.TaskBytes()) || (n >= usual && !stuck)) {
 			return
 		}
-		p := &parcel{first: l.ordered}
-		p.users.Store(1)
-		for ; len(p.inputs) < chunk && (l.end < 0 || l.ordered < l.end); l.ordered++ {
-			p.inputs = append(p.inputs, input{Ref: l.order.ref(l.positionOf(l.ordered))})
+		p := l.cut(chunk)
+		if p == nil {
+			return
 		}
-		l.parcels, l.queued = append(l.parcels, p), append(l.queued, p)
+		p.users.Store(1)
+		if l.parcels = append(l.parcels, p); p.done {
+			return
+		}
+		l.queued = append(l.queued, p)
 		l.dispatch()
 	}
+}
+
+// cut makes a parcel of the next samples, up to n. It returns nil if those are still being read.
+func (l *lane) cut(n int) *parcel {
+	if l.feed != nil {
+		return l.cutWindow(n)
+	}
+	p := &parcel{first: l.ordered}
+	for ; len(p.inputs) < n && (l.end < 0 || l.ordered < l.end); l.ordered++ {
+		p.inputs = append(p.inputs, input{Ref: l.order.ref(l.positionOf(l.ordered))})
+	}
+	return p
 }

@@ -26,6 +26,7 @@ type program struct {
 	back, batch              stage
 
 	crossing bool // some step runs in another process
+	headless bool // streamed samples go to their lanes as they are read, so workers run only back
 }
 
 type stage struct {
@@ -52,7 +53,7 @@ func compile(p Program, meters *Meters) *program {
 		return s
 	}
 	head, serial, back := p.Plan.Stages()
-	direct := p.Plan.OneToOne()
+	direct := p.Plan.OneToOne() && out.info.Shards == 0
 	if direct {
 		head, back = back, nil
 	}
@@ -64,7 +65,11 @@ func compile(p Program, meters *Meters) *program {
 		cut := p.Plan.CachePoint()
 		out.toCache, out.fromCache = build(head[:cut], false, p.Instrument), build(head[cut:], direct, p.Instrument)
 	}
-	out.serial, out.back, out.batch = serial, build(back, true, nil), build(p.Plan.BatchSteps, true, nil)
+	var instrumentBack func(plan.Unit) op.Kernel
+	if out.headless = out.info.Shards > 0 && len(head) == 0; out.headless {
+		instrumentBack = p.Instrument
+	}
+	out.serial, out.back, out.batch = serial, build(back, true, instrumentBack), build(p.Plan.BatchSteps, true, nil)
 	out.crossing = out.info.Computes || slices.ContainsFunc(p.Plan.Steps, func(n *plan.Node) bool { return n.Step.Place == op.Subprocess })
 	return out
 }

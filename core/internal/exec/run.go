@@ -160,13 +160,11 @@ func (r *run) record(w *worker) (complete []*job) {
 	w.spent.PeakBytes = w.arena.Reset()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if w.inputs[0].given == nil {
+	if w.inputs[0].given == nil || w.parcel != nil || r.program.Load().headless {
 		r.controller.Finished(w.spent)
 	}
 	if w.parcel != nil {
-		if w.parcel.done = true; w.parcel.abandoned {
-			w.parcel.release()
-		}
+		w.parcel.finish()
 		signal(r.wake)
 		return nil
 	}
@@ -283,6 +281,9 @@ func (r *run) stop() {
 		if j.finished {
 			j.discard()
 		}
+	}
+	for _, p := range r.queued {
+		p.finish()
 	}
 	r.jobs, r.batches, r.open, r.queued = nil, 0, nil, nil
 }

@@ -159,8 +159,13 @@ func troubled(items []op.Item) *op.Item {
 func (w *worker) compute(p *program, hits int) []op.Item {
 	switch {
 	case w.attempted[0].given != nil:
-		for i := range w.items {
-			share(&w.items[i], w.attempted[i].given)
+		for i, in := range w.attempted {
+			if share(&w.items[i], in.given); in.fault != nil {
+				w.items[i].Fail(op.SourceStep, in.fault)
+			}
+		}
+		if w.parcel != nil {
+			return w.runStage(&p.head, w.items, nil)
 		}
 		return w.runStage(&p.back, w.items, nil)
 	case p.cache != nil:

@@ -78,6 +78,9 @@ func rowsOf(real []int, l Layout) collate.Rows {
 // findFiller puts the pass's first good sample in row 0.
 func (w *worker) findFiller(ctx context.Context, j *job) error {
 	const tries = 1000
+	if w.program.Load().headless && w.program.Load().plan.OneToOne() {
+		return w.findStreamedFiller(ctx, j, tries)
+	}
 	order := w.cursor()
 	first := j.inputs[0].Pass * w.Layout.Samples
 	for n := int64(0); j.errors[0] != nil; n++ {
@@ -89,6 +92,23 @@ func (w *worker) findFiller(ctx context.Context, j *job) error {
 		w.perform(ctx)
 	}
 	return nil
+}
+
+func (w *worker) findStreamedFiller(ctx context.Context, j *job, tries int) error {
+	pass := j.inputs[0].Pass
+	err := w.Scan(ctx, pass, w.program.Load().plan.Source.Wants, func(it *op.Item) bool {
+		if it.Err == nil {
+			j.errors[0] = nil
+			w.inputs = append(w.inputs[:0], input{Ref: Ref{Pass: pass}, given: &it.Sample, job: j})
+			w.perform(ctx)
+		}
+		tries--
+		return tries > 0 && j.errors[0] != nil && j.errors[0].skippable()
+	})
+	if err == nil && j.errors[0] != nil {
+		return j.errors[0]
+	}
+	return err
 }
 
 func (w *worker) assemble(j *job, rows collate.Rows) (record.Sample, error) {

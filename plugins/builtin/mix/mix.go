@@ -38,7 +38,9 @@ func Provider(catalog *op.Catalog) op.Provider {
 			if err != nil {
 				return nil, errors.Join(&op.ParamError{Name: "sources", Err: fmt.Errorf("source %d: %w", i, err)}, m.Close())
 			}
-			m.parts = append(m.parts, part)
+			if m.parts = append(m.parts, part); part.Info().Shards > 0 {
+				return nil, errors.Join(op.BadParam("sources", "must have indexes, but source %d is streamed; remove `stream`", i), m.Close())
+			}
 		}
 		m.describe(weights, int64(p.Int("samples")))
 		return m, nil

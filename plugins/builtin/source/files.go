@@ -43,7 +43,7 @@ type wholeFiles struct {
 }
 
 func openWholeFiles(ctx context.Context, listing *storage.Listing, spec op.Spec) (*wholeFiles, error) {
-	fingerprint, err := fingerprintFiles(ctx, listing)
+	fingerprint, err := find.Fingerprint(ctx, listing)
 	if err != nil {
 		return nil, err
 	}

@@ -46,6 +46,16 @@ func TestS3(t *testing.T) {
 		same(t, "coco", "/a.json", map[string][]byte{"a.json": []byte(annotations), "images/a.jpg": {1}, "images/sub/b.jpg": {2}})
 	})
 
+	t.Run("streamed shards", func(t *testing.T) {
+		content := longShard(t)
+		put("streamed/s.tar", content)
+		put("streamed/s.tgz", gzipped(t, content))
+		proxy.faulty.Store(true)
+		defer proxy.faulty.Store(false)
+		streamsAsIndexed(t, "s3://data/streamed/s.tar", content)
+		streamsAsIndexed(t, "s3://data/streamed/s.tgz", content)
+	})
+
 	t.Run("read_file", func(t *testing.T) {
 		put("listed/é +%#.bin", []byte("content"))
 		proxy.faulty.Store(true)

@@ -4,7 +4,9 @@ package shards
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
@@ -71,6 +73,21 @@ func EncodingParam() op.Param {
 		Name: "encoding", Type: op.String, Default: "utf-8", Choices: []string{"utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"},
 		Doc: "The character set of files that have no byte-order mark.",
 	}
+}
+
+// List finds the files that the parameters name, of which there must be some.
+func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Listing, error) {
+	listing, err := find.Files(ctx, p.Strings("path"), env, f.accepts)
+	if err == nil && listing.Len() == 0 {
+		err = fmt.Errorf("found no files in %s with the extensions %s; to read others, name them or use a glob",
+			listing.Root(), strings.Join(f.Extensions, ", "))
+	}
+	return listing, err
+}
+
+// NoSamples is the error for files that are all empty.
+func NoSamples(listing *storage.Listing) error {
+	return fmt.Errorf("found no samples in %d file(s), of which the first is %s", listing.Len(), listing.Location(0))
 }
 
 func (f Format) accepts(name string, named bool) bool {

@@ -69,16 +69,13 @@ func (s *Set) unpacked(in *stream.Reader, name string, p *packer) (*stream.Reade
 	if s.format.Unpacked != nil && s.format.Unpacked(name, head) {
 		return in, nil
 	}
-	compression, err := stream.Detect(head)
-	var content io.Reader
+	content, compression, err := stream.Unpack(in, int64(s.params.Int("max_expansion")), p.mark)
 	switch compression {
-	case stream.None:
-		return in, err
 	case stream.Gzip:
-		content, p.w.Layout = stream.Gunzip(in, p.mark), index.Gzipped
+		p.w.Layout = index.Gzipped
 	case stream.Zstd:
-		content, err = stream.Unzstd(in)
 		p.w.Layout = index.Copied
+	case stream.None:
 	}
-	return stream.NewReader(stream.LimitExpansion(content, in, int64(s.params.Int("max_expansion")))), err
+	return content, err
 }

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"sort"
 	"strconv"
-	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -47,13 +46,9 @@ type block struct {
 
 // Open lists and indexes the files that the parameters name, and has finish make the Dataset.
 func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish func(*Set) (op.Dataset, error)) (op.Dataset, error) {
-	listing, err := find.Files(ctx, p.Strings("path"), env, format.accepts)
+	listing, err := format.List(ctx, p, env)
 	if err != nil {
 		return nil, err
-	}
-	if listing.Len() == 0 {
-		return nil, fmt.Errorf("found no files in %s with the extensions %s; to read others, name them or use a glob",
-			listing.Root(), strings.Join(format.Extensions, ", "))
 	}
 	if env.Log == nil {
 		env.Log = slog.New(slog.DiscardHandler)
@@ -64,7 +59,7 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 		return nil, err
 	}
 	if s.number(); s.info.Len == 0 {
-		return nil, fmt.Errorf("found no samples in %d file(s), of which the first is %s", listing.Len(), listing.Location(0))
+		return nil, NoSamples(listing)
 	}
 	s.handles = lru.New(lru.Limits{Entries: maxOpenFiles()}, nil, s.openHandle)
 	s.charge(s.charged)

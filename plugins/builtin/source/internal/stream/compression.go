@@ -46,6 +46,26 @@ func Detect(head []byte) (Compression, error) {
 	return None, fmt.Errorf("it is packed with %s; unpack it, or use gzip or zstd", other)
 }
 
+// Unpack returns a file's content, which is in itself if that is not compressed. Ratio is as in
+// LimitExpansion, and mark, which may be nil, as in Gunzip.
+func Unpack(in *Reader, ratio int64, mark func(Mark)) (*Reader, Compression, error) {
+	head, err := in.Peek(16)
+	if err != nil && err != io.EOF {
+		return nil, None, err
+	}
+	compression, err := Detect(head)
+	var content io.Reader
+	switch compression {
+	case None:
+		return in, None, err
+	case Gzip:
+		content = Gunzip(in, mark)
+	case Zstd:
+		content, err = Unzstd(in)
+	}
+	return NewReader(LimitExpansion(content, in, ratio)), compression, err
+}
+
 // Unzstd decodes a whole file.
 func Unzstd(src io.Reader) (io.Reader, error) {
 	const maxWindow = 512 << 20

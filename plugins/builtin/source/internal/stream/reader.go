@@ -63,6 +63,9 @@ func FromFile(ctx context.Context, file storage.File, remote bool) *Reader {
 // Offset is the number of bytes consumed.
 func (r *Reader) Offset() int64 { return r.offset }
 
+// Size is the memory that the buffer takes.
+func (r *Reader) Size() int64 { return int64(len(r.buf)) }
+
 // Peek returns at least n of the next bytes, good until the next Peek or Read, or else fewer with
 // an error, which is io.EOF at the end.
 func (r *Reader) Peek(n int) ([]byte, error) {

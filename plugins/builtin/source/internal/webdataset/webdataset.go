@@ -25,10 +25,16 @@ func Source() op.Source {
 		Params: shards.Params(op.Param{
 			Name: "decode", Type: op.Bool, Default: true,
 			Doc: "Read cls, cls2, class, count, index, inx and id as integers, and txt, text and transcript as strings, rather than as bytes.",
+		}, op.Param{
+			Name: "stream", Type: op.Bool, Default: false,
+			Doc: "Read shards from front to back with no index, which starts at once but gives the source no length.",
 		}),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		format := shards.Format{Name: spec.Name, Extensions: []string{"tar", "tgz", "tzst"}, Scan: scan}
+		if p.Bool("stream") {
+			return openStreamed(ctx, format, p, env)
+		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
 			schema := record.Schema{Fields: map[string]record.Type{}}
 			err := shards.EachMeta(set, func(_ int, fields map[string]bool) error {
@@ -83,29 +89,32 @@ func (d decoder) decode(r shards.Record, c *op.Chunk, it *op.Item) error {
 		if it.Key = key; !d.want(field) {
 			continue
 		}
-		if h.Linkname != "" {
-			return fmt.Errorf("member %s is a link; make the shard with tar --dereference --hard-dereference", h.Name)
-		}
-		value, err := d.value(field, r, c, r.Data[start:end])
+		value, err := valueOf(h, d.schema.Fields[field].Kind, c, r.Data[start:end])
 		if err != nil {
-			return fmt.Errorf("member %s is %w; set `decode: false` to read it as bytes", h.Name, err)
+			return err
+		}
+		if value.Kind != record.Tensor {
+			value.Data = r.Keep(c, value.Data)
 		}
 		it.Set(field, value)
 	}
 	return nil
 }
 
-func (d decoder) value(field string, r shards.Record, c *op.Chunk, data []byte) (record.Value, error) {
-	kind := d.schema.Fields[field].Kind
-	if kind == record.Tensor {
+// valueOf turns a member's content into a field, which lies in data unless it is a number.
+func valueOf(h *tar.Header, kind record.Kind, c *op.Chunk, data []byte) (record.Value, error) {
+	const misread = "member %s is %.20q, and %s; set `decode: false` to read it as bytes"
+	switch {
+	case h.Linkname != "":
+		return record.Value{}, fmt.Errorf("member %s is a link; make the shard with tar --dereference --hard-dereference", h.Name)
+	case kind == record.Tensor:
 		n, err := strconv.ParseInt(string(bytes.TrimSpace(data)), 10, 64)
 		if err != nil {
-			return record.Value{}, fmt.Errorf("%.20q, and no integer", data)
+			return record.Value{}, fmt.Errorf(misread, h.Name, data, "no integer")
 		}
 		return column.Scalar(c, record.Int64, uint64(n)), nil
+	case kind == record.String && !utf8.Valid(data):
+		return record.Value{}, fmt.Errorf(misread, h.Name, data, "not valid UTF-8")
 	}
-	if kind == record.String && !utf8.Valid(data) {
-		return record.Value{}, fmt.Errorf("%.20q, and not valid UTF-8", data)
-	}
-	return record.Value{Kind: kind, Data: r.Keep(c, data)}, nil
+	return record.Value{Kind: kind, Data: data}, nil
 }

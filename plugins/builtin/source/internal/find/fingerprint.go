@@ -1,4 +1,4 @@
-package source
+package find
 
 import (
 	"context"
@@ -21,9 +21,9 @@ const (
 	probedBytes = 64 << 10
 )
 
-// fingerprintFiles hashes every name, the sizes of evenly spread files and the first bytes of fewer.
+// Fingerprint hashes every name, the sizes of evenly spread files and the first bytes of fewer.
 // Opening every file of a large folder would take minutes on a network file system.
-func fingerprintFiles(ctx context.Context, listing *storage.Listing) (string, error) {
+func Fingerprint(ctx context.Context, listing *storage.Listing) (string, error) {
 	const readers = 32
 	n := listing.Len()
 	probes := make([]uint64, min(n, sizedFiles))

@@ -1,0 +1,76 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+)
+
+func (l *Loader) streamed() bool { return l.written.Source.Info.Shards > 0 }
+
+// fitToStream leaves in the plan's Order only what can be done to shards. A last take counts samples
+// in the lanes instead, and the other steps that need an index are refused.
+func (l *Loader) fitToStream() error {
+	if !l.streamed() {
+		return nil
+	}
+	p := l.written
+	if _, ok := l.dataset.(op.Streamed); !ok {
+		return p.Source.Written.Wrap(errors.New("it reports shards, but cannot stream them"))
+	}
+	if last := len(p.Order) - 1; last >= 0 && p.Order[last].Is(plan.Take) && l.setup.options.StepsPerEpoch == 0 {
+		p.Order, p.Steps = p.Order[:last], slices.Insert(p.Steps, 0, p.Order[last])
+	}
+	for _, n := range p.Order {
+		endless := n.Is(plan.Repeat) && !n.Params.Has("count") && l.setup.options.StepsPerEpoch > 0
+		if !n.Is(plan.Shuffle) && !endless {
+			return n.Written.Wrap(errors.New("here it needs an index, which a streamed source lacks; remove this step or the source's `stream`"))
+		}
+	}
+	return p.Rebind()
+}
+
+// excerpt is a few samples of a streamed source, as a Dataset that has an index.
+type excerpt []op.Item
+
+// excerpt reads the samples that the options name, as one lane would meet them.
+func (l *Loader) excerpt(ctx context.Context, order shuffle.Order, o PreviewOptions) (found excerpt, err error) {
+	cfg, example := l.config(), ""
+	cfg.Order = order
+	err = cfg.Scan(ctx, o.Epoch, l.essential.Plan.Source.Wants, func(it *op.Item) bool {
+		if example = it.Key; o.Key == "" || o.Key == it.Key {
+			found = append(found, op.Item{Sample: it.Clone(), Err: it.Err})
+		}
+		return len(found) == 0 || (o.Key == "" && len(found) < o.Count)
+	})
+	if err == nil && found == nil {
+		err = noSuchKey(o.Key, example)
+	}
+	return found, err
+}
+
+func (l *Loader) chooseStreamed(ctx context.Context, o PreviewOptions) (op.Dataset, []shuffle.Pick, error) {
+	found, err := l.excerpt(ctx, l.order, o)
+	picks := make([]shuffle.Pick, len(found))
+	for i := range picks {
+		picks[i].Index = int64(i)
+	}
+	return found, picks, err
+}
+
+func (e excerpt) Info() op.DatasetInfo { return op.DatasetInfo{Len: int64(len(e))} }
+
+func (e excerpt) Read(_ context.Context, c *op.Chunk, _ func(string) bool) error {
+	for it := range c.Live() {
+		if it.Sample = e[it.Index].Share(); e[it.Index].Err != nil {
+			it.Fail(op.SourceStep, e[it.Index].Err)
+		}
+	}
+	return nil
+}
+
+func (excerpt) Close() error { return nil }
