@@ -34,7 +34,8 @@ func (w *worker) finish(ctx context.Context, j *job) {
 	doomed := slices.ContainsFunc(j.failures, func(f *SampleError) bool { return !f.skippable() || w.MaxSkipFraction == 0 })
 	// Where ranks must keep step, even a batch with no real sample is delivered.
 	inStep := w.Layout.World > 1 && !w.Layout.Uneven
-	if doomed || (len(real) == 0 && !inStep && !w.Layout.Pad) {
+	// A lane may have no other sample to pad with.
+	if doomed || (len(real) == 0 && !inStep && (!w.Layout.Pad || w.Layout.Lanes > 0)) {
 		return
 	}
 	if len(real) == 0 {
