@@ -78,6 +78,21 @@ def test_lists_and_single_samples(image_folder):
         assert (sample["key"], sample["label"]) == (key, int(key[5]))
 
 
+def test_a_list_of_large_and_small_items(tmp_path):
+    rng = np.random.default_rng(0)
+    want = [rng.integers(0, 256, (side, side, 3), np.uint8) for side in (4, 400, 300, 4, 80, 500)]
+    (tmp_path / "a").mkdir()
+    for i, pixels in enumerate(want):
+        Image.fromarray(pixels).save(tmp_path / f"a/{i}.png", compress_level=0)
+    pipeline = ce.image_folder(tmp_path).map(image.decode())
+    with pipeline.batch(9, pad=True, fields={"image": "list"}).loader(format="numpy") as loader:
+        batches = [batch["image"] for _ in range(3) for batch in loader]
+    for images in batches:
+        for got, pixels in zip(images, want + want[:3], strict=True):
+            np.testing.assert_array_equal(got, pixels)
+            got.fill(0)  # A repeated row has memory of its own.
+
+
 def test_break_starts_a_new_whole_epoch_and_set_epoch_picks_one(train):
     with train.loader() as reference, train.loader() as loader:
         want = [epochs(reference, 1) for _ in range(4)]

@@ -358,6 +358,7 @@ def tokens(
 def webdataset(
     path: PathLike | Sequence[PathLike],
     decode: bool = True,
+    stream: bool = False,
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
@@ -371,6 +372,8 @@ def webdataset(
         path: A file, folder, glob, brace range or URL, or a list of them.
         decode: Read cls, cls2, class, count, index, inx and id as integers, and txt, text and
             transcript as strings, rather than as bytes.
+        stream: Read shards from front to back with no index, which starts at once but gives the
+            source no length.
         shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
             compressed, columnar or remote data. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
@@ -381,6 +384,7 @@ def webdataset(
     return new_source("webdataset", {
         "path": path,
         "decode": unless(decode, True),
+        "stream": unless(stream, False),
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
