@@ -178,6 +178,18 @@ def test_an_unusable_result_says_what_to_do(result, message):
         collect(numbers(1).map(lambda _: result))
 
 
+@pytest.mark.parametrize(
+    ("function", "field", "message"),
+    [
+        (str.lower, None, "field= gives it one field"),
+        (lambda array: array.fill(0), "x", "return field 'x' even after changing it in place"),
+    ],
+)
+def test_a_mistaken_use_of_field_says_what_to_do(function, field, message):
+    with pytest.raises(ce.SampleError, match=message):
+        collect(ce.from_dataset([{"x": np.ones(3)}]).map(function, field=field))
+
+
 def test_what_cannot_be_sent_is_named():
     lock = threading.Lock()
 

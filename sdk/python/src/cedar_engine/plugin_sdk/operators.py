@@ -8,7 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypedDict, overload
 
-from . import params
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import frame, params
 
 Function = Callable[..., Any]
 
@@ -37,8 +40,8 @@ class Declared(TypedDict, total=False):
     """The default is the function's."""
     field: str
     """The function takes and returns this field alone, and not the sample as a dict."""
-    dtype: str
-    """NumPy's name for the element type that the field must have."""
+    dtype: DTypeLike
+    """The element type that the field must have, such as ``"uint8"`` or ``np.float32``."""
     same_type: bool
     """The field keeps its element type and shape."""
     deterministic: bool
@@ -64,11 +67,17 @@ def make_spec(name: str, kind: str, declared: Declared) -> dict[str, Any]:
     if kind == "filter" and declared["field"] == "key":
         return spec  # The key is no field, and comes with every sample.
     port = {"field": declared["field"]}
-    needs = {"kind": "tensor", "dtype": declared["dtype"]} if "dtype" in declared else {}
+    needs = {"kind": "tensor", "dtype": _dtype(declared["dtype"])} if "dtype" in declared else {}
     spec["reads"] = [port | needs]
     if kind != "filter":
         spec["writes"] = [{**port, "same_type": declared.get("same_type", False)}]
     return spec
+
+
+def _dtype(given: DTypeLike) -> str:
+    if not frame.holds(dtype := np.dtype(given)):
+        raise TypeError(f"dtype is for bool, int and float arrays; leave it out for {dtype.name}")
+    return dtype.name
 
 
 class Decorator:
@@ -93,6 +102,8 @@ class Decorator:
         return self._operator(function, declared)
 
     def _operator(self, function: Function, declared: Any) -> Operator:
+        if not callable(function):
+            raise TypeError(f"the decorator takes only keywords, as in field={function!r}")
         signature = inspect.signature(function).parameters
         after_data = list(signature.values())[self._kind != "source" :]
         spec = make_spec(function.__name__, self._kind, declared)

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import inspect
+import json
+import os
 import types
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
+
+import numpy as np
 
 _TYPES: dict[Any, str] = {bool: "bool", int: "int", float: "float", str: "string", Path: "path"}
 _LISTS = {"int": "ints", "float": "floats", "string": "strings", "path": "paths"}
@@ -43,8 +47,19 @@ def describe(function: Callable[..., Any], parameter: inspect.Parameter) -> dict
     if default is parameter.empty:
         spec["required"] = True
     elif default is not None:
-        spec["default"] = default
+        try:
+            spec["default"] = json.loads(json.dumps(default, default=_plain, allow_nan=False))
+        except (TypeError, ValueError):
+            raise TypeError(
+                f"{function.__name__} cannot have the default {parameter.name}={default!r}: a "
+                "document holds only finite numbers, strings, lists and dicts. Make the default "
+                "None, and choose the value in the function"
+            ) from None
     return spec
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else os.fspath(value)
 
 
 def _describe_type(hint: Any) -> dict[str, Any]:

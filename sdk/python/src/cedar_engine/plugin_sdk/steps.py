@@ -5,9 +5,12 @@ from __future__ import annotations
 import copy
 import errno
 import os
+import re
 import traceback
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from . import datasets, frame
 from .operators import Operator
@@ -18,6 +21,7 @@ from .values import Converter, Sample, UnusableValue, type_name
 Result = tuple[dict[str, Any], frame.Roles]
 
 _LASTING_ERRORS = (None, errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ENOTDIR, errno.EINVAL)
+_SAMPLE_CLASS = re.compile(rf"\b{Sample.__name__}\b")
 
 
 class Step:
@@ -57,6 +61,11 @@ class Step:
             result = self._function(data)
 
         if self._kind == "map":
+            if result is None and isinstance(data, np.ndarray):
+                raise UnusableValue(
+                    f"the function returned None; return field {self._field!r} even after "
+                    "changing it in place. To make it null, leave field= out"
+                )
             return [
                 convert(self._whole(result, fields), fields, roles)
                 if self._field is None
@@ -85,7 +94,7 @@ class Step:
     def _whole(self, result: Any, fields: dict[str, Any]) -> Mapping[str, Any]:
         if type(result) is not Sample and not isinstance(result, Mapping):
             raise UnusableValue(
-                f"the function returned {'None' if result is None else type(result).__name__}; "
+                f"the function returned {_described(result)}; "
                 "return the sample as a dict, or pass field= to work on one field"
             )
         if self._batched:
@@ -110,13 +119,19 @@ class Step:
     def _children(self, results: Any, given: Result) -> list[Result]:
         if isinstance(results, (Mapping, str, bytes)) or not isinstance(results, Iterable):
             raise UnusableValue(
-                f"the function returned a {type(results).__name__}; return a list, or yield"
+                f"the function returned {_described(results)}; return a list, or yield"
             )
         # Each is copied at once, since a generator may change and yield the same array again.
         convert, (fields, roles) = self._converters[True].convert, given
         if self._field is None:
             return [convert(self._whole(result, fields), {}, roles) for result in results]
         return [self._with_field(convert({self._field: r}, {}, roles), given) for r in results]
+
+
+def _described(result: Any) -> str:
+    if result is None:
+        return "None"
+    return f"one {'dict' if isinstance(result, Sample) else type(result).__name__}"
 
 
 def _field_of(path: Any) -> Any:
@@ -163,4 +178,8 @@ def explain(error: BaseException) -> str:
         trace = trace.tb_next
     summary = "".join(traceback.format_exception_only(error)).strip()
     details = "".join(traceback.format_exception(type(error), error, trace)).strip()
-    return summary if details == summary else f"{summary}\n{details.removesuffix(summary).strip()}"
+    lines = [summary, details.removesuffix(summary).strip()]
+    # Python and libraries name the class of an argument that they cannot use.
+    if isinstance(error, (TypeError, AttributeError)) and _SAMPLE_CLASS.search(summary):
+        lines.append("the function got the whole sample, as a dict; field= gives it one field")
+    return "\n".join(filter(None, lines))
