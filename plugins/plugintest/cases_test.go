@@ -1,7 +1,9 @@
 package plugintest_test
 
 import (
+	"context"
 	"errors"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -110,6 +112,22 @@ func TestFiles(t *testing.T) {
 	wantReport(t, run(tester(imageSpec(op.Traits{Deterministic: true}), stateless(invert)), nil,
 		"a/1.img", "\x00ab", "b/2.img", "\x00abc", "README", "hello", ".git/3.img", "\x00a"), 0,
 		"runs on 2 samples from files", "1 of 3 files were left out", "is deterministic")
-	wantReport(t, run(long, map[string]any{"min": 2}, "a.txt", "\uFEFFa\r\nbad\r\nab\r\nabc"), 1,
+	wantReport(t, run(long, map[string]any{"min": 2}, "a.txt", "\uFEFFa\r\n\r\nbad\r\nab\r\nabc"), 1,
 		"runs on 4 samples from files, and drops 1", "a.txt:1: a bad word")
+}
+
+func TestFilesReportOnlyOnTheNamedOperator(t *testing.T) {
+	one := tester(imageSpec(op.Traits{}), stateless(invert))
+	two := one
+	two.Open = func(ctx context.Context, env op.Env, assets map[string]string) (op.Provider, io.Closer, error) {
+		provider, closer, err := one.Open(ctx, env, assets)
+		other := provider.Operators[0]
+		other.Spec.Name = "other"
+		provider.Operators = append(provider.Operators, other)
+		return provider, closer, err
+	}
+	report, err := two.Files(t.Context(), plugintest.Files{Paths: []string{writeFiles(t, "1.img", "\x00ab")}, Operator: "aug"})
+	if err != nil || len(report.Notes) > 0 {
+		t.Fatalf("got the error %v and the report:\n%s", err, report)
+	}
 }

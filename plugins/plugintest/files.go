@@ -37,6 +37,7 @@ func (t Tester) Files(ctx context.Context, files Files) (*Report, error) {
 	return t.test(ctx, ".", files.Assets, func(s *session) error {
 		o, err := s.operator(files.Operator)
 		if err == nil {
+			s.only = o.Spec.Name
 			err = (&fileRun{session: s, spec: o.Spec, params: files.Params, decode: t.decode}).all(ctx, paths)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -157,6 +158,9 @@ func (r *fileRun) read(path string) ([]record.Sample, error) {
 	case port.Kind == record.String || port.Kind == record.Null && isText && port.Field != "image":
 		var samples []record.Sample
 		for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\uFEFF"))) {
+			if len(bytes.Trim(line, " \t\r\n")) == 0 {
+				continue // The `lines` source neither gives nor counts blank lines.
+			}
 			text := record.NewString(string(bytes.TrimRight(line, "\r\n")))
 			samples = append(samples, sample(fmt.Sprintf("%s:%d", path, len(samples)), "text", text))
 		}

@@ -17,6 +17,7 @@ const maxTrialInputs = 12
 // session is one test of a plugin.
 type session struct {
 	*instance
+	only   string // the one operator that was asked for, if any
 	trials []*trial
 	report Report
 }
@@ -89,6 +90,9 @@ func withDeclaredRoles(input record.Sample, spec op.Spec, field string) record.S
 func (s *session) checkTrials(ctx context.Context, fresh *instance) {
 	for _, o := range s.operators {
 		name := o.Spec.Name
+		if s.only != "" && name != s.only {
+			continue
+		}
 		trials := slices.DeleteFunc(slices.Clone(s.trials), func(t *trial) bool { return t.operator != name || len(t.inputs) == 0 })
 		if len(trials) == 0 {
 			s.report.Notes = append(s.report.Notes, name+" was not checked, as no input ran through it.")
