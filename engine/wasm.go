@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -35,13 +36,27 @@ func loadWasm(ctx context.Context, p pipeline.Plugin, env op.Env, bundled []regi
 	}
 	module, err := readUpTo(env.Dir, p.Ref, options.Limits.ModuleSize)
 	if err != nil {
-		return op.Provider{}, nil, fmt.Errorf("%w; `cedar-engine plugin build DIR` makes DIR/plugin.wasm", err)
+		return op.Provider{}, nil, fmt.Errorf("%w; %s", err, insteadOfWasm(p.Ref, nil))
 	}
 	plugin, err := wasmhost.Load(ctx, module, options)
+	if err != nil && !bytes.HasPrefix(module, []byte("\x00asm")) {
+		err = fmt.Errorf("%w; %s", err, insteadOfWasm(p.Ref, module))
+	}
 	if err != nil {
 		return op.Provider{}, nil, fmt.Errorf("%s: %w", p.Ref, err)
 	}
 	return plugin.Provider(), plugin, nil
+}
+
+// insteadOfWasm says how to name a plugin whose path leads to no module.
+func insteadOfWasm(path string, content []byte) string {
+	switch {
+	case filepath.Ext(path) == ".py":
+		return fmt.Sprintf("a Python plugin takes a `command` in place of a path: [python3, %s]", path)
+	case bytes.HasPrefix(content, []byte("\x7fELF")), bytes.HasPrefix(content, []byte("#!")):
+		return fmt.Sprintf("a program takes a `command` in place of a path: [%s]", path)
+	}
+	return "`cedar-engine plugin build DIR` makes DIR/plugin.wasm"
 }
 
 // mapping returns a setting that must be a map, if it is there.

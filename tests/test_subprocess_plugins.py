@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import cedar_engine as ce
+from cedar_engine.plugin_sdk import transform
 
 TYPED = """
 from __future__ import annotations
@@ -119,3 +120,24 @@ def test_an_import_error_shows_its_traceback(typed, run_pipeline, tmp_path):
     stderr = run_pipeline(typed(), status=2).stderr
     assert "exited with status 1" in stderr
     assert "No module named 'no_such_module'" in stderr
+
+
+def test_a_plugin_with_no_operators_is_refused(typed, run_pipeline, tmp_path):
+    (tmp_path / "main.py").write_text("from copied_sdk import serve; serve()")
+    assert "serves no operators" in run_pipeline(typed(), status=2).stderr
+
+
+@pytest.mark.parametrize("dtype", ["float32", "f4", np.float32, np.dtype("float32")])
+def test_a_dtype_is_any_of_numpys_spellings(dtype):
+    operator = transform(field="x", dtype=dtype)(lambda x: x)
+    assert operator.spec["reads"][0]["dtype"] == "float32"
+
+
+def test_a_wrong_declaration_fails_where_it_is_written():
+    with pytest.raises(TypeError, match="field='image'"):
+        transform("image")
+    with pytest.raises(TypeError, match="leave it out for str"):
+        transform(field="text", dtype=str)(lambda text: text)
+    for default in (np.ones(2), float("inf"), len):
+        with pytest.raises(TypeError, match="cannot have the default limit="):
+            transform(lambda sample, limit=default: sample)

@@ -47,6 +47,8 @@ def test_solarize_and_invert_equal_pillow(run_pipeline, plugins, image_folder, o
         ({"limits": "1GiB"}, 2, "limits must be a map"),
         ({"assets": {"vocab": "missing.txt"}}, 2, "asset vocab: open"),
         ({"path": __file__}, 2, "not a WebAssembly module"),
+        ({"path": __file__}, 2, "takes a `command` in place of a path: [python3, "),
+        ({"path": "/bin/sh"}, 2, "takes a `command` in place of a path: [/bin/sh]"),
         ({"path": "missing.wasm"}, 2, "plugin build"),
     ],
 )

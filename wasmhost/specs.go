@@ -59,7 +59,7 @@ func parseSpecs(text []byte) ([]op.Spec, error) {
 		return nil, fmt.Errorf("its specs are malformed, or need a newer engine: %w", err)
 	}
 	if len(document.Operators) == 0 {
-		return nil, errors.New("it has no operators")
+		return nil, errors.New("it has no operators; in Rust put #[transform] before a function, and in Go call cedar.New at package level")
 	}
 	names := map[string]bool{}
 	for _, spec := range document.Operators {

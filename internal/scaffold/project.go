@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-
-	"github.com/cedar-engine/cedar-engine/core/op"
+	"strings"
 )
 
 // The files that every project's commands agree on.
@@ -58,7 +57,7 @@ func languageNamed(name string) (language, error) {
 			return l, nil
 		}
 	}
-	return language{}, &UsageError{op.Unknown("language", name, Languages())}
+	return language{}, &UsageError{fmt.Errorf("unknown language %q; use one of %s", name, strings.Join(Languages(), ", "))}
 }
 
 // UsageError is a fault in what a command was asked to do, and not in the plugin or its toolchain.

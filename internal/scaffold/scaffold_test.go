@@ -73,8 +73,8 @@ func TestOperatorNames(t *testing.T) {
 func TestNewTakesOnlyAnEmptyFolder(t *testing.T) {
 	dir := t.TempDir()
 	check(t, files{".git/HEAD": nil}.write(dir))
-	_, err := New(dir, "pyton")
-	wantError(t, err, `did you mean "python"?`)
+	_, err := New(dir, "ts")
+	wantError(t, err, "assemblyscript")
 	_, err = New(dir, "python")
 	check(t, err)
 	before := snapshot(t, dir)

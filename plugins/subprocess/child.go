@@ -110,6 +110,11 @@ func (c *child) waitBriefly(limit time.Duration) (exited bool) {
 	}
 }
 
+// succeeded reports whether the child has ended with status 0.
+func (c *child) succeeded() bool {
+	return c.waitBriefly(2*time.Second) && c.cmd.ProcessState.Success()
+}
+
 // fate says what became of a child that is no longer connected.
 func (c *child) fate() string {
 	if !c.waitBriefly(2 * time.Second) {

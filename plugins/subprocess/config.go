@@ -1,6 +1,7 @@
 package subprocess
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -24,12 +25,11 @@ type Config struct {
 
 // Settings describes the keys that a plugin's entry in a document may have beside `command`.
 func Settings() []op.Param {
-	const year = 365 * 24 * 3600.0
 	return []op.Param{
-		{Name: "timeout", Type: op.Float, Default: 60.0, Min: new(0.001), Max: new(year),
-			Doc: "Seconds that one call may take before its process is replaced."},
-		{Name: "start_timeout", Type: op.Float, Default: 300.0, Min: new(0.001), Max: new(year),
-			Doc: "Seconds that a process may take to start, and to set up each step."},
+		{Name: "timeout", Type: op.Any, Default: 60.0,
+			Doc: "Seconds, or a time such as 2m, that one call may take before its process is replaced."},
+		{Name: "start_timeout", Type: op.Any, Default: 300.0,
+			Doc: "Seconds, or a time such as 10m, that a process may take to start, and to set up each step."},
 		{Name: "processes", Type: op.Int, Min: new(1.0),
 			Doc: "The most processes to run, if fewer than the engine's workers."},
 		{Name: "threads", Type: op.Int, Default: 1, Min: new(1.0),
@@ -52,11 +52,12 @@ func readSettings(config Config) (s settings, err error) {
 			return s, err
 		}
 	}
-	s = settings{
-		timeout:      time.Duration(params.Float("timeout") * float64(time.Second)),
-		startTimeout: time.Duration(params.Float("start_timeout") * float64(time.Second)),
-		processes:    max(config.Workers, 1),
-		threads:      params.Int("threads"),
+	s = settings{processes: max(config.Workers, 1), threads: params.Int("threads")}
+	if s.timeout, err = duration(params, "timeout"); err != nil {
+		return s, err
+	}
+	if s.startTimeout, err = duration(params, "start_timeout"); err != nil {
+		return s, err
 	}
 	if params.Has("processes") {
 		s.processes = min(s.processes, params.Int("processes"))
@@ -69,6 +70,21 @@ func readSettings(config Config) (s settings, err error) {
 		s.assets[name] = locate(config.Dir, path)
 	}
 	return s, err
+}
+
+// duration takes the same forms as a Wasm plugin's time limit: seconds, or a time with its unit.
+func duration(params op.Params, name string) (time.Duration, error) {
+	const year = 365 * 24 * time.Hour
+	text := fmt.Sprint(params[name])
+	seconds, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		d, _ := time.ParseDuration(text)
+		seconds = d.Seconds()
+	}
+	if seconds >= 0.001 && seconds <= year.Seconds() {
+		return time.Duration(seconds * float64(time.Second)), nil
+	}
+	return 0, op.BadParam(name, "must be seconds or a time such as 2m, from 1ms to a year, not %s", text)
 }
 
 func textMap(params op.Params, name string) (map[string]string, error) {

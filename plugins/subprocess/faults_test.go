@@ -117,8 +117,23 @@ func TestStartFailuresAreNamed(t *testing.T) {
 		_, err := subprocess.Load(t.Context(), c)
 		wantError(t, err, want...)
 	}
-	_, err := subprocess.Load(t.Context(), subprocess.Config{Command: []string{"./no-such-plugin"}})
-	wantError(t, err, "cannot run", "no-such-plugin")
+}
+
+func TestAWrongCommandNamesItsFix(t *testing.T) {
+	t.Parallel()
+	for program, fix := range map[string]string{
+		"./no-such-plugin":  "paths start at the pipeline's folder",
+		"no-such-plugin":    "./no-such-plugin if it lies beside",
+		"python3 aug.py":    "command: [python3, aug.py]",
+		"python3 my/aug.py": "command: [python3, my/aug.py]",
+		"./aug.py":          "command: [python3, ./aug.py]",
+		"./aug.wasm":        "by `path`",
+		"./faults_test.go":  "executable file",
+		"true":              "must call serve",
+	} {
+		_, err := subprocess.Load(t.Context(), subprocess.Config{Command: []string{program}})
+		wantError(t, err, fix)
+	}
 }
 
 func TestOutputNeitherBlocksNorFloodsTheLog(t *testing.T) {

@@ -47,6 +47,9 @@ func Load(ctx context.Context, config Config) (*Plugin, error) {
 	if p.pool, description, err = newPool(ctx, config, settings); err != nil {
 		return nil, err
 	}
+	if len(description.Operators) == 0 {
+		return nil, errors.Join(errors.New("it serves no operators: pass them to serve(...) in Python, or cedar.New in Go"), p.Close())
+	}
 	for _, o := range description.Operators {
 		if err := p.offer(o, digest(o.Code, assets, settings.env)); err != nil {
 			return nil, errors.Join(err, p.Close())

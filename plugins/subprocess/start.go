@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -60,12 +63,14 @@ func (p *process) connect(life context.Context) (*protocol.Description, error) {
 	switch {
 	case err == nil:
 	case p.child.cmd.Process == nil:
-		return nil, fmt.Errorf("cannot run its command: %w", err)
+		return nil, cannotRun(p.pool.config.Command, err)
 	case time.Since(began) >= s.startTimeout:
 		return nil, p.fault("did not start within %v; if it needs longer, raise its `start_timeout`", s.startTimeout)
 	case p.child.version() != "" && p.child.version() != fmt.Sprint(protocol.Version):
 		return nil, fmt.Errorf("it speaks version %s of the plugin protocol, and this engine version %d; "+
 			"run `cedar-engine plugin upgrade` on it", p.child.version(), protocol.Version)
+	case p.child.version() == "" && p.child.succeeded():
+		return nil, p.fault("ended before it served any operator; it must call serve(...) in Python, or Serve() in Go")
 	case p.child.version() == "":
 		return nil, p.fault("%s before it served any operator", p.child.fate())
 	default:
@@ -79,6 +84,27 @@ func (p *process) connect(life context.Context) (*protocol.Description, error) {
 		err = errors.New("it did not describe its operators")
 	}
 	return response.Description, err
+}
+
+// cannotRun says how to mend a command whose program the system would not start.
+func cannotRun(command []string, err error) error {
+	program, fix := command[0], ""
+	missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, exec.ErrNotFound)
+	switch words := strings.Fields(program); {
+	case missing && len(command) == 1 && len(words) > 1:
+		fix = fmt.Sprintf("no shell reads it, so list its words: command: [%s]", strings.Join(words, ", "))
+	case filepath.Ext(program) == ".wasm":
+		fix = "name a Wasm module by `path`, and not by `command`"
+	case filepath.Ext(program) == ".py":
+		fix = fmt.Sprintf("name the interpreter first: command: [python3, %s]", strings.Join(command, ", "))
+	case errors.Is(err, exec.ErrNotFound):
+		fix = fmt.Sprintf("install it or give its path, which is ./%s if it lies beside the pipeline", program)
+	case missing:
+		fix = "paths start at the pipeline's folder, and `cedar-engine plugin build DIR --subprocess` makes DIR/plugin"
+	default:
+		fix = "it must be an executable file for this machine"
+	}
+	return fmt.Errorf("cannot run its command: %w; %s", err, fix)
 }
 
 func (p *process) dial(life context.Context) error {

@@ -1,0 +1,26 @@
+package subprocess
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+func TestATimeoutIsSecondsOrHasAUnit(t *testing.T) {
+	const refused = 0
+	for given, want := range map[any]time.Duration{
+		3: 3 * time.Second, 0.25: 250 * time.Millisecond, 2e6: 2e6 * time.Second, "30s": 30 * time.Second, "2m": 2 * time.Minute,
+		0: refused, "-1s": refused, "soon": refused, true: refused, 1e30: refused, math.NaN(): refused,
+	} {
+		var s settings
+		params, err := op.NewParams(Settings(), map[string]any{"timeout": given, "start_timeout": given})
+		if err == nil {
+			s, err = readSettings(Config{Settings: params})
+		}
+		if s.timeout != want || s.startTimeout != want || (err != nil) != (want == refused) {
+			t.Errorf("%v gave %v, %v and the error %v; want %v", given, s.timeout, s.startTimeout, err, want)
+		}
+	}
+}
