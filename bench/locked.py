@@ -2,16 +2,25 @@
 
 import json
 import os
+import resource
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from bench import ROOT, report
 from bench.session import Session
 
 RUNS_PER_ROUND = 7
+
+
+class Cost(NamedTuple):
+    """Of one command, in milliseconds."""
+
+    wall: float
+    cpu: float
 
 
 def locked(session: Session) -> Iterator[str]:
@@ -28,21 +37,21 @@ def locked(session: Session) -> Iterator[str]:
         for name, plugin in plugins.items():
             (folder / f"{name}.yaml").write_text(_document(plugin))
         _engine(folder, "lock", "locked.yaml")
-        times: dict[str, list[float]] = {name: [] for name in plugins}
+        times: dict[str, list[Cost]] = {name: [] for name in plugins}
         # The first turn fills the cache of compiled modules, and does not count.
         for turn in range(1 + RUNS_PER_ROUND * session.rounds):
             for name in list(plugins)[:: -1 if turn % 2 else 1]:
                 times[name].append(_engine(folder, "run", f"{name}.yaml", "--locked", "--offline"))
 
-    def over(other: str) -> list[float]:
-        return [a - b for a, b in zip(times["locked"][1:], times[other][1:], strict=True)]
-
-    yield report.targets(
-        [
-            report.at_most("Added to a run with no plugin", over("none"), 100, " ms"),
-            report.at_most("Added to a run with the module as a file", over("file"), 100, " ms"),
-        ]
-    )
+    rows = []
+    for other, words in [("none", "no plugin"), ("file", "the module as a file")]:
+        pairs = list(zip(times["locked"][1:], times[other][1:], strict=True))
+        for kind, added in [
+            ("Time", [ours.wall - theirs.wall for ours, theirs in pairs]),
+            ("CPU", [ours.cpu - theirs.cpu for ours, theirs in pairs]),
+        ]:
+            rows.append(report.at_most(f"{kind} added to a run with {words}", added, 100, " ms"))
+    yield report.targets(rows)
 
 
 def _document(plugin: str | None) -> str:
@@ -55,8 +64,8 @@ def _document(plugin: str | None) -> str:
     return json.dumps(document)
 
 
-def _engine(folder: Path, *arguments: str) -> float:
-    """Runs a command as a user whose files are all in the folder, and returns its milliseconds."""
+def _engine(folder: Path, *arguments: str) -> Cost:
+    """Runs a command as a user whose files are all in the folder."""
     env = {
         **os.environ,
         "CEDAR_CACHE_DIR": str(folder / "cache"),
@@ -64,8 +73,13 @@ def _engine(folder: Path, *arguments: str) -> float:
         "CEDAR_REGISTRY_CONFIG": str(folder / "registry.yaml"),
     }
     command = [os.environ.get("CEDAR_ENGINE") or str(ROOT / "bin/cedar-engine"), *arguments]
-    began = time.perf_counter()
+    began, used = time.perf_counter(), _cpu_seconds()
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
-    return 1000 * (time.perf_counter() - began)
+    return Cost(1000 * (time.perf_counter() - began), 1000 * (_cpu_seconds() - used))
+
+
+def _cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

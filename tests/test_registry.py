@@ -203,6 +203,23 @@ def test_a_loaded_pipeline_keeps_its_lock_when_python_changes_it(cli, push, pipe
         assert len(list(loader)) == 3
 
 
+def test_push_stamps_a_module_and_refuses_other_files(cli, cutout):
+    Path("bare.wasm").write_bytes(cutout.read_bytes().replace(b"cedar.specs", b"other.specs"))
+    cli("plugin", "push", "bare.wasm", "acme/aug:1")
+    specs = cli("plugin", "inspect", "acme/aug:1", "--json").stdout
+    assert specs == cli("plugin", "inspect", cutout, "--json").stdout
+    assert "--subprocess" in cli("plugin", "push", "registry.yaml", "acme/aug:2", status=2).stderr
+    assert "plain tag" in cli("plugin", "push", cutout, "acme/aug:^2", status=1).stderr
+    cli("plugin", "push", cutout, "acme/aug:2", "--key", "registry.yaml", status=1)
+    assert cli("plugin", "list").stdout == "acme/aug:1\n"
+
+
+def test_an_unwritable_store_names_the_fix(push, refusal, monkeypatch):
+    push("acme/aug:1")
+    monkeypatch.setenv("CEDAR_CACHE_DIR", "registry.yaml/cache")
+    assert "CEDAR_CACHE_DIR can name another folder" in refusal("acme/aug:1")
+
+
 def test_assets_travel_with_a_module(cli, repo, run_pipeline):
     Path("words.txt").write_text("spam")
     Path("other.txt").write_text("ham")
