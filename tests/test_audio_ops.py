@@ -163,6 +163,27 @@ def test_masks_are_drawn_as_torchaudios(run_pipeline, tmp_path, name, params, th
         assert stats.ks_2samp(ours, expected, method="asymp").pvalue > 0.001
 
 
+def test_iid_masks_differ_by_channel(results):
+    mask = {"freq_mask_param": 100, "iid_masks": True, "mask_value": -1}
+    *_, (_, _, got) = results(SPECTROGRAM, {"audio.frequency_mask": mask})
+    assert len({(channel == -1).tobytes() for channel in got}) == 3
+
+
+def test_other_field_names(run, run_pipeline, folder):
+    steps = [
+        {"rename": {"fields": {"wav": "data"}}},
+        {"audio.decode": {"output": "noise"}, "field": "wav"},
+        {"audio.resample": {"new_freq": 8000}, "field": "noise"},
+        {"batch": {"size": 1}},
+    ]
+    renamed = run_pipeline({"source": {"files": {"path": folder}}, "steps": steps}).batches
+    usual = run({"audio.resample": {"new_freq": 8000}}).batches
+    for got, want in zip(renamed, usual, strict=True):
+        assert set(got) == {"key", "noise", "noise_sample_rate"}
+        assert got["noise_sample_rate"] == 8000
+        np.testing.assert_array_equal(got["noise"], want["audio"])
+
+
 def test_mistakes_say_what_to_do(run):
     for steps, status, words in [
         (["audio.log_mel"], 1, "put audio.resample first"),

@@ -41,7 +41,7 @@ func decode() op.Operator {
 		},
 		Reads:  []op.Port{{Field: "data", Type: encoded}},
 		Writes: []op.Port{{Field: audioField, Type: clipType}, {Field: rateField(audioField), Type: rateType}},
-		Traits: op.Traits{Deterministic: true, Cost: 15},
+		Traits: op.Traits{Deterministic: true, Cost: 20},
 	}
 	return op.Operator{Spec: spec, Libraries: decoders, Bind: func(cfg op.Config) (*op.Step, error) {
 		step, err := newStep(spec, cfg)

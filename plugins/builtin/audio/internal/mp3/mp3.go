@@ -120,7 +120,8 @@ func (d *decoder) decodeGranule(r *bitstream.Reader, h header, granules []granul
 	}
 	for c := range granules {
 		d.spectra[c].cancelAliases(max(min(used, granules[c].layout.longSubbands-1), 0))
-		d.channels[c].push(&d.spectra[c], &granules[c], &d.spare)
+		// That reaches into one more subband.
+		d.channels[c].push(&d.spectra[c], used+1, &granules[c], &d.spare)
 	}
 	return nil
 }

@@ -45,12 +45,12 @@ func (s *spectrum) dequantize(q *quantized, n int, g *granule, f *factors) (used
 			factor += preemphasis[i]
 		}
 		end := min(b.end, n)
+		if used = end; b.window != longWindow { // The three windows of a band are interleaved.
+			used = b.end + (2-b.window)*(b.end-b.start)
+		}
 		s.scatter(q[b.start:end], g.layout.place[b.start:end], p, quarterPower(g.gain-210-8*g.windowGain[b.window]-factor<<g.factorShift))
 	}
-	if g.blocks != longBlocks {
-		return subbands
-	}
-	return (n + subbandSize - 1) / subbandSize
+	return (used + subbandSize - 1) / subbandSize
 }
 
 func (s *spectrum) scatter(lines []int16, place []uint16, p *[powerCount]float32, gain float32) {

@@ -126,6 +126,7 @@ type delayLines struct {
 // synthesizer turns one channel's spectra into samples.
 type synthesizer struct {
 	*delayLines
+	ringing int // the subbands in which the last block left something to add
 	pending int // rows of slots
 	// The next skip samples are dropped, and out takes those that follow until it is full.
 	skip int
@@ -135,16 +136,21 @@ type synthesizer struct {
 // scratch is memory that the channels share.
 type scratch [2][subbands * strip]float32
 
-func (s *synthesizer) push(lines *spectrum, g *granule, spare *scratch) {
+// push takes a granule whose subbands from used on are silent, as the highest are in nearly every file.
+func (s *synthesizer) push(lines *spectrum, used int, g *granule, spare *scratch) {
 	out := (*spectrum)(s.slots[s.pending*subbands:])
+	n := min(max((max(used, s.ringing)+7)&^7, 16), subbands)
+	if s.ringing = used; n < subbands {
+		clear(out[:])
+	}
 	first, f := g.plainSubbands, sharedFilters()
 	if first > 0 {
 		s.invert(out, lines, &f.blocks[0], 0, first)
 	}
-	s.invert(out, lines, &f.blocks[g.blockType], first, subbands-first)
+	s.invert(out, lines, &f.blocks[g.blockType], first, n-first)
 	for slot := 1; slot < subbandSize; slot += 2 { // Odd subbands are mirrored in frequency.
 		row := (*[subbands]float32)(out[slot*subbands:])
-		for i := 0; i < subbands-7; i += 8 {
+		for i := 0; i < n && i < subbands-7; i += 8 {
 			row[i+1], row[i+3], row[i+5], row[i+7] = -row[i+1], -row[i+3], -row[i+5], -row[i+7]
 		}
 	}

@@ -32,6 +32,7 @@ AVX2 void cedar_sparse(float *dst, size_t dst_stride, const float *src, size_t s
   size_t i = 0;
   for (; i + 64 <= n; i += 64) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 8);
   for (; i + 32 <= n; i += 32) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 4);
+  for (; i + 24 <= n; i += 24) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 3);
   for (; i + 16 <= n; i += 16) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 2);
   for (; i < n; i += 8) {
     __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(n - i), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
