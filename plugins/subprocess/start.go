@@ -88,7 +88,8 @@ func (p *process) connect(life context.Context) (*protocol.Description, error) {
 
 // cannotRun says how to mend a command whose program the system would not start.
 func cannotRun(command []string, err error) error {
-	program, fix := command[0], ""
+	var fix string
+	program := command[0]
 	missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, exec.ErrNotFound)
 	switch words := strings.Fields(program); {
 	case missing && len(command) == 1 && len(words) > 1:
