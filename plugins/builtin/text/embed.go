@@ -101,25 +101,9 @@ func (t *table) embed(c *op.Chunk, it *op.Item, input, output string) error {
 		return fmt.Errorf("the rows of %d tokens are past the limit of %d GiB; set a `max_length`", ids.Shape.Len(), largest>>30)
 	}
 	rows := c.Output(it, output, t.DType, record.NoRole, record.Dims(append(ids.Shape.Slice(), t.Width)...))
-	if err := readMapped(func() error { return gathers[ids.DType](t.Matrix, rows.Data, *ids) }); err != nil {
+	if err := readMapped(func() error { return t.Gather(rows.Data, *ids) }); err != nil {
 		return err
 	}
 	it.Set(output, rows)
-	return nil
-}
-
-var gathers = [...]func(*matrix.Matrix, []byte, record.Value) error{
-	record.Uint8: gather[uint8], record.Int8: gather[int8], record.Uint16: gather[uint16], record.Int16: gather[int16],
-	record.Uint32: gather[uint32], record.Int32: gather[int32], record.Uint64: gather[uint64], record.Int64: gather[int64],
-}
-
-func gather[T uint8 | int8 | uint16 | int16 | uint32 | int32 | uint64 | int64](m *matrix.Matrix, out []byte, ids record.Value) error {
-	size := m.Width * m.DType.Size()
-	for i, id := range record.Elements[T](ids) {
-		if uint64(id) >= uint64(m.Rows) {
-			return fmt.Errorf("the token id %d is outside the table's %d rows; check that the table fits the tokenizer", id, m.Rows)
-		}
-		m.CopyRow(out[i*size:][:size], int(id))
-	}
 	return nil
 }

@@ -177,7 +177,9 @@ func FuzzTable(f *testing.F) {
 			if len(m.Data) > len(file) {
 				t.Fatalf("%d bytes of rows in a file of %d", len(m.Data), len(file))
 			}
-			m.CopyRow(make([]byte, m.Width*m.DType.Size()), m.Rows-1)
+			if err := m.Gather(make([]byte, m.Width*m.DType.Size()), record.NewScalar(int64(m.Rows-1))); err != nil {
+				t.Fatal(err)
+			}
 		}
 	})
 }

@@ -20,27 +20,11 @@ import (
 // Matrix is rows of equal width. Data points into the file, and may not be aligned.
 type Matrix struct {
 	Rows, Width int
-	// DType is the type that CopyRow gives.
+	// DType is the type that Gather gives.
 	DType record.DType
 	Data  []byte
 	// bfloat says that Data has only the high half of each float32.
 	bfloat bool
-}
-
-// CopyRow writes one row to dst, which has room for exactly that.
-func (m *Matrix) CopyRow(dst []byte, row int) {
-	if !m.bfloat {
-		copy(dst, m.Data[row*len(dst):])
-		return
-	}
-	src := m.Data[2*row*m.Width:][:2*m.Width]
-	for ; len(src) >= 4 && len(dst) >= 8; src, dst = src[4:], dst[8:] {
-		two := uint64(binary.LittleEndian.Uint32(src))
-		binary.LittleEndian.PutUint64(dst, two&0xffff<<16|two>>16<<48)
-	}
-	if len(src) > 0 {
-		binary.LittleEndian.PutUint32(dst, uint32(binary.LittleEndian.Uint16(src))<<16)
-	}
 }
 
 // Find returns the file's matrix. In a safetensors file that has several, name picks one.

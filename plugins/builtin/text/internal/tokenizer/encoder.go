@@ -33,21 +33,31 @@ type Encoder struct {
 
 // Encoder returns an Encoder for the caller alone, until it calls Release.
 func (t *Tokenizer) Encoder() *Encoder {
-	if e, ok := t.encoders.Get().(*Encoder); ok {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if last := len(t.idle) - 1; last >= 0 {
+		e := t.idle[last]
+		t.idle[last], t.idle = nil, t.idle[:last]
 		return e
 	}
 	e := &Encoder{t: t, cache: cache{sets: new([cacheSets]set)}}
-	e.normalize, e.split = e.normalized, t.splitter.To(e.word)
+	e.connect()
 	return e
 }
 
-// Release hands the Encoder on, unless a huge text has left it holding much memory.
+// Release hands the Encoder on, without the memory that a huge text may have needed.
 func (e *Encoder) Release() {
-	const longText = 16 << 20
-	if cap(e.text) < longText {
-		e.t.encoders.Put(e)
+	const longText = 4 << 20
+	if cap(e.text) > longText {
+		*e = Encoder{t: e.t, cache: e.cache}
+		e.connect()
 	}
+	e.t.mu.Lock()
+	defer e.t.mu.Unlock()
+	e.t.idle = append(e.t.idle, e)
 }
+
+func (e *Encoder) connect() { e.normalize, e.split = e.normalized, e.t.splitter.To(e.word) }
 
 // Encode returns the ids of text, cut and framed but not padded. They are good until the next call.
 // The layout must leave room for some text.

@@ -29,7 +29,10 @@ type Tokenizer struct {
 	normalizer  normalize.Normalizer
 	splitter    split.Splitter
 	model       *model.Model
-	encoders    sync.Pool
+
+	// idle is no sync.Pool, which would drop the word caches of workers that wait through two collections.
+	mu   sync.Mutex
+	idle []*Encoder
 }
 
 type file struct {

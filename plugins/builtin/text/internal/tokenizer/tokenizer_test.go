@@ -79,3 +79,16 @@ func FuzzParseAndEncode(f *testing.F) {
 		}
 	})
 }
+
+func TestAHugeTextLeavesNoMemoryBehind(t *testing.T) {
+	e := mustEncoder(t, files[0])
+	for _, n := range []int{2 << 20, 3} {
+		if ids, err := e.Encode([]byte(strings.Repeat(" ab", n)), &Layout{}); err != nil || len(ids) != 2*n {
+			t.Fatalf("%d ids for %d words, %v", len(ids), n, err)
+		}
+		e.Release()
+		if e = e.t.Encoder(); cap(e.ids) > 1000 {
+			t.Fatalf("it keeps room for %d ids", cap(e.ids))
+		}
+	}
+}
