@@ -65,7 +65,9 @@ type Step struct {
 	// They mean nothing in an Opaque step.
 	Reads, Writes []string
 	Opaque        bool
-	Out           record.Schema
+	// Forwards says that the step hands on the fields that it reads, and never looks at their payloads.
+	Forwards bool
+	Out      record.Schema
 	Traits
 	// Assets identifies the content of files that the parameters name, such as a vocabulary.
 	Assets string

@@ -93,7 +93,8 @@ func untouched(field string, later []plan.Unit) bool {
 	for _, u := range later {
 		for _, n := range u.Nodes {
 			_, kept := n.Step.Out.Lookup(field)
-			if !kept || n.Step.Opaque || slices.Contains(n.Step.Reads, field) || slices.Contains(n.Step.Writes, field) {
+			read := !n.Step.Forwards && slices.Contains(n.Step.Reads, field)
+			if !kept || n.Step.Opaque || read || slices.Contains(n.Step.Writes, field) {
 				return false
 			}
 		}

@@ -18,7 +18,7 @@ func selectFields() op.Operator {
 		if err != nil {
 			return nil, err
 		}
-		step.Out = record.Schema{}
+		step.Out, step.Forwards = record.Schema{}, true
 		for _, name := range cfg.Params.Strings("fields") {
 			if name == record.KeyField {
 				continue
