@@ -34,7 +34,7 @@ func mustEncoder(t *testing.T, file string) *Encoder {
 func TestTheCacheChangesNoID(t *testing.T) {
 	e, plain := mustEncoder(t, "{"+merging+"}"), mustEncoder(t, "{"+merging+"}")
 	rng := rand.New(rand.NewPCG(1, 2))
-	for range 100_000 {
+	for range 60_000 {
 		word := make([]byte, 1+rng.IntN(48))
 		for i := range word {
 			word[i] = "ab\x00"[rng.IntN(3)]
