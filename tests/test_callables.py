@@ -352,3 +352,10 @@ def test_nothing_outlives_a_killed_trainer(tmp_path):
         time.sleep(0.02)
     assert not any(map(alive, family))
     assert not list(temp.iterdir())
+
+
+def test_an_empty_list_is_padded_like_any_other():
+    rows = numbers(3).map(lambda sample: {"ids": list(range(sample["n"]))})
+    with rows.batch(3, fields={"ids": {"pad_value": -1}}).loader() as loader:
+        (batch,) = loader
+    assert batch["ids"].tolist() == [[-1, -1], [0, -1], [0, 1]]

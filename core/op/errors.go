@@ -60,7 +60,7 @@ func nearest(name string, valid []string) string {
 			distance = min(distance, editDistance(name, short)+1)
 		}
 		// A shared start, such as "image.random_", does not make two names alike.
-		if distance < bestDistance && distance <= max(2, (len(name)-sharedStart(name, candidate))*2/5) {
+		if distance < bestDistance && distance <= max(min(2, (len(name)+1)/2), (len(name)-sharedStart(name, candidate))*2/5) {
 			best, bestDistance = candidate, distance
 		}
 	}

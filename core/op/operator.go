@@ -186,6 +186,9 @@ func Expect(s record.Schema, name string, want record.Type) error {
 
 // Mismatch is the error for a field of the wrong type, found when binding or in a sample.
 func Mismatch(field string, have, want record.Type) error {
+	if have.Kind == record.Null {
+		return fmt.Errorf("field %q is null, but the step needs %s; drop such samples with a `filter` on the field", field, want)
+	}
 	hint := ""
 	if have.Kind == record.Bytes && want.Kind == record.Tensor {
 		hint = "; decode it first"

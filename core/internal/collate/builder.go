@@ -222,6 +222,9 @@ func (b *Builder) join(c *column, from []int, batch *record.Sample) error {
 		batch.Set(c.name, b.buffers.gather(list))
 		return nil
 	}
+	if ragged {
+		c.typeEmpties(from)
+	}
 	if err := b.checkAlike(c, from, ragged); err != nil {
 		return err
 	}

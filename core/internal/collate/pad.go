@@ -3,6 +3,7 @@ package collate
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -90,4 +91,23 @@ func element(dtype record.DType, x float64) ([]byte, bool) {
 	default:
 	}
 	return record.NewScalar(int64(x)).Data[:dtype.Size()], x == math.Trunc(x) && x >= low && x < high
+}
+
+// typeEmpties gives each empty list the type of the batch's other rows. It has no element to show its own.
+func (c *column) typeEmpties(from []int) {
+	isEmpty := func(v *record.Value) bool {
+		return (v.Kind == record.List && len(v.Items) == 0) || (v.Shape.Rank() == 1 && v.Shape.Len() == 0)
+	}
+	like := record.Value{Kind: record.Tensor, DType: record.Int64, Shape: record.Dims(0)}
+	for _, row := range slices.Backward(from) {
+		if v := &c.values[row]; v.Shape.Rank() > 0 && (!isEmpty(v) || like.Shape.Len() == 0) {
+			like = *v
+		}
+	}
+	like.Data, like.Shape = nil, record.Dims(make([]int, like.Shape.Rank())...)
+	for _, row := range from {
+		if isEmpty(&c.values[row]) {
+			c.values[row] = like
+		}
+	}
 }
