@@ -39,10 +39,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", type=Path, help="a folder of JPEGs to draw the images from")
     parser.add_argument("--images", type=int, default=2000, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=2, help="of a run; default: %(default)s")
-    parser.add_argument("--rounds", type=int, help="default: 3 for optimizer and speech, else 5")
+    parser.add_argument(
+        "--rounds", type=int, help="default: 3 for detection, optimizer and speech, else 5"
+    )
     args = parser.parse_args()
     if args.rounds is None:
-        args.rounds = 3 if args.suite in ("optimizer", "speech") else 5
+        args.rounds = 3 if args.suite in ("detection", "optimizer", "speech") else 5
     if min(args.images, args.seconds, args.rounds) <= 0:
         parser.error("--images, --seconds and --rounds must be positive")
     names = [case.__name__ for case in SUITES[args.suite]]

@@ -21,7 +21,8 @@ from bench import ROOT, contenders, dataset, programs, report
 from bench.contenders import Batches
 from bench.session import CORES, Session, timed
 
-BATCH = 8
+# Runs are timed in whole batches, and the peer makes only a few images a second.
+BATCH = 2
 ANY_SIZE = (3, -1, -1)
 
 
@@ -38,6 +39,7 @@ class Engine:
         text = (ROOT / "examples/ssd.yaml").read_text()
         path = json.dumps(str(self.folder / "instances.json"))
         text = text.replace("coco/annotations/instances_train2017.json", path)
+        text = text.replace("batch: {size: 8,", f"batch: {{size: {BATCH},")
         with contenders.run_document(text + "tuning: {cache: {memory: 0}}\n") as batches:
             yield batches
 
@@ -129,7 +131,8 @@ def ssd(session: Session) -> Iterator[str]:
     results = session.race(
         {
             "cedar-engine": timed(Engine(folder)),
-            best: peers[best],
+            # An image's cost varies a hundredfold, so the slower side gets longer to average it.
+            best: lambda seconds: peers[best](2 * seconds),
             "libjpeg-turbo, only decoding whole images": floor,
         }
     )

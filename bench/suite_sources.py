@@ -56,13 +56,15 @@ def s3(session: Session) -> Iterator[str]:
     folder = dataset.stored(f"shards-{session.data.folder.name}", write)
     files = imagenet(session)
 
-    def source(bucket: object) -> dict[str, Any]:
+    def source(bucket: object, stream: bool = False) -> dict[str, Any]:
         path = f"{bucket}/{{0..{SHARDS - 1}}}.tar"
-        return {"webdataset": {"path": path, "index_dir": str(folder / "indexes")}}
+        return {
+            "webdataset": {"path": path, "stream": stream, "index_dir": str(folder / "indexes")}
+        }
 
-    def remote(milliseconds: int, seconds: float) -> Speed:
+    def remote(milliseconds: int, seconds: float, stream: bool = False) -> Speed:
         with _store(folder, milliseconds):
-            return measure.speed(replace(files, source=source("s3://bucket")), seconds)
+            return measure.speed(replace(files, source=source("s3://bucket", stream)), seconds)
 
     results = session.race(
         {
@@ -70,9 +72,10 @@ def s3(session: Session) -> Iterator[str]:
             "S3, no delay": partial(remote, 0),
             "Local shards": timed(replace(files, source=source(folder / "bucket"))),
             "Local files": timed(files),
+            "S3, 30 ms a request, streamed": partial(remote, 30, stream=True),
         }
     )
-    delayed, prompt, _, local = results.values()
+    delayed, prompt, _, local, _ = results.values()
     cpu = [a.cpu_ms_per_image / b.cpu_ms_per_image for a, b in zip(delayed, local, strict=True)]
     yield report.targets(
         [
