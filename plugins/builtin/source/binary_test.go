@@ -93,9 +93,9 @@ func npy(header, data string) string {
 func TestTokens(t *testing.T) {
 	const raw = "\x1f\x8b\x08\x00\xff\xff\x03\x00\x04\x00"
 	expect(t, read(t, open(t, "tokens", file(t, raw, params{"length": 2, "dtype": "uint16"}))),
-		"f:0 tokens=i64[2][35615 8]", "f:1 input_ids=i64[2][65535 3]")
+		"f:0 tokens=i64[2][35615 8]", "f:1 tokens=i64[2][65535 3]")
 	expect(t, read(t, open(t, "tokens", file(t, "#"+raw, params{"length": 3, "stride": 2, "dtype": "int16", "offset": 1}))),
-		"f:0 tokens=i64[3][-29921 8 -1]", "f:1 input_ids=i64[3][-1 3 4]")
+		"f:0 tokens=i64[3][-29921 8 -1]", "f:1 tokens=i64[3][-1 3 4]")
 	const header = "{'descr': '<u2', 'fortran_order': False, 'shape': (5,), }"
 	packed := params{"path": write(t, t.TempDir(), "t.npy.gz", gzipped(t, npy(header, raw))), "length": 5}
 	expect(t, read(t, open(t, "tokens", packed)), "t.npy.gz:0 tokens=i64[5][35615 8 65535 3 4]")
