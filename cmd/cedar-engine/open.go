@@ -12,6 +12,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
 	"github.com/cedar-engine/cedar-engine/internal/logline"
 	"github.com/cedar-engine/cedar-engine/internal/replay"
 )
@@ -74,7 +75,11 @@ func (o *openFlags) open(path string, stderr io.Writer) (*engine.Loader, error) 
 		o.options.Log.Info(fmt.Sprintf("rank %d of %d", o.options.Rank, o.options.WorldSize))
 	}
 	loader, err := engine.Open(o.cmd.Context(), doc, o.options)
-	return loader, o.withReplay(err, path)
+	if err != nil {
+		return nil, o.withReplay(err, path)
+	}
+	heaplimit.Set(loader.Stats().MemoryBudget)
+	return loader, nil
 }
 
 func (o *openFlags) findRank() error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
 	"github.com/cedar-engine/cedar-engine/internal/preview"
 )
 
@@ -152,6 +153,7 @@ func (s *session) open(ctx context.Context, a openArguments) (any, error) {
 	if s.loader, err = engine.Open(ctx, doc, options); err != nil {
 		return nil, err
 	}
+	heaplimit.Set(s.loader.Stats().MemoryBudget)
 	return struct {
 		position
 		Classes []string `json:"classes"`
