@@ -67,7 +67,8 @@ func TestRustSDK(t *testing.T) {
 		expect(t, apply("increment@n", chunkOf("n", record.NewScalar[int64](1))), "n=2")
 		expect(t, apply("increment", chunkOf("lable", record.NewScalar[int64](1))), `increment: unknown field "label"; did you mean "lable"?`) //nolint:misspell // On purpose.
 		expect(t, apply("increment", chunkOf("label", record.NewString("x"), record.Value{})),
-			`increment: field "label" is string, but the step needs i64 | increment: field "label" is any, but the step needs i64`)
+			`increment: field "label" is string, but the step needs i64 | increment: field "label" is null, but the step needs i64; `+
+				"drop such samples with a `filter` on the field")
 		expectError(t, apply("top_row_undeclared", chunkOf("image", image(4, 5))).Items[0].Err, "keep the type u8[4,5,3], but wrote u8[1,5,3]")
 		planar := image(3, 3)
 		planar.Role = record.Planar

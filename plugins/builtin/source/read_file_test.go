@@ -16,7 +16,9 @@ import (
 // readFiles replaces each path by its file's content, in samples with the key k.
 func readFiles(t *testing.T, dir, root string, paths ...string) []op.Item {
 	t.Helper()
-	operator := source.Provider().Operators[0]
+	var catalog op.Catalog
+	must(t, catalog.Add("", source.Provider()))
+	operator, _ := catalog.Operator("read_file")
 	p, err := op.NewParams(operator.Spec.Params, params{"root": root, "to": "f"})
 	must(t, err)
 	step, err := operator.Bind(op.Config{ID: "read_file", Field: "f", Params: p, In: record.Schema{Open: true}, Env: op.Env{Dir: dir}})

@@ -31,7 +31,7 @@ def converter(format: str, pin_memory: bool) -> Convert | None:
         # only after they finish. Pinning the shared buffers in place would lose that.
         return arrays(lambda array: library.from_numpy(array).pin_memory())
     if pin_memory:
-        warnings.warn("pin_memory=True does nothing, since torch finds no GPU", stacklevel=4)
+        warnings.warn("pin_memory=True does nothing, since torch finds no GPU", stacklevel=5)
     return arrays(library.from_numpy)
 
 
