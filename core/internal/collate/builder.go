@@ -78,7 +78,7 @@ func (b *Builder) slot(c *column, row int, v *record.Value) []byte {
 		}
 	}
 	if c.slab == nil {
-		const large, share = 4 << 20, 6
+		const large, share = 4 << 20, 12
 		early := b.patient.Load() && size*len(b.keys) >= large && row < len(b.keys)/share
 		if _, ragged := b.spec.Join(c.name, v.Type()); ragged || early || size == 0 {
 			return nil

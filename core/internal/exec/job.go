@@ -53,11 +53,12 @@ func (j *job) add(in input) {
 
 // seal makes room for the results, once all inputs are there.
 func (r *run) seal(j *job) {
-	rows := len(j.inputs)
-	if r.Layout.Pad {
-		rows = r.Layout.Size
-	}
 	j.errors = make([]*SampleError, len(j.inputs))
+	// A short batch gets the room of a full one, so that it reuses their buffers and needs none of its own.
+	rows := r.Layout.Size
+	if !r.Layout.Pad && j.index == 0 {
+		rows = len(j.inputs)
+	}
 	j.builder = collate.NewBuilder(r.program.Load().plan.Batch, rows, j.buffers, r.Pool)
 }
 
