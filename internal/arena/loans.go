@@ -56,7 +56,7 @@ func (a *Arena) SetPatient(patient bool) { a.patient.Store(patient) }
 // awaitReturn saves a buffer. A trainer drops one batch just after it gets the next, which is also
 // when the engine starts another. If that one takes the dropped buffer, the spare goes idle.
 func (a *Arena) awaitReturn(c *class, n int) {
-	const bytesPerNanosecond = 4
+	const bytesPerNanosecond = 1 // About what the page faults of a new buffer would cost.
 	// A client that holds more than two is collecting them.
 	growing := len(c.warm) == 0 && (c.lent == 1 || c.lent == 2)
 	if n < promptReturn || (!growing && (c.lent < 2 || !a.patient.Load())) {

@@ -26,8 +26,9 @@ func ServeParent(socket, memory int) error {
 	// checkpoint. Unlike an ignored signal, a caught one is not passed on to plugins.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 
-	// With every thread computing, the runtime would poll the socket only every 10 ms.
-	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	// With every thread computing, the runtime would poll the socket only every 10 ms, and a read that
+	// blocks would keep a worker from its turn. Grants of CPU, not this number, bound the computing.
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 4)
 
 	// A plugin that inherited the socket would hide this process's death from the client.
 	unix.CloseOnExec(socket)

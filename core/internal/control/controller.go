@@ -11,6 +11,7 @@ const (
 	// A task is long enough to hide its overhead, and small enough to stay in the CPU's cache.
 	taskTime       = 2 * time.Millisecond
 	remoteTaskTime = 25 * time.Millisecond
+	slowTaskTime   = 50 * time.Millisecond // of waiting for storage
 	taskBytes      = 4 << 20
 	maxChunk       = 1024
 	// A read that takes slowRead longer than copying its bytes is taken to be waiting, not working.
@@ -70,7 +71,12 @@ func (c *Controller) Finished(t Task) {
 	blend(&c.read, (float64(t.Read)-copying)/n, float64(slowRead))
 	blend(&c.compute, (float64(t.Compute)+copying)/n, float64(time.Microsecond))
 	c.bytes = max(float64(t.PeakBytes)/n, 1)
-	ideal := min(float64(c.target)/(c.read+c.compute), taskBytes/c.bytes, maxChunk)
+	ideal := float64(c.target) / (c.read + c.compute)
+	if c.readers > 0 {
+		// Each task now takes its core over from another thread, which is worth doing less often.
+		ideal = min(2*float64(c.target)/c.compute, float64(slowTaskTime)/c.read)
+	}
+	ideal = min(ideal, taskBytes/c.bytes, maxChunk)
 	c.chunk = max(min(int(math.Round(ideal)), 2*max(t.Samples, c.chunk)), 1)
 
 	// By Little's law, this many reads in flight keep the workers fed. More are added only while the trainer waits.

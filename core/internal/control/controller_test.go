@@ -23,7 +23,7 @@ func TestTasksFollowTheWork(t *testing.T) {
 		"images":       {settle(New(2, 64, false), 30*µs, 1000*µs, 600e3), 2, 2},
 		"tiny samples": {settle(New(2, 64, false), 0, µs, 10), 1024, 2},
 		"huge samples": {settle(New(2, 64, true), 0, 100*µs, 50e6), 1, 2},
-		"slow storage": {settle(New(2, 64, false), 10000*µs, 1000*µs, 600e3), 1, 32},
+		"slow storage": {settle(New(2, 64, false), 10000*µs, 1000*µs, 600e3), 4, 32},
 	} {
 		if c.Chunk() != c.chunk || c.Tasks() != c.tasks || c.Window()*64 < c.Chunk()*c.Tasks() {
 			t.Errorf("%s: %d tasks of %d samples, in a window of %d", name, c.Tasks(), c.Chunk(), c.Window())

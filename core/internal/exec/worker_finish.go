@@ -43,10 +43,13 @@ func (w *worker) finish(ctx context.Context, j *job) {
 			return
 		}
 	}
-	if j.err = w.CPU.Acquire(ctx); j.err != nil {
-		return
+	// Joining alone is brief, and must not queue behind the chunks of later batches.
+	if len(w.program.Load().batch.units) > 0 {
+		if j.err = w.CPU.Acquire(ctx); j.err != nil {
+			return
+		}
+		defer w.CPU.Release()
 	}
-	defer w.CPU.Release()
 	batch, err := w.assemble(j, rowsOf(real, w.Layout))
 	if j.err = errors.Join(err, j.buffers.Err()); j.err == nil {
 		j.batch = &Batch{Sample: batch, Epoch: j.epoch, Index: j.index, Size: len(real), Skipped: len(j.failures), buffers: j.buffers}
