@@ -55,6 +55,8 @@ func insteadOfWasm(path string, content []byte) string {
 		return fmt.Sprintf("a Python plugin takes a `command` in place of a path: [python3, %s]", path)
 	case bytes.HasPrefix(content, []byte("\x7fELF")), bytes.HasPrefix(content, []byte("#!")):
 		return fmt.Sprintf("a program takes a `command` in place of a path: [%s]", path)
+	case filepath.Ext(path) == "" && content == nil:
+		return "a plugin in a registry needs a version, as in acme/aug:1.2, and `cedar-engine plugin build DIR` makes DIR/plugin.wasm"
 	}
 	return "`cedar-engine plugin build DIR` makes DIR/plugin.wasm"
 }

@@ -65,7 +65,7 @@ type repository interface {
 	Push(ctx context.Context, desc oci.Descriptor, data []byte, tag string) error
 }
 
-var errOffline = errors.New("offline, it cannot be downloaded: run `cedar-engine lock` on the pipeline while online")
+var errOffline = errors.New("offline, it cannot be downloaded: run `cedar-engine lock` or `plugin pull` while online")
 
 // visit is one task in one repository, which is opened only if the store is not enough.
 type visit struct {

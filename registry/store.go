@@ -121,7 +121,7 @@ func (v *visit) refill(stored error, fetch func() error) error {
 	case damaged && err == nil:
 		v.log.Warn(fmt.Sprintf("replaced a damaged file in the store %s: %v", v.store, stored))
 	case damaged:
-		return fmt.Errorf("the store %s is damaged (%w), and: %w", v.store, stored, err)
+		return fmt.Errorf("the store %s is damaged (%w); %w", v.store, stored, err)
 	case errors.Is(err, errOffline):
 		return fmt.Errorf("it is not in the store, and %w", err)
 	}

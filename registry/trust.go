@@ -33,7 +33,7 @@ func (v *visit) checkTrust(ctx context.Context, p *Plugin, native, enforce bool)
 	// While the registry is in use anyway they are fetched too, for a policy that comes later.
 	if p.SignedBy == "" && (needed || v.opened != nil) {
 		if err := v.storeSignatures(ctx, subject); err != nil && needed {
-			return fmt.Errorf("the store has no trusted signature for it, and: %w", err)
+			return fmt.Errorf("the store has no trusted signature for it; %w", err)
 		}
 		if err := v.findSigner(p, keys); err != nil {
 			return err
