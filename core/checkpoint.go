@@ -55,15 +55,11 @@ func (l *Loader) identity() checkpoint {
 
 // Checkpoint returns, as JSON, the position after the last delivered batch.
 func (l *Loader) Checkpoint() ([]byte, error) {
-	ctx, leave, err := l.enter(context.Background())
+	_, ordered, leave, err := l.enterOrdered(context.Background())
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	ordered, err := l.decideOrder(ctx)
-	if err != nil {
-		return nil, err
-	}
 	c, at := l.identity(), l.at()
 	c.Epoch, c.Batch, c.Order, c.Lanes = at.Epoch, at.Batch, optimize.GroupOrder(ordered.Plan), storeLanes(at, l.layout)
 	if at.Skipped > 0 {

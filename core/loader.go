@@ -152,15 +152,11 @@ func (l *Loader) Classes() []string { return slices.Clone(l.written.Source.Info.
 
 // Output describes this rank's batches. Their size is 0 if samples are delivered one by one.
 func (l *Loader) Output(ctx context.Context) (schema record.Schema, batchSize int, err error) {
-	ctx, leave, err := l.enter(ctx)
+	_, ordered, leave, err := l.enterOrdered(ctx)
 	if err != nil {
 		return schema, 0, err
 	}
 	defer leave()
-	ordered, err := l.decideOrder(ctx)
-	if err != nil {
-		return schema, 0, err
-	}
 	return ordered.Plan.Output(), ordered.Plan.Batch.Size, nil
 }
 

@@ -48,6 +48,18 @@ func (l *Loader) decideOrder(ctx context.Context) (optimize.Outcome, error) {
 	return ordered, err
 }
 
+// enterOrdered is enter for a call that needs any_order decided.
+func (l *Loader) enterOrdered(ctx context.Context) (_ context.Context, ordered optimize.Outcome, leave func(), err error) {
+	if ctx, leave, err = l.enter(ctx); err != nil {
+		return nil, ordered, nil, err
+	}
+	if ordered, err = l.decideOrder(ctx); err != nil {
+		leave()
+		return nil, ordered, nil, err
+	}
+	return ctx, ordered, leave, nil
+}
+
 // reorder applies rules to the essential plan, bound for a layout's lanes.
 func (l *Loader) reorder(layout exec.Layout, rules ...plan.Rule) (optimize.Outcome, error) {
 	base := l.essential
@@ -135,15 +147,11 @@ func profiles() profile.Store { return profile.Store{Dir: storage.CacheDir()} }
 
 // currentPlan is the plan that a run would start with.
 func (l *Loader) currentPlan(ctx context.Context) (*plan.Plan, error) {
-	ctx, leave, err := l.enter(ctx)
+	_, ordered, leave, err := l.enterOrdered(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	ordered, err := l.decideOrder(ctx)
-	if err != nil {
-		return nil, err
-	}
 	chosen, err := l.physical(ordered, profiles().Load(l.profileKey(ordered.Plan)))
 	return chosen.Plan, err
 }

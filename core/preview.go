@@ -33,15 +33,11 @@ type TraceStep struct {
 
 // Preview shows samples after each step, with the values that they have in a run. It does not move the loader.
 func (l *Loader) Preview(ctx context.Context, o PreviewOptions) ([]Trace, error) {
-	ctx, leave, err := l.enter(ctx)
+	ctx, ordered, leave, err := l.enterOrdered(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	ordered, err := l.decideOrder(ctx)
-	if err != nil {
-		return nil, err
-	}
 	if o.Epoch < 0 {
 		return nil, usage("the epoch cannot be negative")
 	}

@@ -2,7 +2,10 @@ package exec
 
 import "runtime"
 
-func (r *run) idle() bool { return len(r.open)+len(r.queued) == 0 && r.mayStart(r.running+1) }
+// hasTasks reports whether any work waits for a worker.
+func (r *run) hasTasks() bool { return len(r.open)+len(r.queued) > 0 }
+
+func (r *run) idle() bool { return !r.hasTasks() && r.mayStart(r.running+1) }
 
 // mayStart reports whether that many tasks may be in flight.
 func (r *run) mayStart(tasks int) bool {
@@ -12,7 +15,7 @@ func (r *run) mayStart(tasks int) bool {
 
 // dispatch starts a worker for each task that there is and that may run.
 func (r *run) dispatch() {
-	for len(r.open)+len(r.queued) > 0 && r.mayStart(r.running+1) {
+	for r.hasTasks() && r.mayStart(r.running+1) {
 		w := r.hire()
 		r.take(w)
 		r.running++
@@ -101,7 +104,7 @@ func (r *run) publish(j *job) {
 func (r *run) carryOn(w *worker) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.open)+len(r.queued) > 0 && r.mayStart(r.running) {
+	if r.hasTasks() && r.mayStart(r.running) {
 		r.take(w)
 		r.dispatch()
 		if r.idle() {
