@@ -27,6 +27,8 @@ export CEDAR_WEED := $(TOOLS)/seaweedfs-$(SEAWEEDFS_VERSION)/bin/weed
 export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
 # Every Go command gets the same flags, or it would compile all dependencies again.
 export GOFLAGS ?= -trimpath
+# A cache shared with another checkout replays findings under that one's paths, where nolint is not seen.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/build/golangci-lint
 # rustc would look for the job server that these name, which recipes do not inherit.
 unexport MAKEFLAGS MFLAGS
 
