@@ -34,7 +34,7 @@ func (w *worker) finish(ctx context.Context, j *job) {
 	doomed := slices.ContainsFunc(j.failures, func(f *SampleError) bool { return !f.skippable() || w.MaxSkipFraction == 0 })
 	// Where ranks must keep step, even a batch with no real sample is delivered.
 	inStep := w.Layout.World > 1 && !w.Layout.Uneven
-	// A lane may have no other sample to pad with.
+	// Elsewhere a lane's failed batch is left out, as its failed samples are before they reach one.
 	if doomed || (len(real) == 0 && !inStep && (!w.Layout.Pad || w.Layout.Lanes > 0)) {
 		return
 	}
@@ -77,42 +77,6 @@ func rowsOf(real []int, l Layout) collate.Rows {
 		}
 	}
 	return rows
-}
-
-// findFiller puts the pass's first good sample in row 0.
-func (w *worker) findFiller(ctx context.Context, j *job) error {
-	const tries = 1000
-	if w.program.Load().headless && w.program.Load().plan.OneToOne() {
-		return w.findStreamedFiller(ctx, j, tries)
-	}
-	order := w.cursor()
-	first := j.inputs[0].Pass * w.Layout.Samples
-	for n := int64(0); j.errors[0] != nil; n++ {
-		if n == min(w.Layout.Samples, tries) || w.Layout.Lanes > 0 || !j.errors[0].skippable() {
-			return j.errors[0]
-		}
-		j.errors[0] = nil
-		w.inputs = append(w.inputs[:0], input{Ref: order.ref(first + n), job: j})
-		w.perform(ctx)
-	}
-	return nil
-}
-
-func (w *worker) findStreamedFiller(ctx context.Context, j *job, tries int) error {
-	pass := j.inputs[0].Pass
-	err := w.Scan(ctx, pass, w.program.Load().plan.Source.Wants, func(it *op.Item) bool {
-		if it.Err == nil {
-			j.errors[0] = nil
-			w.inputs = append(w.inputs[:0], input{Ref: Ref{Pass: pass}, given: &it.Sample, job: j})
-			w.perform(ctx)
-		}
-		tries--
-		return tries > 0 && j.errors[0] != nil && j.errors[0].skippable()
-	})
-	if err == nil && j.errors[0] != nil {
-		return j.errors[0]
-	}
-	return err
 }
 
 func (w *worker) assemble(j *job, rows collate.Rows) (record.Sample, error) {
