@@ -34,7 +34,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: build generate demo cutout publish-examples setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
-.PHONY: bench bench-text bench-optimizer bench-plugins bench-sources bench-speech bench-detection
+.PHONY: bench
 
 build: system
 	go build -o $(ENGINE) ./cmd/cedar-engine
@@ -102,23 +102,8 @@ BENCH = python -m bench $${DATA:+--data "$$DATA"} $(ARGS)
 bench: build $(VENV)/.dev
 	$(BENCH) loader
 
-bench-optimizer: build $(VENV)/.dev
-	$(BENCH) optimizer
-
-bench-sources: build $(VENV)/.dev
-	$(BENCH) sources
-
-bench-speech: build $(VENV)/.dev
-	$(BENCH) speech
-
-bench-detection: build $(VENV)/.dev
-	$(BENCH) detection
-
-bench-plugins: cutout $(VENV)/.dev
-	$(BENCH) plugins
-
-bench-text: build $(VENV)/.dev
-	$(BENCH) text
+bench-%: cutout $(VENV)/.dev
+	$(BENCH) $*
 
 # Set-up
 

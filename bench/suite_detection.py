@@ -145,3 +145,4 @@ def ssd(session: Session) -> Iterator[str]:
 
 
 CASES = [ssd]
+ROUNDS = 3

@@ -116,3 +116,4 @@ def ablation(session: Session) -> Iterator[str]:
 
 
 CASES = [simclr, cache, order, workers, latency, ablation]
+ROUNDS = 3

@@ -181,3 +181,4 @@ def speech(session: Session) -> Iterator[str]:
 
 
 CASES = [speech]
+ROUNDS = 3
