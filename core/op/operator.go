@@ -48,6 +48,9 @@ type Env struct {
 	// WorldSize is the number of ranks that share the data, or 0 if unknown. It may steer how a source
 	// reads, but never what it gives.
 	WorldSize int
+	// Environ is the environment of the processes that plugins start, as in os.Environ. Nil means this
+	// process's own.
+	Environ []string
 }
 
 // Budget is the pipeline's one byte budget, for memory that does not come from a Chunk.
@@ -55,6 +58,16 @@ type Budget interface {
 	// Charge counts bytes against the budget; a negative count returns them. It never blocks: the
 	// executor starts less work while the budget is spent.
 	Charge(bytes int64)
+}
+
+// Rationed is a Budget with a part for the data that sources hold between reads. What does not fit
+// that part must wait elsewhere, since no Charge makes a source's own memory shrink.
+type Rationed interface {
+	Budget
+	// Ration is the size of the part.
+	Ration() int64
+	// Reserve claims bytes of the part if they fit, but does not charge them. A negative count returns them.
+	Reserve(bytes int64) bool
 }
 
 // Step is an operator bound to its parameters and its input.
