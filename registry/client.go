@@ -48,6 +48,35 @@ func New(cacheDir string, log *slog.Logger) (*Client, error) {
 	return &Client{config: settings, store: layout.Blobs(store), log: cmp.Or(log, slog.New(slog.DiscardHandler))}, nil
 }
 
+// Access is all that a restricted Client knows.
+type Access struct {
+	// Keys are files of public keys. If there are any, one of them must have signed a plugin.
+	Keys               []string
+	Username, Password string
+	CA                 string
+	PlainHTTP          bool
+}
+
+// NewRestricted returns a client that pulls on behalf of someone else. It reads neither registry.yaml
+// nor Docker's credentials, and refuses subprocess plugins.
+func NewRestricted(cacheDir string, maxSize int64, a Access) *Client {
+	host := remote.Settings{CA: a.CA, PlainHTTP: a.PlainHTTP, Login: &remote.Login{Username: a.Username, Password: a.Password}}
+	return &Client{
+		config: config.Restricted(maxSize, a.Keys, host), store: layout.Blobs(filepath.Join(cacheDir, storeFolder)),
+		log: slog.New(slog.DiscardHandler),
+	}
+}
+
+// Under reports whether a reference lies in a prefix such as oci://HOST/acme, by whole parts of its name.
+func Under(reference, prefix string) (bool, error) {
+	p, err := ref.ParsePrefix(prefix)
+	if err != nil {
+		return false, err
+	}
+	r, err := ref.Parse(reference)
+	return err == nil && r.Under(p), err
+}
+
 // IsReference tells a reference, even a malformed one, from the path of a file.
 func IsReference(text string) bool { return ref.Is(text) }
 
@@ -87,7 +116,7 @@ func (v *visit) repository(ctx context.Context) (repository, error) {
 	case v.Offline:
 		return nil, errOffline
 	default:
-		server, err := remote.Open(ctx, v.ref.Host, v.ref.Name, v.config.Hosts[v.ref.Host])
+		server, err := remote.Open(ctx, v.ref.Host, v.ref.Name, v.config.Host(v.ref.Host))
 		if err != nil {
 			return nil, err
 		}

@@ -25,6 +25,9 @@ const maxPayload = 64 << 10
 // checkTrust notes p's signatures, and applies the policy if asked to enforce it. The store keeps
 // signatures and never verdicts, so a key that leaves the policy stops counting at once.
 func (v *visit) checkTrust(ctx context.Context, p *Plugin, native, enforce bool) error {
+	if native && v.config.WasmOnly {
+		return errors.New("it is a subprocess plugin, and a server takes only Wasm from a registry; its operator can install the plugin")
+	}
 	subject, keys := digest.Digest(p.Digest), v.config.Keys(v.ref)
 	if err := v.findSigner(p, keys); err != nil {
 		return err

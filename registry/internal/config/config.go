@@ -32,8 +32,19 @@ type Config struct {
 	MaxSize int64 // of all of a plugin's files together
 	Hosts   map[string]remote.Settings
 	Allow   []digest.Digest
-	rules   []rule
+	// WasmOnly refuses a subprocess plugin, whoever signed it.
+	WasmOnly  bool
+	rules     []rule
+	otherHost remote.Settings
 }
+
+// Restricted has the same keys and settings for every host, and runs only Wasm.
+func Restricted(maxSize int64, keys []string, host remote.Settings) *Config {
+	return &Config{Path: "the server", MaxSize: maxSize, WasmOnly: true, rules: []rule{{keys: keys}}, otherHost: host}
+}
+
+// Host says how to reach a host.
+func (c *Config) Host(name string) remote.Settings { return cmp.Or(c.Hosts[name], c.otherHost) }
 
 type rule struct {
 	prefix *ref.Ref // nil for everywhere

@@ -33,7 +33,7 @@ func Open(ctx context.Context, host, name string, settings Settings) (*Repositor
 	if err != nil {
 		return nil, err
 	}
-	r, address := &Repository{transport: transport, secrets: &secrets{host: host}}, &url.URL{Host: host}
+	r, address := &Repository{transport: transport, secrets: &secrets{host: host, login: settings.Login}}, &url.URL{Host: host}
 	guarded := encrypted{transport, func(u *url.URL) bool { return settings.PlainHTTP || (isLoopback(address) && isLoopback(u)) }}
 	r.repo = &oras.Repository{
 		Reference: registry.Reference{Registry: host, Repository: name},

@@ -19,18 +19,15 @@ import (
 
 // secrets gets a host's credentials from Docker's configuration, and keeps them out of errors.
 type secrets struct {
-	host string
-	mu   sync.Mutex
-	used []string
+	host  string
+	login *Login
+	mu    sync.Mutex
+	used  []string
 }
 
 // credential is called only once a host asks, so a public registry starts no helper.
 func (s *secrets) credential(ctx context.Context, host string) (auth.Credential, error) {
-	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
-	var c auth.Credential
-	if err == nil {
-		c, err = credentials.Credential(store)(ctx, host)
-	}
+	c, err := s.lookUp(ctx, host)
 	if err != nil {
 		// The cause is dropped: it quotes a malformed password, or whatever a helper printed.
 		return c, fmt.Errorf("docker's config.json, or the credential helper that it names, fails for %[1]s; run `docker login %[1]s`", s.host)
@@ -41,10 +38,22 @@ func (s *secrets) credential(ctx context.Context, host string) (auth.Credential,
 	return c, nil
 }
 
+func (s *secrets) lookUp(ctx context.Context, host string) (auth.Credential, error) {
+	if s.login != nil {
+		return auth.StaticCredential(s.host, auth.Credential{Username: s.login.Username, Password: s.login.Password})(ctx, host)
+	}
+	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
+	if err != nil {
+		return auth.EmptyCredential, err
+	}
+	return credentials.Credential(store)(ctx, host)
+}
+
 // explain returns an error that names the fix, and from which no secret can be unwrapped.
 func (s *secrets) explain(err error) error {
 	response, answered := errors.AsType[*errcode.ErrorResponse](err)
 	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
+	refused := answered && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden)
 	switch {
 	case err == nil:
 		return nil
@@ -52,9 +61,11 @@ func (s *secrets) explain(err error) error {
 		return context.Canceled
 	case errors.Is(err, errdef.ErrNotFound), answered && response.StatusCode == http.StatusNotFound:
 		return errdef.ErrNotFound
+	case s.login != nil && (refused || errors.Is(err, auth.ErrBasicCredentialNotFound)):
+		return fmt.Errorf("%s refused access: the server's operator can check the username and password for it", s.host)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return fmt.Errorf("%[1]s needs a password: run `docker login %[1]s`", s.host)
-	case answered && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden):
+	case refused:
 		return fmt.Errorf("%[1]s refused access (status %[2]d): check the name and your password, with `docker login %[1]s`", s.host, response.StatusCode)
 	case untrusted:
 		return fmt.Errorf("the certificate of %s is from an unknown authority: give the host a `ca` in registry.yaml", s.host)

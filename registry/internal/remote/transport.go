@@ -21,7 +21,11 @@ type Settings struct {
 	CA        string        `yaml:"ca"` // a PEM file of authorities, beside the system's
 	PlainHTTP bool          `yaml:"plain_http"`
 	Timeout   time.Duration `yaml:"timeout"` // how long the host may stay silent
+	Login     *Login        `yaml:"-"`       // if set, Docker's configuration is not read
 }
+
+// Login is a host's credentials. The zero Login is anonymous.
+type Login struct{ Username, Password string }
 
 const defaultTimeout = 30 * time.Second
 
