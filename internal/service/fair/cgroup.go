@@ -1,0 +1,184 @@
+package fair
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// cgroups divides a cgroup v2 folder into server/ and tenants/, which has a folder for each process.
+// The two weigh the same, so that no number of tenants can starve the server.
+type cgroups struct{ tenants string }
+
+func newCgroups(root string) (Scheduler, error) {
+	if err := divide(root); err != nil {
+		return nil, fmt.Errorf("cannot use the cgroup %s: %w; delegate it to the server alone (Delegate=yes under systemd), or turn cgroups off", root, err)
+	}
+	return cgroups{filepath.Join(root, "tenants")}, nil
+}
+
+func hasControllers(root string) bool {
+	offered := strings.Fields(read(root, "cgroup.controllers"))
+	return slices.Contains(offered, "cpu") && slices.Contains(offered, "memory") && slices.Contains(offered, "pids")
+}
+
+func divide(root string) error {
+	if !hasControllers(root) {
+		return errors.New("it lacks one of the cpu, memory and pids controllers")
+	}
+	server, tenants := filepath.Join(root, "server"), filepath.Join(root, "tenants")
+	if err := errors.Join(os.MkdirAll(server, 0o755), os.MkdirAll(tenants, 0o755)); err != nil {
+		return err
+	}
+	// A cgroup cannot both hold processes and hand controllers down.
+	if self := strconv.Itoa(os.Getpid()); slices.Contains(strings.Fields(read(root, "cgroup.procs")), self) {
+		if err := write(server, "cgroup.procs", self); err != nil {
+			return err
+		}
+	}
+	for _, dir := range []string{root, tenants} {
+		if err := write(dir, "cgroup.subtree_control", "+cpu +memory +pids"); err != nil {
+			return err
+		}
+	}
+	left, _ := os.ReadDir(tenants)
+	for _, entry := range left {
+		if entry.IsDir() {
+			_ = os.Remove(filepath.Join(tenants, entry.Name())) // Only the empty ones of a server that crashed will go.
+		}
+	}
+	return nil
+}
+
+func (cgroups) Method() string { return "cgroups" }
+func (cgroups) Close()         {}
+
+func (c cgroups) Add(name string, pid int, limits Limits) (Share, error) {
+	if err := limits.check(); err != nil {
+		return nil, err
+	}
+	g := &cgroup{dir: filepath.Join(c.tenants, fmt.Sprintf("%d-%s", pid, filepath.Base(name)))}
+	if err := os.Mkdir(g.dir, 0o755); err != nil {
+		return nil, err
+	}
+	_ = write(g.dir, "memory.swap.max", "0") // The file is missing where swap is not accounted.
+	err := errors.Join(write(g.dir, "memory.oom.group", "1"), g.SetLimits(limits))
+	if err == nil {
+		err = write(g.dir, "cgroup.procs", strconv.Itoa(pid))
+	}
+	if err != nil {
+		_ = os.Remove(g.dir)
+		return nil, fmt.Errorf("cannot put the process of %s in a cgroup: %w", name, err)
+	}
+	return g, nil
+}
+
+type cgroup struct {
+	dir string
+
+	mu       sync.Mutex
+	limits   Limits
+	closed   bool
+	usage    Usage
+	exceeded error
+}
+
+func (g *cgroup) SetLimits(l Limits) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := l.check(); err != nil || g.closed {
+		return err
+	}
+	g.limits = l
+	return errors.Join(
+		write(g.dir, "cpu.weight", strconv.Itoa(l.Weight)),
+		write(g.dir, "memory.max", orMax(l.Memory)),
+		write(g.dir, "pids.max", orMax(int64(l.Tasks))),
+	)
+}
+
+func (g *cgroup) Usage() Usage {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.refresh()
+	return g.usage
+}
+
+func (g *cgroup) Exceeded() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.refresh()
+	return g.exceeded
+}
+
+func (g *cgroup) refresh() {
+	if g.closed {
+		return
+	}
+	memory, events := read(g.dir, "memory.stat"), read(g.dir, "memory.events")
+	g.usage = Usage{
+		CPU:    time.Duration(number(read(g.dir, "cpu.stat"), "usage_usec")) * time.Microsecond,
+		Memory: number(memory, "anon") + number(memory, "shmem"),
+	}
+	switch {
+	// A kill without an "oom" event came from a shortage of the whole machine.
+	case number(events, "oom") > 0 && number(events, "oom_kill") > 0:
+		g.exceeded = &QuotaError{"memory", g.limits.Memory}
+	// The kernel only refuses the thread, but a Go process cannot survive that.
+	case g.limits.Tasks > 0 && number(read(g.dir, "pids.events"), "max") > 0:
+		g.exceeded = &QuotaError{"tasks", int64(g.limits.Tasks)}
+	}
+}
+
+func (g *cgroup) Close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return
+	}
+	g.refresh()
+	g.closed, g.usage.Memory = true, 0
+	_ = write(g.dir, "cgroup.kill", "1")
+	// The folder can go only once the killed have exited. One that outlasts this goes at the next start.
+	for tries := 0; tries < 100 && number(read(g.dir, "cgroup.events"), "populated") > 0; tries++ {
+		time.Sleep(10 * time.Millisecond)
+	}
+	_ = os.Remove(g.dir)
+}
+
+func orMax(limit int64) string {
+	if limit == 0 {
+		return "max"
+	}
+	return strconv.FormatInt(limit, 10)
+}
+
+func write(dir, name, value string) error {
+	return os.WriteFile(filepath.Join(dir, name), []byte(value), 0o644)
+}
+
+// read gives "" for a file that is gone, as those of a process or cgroup may be at any moment.
+func read(dir, name string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, name))
+	return string(text)
+}
+
+// number finds the value in lines of the form "key value", or gives 0.
+func number(text, key string) int64 {
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(line, key) {
+			continue
+		}
+		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == key {
+			n, _ := strconv.ParseInt(fields[1], 10, 64)
+			return n
+		}
+	}
+	return 0
+}
