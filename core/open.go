@@ -28,12 +28,14 @@ func (s *Setup) Open(ctx context.Context, catalog *op.Catalog) (*Loader, error) 
 		}
 		return nil, source.Written.Wrap(err)
 	}
-	l := &Loader{setup: s, written: written, dataset: dataset, pool: &memory.Pool{MaxIdle: o.Memory / 8}}
-	l.cpu = cmp.Or[CPU](o.CPU, make(exec.Cores, o.Workers))
+	l := &Loader{setup: s, cpu: o.CPU, written: written, dataset: dataset, pool: &memory.Pool{MaxIdle: o.Memory / 8}}
 	if err := l.prepare(ctx); err != nil {
 		return nil, errors.Join(err, dataset.Close())
 	}
 	l.life, l.end = context.WithCancel(context.Background())
+	if s.shared != nil {
+		context.AfterFunc(l.life, s.budget.Join(&s.shared.budget))
+	}
 	return l, nil
 }
 

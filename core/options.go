@@ -11,7 +11,6 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
-	"github.com/cedar-engine/cedar-engine/core/internal/machine"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
@@ -56,6 +55,10 @@ type Options struct {
 	// Rules run after the built-in reordering, and before fusion and caching.
 	Rules []plan.Rule
 	Log   *slog.Logger
+	// Shared, if set, is what this loader has in common with others of the process.
+	Shared *Shared
+	// Environ, if not nil, is the environment of the processes that plugins start.
+	Environ []string
 
 	Allocator Allocator
 	CPU       CPU
@@ -90,6 +93,7 @@ type Setup struct {
 	// cacheMemory is the memory tier's part of the budget.
 	cacheMemory int64
 	budget      *memory.Budget
+	shared      *sharedMemory // nil for a loader by itself
 }
 
 // Prepare checks the options and decides what they leave open.
@@ -107,7 +111,7 @@ func Prepare(doc *pipeline.Document, o Options) (*Setup, error) {
 	if err := s.chooseOptimizations(); err != nil {
 		return nil, err
 	}
-	return s, s.divide(machine.Detect())
+	return s, s.divide()
 }
 
 func (s *Setup) chooseOptimizations() error {
@@ -126,28 +130,6 @@ func (s *Setup) chooseOptimizations() error {
 	return nil
 }
 
-// divide gives this rank its share of the machine. The budget is half of the available memory, since
-// the trainer needs some too, and the cache half of the budget.
-func (s *Setup) divide(r machine.Resources) error {
-	const leastBudget = 64 << 20
-	o, tuning := &s.options, s.doc.Tuning
-	o.Workers = cmp.Or(o.Workers, tuning.Workers, max(r.CPUs/o.LocalRanks, 1))
-	automatic := max(r.Memory/2/int64(o.LocalRanks), leastBudget)
-	asked := cmp.Or(o.Memory, tuning.Memory)
-	o.Memory = cmp.Or(asked, automatic)
-	s.cacheMemory = min(o.Memory, automatic) / 2
-	if tuning.CacheMemory != nil {
-		s.cacheMemory = *tuning.CacheMemory
-		if asked == 0 {
-			o.Memory = max(o.Memory, s.cacheMemory+automatic/2)
-		} else if s.cacheMemory >= asked {
-			return pipeline.Pos{File: s.doc.Path}.Errorf("tuning.cache.memory must be less than the memory budget, which it is part of")
-		}
-	}
-	s.budget = &memory.Budget{Limit: o.Memory}
-	return nil
-}
-
 func (s *Setup) optimizes(name string) bool { return slices.Contains(s.enabled, name) }
 
 // Workers is the most calls that any one kernel gets at a time.
@@ -155,5 +137,5 @@ func (s *Setup) Workers() int { return s.options.Workers }
 
 // Env is what the pipeline's operators and plugins may use.
 func (s *Setup) Env() op.Env {
-	return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget, WorldSize: s.options.WorldSize}
+	return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget, WorldSize: s.options.WorldSize, Environ: s.options.Environ}
 }

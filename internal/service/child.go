@@ -12,7 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
+	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
 )
 
 // exitGrace is how long a pipeline may take to close once its client is gone. A read from a dead
@@ -43,7 +45,7 @@ func ServeParent(socket, memory int) error {
 	done := make(chan error, 1)
 	go func() {
 		buffers := arena.New(os.NewFile(uintptr(memory), "batches"))
-		err := Serve(ctx, closeHook{os.NewFile(uintptr(socket), "client"), stop}, buffers)
+		err := Serve(ctx, closeHook{os.NewFile(uintptr(socket), "client"), stop}, Host{Memory: buffers, Opened: limitHeap})
 		done <- errors.Join(err, buffers.Close())
 	}()
 	<-ctx.Done()
@@ -53,6 +55,11 @@ func ServeParent(socket, memory int) error {
 	case <-time.After(exitGrace):
 		return errors.New("the pipeline did not stop after its client left")
 	}
+}
+
+func limitHeap(l *engine.Loader) func() {
+	heaplimit.Set(l.Stats().MemoryBudget)
+	return nil
 }
 
 type closeHook struct {

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
 	"github.com/cedar-engine/cedar-engine/internal/preview"
 )
 
@@ -85,24 +83,9 @@ func (s *session) call(r request) (message, error) {
 	return jsonMessage(kindResult, result)
 }
 
-type document struct {
-	Text  string `json:"text"`
-	Path  string `json:"path"`
-	Saved bool   `json:"saved"` // the file at Path holds Text
-	// Pinning has the keys lock, locked and offline.
-	Pinning pipeline.Pinning `json:"pinning"`
-}
-
-func (d document) parse() (*engine.Document, error) {
-	doc, err := engine.Parse([]byte(d.Text), d.Path)
-	if err == nil {
-		doc.Pinning = d.Pinning
-	}
-	return doc, err
-}
-
-func (s *session) describe(ctx context.Context, d document) (any, error) {
-	doc, err := d.parse()
+func (s *session) describe(ctx context.Context, d Document) (any, error) {
+	options := engine.Options{Log: s.log}
+	doc, err := s.host.admit(ctx, d, &options)
 	if err != nil {
 		return nil, err
 	}
@@ -113,35 +96,36 @@ func (s *session) describe(ctx context.Context, d document) (any, error) {
 	return catalog.Specs(), closer.Close()
 }
 
-type openArguments struct {
-	document
-	Options struct {
-		Workers       int    `json:"workers"`
-		Optimize      string `json:"optimize"`
-		Rank          int    `json:"rank"`
-		WorldSize     int    `json:"world_size"`
-		LocalRanks    int    `json:"local_ranks"`
-		Epochs        int64  `json:"epochs"`
-		StepsPerEpoch int64  `json:"steps_per_epoch"`
-		Uneven        bool   `json:"uneven"`
-		Plan          string `json:"plan"`
-	} `json:"options"`
+// OpenArguments are those of the method open.
+type OpenArguments struct {
+	Document
+	Options Options `json:"options"`
 }
 
-func (s *session) open(ctx context.Context, a openArguments) (any, error) {
+// Options are the engine's, as far as a client may set them.
+type Options struct {
+	Seed          *uint64 `json:"seed,omitempty"`
+	Workers       int     `json:"workers"`
+	Optimize      string  `json:"optimize"`
+	Rank          int     `json:"rank"`
+	WorldSize     int     `json:"world_size"`
+	LocalRanks    int     `json:"local_ranks"`
+	Epochs        int64   `json:"epochs"`
+	StepsPerEpoch int64   `json:"steps_per_epoch"`
+	Uneven        bool    `json:"uneven"`
+	Plan          string  `json:"plan"`
+}
+
+func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 	if s.loader != nil {
 		return nil, errors.New("a pipeline is already open")
 	}
 	if a.Saved {
 		s.path = a.Path
 	}
-	doc, err := a.parse()
-	if err != nil {
-		return nil, err
-	}
 	o := a.Options
 	options := engine.Options{
-		Workers: o.Workers, Optimize: o.Optimize, Rank: o.Rank, WorldSize: o.WorldSize, LocalRanks: o.LocalRanks,
+		Seed: o.Seed, Workers: o.Workers, Optimize: o.Optimize, Rank: o.Rank, WorldSize: o.WorldSize, LocalRanks: o.LocalRanks,
 		Epochs: o.Epochs, StepsPerEpoch: o.StepsPerEpoch, Uneven: o.Uneven, Log: s.log,
 	}
 	if o.Plan != "" {
@@ -150,10 +134,16 @@ func (s *session) open(ctx context.Context, a openArguments) (any, error) {
 	if s.memory != nil {
 		options.Allocator = s.memory
 	}
+	doc, err := s.host.admit(ctx, a.Document, &options)
+	if err != nil {
+		return nil, err
+	}
 	if s.loader, err = engine.Open(ctx, doc, options); err != nil {
 		return nil, err
 	}
-	heaplimit.Set(s.loader.Stats().MemoryBudget)
+	if s.host.Opened != nil {
+		s.closing = s.host.Opened(s.loader)
+	}
 	return struct {
 		position
 		Classes []string `json:"classes"`

@@ -21,6 +21,8 @@ const readyWithin = 200 * time.Microsecond
 
 // session is one client and the pipeline that it has opened.
 type session struct {
+	host    Host
+	closing func() // the host's, or nil
 	memory  *arena.Arena
 	out     *outbox
 	log     *slog.Logger
@@ -38,9 +40,8 @@ type request struct {
 }
 
 // Serve answers one client until it closes the stream or ctx ends, and then closes the stream.
-// With memory, which the client must have mapped, large fields are lent rather than sent.
-func Serve(ctx context.Context, stream io.ReadWriteCloser, memory *arena.Arena) error {
-	s := &session{memory: memory, out: newOutbox(stream), batches: batchEncoder{memory: memory}}
+func Serve(ctx context.Context, stream io.ReadWriteCloser, host Host) error {
+	s := &session{host: host, memory: host.Memory, out: newOutbox(stream), batches: batchEncoder{memory: host.Memory}}
 	s.log = logline.New(slog.LevelDebug, s.out.log)
 
 	ctx, stop := context.WithCancelCause(ctx)
@@ -70,6 +71,9 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, memory *arena.Arena) 
 	var err error
 	if violation, ok := errors.AsType[protocolError](context.Cause(ctx)); ok {
 		err = violation
+	}
+	if s.closing != nil {
+		s.closing()
 	}
 	if s.loader != nil {
 		err = errors.Join(err, s.loader.Close())

@@ -32,7 +32,7 @@ func connect(t *testing.T) *client {
 	ours, theirs := net.Pipe()
 	c := &client{T: t, Conn: ours, ended: make(chan error, 1)}
 	go func() {
-		c.ended <- Serve(context.Background(), theirs, nil)
+		c.ended <- Serve(context.Background(), theirs, Host{})
 		close(c.ended)
 	}()
 	t.Cleanup(func() {

@@ -6,6 +6,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"log/slog"
@@ -21,26 +22,30 @@ type Config struct {
 	Dir    string
 	Disk   int64 // 0 is half of the room that there is
 	Budget op.Budget
+	// Shared, if set, is the memory tier to use in place of one of the store's own.
+	Shared *Memory
+	Reader Reader
 	Log    *slog.Logger
 }
 
 // Store is a loader's cache. It never fails: a fault costs time and a warning.
 type Store struct {
-	memory       *memoryTier // may be nil, like disk
+	memory       *Memory // may be nil, like disk
 	disk         *diskTier
+	shared       bool
+	reader       Reader
+	log          *slog.Logger
 	hits, misses atomic.Int64
 }
 
 // Open makes the tiers.
 func Open(cfg Config) *Store {
-	s := &Store{}
-	var err error
+	s := &Store{shared: cfg.Shared != nil, reader: cfg.Reader, log: cfg.Log}
 	if cfg.Memory > 0 {
-		if s.memory, err = newMemoryTier(cfg.Memory, cfg.Budget); err != nil {
-			cfg.Log.Warn("running without the memory cache", "error", err)
-		}
+		s.memory = cmp.Or(cfg.Shared, NewMemory(cfg.Memory, cfg.Budget))
 	}
 	if cfg.Dir != "" {
+		var err error
 		if s.disk, err = openDiskTier(cfg.Dir, cfg.Disk, cfg.Log); err != nil {
 			cfg.Log.Warn("running without the disk cache", "dir", cfg.Dir, "error", err)
 		}
@@ -75,10 +80,13 @@ func (s *Store) Stats() Stats {
 	return stats
 }
 
-// Close frees the memory tier, which nothing may read any more.
+// Close ends the use of the memory tier, whose results the loader may not touch any more.
 func (s *Store) Close() {
-	if s.memory != nil {
-		s.memory.close()
+	if s.memory == nil {
+		return
+	}
+	if s.memory.leave(s); !s.shared {
+		s.memory.Trim()
 	}
 }
 
@@ -90,11 +98,23 @@ type View struct {
 	*Store
 	dataset op.Versioned
 	shelf   *shelf
+	rack    *rack // nil with no memory tier
 }
 
 // View returns the results of the steps with this fingerprint. The label describes them in a listing.
 func (s *Store) View(dataset op.Versioned, fingerprint, label string) *View {
-	return &View{Store: s, dataset: dataset, shelf: &shelf{name: fingerprint, label: label}}
+	v := &View{Store: s, dataset: dataset, shelf: &shelf{name: fingerprint, label: label}}
+	if s.memory != nil {
+		// Other data gets another rack, so that it can be freed by itself.
+		if described, ok := dataset.(op.Dataset); ok {
+			fingerprint += described.Info().Fingerprint
+		}
+		var err error
+		if v.rack, err = s.memory.join(s, fingerprint); err != nil {
+			s.log.Warn("running without the memory cache", "error", err)
+		}
+	}
+	return v
 }
 
 // Key names the result for a sample as it is now.
@@ -131,18 +151,18 @@ func (v *View) find(key Key, alloc func(int) []byte) []byte {
 	if key == (Key{}) {
 		return nil
 	}
-	if frame := v.memory.get(key); frame != nil {
+	if frame := v.rack.get(key); frame != nil {
 		return frame
 	}
 	frame := v.disk.get(v.shelf, key, alloc)
 	if frame != nil {
-		v.memory.put(key, len(frame), func(dst []byte) { copy(dst, frame) })
+		v.rack.put(key, len(frame), func(dst []byte) { copy(dst, frame) })
 	}
 	return frame
 }
 
 // HasRoom reports whether a new result would be kept.
-func (v *View) HasRoom() bool { return v.memory.hasRoom() || v.disk.hasRoom() }
+func (v *View) HasRoom() bool { return v.rack.hasRoom() || v.disk.hasRoom() }
 
 // Put keeps an item, or the fact that a filter dropped it. Alloc supplies scratch memory.
 func (v *View) Put(key Key, it *op.Item, alloc func(int) []byte) {
@@ -154,7 +174,7 @@ func (v *View) Put(key Key, it *op.Item, alloc func(int) []byte) {
 		entries = []record.Entry{{Sample: record.Sample{Key: it.Key, Fields: it.Fields}}}
 	}
 	size := record.FrameSize(entries)
-	frame := v.memory.put(key, size, func(dst []byte) { record.EncodeFrame(dst, entries) })
+	frame := v.rack.put(key, size, func(dst []byte) { record.EncodeFrame(dst, entries) })
 	if !v.disk.hasRoom() {
 		return
 	}

@@ -1,108 +1,123 @@
 package cache
 
 import (
-	"encoding/binary"
 	"sync"
 	"sync/atomic"
-
-	"github.com/dgraph-io/ristretto/v2"
-	"golang.org/x/sys/unix"
+	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-const (
-	slabSize = 64 << 20
-	// indexOverhead is about what ristretto's maps take for each entry, on a heap that may double.
-	indexOverhead = 400
-)
+// keepIdle is how long results outlive their last reader, for the next job of a sweep.
+const keepIdle = 2 * time.Minute
 
-// memoryTier keeps frames in mappings of its own, since gigabytes on the Go heap would let as much
-// garbage pile up before a collection. Ristretto is the index. It does not decide admission: its own
-// policy evicts, and its count of the remaining room lags.
-type memoryTier struct {
-	index  *ristretto.Cache[[]byte, []byte]
+// Memory is a memory tier, which the stores of several loaders may share. It has a rack for each
+// cache point, and gives up only racks that nobody reads.
+type Memory struct {
 	limit  int64
 	budget op.Budget
 	used   atomic.Int64
 	full   atomic.Bool
 
-	mu    sync.Mutex
-	slabs [][]byte
-	rest  []byte
+	mu    sync.Mutex // also guards the racks' readers and slabs
+	racks map[string]*rack
 }
 
-func newMemoryTier(limit int64, budget op.Budget) (*memoryTier, error) {
-	index, err := ristretto.NewCache(&ristretto.Config[[]byte, []byte]{
-		NumCounters: 1024, MaxCost: 1 << 62, BufferItems: 64, IgnoreInternalCost: true,
-		KeyToHash: func(key []byte) (uint64, uint64) {
-			return binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &memoryTier{index: index, limit: limit, budget: budget}, nil
+// NewMemory makes a tier of up to limit bytes, which it charges to budget as it takes them.
+func NewMemory(limit int64, budget op.Budget) *Memory {
+	return &Memory{limit: limit, budget: budget, racks: map[string]*rack{}}
 }
 
-func (m *memoryTier) hasRoom() bool { return m != nil && !m.full.Load() }
+// Used is the number of bytes that the tier holds.
+func (m *Memory) Used() int64 { return m.used.Load() }
 
-func (m *memoryTier) get(key Key) []byte {
-	if m == nil {
-		return nil
-	}
-	frame, _ := m.index.Get(key[:])
-	return frame
-}
-
-// put keeps the size bytes that fill writes, and returns them, or nil if there is no room.
-func (m *memoryTier) put(key Key, size int, fill func([]byte)) []byte {
-	if !m.hasRoom() {
-		return nil
-	}
-	frame := m.reserve(size)
-	if frame == nil {
-		return nil
-	}
-	fill(frame)
-	// Set drops the entry when its queue is full, and the room is already spent.
-	for !m.index.Set(key[:], frame, 1) {
-		m.index.Wait()
-	}
-	return frame
-}
-
-func (m *memoryTier) reserve(size int) []byte {
-	aligned := (size + record.FrameAlign - 1) &^ (record.FrameAlign - 1)
-	cost := int64(aligned + indexOverhead)
+// join makes a store a reader of a rack, until leave.
+func (m *Memory) join(s *Store, name string) (*rack, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if used := m.used.Load(); used+cost > m.limit {
-		// One huge sample does not close a tier that has room for many like those before it.
-		m.full.Store(used >= m.limit/2 || used == 0)
-		return nil
-	}
-	if aligned > len(m.rest) {
-		slab, err := unix.Mmap(-1, 0, max(aligned, slabSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-		if err != nil {
-			m.full.Store(true)
-			return nil
+	r := m.racks[name]
+	if r == nil {
+		var err error
+		if r, err = newRack(m, name); err != nil {
+			return nil, err
 		}
-		preferHugePages(slab)
-		m.slabs, m.rest = append(m.slabs, slab), slab
+		m.racks[name] = r
 	}
-	frame := m.rest[:size:size]
-	m.rest = m.rest[aligned:]
-	m.used.Add(cost)
-	m.budget.Charge(cost)
-	return frame
+	r.readers[s] = s.reader
+	r.review()
+	return r, nil
 }
 
-func (m *memoryTier) close() {
-	m.index.Close()
-	for _, slab := range m.slabs {
-		_ = unix.Munmap(slab) // It fails only for what is not a mapping.
+func (m *Memory) leave(s *Store) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, r := range m.racks {
+		if _, reads := r.readers[s]; !reads {
+			continue
+		}
+		delete(r.readers, s)
+		if r.review(); len(r.readers) == 0 {
+			r.idleSince = time.Now()
+			m.full.Store(false)
+		}
 	}
-	m.slabs, m.rest = nil, nil
+	if s.shared {
+		time.AfterFunc(keepIdle, func() { m.dropIdle(keepIdle) })
+	}
+}
+
+// Trim frees all results that no open store reads.
+func (m *Memory) Trim() { m.dropIdle(0) }
+
+func (m *Memory) dropIdle(age time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for r := m.longestIdle(); r != nil && time.Since(r.idleSince) >= age; r = m.longestIdle() {
+		m.drop(r)
+	}
+}
+
+func (m *Memory) longestIdle() (oldest *rack) {
+	for _, r := range m.racks {
+		if len(r.readers) == 0 && (oldest == nil || r.idleSince.Before(oldest.idleSince)) {
+			oldest = r
+		}
+	}
+	return oldest
+}
+
+func (m *Memory) drop(r *rack) {
+	delete(m.racks, r.name)
+	m.charge(r, -r.used)
+	m.full.Store(false)
+	r.free()
+}
+
+func (m *Memory) charge(r *rack, bytes int64) {
+	r.used += bytes
+	m.used.Add(bytes)
+	m.budget.Charge(bytes)
+}
+
+// reserve returns size bytes in a rack, or nil if there is no room.
+func (m *Memory) reserve(r *rack, size int) []byte {
+	cost := int64(aligned(size) + indexOverhead)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for used := m.used.Load(); used+cost > m.limit; used = m.used.Load() {
+		idle := m.longestIdle()
+		if idle == nil {
+			// One huge sample does not close a tier that has room for many like those before it.
+			m.full.Store(used >= m.limit/2 || used == 0)
+			return nil
+		}
+		m.drop(idle)
+	}
+	frame := r.carve(size)
+	if frame == nil {
+		m.full.Store(true)
+		return nil
+	}
+	m.charge(r, cost)
+	return frame
 }
