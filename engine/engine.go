@@ -49,6 +49,7 @@ func Parse(data []byte, path string) (*Document, error) { return pipeline.Parse(
 // Loader delivers a pipeline's batches, and owns its plugins.
 type Loader struct {
 	*core.Loader
+	catalog *op.Catalog
 	plugins io.Closer
 }
 
@@ -68,8 +69,11 @@ func Open(ctx context.Context, doc *Document, options Options, extra ...op.Provi
 		_ = plugins.Close() // The first error is the one to act on.
 		return nil, err
 	}
-	return &Loader{loader, plugins}, nil
+	return &Loader{loader, catalog, plugins}, nil
 }
+
+// Catalog returns what the loader's steps can name, plugins included.
+func (l *Loader) Catalog() *op.Catalog { return l.catalog }
 
 // Close stops all work and ends the plugins. Batches that were delivered stay valid.
 func (l *Loader) Close() error { return errors.Join(l.Loader.Close(), l.plugins.Close()) }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
@@ -57,6 +59,19 @@ func (a Args) Params(described []op.Param) (op.Params, error) {
 		return nil, &Error{a.posOf(err, a.pos), err}
 	}
 	return params, nil
+}
+
+// With returns the arguments with one parameter replaced or added. If the only argument was written
+// without a name, the new one takes its place.
+func (a Args) With(name string, value any) (Args, error) {
+	var encoded yaml.Node
+	if err := encoded.Encode(value); err != nil {
+		return a, err
+	}
+	encoded.Line, encoded.Column = a.pos.Line, a.pos.Column
+	given := node{&encoded, a.pos.File}
+	others := slices.DeleteFunc(slices.Clone(a.entries), func(e entry) bool { return e.name == name })
+	return Args{entries: append(others, entry{name, given, given}), pos: a.pos}, nil
 }
 
 // posOf is the place of the parameter that err names, or else fallback.

@@ -19,6 +19,7 @@ const AnyOrder = "any_order"
 type Document struct {
 	Path    string // as given to Parse
 	Dir     string // absolute; relative paths in the document start here
+	Text    []byte // as given to Parse
 	Seed    uint64
 	Plugins []Plugin
 	Source  Step
@@ -64,6 +65,24 @@ type Plugin struct {
 
 // Settings checks the entry's further keys, which the plugin's host describes.
 func (p Plugin) Settings(described []op.Param) (op.Params, error) { return p.rest.Params(described) }
+
+// Written returns the entry's further keys as they stand, unchecked.
+func (p Plugin) Written() (map[string]any, error) {
+	written := map[string]any{}
+	for _, e := range p.rest.entries {
+		var err error
+		if written[e.name], err = e.value.plain(false); err != nil {
+			return nil, err
+		}
+	}
+	return written, nil
+}
+
+// With returns the entry with one of its further keys replaced or added.
+func (p Plugin) With(name string, value any) (_ Plugin, err error) {
+	p.rest, err = p.rest.With(name, value)
+	return p, err
+}
 
 // Tuning overrides automatic settings. A zero or nil member stays automatic.
 type Tuning struct {

@@ -47,7 +47,7 @@ func Parse(data []byte, path string) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc := &Document{Path: path}
+	doc := &Document{Path: path, Text: data}
 	if doc.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
