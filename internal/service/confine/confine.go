@@ -1,0 +1,57 @@
+// Package confine puts a process behind Landlock and seccomp.
+//
+// Both bind only the thread that asks, and the threads that it starts later. Go and its C libraries have
+// threads before main runs, so Exec confines one thread and starts the program anew from it. That covers
+// every thread, on every kernel that has Landlock.
+package confine
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Policy is all that a confined process may do beyond computing and using the descriptors that it has.
+type Policy struct {
+	// Read and Write are files, or folders with all below them.
+	Read, Write []string
+	// Programs lets it run what lies in Read or in the system's folders, and reach those processes through
+	// sockets in Write. They are confined alike.
+	Programs bool
+	// Lenient applies what the kernel offers, where that falls short.
+	Lenient bool
+	// MaxABI, if set, treats the kernel's Landlock as no newer than this version.
+	MaxABI int
+}
+
+// The versions of Landlock at which it learned to stop something. Below each, the seccomp filter refuses the
+// system calls outright, which a process can bear unless it runs programs.
+const (
+	abiRefer    = 2 // before it, no file can move to another folder at all
+	abiTruncate = 3
+	abiNetwork  = 4
+	abiDevices  = 5
+	abiScopes   = 6 // signals, and sockets with abstract names
+	abiSockets  = 9 // sockets with paths
+)
+
+// Support is what the kernel offers.
+type Support struct {
+	// ABI is the version of Landlock. If it is 0, Landlock says why.
+	ABI      int
+	Landlock error
+	// Seccomp is nil if filters work.
+	Seccomp error
+}
+
+// Check says why a process, with or without programs of its own, cannot be fully confined.
+func (s Support) Check(programs bool) error {
+	if err := errors.Join(s.Landlock, s.Seccomp); err != nil || !programs || s.ABI >= abiSockets {
+		return err
+	}
+	gap := "connecting to the machine's Unix sockets"
+	if s.ABI < abiScopes {
+		gap += ", or signalling the server's processes"
+	}
+	return fmt.Errorf("installed plugins need version %d of Landlock, and this kernel has %d, which cannot keep them from %s",
+		abiSockets, s.ABI, gap)
+}
