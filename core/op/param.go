@@ -39,6 +39,10 @@ type Param struct {
 	Min     *float64 `json:"min,omitzero"`
 	Max     *float64 `json:"max,omitzero"`
 	Choices []string `json:"choices,omitzero"`
+	// Asset marks a Path whose file is part of the step, and so goes with it to other machines. If the
+	// path may name a folder, InFolder is the file in it that is meant.
+	Asset    bool   `json:"-"`
+	InFolder string `json:"-"`
 }
 
 var paramTypes = map[ParamType]struct {

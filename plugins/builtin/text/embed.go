@@ -19,7 +19,10 @@ var embedSpec = op.Spec{
 	Name: "text.embed", Kind: op.Map, Traits: op.Traits{Deterministic: true, Cost: 50},
 	Doc: "Looks up each token's row in a table, which adds a last dimension. It works before or after `batch`.",
 	Params: []op.Param{
-		{Name: "path", Type: op.Path, Required: true, Doc: "A `.npy` or safetensors file, or a folder that has `model.safetensors`."},
+		{
+			Name: "path", Type: op.Path, Required: true, Asset: true, InFolder: tableName,
+			Doc: "A `.npy` or safetensors file, or a folder that has `model.safetensors`.",
+		},
 		{Name: "tensor", Type: op.String, Doc: "The table's name, in a safetensors file that has several."},
 		{Name: "output", Type: op.String, Default: embeddingsField, Doc: "The field for the rows."},
 	},
@@ -46,7 +49,7 @@ func loadTable(mapped []byte, name string) (*table, error) {
 }
 
 func embed() op.Operator {
-	tables := &files[*table]{usualName: "model.safetensors", load: loadTable}
+	tables := &files[*table]{usualName: tableName, load: loadTable}
 	return op.Operator{Spec: embedSpec, Bind: func(cfg op.Config) (*op.Step, error) {
 		spec := embedSpec
 		spec.Writes = nil // A parameter names it.

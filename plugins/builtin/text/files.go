@@ -15,6 +15,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/storage"
 )
 
+// The files that a folder stands for.
+const tokenizerName, tableName = "tokenizer.json", "model.safetensors"
+
 // files keeps what an operator has made of the files that its `path` named.
 type files[T any] struct {
 	// usualName is the file that a folder stands for.
