@@ -50,17 +50,17 @@ func landlockVersion() (int, error) {
 
 // handled is all that a version of Landlock can refuse. It refuses only what it is told to handle.
 func handled(abi int) (a unix.LandlockRulesetAttr) {
-	a.Access_fs = unix.LANDLOCK_ACCESS_FS_REFER - 1
+	a.Handled_access_fs = unix.LANDLOCK_ACCESS_FS_REFER - 1
 	for since, right := range map[int]uint64{
 		abiRefer: unix.LANDLOCK_ACCESS_FS_REFER, abiTruncate: unix.LANDLOCK_ACCESS_FS_TRUNCATE,
 		abiDevices: unix.LANDLOCK_ACCESS_FS_IOCTL_DEV, abiSockets: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX,
 	} {
 		if abi >= since {
-			a.Access_fs |= right
+			a.Handled_access_fs |= right
 		}
 	}
 	if abi >= abiNetwork {
-		a.Access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+		a.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
 	if abi >= abiScopes {
 		a.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
@@ -109,7 +109,7 @@ func restrictFiles(p Policy, abi int) error {
 	defer unix.Close(int(ruleset))
 	for path, rights := range rules(p) {
 		// What is missing or out of reach gets no rule, and so stays closed.
-		if err := addRule(ruleset, path, rights&attr.Access_fs); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		if err := addRule(ruleset, path, rights&attr.Handled_access_fs); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("granting %s: %w", path, err)
 		}
 	}
