@@ -6,6 +6,7 @@ package arena
 
 import (
 	"fmt"
+	"io"
 	"math/bits"
 	"os"
 	"sort"
@@ -24,12 +25,13 @@ const firstSegment = 64 << 20
 // Arena is an engine.Allocator whose buffers can be lent to a client. It is safe for concurrent use.
 type Arena struct {
 	file    *os.File
+	base    int64         // where the first segment starts
 	maxIdle time.Duration // how long a spare buffer keeps its pages
 	patient atomic.Bool
 
 	mu       sync.Mutex
 	segments []*segment
-	size     int64
+	size     int64                // of all segments
 	classes  [bits.UintSize]class // by the power of two of the buffers' size
 	lent     map[int64]*buffer    // by offset
 	trimmer  *time.Timer          // nil while no spare buffer has pages
@@ -64,9 +66,11 @@ type Place struct {
 	Offset, Size               int64
 }
 
-// New makes an Arena in an empty file.
+// New makes an Arena in the part of a file from its present position on, which must be unused and
+// aligned to a page. A client that reconnects keeps its batches by giving each engine another part.
 func New(file *os.File) *Arena {
-	return &Arena{file: file, maxIdle: 2 * time.Second, lent: map[int64]*buffer{}}
+	base, _ := file.Seek(0, io.SeekCurrent) // What cannot seek cannot be mapped either.
+	return &Arena{file: file, base: base, maxIdle: 2 * time.Second, lent: map[int64]*buffer{}}
 }
 
 // Alloc returns n bytes, aligned to a page, with any content.
@@ -110,15 +114,19 @@ func (a *Arena) carve(size int) (*buffer, error) {
 			return b, nil
 		}
 	}
-	length := max(firstSegment, a.size, int64(size))
-	if err := a.file.Truncate(a.size + length); err != nil {
-		return nil, err
+	offset, length := a.base+a.size, max(firstSegment, a.size, int64(size))
+	info, err := a.file.Stat()
+	if err == nil && info.Size() < offset+length {
+		err = a.file.Truncate(offset + length)
 	}
-	data, err := unix.Mmap(int(a.file.Fd()), a.size, int(length), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, err
 	}
-	a.segments = append(a.segments, &segment{offset: a.size, data: data})
+	data, err := unix.Mmap(int(a.file.Fd()), offset, int(length), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	a.segments = append(a.segments, &segment{offset: offset, data: data})
 	a.size += length
 	return a.carve(size)
 }

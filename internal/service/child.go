@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -21,17 +22,35 @@ import (
 // network mount never returns.
 const exitGrace = 5 * time.Second
 
-// ServeParent serves the process that started this one, which passed it one end of a socket pair
-// and an empty file to share. The caller must exit when it returns.
-func ServeParent(socket, memory int) error {
+// ServeFunc answers one client until it closes the stream or ctx ends, and then closes the stream and
+// the memory, a file that the client maps too.
+type ServeFunc func(ctx context.Context, stream io.ReadWriteCloser, memory *os.File) error
+
+// ServeAlone is the ServeFunc of a process that runs one pipeline.
+func ServeAlone(ctx context.Context, stream io.ReadWriteCloser, memory *os.File) error {
+	buffers := arena.New(memory)
+	err := Serve(ctx, stream, Host{Memory: buffers, Opened: func(l *engine.Loader) func() {
+		heaplimit.Set(l.Stats().MemoryBudget)
+		return nil
+	}})
+	return errors.Join(err, buffers.Close())
+}
+
+// liveForClients sets up a process whose life its clients decide.
+func liveForClients() {
 	// A scheduler signals every process of a job, and the trainer then needs its engine for a last
 	// checkpoint. Unlike an ignored signal, a caught one is not passed on to plugins.
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 
 	// With every thread computing, the runtime would poll the socket only every 10 ms, and a read that
 	// blocks would keep a worker from its turn. Grants of CPU, not this number, bound the computing.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 4)
+}
 
+// ServeParent serves the process that started this one, which passed it one end of a socket pair
+// and an empty file to share. The caller must exit when it returns.
+func ServeParent(socket, memory int, serve ServeFunc) error {
+	liveForClients()
 	// A plugin that inherited the socket would hide this process's death from the client.
 	unix.CloseOnExec(socket)
 	unix.CloseOnExec(memory)
@@ -40,14 +59,19 @@ func ServeParent(socket, memory int) error {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	go watchParent(ctx, stop)
+	parent := os.Getppid()
+	go watch(ctx, func() bool { return os.Getppid() == parent }, stop)
 
 	done := make(chan error, 1)
 	go func() {
-		buffers := arena.New(os.NewFile(uintptr(memory), "batches"))
-		err := Serve(ctx, closeHook{os.NewFile(uintptr(socket), "client"), stop}, Host{Memory: buffers, Opened: limitHeap})
-		done <- errors.Join(err, buffers.Close())
+		defer stop()
+		done <- serve(ctx, closeHook{os.NewFile(uintptr(socket), "client"), stop}, os.NewFile(uintptr(memory), "batches"))
 	}()
+	return awaitEnd(ctx, done)
+}
+
+// awaitEnd returns what a session ends with, unless it outlasts its client for too long.
+func awaitEnd(ctx context.Context, done <-chan error) error {
 	<-ctx.Done()
 	select {
 	case err := <-done:
@@ -55,11 +79,6 @@ func ServeParent(socket, memory int) error {
 	case <-time.After(exitGrace):
 		return errors.New("the pipeline did not stop after its client left")
 	}
-}
-
-func limitHeap(l *engine.Loader) func() {
-	heaplimit.Set(l.Stats().MemoryBudget)
-	return nil
 }
 
 type closeHook struct {
@@ -72,13 +91,12 @@ func (c closeHook) Close() error {
 	return c.File.Close()
 }
 
-// watchParent covers a parent that dies while a fork of it keeps the socket open. Pdeathsig will not
+// watch covers a client that dies while a fork of it keeps the socket open. Pdeathsig will not
 // do, since it follows the thread that started this process.
-func watchParent(ctx context.Context, gone func()) {
-	parent := os.Getppid()
+func watch(ctx context.Context, alive func() bool, gone func()) {
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
-	for os.Getppid() == parent {
+	for alive() {
 		select {
 		case <-ctx.Done():
 			return

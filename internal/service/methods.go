@@ -27,6 +27,8 @@ func (s *session) method(name string) (m method, needsPipeline bool) {
 		return typed(s.seek), true
 	case "checkpoint":
 		return plain(func() (any, error) { return asText(s.loader.Checkpoint()) }), true
+	case "save_plan":
+		return plain(func() (any, error) { return asText(s.loader.SavePlan()) }), true
 	case "restore":
 		return typed(s.restore), true
 	case "output":
@@ -152,11 +154,12 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 
 type position struct {
 	Epoch  int64  `json:"epoch"`
+	Batch  int64  `json:"batch"`
 	Length *int64 `json:"length"` // null where it is not known
 }
 
 func (s *session) position() (p position) {
-	p.Epoch, _ = s.loader.Position()
+	p.Epoch, p.Batch = s.loader.Position()
 	if length, known := s.loader.Len(); known {
 		p.Length = &length
 	}
@@ -219,7 +222,7 @@ func (s *session) explain(ctx context.Context, a explainArguments) (any, error) 
 
 type previewArguments struct {
 	engine.PreviewOptions
-	Sheet bool
+	Sheet, SheetIfPictures bool
 }
 
 func (s *session) preview(ctx context.Context, a previewArguments) (any, error) {
@@ -228,8 +231,12 @@ func (s *session) preview(ctx context.Context, a previewArguments) (any, error) 
 		return nil, err
 	}
 	var sheet bytes.Buffer
-	if a.Sheet {
+	pictures, failure := preview.HasPictures(traces), ""
+	if a.Sheet || (a.SheetIfPictures && pictures) {
 		err = preview.WriteSheet(&sheet, traces)
 	}
-	return map[string]any{"text": preview.Text(traces), "sheet": sheet.Bytes()}, err
+	if first := preview.FirstFailure(traces, a.Epoch); first != nil {
+		failure = first.Error()
+	}
+	return map[string]any{"text": preview.Text(traces), "sheet": sheet.Bytes(), "pictures": pictures, "failure": failure}, err
 }
