@@ -35,7 +35,6 @@ func adopt(pid int) (*process, error) {
 		_ = handle.Release()
 		return nil, err
 	}
-	_ = write(p.dir, "oom_score_adj", "500") // If the machine runs out, let a tenant go before the server.
 	return p, nil
 }
 

@@ -1,0 +1,54 @@
+package status
+
+import (
+	"strings"
+
+	"github.com/cedar-engine/cedar-engine/core"
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// kernel is a node of a plan's graph: one step, or several that run fused. Each feeds the next.
+type kernel struct {
+	Steps  []string `json:"steps"`
+	RunsIn string   `json:"runs_in"`
+	Output string   `json:"output"`
+	// Share is its part of the time that workers have spent on the job.
+	Share      float64 `json:"share"`
+	Bottleneck bool    `json:"bottleneck"`
+	// Cached says that its results are kept.
+	Cached bool `json:"cached"`
+}
+
+// graph lays a job's measured times over its plan.
+func graph(plan *core.Explanation, stats core.Stats) []kernel {
+	kernels := []kernel{}
+	if plan == nil || len(plan.Steps) == 0 {
+		return kernels
+	}
+	kernelOf := map[string]int{op.SourceStep: 0}
+	for i, step := range first(plan.Steps, mostSteps) {
+		if i == 0 || step.Kernel == 0 || step.Kernel != plan.Steps[i-1].Kernel {
+			kernels = append(kernels, kernel{RunsIn: clean(step.RunsIn, longestName)})
+		}
+		k := &kernels[len(kernels)-1]
+		k.Steps, k.Output = append(k.Steps, clean(step.ID, longestName)), clean(step.Output, longestName)
+		k.Cached = k.Cached || (plan.CacheAfter != "" && step.ID == plan.CacheAfter)
+		kernelOf[step.ID] = len(kernels) - 1
+	}
+	var total float64
+	for _, measured := range first(stats.Steps, mostSteps) {
+		// Fused steps are measured together, under their ids joined by " + ".
+		at, known := kernelOf[measured.Name]
+		if head, _, _ := strings.Cut(measured.Name, " + "); !known {
+			at, known = kernelOf[head]
+		}
+		if total += amount(measured.Seconds); known {
+			kernels[at].Share += amount(measured.Seconds)
+			kernels[at].Bottleneck = kernels[at].Bottleneck || measured.Name == stats.Bottleneck
+		}
+	}
+	for i := range kernels {
+		kernels[i].Share /= max(total, 1e-9)
+	}
+	return kernels
+}

@@ -1,0 +1,124 @@
+package status
+
+import (
+	"cmp"
+	"math"
+	"sync"
+	"time"
+)
+
+const (
+	// remembered is how many readings of a job are kept, at about one a second.
+	remembered = 300
+	// smoothed is how many intervals a rate covers, since samples arrive a batch at a time.
+	smoothed = 3
+)
+
+// counts are what a job has done so far.
+type counts struct{ samples, batches, skipped, retries, hits, misses, waited float64 }
+
+func countsOf(j Job) counts {
+	s := j.Stats
+	return counts{
+		amount(s.Samples), amount(s.Batches), amount(s.Skipped), amount(s.Retries),
+		amount(s.Cache.Hits), amount(s.Cache.Misses), amount(s.WaitSeconds),
+	}
+}
+
+// grow adds the rise from one reading to the next. It never falls, whatever a tenant reports.
+func (c *counts) grow(from, to counts) {
+	c.samples += max(to.samples-from.samples, 0)
+	c.batches += max(to.batches-from.batches, 0)
+	c.skipped += max(to.skipped-from.skipped, 0)
+	c.retries += max(to.retries-from.retries, 0)
+	c.hits += max(to.hits-from.hits, 0)
+	c.misses += max(to.misses-from.misses, 0)
+	c.waited += max(to.waited-from.waited, 0)
+}
+
+type reading struct {
+	at                   time.Time
+	samples, waited, cpu float64
+}
+
+// series holds the latest readings, oldest first.
+type series []reading
+
+func (s series) with(r reading) series {
+	if len(s) > 0 && r.at.Sub(s[len(s)-1].at) < time.Millisecond {
+		return s
+	}
+	return append(s[max(len(s)-remembered+1, 0):], r)
+}
+
+// rate is how fast each count rose, per second, up to reading i.
+func (s series) rate(i int) reading {
+	if i < 1 {
+		return reading{}
+	}
+	from, to := s[max(i-smoothed, 0)], s[i]
+	seconds := to.at.Sub(from.at).Seconds()
+	per := func(rise float64) float64 { return max(rise, 0) / seconds }
+	return reading{to.at, per(to.samples - from.samples), per(to.waited - from.waited), per(to.cpu - from.cpu)}
+}
+
+func (s series) latest() reading { return s.rate(len(s) - 1) }
+
+// throughput lists pairs of a Unix time and samples per second.
+func (s series) throughput() [][2]float64 {
+	points := [][2]float64{}
+	for i := 1; i < len(s); i++ {
+		points = append(points, [2]float64{unixSeconds(s[i].at), math.Round(10*s.rate(i).samples) / 10})
+	}
+	return points
+}
+
+func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1e3 }
+
+type jobPast struct {
+	last     counts
+	readings series
+}
+
+// tenantPast is never changed once recorded, but for appends past the end of its series.
+type tenantPast struct {
+	// total covers jobs that are no longer listed too.
+	total    counts
+	readings series
+	jobs     map[string]jobPast
+}
+
+// history remembers what snapshots do not: rates, and the work of jobs that are gone. It forgets a job
+// or tenant that a snapshot no longer lists.
+type history struct {
+	mu      sync.Mutex
+	tenants map[string]tenantPast
+}
+
+func (h *history) record(s Snapshot, now time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	tenants := make(map[string]tenantPast, len(s.Tenants))
+	for _, t := range s.Tenants {
+		before := h.tenants[t.Name]
+		past := tenantPast{total: before.total, jobs: make(map[string]jobPast, len(t.Jobs))}
+		past.readings = before.readings.with(reading{at: now, cpu: t.CPU.Seconds()})
+		for _, j := range t.Jobs {
+			job, c := before.jobs[j.ID], countsOf(j)
+			if j.State == running || c != job.last {
+				job.readings = job.readings.with(reading{at: cmp.Or(j.Reported, now), samples: c.samples, waited: c.waited})
+			}
+			past.total.grow(job.last, c)
+			job.last = c
+			past.jobs[j.ID] = job
+		}
+		tenants[t.Name] = past
+	}
+	h.tenants = tenants
+}
+
+func (h *history) of(tenant string) tenantPast {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.tenants[tenant]
+}
