@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 )
@@ -44,7 +45,7 @@ func (r agreedPrefix) Apply(p *plan.Plan, facts plan.Facts) (plan.Decision, erro
 	if err != nil {
 		return decision, err
 	}
-	prefix := resultsFingerprint(p, p.Cacheable()) + p.Source.Info.Fingerprint
+	prefix := exec.ResultsFingerprint(p.Source, p.Steps[:p.Cacheable()]) + p.Source.Info.Fingerprint
 	if decision.Applied && facts.Profile != nil {
 		r.shared.points.LoadOrStore(prefix, p.CacheAfter)
 	}

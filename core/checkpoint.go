@@ -54,13 +54,32 @@ func (l *Loader) identity() checkpoint {
 }
 
 // Checkpoint returns, as JSON, the position after the last delivered batch.
-func (l *Loader) Checkpoint() ([]byte, error) {
+func (l *Loader) Checkpoint() ([]byte, error) { return l.CheckpointAt(l.Mark()) }
+
+// Mark is where a loader stood, and what it had counted. Taking one copies no samples.
+type Mark struct {
+	Samples, Batches, Skipped int64
+
+	at exec.Position
+}
+
+// Mark notes the position after the last delivered batch, for a caller that reads ahead of its own user.
+func (l *Loader) Mark() Mark {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m := Mark{at: l.at()}
+	m.Samples, m.Batches, m.Skipped = l.meters.Delivered()
+	return m
+}
+
+// CheckpointAt is the checkpoint that the loader would have given when the mark was taken.
+func (l *Loader) CheckpointAt(m Mark) ([]byte, error) {
 	_, ordered, leave, err := l.enterOrdered(context.Background())
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	c, at := l.identity(), l.at()
+	c, at := l.identity(), m.at
 	c.Epoch, c.Batch, c.Order, c.Lanes = at.Epoch, at.Batch, optimize.GroupOrder(ordered.Plan), storeLanes(at, l.layout)
 	if at.Skipped > 0 {
 		c.Skipped = []skipCount{{l.layout.Rank, l.layout.World, at.Skipped}}

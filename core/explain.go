@@ -92,6 +92,7 @@ func (l *Loader) measuredPlan(ctx context.Context, anew bool) (optimize.Outcome,
 	if err != nil {
 		return ordered, nil, err
 	}
+	l.prepareCache()
 	key := l.profileKey(ordered.Plan)
 	measured := profiles().Load(key)
 	if measured == nil || anew {

@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -45,9 +44,10 @@ type Loader struct {
 
 	mu       sync.Mutex
 	layout   exec.Layout
-	ordered  *optimize.Outcome // essential with any_order decided; nil until that is needed
-	position exec.Position     // while there is no executor
-	before   exec.Position     // the last Next
+	ordered  *optimize.Outcome     // essential with any_order decided; nil until that is needed
+	caching  *optimize.CachePrefix // nil until a plan is made, and if caching is off
+	position exec.Position         // while there is no executor
+	before   exec.Position         // the last Next
 	closed   bool
 }
 
@@ -101,7 +101,7 @@ func (l *Loader) config() exec.Config {
 	cfg := exec.Config{
 		Order: l.order, Layout: l.layout, Seed: l.setup.seed, MaxSkipFraction: l.setup.doc.MaxSkipFraction,
 		Epochs: o.Epochs, Workers: o.Workers, Prefetch: l.setup.optimizes("prefetch"), StallAfter: stallAfter,
-		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Runner: o.Runner, Meters: &l.meters, Log: o.Log,
+		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Meters: &l.meters, Log: o.Log,
 	}
 	if l.streamed() {
 		cfg.Streamed = l.dataset.(op.Streamed)
@@ -158,25 +158,6 @@ func (l *Loader) Output(ctx context.Context) (schema record.Schema, batchSize in
 	}
 	defer leave()
 	return ordered.Plan.Output(), ordered.Plan.Batch.Size, nil
-}
-
-// RunStage applies the steps of a Stage to a caller's chunk, as a worker of this loader would. It lets one
-// loader work for another that runs the same plan.
-func (l *Loader) RunStage(ctx context.Context, steps []string, c *op.Chunk) error {
-	p, err := l.currentPlan(ctx)
-	if err != nil {
-		return err
-	}
-	for _, nodes := range [][]*plan.Node{p.Steps, p.BatchSteps} {
-		for first := range len(nodes) - len(steps) + 1 {
-			stage := nodes[first : first+len(steps)]
-			if slices.Equal(plan.IDs(stage), steps) && !slices.ContainsFunc(stage, func(n *plan.Node) bool { return n.Kind() == op.Stream }) {
-				exec.RunStage(ctx, p, stage, c)
-				return nil
-			}
-		}
-	}
-	return fmt.Errorf("the steps %q are not a stage of this plan", steps)
 }
 
 // stopExecutor reports whether all its workers have ended.

@@ -22,10 +22,6 @@ type (
 	Allocator = collate.Allocator
 	// CPU grants workers the right to compute.
 	CPU = exec.CPU
-	// Runner decides where a Stage runs.
-	Runner = exec.Runner
-	// Stage is a run of steps that one worker applies to a chunk.
-	Stage = exec.Stage
 	// Batch is what a Loader delivers.
 	Batch = exec.Batch
 	// SampleError is the failure of one step on one sample.
@@ -62,7 +58,11 @@ type Options struct {
 
 	Allocator Allocator
 	CPU       CPU
-	Runner    Runner
+
+	// Peers, if set, are the remote workers. RemoteOnly gives them all the work that they can do, to keep
+	// this machine's cores free for the trainer.
+	Peers      Peers
+	RemoteOnly bool
 }
 
 // RankFromEnv reads RANK, WORLD_SIZE and LOCAL_WORLD_SIZE, as torchrun sets them. They default to 0, 1 and 1.

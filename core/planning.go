@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
@@ -82,39 +81,38 @@ func (l *Loader) physical(ordered optimize.Outcome, measured plan.Profile) (opti
 	if l.setup.optimizes("fuse") && (l.saved == nil || l.saved.Fuse) {
 		rules = append(rules, optimize.FuseSteps{})
 	}
-	if l.setup.optimizes("cache") {
-		rules = append(rules, l.cacheRule())
+	if l.caching != nil {
+		rules = append(rules, l.setup.agreeOnCache(*l.caching))
 	}
 	return ordered.Apply(plan.Facts{Profile: measured}, rules...)
 }
 
-func (l *Loader) cacheRule() optimize.CachePrefix {
-	s, rule := l.setup, optimize.CachePrefix{Samples: min(l.order.Len(), l.order.Info.Len)}
-	cfg := cache.Config{Memory: s.cacheMemory, Dir: s.doc.Tuning.CacheDir, Disk: s.doc.Tuning.CacheDisk, Budget: s.budget, Log: s.options.Log}
-	if s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 && l.order.Len() <= l.order.Info.Len {
-		cfg.Memory = 0
+// prepareCache opens the store, if the run can use one, and settles the rule that places it. It must
+// come before the first physical plan.
+func (l *Loader) prepareCache() {
+	s := l.setup
+	if l.caching != nil || !s.optimizes("cache") {
+		return
 	}
-	if l.streamed() {
+	rule := &optimize.CachePrefix{Samples: min(l.order.Len(), l.order.Info.Len)}
+	if l.caching = rule; l.saved != nil {
+		rule.Pinned = &l.saved.CacheAfter
+	}
+	if _, versioned := l.dataset.(op.Versioned); l.streamed() {
 		rule.Unable = "the source is streamed"
-		return rule
-	}
-	if _, versioned := l.dataset.(op.Versioned); !versioned || l.written.Source.Info.Random {
+		return
+	} else if !versioned || l.written.Source.Info.Random {
 		rule.Unable = "the source cannot tell whether a sample has changed"
-		return rule
+		return
 	}
-	if l.store.Load() == nil {
-		l.store.Store(cache.Open(cfg))
-	}
-	if rule.Memory, rule.Disk = l.store.Load().Capacity(); rule.Memory+rule.Disk == 0 {
+	store := s.openCache(s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 && l.order.Len() <= l.order.Info.Len)
+	l.store.Store(store)
+	if rule.Memory, rule.Disk = store.Capacity(); rule.Memory+rule.Disk == 0 {
 		rule.Unable = "no memory or folder is set aside for it"
-		if s.cacheMemory > cfg.Memory {
+		if s.cacheMemory > 0 {
 			rule.Unable = "a single epoch reads no sample twice"
 		}
 	}
-	if l.saved != nil {
-		rule.Pinned = &l.saved.CacheAfter
-	}
-	return rule
 }
 
 // program pairs a plan with the source and the cache.
@@ -123,38 +121,18 @@ func (l *Loader) program(p *plan.Plan) exec.Program {
 	if point := p.CachePoint(); point >= 0 && l.store.Load() != nil {
 		if dataset, versioned := l.dataset.(op.Versioned); versioned {
 			label := fmt.Sprintf("%s, after %s", l.setup.doc.Path, p.CacheAfter)
-			program.Cache = l.store.Load().View(dataset, resultsFingerprint(p, point), label)
+			program.Cache = l.store.Load().View(dataset, exec.ResultsFingerprint(p.Source, p.Steps[:point]), label)
 		}
 	}
 	return program
 }
 
-// resultsFingerprint identifies what a plan's first n steps make of any one sample.
-func resultsFingerprint(p *plan.Plan, n int) string {
-	parts := []string{p.Source.Fingerprint(), fmt.Sprintf("%#v", p.Source.Fields)}
-	for _, step := range p.Steps[:n] {
-		parts = append(parts, step.Fingerprint(), step.Libraries())
-	}
-	return plan.Hash(parts...)
-}
-
 // profileKey also covers where the data lies, since that decides how fast it is read.
 func (l *Loader) profileKey(p *plan.Plan) string {
-	return plan.Hash(resultsFingerprint(p, len(p.Steps)), p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params))
+	return plan.Hash(exec.ResultsFingerprint(p.Source, p.Steps), p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params))
 }
 
 func profiles() profile.Store { return profile.Store{Dir: storage.CacheDir()} }
-
-// currentPlan is the plan that a run would start with.
-func (l *Loader) currentPlan(ctx context.Context) (*plan.Plan, error) {
-	_, ordered, leave, err := l.enterOrdered(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer leave()
-	chosen, err := l.physical(ordered, profiles().Load(l.profileKey(ordered.Plan)))
-	return chosen.Plan, err
-}
 
 // start makes the executor. If a rule wants costs that are not stored, the run's own first samples
 // are measured, step by step, and the plan is then replaced under way.
@@ -163,6 +141,7 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.prepareCache()
 	key := l.profileKey(ordered.Plan)
 	stored := profiles().Load(key)
 	chosen, err := l.physical(ordered, stored)
@@ -171,7 +150,7 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 	}
 	e := exec.New(l.config(), l.program(chosen.Plan), l.position)
 	l.executor.Store(e)
-	wantsCosts := len(l.setup.options.Rules) > 0 || (l.setup.optimizes("cache") && l.saved == nil && l.cacheRule().Unable == "")
+	wantsCosts := len(l.setup.options.Rules) > 0 || (l.caching != nil && l.saved == nil && l.caching.Unable == "")
 	if stored != nil || !wantsCosts {
 		return e, nil
 	}

@@ -92,21 +92,3 @@ func TestHeldBatchesAreNotReused(t *testing.T) {
 		t.Error("a batch shares memory with something")
 	}
 }
-
-type relay struct{ to *core.Loader }
-
-func (r relay) Run(ctx context.Context, stage core.Stage, c *op.Chunk) error {
-	return r.to.RunStage(ctx, stage.Steps, c)
-}
-
-func TestOneLoaderCanRunAnothersStage(t *testing.T) {
-	text := document(30, "costly, copies, noise, {batch: 4}, mix")
-	near, far := new(world), new(world)
-	l := near.open(t, text, core.Options{Runner: relay{far.open(t, text, core.Options{})}})
-	if digest(epoch(t, l)...) != digest(epoch(t, open(t, text, core.Options{}))...) {
-		t.Error("the batches differ")
-	}
-	if len(near.seen("noise")) > 0 || !slices.Contains(far.seen("noise"), "s29") {
-		t.Error("the steps did not run in the other loader")
-	}
-}

@@ -17,6 +17,11 @@ type Stats struct {
 	Batches int64 `json:"batches"`
 	Skipped int64 `json:"skipped"`
 	Retries int64 `json:"retries"`
+	// RemoteSamples counts the samples that remote workers have computed, and RemoteWorkers those now in use.
+	// WorkersWanted is the fewest that would keep the trainer fed.
+	RemoteSamples int64 `json:"remote_samples"`
+	RemoteWorkers int   `json:"remote_workers"`
+	WorkersWanted int   `json:"workers_wanted"`
 	// WaitSeconds is how long the trainer waited for batches. If it is small, the loader is not the bottleneck.
 	WaitSeconds float64 `json:"wait_seconds"`
 	// Bottleneck is the entry of Steps that most of the wait was for.

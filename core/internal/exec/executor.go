@@ -43,7 +43,6 @@ type Config struct {
 	Pool      *memory.Pool
 	Allocator collate.Allocator
 	CPU       CPU
-	Runner    Runner // may be nil
 	Meters    *Meters
 	Log       *slog.Logger
 }

@@ -1,10 +1,6 @@
 package exec
 
-import (
-	"context"
-
-	"github.com/cedar-engine/cedar-engine/core/op"
-)
+import "context"
 
 // CPU grants the right to compute. A worker holds a grant while it runs steps, and none while it waits
 // for storage, so one CPU shared by several loaders divides the cores among them.
@@ -29,15 +25,17 @@ func (c Cores) Acquire(ctx context.Context) error {
 // Release returns a grant.
 func (c Cores) Release() { <-c }
 
-// Stage is a run of steps that one worker applies to a chunk, with no queue between them.
-type Stage struct {
-	Steps []string // their ids
-	// Local runs them in this process. It replaces each item of a flat-map by its children, which
-	// keep its Index and Slot.
-	Local op.Kernel
+// Peer is the way to one remote worker. It must be comparable.
+type Peer interface {
+	// Name is how logs and explain refer to the worker.
+	Name() string
+	// Call takes a request to the worker's Host, and returns the answer in one buffer from alloc. Many calls
+	// run at once. Each must return soon after its context ends, and then use neither request nor alloc.
+	Call(ctx context.Context, request []byte, alloc func(n int) []byte) (reply []byte, err error)
 }
 
-// Runner decides where a stage runs. It must leave in the chunk what Stage.Local would.
-type Runner interface {
-	Run(ctx context.Context, stage Stage, c *op.Chunk) error
+// Peers is a changing set of remote workers.
+type Peers interface {
+	// Watch returns those that can be called now, and a channel that is closed when that changes.
+	Watch() (now []Peer, changed <-chan struct{})
 }

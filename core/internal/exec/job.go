@@ -37,6 +37,7 @@ type input struct {
 	fault error // of a given sample that a streamed source failed
 	job   *job  // nil in a parcel
 	row   int
+	held  bool // in the cache of whoever has computed it
 }
 
 func (r *run) newJob(epoch, index int64) *job {

@@ -42,6 +42,11 @@ func (m *Meters) delivered(samples int) {
 	m.batches.Add(1)
 }
 
+// Delivered is the part of a Reading that costs nothing to take.
+func (m *Meters) Delivered() (samples, batches, skipped int64) {
+	return m.samples.Load(), m.batches.Load(), m.skipped.Load()
+}
+
 // Reading is the state of Meters at one moment.
 type Reading struct {
 	Samples, Batches, Skipped, Retries int64

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
@@ -22,15 +23,16 @@ type program struct {
 	// so get the same fusion as with no cache; the others take toCache and fromCache.
 	head, toCache, fromCache stage
 	cache                    *cache.View
-	serial                   []*plan.Node
-	back, batch              stage
+	// results is what the cache's keys start from where samples are given, as on a host.
+	results     string
+	serial      []*plan.Node
+	back, batch stage
 
 	crossing bool // some step runs in another process
 	headless bool // streamed samples go to their lanes as they are read, so workers run only back
 }
 
 type stage struct {
-	ids   []string
 	units []unit
 }
 
@@ -45,33 +47,54 @@ type unit struct {
 
 func compile(p Program, meters *Meters) *program {
 	out := &program{plan: p.Plan, dataset: p.Dataset, info: p.Dataset.Info(), cache: p.Cache, reading: meters.of(op.SourceStep)}
-	build := func(nodes []*plan.Node, intoBatch bool, instrument func(plan.Unit) op.Kernel) stage {
-		s := newStage(p.Plan.Units(nodes), intoBatch, instrument)
-		for i := range s.units {
-			s.units[i].meter = meters.of(s.units[i].name)
-		}
-		return s
-	}
+	b := stageBuilder{p.Plan, meters, p.Instrument}
 	head, serial, back := p.Plan.Stages()
 	direct := p.Plan.OneToOne() && out.info.Shards == 0
 	if direct {
 		head, back = back, nil
 	}
-	out.head = build(head, direct, p.Instrument)
+	b.head(out, head, p.Plan.CachePoint(), direct)
 	if direct && len(head) == 0 && p.Cache == nil {
 		out.source = &unit{final: p.Plan.Source.Wants}
 	}
-	if p.Cache != nil {
-		cut := p.Plan.CachePoint()
-		out.toCache, out.fromCache = build(head[:cut], false, p.Instrument), build(head[cut:], direct, p.Instrument)
+	if out.headless = out.info.Shards > 0 && len(head) == 0; !out.headless {
+		b.instrument = nil
 	}
-	var instrumentBack func(plan.Unit) op.Kernel
-	if out.headless = out.info.Shards > 0 && len(head) == 0; out.headless {
-		instrumentBack = p.Instrument
-	}
-	out.serial, out.back, out.batch = serial, build(back, true, instrumentBack), build(p.Plan.BatchSteps, true, nil)
+	out.serial, out.back = serial, b.stage(back, true)
+	b.instrument = nil
+	out.batch = b.stage(p.Plan.BatchSteps, true)
 	out.crossing = out.info.Computes || slices.ContainsFunc(p.Plan.Steps, func(n *plan.Node) bool { return n.Step.Place == op.Subprocess })
 	return out
+}
+
+type stageBuilder struct {
+	plan       *plan.Plan
+	meters     *Meters
+	instrument func(plan.Unit) op.Kernel
+}
+
+func (b stageBuilder) stage(nodes []*plan.Node, intoBatch bool) stage {
+	s := newStage(b.plan.Units(nodes), intoBatch, b.instrument)
+	for i := range s.units {
+		s.units[i].meter = b.meters.of(s.units[i].name)
+	}
+	return s
+}
+
+// head gives p the stages that follow its source. If it has a cache, that comes after the first cached nodes.
+func (b stageBuilder) head(p *program, nodes []*plan.Node, cached int, intoBatch bool) {
+	if p.head = b.stage(nodes, intoBatch); p.cache != nil {
+		p.toCache, p.fromCache = b.stage(nodes[:cached], false), b.stage(nodes[cached:], intoBatch)
+	}
+}
+
+// ResultsFingerprint identifies what steps make of any one sample of a source.
+func ResultsFingerprint(source plan.Source, steps []*plan.Node) string {
+	parts := []string{source.Fingerprint(), fmt.Sprintf("%#v", source.Fields)}
+	for _, step := range steps {
+		parts = append(parts, step.Fingerprint(), step.Libraries())
+	}
+	return plan.Hash(parts...)
 }
 
 func newStage(units []plan.Unit, intoBatch bool, instrument func(plan.Unit) op.Kernel) stage {
@@ -84,7 +107,7 @@ func newStage(units []plan.Unit, intoBatch bool, instrument func(plan.Unit) op.K
 		if intoBatch {
 			compiled.final = func(field string) bool { return untouched(field, units[i+1:]) }
 		}
-		s.ids, s.units = append(s.ids, plan.IDs(u.Nodes)...), append(s.units, compiled)
+		s.units = append(s.units, compiled)
 	}
 	return s
 }

@@ -36,6 +36,7 @@ type worker struct {
 	attempted []input
 	items     []op.Item
 	keys      []cache.Key
+	claim     *cache.Claim // on the results that this attempt will put in the cache
 	decoder   record.Decoder
 	chunk     op.Chunk
 	unit      *unit
@@ -117,34 +118,55 @@ func (w *worker) retry(ctx context.Context, i int) *SampleError {
 
 // attempt computes inputs, which start at offset in the task. It keeps the results unless a fault is
 // worth a retry, and then returns that.
-func (w *worker) attempt(ctx context.Context, inputs []input, offset int) *SampleError {
+func (w *worker) attempt(ctx context.Context, inputs []input, offset int) (fault *SampleError) {
+	// If the run has stopped, nobody looks at the results.
+	w.produce(ctx, w.program.Load(), inputs, func(items []op.Item) {
+		if it := troubled(items); it != nil {
+			fault = failure(it, inputs[it.Slot].Pass)
+		} else {
+			w.keep(items, offset)
+		}
+	})
+	return fault
+}
+
+// produce takes inputs through their stage of p, and shows use the items while it still holds the CPU.
+// It reports false if the context ends first.
+func (w *worker) produce(ctx context.Context, p *program, inputs []input, use func([]op.Item)) bool {
 	if ctx.Err() != nil {
-		return nil // The run has stopped, and nobody looks at the results.
+		return false
 	}
-	p := w.program.Load()
 	w.attempted = inputs
 	w.items = slices.Grow(w.items[:0], len(inputs))[:len(inputs)]
 	for i, in := range inputs {
 		w.items[i] = op.Item{Sample: record.Sample{Fields: w.items[i].Fields[:0]}, Index: in.Index, Slot: i}
 	}
-	fromSource, hits := inputs[0].given == nil, 0
-	if fromSource && !p.info.Computes {
+	defer func() { w.claim.Release() }()
+	waits, hits := inputs[0].given == nil && !p.info.Computes, 0
+	if waits {
 		hits = w.load(p, &w.spent.Read)
 	}
 	if w.CPU.Acquire(ctx) != nil {
-		return nil
+		return false
 	}
 	defer w.CPU.Release()
-	if fromSource && p.info.Computes {
+	// A batch's rows that a lane has made take only the last stage.
+	last := inputs[0].given != nil && w.parcel == nil
+	if last {
+		w.adopt(w.items)
+	} else if !waits {
 		hits = w.load(p, &w.spent.Compute)
 	}
 	defer func(start time.Time) { w.spent.Compute += time.Since(start) }(time.Now())
-	items := w.compute(p, hits)
-	if it := troubled(items); it != nil {
-		return failure(it, inputs[it.Slot].Pass)
+	switch {
+	case last:
+		use(w.runStage(&p.back, w.items, nil))
+	case p.cache != nil:
+		use(w.runCached(p, hits))
+	default:
+		use(w.runStage(&p.head, w.items, nil))
 	}
-	w.keep(items, offset)
-	return nil
+	return true
 }
 
 func troubled(items []op.Item) *op.Item {
@@ -156,52 +178,37 @@ func troubled(items []op.Item) *op.Item {
 	return nil
 }
 
-func (w *worker) compute(p *program, hits int) []op.Item {
-	switch {
-	case w.attempted[0].given != nil:
-		for i, in := range w.attempted {
-			if share(&w.items[i], in.given); in.fault != nil {
-				w.items[i].Fail(op.SourceStep, in.fault)
-			}
+// adopt fills items from their inputs' given samples.
+func (w *worker) adopt(items []op.Item) {
+	for i := range items {
+		in := &w.attempted[items[i].Slot]
+		if share(&items[i], in.given); in.fault != nil {
+			items[i].Fail(op.SourceStep, in.fault)
 		}
-		if w.parcel != nil {
-			return w.runStage(&p.head, w.items, nil)
-		}
-		return w.runStage(&p.back, w.items, nil)
-	case p.cache != nil:
-		return w.runCached(p, hits)
 	}
-	return w.runStage(&p.head, w.items, nil)
 }
 
 // runStage applies a stage to items. Others are the worker's other items, whose memory must stay.
 func (w *worker) runStage(s *stage, items, others []op.Item) []op.Item {
-	local := func(ctx context.Context, c *op.Chunk) error {
-		for i := range s.units {
-			live := countLive(c)
-			if live == 0 {
-				break
-			}
-			w.unit = &s.units[i]
-			start := w.doing.begin(w.unit.name, c.Items)
-			w.unit.apply(ctx, c)
-			w.unit.meter.add(live, time.Since(start))
-			w.doing.end()
-			// Results that a parcel already holds lie in this arena too.
-			if w.parcel == nil || len(w.parcel.results) == 0 {
-				w.arena.Sweep(c.Items, others)
-			}
+	c := &w.chunk
+	c.Items = items
+	for i := range s.units {
+		live := countLive(c)
+		if live == 0 {
+			break
 		}
-		w.unit = nil
-		return nil
+		w.unit = &s.units[i]
+		start := w.doing.begin(w.unit.name, c.Items)
+		w.unit.apply(w.life, c)
+		w.unit.meter.add(live, time.Since(start))
+		w.doing.end()
+		// Results that a parcel already holds lie in this arena too.
+		if w.parcel == nil || len(w.parcel.results) == 0 {
+			w.arena.Sweep(c.Items, others)
+		}
 	}
-	w.chunk.Items = items
-	if w.Runner == nil || len(s.ids) == 0 {
-		_ = local(w.life, &w.chunk) // It leaves its faults in the items.
-	} else {
-		guard(s.ids[0], &w.chunk, func() error { return w.Runner.Run(w.life, Stage{s.ids, op.KernelFunc(local)}, &w.chunk) })
-	}
-	return w.chunk.Items
+	w.unit = nil
+	return c.Items
 }
 
 // keep moves an attempt's results into their batches, or into the parcel.
