@@ -12,6 +12,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 )
 
+// Version is the release. It is also the Python package's, and a test keeps the two equal.
+const Version = "0.1.0"
+
 type (
 	// Document is a parsed pipeline.
 	Document = pipeline.Document
@@ -49,6 +52,7 @@ func Parse(data []byte, path string) (*Document, error) { return pipeline.Parse(
 // Loader delivers a pipeline's batches, and owns its plugins.
 type Loader struct {
 	*core.Loader
+	doc     *Document
 	catalog *op.Catalog
 	plugins io.Closer
 }
@@ -69,8 +73,11 @@ func Open(ctx context.Context, doc *Document, options Options, extra ...op.Provi
 		_ = plugins.Close() // The first error is the one to act on.
 		return nil, err
 	}
-	return &Loader{loader, catalog, plugins}, nil
+	return &Loader{loader, doc, catalog, plugins}, nil
 }
+
+// Document returns what the loader was opened from.
+func (l *Loader) Document() *Document { return l.doc }
 
 // Catalog returns what the loader's steps can name, plugins included.
 func (l *Loader) Catalog() *op.Catalog { return l.catalog }

@@ -14,12 +14,30 @@ import (
 
 // assemble makes the catalog of the built-ins, the caller's providers and the document's plugins.
 func assemble(ctx context.Context, doc *Document, setup *core.Setup, extra []op.Provider) (*op.Catalog, io.Closer, error) {
+	catalog, err := newCatalog(extra)
+	if err != nil {
+		return nil, nil, err
+	}
+	plugins, failures := addPlugins(ctx, catalog, doc, setup)
+	if failures != nil {
+		_ = plugins.Close() // The first error is the one to act on.
+		return nil, nil, failures[0]
+	}
+	return catalog, plugins, nil
+}
+
+func newCatalog(extra []op.Provider) (*op.Catalog, error) {
 	catalog := &op.Catalog{}
 	for _, provider := range append(builtins(catalog), extra...) {
 		if err := catalog.Add("", provider); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
+	return catalog, nil
+}
+
+// addPlugins adds each plugin that loads, and returns the errors of the rest.
+func addPlugins(ctx context.Context, catalog *op.Catalog, doc *Document, setup *core.Setup) (_ io.Closer, failures []error) {
 	// Plugins load side by side, since each may spend seconds compiling or importing.
 	providers, errs := make([]op.Provider, len(doc.Plugins)), make([]error, len(doc.Plugins))
 	loaded := &closers{all: make([]io.Closer, len(doc.Plugins))}
@@ -41,13 +59,12 @@ func assemble(ctx context.Context, doc *Document, setup *core.Setup, extra []op.
 		if err == nil {
 			continue
 		}
-		_ = loaded.Close() // The first error is the one to act on.
 		if _, placed := errors.AsType[*DocumentError](err); !placed && ctx.Err() == nil {
 			err = p.Pos.Errorf("plugin %s: %w", p.Name, err)
 		}
-		return nil, nil, err
+		failures = append(failures, err)
 	}
-	return catalog, loaded, nil
+	return loaded, failures
 }
 
 // loadPlugin picks the host for a plugin. No more than workers calls reach it at a time.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/doctor"
 )
 
@@ -13,7 +14,7 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "doctor", Short: "Check this machine's set-up", Args: cobra.NoArgs}
 	asJSON := cmd.Flags().Bool("json", false, "print the findings as a JSON list")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		report := doctor.Examine(cmd.Context(), version)
+		report := doctor.Examine(cmd.Context(), engine.Version)
 		if *asJSON {
 			return errors.Join(printJSON(cmd.OutOrStdout(), report), report.Err())
 		}

@@ -2,10 +2,9 @@ package main
 
 import (
 	"github.com/spf13/cobra"
-)
 
-// version is also the Python package's, and a test keeps the two equal.
-const version = "0.1.0"
+	"github.com/cedar-engine/cedar-engine/engine"
+)
 
 // newRoot lists the commands. Each uses RunE, stops when cmd.Context() is cancelled, and writes
 // results to cmd.OutOrStdout() and the rest to cmd.ErrOrStderr(). An error that it returns gives
@@ -14,7 +13,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cedar-engine",
 		Short:         "Fast, reproducible input pipelines for training jobs",
-		Version:       version,
+		Version:       engine.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -29,6 +28,7 @@ func newRoot() *cobra.Command {
 		newIndexCommand(),
 		newCacheCommand(),
 		newDoctorCommand(),
+		newWorkerCommand(),
 		newAttachCommand(),
 	)
 	return root

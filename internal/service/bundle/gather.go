@@ -4,11 +4,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -42,6 +45,15 @@ func (b *Bundle) Open(digest string) (io.ReadCloser, error) {
 	return os.Open(path)
 }
 
+// WithoutPrograms returns the bundle for a side that runs none.
+func (b *Bundle) WithoutPrograms() *Bundle {
+	m := b.Manifest
+	m.Plugins = maps.Clone(m.Plugins)
+	maps.DeleteFunc(m.Plugins, func(_ string, p Plugin) bool { return p.Command != nil })
+	m.Params = slices.DeleteFunc(slices.Clone(m.Params), func(p Param) bool { return p.Files[0].Name != "" })
+	return &Bundle{m, b.paths}
+}
+
 // Gather finds and hashes a document's plugins and assets. A path that names no file here stays as it was
 // written, since the other side may have it, and otherwise reports it in its place.
 func Gather(ctx context.Context, doc *pipeline.Document, o Options) (*Bundle, error) {
@@ -52,6 +64,9 @@ func Gather(ctx context.Context, doc *pipeline.Document, o Options) (*Bundle, er
 		}
 		defer closer.Close()
 		o.Catalog = catalog
+	}
+	if doc.Text == nil {
+		return nil, errors.New("a document that was not parsed from text cannot be sent to another process")
 	}
 	g := &gatherer{Options: o, doc: doc, Bundle: &Bundle{
 		Manifest{Version: Version, Path: doc.Path, Text: string(doc.Text), Plugins: map[string]Plugin{}}, map[string]string{},
@@ -144,6 +159,9 @@ func (g *gatherer) step(step *pipeline.Step) error {
 	prefix, _, _ := strings.Cut(step.Op, ".")
 	inProgram := g.Manifest.Plugins[prefix].Command != nil
 	for _, param := range operator.Spec.Params {
+		if !param.Asset && !inProgram {
+			continue
+		}
 		var files []File
 		for _, path := range g.assets(param, params) {
 			file, err := g.add(path, nameIf(inProgram, path))
@@ -170,6 +188,9 @@ func (g *gatherer) assets(param op.Param, params op.Params) (paths []string) {
 	}
 	for _, name := range given {
 		path := g.regular(name)
+		if path == "" && param.InFolder != "" {
+			path = g.regular(name + "/" + param.InFolder)
+		}
 		if path == "" {
 			return nil
 		}

@@ -40,10 +40,21 @@ type Conn struct {
 	token string
 }
 
+// Check says whether the token and the CA can be used.
+func (c Client) Check() (err error) {
+	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return errors.New("a token has only printable ASCII characters, and no spaces")
+	}
+	if c.CA != "" {
+		_, err = authorities(c.CA)
+	}
+	return err
+}
+
 // Dial checks the address and the keys. It does not wait for the server.
 func (c Client) Dial(address string) (*Conn, error) {
-	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, errors.New("a token has only printable ASCII characters, and no spaces")
+	if err := c.Check(); err != nil {
+		return nil, err
 	}
 	security, err := c.security(address)
 	if err != nil {

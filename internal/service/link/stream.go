@@ -39,18 +39,16 @@ func (s Stream) SendCopy(parts ...[]byte) error {
 	for _, part := range parts {
 		size += len(part)
 	}
-	return s.SendFilled(size, func(message []byte) []byte {
-		for _, part := range parts {
-			message = append(message, part...)
-		}
-		return message
-	})
+	buffer := NewBuffer(size)
+	*buffer = (*buffer)[:0]
+	for _, part := range parts {
+		*buffer = append(*buffer, part...)
+	}
+	return s.SendBuffer(buffer)
 }
 
-// SendFilled sends what fill appends to an empty pooled buffer, which has room for size bytes.
-func (s Stream) SendFilled(size int, fill func(empty []byte) []byte) error {
-	buffer := buffers.Get(size)
-	*buffer = fill((*buffer)[:0])
+// SendBuffer sends one that NewBuffer gave, and frees it once it is written.
+func (s Stream) SendBuffer(buffer *[]byte) error {
 	return s.raw.SendMsg(mem.BufferSlice{mem.NewBuffer(buffer, buffers)})
 }
 
