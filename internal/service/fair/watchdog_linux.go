@@ -3,6 +3,7 @@ package fair
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -35,6 +36,9 @@ type watchdog struct {
 }
 
 func newWatchdog() (Scheduler, error) {
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		return nil, fmt.Errorf("cannot find tenants' child processes: %w; mount /proc on a kernel with CONFIG_PROC_CHILDREN, or delegate a cgroup", err)
+	}
 	var all unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &all); err != nil {
 		return nil, fmt.Errorf("cannot list this process's CPUs: %w", err)
