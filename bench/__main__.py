@@ -7,12 +7,12 @@ import time
 from pathlib import Path
 from types import ModuleType
 
-from bench import dataset, report
+from bench import dataset, page, report
 from bench.programs import Unavailable
 from bench.session import Session
 
-# A suite is a module suite_NAME with CASES, and perhaps its own ROUNDS and prepare. A case yields
-# Markdown. Its name is what --case takes, and its docstring is its heading.
+# A suite is a module suite_NAME with CASES, and perhaps its own ROUNDS, LIBRARIES and prepare.
+# A case yields Markdown. Its name is what --case takes, and its docstring is its heading.
 SUITES = sorted(path.stem.removeprefix("suite_") for path in Path(__file__).parent.glob("suite_*"))
 
 
@@ -24,6 +24,7 @@ def parse_arguments() -> tuple[ModuleType, argparse.Namespace]:
     parser.add_argument("--images", type=int, default=2000, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=2, help="of a run; default: %(default)s")
     parser.add_argument("--rounds", type=int, help="default: 5, or 3 for a slow suite")
+    parser.add_argument("--publish", action="store_true", help="write to docs/benchmarks.md too")
     args = parser.parse_args()
     suite = importlib.import_module(f"bench.suite_{args.suite}")
     if args.rounds is None:
@@ -41,7 +42,10 @@ def main() -> None:
     suite, args = parse_arguments()
     prepare = getattr(suite, "prepare", dataset.prepare)
     session = Session(prepare(args.data, args.images), args.seconds, args.rounds)
-    print(report.preamble(session), flush=True)
+    preamble = report.preamble(session, getattr(suite, "LIBRARIES", ["torch", "torchvision"]))
+    print(preamble, flush=True)
+    if args.publish and hasattr(suite, "LIBRARIES"):
+        page.publish("machine", preamble)
     for case in suite.CASES:
         if case.__name__ not in args.case:
             continue
@@ -50,7 +54,11 @@ def main() -> None:
             parts = list(case(session))
         except Unavailable as reason:
             parts = [f"Not measured: {reason}."]
-        print(f"\n### {case.__doc__}", *parts, sep="\n\n", flush=True)
+        rounds = f"{args.rounds} rounds of {args.seconds:g} s"
+        text = "\n\n".join([f"### {case.__doc__} ({rounds})", *parts])
+        print(f"\n{text}", flush=True)
+        if args.publish:
+            page.publish(f"{args.suite} {case.__name__}", text)
         print(f"\n  {case.__name__} took {time.monotonic() - start:.0f} s", file=sys.stderr)
 
 

@@ -35,6 +35,20 @@ class Loader(Protocol):
 
 
 @dataclass(frozen=True)
+class Started:
+    """The Loader that start(*arguments) opens."""
+
+    start: Callable[..., AbstractContextManager[Batches]]
+    arguments: tuple[Any, ...]
+    shape: tuple[int, ...]
+    burst: int = 1
+    dtype: str = "float32"
+
+    def open(self) -> AbstractContextManager[Batches]:
+        return self.start(*self.arguments)
+
+
+@dataclass(frozen=True)
 class Engine:
     """cedar-engine through its Python package. What is None is left to the engine."""
 
@@ -69,14 +83,21 @@ class Engine:
 
 
 @contextmanager
-def run_document(text: str, workers: int | None = None, optimize: str = "all") -> Iterator[Batches]:
+def run_document(
+    text: str,
+    workers: int | None = None,
+    optimize: str = "all",
+    field: str = "image",
+    **options: Any,
+) -> Iterator[Batches]:
     with tempfile.TemporaryDirectory() as scratch:
         # No run profits from the profiles and compiled modules of an earlier one.
         os.environ["CEDAR_CACHE_DIR"] = scratch
         path = Path(scratch, "pipeline.yaml")
         path.write_text(text)
-        with ce.load(path).loader(format="torch", workers=workers, optimize=optimize) as loader:
-            yield (batch["image"] for _ in iter(int, 1) for batch in loader)
+        options.update(format="torch", workers=workers, optimize=optimize)
+        with ce.load(path).loader(**options) as loader:
+            yield (batch[field] for _ in iter(int, 1) for batch in loader)
 
 
 @dataclass(frozen=True)

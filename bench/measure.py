@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import psutil
-import torch
 
 from bench.contenders import Batches, Loader
 
@@ -21,6 +21,7 @@ class Speed:
     images_per_second: float
     cpu_ms_per_image: float
     first_batch_seconds: float | None = None
+    peak_bytes: float | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Memory:
 def speed(loader: Loader, seconds: float, skip: int = 0) -> Speed:
     """Times the loader after a warm-up of at least skip images."""
     # A fork spares each run the seconds that importing torch takes.
-    with _trainer("fork", _time_batches, loader, seconds, skip) as pipe:
+    with trainer("fork", _time_batches, loader, seconds, skip) as pipe:
         result: Speed = pipe.recv()
         return result
 
@@ -42,20 +43,20 @@ def speed(loader: Loader, seconds: float, skip: int = 0) -> Speed:
 def memory(loader: Loader, images: int) -> Memory:
     """Takes that many images as fast as they come, and then stops taking any."""
     # A forked trainer would be charged for each inherited page that it touches.
-    with _trainer("spawn", _consume_on_signal, loader, images) as pipe:
+    with trainer("spawn", _consume_on_signal, loader, images) as pipe:
         pipe.recv()
-        idle, idle_held = _tree_pss(), _held_bytes()
+        idle, idle_held = tree_pss(), _held_bytes()
         peak = idle
         pipe.send("go")
         while not pipe.poll(0.02):
-            peak = max(peak, _tree_pss())
+            peak = max(peak, tree_pss())
         pipe.recv()
         time.sleep(1.5)
         return Memory(peak - idle, _held_bytes() - idle_held)
 
 
 @contextmanager
-def _trainer(
+def trainer(
     start: Literal["fork", "spawn"], work: Callable[..., None], *args: object
 ) -> Iterator[Connection]:
     context: Any = multiprocessing.get_context(start)
@@ -73,25 +74,34 @@ def _trainer(
 
 
 def _time_batches(pipe: Connection, loader: Loader, seconds: float, skip: int) -> None:
+    pipe.send(time_batches(loader, seconds, skip))
+
+
+def time_batches(
+    loader: Loader, seconds: float, skip: int = 0, then: Callable[[Batches], None] | None = None
+) -> Speed:
+    """Times the loader in this process. Then gets the batches that follow the timed ones."""
     opened = time.perf_counter()
     with loader.open() as batches:
         first = next(batches)
         first_batch = time.perf_counter() - opened
-        _check(first[0], getattr(loader, "dtype", torch.float32), loader.shape)
+        _check(np.asarray(first[0]), getattr(loader, "dtype", "float32"), loader.shape)
         skip -= len(first)
         del first
         for _ in range(loader.burst - 1):
             next(batches)
-        _consume(batches, loader.burst, opened + seconds / 3, skip)
+        _consume(batches, loader.burst, time.perf_counter() + seconds / 4, skip)
 
         start, cpu = time.perf_counter(), tree_cpu_seconds()
         images = _consume(batches, loader.burst, start + seconds, 1)
         elapsed = time.perf_counter() - start
         cpu = tree_cpu_seconds() - cpu
-    pipe.send(Speed(images / elapsed, 1000 * cpu / images, first_batch))
+        if then:
+            then(batches)
+    return Speed(images / elapsed, 1000 * cpu / images, first_batch)
 
 
-def _check(image: torch.Tensor, dtype: torch.dtype, shape: tuple[int, ...]) -> None:
+def _check(image: Any, dtype: str, shape: tuple[int, ...]) -> None:
     fits = all(want in (size, -1) for size, want in zip(image.shape, shape, strict=False))
     if image.dtype != dtype or image.ndim != len(shape) or not fits:
         raise ValueError(f"got {image.dtype} {image.shape}, want {dtype} {shape} each")
@@ -125,17 +135,21 @@ def tree_cpu_seconds() -> float:
     return _tree_sum(lambda process: sum(process.cpu_times()[:4]))
 
 
-def _tree_pss() -> float:
+def pss(pid: int) -> int:
+    return _proc_bytes(f"{pid}/smaps_rollup", "Pss")
+
+
+def tree_pss(root: int | None = None) -> float:
     # The harness is part of the sum, or its share of torch's libraries would seem to move to the
     # loader as that starts more processes.
-    return _tree_sum(lambda process: _proc_bytes(f"{process.pid}/smaps_rollup", "Pss"))
+    return _tree_sum(lambda process: pss(process.pid), root)
 
 
 def _held_bytes() -> float:
     """PSS misses shared memory that no process maps, such as a batch in DataLoader's queue. This
     takes the machine's shared memory in place of the tree's."""
     mapped = _tree_sum(lambda process: _proc_bytes(f"{process.pid}/smaps_rollup", "Pss_Shmem"))
-    return _tree_pss() - mapped + _proc_bytes("meminfo", "Shmem")
+    return tree_pss() - mapped + _proc_bytes("meminfo", "Shmem")
 
 
 def _proc_bytes(file: str, name: str) -> int:
@@ -143,8 +157,8 @@ def _proc_bytes(file: str, name: str) -> int:
     return 1024 * int(found[1]) if found else 0
 
 
-def _tree_sum(read: Callable[[psutil.Process], float]) -> float:
-    root, total = psutil.Process(), 0.0
+def _tree_sum(read: Callable[[psutil.Process], float], pid: int | None = None) -> float:
+    root, total = psutil.Process(pid), 0.0
     for process in [root, *root.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
             total += read(process)

@@ -31,6 +31,15 @@ def imagenet(*extra: Step) -> list[Step]:
     ]
 
 
+def validation() -> list[Step]:
+    crop: list[Step] = [{"image.resize": {"size": 256}}, {"image.center_crop": {"size": 224}}]
+    return ["image.decode", *crop, *imagenet()[3:]]
+
+
+def validation_v2() -> list[Transform]:
+    return [decode, v2.Resize(256), v2.CenterCrop(224), *imagenet_v2()[3:]]
+
+
 def imagenet_pillow() -> list[Transform]:
     return [
         pil_loader,
@@ -43,7 +52,7 @@ def imagenet_pillow() -> list[Transform]:
 
 def imagenet_v2() -> list[Transform]:
     return [
-        _decode,
+        decode,
         v2.RandomResizedCrop(224),
         v2.RandomHorizontalFlip(),
         # Decoding gives interleaved channels, on which the float steps and collation are slower.
@@ -92,13 +101,13 @@ def simclr_as_written_v2() -> list[Transform]:
 
 def simclr_by_hand() -> list[Transform]:
     """Crops while the image is still uint8, and drops to one channel before the costly steps."""
-    decode, to_float, crop, flip, jitter, grayscale, blur, normalize = _simclr_as_written(v2)
-    return [decode, crop, grayscale, flip, to_float, jitter, blur, normalize]
+    read, to_float, crop, flip, jitter, grayscale, blur, normalize = _simclr_as_written(v2)
+    return [read, crop, grayscale, flip, to_float, jitter, blur, normalize]
 
 
 def _simclr_as_written(library: Any) -> list[Transform]:
     return [
-        _decode,
+        decode,
         library.ConvertImageDtype(torch.float32),
         library.RandomResizedCrop(244),
         library.RandomHorizontalFlip(),
@@ -109,5 +118,5 @@ def _simclr_as_written(library: Any) -> list[Transform]:
     ]
 
 
-def _decode(path: str) -> Any:
+def decode(path: str) -> Any:
     return io.decode_image(path, mode=io.ImageReadMode.RGB)

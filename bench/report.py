@@ -3,28 +3,30 @@
 import platform
 import statistics
 from collections.abc import Iterable, Sequence
+from importlib import metadata
 from pathlib import Path
 
-import PIL
-import torch
-import torchvision
-
+from bench import dataset
 from bench.measure import Speed
 from bench.session import CORES, Results, Session
 
 Row = Sequence[str]
 
 
-def preamble(session: Session) -> str:
+def preamble(session: Session, libraries: Iterable[str]) -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in libraries)
     return (
         f"Machine: {CORES} cores of {models[0] if models else platform.machine()}.\n"
-        f"Peers: torch {torch.__version__}, torchvision {torchvision.__version__},"
-        f" Pillow {PIL.__version__}.\n"
-        f"Data: {session.data.describe()}.\n"
-        f"Figures: the median (and range) of {session.rounds} rounds of {session.seconds:g} s."
+        f"Peers: {versions}.\n"
+        f"Data: {session.data.describe()}."
     )
+
+
+def picture(name: str, title: str, svg: str) -> str:
+    (dataset.STORE / name).write_text(svg)
+    return f"![{title}]({name})"
 
 
 def table(header: Row, rows: Iterable[Row]) -> str:

@@ -1,0 +1,27 @@
+"""PyTorch's DataLoader."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bench import contenders, recipes
+from bench.contenders import Batches, Started
+from bench.peers import torch_steps
+from bench.peers.inputs import Inputs
+from bench.peers.pipelines import Pipeline
+from bench.session import CORES
+
+
+def settings(pipeline: Pipeline, inputs: Inputs, cache: bool = False) -> dict[str, Started]:
+    @contextmanager
+    def start(workers: int) -> Iterator[Batches]:
+        rows = torch_steps.rows(pipeline, inputs)
+        if cache:  # The workers are forked, and so share one copy.
+            rows = [recipes.decode(path) for path in rows]
+        convert = torch_steps.converter(pipeline, inputs, cache)
+        with contenders.endless(rows, pipeline.batch, workers, convert) as loader:
+            yield iter(loader)
+
+    return {
+        f"{n} workers": Started(start, (n,), pipeline.shape, burst=n)
+        for n in sorted({CORES, CORES + 1, 2 * CORES})
+    }

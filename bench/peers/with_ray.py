@@ -1,0 +1,101 @@
+"""Ray Data, on a cluster that lasts for all runs and is paused between them."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import ray
+import ray.data
+import torch
+from ray.cluster_utils import Cluster
+
+from bench import isolation, recipes
+from bench.contenders import Batches, Started
+from bench.peers import pipelines, torch_steps
+from bench.peers.inputs import Inputs, Scene
+from bench.peers.pipelines import Pipeline
+from bench.session import CORES
+
+STORE_BYTES = 2 << 30
+BLOCKS = 2000  # more batches than a run takes
+# A paused node must not be taken for dead.
+_PATIENT = {
+    "health_check_failure_threshold": 10**6,
+    "gcs_rpc_server_reconnect_timeout_s": 10**6,
+    "idle_worker_killing_time_threshold_ms": 10**9,
+}
+
+
+@contextmanager
+def cluster(pinned: bool = False) -> Iterator[None]:
+    """One node with all cores or, if pinned, the trainer's node and another with a core each."""
+    cores = sorted(os.sched_getaffinity(0))
+    with isolation.ray_home():
+        nodes: Any = Cluster()
+        head = {"_system_config": _PATIENT}
+        for i, share in enumerate([cores[:1], cores[1:2]] if pinned else [cores]):
+            os.sched_setaffinity(0, share)
+            options = {"include_dashboard": False, **(head if i == 0 else {})}
+            nodes.add_node(num_cpus=len(share), object_store_memory=STORE_BYTES, **options)
+        os.sched_setaffinity(0, cores[:1] if pinned else cores)
+        ray.init(address=nodes.address, log_to_driver=False, logging_level=logging.ERROR)
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = False
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            ray.shutdown()
+            nodes.shutdown()
+
+
+def settings(pipeline: Pipeline, inputs: Inputs, cache: bool = False) -> dict[str, Started]:
+    # Half a CPU a task gives twice as many workers as cores.
+    return {
+        f"{round(CORES / cpus)} tasks": Started(
+            _start, (pipeline, inputs, cache, cpus), pipeline.shape, burst=round(CORES / cpus)
+        )
+        for cpus in (1, 0.5)
+    }
+
+
+@contextmanager
+def _start(pipeline: Pipeline, inputs: Inputs, cache: bool, cpus: float) -> Iterator[Batches]:
+    # A task makes one batch of images, and several of the small ones, which hides its overhead.
+    per_task = pipeline.batch * (8 if pipeline == pipelines.SSD else 1)
+    if cache:
+        files = ray.data.from_items(inputs.images(), override_num_blocks=len(inputs.images()) // 64)
+        once = files.map(lambda row: {"image": recipes.decode(row["item"]).numpy()})
+        cached = once.materialize()
+        rows = cached.union(*[cached] * 9)
+    else:
+        rows = ray.data.range(BLOCKS * per_task, override_num_blocks=BLOCKS)
+    mapped = rows.map_batches(
+        _convert, fn_args=(pipeline, inputs), batch_size=None, num_cpus=cpus, zero_copy_batch=True
+    )
+    batches = iter(mapped.iter_batches(batch_size=None))
+    try:
+        yield (batch["value"] for batch in batches)
+    finally:
+        batches.close()
+
+
+_shuffled: dict[tuple[Pipeline, Inputs], list[Any]] = {}
+
+
+def _convert(batch: dict[str, Any], pipeline: Pipeline, inputs: Inputs) -> dict[str, Any]:
+    """Reads and converts in one task, which is what Ray Data's own fusion arrives at."""
+    torch.set_num_threads(1)
+    if "image" in batch:
+        images = [torch.from_numpy(image) for image in batch["image"]]
+        return {"value": torch_steps.converter(pipeline, inputs, True)(images).numpy()}
+    if (pipeline, inputs) not in _shuffled:
+        rows = torch_steps.rows(pipeline, inputs)
+        _shuffled[pipeline, inputs] = [rows[i] for i in np.random.permutation(len(rows))]
+    rows = _shuffled[pipeline, inputs]
+    chosen: list[str | Scene] = [rows[i % len(rows)] for i in batch["id"]]
+    values = torch_steps.converter(pipeline, inputs)(chosen)
+    return {"value": [v.numpy() for v in values] if isinstance(values, list) else values.numpy()}
