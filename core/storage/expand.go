@@ -77,7 +77,9 @@ func findTerms(ctx context.Context, store Store, dir string, paths []string) ([]
 	var names []string
 	for _, path := range paths {
 		alternatives, err := alternativesOf(ctx, store, dir, path)
-		if err != nil {
+		if errors.Is(err, ErrNotGranted) {
+			return nil, err
+		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		names = append(names, alternatives...)

@@ -18,6 +18,9 @@ var ErrBrokenLink = errors.New("it is a symbolic link to nothing")
 type local struct{}
 
 func (local) Stat(_ context.Context, name string) (Info, error) {
+	if err := admit(name); err != nil {
+		return Info{}, err
+	}
 	var st unix.Stat_t
 	if err := uninterrupted(func() error { return unix.Stat(name, &st) }); err != nil {
 		return Info{}, pathError("stat", name, err)
@@ -26,6 +29,9 @@ func (local) Stat(_ context.Context, name string) (Info, error) {
 }
 
 func (local) Open(_ context.Context, name string) (File, error) {
+	if err := admit(name); err != nil {
+		return nil, err
+	}
 	f := &localFile{name: name}
 	err := uninterrupted(func() (err error) {
 		// Without O_NONBLOCK, opening a named pipe would wait for a writer.

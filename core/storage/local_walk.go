@@ -16,6 +16,9 @@ import (
 // Walk follows symbolic links. Below each of the start's subfolders it enters a real folder once, and
 // never the start or a folder above it, so loops end while two classes may still share a folder.
 func (local) Walk(ctx context.Context, folder string, v Visitor) error {
+	if err := admit(folder); err != nil {
+		return err
+	}
 	above, err := ancestors(folder)
 	if err != nil {
 		return err
@@ -111,7 +114,15 @@ func (w walk) read(ctx context.Context, folder string) (plain, linked []string, 
 		}
 		for _, entry := range entries {
 			name, isLink := entry.Name(), entry.Type()&fs.ModeSymlink != 0
+			var refusal error
+			if isLink {
+				refusal = admit(join(dir.Name(), name))
+			}
 			switch {
+			case refusal != nil && w.visitor.Enter(join(folder, name)):
+				// It may stand for a folder of data, whose samples must not go missing in silence.
+				return nil, nil, refusal
+			case refusal != nil:
 			case entry.IsDir():
 				plain = append(plain, join(folder, name))
 			case isLink && isFolder(join(dir.Name(), name)):

@@ -73,14 +73,15 @@ func IsURL(path string) bool {
 }
 
 // Resolve makes a path absolute. A relative one starts at dir, "~/" at the user's home folder, and
-// a URL other than file:// stays as it is.
+// a URL other than file:// stays as it is. After Restrict it checks the path too.
 func Resolve(dir, path string) (string, error) {
 	path = strings.TrimPrefix(path, "file://")
 	if IsURL(path) {
 		return path, nil
 	}
+	written := path
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		home, err := os.UserHomeDir()
+		home, err := homeFolder()
 		if err != nil {
 			return "", fmt.Errorf("resolving %s: %w", path, err)
 		}
@@ -89,7 +90,11 @@ func Resolve(dir, path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
-	return filepath.Abs(path)
+	path, err := filepath.Abs(path)
+	if w := restriction.Load(); w != nil && err == nil {
+		return w.resolve(dir, written, path)
+	}
+	return path, err
 }
 
 func join(folder, name string) string {

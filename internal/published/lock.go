@@ -30,6 +30,9 @@ func lockPath(doc *pipeline.Document, p pipeline.Plugin) (string, error) {
 // Fetch returns the plugin that an entry of a document means. A lock file that the entry itself names
 // gains it on first use, since a pipeline that is built in code has no file to run `lock` on.
 func Fetch(ctx context.Context, doc *pipeline.Document, p pipeline.Plugin, log *slog.Logger) (*registry.Plugin, error) {
+	if pull := delegate.Load(); pull != nil {
+		return fetchThrough(ctx, *pull, doc, p)
+	}
 	client, err := Client(log, doc.Pinning.Offline || p.Pinning.Offline)
 	if err != nil {
 		return nil, err

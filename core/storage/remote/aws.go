@@ -19,6 +19,9 @@ import (
 const instanceRoleVariable = "CEDAR_AWS_INSTANCE_ROLE"
 
 func newS3() (backend, error) {
+	if through := relay.Load(); through != nil {
+		return newRelayedS3(*through)
+	}
 	profile, err := loadProfile()
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS profile: %w", err)

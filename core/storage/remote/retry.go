@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/storage"
 )
 
 const (
@@ -45,7 +47,7 @@ func retry(ctx context.Context, name string, attempt func(ctx context.Context, p
 		}
 		_, isPermanent := errors.AsType[permanent](err)
 		_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		if isPermanent || isUntrusted || ctx.Err() != nil {
+		if isPermanent || isUntrusted || errors.Is(err, storage.ErrNotGranted) || ctx.Err() != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		if progressed {

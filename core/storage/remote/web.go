@@ -29,7 +29,7 @@ type secret struct {
 }
 
 func newWeb() *web {
-	return &web{client: &http.Client{Transport: newTransport()}, secrets: map[string]secret{}}
+	return &web{client: &http.Client{Transport: webTransport()}, secrets: map[string]secret{}}
 }
 
 // Conceal returns an HTTP URL less its query and password, and sends those with requests for it.

@@ -40,7 +40,7 @@ var harmless = []uint32{
 	unix.SYS_MKDIRAT, unix.SYS_UNLINKAT, unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2, unix.SYS_LINKAT,
 }
 
-// forPrograms lack setsid, so that all of a tenant's processes can be found by their session.
+// forPrograms lack setsid, by which a process would get a scheduler's share of its own.
 var forPrograms = []uint32{
 	unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_SETPGID, unix.SYS_GETPGID, unix.SYS_KILL, unix.SYS_TGKILL,
 	unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_CONNECT,
@@ -80,7 +80,7 @@ func allowedCalls(programs bool, abi int) filter {
 		f[unix.SYS_SOCKET] = oneOf(0, unix.AF_UNIX)
 	}
 	if abi >= abiTruncate {
-		f.allow(unix.SYS_TRUNCATE, unix.SYS_OPENAT2)
+		f.allow(unix.SYS_TRUNCATE)
 		return f
 	}
 	// An older Landlock lets a file that is opened only for reading be emptied.

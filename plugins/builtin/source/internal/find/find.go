@@ -72,7 +72,7 @@ func Fault(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, storage.ErrChanged):
+	case errors.Is(err, storage.ErrChanged) || errors.Is(err, storage.ErrNotGranted):
 		return op.Fatal(err)
 	}
 	return op.Transient(err)

@@ -1,0 +1,37 @@
+package remote
+
+import (
+	"net/http"
+	"sync/atomic"
+
+	"github.com/minio/minio-go/v7"
+)
+
+var relay atomic.Pointer[http.RoundTripper]
+
+// Relay makes every later Store of the process hand its requests to a transport, and read no AWS settings. It
+// is for a process that has no network and no credentials. A request for S3 comes unsigned, with a URL like
+// s3:///bucket/key. An error that is storage.ErrNotGranted is not retried.
+func Relay(through http.RoundTripper) { relay.Store(&through) }
+
+func webTransport() http.RoundTripper {
+	if through := relay.Load(); through != nil {
+		return *through
+	}
+	return newTransport()
+}
+
+func newRelayedS3(through http.RoundTripper) (backend, error) {
+	client, err := minio.New("relay.invalid", &minio.Options{
+		Transport: markS3{through}, MaxRetries: 1, Region: "relay", BucketLookup: minio.BucketLookupPath,
+	})
+	return &s3{client: minio.Core{Client: client}}, err
+}
+
+type markS3 struct{ next http.RoundTripper }
+
+func (m markS3) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.URL.Scheme, request.URL.Host = "s3", ""
+	return m.next.RoundTrip(request)
+}

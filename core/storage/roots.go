@@ -1,0 +1,135 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+// ErrNotGranted marks a path or URL that a restricted process may not use. It is the same whether or not
+// anything is there.
+var ErrNotGranted = errors.New("it is not granted to this tenant")
+
+// Restriction confines a process's local paths to some folders.
+type Restriction struct {
+	// Roots hold the data. A relative path that would start outside them all starts at the first.
+	Roots []string
+	// Own are further folders, which errors do not name.
+	Own []string
+	// Home is what "~/" stands for.
+	Home string
+}
+
+var restriction atomic.Pointer[walls]
+
+// Restrict makes Resolve and the Local store refuse, from now on and in the whole process, every path that
+// leaves the folders, be it through a symbolic link. It is for a process that serves one tenant. A link that
+// changes between the check and the use gets past it, so that process must be confined by the kernel too.
+func Restrict(r Restriction) { restriction.Store(newWalls(r)) }
+
+type walls struct {
+	Restriction
+	inside []string // the folders, without links
+	// ways maps each step on the way to a folder to the real folder that it leads to. No other step outside
+	// the folders is looked at, so no answer depends on what lies there.
+	ways map[string]string
+}
+
+func newWalls(r Restriction) *walls {
+	w := &walls{Restriction: r, ways: map[string]string{}}
+	for _, folder := range slices.Concat(r.Roots, r.Own) {
+		if real, err := filepath.EvalSymlinks(folder); err == nil {
+			w.inside = append(w.inside, real)
+			w.noteWay(folder)
+			w.noteWay(real)
+		}
+	}
+	return w
+}
+
+func (w *walls) noteWay(folder string) {
+	at := "/"
+	for part := range strings.SplitSeq(folder, "/") {
+		step := filepath.Join(at, part)
+		at, _ = filepath.EvalSymlinks(step)
+		w.ways[step] = at
+	}
+}
+
+func (w *walls) holds(real string) bool {
+	return slices.ContainsFunc(w.inside, func(folder string) bool {
+		rest, ok := strings.CutPrefix(real, folder)
+		return ok && (rest == "" || rest[0] == '/' || folder == "/")
+	})
+}
+
+// admits follows an absolute path as the kernel would. One that ends inside, at something missing or in a
+// loop, is admitted, and its use then fails as usual.
+func (w *walls) admits(path string) bool {
+	const mostLinks = 64 // more than the kernel follows
+	at := "/"
+	for links := 0; path != "" && links < mostLinks; {
+		var part string
+		part, path, _ = strings.Cut(path, "/")
+		step := filepath.Join(at, part)
+		if real, known := w.ways[step]; known {
+			at = real
+			continue
+		}
+		if !w.holds(step) {
+			return false
+		}
+		if target, err := os.Readlink(step); err != nil {
+			at = step
+		} else if path, links = target+"/"+path, links+1; filepath.IsAbs(target) {
+			at = "/"
+		}
+	}
+	return w.holds(at)
+}
+
+func (w *walls) refusal(path string) error {
+	if len(w.Roots) == 0 {
+		return fmt.Errorf("%s: %w, who has no folders on the server", path, ErrNotGranted)
+	}
+	return fmt.Errorf("%s: %w, whose paths and links must stay in %s", path, ErrNotGranted, strings.Join(w.Roots, ", "))
+}
+
+// resolve checks the absolute form of a path as it was written.
+func (w *walls) resolve(dir, written, absolute string) (string, error) {
+	if w.admits(absolute) {
+		return absolute, nil
+	}
+	// The document then comes from another folder or machine, and its data is on this one.
+	if len(w.Roots) > 0 && (written == "" || filepath.IsLocal(written)) && !strings.HasPrefix(written, "~/") && !w.admits(dir) {
+		if moved := filepath.Join(w.Roots[0], written); w.admits(moved) {
+			return moved, nil
+		}
+	}
+	if written == "" {
+		return absolute, nil // It only says where other paths start, and those are checked.
+	}
+	return "", w.refusal(written)
+}
+
+// admit checks an absolute path, if the process is restricted.
+func admit(path string) error {
+	if w := restriction.Load(); w != nil && (!filepath.IsAbs(path) || !w.admits(path)) {
+		return w.refusal(path)
+	}
+	return nil
+}
+
+func homeFolder() (string, error) {
+	if w := restriction.Load(); w == nil {
+		return os.UserHomeDir()
+	} else if w.Home != "" {
+		return w.Home, nil
+	}
+	return "", fs.ErrNotExist
+}

@@ -1,0 +1,137 @@
+package tenant
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The control socket keeps the bounds of messages. The parent sends the confine.Policy, then the setup, and
+// then orders, each with a new stream socket. The child sends single bytes: the first says that it is ready,
+// and each later one asks for a line. So descriptors go only to the child. Both ends are one build of one program.
+const (
+	controlFD  = 3
+	maxControl = 128 << 10
+	// patience outlasts the pauses in which a tenant that is ahead of its share is stopped.
+	patience = 30 * time.Second
+)
+
+type orderKind int
+
+const (
+	orderJob      orderKind = iota + 1 // serve a session; a second descriptor is its memory
+	orderSnapshot                      // write the JobStates
+	orderLine                          // use this for requests to the parent
+	orderWork                          // serve as a remote worker
+)
+
+type order struct {
+	Kind orderKind
+	Job  string `json:",omitempty"`
+}
+
+type control struct{ *net.UnixConn }
+
+// socketPair returns an end to keep and an end to pass on.
+func socketPair(kind int) (*net.UnixConn, *os.File, error) {
+	// No child that starts meanwhile may inherit them.
+	syscall.ForkLock.RLock()
+	fds, err := unix.Socketpair(unix.AF_UNIX, kind, 0)
+	if err == nil {
+		unix.CloseOnExec(fds[0])
+		unix.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs := os.NewFile(uintptr(fds[1]), "socket")
+	ours, err := connect(os.NewFile(uintptr(fds[0]), "socket"))
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return ours, theirs, nil
+}
+
+// connect takes over a file that is a Unix socket.
+func connect(file *os.File) (*net.UnixConn, error) {
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
+}
+
+func (c control) send(value any, files ...*os.File) error {
+	message, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var fds []int
+	var rights []byte
+	for _, file := range files {
+		fds = append(fds, int(file.Fd()))
+		rights = unix.UnixRights(fds...)
+	}
+	_ = c.SetWriteDeadline(time.Now().Add(patience)) // The write reports a closed socket.
+	_, _, err = c.WriteMsgUnix(message, rights, nil)
+	return err
+}
+
+// open sends an order, and returns the parent's end of its stream.
+func (c control) open(o order, more ...*os.File) (net.Conn, error) {
+	ours, theirs, err := socketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	if err := c.send(o, append([]*os.File{theirs}, more...)...); err != nil {
+		return nil, errors.Join(err, ours.Close())
+	}
+	return ours, nil
+}
+
+func (c control) receive(buffer []byte, value any) (files []*os.File, err error) {
+	const mostFiles = 2
+	rights := make([]byte, unix.CmsgSpace(4*mostFiles))
+	n, rightsSize, _, _, err := c.ReadMsgUnix(buffer, rights)
+	if err != nil {
+		return nil, err
+	}
+	// Descriptors past the process's limit are dropped, and the parent then sees the stream end.
+	messages, _ := unix.ParseSocketControlMessage(rights[:rightsSize])
+	for _, m := range messages {
+		fds, _ := unix.ParseUnixRights(&m)
+		for _, fd := range fds {
+			files = append(files, os.NewFile(uintptr(fd), "parent"))
+		}
+	}
+	return files, json.Unmarshal(buffer[:n], value)
+}
+
+// signal sends the child's one kind of message, and awaitSignal reads it.
+func (c control) signal() error {
+	_, err := c.Write([]byte{0})
+	return err
+}
+
+func (c control) awaitSignal() error {
+	_, err := c.Read(make([]byte, 1))
+	return err
+}
+
+// listener makes a net.Listener of a source of connections.
+type listener struct {
+	accept func() (net.Conn, error)
+	close  func() error
+}
+
+func (l *listener) Accept() (net.Conn, error) { return l.accept() }
+func (l *listener) Close() error              { return l.close() }
+func (l *listener) Addr() net.Addr            { return &net.UnixAddr{Name: "tenant", Net: "unix"} }

@@ -1,0 +1,91 @@
+package tenant
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/registry"
+)
+
+// parent is the child's only way to the network.
+type parent struct {
+	control   control
+	lines     chan net.Conn
+	transport *http.Transport
+}
+
+func newParent(c control) *parent {
+	p := &parent{control: c, lines: make(chan net.Conn, mostLines)}
+	p.transport = &http.Transport{
+		DialContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return p.line(ctx) },
+		MaxConnsPerHost: mostLines / 2, MaxIdleConnsPerHost: mostLines / 2, IdleConnTimeout: 20 * time.Second, DisableCompression: true,
+	}
+	return p
+}
+
+func (p *parent) line(ctx context.Context) (net.Conn, error) {
+	if err := p.control.signal(); err != nil {
+		return nil, err
+	}
+	select {
+	case line := <-p.lines:
+		return line, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (p *parent) ask(ctx context.Context, method, route, target string, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://parent"+route, nil)
+	if err != nil {
+		return nil, err
+	}
+	copyHeaders(request.Header, header, requestHeaders)
+	request.Header.Set(targetHeader, target)
+	response, err := p.transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	fault := response.Header.Get(faultHeader)
+	if fault == "" {
+		return response, nil
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusForbidden {
+		return nil, fmt.Errorf("%w, %s", storage.ErrNotGranted, fault)
+	}
+	return nil, errors.New(fault)
+}
+
+// RoundTrip has the parent make one request. A redirect comes back, and so its target is checked like any other.
+func (p *parent) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := p.ask(request.Context(), request.Method, routeFetch, request.URL.String(), request.Header)
+	if err == nil {
+		response.Request = request
+	} else if request.Response != nil {
+		err = fmt.Errorf("it redirects to %s://%s%s: %w", request.URL.Scheme, request.URL.Host, request.URL.EscapedPath(), err)
+	}
+	return response, err
+}
+
+func (p *parent) pull(ctx context.Context, reference string) (plugin *registry.Plugin, err error) {
+	response, err := p.ask(ctx, http.MethodGet, routePull, reference, nil)
+	if errors.Is(err, storage.ErrNotGranted) {
+		return nil, fmt.Errorf("%s: %w", reference, err)
+	} else if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	if err == nil {
+		err = json.Unmarshal(data, &plugin)
+	}
+	return plugin, err
+}

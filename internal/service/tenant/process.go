@@ -1,0 +1,172 @@
+package tenant
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Process is the parent's handle. It is safe for concurrent use.
+type Process struct {
+	setup   setup
+	cmd     *exec.Cmd
+	control control
+	broker  *broker
+	done    chan struct{}
+	err     error // set before done is closed
+}
+
+// Start returns once the process is confined and ready. The context bounds only the call. The program's
+// main must begin with Enter.
+func Start(ctx context.Context, spec Spec) (*Process, error) {
+	if !filepath.IsAbs(spec.Dir) || spec.Uploads != "" && !filepath.IsAbs(spec.Uploads) {
+		return nil, errors.New("a tenant's folders must have absolute paths")
+	}
+	spec.Log = cmp.Or(spec.Log, slog.New(slog.DiscardHandler))
+	p := &Process{setup: spec.setup(), broker: newBroker(spec), done: make(chan struct{})}
+	for _, folder := range append(p.setup.own(), p.setup.temp()) {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.launch(spec); err != nil {
+		return nil, fmt.Errorf("cannot start the tenant's process: %w", err)
+	}
+	defer context.AfterFunc(ctx, p.Stop)()
+	if spec.Started != nil {
+		if err := spec.Started(p.Pid()); err != nil {
+			p.Stop()
+			return nil, err
+		}
+	}
+	if p.control.send(p.setup.Policy) != nil || p.control.send(p.setup) != nil || p.control.awaitSignal() != nil {
+		p.Stop()
+		return nil, cmp.Or(ctx.Err(), p.err)
+	}
+	go p.broker.serve(p.control, p.done)
+	return p, nil
+}
+
+func (p *Process) launch(spec Spec) error {
+	ours, theirs, err := socketPair(unix.SOCK_SEQPACKET)
+	if err != nil {
+		return err
+	}
+	defer theirs.Close()
+	var output head
+	p.control, p.cmd = control{ours}, command()
+	p.cmd.Args, p.cmd.Env, p.cmd.Dir = []string{programName, stageConfine, spec.Name}, p.environment(), p.setup.temp()
+	p.cmd.ExtraFiles, p.cmd.Stderr, p.cmd.WaitDelay = []*os.File{theirs}, &output, time.Second
+	started := make(chan error)
+	go func() {
+		// The kernel kills the process when this thread ends, so the thread must last as long as the process.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := p.cmd.Start()
+		if started <- err; err == nil {
+			_ = p.cmd.Wait() // ProcessState says more.
+			p.err = output.explain(p.cmd.ProcessState, spec.Log)
+		}
+		_ = ours.Close()
+		close(p.done)
+	}()
+	return <-started
+}
+
+// environment has nothing of the server's but what the program needs to start.
+func (p *Process) environment() []string {
+	env := []string{
+		"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + p.setup.Work, "TMPDIR=" + p.setup.temp(),
+		"CEDAR_CACHE_DIR=" + p.setup.Work, "GOMAXPROCS=" + strconv.Itoa(runtime.GOMAXPROCS(0)),
+	}
+	if libraries := os.Getenv("LD_LIBRARY_PATH"); libraries != "" {
+		env = append(env, "LD_LIBRARY_PATH="+libraries)
+	}
+	return env
+}
+
+// head keeps the start of what a process prints, which is where a crash names its cause.
+type head struct{ text []byte }
+
+func (h *head) Write(p []byte) (int, error) {
+	const kept = 8 << 10
+	h.text = append(h.text, p[:min(len(p), kept-len(h.text))]...)
+	return len(p), nil
+}
+
+func (h *head) explain(state *os.ProcessState, log *slog.Logger) error {
+	if len(h.text) == 0 {
+		return fmt.Errorf("the tenant's process ended (%v)", state)
+	}
+	log.Error("the tenant's process failed", "output", string(h.text))
+	cause, _, _ := strings.Cut(string(h.text), "\n")
+	return fmt.Errorf("the tenant's process ended (%v): %.500q", state, cause)
+}
+
+// Pid is the process's id.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
+// Done is closed once the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Err waits for the process to end, and says how it did, in words that its tenant may see.
+func (p *Process) Err() error {
+	<-p.done
+	return p.err
+}
+
+// Stop kills the process, and waits for it. All that it stores is written atomically.
+func (p *Process) Stop() {
+	_ = p.cmd.Process.Kill() // It fails only for one that has ended.
+	<-p.done
+}
+
+// Update applies a Spec that differs only in what the parent checks: S3, URLs, registries and workers' tokens.
+// It returns false, and changes nothing, if the Spec takes a new process.
+func (p *Process) Update(spec Spec) bool {
+	same := reflect.DeepEqual(spec.setup(), p.setup)
+	if same {
+		p.broker.update(spec.Grants)
+	}
+	return same
+}
+
+// Attach starts a job, and returns the stream of its session. Closing that ends the job.
+func (p *Process) Attach(job Job) (net.Conn, error) {
+	if job.Memory != nil {
+		return p.control.open(order{orderJob, job.ID}, job.Memory)
+	}
+	return p.control.open(order{orderJob, job.ID})
+}
+
+// Snapshot asks for the state of each job whose pipeline is open.
+func (p *Process) Snapshot(ctx context.Context) (jobs []JobState, err error) {
+	const largest = 4 << 20
+	reply, err := p.control.open(order{Kind: orderSnapshot})
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Close()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	context.AfterFunc(ctx, func() { reply.Close() })
+	if err := json.NewDecoder(io.LimitReader(reply, largest)).Decode(&jobs); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return jobs, nil
+}
