@@ -22,8 +22,9 @@ type account struct {
 	weight float64
 	// served is CPU seconds divided by weight. The tenant with the least is the first in line.
 	served float64
-	// demand is a running mean of the threads that were ready to run.
-	demand float64
+	// demand is a running mean of the threads that were ready to run, and crowded one of those that did not
+	// run though they had been left a core: the server or a trainer had it.
+	demand, crowded float64
 	// cores is how many the tenant may use in this turn. At 0 it is paused.
 	cores  int
 	paused time.Duration
@@ -45,10 +46,15 @@ func (p *policy) observe(a *account, elapsed, used time.Duration, ready int) {
 		return
 	}
 	a.paused = 0
-	wanted := max(float64(ready), used.Seconds()/elapsed.Seconds())
+	running := used.Seconds() / elapsed.Seconds()
 	// One thread too many is enough to say "all cores", and more would make the mean slow to fall.
-	a.demand += (min(wanted, float64(p.cores+1)) - a.demand) / 2
+	a.demand += (min(max(float64(ready), running), float64(p.cores+1)) - a.demand) / 4
+	a.crowded += (float64(min(ready, a.cores)) - running - a.crowded) / 16
 }
+
+// claim is the cores to keep free for a tenant. One that gets only half of its core claims another,
+// for whatever crowds it to move to.
+func (a *account) claim() float64 { return a.demand + 2*max(a.crowded-slack/2, 0) }
 
 // assign sets each tenant's cores for the next turn, and sorts the tenants into their line.
 func (p *policy) assign(line []*account) {
@@ -58,7 +64,7 @@ func (p *policy) assign(line []*account) {
 		a.cores = max(p.cores-int(taken+slack), 0)
 		if a.cores > 0 {
 			p.front = max(p.front, a.served)
-			taken += a.demand
+			taken += a.claim()
 		} else if a.paused >= longestPause {
 			a.cores = 1
 		}

@@ -13,6 +13,8 @@ type simulated struct {
 	account
 	threads int
 	used    float64
+	// outside marks another program, which the policy neither sees nor limits.
+	outside bool
 }
 
 type machine struct {
@@ -71,7 +73,9 @@ func (m *machine) run(duration time.Duration) {
 		var line []*account
 		for i, speed := range m.speeds() {
 			t := m.tenants[i]
-			t.used += speed * elapsed.Seconds()
+			if t.used += speed * elapsed.Seconds(); t.outside {
+				continue
+			}
 			m.observe(&t.account, elapsed, time.Duration(speed*float64(elapsed)), t.threads)
 			m.longest = max(m.longest, t.paused)
 			line = append(line, &t.account)
@@ -166,5 +170,16 @@ func TestTheLightestTenantStillRuns(t *testing.T) {
 	}
 	if share := heavy.used / m.elapsed / 2; share < 0.98 {
 		t.Errorf("the heavy tenant got %.3f of the machine", share)
+	}
+}
+
+func TestOtherProgramsDoNotCostOnlyTheTenantWithFewThreads(t *testing.T) {
+	m := newMachine(1, 2)
+	narrow, wide := m.add(1, 1), m.add(1, 16)
+	m.add(1, 4).outside = true
+	m.run(10 * time.Second)
+	m.run(time.Minute)
+	if ratio := narrow.used / wide.used; ratio < 0.95 || ratio > 1.05 {
+		t.Errorf("one thread got %.2f times the CPU of sixteen", ratio)
 	}
 }
