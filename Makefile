@@ -32,7 +32,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/build/golangci-lint
 # rustc would look for the job server that these name, which recipes do not inherit.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: build generate demo cutout publish-examples setup clean system rust
+.PHONY: build dist cross generate demo cutout publish-examples setup clean system rust
 .PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench
 
@@ -59,8 +59,18 @@ demo: cutout $(if $(DATA),,build/demo/generated)
 build/demo/generated: | $(VENV)/.demo
 	rm -rf $@.partial && python -m bench.synthetic $@.partial && mv $@.partial $@
 
+# A wheel and an archive that need no compiler and no system library but libc.
+dist: system $(VENV)/.dev
+	rm -rf dist && python scripts/dist.py dist
+
+# The plain Go build, without cgo, for the platforms that no test runs on.
+cross: system
+	for target in linux/arm64 darwin/arm64 darwin/amd64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -o build/cross/$$target/cedar-engine ./cmd/cedar-engine; \
+	done
+
 clean:
-	rm -rf bin build
+	rm -rf bin build dist
 
 # Tests and lint
 
@@ -102,6 +112,9 @@ BENCH = python -m bench $${DATA:+--data "$$DATA"} $(ARGS)
 bench: build $(VENV)/.dev
 	$(BENCH) loader
 
+bench-peers: build $(VENV)/.dev $(VENV)/.peers
+	$(BENCH) peers
+
 bench-%: cutout $(VENV)/.dev
 	$(BENCH) $*
 
@@ -130,7 +143,7 @@ $(VENV)/bin/uv: | system
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet uv==$(UV_VERSION)
 
-$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: requirements-%.txt requirements-demo.txt | $(VENV)/bin/uv
+$(VENV)/.demo $(VENV)/.dev $(VENV)/.peers: $(VENV)/.%: requirements-%.txt requirements-demo.txt | $(VENV)/bin/uv
 	$(VENV)/bin/uv pip install --system-certs --python $(VENV)/bin/python -r $<
 	@touch $@
 

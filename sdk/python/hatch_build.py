@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -20,6 +21,10 @@ JPEG_PROBE = """
 #error
 #endif
 """
+ENGINE = "./cmd/cedar-engine"
+LICENCE_NAME = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)([-_]\w+)?(\.md|\.txt)?", re.IGNORECASE)
+JPEG_LICENCES = ["share/doc/libjpeg*turbo*/copyright", "share/*/libjpeg-turbo*/LICENSE.md"]
+JPEG_CREDIT = "This software is based in part on the work of the Independent JPEG Group."
 GO = "Go 1.21 or later"
 COMPILER = "a C compiler"
 JPEG = "libjpeg-turbo with its headers"
@@ -40,24 +45,83 @@ class EngineHook(BuildHookInterface):  # type: ignore[type-arg]
         if missing := missing_tools():
             raise SystemExit(advice(missing))
         self.scratch = tempfile.TemporaryDirectory()
-        binary = os.path.join(self.scratch.name, "cedar-engine")
-        command = ["go", "build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", binary]
-        environment = {**os.environ, "CGO_ENABLED": "1"}
-        if subprocess.call([*command, "./cmd/cedar-engine"], cwd=checkout, env=environment):
-            raise SystemExit("error: the engine did not build; Go's message is above")
-        build_data["force_include"][binary] = "cedar_engine/bin/cedar-engine"
+        binary, notices = build(checkout, Path(self.scratch.name))
+        build_data["force_include"][str(binary)] = "cedar_engine/bin/cedar-engine"
+        build_data["extra_metadata"][str(checkout / "LICENSE")] = "LICENSE"
+        build_data["extra_metadata"][str(notices)] = notices.name
         build_data["pure_python"] = False
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data["tag"] = f"py3-none-{platform}"
 
 
+def build(checkout: Path, scratch: Path) -> tuple[Path, Path]:
+    """Returns the engine, and a file with the licences of all that is linked into it."""
+    binary, notices = scratch / "cedar-engine", scratch / "THIRD-PARTY-LICENSES"
+    linker, licences = "-s -w", go_licences(checkout)
+    if jpeg := static_jpeg():
+        # The linker takes the archive from a folder that has no shared library beside it.
+        (scratch / "libjpeg.a").symlink_to(jpeg[0])
+        linker += f" '-extldflags=-L{scratch}'"
+        licences["libjpeg-turbo"] = f"{JPEG_CREDIT}\n\n{jpeg[1].read_text()}"
+    command = [
+        "go",
+        "build",
+        "-buildvcs=false",
+        "-trimpath",
+        f"-ldflags={linker}",
+        "-o",
+        str(binary),
+    ]
+    if subprocess.call([*command, ENGINE], cwd=checkout, env={**os.environ, "CGO_ENABLED": "1"}):
+        raise SystemExit("error: the engine did not build; Go's message is above")
+    notices.write_text(
+        "\n".join(f"===== {name} =====\n\n{text}" for name, text in licences.items())
+    )
+    return binary, notices
+
+
+def static_jpeg() -> tuple[Path, Path] | None:
+    """Finds libjpeg.a and its licence. Without both, the system's shared library is used."""
+    asked = [*compiler(), "-print-file-name=libjpeg.a"]
+    archive = Path(subprocess.check_output(asked, text=True).strip()).resolve()
+    found = (file for root in archive.parents for name in JPEG_LICENCES for file in root.glob(name))
+    licence = next(found, None)
+    return (archive, licence) if licence and archive.is_file() else None
+
+
+def go_licences(checkout: Path) -> dict[str, str]:
+    def go(*arguments: str) -> list[str]:
+        return subprocess.check_output(["go", *arguments], cwd=checkout, text=True).splitlines()
+
+    form = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}\t{{$.Dir}}{{end}}{{end}}"
+    folders = {"Go": {Path(go("env", "GOROOT")[0])}}
+    for line in filter(None, go("list", "-buildvcs=false", "-deps", "-f", form, ENGINE)):
+        module, package = line.split("\t")
+        name, root = module.split(" ", 1)
+        # A package may have a licence of its own, beside its module's.
+        above = (folder for folder in Path(package, "_").parents if folder.is_relative_to(root))
+        folders.setdefault(name, set()).update(above)
+    return {
+        name: "\n".join(
+            file.read_text(errors="replace")
+            for folder in sorted(folders[name])
+            for file in sorted(folder.iterdir())
+            if LICENCE_NAME.fullmatch(file.name)
+        )
+        for name in sorted(folders)
+    }
+
+
+def compiler() -> list[str]:
+    return os.environ.get("CC", "").split() or ["gcc" if shutil.which("gcc") else "cc"]
+
+
 def missing_tools() -> list[str]:
     missing = [] if shutil.which("go") else [GO]
-    compiler = os.environ.get("CC", "").split() or ["gcc" if shutil.which("gcc") else "cc"]
-    if not shutil.which(compiler[0]):
+    if not shutil.which(compiler()[0]):
         return [*missing, COMPILER, JPEG]
     flags = [os.environ.get(name, "") for name in ("CGO_CPPFLAGS", "CGO_CFLAGS")]
-    probe = [*compiler, *" ".join(flags).split(), "-E", "-x", "c", "-"]
+    probe = [*compiler(), *" ".join(flags).split(), "-E", "-x", "c", "-"]
     if subprocess.run(probe, input=JPEG_PROBE, text=True, capture_output=True).returncode:
         missing.append(JPEG)
     return missing
