@@ -152,6 +152,56 @@ def test_one_huge_row_group_is_read_by_page(tmp_path, options):
     assert len({i // 100 for i in seen[:1000]}) < rows // 100 * 0.7
 
 
+@pytest.fixture(scope="module")
+def large_values():
+    """Some 20 MB of noise, text, nulls and repeats."""
+    rng = np.random.default_rng(0)
+    values = [rng.bytes(30_000) + b"%d, " % i * 8000 for i in range(320)]
+    values[5::40], values[7::40], values[9::40] = [None] * 8, [b""] * 8, [values[1]] * 8
+    return values
+
+
+@pytest.mark.parametrize(
+    ("lists", "options"),
+    [
+        (False, {}),
+        (False, {"use_dictionary": False, "write_page_checksum": True, "write_page_index": True}),
+        (True, {"use_dictionary": False, "compression": "zstd", "data_page_version": "2.0"}),
+        (True, {"compression": "none"}),
+        (False, {"compression": "gzip", "compression_level": 1}),
+        (False, {"compression": "lz4"}),
+    ],
+)
+def test_a_page_larger_than_the_budget(tmp_path, cli, large_values, lists, options):
+    values = large_values
+    if lists:
+        values = [None, [], *(values[i : i + 2] for i in range(0, len(values), 2))]
+    pq.write_table(pa.table({"v": values}), tmp_path / "t.parquet", **options)
+    assert read(tmp_path / "t.parquet", ["v"]) == {"v": values}
+
+    def shuffled(memory):
+        source = {"parquet": {"path": "t.parquet", "shuffle_by": "block"}}
+        steps = ["shuffle", {"batch": {"size": 8, "fields": {"v": "list"}}}]
+        document = {"version": 1, "source": source, "steps": steps, "tuning": {"memory": memory}}
+        (tmp_path / "p.json").write_text(json.dumps(document))
+        done = cli("run", tmp_path / "p.json", "--json", "--digest", "--verbose")
+        return json.loads(done.stdout)["digest"], done.stderr
+
+    (tight, log), (ample, ample_log) = shuffled("16MiB"), shuffled("1GiB")
+    assert tight == ample
+    assert "wait on disk" in log and "wait on disk" not in ample_log
+    assert ("can only be decoded whole" in log) == (options.get("compression") == "lz4")
+    assert "can only be decoded whole" not in ample_log
+
+
+def test_damage_in_a_large_page(tmp_path, run_pipeline, large_values):
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.table({"v": large_values}), path, write_page_checksum=True)
+    path.write_bytes(path.read_bytes().replace(large_values[-1][:8], b"12345678"))
+    error = run_pipeline({"source": {"parquet": "t.parquet"}}, status=1).stderr
+    assert 'column "v": a page fails its checksum' in error
+
+
 def test_hugging_face_images_feed_decode(tmp_path):
     pixels, file = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8), io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG")

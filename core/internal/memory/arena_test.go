@@ -43,3 +43,19 @@ func TestClassesFitTheirSizes(t *testing.T) {
 		}
 	}
 }
+
+func TestLoadersShareOneRation(t *testing.T) {
+	whole, a, b := &Budget{Limit: 400}, &Budget{Limit: 320}, &Budget{Limit: 400}
+	if !a.Reserve(70) || a.Reserve(11) {
+		t.Fatal("a's ration is not 80")
+	}
+	leave := a.Join(whole)
+	defer b.Join(whole)()
+	if b.Reserve(31) || !b.Reserve(30) || a.Reserve(1) {
+		t.Error("the shared ration is not 100")
+	}
+	leave()
+	if !a.Reserve(-70) || !b.Reserve(70) || b.Reserve(1) {
+		t.Error("a's part did not come back exactly once")
+	}
+}

@@ -12,8 +12,9 @@ type Budget struct {
 	Limit int64
 	used  atomic.Int64
 
-	mu    sync.Mutex // keeps whole's count in step with used
-	whole atomic.Pointer[Budget]
+	mu       sync.Mutex // keeps whole's counts in step with these
+	reserved int64
+	whole    atomic.Pointer[Budget]
 }
 
 // Charge adds bytes, which may be negative.
@@ -35,16 +36,38 @@ func (b *Budget) Fits(bytes int64) bool {
 	return b.used.Load()+bytes <= b.Limit && (whole == nil || whole.Fits(bytes))
 }
 
-// Join makes b part of a larger budget. Leave takes all of b's charges out of it again, whether or not they were returned.
+// Ration is the part that sources may hold: a quarter, beside the cache's half and the work in flight.
+func (b *Budget) Ration() int64 { return b.Limit / 4 }
+
+// Reserve implements op.Rationed. The bytes must also fit the ration of a budget that b has joined.
+func (b *Budget) Reserve(bytes int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if whole := b.whole.Load(); bytes > 0 && b.reserved+bytes > b.Ration() || whole != nil && !whole.Reserve(bytes) {
+		return false
+	}
+	b.reserved += bytes
+	return true
+}
+
+func (b *Budget) adopt(used, reserved int64) {
+	b.Charge(used)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.reserved += reserved
+}
+
+// Join makes b part of a larger budget. Leave takes all of b's charges out of it again, whether or not
+// they were returned.
 func (b *Budget) Join(whole *Budget) (leave func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.whole.Store(whole)
-	whole.Charge(b.Used())
+	whole.adopt(b.Used(), b.reserved)
 	return func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.whole.Store(nil)
-		whole.Charge(-b.Used())
+		whole.adopt(-b.Used(), -b.reserved)
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -99,6 +101,43 @@ type budget struct{ now, peak atomic.Int64 }
 func (b *budget) Charge(n int64) {
 	if now := b.now.Add(n); now > b.peak.Load() {
 		b.peak.Store(now)
+	}
+}
+
+// rationed is a budget that gives sources 5 MiB.
+type rationed struct {
+	budget
+	reserved atomic.Int64
+}
+
+func (*rationed) Ration() int64 { return 5 << 20 }
+
+func (r *rationed) Reserve(n int64) bool {
+	fits := r.reserved.Add(n) <= r.Ration() || n <= 0
+	if !fits {
+		r.reserved.Add(-n)
+	}
+	return fits
+}
+
+func TestBlocksPastTheRationWaitOnDisk(t *testing.T) {
+	p := file(t, zstded(t, manyLines(30000)), params{"shuffle_by": "block"})
+	for cache, writable := range map[string]bool{t.TempDir(): true, write(t, t.TempDir(), "file", ""): false} {
+		t.Setenv("CEDAR_CACHE_DIR", cache)
+		var log bytes.Buffer
+		memory := &rationed{}
+		p["index_dir"] = t.TempDir()
+		d, err := openIn(t, op.Env{Memory: memory, Log: slog.New(slog.NewTextHandler(&log, nil))}, "lines", p)
+		must(t, err)
+		checkLines(t, d, blockOrder(d.Info()))
+		left, _ := filepath.Glob(filepath.Join(cache, "blocks", "*"))
+		must(t, d.Close())
+		if peak := memory.peak.Load(); peak <= memory.Ration() != writable || strings.Contains(log.String(), "cannot wait on disk") == writable {
+			t.Errorf("with a folder that is writable: %v, it held %d bytes and logged %s", writable, peak, &log)
+		}
+		if len(left) > 0 || memory.now.Load() != 0 || memory.reserved.Load() != 0 {
+			t.Errorf("it leaves %v, %d bytes charged and %d reserved", left, memory.now.Load(), memory.reserved.Load())
+		}
 	}
 }
 

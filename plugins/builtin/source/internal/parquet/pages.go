@@ -109,14 +109,19 @@ func (f *footer) walkPages(s *shards.Scan, group, column int) (pages []page, err
 			rows, p.Partial = int64(bytes.Count(levels, []byte{0})), len(levels) > 0 && levels[0] != 0
 			pq.Release(content)
 		}
-		p.Plain = encoding != format.PlainDictionary && encoding != format.RLEDictionary //nolint:staticcheck // Old files use it.
+		p.Plain = !usesDictionary(encoding)
 		pages, row = append(pages, p), row+rows
 		return nil
 	})
 	return pages, err
 }
 
+func usesDictionary(e format.Encoding) bool {
+	return e == format.RLEDictionary || e == format.PlainDictionary //nolint:staticcheck // Old files use it.
+}
+
 // eachHeader walks the pages up to end, and refuses any that would take too much memory to decode.
+// visit may read from in, as far as the end of its page.
 func eachHeader(in *stream.Reader, end int64, visit func(offset int64, h *format.PageHeader) error) error {
 	headers := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(in))
 	for offset := in.Offset(); offset < end; offset = in.Offset() {
@@ -128,10 +133,14 @@ func eachHeader(in *stream.Reader, end int64, visit func(offset int64, h *format
 		if size := max(int64(h.UncompressedPageSize), int64(values)*bytesPerValue); size > find.MaxSample {
 			return find.TooLarge("a page", size)
 		}
-		if h.CompressedPageSize < 0 || in.Offset()+int64(h.CompressedPageSize) > end {
+		next := in.Offset() + int64(h.CompressedPageSize)
+		if h.CompressedPageSize < 0 || next > end {
 			return io.ErrUnexpectedEOF
 		}
-		if err := errors.Join(visit(offset, &h), in.Skip(int64(h.CompressedPageSize))); err != nil {
+		if err := visit(offset, &h); err != nil {
+			return err
+		}
+		if err := in.Skip(next - in.Offset()); err != nil {
 			return err
 		}
 	}

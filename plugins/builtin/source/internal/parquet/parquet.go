@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -17,9 +18,6 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
-
-// decodingBytes bounds the stored pages that are being decoded at once, unless one block needs more.
-const decodingBytes = 32 << 20
 
 // Source reads Parquet files.
 func Source() op.Source {
@@ -39,11 +37,16 @@ func Source() op.Source {
 
 type dataset struct {
 	*shards.Blocks[block]
-	fields   []string  // sorted
-	groups   [][]group // by file
-	classes  []string
-	footers  *lru.Cache[int, *footer]
-	decoding *semaphore.Weighted
+	fields  []string  // sorted
+	groups  [][]group // by file
+	classes []string
+	footers *lru.Cache[int, *footer]
+
+	// decoding bounds the memory of the blocks being loaded to decodingBytes, unless one needs more.
+	decoding      *semaphore.Weighted
+	decodingBytes int64
+	whole         sync.Mutex // held while a large page is in memory
+	tooLarge      sync.Once
 }
 
 // joined is a field over all files.
@@ -54,7 +57,8 @@ type joined struct {
 }
 
 func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
-	d := &dataset{decoding: semaphore.NewWeighted(decodingBytes)}
+	d := &dataset{decodingBytes: min(set.Budget().Ration()/2+1, mostDecoding)}
+	d.decoding = semaphore.NewWeighted(d.decodingBytes)
 	fields := map[string]*joined{}
 	err := shards.EachMeta(set, func(i int, file layout) error {
 		if d.groups = append(d.groups, file.Groups); i == 0 {

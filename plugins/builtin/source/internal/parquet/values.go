@@ -48,6 +48,17 @@ func (v *values) read(pages pq.Pages, skip, rows int64) error {
 			return err
 		}
 	}
+	return v.hasRows(rows)
+}
+
+func (v *values) withinLimit() error {
+	if size := int64(len(v.data) + bytesPerValue*len(v.bits)); size > find.MaxSample {
+		return find.TooLarge("a block of it", size)
+	}
+	return nil
+}
+
+func (v *values) hasRows(rows int64) error {
 	if v.rows != rows {
 		return fmt.Errorf("it has %d of the %d rows that the footer promises", v.rows, rows)
 	}
@@ -73,8 +84,8 @@ func (v *values) readPage(page pq.Page, buf []pq.Value, row, rows int64) (int64,
 				v.add(&buf[i])
 			}
 		}
-		if size := int64(len(v.data) + bytesPerValue*len(v.bits)); size > find.MaxSample {
-			return row, find.TooLarge("a block of it", size)
+		if err := v.withinLimit(); err != nil {
+			return row, err
 		}
 		if errors.Is(err, io.EOF) {
 			return row, nil
@@ -85,15 +96,6 @@ func (v *values) readPage(page pq.Page, buf []pq.Value, row, rows int64) (int64,
 }
 
 func (v *values) add(value *pq.Value) {
-	if v.Depth > 0 {
-		v.repeats = append(v.repeats, uint8(value.RepetitionLevel()))
-		if value.RepetitionLevel() == 0 {
-			v.starts = append(v.starts, uint32(len(v.bits)))
-		}
-	}
-	if value.RepetitionLevel() == 0 {
-		v.rows++
-	}
 	defined := uint8(value.DefinitionLevel())
 	var bits uint64
 	switch {
@@ -102,6 +104,19 @@ func (v *values) add(value *pq.Value) {
 		bits = v.number(value)
 	default:
 		bits = v.keep(value.ByteArray())
+	}
+	v.push(uint8(value.RepetitionLevel()), defined, bits)
+}
+
+func (v *values) push(repeated, defined uint8, bits uint64) {
+	if v.Depth > 0 {
+		v.repeats = append(v.repeats, repeated)
+		if repeated == 0 {
+			v.starts = append(v.starts, uint32(len(v.bits)))
+		}
+	}
+	if repeated == 0 {
+		v.rows++
 	}
 	v.bits, v.defines = append(v.bits, bits), append(v.defines, defined)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/spill"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
@@ -29,29 +30,45 @@ type BlockID struct {
 	Part string
 }
 
-// Blocks reads samples a block at a time, through a cache.
-type Blocks[V lru.Value] struct {
+// Block is the rows of a BlockID, loaded. Free is not called if its slices have been moved.
+type Block interface {
+	lru.Value
+	// Slices lists the bulk of its memory.
+	Slices() []spill.Slice
+}
+
+// Blocks reads samples a block at a time, through a cache. That holds as many blocks whatever the
+// budget, which decides only how many of them are in memory.
+type Blocks[V Block] struct {
 	*Set
 	cache    *lru.Cache[BlockID, *counted[V]]
 	capacity int // in blocks
 	ahead    forecast
 }
 
-type counted[V lru.Value] struct {
+type counted[V Block] struct {
 	value  V
+	size   int64
+	place  *spill.Place
 	served atomic.Int64
 }
 
-func (c *counted[V]) Size() int64 { return c.value.Size() }
-func (c *counted[V]) Free()       { c.value.Free() }
+func (c *counted[V]) Size() int64 { return c.size }
+
+func (c *counted[V]) Free() {
+	if !c.place.OnDisk() {
+		c.value.Free()
+	}
+	c.place.Free()
+}
 
 // NewBlocks serves a format whose records can only be loaded in blocks.
-func NewBlocks[V lru.Value](s *Set, schema record.Schema, load func(context.Context, BlockID) (V, error)) *Blocks[V] {
+func NewBlocks[V Block](s *Set, schema record.Schema, load func(context.Context, BlockID) (V, error)) *Blocks[V] {
 	s.describe(schema, true)
 	return newBlocks(s, load)
 }
 
-func newBlocks[V lru.Value](s *Set, load func(context.Context, BlockID) (V, error)) *Blocks[V] {
+func newBlocks[V Block](s *Set, load func(context.Context, BlockID) (V, error)) *Blocks[V] {
 	b := &Blocks[V]{Set: s, capacity: localBlocks}
 	if s.info.Blocks == nil && s.params.String("shuffle_by") == "auto" {
 		b.capacity = len(s.blocks)
@@ -59,9 +76,13 @@ func newBlocks[V lru.Value](s *Set, load func(context.Context, BlockID) (V, erro
 		b.capacity = remoteBlocks
 	}
 	limits := lru.Limits{Bytes: cachedBytes, Entries: b.capacity}
-	b.cache = lru.New(limits, s.env.Memory, func(ctx context.Context, id BlockID) (*counted[V], error) {
+	b.cache = lru.New(limits, nil, func(ctx context.Context, id BlockID) (*counted[V], error) {
 		value, err := load(ctx, id)
-		return &counted[V]{value: value}, err
+		if err != nil {
+			return nil, err
+		}
+		size := value.Size()
+		return &counted[V]{value: value, size: size, place: s.store.Keep(size, value.Slices()...)}, nil
 	})
 	return b
 }
@@ -99,7 +120,7 @@ func (b *Blocks[V]) Each(ctx context.Context, c *op.Chunk, part string, fill fun
 	return ctx.Err()
 }
 
-type blockUse[V lru.Value] struct {
+type blockUse[V Block] struct {
 	n     int
 	id    BlockID
 	lease lru.Lease[BlockID, *counted[V]]
@@ -124,6 +145,7 @@ func (b *Blocks[V]) serve(ctx context.Context, wanted []blockUse[V], fill func(*
 			}
 		}
 		if loadErr == nil {
+			block.place.Rest()
 			b.count(use, block)
 		}
 		use.lease.Release()

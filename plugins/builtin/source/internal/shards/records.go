@@ -10,6 +10,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/spill"
 )
 
 // Record is the bytes of one entry. They last only for the call that is given them.
@@ -75,6 +76,11 @@ type recordBlock struct {
 }
 
 func (b *recordBlock) Size() int64 { return int64(cap(b.content) + entryBytes*cap(b.entries)) }
+
+func (b *recordBlock) Slices() []spill.Slice {
+	recycle := func(content []byte) { (&recordBlock{content: content, spare: b.spare}).Free() }
+	return []spill.Slice{spill.Of(&b.content, recycle), spill.Of(&b.entries, nil)}
+}
 
 // Free lets go of a buffer that an outsize record has grown.
 func (b *recordBlock) Free() {

@@ -15,6 +15,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/spill"
 )
 
 // Set is a source's files and their indexes. It has all the methods of a Dataset but Read.
@@ -26,6 +27,7 @@ type Set struct {
 	remote  bool
 	shards  []shard
 	blocks  []block
+	store   *spill.Store
 	handles *lru.Cache[int, *handle]
 	info    op.DatasetInfo
 	charged int64
@@ -54,6 +56,7 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 		env.Log = slog.New(slog.DiscardHandler)
 	}
 	s := &Set{format: format, params: p, env: env, listing: listing, remote: storage.IsURL(listing.Root())}
+	s.store = spill.New(env.Memory, env.Log, storage.CacheDir())
 	s.shards = make([]shard, listing.Len())
 	if err := s.loadIndexes(ctx); err != nil {
 		return nil, err
@@ -62,7 +65,7 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 		return nil, NoSamples(listing)
 	}
 	s.handles = lru.New(lru.Limits{Entries: maxOpenFiles()}, nil, s.openHandle)
-	s.charge(s.charged)
+	s.Budget().Charge(s.charged)
 	d, err := finish(s)
 	if err != nil {
 		_ = s.Close() // It returns no error.
@@ -70,11 +73,11 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 	return d, err
 }
 
-func (s *Set) charge(bytes int64) {
-	if s.env.Memory != nil {
-		s.env.Memory.Charge(bytes)
-	}
-}
+// Budget is never nil.
+func (s *Set) Budget() op.Rationed { return s.store.Budget() }
+
+// Remote reports whether the files are on a server.
+func (s *Set) Remote() bool { return s.remote }
 
 // number gives every record and block its place in the Dataset.
 func (s *Set) number() {
@@ -170,7 +173,7 @@ func (s *Set) Use(ctx context.Context, file int, f func(data storage.File, index
 // Close closes the files.
 func (s *Set) Close() error {
 	s.handles.Close()
-	s.charge(-s.charged)
+	s.Budget().Charge(-s.charged)
 	s.charged = 0
 	return nil
 }
