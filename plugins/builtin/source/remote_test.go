@@ -2,8 +2,10 @@ package source_test
 
 import (
 	"archive/tar"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -126,6 +128,23 @@ func TestS3(t *testing.T) {
 				t.Errorf("%s gives %v", source, err)
 			}
 		}
+	})
+
+	t.Run("TLS", func(t *testing.T) {
+		secure := httptest.NewUnstartedServer(proxy.Config.Handler)
+		secure.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+		secure.StartTLS()
+		defer secure.Close()
+		useS3(t, secure.URL)
+		put("secure/a.txt", []byte("1\n2"))
+		folder := params{"path": "s3://data/secure"}
+		refused(t, "lines", folder, "certificate")
+
+		authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
+		t.Setenv("AWS_CA_BUNDLE", write(t, t.TempDir(), "ca.pem", authority))
+		proxy.faulty.Store(true)
+		defer proxy.faulty.Store(false)
+		expect(t, read(t, open(t, "lines", folder)), `a.txt:0 text="1"`, `a.txt:1 text="2"`)
 	})
 
 	t.Run("settings", func(t *testing.T) {
