@@ -6,10 +6,13 @@ import random
 from pathlib import Path
 
 import pytest
-from huggingface_hub import hf_hub_download
+import transformers
+from huggingface_hub import errors, hf_hub_download
 from tokenizers import AddedToken, Regex, Tokenizer, models, processors, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
+from transformers.convert_slow_tokenizer import TikTokenConverter, bytes_to_unicode
+from transformers.tokenization_utils_base import generate_merges
 
 import cedar_engine as ce
 
@@ -84,6 +87,75 @@ def assert_same(ours, oracle, texts):
 def test_published(name, tokenize, prose, nasty):
     path, texts = published(name), prose + nasty
     assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
+
+
+def test_a_published_llama_style_model(tokenize, prose, nasty):
+    try:
+        path, texts = published("HuggingFaceTB/SmolLM2-135M-Instruct"), prose + nasty
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
+        pytest.skip("this mirror of the hub lacks SmolLM2")
+    assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
+
+
+@functools.cache
+def real_tokens():
+    """Whisper's 50,257 tokens of many languages, as bytes and by rank."""
+    byte_of = {letter: byte for byte, letter in bytes_to_unicode().items()}
+    vocab = json.loads(published("openai/whisper-tiny").read_text())["model"]["vocab"]
+    return [bytes(map(byte_of.get, token)) for token in sorted(vocab, key=vocab.get)[:50257]]
+
+
+def ranked(tokens):
+    return {token: rank for rank, token in enumerate(dict.fromkeys(tokens))}
+
+
+def llama2_of_transformers_5():
+    """As in Llama 2, runs of spaces are tokens, and rare characters fall back to bytes."""
+    words = [token.decode(errors="ignore").replace(" ", "▁") for token in real_tokens()]
+    words = ["▁" * n for n in range(1, 17)] + [word for word in words if word.isprintable()]
+    letters = sorted({letter for word in words for letter in word})
+    fixed = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    vocab = ranked([*fixed, *filter(None, words), *letters])
+    llama = transformers.LlamaTokenizer(vocab, generate_merges(vocab), add_bos_token=True)
+    return llama.backend_tokenizer
+
+
+def llama2():
+    """Earlier versions, and so the published files, mark spaces in the normalizer."""
+    tokenizer = llama2_of_transformers_5()
+    tokenizer.normalizer, tokenizer.pre_tokenizer = norm.Sequence(SCHEMES["llama2"][0]), None
+    return tokenizer
+
+
+def llama3():
+    converter = TikTokenConverter(extra_special_tokens=["<s>", "<|endoftext|>"])
+    converter.load_tiktoken_bpe = lambda _: ranked(real_tokens())
+    tokenizer = converter.converted()
+    start = [("<s>", tokenizer.token_to_id("<s>"))]
+    template = processors.TemplateProcessing("<s> $A", special_tokens=start)
+    tokenizer.post_processor = processors.Sequence([tokenizer.post_processor, template])
+    return tokenizer
+
+
+def clip():
+    """A token that started a word now ends one too."""
+    letters = bytes_to_unicode()
+    tokens = [*letters.values(), *(letter + "</w>" for letter in letters.values())]
+    for token in real_tokens():
+        if word := "".join(map(letters.get, token.lower().strip())):
+            tokens += [word, word + "</w>"] if token.startswith(b" ") else [word]
+    vocab = ranked([*tokens, "<|startoftext|>", "<|endoftext|>"])
+    return transformers.CLIPTokenizer(vocab, generate_merges(vocab)).backend_tokenizer
+
+
+@pytest.mark.parametrize("convert", [llama2, llama2_of_transformers_5, llama3, clip])
+def test_converted_by_transformers(convert, tokenize, prose, nasty, tmp_path):
+    """These models' own files are gated or not mirrored, so their schemes get other real tokens."""
+    oracle, path, texts = convert(), tmp_path / "tokenizer.json", prose[:500] + nasty
+    oracle.save(str(path), pretty=False)
+    assert oracle.get_vocab_size() > 32000
+    assert len(oracle.encode("the international language").ids) <= 6
+    assert_same(tokenize(path, texts), oracle, texts)
 
 
 @pytest.mark.parametrize("name", [GPT2, BERT, T5])
