@@ -29,6 +29,10 @@ func newRoot() *cobra.Command {
 		newCacheCommand(),
 		newDoctorCommand(),
 		newWorkerCommand(),
+		newServeCommand(),
+		newTenantCommand(),
+		newTokenCommand(),
+		newJobsCommand(),
 		newAttachCommand(),
 	)
 	return root

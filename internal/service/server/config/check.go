@@ -13,8 +13,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/service/grants"
 )
 
-// leastMemory is what a tenant's process needs to run anything.
-const leastMemory Size = 64 << 20
+// What a tenant's process needs to run anything.
+const leastMemory, leastDisk Size = 64 << 20, 1 << 20
 
 var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
@@ -50,6 +50,9 @@ func (t *Tenant) check() error {
 	}
 	if q.Memory < leastMemory {
 		return fmt.Errorf("needs a quota.memory of at least %s", leastMemory)
+	}
+	if q.Disk < leastDisk {
+		return fmt.Errorf("needs a quota.disk of at least %s", leastDisk)
 	}
 	if q.Cache >= q.Memory {
 		return fmt.Errorf("has a quota.cache of %s, which is a part of its quota.memory of %s and must be less", q.Cache, q.Memory)

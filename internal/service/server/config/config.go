@@ -69,7 +69,7 @@ type Tenant struct {
 // Quota is what all of a tenant's jobs may use together.
 type Quota struct {
 	Memory    Size  `yaml:"memory"`
-	Cache     Size  `yaml:"cache"` // a part of Memory
+	Cache     Size  `yaml:"cache"` // a part of Memory; negative for automatic
 	Disk      Size  `yaml:"disk"`
 	Pipelines Count `yaml:"pipelines"`
 	Threads   Count `yaml:"threads"` // of all its processes

@@ -1,0 +1,132 @@
+package server
+
+import (
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/internal/service/link"
+	"github.com/cedar-engine/cedar-engine/internal/service/server/config"
+	"github.com/cedar-engine/cedar-engine/internal/service/tenant"
+)
+
+const (
+	bySignal, byChange = "signal", "change"
+	// settleTime keeps the server from reading a file that an editor is half way through writing.
+	settleTime = 50 * time.Millisecond
+	// reloadPatience is how long a call waits for a reload before it goes by the old configuration.
+	reloadPatience = 5 * time.Second
+)
+
+// settings are a configuration that is ready for use. They never change.
+type settings struct {
+	*config.Config
+	tokens      []config.Held
+	certificate *tls.Certificate
+}
+
+func (s *Server) config() *config.Config        { return s.settings.Load().Config }
+func (s *Server) certificate() *tls.Certificate { return s.settings.Load().certificate }
+
+func (s *Server) prepare(c *config.Config) (*settings, error) {
+	next := &settings{Config: c, tokens: c.Tokens()}
+	if c.TLS != nil {
+		keys, err := link.ServerKeys(string(c.TLS.Cert), string(c.TLS.Key))
+		if err != nil {
+			return nil, err
+		}
+		next.certificate = &keys.Certificates[0]
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Tenants)) {
+		err := tenant.Check(c.Tenants[name].Grants)
+		if err != nil && !s.options.Lenient {
+			return nil, fmt.Errorf("this kernel cannot confine the tenant %s: %w\n"+
+				"`cedar-engine doctor` says more; --allow-unconfined serves tenants that trust each other", name, err)
+		} else if err != nil {
+			s.log.Warn("not confined", "tenant", name, "error", err)
+		}
+	}
+	return next, nil
+}
+
+func (s *Server) apply(next *settings) {
+	s.mu.Lock()
+	for _, name := range append(slices.Collect(maps.Keys(next.Tenants)), "") {
+		if s.accounts[name] == nil {
+			s.accounts[name] = newAccount(s, name)
+		}
+	}
+	s.settings.Store(next)
+	s.mu.Unlock()
+	s.endLapsedCalls(time.Now())
+	for _, a := range s.allAccounts() {
+		a.configure()
+	}
+}
+
+// stamp changes when the configuration, or the certificate that it names, does.
+func (s *Server) stamp() (stamp string) {
+	c := s.config()
+	files := []string{c.File}
+	if c.TLS != nil {
+		files = append(files, string(c.TLS.Cert), string(c.TLS.Key))
+	}
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			stamp += fmt.Sprintln(info.ModTime().UnixNano(), info.Size(), info.Mode(), inode(info))
+		}
+	}
+	return stamp
+}
+
+func inode(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
+
+// reloadIfChanged runs before every call, so that a token is good, or is not, as soon as the command
+// that changed the file has returned.
+func (s *Server) reloadIfChanged() {
+	if s.config().File != "" && s.stamp() != s.read.Load() {
+		s.reload(byChange)
+	}
+}
+
+func (s *Server) reload(cause string) {
+	select {
+	case s.reloading <- struct{}{}:
+		defer func() { <-s.reloading }()
+	case <-time.After(reloadPatience):
+		return
+	}
+	stamp, old := s.stamp(), s.config()
+	if old.File == "" || cause == byChange && stamp == s.read.Load() {
+		return
+	}
+	for before := "?"; before != stamp; before, stamp = stamp, s.stamp() {
+		time.Sleep(settleTime)
+	}
+	defer s.read.Store(stamp)
+	next, err := s.load(old)
+	if err != nil {
+		s.audit.alert("reload refused", "cause", cause, "error", err)
+		return
+	}
+	s.apply(next)
+	s.audit.record("reloaded", "cause", cause, "tenants", len(next.Tenants), "tokens", len(next.tokens))
+}
+
+func (s *Server) load(old *config.Config) (*settings, error) {
+	c, err := config.Load(old.File)
+	if err != nil {
+		return nil, err
+	}
+	if c.State != old.State || (c.TLS == nil) != (old.TLS == nil) {
+		return nil, fmt.Errorf("%s: moving the state folder, or turning TLS on or off, takes a restart", c.File)
+	}
+	if c.Listen != old.Listen || c.Cgroup != old.Cgroup {
+		s.log.Warn("changes to listen and cgroup wait for a restart")
+	}
+	return s.prepare(c)
+}

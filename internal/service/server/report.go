@@ -1,0 +1,97 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/internal/service/status"
+	"github.com/cedar-engine/cedar-engine/internal/service/tenant"
+	"github.com/cedar-engine/cedar-engine/internal/service/wire"
+)
+
+const reportInterval = time.Second
+
+// follow asks a process about its jobs until it ends. What it says of any other job is ignored.
+func (a *account) follow(p *process) {
+	ticker := time.NewTicker(reportInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-p.life.Done():
+			return
+		case <-ticker.C:
+		}
+		if len(a.runningJobs()) == 0 {
+			continue
+		}
+		ctx, stop := context.WithTimeout(p.life, processPatience)
+		states, _ := p.Snapshot(ctx) // The last report stands.
+		if ctx.Err() == context.DeadlineExceeded {
+			p.kill(errStuck)
+		}
+		stop()
+		for _, state := range states {
+			if j := a.find(state.ID); j != nil {
+				j.note(state, time.Now())
+			}
+		}
+	}
+}
+
+func (j *job) note(state tenant.JobState, now time.Time) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	since := j.shown.Reported
+	if since.IsZero() {
+		since = j.shown.Started
+	}
+	j.rate = max(0, float64(state.Stats.Samples-j.shown.Stats.Samples)) / max(now.Sub(since).Seconds(), 1e-3)
+	j.shown.Stats, j.shown.Plan, j.shown.Reported = state.Stats, state.Plan, now
+}
+
+func (j *job) info() wire.JobInfo {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return wire.JobInfo{
+		ID: j.id, Tenant: j.tenant, Name: j.shown.Name, Started: j.shown.Started, Samples: j.shown.Stats.Samples,
+		SamplesPerSecond: j.rate, Bottleneck: clip(j.shown.Stats.Bottleneck), SharedMemory: j.shared,
+	}
+}
+
+// snapshot waits for no tenant.
+func (s *Server) snapshot() status.Snapshot {
+	snapshot := status.Snapshot{Method: s.scheduler.Method()}
+	for _, a := range s.allAccounts() {
+		if t, err := a.tenant(); err == nil {
+			shown := a.snapshot()
+			shown.Weight, shown.Pipelines.Limit = int(t.Weight), int64(t.Quota.Pipelines)
+			shown.Memory.Limit, shown.Cache.Limit, shown.Disk.Limit = int64(t.Quota.Memory), max(int64(t.Quota.Cache), 0), int64(t.Quota.Disk)
+			snapshot.Tenants = append(snapshot.Tenants, shown)
+		}
+	}
+	return snapshot
+}
+
+func (a *account) snapshot() status.Tenant {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := status.Tenant{Name: a.name, Running: len(a.processes) > 0, Starts: a.starts, CPU: a.pastCPU, Refusals: maps.Clone(a.refusals)}
+	t.Pipelines.Used, t.Disk.Used = int64(len(a.jobs)), a.disk.bytes
+	for _, p := range a.processes {
+		usage := p.share.Usage()
+		t.CPU += usage.CPU
+		t.Memory.Used += usage.Memory
+	}
+	for i, j := range slices.Concat(a.jobs, a.ended) {
+		j.mu.Lock()
+		t.Jobs = append(t.Jobs, j.shown)
+		j.mu.Unlock()
+		if i < len(a.jobs) {
+			// The jobs have one cache, and each reports all of it.
+			t.Cache.Used = max(t.Cache.Used, t.Jobs[i].Stats.Cache.MemoryBytes)
+		}
+	}
+	return t
+}
