@@ -3,6 +3,7 @@ package fair
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,8 +13,8 @@ import (
 	"time"
 )
 
-// cgroups divides a cgroup v2 folder into server/ and tenants/, which has a folder for each process.
-// The two weigh the same, so that no number of tenants can starve the server.
+// cgroups divides a cgroup v2 folder into server/ and tenants/, which weigh the same, so that no number
+// of tenants can starve the server. The weight is set on tenants/NAME, and quotas on tenants/NAME/PID.
 type cgroups struct{ tenants string }
 
 func newCgroups(root string) (Scheduler, error) {
@@ -47,13 +48,19 @@ func divide(root string) error {
 			return err
 		}
 	}
-	left, _ := os.ReadDir(tenants)
-	for _, entry := range left {
-		if entry.IsDir() {
-			_ = os.Remove(filepath.Join(tenants, entry.Name())) // Only the empty ones of a server that crashed will go.
+	sweep(tenants)
+	return nil
+}
+
+// sweep removes what an earlier server left under a cgroup. The kernel keeps any that holds a process.
+func sweep(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if inner := filepath.Join(dir, entry.Name()); entry.IsDir() {
+			sweep(inner)
+			_ = os.Remove(inner)
 		}
 	}
-	return nil
 }
 
 func (cgroups) Method() string { return "cgroups" }
@@ -63,20 +70,27 @@ func (c cgroups) Add(name string, pid int, limits Limits) (Share, error) {
 	if err := limits.check(); err != nil {
 		return nil, err
 	}
-	g := &cgroup{dir: filepath.Join(c.tenants, fmt.Sprintf("%d-%s", pid, filepath.Base(name)))}
-	if err := os.Mkdir(g.dir, 0o755); err != nil {
-		return nil, err
-	}
-	_ = write(g.dir, "memory.swap.max", "0") // The file is missing where swap is not accounted.
-	err := errors.Join(write(g.dir, "memory.oom.group", "1"), g.SetLimits(limits))
-	if err == nil {
-		err = write(g.dir, "cgroup.procs", strconv.Itoa(pid))
-	}
-	if err != nil {
+	// The prefix keeps a tenant's name from being that of one of the kernel's files.
+	g := &cgroup{dir: filepath.Join(c.tenants, "_"+url.PathEscape(name), strconv.Itoa(pid))}
+	if err := g.create(pid, limits); err != nil {
 		_ = os.Remove(g.dir)
 		return nil, fmt.Errorf("cannot put the process of %s in a cgroup: %w", name, err)
 	}
 	return g, nil
+}
+
+func (g *cgroup) create(pid int, limits Limits) error {
+	if err := os.MkdirAll(g.dir, 0o755); err != nil {
+		return err
+	}
+	if err := write(filepath.Dir(g.dir), "cgroup.subtree_control", "+memory +pids"); err != nil {
+		return err
+	}
+	_ = write(g.dir, "memory.swap.max", "0") // The file is missing where swap is not accounted.
+	if err := errors.Join(write(g.dir, "memory.oom.group", "1"), g.SetLimits(limits)); err != nil {
+		return err
+	}
+	return write(g.dir, "cgroup.procs", strconv.Itoa(pid))
 }
 
 type cgroup struct {
@@ -97,7 +111,7 @@ func (g *cgroup) SetLimits(l Limits) error {
 	}
 	g.limits = l
 	return errors.Join(
-		write(g.dir, "cpu.weight", strconv.Itoa(l.Weight)),
+		write(filepath.Dir(g.dir), "cpu.weight", strconv.Itoa(l.Weight)),
 		write(g.dir, "memory.max", orMax(l.Memory)),
 		write(g.dir, "pids.max", orMax(int64(l.Tasks))),
 	)

@@ -46,18 +46,19 @@ func addToCgroup(t *testing.T, limits Limits) (share Share, root string) {
 func TestCgroupsGetTheLimits(t *testing.T) {
 	share, root := addToCgroup(t, Limits{Weight: 3, Memory: 1 << 30, Tasks: 500})
 	expectFiles(t, root, map[string]string{
-		"server/cgroup.procs":            strconv.Itoa(os.Getpid()),
-		"cgroup.subtree_control":         "+cpu +memory +pids",
-		"tenants/cgroup.subtree_control": "+cpu +memory +pids",
+		"server/cgroup.procs":                    strconv.Itoa(os.Getpid()),
+		"cgroup.subtree_control":                 "+cpu +memory +pids",
+		"tenants/cgroup.subtree_control":         "+cpu +memory +pids",
+		"tenants/_vision/cgroup.subtree_control": "+memory +pids",
 	})
-	dir := filepath.Join(root, "tenants/4321-vision")
+	dir := filepath.Join(root, "tenants/_vision/4321")
 	expectFiles(t, dir, map[string]string{
-		"cgroup.procs": "4321", "cpu.weight": "3", "memory.max": "1073741824", "pids.max": "500", "memory.oom.group": "1", "memory.swap.max": "0",
+		"cgroup.procs": "4321", "../cpu.weight": "3", "memory.max": "1073741824", "pids.max": "500", "memory.oom.group": "1", "memory.swap.max": "0",
 	})
 	if err := share.SetLimits(Limits{Weight: 7}); err != nil {
 		t.Fatal(err)
 	}
-	expectFiles(t, dir, map[string]string{"cpu.weight": "7", "memory.max": "max", "pids.max": "max"})
+	expectFiles(t, dir, map[string]string{"../cpu.weight": "7", "memory.max": "max", "pids.max": "max"})
 
 	folder(t, dir, map[string]string{"cpu.stat": "usage_usec 2500000\nuser_usec 7\n", "memory.stat": "anon_thp 9\nanon 1000\nfile 50000\nshmem 24\n"})
 	if got, want := share.Usage(), (Usage{2500 * time.Millisecond, 1024}); got != want {
@@ -78,7 +79,7 @@ func TestCgroupsNameTheQuotaThatEndedATenant(t *testing.T) {
 		{"pids.events", "max 3\n", "tasks"},
 	} {
 		share, root := addToCgroup(t, Limits{Weight: 1, Memory: 1 << 30, Tasks: 500})
-		folder(t, filepath.Join(root, "tenants/4321-vision"), map[string]string{c.file: c.events})
+		folder(t, filepath.Join(root, "tenants/_vision/4321"), map[string]string{c.file: c.events})
 		share.Close()
 		var got string
 		if quota, ok := errors.AsType[*QuotaError](share.Exceeded()); ok {

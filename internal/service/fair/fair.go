@@ -69,7 +69,8 @@ type Share interface {
 
 // Scheduler shares this process's CPUs. It is safe for concurrent use.
 type Scheduler interface {
-	// Add takes charge of a running process of the same user, and of all that it starts.
+	// Add takes charge of a running process of the same user, and of all that it starts. Processes added
+	// under one name divide one weight between them, but each has its own quotas.
 	Add(name string, pid int, limits Limits) (Share, error)
 	// Method is "cgroups" or "watchdog".
 	Method() string

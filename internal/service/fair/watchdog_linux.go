@@ -77,8 +77,8 @@ func (w *watchdog) Add(name string, pid int, limits Limits) (Share, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot watch the process of %s: %w", name, err)
 	}
-	s := &watched{dog: w, tree: tree{processes: []*process{root}}, limits: limits, pinned: w.policy.cores}
-	s.account = account{weight: float64(limits.Weight), served: w.policy.front, cores: w.policy.cores}
+	s := &watched{dog: w, name: name, tree: tree{processes: []*process{root}}, limits: limits, pinned: w.policy.cores}
+	s.account = account{served: w.policy.front, cores: w.policy.cores}
 	s.usage.Memory = s.tree.memory()
 	w.shares = append(w.shares, s)
 	return s, nil
@@ -120,10 +120,11 @@ func (w *watchdog) look(now time.Time, elapsed time.Duration) time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var line []*account
-	rivals := w.inLine() > 1
+	busy, all := w.inLine()
 	for _, s := range w.shares {
+		s.weight = float64(s.limits.Weight) / float64(max(busy[s.name], 1))
 		used, ready := s.measure(now), 0
-		if rivals && s.cores > 0 && (used > 0 || s.demand >= idle) {
+		if all > 1 && s.cores > 0 && (used > 0 || s.demand >= idle) {
 			ready = s.tree.ready(w.policy.cores + 1)
 		}
 		if w.policy.observe(&s.account, elapsed, used, ready); s.demand >= idle {
@@ -147,19 +148,23 @@ func (w *watchdog) look(now time.Time, elapsed time.Duration) time.Duration {
 	return turn
 }
 
-func (w *watchdog) inLine() (n int) {
+// inLine counts the processes that are not idle.
+func (w *watchdog) inLine() (byName map[string]int, all int) {
+	byName = map[string]int{}
 	for _, s := range w.shares {
 		if s.demand >= idle {
-			n++
+			byName[s.name]++
+			all++
 		}
 	}
-	return n
+	return byName, all
 }
 
 // watched is a Share of the watchdog, whose lock guards it.
 type watched struct {
 	account
 	dog      *watchdog
+	name     string
 	tree     tree
 	limits   Limits
 	usage    Usage
@@ -226,7 +231,7 @@ func (s *watched) SetLimits(l Limits) error {
 	}
 	s.dog.mu.Lock()
 	defer s.dog.mu.Unlock()
-	s.limits, s.weight = l, float64(l.Weight)
+	s.limits = l
 	s.checkQuotas()
 	return nil
 }

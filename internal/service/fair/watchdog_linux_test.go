@@ -66,7 +66,7 @@ func newDog(t *testing.T) *watchdog {
 func watch(t *testing.T, s Scheduler, script string, limits Limits) (Share, int) {
 	t.Helper()
 	pid := shell(t, script).Process.Pid
-	share, err := s.Add("tenant", pid, limits)
+	share, err := s.Add(strconv.Itoa(pid), pid, limits)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -155,6 +155,22 @@ func TestATenantBehindASingleThreadGetsTheOtherCores(t *testing.T) {
 	if _ = unix.SchedGetaffinity(pid, &now); now != before {
 		t.Errorf("it is left with %d of %d cores", now.Count(), before.Count())
 	}
+}
+
+func TestATenantsBusyProcessesDivideItsWeight(t *testing.T) {
+	dog := newDog(t)
+	var share Share
+	for _, script := range []string{"read end", "while :; do :; done", "while :; do :; done"} {
+		var err error
+		if share, err = dog.Add("vision", shell(t, script).Process.Pid, Limits{Weight: 6}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	await(t, "each of the two has half", func() bool {
+		dog.mu.Lock()
+		defer dog.mu.Unlock()
+		return share.(*watched).weight == 3
+	})
 }
 
 func TestNothingStaysPausedAfterTheServerIsKilled(t *testing.T) {

@@ -66,7 +66,7 @@ func (s *scrape) tenant(t Tenant, total counts) {
 		}
 	}
 	for quota, n := range t.Refusals {
-		s.add(counter, prometheus.Labels{"tenant": t.Name, "quota": quota}, "tenant_refusals_total", float64(n), "Jobs refused for a quota.")
+		s.add(counter, prometheus.Labels{"tenant": t.Name, "quota": quota}, "tenant_refusals_total", float64(n), "Jobs refused, and processes ended, for a quota.")
 	}
 	for _, j := range t.Jobs {
 		if j.State == running {

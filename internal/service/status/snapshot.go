@@ -24,7 +24,7 @@ type Tenant struct {
 	CPU time.Duration
 
 	Memory, Cache, Disk, Pipelines Quota
-	// Refusals counts the jobs that were not admitted, by the name of the quota.
+	// Refusals counts the jobs that were refused and the processes that were ended, by the name of the quota.
 	Refusals map[string]int64
 	Jobs     []Job
 }

@@ -12,7 +12,7 @@ const figure = (classes, name, value, ...details) =>
 
 function quota(tenant, key, name, format) {
   const { used, limit } = tenant.quotas[key];
-  const refused = tenant.refusals?.[key] ? `, ${plural(tenant.refusals[key], "job")} refused` : "";
+  const refused = tenant.refusals?.[key] ? `, enforced ${plural(tenant.refusals[key], "time")}` : "";
   if (!limit) return figure(key, name, format(used), `no limit${refused}`);
   // A cache is meant to be full.
   const tight = key !== "cache" && used >= 0.9 * limit;
