@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/service/tenant"
 )
 
 // The exit statuses.
@@ -20,7 +21,10 @@ const (
 	exitUsage  = 2 // a bad pipeline or command line
 )
 
-func main() { os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	tenant.Enter()
+	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
+}
 
 func execute(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -27,31 +27,38 @@ func lockPath(doc *pipeline.Document, p pipeline.Plugin) (string, error) {
 	return cmp.Or(doc.Pinning.Lock, filepath.Join(doc.Dir, strings.TrimSuffix(name, filepath.Ext(name))+LockExtension)), nil
 }
 
+// Pinned returns an entry's reference with the digest that its lock file has for it, if any. It refuses one
+// without a digest if the run is locked.
+func Pinned(doc *pipeline.Document, p pipeline.Plugin) (reference string, pinned bool, err error) {
+	path, err := lockPath(doc, p)
+	if err != nil {
+		return "", false, err
+	}
+	lock, err := registry.ReadLock(path)
+	if err != nil {
+		return "", false, err
+	}
+	reference, pinned, err = lock.Pin(p.Ref)
+	if err == nil && !pinned && (doc.Pinning.Locked || p.Pinning.Locked || isSet("CEDAR_LOCKED")) {
+		err = fmt.Errorf("the run is locked, and %s does not pin %s: run `cedar-engine lock` on the pipeline, "+
+			"or in Python give ce.plugin() a lock= file and run once unlocked", filepath.Base(path), p.Ref)
+	}
+	return reference, pinned, err
+}
+
 // Fetch returns the plugin that an entry of a document means. A lock file that the entry itself names
 // gains it on first use, since a pipeline that is built in code has no file to run `lock` on.
 func Fetch(ctx context.Context, doc *pipeline.Document, p pipeline.Plugin, log *slog.Logger) (*registry.Plugin, error) {
 	if pull := delegate.Load(); pull != nil {
-		return fetchThrough(ctx, *pull, doc, p)
+		return (*pull)(ctx, p.Ref)
 	}
 	client, err := Client(log, doc.Pinning.Offline || p.Pinning.Offline)
 	if err != nil {
 		return nil, err
 	}
-	path, err := lockPath(doc, p)
+	reference, pinned, err := Pinned(doc, p)
 	if err != nil {
 		return nil, err
-	}
-	lock, err := registry.ReadLock(path)
-	if err != nil {
-		return nil, err
-	}
-	reference, pinned, err := lock.Pin(p.Ref)
-	if err != nil {
-		return nil, err
-	}
-	if !pinned && (doc.Pinning.Locked || p.Pinning.Locked || isSet("CEDAR_LOCKED")) {
-		return nil, fmt.Errorf("the run is locked, and %s does not pin %s: run `cedar-engine lock` on the pipeline, "+
-			"or in Python give ce.plugin() a lock= file and run once unlocked", filepath.Base(path), p.Ref)
 	}
 	plugin, err := Pull(ctx, client, reference)
 	if err != nil || pinned {
@@ -61,7 +68,12 @@ func Fetch(ctx context.Context, doc *pipeline.Document, p pipeline.Plugin, log *
 		log.Info(fmt.Sprintf("plugin %s is not locked; today it is %s@%s", p.Name, plugin.Reference, plugin.Digest))
 		return plugin, nil
 	}
+	path, err := lockPath(doc, p)
+	if err != nil {
+		return nil, err
+	}
 	// Of ranks that start together the first decides, in case the tag moves meanwhile.
+	var lock registry.Lock
 	if err := registry.UpdateLock(path, func(l registry.Lock) { l[p.Ref], lock = cmp.Or(l[p.Ref], plugin.Digest), l }); err != nil {
 		return nil, err
 	}

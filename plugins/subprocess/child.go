@@ -34,7 +34,7 @@ type child struct {
 
 func newChild(config Config, memory *os.File, out *output) *child {
 	cmd := exec.Command(config.Command[0], config.Command[1:]...)
-	cmd.Dir, cmd.ExtraFiles = config.Dir, []*os.File{memory}
+	cmd.Dir, cmd.ExtraFiles = workFolder(config.Dir), []*os.File{memory}
 	cmd.Stdout, cmd.Stderr = out, out
 	cmd.WaitDelay = 200 * time.Millisecond // for output that a surviving grandchild keeps open
 	c := &child{cmd: cmd, output: out, exited: make(chan struct{})}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/storage"
 )
 
 // Config says what to run.
@@ -43,6 +44,7 @@ type settings struct {
 	timeout, startTimeout time.Duration
 	processes, threads    int
 	env, assets           map[string]string
+	inherited             []string
 }
 
 func readSettings(config Config) (s settings, err error) {
@@ -52,7 +54,10 @@ func readSettings(config Config) (s settings, err error) {
 			return s, err
 		}
 	}
-	s = settings{processes: max(config.Workers, 1), threads: params.Int("threads")}
+	s = settings{processes: max(config.Workers, 1), threads: params.Int("threads"), inherited: config.Environ}
+	if s.inherited == nil {
+		s.inherited = os.Environ()
+	}
 	if s.timeout, err = duration(params, "timeout"); err != nil {
 		return s, err
 	}
@@ -112,9 +117,18 @@ func locate(dir, path string) string {
 	return path
 }
 
+// workFolder is where a plugin runs, and so where its steps' paths start. It is the document's folder,
+// unless that is closed to a server's tenant.
+func workFolder(dir string) string {
+	if folder, err := storage.Resolve(dir, "."); err == nil {
+		return folder
+	}
+	return os.TempDir()
+}
+
 // environment lists a process's variables. Of two with the same name, the later counts.
 func (s settings) environment() []string {
-	env := append(os.Environ(),
+	env := append(slices.Clone(s.inherited),
 		"PYTHONHASHSEED=0", // Otherwise the order of a set of strings differs between workers.
 		"PYTHONUNBUFFERED=1",
 		"TOKENIZERS_PARALLELISM=false",

@@ -3,12 +3,14 @@ package subprocess
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/storage"
 )
 
 // digest hashes strings, and slices and maps of strings.
@@ -62,7 +64,10 @@ func (d *fileDigests) ofParams(spec op.Spec, cfg op.Config) (string, error) {
 			paths = []string{cfg.Params.String(param.Name)}
 		}
 		for _, path := range paths {
-			part, file := path, locate(cfg.Dir, path)
+			part, file := path, locate(workFolder(cfg.Dir), path)
+			if _, err := storage.Resolve("", file); errors.Is(err, storage.ErrNotGranted) {
+				return "", &op.ParamError{Name: param.Name, Err: err}
+			}
 			if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
 				if part, err = d.of(file); err != nil {
 					return "", op.BadParam(param.Name, "cannot be read: %w", err)

@@ -22,6 +22,10 @@ func (p *Plugin) open(ctx context.Context, o protocol.Operator, code string, par
 	if err != nil {
 		return nil, err
 	}
+	files, err := p.files.ofParams(o.Spec, op.Config{Params: params, Env: p.config.Env})
+	if err != nil {
+		return nil, err
+	}
 	opened := o.Dataset
 	if opened == nil {
 		err = p.pool.call(ctx, func(proc *process, _ *claim) (err error) {
@@ -34,10 +38,6 @@ func (p *Plugin) open(ctx context.Context, o protocol.Operator, code string, par
 	}
 	if opened == nil || opened.Len < 0 {
 		return nil, errors.New("the plugin gives no length for its source")
-	}
-	files, err := p.files.ofParams(o.Spec, op.Config{Params: params, Env: p.config.Env})
-	if err != nil {
-		return nil, err
 	}
 	schema := record.Schema{Open: o.Opaque}
 	for _, port := range o.Writes {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,9 @@ type broker struct {
 type access struct {
 	grants.Grants
 	keys map[grants.S3]*credentials.Credentials
+	// current ends when other grants replace these.
+	current context.Context
+	replace context.CancelFunc
 }
 
 func newBroker(spec Spec) *broker {
@@ -51,13 +55,19 @@ func newBroker(spec Spec) *broker {
 }
 
 func (b *broker) update(g grants.Grants) {
-	a := &access{g, map[grants.S3]*credentials.Credentials{}}
+	if old := b.access.Load(); old != nil && reflect.DeepEqual(old.Grants, g) {
+		return
+	}
+	a := &access{Grants: g, keys: map[grants.S3]*credentials.Credentials{}}
+	a.current, a.replace = context.WithCancel(context.Background())
 	for _, s := range g.S3 {
 		if a.keys[s] = credentials.NewStaticV4(s.AccessKeyID, s.SecretAccessKey, s.SessionToken); s.CredentialsFile != "" {
 			a.keys[s] = credentials.NewFileAWSCredentials(s.CredentialsFile, cmp.Or(s.Profile, "default"))
 		}
 	}
-	b.access.Store(a)
+	if old := b.access.Swap(a); old != nil {
+		old.replace()
+	}
 }
 
 // serve answers a process until it has ended.
@@ -71,6 +81,7 @@ func (b *broker) serve(c control, ended <-chan struct{}) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+routeFetch, b.fetch)
 	routes.HandleFunc("GET "+routePull, b.pull)
+	routes.HandleFunc("GET "+routeWorker, b.tunnel)
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
 		Handler: routes, MaxHeaderBytes: 32 << 10, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),

@@ -1,7 +1,6 @@
 package tenant
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,6 +67,7 @@ type child struct {
 	setup
 	parent *parent
 	shared *core.Shared
+	worker func() chan<- net.Conn
 
 	mu      sync.Mutex
 	loaders map[string]*engine.Loader // by job
@@ -88,6 +88,7 @@ func serve() error {
 		return err
 	}
 	c.prepare()
+	c.worker = sync.OnceValue(c.startWorker)
 	if err := orders.signal(); err != nil {
 		return err
 	}
@@ -142,8 +143,9 @@ func (c *child) obey(o order, files []*os.File) {
 	}
 	switch o.Kind {
 	case orderJob:
-		defer c.occupy()()
-		c.runJob(context.Background(), o.Job, stream, memory)
+		c.runJob(o.Job, stream, memory)
+	case orderWork:
+		c.worker() <- stream
 	case orderSnapshot:
 		c.snapshot(stream)
 	case orderLine:

@@ -8,18 +8,57 @@ import (
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/internal/service"
+	"github.com/cedar-engine/cedar-engine/internal/service/link"
+	"github.com/cedar-engine/cedar-engine/internal/service/remote"
 )
 
-func (c *child) runJob(ctx context.Context, id string, stream net.Conn, memory *os.File) {
-	host := service.Host{
-		Shared: c.shared, Parse: c.parse, Vet: c.vet,
-		Opened: func(loader *engine.Loader) func() { return c.watch(id, loader) },
-	}
+// job is one session in the child.
+type job struct {
+	*child
+	id string
+	// pool has the tenant's remote workers, if any, for the document that was vetted last.
+	pool   *remote.Pool
+	config remote.Config
+}
+
+func (c *child) runJob(id string, stream net.Conn, memory *os.File) {
+	defer c.occupy()()
+	j := &job{child: c, id: id}
+	defer j.closePool()
+	host := service.Host{Shared: c.shared, Parse: c.parse, Vet: j.vet, Opened: j.opened}
 	if memory != nil {
 		host.Memory = arena.New(memory)
 		defer host.Memory.Close()
 	}
-	_ = service.Serve(ctx, stream, host) // The client that could hear of an error is gone.
+	_ = service.Serve(context.Background(), stream, host) // The client that could hear of an error is gone.
+}
+
+func (j *job) vet(ctx context.Context, doc *engine.Document, options *engine.Options) (err error) {
+	if err := j.setup.vet(ctx, doc, options); err != nil || len(j.Remote) == 0 || j.isOpen(j.id) {
+		return err
+	}
+	j.closePool()
+	j.config = remote.Config{Client: link.Client{Dialer: j.parent.dialWorker}, AsWritten: true, Patient: options.RemoteOnly, Log: options.Log}
+	if j.pool, err = remote.NewPool(j.config); err != nil {
+		return err
+	}
+	options.Peers = j.pool
+	return j.pool.Set(j.Remote)
+}
+
+func (j *job) opened(loader *engine.Loader) (closing func()) {
+	if j.pool != nil {
+		if err := j.pool.Start(context.Background(), loader); err != nil {
+			j.config.Log.Warn("remote workers cannot be used", "error", err)
+		}
+	}
+	return j.watch(j.id, loader)
+}
+
+func (j *job) closePool() {
+	if j.pool != nil {
+		_ = j.pool.Close() // It holds nothing that could be lost.
+	}
 }
 
 // watch shows a loader in snapshots until the returned function is called.
@@ -32,4 +71,10 @@ func (c *child) watch(id string, loader *engine.Loader) (forget func()) {
 		defer c.mu.Unlock()
 		delete(c.loaders, id)
 	}
+}
+
+func (c *child) isOpen(id string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.loaders[id] != nil
 }

@@ -53,15 +53,23 @@ func (p *parent) ask(ctx context.Context, method, route, target string, header h
 	if err != nil {
 		return nil, err
 	}
+	if err := faultOf(response); err != nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+// faultOf closes a reply that is the broker's refusal or failure, and returns that.
+func faultOf(response *http.Response) error {
 	fault := response.Header.Get(faultHeader)
 	if fault == "" {
-		return response, nil
+		return nil
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusForbidden {
-		return nil, fmt.Errorf("%w, %s", storage.ErrNotGranted, fault)
+		return fmt.Errorf("%w, %s", storage.ErrNotGranted, fault)
 	}
-	return nil, errors.New(fault)
+	return errors.New(fault)
 }
 
 // RoundTrip has the parent make one request. A redirect comes back, and so its target is checked like any other.

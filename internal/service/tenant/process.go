@@ -124,6 +124,15 @@ func (p *Process) Pid() int { return p.cmd.Process.Pid }
 // Done is closed once the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
+func (p *Process) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Err waits for the process to end, and says how it did, in words that its tenant may see.
 func (p *Process) Err() error {
 	<-p.done

@@ -26,6 +26,8 @@ type Spec struct {
 	// Workers is the most that compute at once. The rest are quotas in bytes. Zero is automatic.
 	Workers             int
 	Memory, Cache, Disk int64
+	// Weight is passed on to remote workers, which share their CPU by it.
+	Weight int
 	// Lenient starts the process even where the kernel cannot confine it fully.
 	Lenient bool
 	// Log hears of refused requests and of crashes.
