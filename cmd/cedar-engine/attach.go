@@ -4,18 +4,28 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cedar-engine/cedar-engine/internal/service"
+	"github.com/cedar-engine/cedar-engine/internal/service/client"
 )
 
 // newAttachCommand is how the Python package starts its engine.
 func newAttachCommand() *cobra.Command {
-	var socket, memory int
-	cmd := &cobra.Command{
-		Use: "attach", Short: "Serve the parent process over inherited descriptors", Hidden: true, Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return service.ServeParent(socket, memory, service.ServeAlone) },
-	}
-	cmd.Flags().IntVar(&socket, "socket", -1, "the descriptor of a connected stream socket")
-	cmd.Flags().IntVar(&memory, "memory", -1, "the descriptor of an empty file for batches")
-	cmd.MarkFlagsOneRequired("socket")
+	cmd := &cobra.Command{Use: "attach", Short: "Serve the parent process over inherited descriptors", Hidden: true, Args: cobra.NoArgs}
+	flags := cmd.Flags()
+	socket := flags.Int("socket", -1, "the descriptor of a connected stream socket")
+	memory := flags.Int("memory", -1, "the descriptor of an empty file for batches")
+	ranks := flags.Int("ranks", -1, "the descriptor of a listening socket, to serve all ranks of this machine")
+	server := flags.String("server", "", "relay to the shared server at `ADDR`")
+	cmd.MarkFlagsOneRequired("socket", "ranks")
 	cmd.MarkFlagsRequiredTogether("socket", "memory")
+	cmd.MarkFlagsMutuallyExclusive("server", "ranks")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		switch {
+		case *ranks >= 0:
+			return service.ServeRanks(*ranks)
+		case flags.Changed("server"):
+			return service.ServeParent(*socket, *memory, client.Relay(*server))
+		}
+		return service.ServeParent(*socket, *memory, service.ServeAlone)
+	}
 	return cmd
 }

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
+	"github.com/cedar-engine/cedar-engine/internal/service"
 )
 
 type explainCommand struct {
@@ -34,28 +35,27 @@ func (e *explainCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer loader.Close()
-	explanation, err := loader.Explain(cmd.Context(), e.analyze)
+	asked := service.ExplainArguments{Analyze: e.analyze, Format: "text"}
+	if e.json {
+		asked.Format = "json"
+	} else if e.graphviz {
+		asked.Format = "graphviz"
+	}
+	text, err := loader.Explain(cmd.Context(), asked)
 	if err != nil {
 		return e.withReplay(err, args[0])
 	}
 	if e.save != "" {
-		if err := savePlan(loader, e.save); err != nil {
+		if err := savePlan(cmd.Context(), loader, e.save); err != nil {
 			return fmt.Errorf("cannot save the plan: %w", err)
 		}
-	}
-	if e.json {
-		return printJSON(cmd.OutOrStdout(), explanation)
-	}
-	text := explanation.String()
-	if e.graphviz {
-		text = explanation.Graphviz()
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.TrimRight(text, "\n"))
 	return err
 }
 
-func savePlan(loader *engine.Loader, path string) error {
-	plan, err := loader.SavePlan()
+func savePlan(ctx context.Context, loader loader, path string) error {
+	plan, err := loader.SavePlan(ctx)
 	if err != nil {
 		return err
 	}

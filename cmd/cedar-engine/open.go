@@ -12,9 +12,11 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
 	"github.com/cedar-engine/cedar-engine/internal/logline"
 	"github.com/cedar-engine/cedar-engine/internal/replay"
+	"github.com/cedar-engine/cedar-engine/internal/service"
+	"github.com/cedar-engine/cedar-engine/internal/service/client"
+	"github.com/cedar-engine/cedar-engine/internal/service/remote"
 )
 
 // openFlags are the flags of the commands that open a pipeline.
@@ -25,6 +27,8 @@ type openFlags struct {
 	even    bool
 	plan    string
 	verbose bool
+	server  string
+	remote  []string
 	pinning pipeline.Pinning
 }
 
@@ -34,6 +38,7 @@ func newOpenFlags(cmd *cobra.Command) *openFlags {
 	flags.Uint64Var(&o.seed, "seed", 0, "use the seed `N` in place of the document's")
 	flags.StringVar(&o.options.Optimize, "optimize", "all", "all, none, or a `LIST` from reorder,fuse,cache,offload,prefetch")
 	flags.StringVar(&o.plan, "plan", "", "follow the plan that explain --save wrote to `FILE`")
+	flags.StringVar(&o.server, "server", "", "run on the shared server at `ADDR`, with the token in $CEDAR_TOKEN")
 	addPinningFlags(cmd, &o.pinning)
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "log the engine's decisions")
 	return o
@@ -47,12 +52,21 @@ func (o *openFlags) withLayout() *openFlags {
 	flags.IntVar(&o.options.WorldSize, "world-size", 0, "divide the data among `W` ranks (default: $WORLD_SIZE, else 1)")
 	flags.Int64Var(&o.options.StepsPerEpoch, "steps-per-epoch", 0, "cut an endless stream into epochs of `N` batches")
 	flags.BoolVar(&o.even, "even", true, "give all ranks as many batches; --even=false makes one exact pass")
+	flags.StringSliceVar(&o.remote, "remote", nil, "offload steps to the workers at `ADDR,...`, with the token in $"+remote.TokenVariable)
+	flags.BoolVar(&o.options.RemoteOnly, "remote-only", false, "leave the workers all that they can do, to keep this machine's CPUs free")
+	o.cmd.MarkFlagsMutuallyExclusive("server", "remote")
 	return o
 }
 
-func (o *openFlags) open(path string, stderr io.Writer) (*engine.Loader, error) {
+func (o *openFlags) open(path string, stderr io.Writer) (loader, error) {
 	if o.options.Workers < 0 || o.options.StepsPerEpoch < 0 {
 		return nil, usagef("--workers and --steps-per-epoch cannot be negative")
+	}
+	if o.options.RemoteOnly && len(o.remote) == 0 {
+		return nil, usagef("--remote-only needs the workers' addresses in --remote")
+	}
+	if o.cmd.Flags().Changed("server") && o.server == "" {
+		return nil, usagef("--server needs an address, as HOST:PORT")
 	}
 	if err := o.findRank(); err != nil {
 		return nil, err
@@ -74,12 +88,28 @@ func (o *openFlags) open(path string, stderr io.Writer) (*engine.Loader, error) 
 	if o.options.WorldSize > 1 {
 		o.options.Log.Info(fmt.Sprintf("rank %d of %d", o.options.Rank, o.options.WorldSize))
 	}
-	loader, err := engine.Open(o.cmd.Context(), doc, o.options)
-	if err != nil {
-		return nil, o.withReplay(err, path)
+	var opened loader
+	if o.server != "" {
+		opened, err = o.openOnServer(doc)
+	} else {
+		opened, err = openEmbedded(o.cmd.Context(), doc, o.options, o.remote)
 	}
-	heaplimit.Set(loader.Stats().MemoryBudget)
-	return loader, nil
+	return opened, o.withReplay(err, path)
+}
+
+func (o *openFlags) openOnServer(doc *engine.Document) (loader, error) {
+	config, err := client.ConfigFromEnv(o.server, o.options.Log)
+	if err != nil {
+		return nil, err
+	}
+	e := o.options
+	return client.Open(o.cmd.Context(), config, service.OpenArguments{
+		Document: service.Document{Text: string(doc.Text), Path: doc.Path, Saved: true, Pinning: doc.Pinning},
+		Options: service.Options{
+			Seed: e.Seed, Workers: e.Workers, Optimize: e.Optimize, Rank: e.Rank, WorldSize: e.WorldSize, LocalRanks: e.LocalRanks,
+			Epochs: e.Epochs, StepsPerEpoch: e.StepsPerEpoch, Uneven: e.Uneven, Plan: string(e.Plan),
+		},
+	})
 }
 
 func (o *openFlags) findRank() error {
@@ -119,6 +149,9 @@ func (o *openFlags) withReplay(err error, path string) error {
 	}
 	if o.plan != "" {
 		flags = append(flags, "--plan", o.plan)
+	}
+	if o.server != "" {
+		flags = append(flags, "--server", o.server)
 	}
 	return replay.InShell(err, path, flags...)
 }

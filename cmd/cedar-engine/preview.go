@@ -1,14 +1,14 @@
 package main
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/preview"
+	"github.com/cedar-engine/cedar-engine/internal/service"
 )
 
 type previewCommand struct {
@@ -40,22 +40,20 @@ func (p *previewCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer loader.Close()
-	traces, err := preview.Collect(cmd.Context(), loader, p.PreviewOptions)
-	if err != nil {
-		return err
+	result, err := loader.Preview(cmd.Context(), service.PreviewArguments{
+		PreviewOptions: p.PreviewOptions, Sheet: cmd.Flags().Changed("out"), SheetIfPictures: !p.text,
+	})
+	if _, printErr := fmt.Fprint(cmd.OutOrStdout(), result.Text); err != nil || printErr != nil {
+		return errors.Join(err, printErr)
 	}
-	if _, err := fmt.Fprint(cmd.OutOrStdout(), preview.Text(traces)); err != nil {
-		return err
-	}
-	if cmd.Flags().Changed("out") || !p.text && preview.HasPictures(traces) {
-		var sheet bytes.Buffer
-		if err = preview.WriteSheet(&sheet, traces); err == nil {
-			err = os.WriteFile(p.out, sheet.Bytes(), 0o666)
-		}
-		if err != nil {
+	if len(result.Sheet) > 0 {
+		if err := os.WriteFile(p.out, result.Sheet, 0o666); err != nil {
 			return fmt.Errorf("cannot write the contact sheet; use --out or --text: %w", err)
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "wrote the contact sheet %s\n", p.out)
 	}
-	return preview.FirstFailure(traces, p.Epoch)
+	if result.Failure != "" {
+		return errors.New(result.Failure)
+	}
+	return nil
 }

@@ -46,7 +46,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer loader.Close()
-	r.Log = r.options.Log
+	r.Log, r.Rank, r.WorldSize = r.options.Log, r.options.Rank, r.options.WorldSize
 
 	summary, err := runner.Run(cmd.Context(), loader, r.Options)
 	if err != nil && !errors.Is(err, runner.ErrInterrupted) {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 // so far, so that a resumed run ends with the digest of an unbroken one.
 const digestKey = "digest_state"
 
-func (r *runner) resume() error {
+func (r *runner) resume(ctx context.Context) error {
 	if r.Checkpoint == "" {
 		return nil
 	}
@@ -24,7 +25,7 @@ func (r *runner) resume() error {
 		return nil
 	}
 	if err == nil {
-		err = r.loader.Restore(data, r.Strict)
+		err = r.loader.Restore(ctx, data, r.Strict)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot resume from %s: %w", r.Checkpoint, err)
@@ -48,11 +49,12 @@ func (r *runner) resumeDigest(checkpoint []byte) bool {
 		r.digest.UnmarshalBinary(state) == nil
 }
 
-func (r *runner) save() error {
+// save goes on after an interrupt, which is when it matters most.
+func (r *runner) save(ctx context.Context) error {
 	if r.Checkpoint == "" {
 		return nil
 	}
-	data, err := r.loader.Checkpoint()
+	data, err := r.loader.Checkpoint(context.WithoutCancel(ctx))
 	if err == nil && r.digest != nil {
 		data, err = r.withDigest(data)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -19,23 +18,37 @@ import (
 // ErrInterrupted means that the run's context ended. All batches before that were handled.
 var ErrInterrupted = errors.New("interrupted")
 
+// Loader is a pipeline in this process or on a server. Its methods mean what those of engine.Loader do.
+type Loader interface {
+	// Next's batch goes to Release before the next call.
+	Next(context.Context) (*engine.Batch, error)
+	Release(*engine.Batch)
+	Position() (epoch, batch int64)
+	Len() (batches int64, known bool)
+	Checkpoint(context.Context) ([]byte, error)
+	Restore(ctx context.Context, state []byte, strict bool) error
+	Stats(context.Context) (engine.Stats, error)
+}
+
 // Options say how far to run and what to keep.
 type Options struct {
 	Epochs     int64 // run until this many are complete, those before a resume included
 	MaxBatches int64 // of this run
 	Out        string
-	Checkpoint string
-	Strict     bool // refuses a checkpoint that does not fit the pipeline
-	SaveEvery  time.Duration
-	Digest     bool
-	Started    Clock // the summary's times count from here
-	Bar        *progress.Bar
-	Log        *slog.Logger
+	// Rank and WorldSize tell whose batches Out holds.
+	Rank, WorldSize int
+	Checkpoint      string
+	Strict          bool // refuses a checkpoint that does not fit the pipeline
+	SaveEvery       time.Duration
+	Digest          bool
+	Started         Clock // the summary's times count from here
+	Bar             *progress.Bar
+	Log             *slog.Logger
 }
 
 type runner struct {
 	Options
-	loader  *engine.Loader
+	loader  Loader
 	digest  *engine.Digest // nil unless asked for
 	saved   time.Time
 	summary Summary
@@ -46,9 +59,9 @@ type runner struct {
 
 // Run resumes from the checkpoint if there is one, and runs to the end. After an error the summary
 // counts what came before it.
-func Run(ctx context.Context, loader *engine.Loader, options Options) (Summary, error) {
+func Run(ctx context.Context, loader Loader, options Options) (Summary, error) {
 	r := &runner{Options: options, loader: loader, summary: Summary{Epochs: []Epoch{}}}
-	if err := r.prepare(); err != nil {
+	if err := r.prepare(ctx); err != nil {
 		return r.summary, err
 	}
 	var err error
@@ -59,7 +72,10 @@ func Run(ctx context.Context, loader *engine.Loader, options Options) (Summary, 
 		err = ErrInterrupted
 	}
 	if !r.unwritten {
-		err = errors.Join(err, r.save())
+		// A job that a server has ended fails the save for the same reason.
+		if saveErr := r.save(ctx); err == nil || !errors.Is(saveErr, err) {
+			err = errors.Join(err, saveErr)
+		}
 	}
 	r.summary.setTimes(r.Started)
 	if r.digest != nil {
@@ -68,19 +84,17 @@ func Run(ctx context.Context, loader *engine.Loader, options Options) (Summary, 
 	return r.summary, err
 }
 
-func (r *runner) prepare() error {
+func (r *runner) prepare(ctx context.Context) error {
 	if r.Digest {
 		r.digest = engine.NewDigest()
 	}
-	if r.Out != "" {
-		if err := os.MkdirAll(r.Out, 0o777); err != nil {
-			return fmt.Errorf("cannot make the folder for --out: %w", err)
-		}
-	}
-	if err := r.resume(); err != nil {
+	if err := r.prepareOut(); err != nil {
 		return err
 	}
-	return r.save() // A path that cannot be written fails now, not after the work.
+	if err := r.resume(ctx); err != nil {
+		return err
+	}
+	return r.save(ctx) // A path that cannot be written fails now, not after the work.
 }
 
 func (r *runner) finished() bool {
@@ -88,7 +102,7 @@ func (r *runner) finished() bool {
 	return epoch >= r.Epochs || r.summary.Batches >= r.MaxBatches
 }
 
-func (r *runner) runEpoch(ctx context.Context) error {
+func (r *runner) runEpoch(ctx context.Context) (err error) {
 	number, first := r.loader.Position()
 	epoch, started := Epoch{Epoch: number}, Now()
 	length, _ := r.loader.Len()
@@ -96,8 +110,12 @@ func (r *runner) runEpoch(ctx context.Context) error {
 		r.Bar.Clear()
 		epoch.setTimes(started)
 		// The loader also counts the skips of a batch that lost all its samples.
-		epoch.Skipped = r.loader.Stats().Skipped - r.summary.Skipped
-		r.summary.Skipped += epoch.Skipped
+		if stats, statsErr := r.loader.Stats(ctx); statsErr == nil {
+			epoch.Skipped = stats.Skipped - r.summary.Skipped
+			r.summary.Skipped, r.summary.RemoteSamples, r.summary.Retries = stats.Skipped, stats.RemoteSamples, stats.Retries
+		} else if err == nil {
+			err = statsErr
+		}
 		// A checkpoint from an epoch's last batch resumes with nothing left of it.
 		if first == 0 || epoch.Batches+epoch.Skipped > 0 {
 			r.summary.Epochs = append(r.summary.Epochs, epoch)
@@ -115,7 +133,7 @@ func (r *runner) runEpoch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := r.handle(batch, &epoch); err != nil {
+		if err := r.handle(ctx, batch, &epoch); err != nil {
 			return err
 		}
 		r.Bar.Update(progress.State{
@@ -126,8 +144,8 @@ func (r *runner) runEpoch(ctx context.Context) error {
 	return nil
 }
 
-func (r *runner) handle(batch *engine.Batch, epoch *Epoch) error {
-	defer batch.Release()
+func (r *runner) handle(ctx context.Context, batch *engine.Batch, epoch *Epoch) error {
+	defer r.loader.Release(batch)
 	if r.Out != "" {
 		name := fmt.Sprintf("e%03d-b%06d.npz", batch.Epoch, batch.Index)
 		if err := npz.WriteFile(filepath.Join(r.Out, name), batch.Fields); err != nil {
@@ -141,7 +159,7 @@ func (r *runner) handle(batch *engine.Batch, epoch *Epoch) error {
 	epoch.add(batch)
 	r.summary.add(batch)
 	if r.Checkpoint != "" && time.Since(r.saved) >= r.SaveEvery {
-		return r.save()
+		return r.save(ctx)
 	}
 	return nil
 }

@@ -16,6 +16,9 @@ type Summary struct {
 	Counts
 	Digest *string `json:"digest"`
 	Epochs []Epoch `json:"epochs"`
+	// RemoteSamples were computed by remote workers, and Retries is how often work was done again after a fault.
+	RemoteSamples int64 `json:"remote_samples"`
+	Retries       int64 `json:"retries"`
 }
 
 // Epoch is the part of a run that fell in one epoch.
@@ -79,7 +82,14 @@ func (s Summary) String() string {
 			fmt.Fprintf(&out, "epoch %d: %s\n", e.Epoch, e.describe())
 		}
 	}
-	out.WriteString(s.describe() + "\n")
+	out.WriteString(s.describe())
+	if s.RemoteSamples > 0 {
+		fmt.Fprintf(&out, ", %s on remote workers", humanize.Comma(s.RemoteSamples))
+	}
+	if s.Retries > 0 {
+		out.WriteString(", " + count(s.Retries, "retry", "retries"))
+	}
+	out.WriteString("\n")
 	if s.Digest != nil {
 		out.WriteString("digest " + *s.Digest + "\n")
 	}

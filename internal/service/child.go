@@ -82,13 +82,13 @@ func awaitEnd(ctx context.Context, done <-chan error) error {
 }
 
 type closeHook struct {
-	*os.File
+	io.ReadWriteCloser
 	closed func()
 }
 
 func (c closeHook) Close() error {
 	defer c.closed()
-	return c.File.Close()
+	return c.ReadWriteCloser.Close()
 }
 
 // watch covers a client that dies while a fork of it keeps the socket open. Pdeathsig will not

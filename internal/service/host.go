@@ -3,11 +3,13 @@ package service
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
+	"github.com/cedar-engine/cedar-engine/internal/service/callback"
 )
 
 // Host is what a session gets from the process that runs it. Every member may be nil.
@@ -32,6 +34,8 @@ type Document struct {
 	Saved bool   `json:"saved"` // the file at Path holds Text
 	// Pinning has the keys lock, locked and offline.
 	Pinning pipeline.Pinning `json:"pinning"`
+	// Pins replace the references of plugins, by name. A client whose lock file is elsewhere has applied it so.
+	Pins map[string]string `json:"pins,omitempty"`
 	// Bundle names the files that were uploaded for it. Only a Host's Parse reads it.
 	Bundle json.RawMessage `json:"bundle,omitempty"`
 }
@@ -46,13 +50,25 @@ func (d Document) Parse() (*engine.Document, error) {
 }
 
 // admit is the one way from a client's document to one that may be opened.
-func (h Host) admit(ctx context.Context, d Document, options *engine.Options) (*engine.Document, error) {
+func (h Host) admit(ctx context.Context, d Document, inClient callback.Offers, options *engine.Options) (*engine.Document, error) {
 	parse := Document.Parse
 	if h.Parse != nil {
 		parse = h.Parse
 	}
 	doc, err := parse(d)
-	if options.Shared = h.Shared; err == nil && h.Vet != nil {
+	if err != nil {
+		return nil, err
+	}
+	doc.Plugins = slices.DeleteFunc(doc.Plugins, func(p pipeline.Plugin) bool {
+		_, offered := inClient[p.Name]
+		return offered
+	})
+	for i, p := range doc.Plugins {
+		if reference, ok := d.Pins[p.Name]; ok && p.Ref != "" {
+			doc.Plugins[i].Ref, doc.Plugins[i].Pinning = reference, pipeline.Pinning{Offline: p.Pinning.Offline}
+		}
+	}
+	if options.Shared = h.Shared; h.Vet != nil {
 		err = h.Vet(ctx, doc, options)
 	}
 	return doc, err

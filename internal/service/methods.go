@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/preview"
+	"github.com/cedar-engine/cedar-engine/internal/service/callback"
+	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
 )
 
 var errNotOpen = errors.New("no pipeline is open")
@@ -26,7 +28,7 @@ func (s *session) method(name string) (m method, needsPipeline bool) {
 	case "seek":
 		return typed(s.seek), true
 	case "checkpoint":
-		return plain(func() (any, error) { return asText(s.loader.Checkpoint()) }), true
+		return typed(s.checkpoint), true
 	case "save_plan":
 		return plain(func() (any, error) { return asText(s.loader.SavePlan()) }), true
 	case "restore":
@@ -34,7 +36,7 @@ func (s *session) method(name string) (m method, needsPipeline bool) {
 	case "output":
 		return typed(s.output), true
 	case "stats":
-		return plain(s.stats), true
+		return typed(s.stats), true
 	case "explain":
 		return typed(s.explain), true
 	case "preview":
@@ -62,32 +64,28 @@ func plain(f func() (any, error)) method {
 // asText passes JSON on as a string, so that no decoder on the way rounds its integers.
 func asText(data []byte, err error) (any, error) { return string(data), err }
 
-func (s *session) call(r request) (message, error) {
-	var c call
-	if err := json.Unmarshal(r.body, &c); err != nil {
-		return message{}, fmt.Errorf("bad call: %w", err)
-	}
-	if c.Version != protocolVersion {
-		return message{}, fmt.Errorf("the client speaks protocol %d and the engine %d: install both from one checkout, or unset CEDAR_ENGINE",
-			c.Version, protocolVersion)
+func (s *session) call(ctx context.Context, body []byte) (protocol.Message, error) {
+	c, err := protocol.ParseCall(body)
+	if err != nil {
+		return protocol.Message{}, err
 	}
 	run, needsPipeline := s.method(c.Method)
 	if run == nil {
-		return message{}, fmt.Errorf("unknown method %q", c.Method)
+		return protocol.Message{}, fmt.Errorf("unknown method %q", c.Method)
 	}
 	if needsPipeline && s.loader == nil {
-		return message{}, errNotOpen
+		return protocol.Message{}, errNotOpen
 	}
-	result, err := run(r.ctx, c.Arguments)
+	result, err := run(ctx, c.Arguments)
 	if err != nil {
-		return message{}, err
+		return protocol.Message{}, err
 	}
-	return jsonMessage(kindResult, result)
+	return protocol.JSON(protocol.Result, result)
 }
 
 func (s *session) describe(ctx context.Context, d Document) (any, error) {
 	options := engine.Options{Log: s.log}
-	doc, err := s.host.admit(ctx, d, &options)
+	doc, err := s.host.admit(ctx, d, nil, &options)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +100,8 @@ func (s *session) describe(ctx context.Context, d Document) (any, error) {
 type OpenArguments struct {
 	Document
 	Options Options `json:"options"`
+	// InClient are the plugins that the client runs itself.
+	InClient callback.Offers `json:"in_client,omitempty"`
 }
 
 // Options are the engine's, as far as a client may set them.
@@ -136,29 +136,34 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 	if s.memory != nil {
 		options.Allocator = s.memory
 	}
-	doc, err := s.host.admit(ctx, a.Document, &options)
+	doc, err := s.host.admit(ctx, a.Document, a.InClient, &options)
 	if err != nil {
 		return nil, err
 	}
-	if s.loader, err = engine.Open(ctx, doc, options); err != nil {
+	standIns, err := s.calls.StandIns(a.InClient)
+	if err != nil {
+		return nil, err
+	}
+	if s.loader, err = engine.Open(ctx, doc, options, standIns); err != nil {
 		return nil, err
 	}
 	if s.host.Opened != nil {
 		s.closing = s.host.Opened(s.loader)
 	}
 	return struct {
-		position
+		Position
 		Classes []string `json:"classes"`
 	}{s.position(), s.loader.Classes()}, nil
 }
 
-type position struct {
+// Position is the result of seek and restore, and part of that of open.
+type Position struct {
 	Epoch  int64  `json:"epoch"`
 	Batch  int64  `json:"batch"`
 	Length *int64 `json:"length"` // null where it is not known
 }
 
-func (s *session) position() (p position) {
+func (s *session) position() (p Position) {
 	p.Epoch, p.Batch = s.loader.Position()
 	if length, known := s.loader.Len(); known {
 		p.Length = &length
@@ -171,12 +176,13 @@ func (s *session) seek(_ context.Context, a struct{ Epoch int64 }) (any, error) 
 	return s.position(), nil
 }
 
-type restoreArguments struct {
+// RestoreArguments are those of the method restore.
+type RestoreArguments struct {
 	State  string
 	Strict bool
 }
 
-func (s *session) restore(_ context.Context, a restoreArguments) (any, error) {
+func (s *session) restore(_ context.Context, a RestoreArguments) (any, error) {
 	err := s.loader.Restore([]byte(a.State), a.Strict)
 	return s.position(), err
 }
@@ -194,49 +200,46 @@ func (s *session) output(ctx context.Context, _ struct{}) (any, error) {
 	return map[string]any{"schema": schema, "batch_size": batchSize}, err
 }
 
-func (s *session) stats() (any, error) {
+// Ahead is the argument of checkpoint and stats. They leave out that many of the latest nexts, whose
+// replies the client has not handed on.
+type Ahead struct {
+	Ahead int `json:"ahead"`
+}
+
+func (s *session) mark(a Ahead) (core.Mark, error) {
+	if a.Ahead == 0 {
+		return s.loader.Mark(), nil
+	} else if a.Ahead < 0 || a.Ahead > min(s.nexts, len(s.marks)) {
+		return core.Mark{}, fmt.Errorf("the client cannot be %d batches ahead", a.Ahead)
+	}
+	return s.marks[(s.nexts-a.Ahead)%len(s.marks)], nil
+}
+
+func (s *session) checkpoint(_ context.Context, a Ahead) (any, error) {
+	mark, err := s.mark(a)
+	if err != nil {
+		return nil, err
+	}
+	return asText(s.loader.CheckpointAt(mark))
+}
+
+// StatsResult is the result of stats.
+type StatsResult struct {
+	Stats engine.Stats `json:"stats"`
+	Text  string       `json:"text"`
+}
+
+func (s *session) stats(_ context.Context, a Ahead) (any, error) {
+	mark, err := s.mark(a)
 	stats := s.loader.Stats()
-	return map[string]any{"stats": stats, "text": stats.String()}, nil
+	stats.Samples, stats.Batches, stats.Skipped = mark.Samples, mark.Batches, mark.Skipped
+	return StatsResult{stats, stats.String()}, err
 }
 
-type explainArguments struct {
-	Analyze bool
-	Format  string
+func (s *session) explain(ctx context.Context, a ExplainArguments) (any, error) {
+	return Explain(ctx, s.loader, a)
 }
 
-func (s *session) explain(ctx context.Context, a explainArguments) (any, error) {
-	e, err := s.loader.Explain(ctx, a.Analyze)
-	if err != nil {
-		return nil, err
-	}
-	switch a.Format {
-	case "text":
-		return e.String(), nil
-	case "graphviz":
-		return e.Graphviz(), nil
-	case "json":
-		return asText(json.Marshal(e))
-	}
-	return nil, &engine.DocumentError{Err: fmt.Errorf("the format must be text, json or graphviz, not %q", a.Format)}
-}
-
-type previewArguments struct {
-	engine.PreviewOptions
-	Sheet, SheetIfPictures bool
-}
-
-func (s *session) preview(ctx context.Context, a previewArguments) (any, error) {
-	traces, err := preview.Collect(ctx, s.loader, a.PreviewOptions)
-	if err != nil {
-		return nil, err
-	}
-	var sheet bytes.Buffer
-	pictures, failure := preview.HasPictures(traces), ""
-	if a.Sheet || (a.SheetIfPictures && pictures) {
-		err = preview.WriteSheet(&sheet, traces)
-	}
-	if first := preview.FirstFailure(traces, a.Epoch); first != nil {
-		failure = first.Error()
-	}
-	return map[string]any{"text": preview.Text(traces), "sheet": sheet.Bytes(), "pictures": pictures, "failure": failure}, err
+func (s *session) preview(ctx context.Context, a PreviewArguments) (any, error) {
+	return Preview(ctx, s.loader, a)
 }

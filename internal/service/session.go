@@ -1,19 +1,20 @@
+// Package service runs a pipeline for a client in another process, over the messages of package protocol.
 package service
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"sync"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/internal/logline"
 	"github.com/cedar-engine/cedar-engine/internal/replay"
+	"github.com/cedar-engine/cedar-engine/internal/service/callback"
+	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
 )
 
 // readyWithin is how soon Next returns a batch that was made before it was asked for.
@@ -24,54 +25,26 @@ type session struct {
 	host    Host
 	closing func() // the host's, or nil
 	memory  *arena.Arena
-	out     *outbox
 	log     *slog.Logger
-	batches batchEncoder
+	calls   *callback.Caller
+	batches protocol.BatchEncoder
 	loader  *engine.Loader
 	path    string // of the document, if a file holds it
-	// moved is the id of the last request, if that was a next that moved the loader, and else 0.
-	moved uint32
-}
-
-type request struct {
-	message
-	ctx    context.Context
-	cancel context.CancelFunc
+	// moved means that the last request was a next that moved the loader.
+	moved bool
+	// marks holds where the loader stood before each of the latest nexts, for a client that reads ahead.
+	marks [protocol.MaxRequests]core.Mark
+	nexts int
 }
 
 // Serve answers one client until it closes the stream or ctx ends, and then closes the stream.
 func Serve(ctx context.Context, stream io.ReadWriteCloser, host Host) error {
-	s := &session{host: host, memory: host.Memory, out: newOutbox(stream), batches: batchEncoder{memory: host.Memory}}
-	s.log = logline.New(slog.LevelDebug, s.out.log)
-
-	ctx, stop := context.WithCancelCause(ctx)
-	context.AfterFunc(ctx, func() { stream.Close() })
-	// A cancelled request may still be running when the next ones come.
-	requests := make(chan request, 16)
-	var background sync.WaitGroup
-	background.Go(func() { s.out.forwardLogs(ctx.Done()) })
-	background.Go(func() {
-		defer close(requests)
-		stop(s.listen(ctx, bufio.NewReader(stream), requests))
-	})
-	for r := range requests {
-		if r.kind == kindCancel {
-			s.takeBack(r.id)
-			continue
-		}
-		reply := s.answer(r)
-		r.cancel()
-		reply.id = r.id
-		if s.out.send(reply) != nil {
-			stop(nil)
-		}
+	out := protocol.NewOutbox(stream)
+	s := &session{
+		host: host, memory: host.Memory, log: logline.New(slog.LevelDebug, out.Log),
+		calls: callback.NewCaller(out), batches: protocol.BatchEncoder{Memory: host.Memory},
 	}
-	background.Wait()
-
-	var err error
-	if violation, ok := errors.AsType[protocolError](context.Cause(ctx)); ok {
-		err = violation
-	}
+	err := protocol.Serve(ctx, closeHook{stream, s.calls.Close}, out, s)
 	if s.closing != nil {
 		s.closing()
 	}
@@ -81,93 +54,76 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, host Host) error {
 	return err
 }
 
-type protocolError struct{ error }
-
-// listen queues requests, and acts at once on the messages that must not wait behind one.
-func (s *session) listen(ctx context.Context, stream io.Reader, requests chan<- request) error {
-	var last request
-	for {
-		m, err := readMessage(stream)
-		switch {
-		case err != nil:
-			return err
-		case m.kind == kindCall || m.kind == kindNext:
-			last.message = m
-			last.ctx, last.cancel = context.WithCancel(ctx)
-			requests <- last
-		case m.kind == kindCancel:
-			if last.cancel != nil && last.id == m.id {
-				last.cancel()
-				requests <- request{message: m}
-			}
-		case m.kind == kindRelease && len(m.body) == 8 && s.memory != nil:
-			if err := s.memory.Return(int64(le.Uint64(m.body))); err != nil {
-				return protocolError{err}
-			}
-		default:
-			return protocolError{fmt.Errorf("the client sent a message of kind %d and %d bytes", m.kind, len(m.body))}
-		}
+func (s *session) Reply(ctx context.Context, request protocol.Message) (reply protocol.Message) {
+	var err error
+	if s.moved, s.batches.Loans = false, s.batches.Loans[:0]; request.Kind == protocol.Next {
+		reply, err = s.next(ctx)
+	} else {
+		reply, err = s.call(ctx, request.Body)
 	}
-}
-
-func (s *session) answer(r request) message {
-	s.moved, s.batches.loans = 0, s.batches.loans[:0]
-	handle := s.call
-	if r.kind == kindNext {
-		handle = s.next
-	}
-	reply, err := handle(r)
 	if err != nil {
-		reply, _ = jsonMessage(kindError, s.describeError(err))
+		reply, _ = protocol.JSON(protocol.Error, Describe(err, s.path))
 	}
 	return reply
 }
 
-func (s *session) next(r request) (message, error) {
-	if s.loader == nil {
-		return message{}, errNotOpen
+func (s *session) Release(offset int64) error {
+	if s.memory == nil {
+		return errors.New("the client returned a buffer, but shares no memory")
 	}
+	return s.memory.Return(offset)
+}
+
+func (s *session) Answer(m protocol.Message) error {
+	s.calls.Deliver(m)
+	return nil
+}
+
+func (s *session) next(ctx context.Context) (protocol.Message, error) {
+	if s.loader == nil {
+		return protocol.Message{}, errNotOpen
+	}
+	s.marks[s.nexts%len(s.marks)] = s.loader.Mark()
+	s.nexts++
 	asked := time.Now()
-	batch, err := s.loader.Next(r.ctx)
+	batch, err := s.loader.Next(ctx)
 	if s.memory != nil {
 		s.memory.SetPatient(time.Since(asked) < readyWithin)
 	}
-	if err == io.EOF {
-		s.moved = r.id
-		return message{kind: kindEnd}, nil
+	if s.moved = err == nil || err == io.EOF; err == io.EOF {
+		return protocol.Message{Kind: protocol.End}, nil
+	} else if err != nil {
+		return protocol.Message{}, err
 	}
-	if err != nil {
-		return message{}, err
-	}
-	s.moved = r.id
 	// The loans outlive the release: a delivered batch is the client's, and outside the budget.
 	defer batch.Release()
-	return message{kind: kindBatch, body: s.batches.encode(batch.Fields, batch.Epoch, batch.Index)}, nil
+	return protocol.Message{Kind: protocol.Batch, Body: s.batches.Encode(batch.Fields, batch.Epoch, batch.Index, batch.Size)}, nil
 }
 
-// takeBack undoes a next whose cancellation came too late, so that a checkpoint never counts a
+// TakeBack undoes a next whose cancellation came too late, so that a checkpoint never counts a
 // batch that the trainer did not get.
-func (s *session) takeBack(id uint32) {
-	if s.moved == 0 || s.moved != id {
+func (s *session) TakeBack() {
+	if !s.moved {
 		return
 	}
-	s.moved = 0
+	s.moved = false
 	s.loader.Unread()
-	for _, offset := range s.batches.loans {
+	for _, offset := range s.batches.Loans {
 		_ = s.memory.Return(offset) // It fails only if the client has returned it.
 	}
 }
 
-func (s *session) describeError(err error) failure {
+// Describe puts an error in a client's terms. The path is that of the document, if a file holds it.
+func Describe(err error, path string, flags ...string) protocol.Failure {
 	if bad, ok := errors.AsType[*engine.SampleError](err); ok {
 		hint := replay.InPython(err)
-		if s.path != "" {
-			hint = replay.InShell(err, s.path)
+		if path != "" {
+			hint = replay.InShell(err, path, flags...)
 		}
-		return failure{"sample", hint.Error(), bad.Step, bad.Key, bad.Epoch}
+		return protocol.Failure{Kind: "sample", Message: hint.Error(), Step: bad.Step, Key: bad.Key, Epoch: bad.Epoch}
 	}
 	if _, ok := errors.AsType[*engine.DocumentError](err); ok {
-		return failure{Kind: "pipeline", Message: err.Error()}
+		return protocol.Failure{Kind: "pipeline", Message: err.Error()}
 	}
-	return failure{Kind: "engine", Message: err.Error()}
+	return protocol.Failure{Kind: "engine", Message: err.Error()}
 }

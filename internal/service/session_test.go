@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -14,7 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -44,59 +42,60 @@ func connect(t *testing.T) *client {
 	return c
 }
 
-func (c *client) send(m message) {
-	if _, err := c.Write(m.appendTo(nil)); err != nil {
+func (c *client) send(m protocol.Message) {
+	if _, err := c.Write(m.AppendTo(nil)); err != nil {
 		c.Fatal(err)
 	}
 }
 
-func (c *client) request(k kind, body []byte) message {
+func (c *client) request(k protocol.Kind, body []byte) protocol.Message {
 	c.Helper()
 	c.id++
-	c.send(message{k, c.id, body})
+	c.send(protocol.Message{Kind: k, ID: c.id, Body: body})
 	for {
-		reply, err := readMessage(c)
+		reply, err := protocol.Read(c)
 		if err != nil {
 			c.Fatal(err)
 		}
-		if reply.id == c.id {
+		if reply.ID == c.id {
 			return reply
 		}
 	}
 }
 
-func (c *client) call(version int, method string, arguments any) message {
+func (c *client) call(version int, method string, arguments any) protocol.Message {
 	body, _ := json.Marshal(map[string]any{"version": version, "method": method, "arguments": arguments})
-	return c.request(kindCall, body)
+	return c.request(protocol.Call, body)
 }
 
-func (c *client) expect(reply message, k kind, text string) {
+func (c *client) expect(reply protocol.Message, k protocol.Kind, text string) {
 	c.Helper()
-	if reply.kind != k || !bytes.Contains(reply.body, []byte(text)) {
-		c.Fatalf("got kind %d with %.200q, want kind %d with %q", reply.kind, reply.body, k, text)
+	if reply.Kind != k || !bytes.Contains(reply.Body, []byte(text)) {
+		c.Fatalf("got kind %d with %.200q, want kind %d with %q", reply.Kind, reply.Body, k, text)
 	}
 }
 
 func TestWithoutSharedMemoryABatchIsOneFrame(t *testing.T) {
-	dir, content := t.TempDir(), bytes.Repeat([]byte("cedar"), maxInline)
+	dir, content := t.TempDir(), bytes.Repeat([]byte("cedar"), 1<<16)
 	if err := os.WriteFile(filepath.Join(dir, "big"), content, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	c := connect(t)
-	c.expect(c.call(protocolVersion, "open", map[string]any{
+	c.expect(c.call(protocol.Version, "open", map[string]any{
 		"text": "source: {files: {path: .}}", "path": filepath.Join(dir, "p.yaml"), "options": map[string]int{"world_size": 1},
-	}), kindResult, `"length":1`)
-	for epoch := range uint64(2) {
-		body := c.request(kindNext, nil).body
-		samples, err := record.Unmarshal(body[le.Uint32(body[20:]):])
-		if err != nil || le.Uint64(body) != epoch || le.Uint32(body[16:]) != 0 || !bytes.Equal(samples[0].Get("data").Data, content) {
+	}), protocol.Result, `"length":1`)
+	for epoch := range int64(2) {
+		body := c.request(protocol.Next, nil).Body
+		view, _ := protocol.ViewBatch(body)
+		batch, size, err := view.Fields(nil)
+		if err != nil || view.Epoch != epoch || size != 1 || !bytes.Equal(batch.Get("data").Data, content) {
 			t.Fatalf("epoch %d: wrong batch %.24q: %v", epoch, body, err)
 		}
 		// A cancellation that comes after the reply undoes the step, so the end comes again.
 		for _, cancelled := range []bool{true, false} {
-			c.expect(c.request(kindNext, nil), kindEnd, "")
+			c.expect(c.request(protocol.Next, nil), protocol.End, "")
 			if cancelled {
-				c.send(message{kind: kindCancel, id: c.id})
+				c.send(protocol.Message{Kind: protocol.Cancel, ID: c.id})
 			}
 		}
 	}
@@ -104,61 +103,20 @@ func TestWithoutSharedMemoryABatchIsOneFrame(t *testing.T) {
 
 func TestABadRequestGetsAnErrorAndTheSessionGoesOn(t *testing.T) {
 	c, none := connect(t), struct{}{}
-	c.expect(c.call(protocolVersion+1, "stats", none), kindError, "speaks protocol 2")
-	c.expect(c.call(protocolVersion, "dance", none), kindError, "unknown method")
-	c.expect(c.call(protocolVersion, "stats", none), kindError, "no pipeline is open")
-	c.expect(c.request(kindNext, nil), kindError, "no pipeline is open")
-	c.expect(c.request(kindCall, []byte("{")), kindError, "bad call")
-	c.expect(c.call(protocolVersion, "open", map[string]int{"txet": 1}), kindError, "txet")
-	c.expect(c.call(protocolVersion, "open", map[string]string{"text": "steps: []"}), kindError, `"kind":"pipeline"`)
-	c.expect(c.call(protocolVersion, "describe", map[string]string{"text": "source: {files: .}"}), kindResult, "image.decode")
+	c.expect(c.call(protocol.Version+1, "stats", none), protocol.Error, "speaks protocol 2")
+	c.expect(c.call(protocol.Version, "dance", none), protocol.Error, "unknown method")
+	c.expect(c.call(protocol.Version, "stats", none), protocol.Error, "no pipeline is open")
+	c.expect(c.request(protocol.Next, nil), protocol.Error, "no pipeline is open")
+	c.expect(c.request(protocol.Call, []byte("{")), protocol.Error, "bad call")
+	c.expect(c.call(protocol.Version, "open", map[string]int{"txet": 1}), protocol.Error, "txet")
+	c.expect(c.call(protocol.Version, "open", map[string]string{"text": "steps: []"}), protocol.Error, `"kind":"pipeline"`)
+	c.expect(c.call(protocol.Version, "describe", map[string]string{"text": "source: {files: .}"}), protocol.Result, "image.decode")
 }
 
 func TestAnUnknownMessageEndsTheSession(t *testing.T) {
 	c := connect(t)
-	c.send(message{kind: 99})
+	c.send(protocol.Message{Kind: 99})
 	if err := <-c.ended; err == nil || !strings.Contains(err.Error(), "kind 99") {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestLogsWaitForAClientUpToALimit(t *testing.T) {
-	var stream bytes.Buffer
-	out := newOutbox(&stream)
-	for range maxQueuedLogs + 5 {
-		out.log(slog.LevelInfo, "hello")
-	}
-	if err := out.send(message{kind: kindEnd}); err != nil {
-		t.Fatal(err)
-	}
-	var got []string
-	for m, err := readMessage(&stream); err != io.EOF; m, err = readMessage(&stream) {
-		got = append(got, string(m.body))
-	}
-	if len(got) != maxQueuedLogs+2 || got[0] != `{"level":20,"message":"hello"}` ||
-		got[maxQueuedLogs] != `{"level":30,"message":"5 more log messages were dropped"}` {
-		t.Errorf("got %d messages, the last of them %q", len(got), got[len(got)-3:])
-	}
-}
-
-func TestOnlyListsThatSplitBackAreJoined(t *testing.T) {
-	text := record.NewString
-	if got, ok := joined(record.NewList([]record.Value{text(""), text("b"), text("")})); !ok || string(got.Data) != "\x00b\x00" {
-		t.Errorf("got %q, %v", got.Data, ok)
-	}
-	for _, items := range [][]record.Value{{}, {text("a\x00")}, {text("a"), {}}, {text("a"), record.NewBytes(nil)}} {
-		if got, ok := joined(record.NewList(items)); ok {
-			t.Errorf("joined %v into %q", items, got.Data)
-		}
-	}
-}
-
-func FuzzReadMessage(f *testing.F) {
-	f.Add(message{kindCall, 1, []byte("{}")}.appendTo(nil))
-	f.Add(bytes.Repeat([]byte{0xff}, headerSize))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if m, err := readMessage(bytes.NewReader(data)); err == nil && !bytes.HasPrefix(data, m.appendTo(nil)) {
-			t.Errorf("read %+v", m)
-		}
-	})
 }

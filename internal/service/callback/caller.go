@@ -19,7 +19,7 @@ var errClientGone = op.Fatal(errors.New("the client has gone"))
 
 // Caller is the engine's end. It trusts nothing that the client says.
 type Caller struct {
-	send func(protocol.Message) error
+	out  *protocol.Outbox
 	gone chan struct{}
 
 	mu      sync.Mutex
@@ -27,9 +27,9 @@ type Caller struct {
 	waiting map[uint32]chan<- []byte
 }
 
-// NewCaller makes a Caller whose asks go to send, from many goroutines.
-func NewCaller(send func(protocol.Message) error) *Caller {
-	return &Caller{send: send, gone: make(chan struct{}), waiting: map[uint32]chan<- []byte{}}
+// NewCaller makes a Caller whose asks go to out.
+func NewCaller(out *protocol.Outbox) *Caller {
+	return &Caller{out: out, gone: make(chan struct{}), waiting: map[uint32]chan<- []byte{}}
 }
 
 // Close fails all calls. It may be called once.
@@ -45,14 +45,13 @@ func (c *Caller) Deliver(answer protocol.Message) {
 	}
 }
 
-// Adopt takes the offered plugins out of a document, and returns operators that stand in for theirs.
-func (c *Caller) Adopt(doc *pipeline.Document, offers Offers) ([]op.Provider, error) {
+// StandIns returns operators that stand in for the client's, under their full names.
+func (c *Caller) StandIns(offers Offers) (op.Provider, error) {
 	var provider op.Provider
 	for plugin, operators := range offers {
-		doc.Plugins = slices.DeleteFunc(doc.Plugins, func(p pipeline.Plugin) bool { return p.Name == plugin })
 		for _, o := range operators {
 			if !slices.Contains([]op.Kind{op.Map, op.BatchMap, op.Filter, op.FlatMap}, o.Spec.Kind) {
-				return nil, pipeline.Pos{}.Errorf("an operator of the kind %.20q cannot run in the client", o.Spec.Kind)
+				return provider, pipeline.Pos{}.Errorf("an operator of the kind %.20q cannot run in the client", o.Spec.Kind)
 			}
 			o.Spec.Name = plugin + "." + o.Spec.Name
 			provider.Operators = append(provider.Operators, op.Operator{Spec: o.Spec, Code: o.Code, Libraries: o.Libraries,
@@ -65,7 +64,7 @@ func (c *Caller) Adopt(doc *pipeline.Document, offers Offers) ([]op.Provider, er
 				}})
 		}
 	}
-	return []op.Provider{provider}, nil
+	return provider, nil
 }
 
 // Fuse lets adjacent steps share a round trip.
@@ -85,7 +84,7 @@ func (c *Caller) ask(ctx context.Context, body []byte) ([]byte, error) {
 	c.mu.Unlock()
 	defer c.Deliver(protocol.Message{ID: id}) // forgets an ask that was given up
 
-	if c.send(protocol.Message{Kind: protocol.Ask, ID: id, Body: body}) != nil {
+	if c.out.Send(protocol.Message{Kind: protocol.Ask, ID: id, Body: body}) != nil {
 		return nil, errClientGone
 	}
 	select {

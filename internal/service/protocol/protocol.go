@@ -97,9 +97,10 @@ func Read(r io.Reader) (Message, error) {
 }
 
 // AppendTo appends the message as it travels.
-func (m Message) AppendTo(dst []byte) []byte {
-	dst = le.AppendUint32(le.AppendUint32(dst, uint32(m.Kind)), m.ID)
-	return append(le.AppendUint64(dst, uint64(len(m.Body))), m.Body...)
+func (m Message) AppendTo(dst []byte) []byte { return append(m.appendHeader(dst), m.Body...) }
+
+func (m Message) appendHeader(dst []byte) []byte {
+	return le.AppendUint64(le.AppendUint32(le.AppendUint32(dst, uint32(m.Kind)), m.ID), uint64(len(m.Body)))
 }
 
 // JSON makes a message whose body is a value.
@@ -113,6 +114,17 @@ type Invocation struct {
 	Version   int             `json:"version"`
 	Method    string          `json:"method"`
 	Arguments json.RawMessage `json:"arguments"`
+}
+
+// ParseCall reads the body of a Call, and refuses one of another version.
+func ParseCall(body []byte) (c Invocation, err error) {
+	if err := json.Unmarshal(body, &c); err != nil {
+		return c, fmt.Errorf("bad call: %w", err)
+	}
+	if c.Version != Version {
+		return c, fmt.Errorf("the client speaks protocol %d and the engine %d: install both from one checkout, or unset CEDAR_ENGINE", c.Version, Version)
+	}
+	return c, nil
 }
 
 // Failure is the body of an Error.

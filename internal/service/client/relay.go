@@ -1,0 +1,123 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"sync/atomic"
+
+	"github.com/cedar-engine/cedar-engine/internal/logline"
+	"github.com/cedar-engine/cedar-engine/internal/service"
+	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
+)
+
+var errNotOpen = errors.New("no pipeline is open")
+
+// relay looks to its client like an engine on the same machine.
+type relay struct {
+	address string
+	file    *os.File
+	log     *slog.Logger
+	session atomic.Pointer[session]
+	path    string // of the document, if a file holds it
+	// delivered means that the last request was a next that the session answered.
+	delivered bool
+}
+
+// Relay serves a client, such as Python, from the server at address. Its other settings are those of ConfigFromEnv.
+func Relay(address string) service.ServeFunc {
+	return func(ctx context.Context, stream io.ReadWriteCloser, memory *os.File) error {
+		defer memory.Close()
+		out := protocol.NewOutbox(stream)
+		r := &relay{address: address, file: memory, log: logline.New(slog.LevelDebug, out.Log)}
+		err := protocol.Serve(ctx, stream, out, r)
+		if s := r.session.Load(); s != nil {
+			s.close()
+		}
+		return err
+	}
+}
+
+func (r *relay) Reply(ctx context.Context, request protocol.Message) (reply protocol.Message) {
+	var err error
+	r.delivered = false
+	if s := r.session.Load(); request.Kind == protocol.Call {
+		var result any
+		if result, err = r.call(ctx, s, request.Body); err == nil {
+			reply, err = protocol.JSON(protocol.Result, result)
+		}
+	} else if s == nil {
+		err = errNotOpen
+	} else if reply, _, err = s.next(ctx); err == nil {
+		r.delivered, err = true, failureOf(reply)
+	}
+	if err != nil {
+		reply, _ = protocol.JSON(protocol.Error, service.Describe(err, r.path, "--server", r.address))
+	}
+	return reply
+}
+
+func (r *relay) call(ctx context.Context, s *session, body []byte) (any, error) {
+	c, err := protocol.ParseCall(body)
+	switch {
+	case err != nil:
+		return nil, err
+	case s == nil && c.Method == "open":
+		return r.open(ctx, c.Arguments)
+	case s == nil:
+		return nil, errNotOpen
+	}
+	switch c.Method {
+	case "seek", "restore":
+		err := s.move(ctx, c.Method, c.Arguments)
+		return s.at.Position, err
+	case "checkpoint":
+		return s.checkpoint(ctx)
+	case "stats":
+		stats, err := s.stats(ctx)
+		return service.StatsResult{Stats: stats, Text: stats.String()}, err
+	}
+	var result json.RawMessage
+	err = s.call(ctx, c.Method, c.Arguments, &result)
+	return result, err
+}
+
+func (r *relay) open(ctx context.Context, arguments json.RawMessage) (any, error) {
+	var open service.OpenArguments
+	if err := json.Unmarshal(arguments, &open); err != nil {
+		return nil, usage("bad argument: %w", err)
+	}
+	if open.Saved {
+		r.path = open.Path
+	}
+	config, err := ConfigFromEnv(r.address, r.log)
+	if err != nil {
+		return nil, err
+	}
+	s, err := openSession(ctx, config, open, r.file)
+	if err != nil {
+		return nil, err
+	}
+	r.session.Store(s)
+	return s.opened, nil
+}
+
+func (r *relay) TakeBack() {
+	if r.delivered {
+		r.session.Load().unread()
+	}
+}
+
+func (r *relay) Release(offset int64) error {
+	if s := r.session.Load(); s != nil {
+		return s.memory.release(offset)
+	}
+	return errNotOpen
+}
+
+func (r *relay) Answer(protocol.Message) error {
+	return errors.New("the client answered, but was not asked")
+}

@@ -1,0 +1,140 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/published"
+	"github.com/cedar-engine/cedar-engine/internal/service"
+	"github.com/cedar-engine/cedar-engine/internal/service/bundle"
+	"github.com/cedar-engine/cedar-engine/internal/service/wire"
+	"github.com/cedar-engine/cedar-engine/registry"
+)
+
+// session is a pipeline on a server. It outlives the jobs that serve it, one after another. Its methods
+// are for one goroutine at a time, but for memory's.
+type session struct {
+	Config
+	server wire.Client
+	open   service.OpenArguments
+	files  *bundle.Bundle
+	steps  *ownSteps
+	memory *memory
+
+	conn    *connection // nil while there is no job
+	lastJob string
+	trip    time.Duration   // the shortest round trip that was seen
+	opened  json.RawMessage // the first result of open
+	crashes int             // since the last batch that was delivered
+	gaveUp  error
+
+	ahead readAhead
+	at    progress
+	point resumePoint
+}
+
+// openSession takes file for batches, which may be nil, only for as long as the session lasts.
+func openSession(ctx context.Context, config Config, open service.OpenArguments, file *os.File) (_ *session, err error) {
+	if config.Frames {
+		file = nil
+	}
+	s := &session{Config: config, open: open, memory: newMemory(file), trip: time.Second}
+	if s.server.Conn, err = config.Keys.Dial(config.Address); err != nil {
+		return nil, usage("server: %w", err)
+	}
+	if err = s.prepare(ctx); err == nil {
+		err = s.persist(ctx, func(*connection) error { return nil })
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// prepare adds to the call of open all that only this machine knows.
+func (s *session) prepare(ctx context.Context) error {
+	doc, err := s.open.Parse()
+	if err != nil {
+		return err
+	}
+	if s.open.Pins, err = pins(doc); err != nil {
+		return err
+	}
+	if s.steps, err = loadOwnSteps(ctx, doc, s.open.Options, s.Log); err != nil {
+		return err
+	}
+	if s.files, err = bundle.Gather(ctx, doc, bundle.Options{}); err != nil {
+		return err
+	}
+	s.files.Manifest.Text = "" // The call has it.
+	s.open.InClient, s.open.Options.LocalRanks, s.open.Pinning = s.steps.offers, 0, pipeline.Pinning{Offline: doc.Pinning.Offline}
+	// The server starts relative paths at this folder, if it has it.
+	if dir, err := filepath.EvalSymlinks(doc.Dir); err == nil {
+		s.open.Path = filepath.Join(dir, filepath.Base(doc.Path))
+	}
+	s.open.Bundle, err = json.Marshal(s.files.Manifest)
+	return err
+}
+
+// pins applies the lock file, which the server does not have. The server pulls the plugins itself.
+func pins(doc *engine.Document) (map[string]string, error) {
+	references := map[string]string{}
+	for _, p := range doc.Plugins {
+		if !registry.IsReference(p.Ref) || strings.HasPrefix(p.Ref, "installed://") {
+			continue
+		}
+		reference, _, err := published.Pinned(doc, p)
+		if err != nil {
+			return nil, p.Pos.Errorf("plugin %s: %w", p.Name, err)
+		}
+		references[p.Name] = reference
+	}
+	return references, nil
+}
+
+func (s *session) close() {
+	s.drop()
+	s.gaveUp = errors.New("the loader is closed")
+	s.server.Conn.Close()
+	if s.steps != nil {
+		s.steps.close()
+	}
+}
+
+// call runs a method that leaves the position as it is.
+func (s *session) call(ctx context.Context, method string, arguments, into any) error {
+	return s.persist(ctx, func(c *connection) error { return c.interruptible(ctx, c.call(method, arguments), into) })
+}
+
+// checkpoint counts only what was delivered.
+func (s *session) checkpoint(ctx context.Context) (state string, err error) {
+	err = s.persist(ctx, func(c *connection) error { return c.result(ctx, c.call("checkpoint", s.ahead.discount()), &state) })
+	return state, err
+}
+
+// stats counts what was delivered, over all jobs. The other figures are the present job's.
+func (s *session) stats(ctx context.Context) (engine.Stats, error) {
+	var result service.StatsResult
+	if err := s.persist(ctx, func(c *connection) error { return c.result(ctx, c.call("stats", s.ahead.discount()), &result) }); err != nil {
+		return engine.Stats{}, err
+	}
+	total, stats := s.point.offset.plus(countsOf(result), 1), result.Stats
+	stats.Samples, stats.Batches, stats.Skipped = total.samples, total.batches, total.skipped
+	// Reading ahead makes the engine wait for batches that the trainer does not want yet.
+	for i := range stats.Steps {
+		stats.Steps[i].WaitSeconds *= s.ahead.waited.Seconds() / max(stats.WaitSeconds, 1e-9)
+	}
+	stats.WaitSeconds = s.ahead.waited.Seconds()
+	return stats, nil
+}
+
+func (s *session) named(err error) error { return fmt.Errorf("server %s: %w", s.Address, err) }
