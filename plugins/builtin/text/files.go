@@ -32,7 +32,7 @@ type files[T any] struct {
 func (f *files[T]) get(cfg op.Config, part string) (found T, err error) {
 	path, err := storage.Resolve(cfg.Dir, cfg.Params.String("path"))
 	if err != nil {
-		return found, err
+		return found, &op.ParamError{Name: "path", Err: err}
 	}
 	if storage.IsURL(path) {
 		return found, op.BadParam("path", "must be a local file; download %s first", path)
@@ -44,7 +44,10 @@ func (f *files[T]) get(cfg op.Config, part string) (found T, err error) {
 		return found, nil
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, f.usualName)
+		// The file may be a link that leads where this process may not go.
+		if path, err = storage.Resolve("", filepath.Join(path, f.usualName)); err != nil {
+			return found, &op.ParamError{Name: "path", Err: err}
+		}
 	}
 	mapped, err := mapFile(path)
 	if err == nil {

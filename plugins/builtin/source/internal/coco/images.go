@@ -52,7 +52,7 @@ func findFolder(ctx context.Context, set *shards.Set, file int, firstImage, give
 		if err == nil {
 			_, err = f.store.Stat(ctx, image)
 		}
-		if !errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, storage.ErrNotGranted) {
 			return f, err
 		}
 	}

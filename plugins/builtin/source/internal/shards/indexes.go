@@ -32,7 +32,9 @@ func (s *Set) loadIndexes(ctx context.Context) (err error) {
 	const lookUpsAtOnce, leastScans = 32, 4
 	x := &indexer{Set: s, scans: make(chan struct{}, max(leastScans, runtime.GOMAXPROCS(0)))}
 	if dir := s.params.String("index_dir"); dir != "" {
-		if x.portable, err = storage.Resolve(s.env.Dir, dir); err != nil || storage.IsURL(x.portable) {
+		if x.portable, err = storage.Resolve(s.env.Dir, dir); err != nil {
+			return &op.ParamError{Name: "index_dir", Err: err}
+		} else if storage.IsURL(x.portable) {
 			return op.BadParam("index_dir", "must be a local folder, not %s", dir)
 		}
 	}
@@ -105,7 +107,11 @@ func (x *indexer) paths(ctx context.Context, i int) ([]string, error) {
 	}
 	defer file.Close()
 	probe, err := probeContent(ctx, file)
-	return []string{filepath.Join(x.portable, name(probe)), cached}, err
+	if err != nil {
+		return nil, err
+	}
+	portable, err := storage.Resolve("", filepath.Join(x.portable, name(probe)))
+	return []string{portable, cached}, err
 }
 
 func (s *Set) variant() string {
