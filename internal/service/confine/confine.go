@@ -23,6 +23,11 @@ type Policy struct {
 	MaxABI int
 }
 
+// SystemFolders hold interpreters and their libraries. Only a Policy with Programs opens them.
+func SystemFolders() []string {
+	return []string{"/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/lib", "/bin", "/lib", "/lib64"}
+}
+
 // The versions of Landlock at which it learned to stop something. Below each, the seccomp filter refuses the
 // system calls outright, which a process can bear unless it runs programs.
 const (

@@ -26,9 +26,6 @@ const (
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE
 )
 
-// systemFolders hold interpreters and their libraries.
-var systemFolders = []string{"/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/lib", "/bin", "/lib", "/lib64"}
-
 // machineFacts are what the loader, the Go runtime and numeric libraries read at their start.
 var machineFacts = []string{
 	"/etc/ld.so.cache", "/dev/urandom", "/proc/cpuinfo", "/proc/meminfo",
@@ -81,7 +78,7 @@ func rules(p Policy) map[string]uint64 {
 	allow(mayRead, p.Read...)
 	allow(mayWrite, p.Write...)
 	if p.Programs {
-		allow(mayRun, systemFolders...)
+		allow(mayRun, SystemFolders()...)
 		allow(mayRun, p.Read...)
 		allow(mayListen, p.Write...)
 	}

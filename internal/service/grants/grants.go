@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/cedar-engine/cedar-engine/internal/service/confine"
 )
 
 // Grants are the operator's word. They hold credentials, which never enter a tenant's process.
@@ -151,8 +153,11 @@ func (g Grants) Readable() []string {
 
 // Exposes reports whether the tenant's process could read a path, which need not exist yet.
 func (g Grants) Exposes(path string) bool {
-	path = withoutLinks(path)
-	return slices.ContainsFunc(g.Readable(), func(root string) bool { return under(path, withoutLinks(root)) })
+	path, open := withoutLinks(path), g.Readable()
+	if len(g.Plugins) > 0 {
+		open = append(open, confine.SystemFolders()...)
+	}
+	return slices.ContainsFunc(open, func(root string) bool { return under(path, withoutLinks(root)) })
 }
 
 func withoutLinks(path string) string {

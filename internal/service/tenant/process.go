@@ -145,14 +145,14 @@ func (p *Process) Stop() {
 	<-p.done
 }
 
-// Update applies a Spec that differs only in what the parent checks: S3, URLs, registries and workers' tokens.
-// It returns false, and changes nothing, if the Spec takes a new process.
+// Update applies what the parent checks of the tenant's new Spec: S3, URLs, registries and workers' tokens.
+// It returns false if the rest takes a new process.
 func (p *Process) Update(spec Spec) bool {
-	same := reflect.DeepEqual(spec.setup(), p.setup)
-	if same {
-		p.broker.update(spec.Grants)
+	if spec.Dir != p.broker.spec.Dir {
+		return false // It is another tenant's.
 	}
-	return same
+	p.broker.update(spec.Grants)
+	return reflect.DeepEqual(spec.setup(), p.setup)
 }
 
 // Attach starts a job, and returns the stream of its session. Closing that ends the job.
