@@ -25,8 +25,8 @@ type Loader struct {
 // Open starts a job. The context bounds only the call.
 func Open(ctx context.Context, config Config, open service.OpenArguments) (*Loader, error) {
 	file := newFile()
-	s, err := openSession(ctx, config, open, file)
-	if err != nil {
+	s := newSession(config, open, file)
+	if err := s.start(ctx); err != nil {
 		file.Close()
 		return nil, err
 	}

@@ -97,6 +97,9 @@ func (s *session) connect(ctx context.Context) error {
 	if err := s.startJob(ctx); err != nil {
 		return err
 	}
+	if s.describes {
+		return s.conn.result(ctx, s.conn.call("describe", s.open.Document), &s.opened)
+	}
 	var opened json.RawMessage
 	err := s.conn.result(ctx, s.conn.call("open", s.open), &opened)
 	if s.opened == nil {

@@ -65,8 +65,8 @@ func (r *relay) call(ctx context.Context, s *session, body []byte) (any, error) 
 	switch {
 	case err != nil:
 		return nil, err
-	case s == nil && c.Method == "open":
-		return r.open(ctx, c.Arguments)
+	case c.Method == "describe" || c.Method == "open" && s == nil:
+		return r.open(ctx, c)
 	case s == nil:
 		return nil, errNotOpen
 	}
@@ -85,9 +85,9 @@ func (r *relay) call(ctx context.Context, s *session, body []byte) (any, error) 
 	return result, err
 }
 
-func (r *relay) open(ctx context.Context, arguments json.RawMessage) (any, error) {
+func (r *relay) open(ctx context.Context, c protocol.Invocation) (any, error) {
 	var open service.OpenArguments
-	if err := json.Unmarshal(arguments, &open); err != nil {
+	if err := json.Unmarshal(c.Arguments, &open); err != nil {
 		return nil, usage("bad argument: %w", err)
 	}
 	if open.Saved {
@@ -97,11 +97,17 @@ func (r *relay) open(ctx context.Context, arguments json.RawMessage) (any, error
 	if err != nil {
 		return nil, err
 	}
-	s, err := openSession(ctx, config, open, r.file)
-	if err != nil {
-		return nil, err
+	s := newSession(config, open, r.file)
+	if c.Method == "describe" {
+		s.describes, s.memory = true, newMemory(nil)
 	}
-	r.session.Store(s)
+	if err := s.start(ctx); err != nil {
+		return nil, err
+	} else if s.describes {
+		s.close()
+	} else {
+		r.session.Store(s)
+	}
 	return s.opened, nil
 }
 

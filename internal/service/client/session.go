@@ -25,9 +25,11 @@ type session struct {
 	Config
 	server wire.Client
 	open   service.OpenArguments
-	files  *bundle.Bundle
-	steps  *ownSteps
-	memory *memory
+	// describes means that the session only asks for the document's operators, and opens nothing.
+	describes bool
+	files     *bundle.Bundle
+	steps     *ownSteps
+	memory    *memory
 
 	conn    *connection // nil while there is no job
 	lastJob string
@@ -41,23 +43,26 @@ type session struct {
 	point resumePoint
 }
 
-// openSession takes file for batches, which may be nil, only for as long as the session lasts.
-func openSession(ctx context.Context, config Config, open service.OpenArguments, file *os.File) (_ *session, err error) {
+// newSession uses file for batches, which may be nil, only for as long as the session lasts.
+func newSession(config Config, open service.OpenArguments, file *os.File) *session {
 	if config.Frames {
 		file = nil
 	}
-	s := &session{Config: config, open: open, memory: newMemory(file), trip: time.Second}
-	if s.server.Conn, err = config.Keys.Dial(config.Address); err != nil {
-		return nil, usage("server: %w", err)
+	return &session{Config: config, open: open, memory: newMemory(file), trip: time.Second}
+}
+
+// start gets the first job. If it fails, the session is closed.
+func (s *session) start(ctx context.Context) (err error) {
+	if s.server.Conn, err = s.Keys.Dial(s.Address); err != nil {
+		return usage("server: %w", err)
 	}
 	if err = s.prepare(ctx); err == nil {
 		err = s.persist(ctx, func(*connection) error { return nil })
 	}
 	if err != nil {
 		s.close()
-		return nil, err
 	}
-	return s, nil
+	return err
 }
 
 // prepare adds to the call of open all that only this machine knows.
