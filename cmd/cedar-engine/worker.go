@@ -21,14 +21,15 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/service/bundle"
 	"github.com/cedar-engine/cedar-engine/internal/service/link"
 	"github.com/cedar-engine/cedar-engine/internal/service/remote"
+	"github.com/cedar-engine/cedar-engine/internal/service/tenant"
 )
 
 type workerFlags struct {
-	listen, tokenFile, certificate, key string
-	json, exitWithStdin, verbose        bool
-	quota                               core.Quota
-	cacheMemory, uploads                int64
-	config                              remote.WorkerConfig
+	listen, tokenFile, certificate, key   string
+	json, exitWithStdin, verbose, sandbox bool
+	quota                                 core.Quota
+	cacheMemory, uploads                  int64
+	config                                remote.WorkerConfig
 }
 
 func newWorkerCommand() *cobra.Command {
@@ -46,6 +47,7 @@ func newWorkerCommand() *cobra.Command {
 	flags.StringVar(&w.certificate, "tls-cert", "", "serve TLS with the certificate in `FILE` (default: $CEDAR_TLS_CERT, a path or PEM text)")
 	flags.StringVar(&w.key, "tls-key", "", "take its key from `FILE` (default: $CEDAR_TLS_KEY, a path or PEM text)")
 	flags.BoolVar(&w.config.Programs, "allow-subprocess", false, "run subprocess plugins and Python functions, that is, any code that a loader sends")
+	flags.BoolVar(&w.sandbox, "sandbox", false, "work for the tenants of a shared server, each in a confined process of its own")
 	flags.IntVar(&w.quota.Workers, "workers", 0, "work on `N` samples at once (default: the cores allowed)")
 	flags.Var((*byteSize)(&w.quota.Memory), "memory", "the memory budget (default: half of what is available)")
 	flags.Var((*byteSize)(&w.cacheMemory), "cache-memory", "the cache's part of that budget (default: half)")
@@ -54,6 +56,9 @@ func newWorkerCommand() *cobra.Command {
 	flags.Var((*byteSize)(&w.uploads), "uploads", "the most that loaders' plugins and assets may take on disk")
 	flags.BoolVar(&w.exitWithStdin, "exit-with-stdin", false, "exit when standard input closes, so as not to outlive a parent")
 	flags.BoolVarP(&w.verbose, "verbose", "v", false, "log the engine's decisions")
+	for _, name := range []string{"cache-memory", "cache-dir", "cache-disk", "uploads"} {
+		cmd.MarkFlagsMutuallyExclusive("sandbox", name) // Each tenant has its own.
+	}
 	return cmd
 }
 
@@ -62,10 +67,10 @@ func (w *workerFlags) run(cmd *cobra.Command) error {
 		w.quota.CacheMemory = &w.cacheMemory
 	}
 	w.config.Log = newLog(cmd.ErrOrStderr(), w.verbose)
-	if err := errors.Join(w.readSecrets(), w.reserve()); err != nil {
+	if err := cmp.Or(w.checkSizes(), w.readSecrets()); err != nil {
 		return usageError{err}
 	}
-	worker, err := remote.NewWorker(w.config)
+	worker, err := w.build()
 	if err != nil {
 		return usageError{err}
 	}
@@ -110,22 +115,48 @@ func (w *workerFlags) readSecrets() (err error) {
 			return fmt.Errorf("%s holds no token", w.tokenFile)
 		}
 	}
-	w.config.Keys, err = link.ServerKeys(cmp.Or(w.certificate, take("CEDAR_TLS_CERT")), cmp.Or(w.key, take("CEDAR_TLS_KEY")))
+	key := cmp.Or(w.key, take("CEDAR_TLS_KEY"))
+	if !link.IsPEM(key) {
+		w.key = key
+	}
+	w.config.Keys, err = link.ServerKeys(cmp.Or(w.certificate, take("CEDAR_TLS_CERT")), key)
 	return err
 }
 
-func (w *workerFlags) reserve() (err error) {
+func (w *workerFlags) checkSizes() error {
 	switch {
 	case w.quota.Workers < 0:
 		return errors.New("--workers cannot be negative")
 	case w.quota.Memory > 0 && w.cacheMemory >= w.quota.Memory:
 		return errors.New("--cache-memory must be less than --memory, which it is part of")
-	case w.quota.Memory > 0:
+	}
+	return nil
+}
+
+type listenerServer interface {
+	Serve(context.Context, net.Listener) error
+}
+
+func (w *workerFlags) build() (listenerServer, error) {
+	cache, err := filepath.Abs(storage.CacheDir())
+	if err != nil {
+		return nil, err
+	}
+	if c := w.config; w.sandbox {
+		host := &tenant.Host{
+			Token: c.Token, Keys: c.Keys, Dir: filepath.Join(cache, "tenants"), Secrets: []string{w.tokenFile, w.key},
+			Workers: w.quota.Workers, Memory: w.quota.Memory, Programs: c.Programs, Log: c.Log,
+		}
+		return host, host.Check()
+	}
+	if w.quota.Memory > 0 {
 		heaplimit.Set(w.quota.Memory)
 	}
 	w.config.Shared = core.NewShared(w.quota)
-	w.config.Store, err = bundle.OpenStore(filepath.Join(storage.CacheDir(), "uploads"), bundle.Limits{Total: w.uploads})
-	return err
+	if w.config.Store, err = bundle.OpenStore(filepath.Join(cache, "uploads"), bundle.Limits{Total: w.uploads}); err != nil {
+		return nil, err
+	}
+	return remote.NewWorker(w.config)
 }
 
 // byteSize is a flag such as 4GiB.

@@ -21,6 +21,7 @@ import (
 var userParts = []Part{
 	{Name: "indexes", Holds: "indexes of data files"},
 	{Name: "profiles-v1", Holds: "measured costs of steps"},
+	{Name: "uploads", Holds: "plugins and assets that a worker was sent"},
 	{Name: "wasm", Holds: "compiled Wasm modules"},
 }
 

@@ -44,9 +44,13 @@ func authorities(ca string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
+// IsPEM tells PEM text from a path. It accepts a damaged key, which an error would otherwise quote.
+func IsPEM(textOrPath string) bool {
+	return strings.Contains(textOrPath, "-----") || strings.Contains(textOrPath, "\n")
+}
+
 func readPEM(what, textOrPath string) ([]byte, error) {
-	// A damaged key must not be taken for a path, which an error would quote.
-	if strings.Contains(textOrPath, "-----") || strings.Contains(textOrPath, "\n") {
+	if IsPEM(textOrPath) {
 		return []byte(textOrPath), nil
 	}
 	text, err := os.ReadFile(textOrPath)
