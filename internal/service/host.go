@@ -18,6 +18,8 @@ type Host struct {
 	Memory *arena.Arena
 	// Shared is what the session's loader has in common with those of other sessions.
 	Shared *core.Shared
+	// Remote lets the client name workers, which this process then connects to.
+	Remote bool
 	// Parse replaces Document.Parse.
 	Parse func(Document) (*engine.Document, error)
 	// Vet may refuse or rewrite a document and its options, before any of its plugins is loaded.

@@ -25,6 +25,10 @@ func (s *session) method(name string) (m method, needsPipeline bool) {
 		return typed(s.open), false
 	case "merge":
 		return typed(merge), false
+	case "make_keys":
+		return plain(makeKeys), false
+	case "set_remote":
+		return typed(s.setRemote), true
 	case "seek":
 		return typed(s.seek), true
 	case "checkpoint":
@@ -100,6 +104,7 @@ func (s *session) describe(ctx context.Context, d Document) (any, error) {
 type OpenArguments struct {
 	Document
 	Options Options `json:"options"`
+	Remote  *Remote `json:"remote,omitempty"`
 	// InClient are the plugins that the client runs itself.
 	InClient callback.Offers `json:"in_client,omitempty"`
 }
@@ -144,7 +149,7 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.loader, err = engine.Open(ctx, doc, options, standIns); err != nil {
+	if err := s.openLoader(ctx, doc, options, a.Remote, standIns); err != nil {
 		return nil, err
 	}
 	if s.host.Opened != nil {
@@ -237,6 +242,9 @@ func (s *session) stats(_ context.Context, a Ahead) (any, error) {
 }
 
 func (s *session) explain(ctx context.Context, a ExplainArguments) (any, error) {
+	if s.workers != nil {
+		s.workers.Wait(ctx)
+	}
 	return Explain(ctx, s.loader, a)
 }
 

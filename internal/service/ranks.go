@@ -121,7 +121,7 @@ func (h *rankHost) serve(conn *net.UnixConn) error {
 
 func (h *rankHost) host(buffers *arena.Arena, environ []string) Host {
 	return Host{
-		Memory: buffers, Shared: h.shared,
+		Memory: buffers, Shared: h.shared, Remote: true,
 		Vet: func(_ context.Context, _ *engine.Document, o *engine.Options) error {
 			o.Environ = environ
 			return nil

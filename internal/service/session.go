@@ -15,6 +15,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/replay"
 	"github.com/cedar-engine/cedar-engine/internal/service/callback"
 	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/service/remote"
 )
 
 // readyWithin is how soon Next returns a batch that was made before it was asked for.
@@ -29,7 +30,8 @@ type session struct {
 	calls   *callback.Caller
 	batches protocol.BatchEncoder
 	loader  *engine.Loader
-	path    string // of the document, if a file holds it
+	workers *remote.Pool // nil unless the client named any
+	path    string       // of the document, if a file holds it
 	// moved means that the last request was a next that moved the loader.
 	moved bool
 	// marks holds where the loader stood before each of the latest nexts, for a client that reads ahead.
@@ -50,6 +52,9 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, host Host) error {
 	}
 	if s.loader != nil {
 		err = errors.Join(err, s.loader.Close())
+	}
+	if s.workers != nil {
+		err = errors.Join(err, s.workers.Close())
 	}
 	return err
 }

@@ -31,6 +31,7 @@ def global_batches(folder, name):
 def test_ddp_is_killed_and_resumes_at_any_world_size(torchrun, documents, repo, tmp_path):
     killed = torchrun("ddp_killed", status=1)
     assert "SIGKILL" in killed.stderr
+    assert [(tmp_path / f"engines-{rank}").read_text() for rank in range(2)] == ["1", "1"]
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", killed.stdout)]
     assert losses[5] < losses[0] / 2
     unbroken, saved = global_batches(tmp_path, "unbroken"), torch.load(tmp_path / "run.pt")

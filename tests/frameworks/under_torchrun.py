@@ -10,6 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
+import psutil
 import torch.distributed as dist
 
 import cedar_engine as ce
@@ -37,10 +38,20 @@ def logged(name, kill_after=None):
         ce.Loader._next = original
 
 
+def count_engines():
+    """Saves how many engines run below torchrun while both ranks have a loader."""
+    with ce.jsonl(FILES[0]).loader():
+        dist.barrier()
+        commands = [p.cmdline() for p in psutil.Process().parent().children(recursive=True)]
+        Path(f"engines-{dist.get_rank()}").write_text(str(sum("attach" in c for c in commands)))
+        dist.barrier()
+
+
 def ddp_killed():
     import torch_ddp
 
     dist.init_process_group("gloo")
+    count_engines()
     with logged("unbroken"):
         torch_ddp.train(FILES, Path("unbroken.pt"))
     with logged("killed", kill_after=17):

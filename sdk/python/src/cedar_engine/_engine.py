@@ -1,18 +1,21 @@
-"""The engine as a child process, which lives exactly as long as its client wants it."""
+"""The engine as another process, which lives exactly as long as its clients want it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from . import _rendezvous
 from ._connection import Connection, Reply
 from .errors import EngineError
 
@@ -33,25 +36,32 @@ def binary() -> str:
 
 
 class Engine:
-    """A child engine, the connection to it, and the file that its batches lie in."""
+    """A session with an engine, and the file that its batches lie in.
 
-    def __init__(self) -> None:
-        command = binary()
+    With ``share`` the engine is that of all ranks on this machine, where a launcher has named
+    them. Otherwise it is a child of this process, which with ``server`` only relays the session.
+    """
+
+    def __init__(self, server: str | None = None, share: bool = False) -> None:
         self._pid = os.getpid()
-        ours, theirs = socket.socketpair()
-        ours.settimeout(None)  # whatever socket.setdefaulttimeout says
-        # Neither has a name, so nothing can be left behind, and the size of /dev/shm is no limit.
+        self._process: subprocess.Popen[bytes] | None = None  # only an engine of our own
+        self._ended = "the loader is closed"
+        command = binary()
+        # Nothing here is a file with a name, so nothing can be left behind, and the size of
+        # /dev/shm is no limit.
         self.memory = os.memfd_create("cedar-engine-batches")
         try:
-            with theirs:
-                self._process = _start(command, theirs.fileno(), self.memory)
-        except OSError as error:
-            ours.close()
+            sock = _join_ranks(command, self.memory) if share and server is None else None
+            if sock is None:
+                sock, self._process = _start_own(command, self.memory, server)
+        except BaseException as error:
             os.close(self.memory)
-            raise EngineError(f"cannot start the engine {command}: {error.strerror}") from error
-        _sockets.add(ours)
-        self.connection = Connection(ours)
-        self._stop = weakref.finalize(self, _stop, self._pid, self._process, ours, self.memory)
+            if isinstance(error, OSError):
+                raise EngineError(f"cannot start the engine {command}: {error.strerror}") from error
+            raise
+        _sockets.add(sock)
+        self.connection = Connection(sock)
+        self._stop = weakref.finalize(self, _stop, self._pid, self._process, sock, self.memory)
 
     def call(self, method: str, **arguments: Any) -> Any:
         """Calls a method of the engine."""
@@ -66,7 +76,7 @@ class Engine:
         return not self._stop.alive
 
     def close(self) -> None:
-        """Ends the engine and waits for it."""
+        """Ends the session and waits for that. An engine ends with its last one."""
         self._stop()
 
     def check(self) -> None:
@@ -77,7 +87,7 @@ class Engine:
                 "repeat its samples. Iterate over it directly; it has workers of its own"
             )
         if self.closed:
-            raise EngineError("the loader is closed")
+            raise EngineError(self._ended)
 
     def _guarded(self, exchange: Callable[[], _Result]) -> _Result:
         self.check()
@@ -88,34 +98,77 @@ class Engine:
                 raise  # from a signal handler, such as an alarm's TimeoutError
             self.check()  # Another thread may have closed it.
             self.close()
-            raise EngineError(_obituary(self._process.returncode)) from None
+            cause = _obituary(self._process)
+            self._ended += f", since {cause}"  # Another thread may be the one that the user sees.
+            raise EngineError(cause) from None
 
 
-def _start(command: str, sock: int, memory: int) -> subprocess.Popen[bytes]:
+def _environment() -> dict[str, str]:
+    return {"CEDAR_PYTHON": sys.executable, **os.environ}  # for Python plugins from a registry
+
+
+def _start(command: str, *flags: str, **descriptors: int) -> subprocess.Popen[bytes]:
     # In a session of its own, the engine does not get the terminal's or the notebook's Ctrl-C.
     return subprocess.Popen(
-        [command, "attach", f"--socket={sock}", f"--memory={memory}"],
-        pass_fds=(sock, memory),
+        [command, "attach", *flags, *(f"--{name}={fd}" for name, fd in descriptors.items())],
+        pass_fds=tuple(descriptors.values()),
         stdin=subprocess.DEVNULL,
         start_new_session=True,
-        env={"CEDAR_PYTHON": sys.executable, **os.environ},  # for Python plugins from a registry
+        env=_environment(),
     )
 
 
-def _stop(owner: int, process: subprocess.Popen[bytes], sock: socket.socket, memory: int) -> None:
+def _start_own(
+    command: str, memory: int, server: str | None
+) -> tuple[socket.socket, subprocess.Popen[bytes]]:
+    ours, theirs = socket.socketpair()
+    ours.settimeout(None)  # whatever socket.setdefaulttimeout says
+    flags = [] if server is None else [f"--server={server}"]
+    try:
+        with theirs:
+            return ours, _start(command, *flags, socket=theirs.fileno(), memory=memory)
+    except BaseException:
+        ours.close()
+        raise
+
+
+def _join_ranks(command: str, memory: int) -> socket.socket | None:
+    def start(listener: int) -> None:
+        # It may outlive this rank's use of it, and is then reaped whenever it ends.
+        threading.Thread(target=_start(command, ranks=listener).wait, daemon=True).start()
+
+    key = _rendezvous.job_key(command)
+    return None if key is None else _rendezvous.join(key, memory, _environment(), start)
+
+
+def _stop(
+    owner: int, process: subprocess.Popen[bytes] | None, sock: socket.socket, memory: int
+) -> None:
     os.close(memory)
     if os.getpid() != owner:
         return
     with contextlib.suppress(OSError), sock:
+        if process is None:  # The ranks' engine hangs up once it has closed this one's pipeline.
+            sock.shutdown(socket.SHUT_WR)
+            hangup = select.poll()
+            hangup.register(sock, select.POLLRDHUP)
+            hangup.poll(1000 * _EXIT_SECONDS)
         sock.shutdown(socket.SHUT_RDWR)
-    try:
-        process.wait(_EXIT_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
+    if process is not None:
+        try:
+            process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
 
 
-def _obituary(status: int) -> str:
+def _obituary(process: subprocess.Popen[bytes] | None) -> str:
+    if process is None:
+        return (
+            "the engine of this machine's ranks has ended. Its last words are on the stderr of "
+            "the rank that started it; with none it was killed, perhaps for want of memory"
+        )
+    status = process.returncode
     if status == -signal.SIGKILL:
         return "the engine was killed, perhaps for want of memory: set a lower tuning(memory=...)"
     cause = f"signal {-status}" if status < 0 else f"status {status}"

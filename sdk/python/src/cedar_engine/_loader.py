@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib.util
 import json
 import operator
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeAlias
 
 from . import _formats, _ranks, _requests
@@ -14,7 +16,11 @@ from ._batches import Reader
 from ._connection import END, NEXT, log
 from ._document import Document
 from ._engine import Engine
+from ._placement import Placement, addresses
 from .errors import EngineError, PipelineError
+
+if TYPE_CHECKING:
+    from ._ray import RayWorkers
 
 Batch: TypeAlias = dict[str, Any]
 
@@ -51,16 +57,28 @@ class Loader:
         rank: int | None,
         world_size: int | None,
         pin_memory: bool,
+        placement: Placement,
     ) -> None:
         ranks = _ranks.discover(rank, world_size)
         self._convert = _formats.converter(format, pin_memory)
         self._payload = document.payload
-        self._engine = Engine()
+        self._engine = Engine(placement.server, share=ranks.local_ranks > 1)
         self._reader = Reader(self._engine.memory, self._engine.connection)
-        self._close = weakref.finalize(self, _close, self._engine, self._reader)
+        self._cluster: RayWorkers | None = None
+        cleanup = contextlib.ExitStack()  # It runs from the last to the first.
+        cleanup.callback(self._reader.orphan)
+        cleanup.callback(self._engine.close)
+        self._close = weakref.finalize(self, cleanup.close)
         layout = {name: getattr(ranks, name) for name in ("rank", "world_size", "local_ranks")}
         try:
-            opened = _requests.submit(self._engine, "open", document, options={**options, **layout})
+            arguments = {"options": {**options, **layout}, **placement.fixed_workers()}
+            if placement.cluster is not None:
+                self._cluster = _on_ray(self._engine, placement)
+                cleanup.callback(self._cluster.close)
+                arguments["remote"] = self._cluster.remote
+            opened = _requests.submit(self._engine, "open", document, **arguments)
+            if self._cluster is not None:
+                self._cluster.start()
         except BaseException:
             self.close()
             raise
@@ -120,7 +138,15 @@ class Loader:
         result = self._engine.call("stats")
         stats = Stats(result["stats"])
         stats.text = result["text"]
+        if self._cluster is not None:
+            stats.update(self._cluster.counts())
         return stats
+
+    def set_remote(self, remote: str | Iterable[str]) -> None:
+        """Replaces the workers of a loader that was given ``remote``, even in mid-epoch."""
+        if self._cluster is not None:
+            raise PipelineError('with cluster="ray" the loader chooses its workers itself')
+        self._engine.call("set_remote", addresses=addresses(remote))
 
     def explain(
         self, *, analyze: bool = False, format: Literal["text", "json", "graphviz"] = "text"
@@ -218,6 +244,9 @@ class _Pass:
         return batch
 
 
-def _close(engine: Engine, reader: Reader) -> None:
-    engine.close()
-    reader.orphan()
+def _on_ray(engine: Engine, placement: Placement) -> RayWorkers:
+    if importlib.util.find_spec("ray") is None:
+        raise EngineError('cluster="ray" needs Ray: pip install ray')
+    from ._ray import RayWorkers
+
+    return RayWorkers(engine, placement)

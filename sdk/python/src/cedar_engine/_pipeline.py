@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 from . import _requests
 from ._advice import refuses_dataloader_arguments
 from ._document import PYTHON_SETTINGS, VERSION, Document, read, write
+from ._placement import Placement
 from ._step import CallKind, PathLike, Step, StepLike, any_order, as_step, new_step, plain
 from ._stream_methods import StreamMethods
 
@@ -124,10 +125,15 @@ class Pipeline(StreamMethods):
         format: Literal["text", "json", "graphviz"] = "text",
         workers: int | None = None,
         optimize: str | Sequence[str] | None = None,
+        remote: str | Sequence[str] | None = None,
+        server: str | None = None,
     ) -> str:
-        """Returns the plan that the engine picks. ``analyze`` runs it and adds measured costs."""
+        """Returns the plan that the engine picks. ``analyze`` runs it and adds measured costs.
+
+        The other arguments are as in ``loader``.
+        """
         options = _requests.options(workers=workers, optimize=optimize)
-        with _requests.opened(self._document(), options) as engine:
+        with _requests.opened(self._document(), options, Placement(server, remote)) as engine:
             return _requests.explain(engine, analyze, format)
 
     def preview(
@@ -137,9 +143,10 @@ class Pipeline(StreamMethods):
         epoch: int = 0,
         count: int = 4,
         out: PathLike | None = None,
+        server: str | None = None,
     ) -> str:
         """Describes samples after each step. ``out`` names a PNG file for a contact sheet too."""
-        with _requests.opened(self._document(), {}) as engine:
+        with _requests.opened(self._document(), {}, Placement(server)) as engine:
             return _requests.preview(engine, key, epoch, count, out)
 
     @refuses_dataloader_arguments
@@ -158,6 +165,12 @@ class Pipeline(StreamMethods):
         pin_memory: bool = False,
         locked: bool = False,
         offline: bool = False,
+        server: str | None = None,
+        remote: str | Sequence[str] | None = None,
+        remote_only: bool = False,
+        cluster: Literal["ray"] | None = None,
+        max_workers: int | None = None,
+        worker_options: Mapping[str, Any] | None = None,
     ) -> Loader:
         """Starts an engine for this pipeline, and returns the loader of its batches.
 
@@ -174,6 +187,12 @@ class Pipeline(StreamMethods):
             pin_memory: Gives torch tensors in page-locked memory, at the cost of a copy.
             locked: Refuses a plugin from a registry that no lock file or digest pins.
             offline: Refuses to contact a registry's server.
+            server: Runs on the ``cedar-engine serve`` at this address, with ``$CEDAR_TOKEN``.
+            remote: The addresses of ``cedar-engine worker`` processes to share the work with.
+            remote_only: Keeps this machine's cores free for as long as any worker is usable.
+            cluster: "ray" starts and releases workers on Ray, as the trainer's demand changes.
+            max_workers: The most workers that this loader holds on the cluster. The default is 8.
+            worker_options: Ray's options for each worker's actor, such as ``{"num_cpus": 4}``.
         """
         from ._loader import Loader  # NumPy is slow to import, and a builder does without.
 
@@ -185,8 +204,9 @@ class Pipeline(StreamMethods):
             epochs=epochs,
             plan=plan,
         )
+        placement = Placement(server, remote, remote_only, cluster, max_workers, worker_options)
         document = self._document(locked=locked, offline=offline)
-        return Loader(document, options, format, rank, world_size, pin_memory)
+        return Loader(document, options, format, rank, world_size, pin_memory, placement)
 
     def __repr__(self) -> str:
         return f"<Pipeline {' | '.join(repr(step) for step in (self._source, *self._steps))}>"

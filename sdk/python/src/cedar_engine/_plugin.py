@@ -22,9 +22,10 @@ _GENERIC = ("", "plugin", "main", "__main__", "bin", "build")
 class Plugin:
     """A Wasm module or a subprocess. Each of its operators is an attribute that makes a step."""
 
-    def __init__(self, name: str, settings: dict[str, Any]) -> None:
+    def __init__(self, name: str, settings: dict[str, Any], server: str | None = None) -> None:
         self._name = name
         self._settings = settings
+        self._server = server
         self._directory = os.getcwd()
         self._found: dict[str, dict[str, Any]] | None = None
 
@@ -53,7 +54,7 @@ class Plugin:
             prefix = self._name + "."
             self._found = {
                 _python_name(spec["name"].removeprefix(prefix)): spec
-                for spec in _requests.describe(Document(text, self._directory))
+                for spec in _requests.describe(Document(text, self._directory), self._server)
                 if spec["name"].startswith(prefix)
             }
         return self._found
@@ -83,6 +84,7 @@ def plugin(
     *,
     command: Sequence[PathLike] | None = None,
     name: str | None = None,
+    server: str | None = None,
     **settings: Any,
 ) -> Plugin:
     """Names a Wasm module by its ``path``, or a subprocess plugin by its ``command``.
@@ -90,6 +92,9 @@ def plugin(
     ``path`` may be a reference to a registry, such as ``"oci://HOST/acme/aug:^1.2"``. Then ``lock``
     names a lock file, which pins it from its first use. ``locked=True`` refuses what that file
     lacks, and ``offline=True`` refuses to contact a server.
+
+    ``server`` has a shared server list the operators, for a plugin that only it can load, such as
+    ``"installed://NAME"``.
 
     ``name`` prefixes the ids of its steps, and so takes part in their random numbers. It defaults
     to the file's name, or to its folder's for ``plugin.wasm``. Other keywords, such as limits and
@@ -99,9 +104,11 @@ def plugin(
         raise TypeError("ce.plugin() takes either the path of a Wasm module or command=[...]")
     if isinstance(command, str):
         raise TypeError('command is a list of words, such as ["python", "aug.py"]')
+    if server is None and str(path).startswith("installed://"):
+        raise TypeError(f"only a server knows the operators of {path}: pass server= here too")
     entry = {"command": command} if path is None else {"path": path}
     entry = plain(entry | settings, "a setting of ce.plugin()")
-    return Plugin(name or _default_name(entry.get("command") or [entry["path"]]), entry)
+    return Plugin(name or _default_name(entry.get("command") or [entry["path"]]), entry, server)
 
 
 def _default_name(words: list[str]) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 from ._document import Document
 from ._engine import Engine
+from ._placement import Placement
 from ._step import PathLike
 from .errors import PipelineError
 
@@ -70,16 +71,17 @@ def _quote_line(message: str, path: str, text: str) -> str:
 
 
 @contextlib.contextmanager
-def opened(document: Document, chosen: Mapping[str, Any]) -> Iterator[Engine]:
+def opened(document: Document, chosen: Mapping[str, Any], placement: Placement) -> Iterator[Engine]:
     """Opens a pipeline in an engine of its own, for the length of a block."""
-    with contextlib.closing(Engine()) as engine:
-        submit(engine, "open", document, options={"rank": 0, "world_size": 1, **chosen})
+    with contextlib.closing(Engine(placement.server)) as engine:
+        alone = {"rank": 0, "world_size": 1, **chosen}
+        submit(engine, "open", document, options=alone, **placement.fixed_workers())
         yield engine
 
 
-def describe(document: Document) -> list[dict[str, Any]]:
+def describe(document: Document, server: str | None = None) -> list[dict[str, Any]]:
     """Returns the Specs of all that a document can name."""
-    with contextlib.closing(Engine()) as engine:
+    with contextlib.closing(Engine(server)) as engine:
         return list(submit(engine, "describe", document))
 
 

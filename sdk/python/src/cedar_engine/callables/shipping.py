@@ -27,7 +27,8 @@ from . import mapped
 from .hosted import Hosted
 from .identity import Identity
 
-_START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
+# The process's own path stays behind the trainer's, whose folders a remote worker may lack.
+_START = f"import sys; sys.path[:0] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
 
 
 class _Snapshot(NamedTuple):

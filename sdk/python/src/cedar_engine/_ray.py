@@ -1,0 +1,171 @@
+"""Keeps as many workers on a Ray cluster as an engine asks for.
+
+An actor that Ray cannot place yet is demand that its autoscaler acts on. That adds up over loaders
+and ends with its owner. ``request_resources`` would do neither: it is one lasting hint for the
+whole cluster, which each caller overwrites.
+"""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import secrets
+import threading
+import time
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeLabelSchedulingStrategy, NotIn
+
+from ._connection import log
+from ._engine import Engine
+from ._placement import Placement
+from ._ray_actor import CedarWorker
+from .errors import EngineError, PipelineError
+
+_TICK_SECONDS = 0.25
+# A worker takes seconds to start and has a warm cache, so a dip in demand does not release it.
+_HOLD_SECONDS = 3.0
+_LONGEST_PAUSE_SECONDS = 300.0
+
+
+@dataclasses.dataclass(eq=False)
+class _Actor:
+    handle: Any
+    answer: Any  # the call that returns its next address
+    address: str | None = None
+
+
+class RayWorkers:
+    """One loader's actors, and the thread that adds and releases them."""
+
+    def __init__(self, engine: Engine, placement: Placement) -> None:
+        _connect()
+        keys, token = engine.call("make_keys"), secrets.token_urlsafe(32)
+        self.remote = {
+            "token": token,
+            "ca": keys["certificate"],
+            "server_name": keys["server_name"],
+            "only": bool(placement.remote_only),
+        }
+        """How the engine reaches the workers: an argument of its ``open``."""
+        self._secrets = {
+            "CEDAR_WORKER_TOKEN": token,
+            "CEDAR_TLS_CERT": keys["certificate"],
+            "CEDAR_TLS_KEY": keys["key"],
+        }
+        self._engine, self._most = engine, placement.most_workers
+        self._options = {**_default_options(), **(placement.worker_options or {})}
+        try:
+            self._class = ray.remote(CedarWorker).options(**self._options)
+        except (TypeError, ValueError) as error:
+            raise PipelineError(f"worker_options are those of a Ray actor: {error}") from None
+        self._actors: list[_Actor] = []
+        self._listed: list[str] = []
+        self._demand: collections.deque[tuple[float, int]] = collections.deque()
+        self._pause, self._paused_until = 1.0, 0.0
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="cedar-engine-ray", daemon=True)
+
+    def start(self) -> None:
+        """Starts to follow the demand of the engine, whose pipeline must be open."""
+        self._thread.start()
+
+    def close(self) -> None:
+        """Closes the engine, which the thread may be waiting for, and releases all actors."""
+        self._stopping.set()
+        self._engine.close()
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join(10)
+
+    def counts(self) -> dict[str, int]:
+        """Returns how many actors are held, and how many of those have not started yet."""
+        actors = list(self._actors)
+        return {"actors": len(actors), "actors_pending": sum(not a.address for a in actors)}
+
+    def _run(self) -> None:
+        try:
+            # Any other call of Ray after its shutdown would start a new cluster.
+            while not self._stopping.wait(_TICK_SECONDS) and ray.is_initialized():
+                self._step()
+        except Exception as error:
+            if not self._engine.closed:
+                log.warning("giving up the workers on Ray, so all work is local: %s", error)
+        finally:
+            self._kill(self._actors)
+            self._actors = []
+
+    def _step(self) -> None:
+        self._collect_addresses()
+        target = self._target(self._engine.call("stats")["stats"]["workers_wanted"])
+        while len(self._actors) < target and time.monotonic() >= self._paused_until:
+            cpus, memory = self._options["num_cpus"], self._options.get("memory")
+            handle = self._class.remote(self._secrets, cpus, memory)
+            self._actors.append(_Actor(handle, handle.address_other_than.remote(None)))
+        # Those that have not started go first, then the newest, whose caches hold least.
+        ranked = sorted(self._actors, key=lambda actor: actor.address is None)
+        self._actors, released = ranked[:target], ranked[target:]
+        try:
+            addresses = [actor.address for actor in self._actors if actor.address]
+            if addresses != self._listed:
+                self._engine.call("set_remote", addresses=addresses)
+                self._listed = addresses
+        finally:
+            self._kill(released)
+
+    def _target(self, wanted: int) -> int:
+        now = time.monotonic()
+        self._demand.append((now, min(wanted, self._most)))
+        while self._demand[0][0] < now - _HOLD_SECONDS:
+            self._demand.popleft()
+        return max(count for _, count in self._demand)
+
+    def _collect_addresses(self) -> None:
+        waiting = {actor.answer: actor for actor in self._actors}
+        if not waiting:
+            return
+        for answer in ray.wait(list(waiting), num_returns=len(waiting), timeout=0)[0]:
+            actor = waiting[answer]
+            try:
+                actor.address, self._pause = ray.get(answer), 1.0
+                actor.answer = actor.handle.address_other_than.remote(actor.address)
+            except ray.exceptions.RayError as error:
+                self._replace(actor, error)
+
+    def _replace(self, actor: _Actor, error: Exception) -> None:
+        """Drops an actor that Ray will not restart. The pause grows while new ones fail too."""
+        self._actors.remove(actor)
+        self._kill([actor])
+        if time.monotonic() >= self._paused_until:
+            log.warning("lost a worker on Ray; asking for another in %g s: %s", self._pause, error)
+            self._paused_until = time.monotonic() + self._pause
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+
+    @staticmethod
+    def _kill(actors: list[_Actor]) -> None:
+        for actor in actors:
+            if ray.is_initialized():
+                ray.kill(actor.handle)
+
+
+def _connect() -> None:
+    if ray.is_initialized():
+        return
+    try:
+        ray.init(address="auto")
+    except ConnectionError as error:
+        raise EngineError(
+            "found no Ray cluster: call ray.init() before loader(), or set RAY_ADDRESS"
+        ) from error
+
+
+def _default_options() -> dict[str, Any]:
+    # The trainer's own cores are in use already. Naming a strategy also keeps the actors out of the
+    # placement group of a Ray Train job, which has no room for them.
+    elsewhere = {"ray.io/node-id": NotIn(ray.get_runtime_context().get_node_id())}
+    return {
+        "num_cpus": 1,
+        "max_restarts": -1,
+        "max_task_retries": -1,
+        "scheduling_strategy": NodeLabelSchedulingStrategy(hard={}, soft=elsewhere),
+    }
