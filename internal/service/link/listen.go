@@ -4,6 +4,8 @@ package link
 
 import (
 	"context"
+	"crypto/sha256"
+	"crypto/subtle"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -94,4 +96,10 @@ func Token(ctx context.Context) string {
 		return token
 	}
 	return ""
+}
+
+// HasToken reports whether the client of a handler's stream sent this token. Its timing tells nothing of the token.
+func HasToken(ctx context.Context, token string) bool {
+	given, wanted := sha256.Sum256([]byte(Token(ctx))), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
 }

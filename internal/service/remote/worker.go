@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -86,10 +84,8 @@ func (w *Worker) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (w *Worker) guard(handle link.Handler) link.Handler {
-	wanted := sha256.Sum256([]byte(w.config.Token))
 	return func(stream link.Stream) error {
-		given := sha256.Sum256([]byte(link.Token(stream.Context())))
-		if w.config.Token != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
+		if w.config.Token != "" && !link.HasToken(stream.Context(), w.config.Token) {
 			return status.Error(codes.Unauthenticated, "the token is missing or wrong; set "+TokenVariable+" to the worker's")
 		}
 		return handle(stream)
