@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
@@ -48,6 +46,8 @@ type ExplainedStep struct {
 	RunsIn    string  `json:"runs_in"`
 	Output    string  `json:"output"`
 	Estimated float64 `json:"estimated_nanos"`
+	// Remote says that remote workers share in the step.
+	Remote bool `json:"remote,omitempty"`
 	// Measured is set on the first step of each kernel, and covers all of that kernel.
 	Measured float64 `json:"measured_nanos,omitempty"`
 
@@ -66,24 +66,46 @@ func (l *Loader) Explain(ctx context.Context, analyze bool) (*Explanation, error
 	if err != nil {
 		return nil, err
 	}
+	e := l.describe(chosen, measured)
+	if l.setup.optimizes("offload") {
+		l.explainOffload(ctx, chosen.Plan, measured, e)
+	}
+	if analyze {
+		err = l.analyze(ctx, chosen.Plan, e)
+	}
+	return e, err
+}
+
+// Running describes the plan in use, or is nil before the first Next. It measures nothing, and never waits.
+// Its estimates are 0 until the steps have been profiled, and it leaves out what remote workers do.
+func (l *Loader) Running() *Explanation {
+	if describe := l.running.Load(); describe != nil {
+		return (*describe)()
+	}
+	return nil
+}
+
+func (l *Loader) describe(chosen optimize.Outcome, measured plan.Profile) *Explanation {
 	p, points := chosen.Plan, profile.Points(chosen.Plan, measured)
-	total := max(points[len(points)-1].Total, 1)
 	e := &Explanation{
-		Workers: l.setup.Workers(), MemoryBudget: l.setup.budget.Limit, Samples: l.layout.Samples, CacheAfter: p.CacheAfter,
-		Steps: explainSteps(p, points), Rules: append(chosen.Decisions, l.runtimeDecisions(points)...), Hints: optimize.Hints(p, measured, total),
-		SamplesPerSecond: 1e9 * float64(l.setup.Workers()) / total, Shards: p.Source.Info.Shards,
+		Workers: l.setup.Workers(), MemoryBudget: l.setup.budget.Limit, Samples: l.order.Len(), CacheAfter: p.CacheAfter,
+		Steps: explainSteps(p, points), Rules: slices.Concat(chosen.Decisions, l.runtimeDecisions()), Shards: p.Source.Info.Shards,
+	}
+	if l.streamed() {
+		e.Samples = p.Source.Info.Len
 	}
 	for _, s := range l.steps() {
 		if s.ID != "batch" || p.Batch.Size > 0 {
 			e.Written = append(e.Written, s.ID)
 		}
 	}
-	slowest := slices.MaxFunc(e.Steps, func(a, b ExplainedStep) int { return int(a.Estimated - b.Estimated) })
-	e.Bottleneck, e.BottleneckShare = slowest.ID, slowest.Estimated/total
-	if analyze {
-		err = l.analyze(ctx, p, e)
+	if measured != nil {
+		total := max(points[len(points)-1].Total, 1)
+		slowest := slices.MaxFunc(e.Steps, func(a, b ExplainedStep) int { return int(a.Estimated - b.Estimated) })
+		e.Bottleneck, e.BottleneckShare = slowest.ID, slowest.Estimated/total
+		e.SamplesPerSecond, e.Hints = 1e9*float64(l.setup.Workers())/total, optimize.Hints(p, measured, total)
 	}
-	return e, err
+	return e
 }
 
 // measuredPlan is the physical plan with costs known, as a run has it after its first samples.
@@ -155,7 +177,7 @@ func explainSteps(p *plan.Plan, points []profile.Point) []ExplainedStep {
 }
 
 // runtimeDecisions covers the optimizations that are settings of the executor, and not rewrites.
-func (l *Loader) runtimeDecisions(points []profile.Point) []plan.Decision {
+func (l *Loader) runtimeDecisions() []plan.Decision {
 	var decisions []plan.Decision
 	for _, name := range optimizations {
 		d := plan.Decision{Rule: name}
@@ -164,10 +186,6 @@ func (l *Loader) runtimeDecisions(points []profile.Point) []plan.Decision {
 			d.Reason = "turned off"
 		case name == "prefetch":
 			d.Applied, d.Reason = true, "one batch ahead, and more when the trainer would wait while workers idle"
-		case name == "offload":
-			bytes := points[len(points)-1].Bytes
-			d.Reason = fmt.Sprintf("no remote workers; a finished sample of %s would take %s to cross a 10 Gbit/s link",
-				humanize.Bytes(uint64(bytes)), micros(bytes*profile.Network.PerByte))
 		default:
 			continue
 		}

@@ -68,12 +68,18 @@ func (e *Explanation) table(b *strings.Builder) {
 	row("stage", "step", "runs in", "output", " estimated", "  measured")
 	for i, s := range e.Steps {
 		name := s.ID
+		if s.Remote && (i == 0 || !e.Steps[i-1].Remote) {
+			row("", e.cacheIndent(i-1)+"(to remote workers)", "", "", "", "")
+		}
 		if s.Note != "" {
 			name += " (" + s.Note + ")"
 		}
 		row(fmt.Sprint(s.Stage), e.bracket(i)+clip(name, 34), s.RunsIn, clip(s.Output, 17), times(s.Estimated), times(s.Measured))
 		if e.cachesAfter(i) {
 			row("", e.cacheIndent(i)+"(cache)", "", "", "", "")
+		}
+		if s.Remote && (i+1 == len(e.Steps) || !e.Steps[i+1].Remote) {
+			row("", e.cacheIndent(i)+"(from remote workers)", "", "", "", "")
 		}
 	}
 	_ = w.Flush() // As above.

@@ -39,8 +39,9 @@ type Loader struct {
 	end        context.CancelFunc
 	background sync.WaitGroup
 	meters     exec.Meters
-	executor   atomic.Pointer[exec.Executor] // nil until the first Next
-	store      atomic.Pointer[cache.Store]   // nil until a plan needs it
+	executor   atomic.Pointer[exec.Executor]       // nil until the first Next
+	running    atomic.Pointer[func() *Explanation] // likewise
+	store      atomic.Pointer[cache.Store]         // nil until a plan needs it
 
 	mu       sync.Mutex
 	layout   exec.Layout

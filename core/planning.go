@@ -127,6 +127,16 @@ func (l *Loader) program(p *plan.Plan) exec.Program {
 	return program
 }
 
+// adopt makes a plan the running one. Remote workers take part once the costs that decide their share are measured.
+func (l *Loader) adopt(chosen optimize.Outcome, measured plan.Profile) exec.Program {
+	l.running.Store(new(func() *Explanation { return l.describe(chosen, measured) }))
+	program := l.program(chosen.Plan)
+	if measured != nil && l.offloads() {
+		program.Place = l.offloadRule(chosen.Plan, measured).Place
+	}
+	return program
+}
+
 // profileKey also covers where the data lies, since that decides how fast it is read.
 func (l *Loader) profileKey(p *plan.Plan) string {
 	return plan.Hash(exec.ResultsFingerprint(p.Source, p.Steps), p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params))
@@ -144,13 +154,24 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 	l.prepareCache()
 	key := l.profileKey(ordered.Plan)
 	stored := profiles().Load(key)
+	if stored == nil && l.offloads() && l.setup.options.RemoteOnly {
+		// Otherwise local workers would run ahead with many batches while the first samples are measured.
+		// A fault here is left for the run to meet, and to report at its own batch.
+		if _, measured, err := l.measuredPlan(ctx, false); err == nil {
+			stored = measured
+		}
+	}
 	chosen, err := l.physical(ordered, stored)
 	if err != nil {
 		return nil, err
 	}
-	e := exec.New(l.config(), l.program(chosen.Plan), l.position)
+	cfg := l.config()
+	if l.offloads() {
+		cfg.Peers, cfg.RemoteOnly = l.setup.options.Peers, l.setup.options.RemoteOnly
+	}
+	e := exec.New(cfg, l.adopt(chosen, stored), l.position)
 	l.executor.Store(e)
-	wantsCosts := len(l.setup.options.Rules) > 0 || (l.caching != nil && l.saved == nil && l.caching.Unable == "")
+	wantsCosts := l.offloads() || len(l.setup.options.Rules) > 0 || (l.caching != nil && l.saved == nil && l.caching.Unable == "")
 	if stored != nil || !wantsCosts {
 		return e, nil
 	}
@@ -163,7 +184,7 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 			l.setup.options.Log.Warn("keeping the first plan, since the measured one cannot take over a running loader", "error", err)
 			better = chosen
 		}
-		e.Swap(l.program(better.Plan))
+		e.Swap(l.adopt(better, measured))
 		l.pool.Trim() // Unfused steps need buffers that fused ones do not.
 	})
 	if err == nil {

@@ -70,6 +70,7 @@ func (l *Loader) Stats() Stats {
 func newStats(r exec.Reading, tuning exec.Tuning) Stats {
 	stats := Stats{
 		Samples: r.Samples, Batches: r.Batches, Skipped: r.Skipped, Retries: r.Retries, WaitSeconds: r.Waited.Seconds(),
+		RemoteSamples: r.Remote, RemoteWorkers: tuning.Remote, WorkersWanted: tuning.Wanted,
 		ActiveWorkers: tuning.Active, InFlight: tuning.Tasks, Prefetch: tuning.Window, Steps: []StepStats{},
 	}
 	var total, largest float64
@@ -100,6 +101,9 @@ func (s Stats) String() string {
 	b.WriteString("\n")
 	for _, step := range s.Steps {
 		fmt.Fprintf(&b, "  %7.2f s  %s (%s a sample)\n", step.WaitSeconds, step.Name, micros(1e9*step.Seconds/float64(step.Samples)))
+	}
+	if s.RemoteSamples > 0 || s.WorkersWanted > 0 {
+		fmt.Fprintf(&b, "Remote: %s samples, %d workers in use, %d wanted.\n", humanize.Comma(s.RemoteSamples), s.RemoteWorkers, s.WorkersWanted)
 	}
 	if s.Cache.Hits+s.Cache.Misses > 0 {
 		fmt.Fprintf(&b, "Cache: %d hits, %d misses, %s in memory.\n", s.Cache.Hits, s.Cache.Misses, humanize.IBytes(uint64(s.Cache.MemoryBytes)))

@@ -41,6 +41,8 @@ type world struct {
 	version int
 	// before runs ahead of each step on each sample, and of each read. Its error fails the sample.
 	before func(step, key string) error
+	// alter changes the source and the operators that a loader gets.
+	alter func(*op.Provider)
 }
 
 func (w *world) visit(step, key string) error {
@@ -102,6 +104,40 @@ func (d numbers) Version(_ context.Context, i int64) (string, error) {
 	return fmt.Sprint(i, d.width, d.version), nil
 }
 func (numbers) Close() error { return nil }
+
+// numberShards streams the same samples, dealt to shards in turn.
+type numberShards struct {
+	numbers
+	shards int
+}
+
+func (d numberShards) Info() op.DatasetInfo {
+	info := d.numbers.Info()
+	info.Shards, info.Metadata = d.shards, nil
+	return info
+}
+
+func (d numberShards) OpenShard(ctx context.Context, shard int, offset int64) (op.ShardReader, error) {
+	return &numberReader{d, ctx, max(int64(shard), offset)}, nil
+}
+
+type numberReader struct {
+	numberShards
+	ctx  context.Context
+	next int64
+}
+
+func (r *numberReader) Next(c *op.Chunk, want func(string) bool) (int64, error) {
+	segment := op.Chunk{Memory: c.Memory}
+	for ; len(segment.Items) < 5 && r.next < int64(r.n); r.next += int64(r.shards) {
+		segment.Items = append(segment.Items, op.Item{Index: r.next})
+	}
+	err := r.Read(r.ctx, &segment, want)
+	if c.Items = append(c.Items, segment.Items...); err == nil && r.next >= int64(r.n) {
+		err = io.EOF
+	}
+	return r.next, err
+}
 
 // chain fuses by running its steps in turn.
 type chain struct{}
@@ -198,10 +234,14 @@ func (w *world) provider() op.Provider {
 		Sources: []op.Source{{
 			Spec: op.Spec{
 				Name: "numbers", Kind: op.Reader, Writes: []op.Port{{Field: "id"}, {Field: "x", Type: vector}},
-				Params: []op.Param{{Name: "n", Type: op.Int, Required: true}, {Name: "width", Type: op.Int, Default: 4}},
+				Params: []op.Param{{Name: "n", Type: op.Int, Required: true}, {Name: "width", Type: op.Int, Default: 4}, {Name: "shards", Type: op.Int, Default: 0}},
 			},
 			Open: func(_ context.Context, p op.Params, _ op.Env) (op.Dataset, error) {
-				return numbers{w, p.Int("n"), p.Int("width")}, nil
+				d := numbers{w, p.Int("n"), p.Int("width")}
+				if p.Int("shards") > 0 {
+					return numberShards{d, p.Int("shards")}, nil
+				}
+				return d, nil
 			},
 		}},
 		Operators: []op.Operator{
@@ -262,21 +302,30 @@ type tester interface {
 	Fatal(...any)
 }
 
-func (w *world) try(t tester, text string, o core.Options) (*core.Loader, error) {
+func (w *world) prepare(t tester, text string, o core.Options) (*core.Setup, *op.Catalog, error) {
 	doc, err := pipeline.Parse([]byte(text), "p.yaml")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
+	provider := w.provider()
+	if w.alter != nil {
+		w.alter(&provider)
+	}
+	var catalog op.Catalog
+	check(t, errors.Join(catalog.Add("", plan.Provider()), catalog.Add("", provider)))
 	setup, err := core.Prepare(doc, o)
+	return setup, &catalog, err
+}
+
+func (w *world) try(t tester, text string, o core.Options) (*core.Loader, error) {
+	setup, catalog, err := w.prepare(t, text, o)
 	if err != nil {
 		return nil, err
 	}
-	var catalog op.Catalog
-	check(t, errors.Join(catalog.Add("", plan.Provider()), catalog.Add("", w.provider())))
-	l, err := setup.Open(context.Background(), &catalog)
+	l, err := setup.Open(context.Background(), catalog)
 	if err == nil {
 		t.Cleanup(func() { check(t, l.Close()) })
 	}

@@ -60,3 +60,12 @@ func (p *Plan) Stages() (front, serial, back []*Node) {
 	}
 	return p.Steps[:first], p.Steps[first:last], p.Steps[last:]
 }
+
+// Movable is the range of Steps that other machines may share in: the first stage that workers run.
+func (p *Plan) Movable() (first, end int) {
+	front, _, back := p.Stages()
+	if len(front) > 0 || (!p.OneToOne() && p.Source.Info.Shards == 0) {
+		return 0, len(front)
+	}
+	return len(p.Steps) - len(back), len(p.Steps)
+}

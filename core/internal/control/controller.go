@@ -1,5 +1,6 @@
-// Package control tunes a running pipeline: how much work a task holds, how many run at once, and how
-// far ahead they get. Nothing that it decides changes a byte.
+// Package control tunes a running pipeline: how much work a task holds, how many run at once, how
+// far ahead they get, and how many remote workers are needed.
+// Nothing that it decides changes a byte.
 package control
 
 import (
@@ -40,6 +41,7 @@ type Controller struct {
 	active       int
 	window       int
 	readers      int
+	remote       int // samples that remote workers hold when all are busy
 	starved      bool
 	waiting      bool
 	calm, behind int // deliveries in a row without a wait, and with one
@@ -155,9 +157,20 @@ func (c *Controller) Tasks() int { return c.active + c.readers }
 // TaskBytes is the memory that the next task is expected to need.
 func (c *Controller) TaskBytes() int64 { return int64(c.bytes) * int64(c.chunk) }
 
+// Cost is the CPU time of one sample on a local worker, in nanoseconds, or 0 before the first.
+func (c *Controller) Cost() float64 { return c.compute + min(c.read, float64(slowRead)) }
+
+// SetRemote records how many samples remote workers hold when all are busy.
+func (c *Controller) SetRemote(samples int) { c.remote = samples }
+
 // Window is how many batches are kept ready or in the making.
 func (c *Controller) Window() int {
-	return max(c.window, (2*c.Tasks()*c.chunk+c.batchSize-1)/c.batchSize)
+	samples := 2 * c.Tasks() * c.chunk
+	if c.remote > 0 {
+		// The oldest batch may be all done but for one call.
+		samples += 2*c.remote + c.batchSize
+	}
+	return max(c.window, (samples+c.batchSize-1)/c.batchSize)
 }
 
 // MaxWindow is how far the others may run ahead of one slow sample.

@@ -1,78 +1,100 @@
 package exec
 
-import "runtime"
+import (
+	"runtime"
 
-// hasTasks reports whether any work waits for a worker.
-func (r *run) hasTasks() bool { return len(r.open)+len(r.queued) > 0 }
+	"github.com/cedar-engine/cedar-engine/core/internal/memory"
+)
 
-func (r *run) idle() bool { return !r.hasTasks() && r.mayStart(r.running+1) }
+// idle reports whether a worker lacks work, and could start on some.
+func (r *run) idle() bool {
+	if r.sparesCores() {
+		return r.pick(&r.cached, true) == nil && r.fleet.flying < r.fleet.capacity
+	}
+	return r.pickLocal(true) == nil && r.mayStart(r.running+1)
+}
 
-// mayStart reports whether that many tasks may be in flight.
+// mayStart reports whether that many local tasks may be in flight.
 func (r *run) mayStart(tasks int) bool {
 	bytes := r.controller.TaskBytes()
 	return tasks <= 1 || (tasks <= r.controller.Tasks() && int64(tasks)*bytes <= r.Budget.Limit/2 && r.Budget.Fits(0))
 }
 
-// dispatch starts a worker for each task that there is and that may run.
+// dispatch starts each task that there is and that may run. All take what they have cached before any borrows.
 func (r *run) dispatch() {
-	for r.hasTasks() && r.mayStart(r.running+1) {
+	if r.dispatchLocal(false); r.fleet != nil && !r.stopped {
+		r.fleet.dispatch(false)
+		r.dispatchLocal(true)
+		r.fleet.dispatch(true)
+	}
+}
+
+func (r *run) dispatchLocal(borrow bool) {
+	for r.mayStart(r.running + 1) {
+		q := r.pickLocal(borrow)
+		if q == nil {
+			return
+		}
 		w := r.hire()
-		r.take(w)
+		q.take(w, r.chunk())
 		r.running++
 		r.goroutines.Go(func() { r.work(w) })
 	}
 }
 
-// take gives w its next task: rows of the oldest batches, or else a parcel.
-func (r *run) take(w *worker) {
-	w.inputs, w.parcel = w.inputs[:0], nil
-	if len(r.open) == 0 {
-		w.parcel, r.queued = r.queued[0], r.queued[1:]
-		w.inputs = append(w.inputs, w.parcel.inputs...)
-		return
+// chunk is the number of samples in a local worker's next task.
+func (r *run) chunk() int {
+	if !r.Prefetch && r.Layout.Lanes == 0 {
+		return min(r.controller.Chunk(), (r.Layout.Size+r.Workers-1)/r.Workers)
 	}
-	chunk := r.controller.Chunk()
-	if !r.Prefetch {
-		chunk = min(chunk, (r.Layout.Size+r.Workers-1)/r.Workers)
-	}
-	for len(w.inputs) < chunk && len(r.open) > 0 {
-		j := r.open[0]
-		n := min(chunk-len(w.inputs), len(j.inputs)-j.taken)
-		w.inputs = append(w.inputs, j.inputs[j.taken:j.taken+n]...)
-		if j.taken += n; j.taken == len(j.inputs) {
-			r.open = r.open[1:]
-		}
-	}
+	return r.controller.Chunk()
 }
 
 func (r *run) work(w *worker) {
 	for more := true; more; {
 		w.perform(r.ctx)
-		handed := w.parcel != nil
-		for _, j := range r.record(w) {
-			w.finish(r.ctx, j)
-			r.publish(j)
-			handed = true
-		}
-		if handed {
-			// With every core busy, whoever waits for the result would otherwise wait for a time slice.
-			runtime.Gosched()
-		}
+		r.complete(w, true)
 		more = r.carryOn(w)
 	}
 }
 
+// complete hands on the results of w's task, and finishes the jobs whose last rows it held.
+func (r *run) complete(w *worker, local bool) {
+	jobs := r.record(w, local)
+	for _, j := range jobs {
+		w.finish(r.ctx, j)
+		r.publish(j)
+	}
+	if len(jobs) > 0 || w.parcel != nil {
+		// With every core busy, whoever waits for the result would otherwise wait for a time slice.
+		runtime.Gosched()
+	}
+}
+
 // record notes w's finished task, and returns the jobs whose last rows it held.
-func (r *run) record(w *worker) (complete []*job) {
+func (r *run) record(w *worker, local bool) (complete []*job) {
+	var kept *memory.Arena
+	if w.parcel != nil {
+		kept = w.arena.Move()
+	}
 	w.spent.PeakBytes = w.arena.Reset()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if w.inputs[0].given == nil || w.parcel != nil || r.program.Load().headless {
-		r.controller.Finished(w.spent)
+	if local && r.movable(w.inputs, w.parcel) {
+		if r.controller.Finished(w.spent); r.fleet != nil {
+			r.fleet.remember(w.inputs, localHolder)
+		}
 	}
-	if w.parcel != nil {
-		w.parcel.finish()
-		signal(r.wake)
+	if p := w.parcel; p != nil {
+		if p.results == nil {
+			p.results = w.results
+		} else {
+			p.results = append(p.results, w.results...)
+		}
+		p.arenas, w.results = append(p.arenas, kept), nil
+		if p.deduct(len(w.inputs)); p.done {
+			signal(r.wake)
+		}
 		return nil
 	}
 	for _, in := range w.inputs {
@@ -85,6 +107,12 @@ func (r *run) record(w *worker) (complete []*job) {
 		signal(r.wake)
 	}
 	return complete
+}
+
+// movable reports whether inputs are for the first stage that workers run, which the controller tunes
+// and remote workers share in.
+func (r *run) movable(inputs []input, p *parcel) bool {
+	return inputs[0].given == nil || p != nil || r.program.Load().headless
 }
 
 func (r *run) publish(j *job) {
@@ -104,19 +132,24 @@ func (r *run) publish(j *job) {
 func (r *run) carryOn(w *worker) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.hasTasks() && r.mayStart(r.running) {
-		r.take(w)
-		r.dispatch()
+	if q := r.pickLocal(true); q != nil && r.mayStart(r.running) {
+		q.take(w, r.chunk())
+		r.dispatchLocal(true)
 		if r.idle() {
 			signal(r.wake)
 		}
 		return true
 	}
 	r.running--
-	r.spare = append(r.spare, w)
+	r.release(w)
+	r.noteRest()
+	return false
+}
+
+// noteRest is called when a worker has found no next task.
+func (r *run) noteRest() {
 	if r.running == 0 && !r.waiting && r.batches > 0 && r.jobs[len(r.jobs)-1].finished {
 		r.controller.Starved()
 	}
 	signal(r.wake)
-	return false
 }

@@ -1,8 +1,8 @@
 // Package exec runs a physical plan.
 //
 // A feeder goroutine plans batches ahead as jobs. Workers take chunks of their rows, apply a stage to
-// them and write the results into the batches. The consumer takes finished jobs in order. Which worker
-// does what, and when, never shows in a batch.
+// them and write the results into the batches. The consumer takes finished jobs in order. Remote workers
+// take chunks too, and run part of the stage. Which worker does what, and when, never shows in a batch.
 package exec
 
 import (
@@ -43,8 +43,11 @@ type Config struct {
 	Pool      *memory.Pool
 	Allocator collate.Allocator
 	CPU       CPU
-	Meters    *Meters
-	Log       *slog.Logger
+	// Peers may be nil. With RemoteOnly, local workers leave to them all that they can do.
+	Peers      Peers
+	RemoteOnly bool
+	Meters     *Meters
+	Log        *slog.Logger
 }
 
 // Program is a physical plan with what it reads from.
@@ -55,7 +58,12 @@ type Program struct {
 	Cache *cache.View
 	// Instrument, if set, wraps the kernels that follow the source.
 	Instrument func(plan.Unit) op.Kernel
+	// Place, if set, lets remote workers take part. No program may follow one that has it.
+	Place Placer
 }
+
+// Placer decides what a remote worker, which is one of that many, runs. It runs nothing unless the decision is Applied.
+type Placer func(w control.Worker, workers int) (control.Cut, plan.Decision)
 
 // Position is where the next batch comes from.
 type Position struct {
@@ -99,7 +107,8 @@ type Executor struct {
 	controller *control.Controller
 	workers    []*worker
 	spare      []*worker
-	batchBytes int64 // of the last batch, or 0 before the first
+	crew       *fleet // nil without Peers
+	batchBytes int64  // of the last batch, or 0 before the first
 }
 
 // New makes an executor at a position. No work starts before the first Next.
@@ -108,13 +117,21 @@ func New(cfg Config, p Program, at Position) *Executor {
 	e.life, e.end = context.WithCancel(context.Background())
 	e.Swap(p)
 	e.controller = control.New(cfg.Workers, cfg.Layout.Size, e.program.Load().crossing)
-	e.goroutines.Go(e.watch)
+	if e.goroutines.Go(e.watch); cfg.Peers != nil {
+		e.crew = newFleet(e)
+		changed := e.crew.follow()
+		e.goroutines.Go(func() { e.crew.supervise(changed) })
+	}
 	return e
 }
 
 // Swap replaces the program from the next task on. The new plan must give the same bytes, and cut its
 // stages at the same steps.
-func (e *Executor) Swap(p Program) { e.program.Store(compile(p, e.Meters)) }
+func (e *Executor) Swap(p Program) {
+	if e.program.Store(compile(p, e.Meters)); e.crew != nil {
+		signal(e.crew.wake)
+	}
+}
 
 // Position is where the next batch comes from.
 func (e *Executor) Position() Position { return e.position }
@@ -231,11 +248,17 @@ func (e *Executor) Close() (ended bool) {
 // Tuning is the controller's present choice.
 type Tuning struct {
 	Active, Tasks, Window int
+	// Remote workers take tasks now, and Wanted is the fewest that would keep the trainer fed.
+	Remote, Wanted int
 }
 
 // Tuning returns the controller's present choice. Any goroutine may call it.
 func (e *Executor) Tuning() Tuning {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return Tuning{e.controller.Active(), e.controller.Tasks(), e.controller.Window()}
+	t := Tuning{Active: e.controller.Active(), Tasks: e.controller.Tasks(), Window: e.controller.Window()}
+	if e.crew != nil {
+		t.Remote, t.Wanted = len(e.crew.able), e.crew.demand.Wanted()
+	}
+	return t
 }

@@ -110,6 +110,7 @@ func (f *laneFeeder) gather(j *job, counted bool) error {
 	share := f.Layout.Size / len(f.lanes)
 	j.inputs = make([]input, 0, f.Layout.Size)
 	for _, l := range f.lanes {
+		j.used -= l.Read
 		for full := len(j.inputs) + share; len(j.inputs) < full; {
 			more, err := l.advance(j)
 			if err != nil {
@@ -122,6 +123,7 @@ func (f *laneFeeder) gather(j *job, counted bool) error {
 				break
 			}
 		}
+		j.used += l.Read
 	}
 	f.step++
 	return nil

@@ -17,12 +17,14 @@ type job struct {
 	errors  []*SampleError // by row
 	builder *collate.Builder
 	buffers *collate.Buffers
+	// used is how many samples of the stage that remote workers share in went into the job.
+	used int64
 	// borrowed are the parcels whose memory the inputs lie in.
 	borrowed []*parcel
 
 	// Under the Executor's mutex.
-	taken, left int
-	finished    bool
+	left     int
+	finished bool
 
 	// The outcome. A job whose samples were all skipped may have neither a batch nor an error.
 	failures []*SampleError
@@ -36,8 +38,8 @@ type input struct {
 	given *record.Sample
 	fault error // of a given sample that a streamed source failed
 	job   *job  // nil in a parcel
-	row   int
-	held  bool // in the cache of whoever has computed it
+	row   int   // in the job or the parcel
+	held  bool  // in the cache of whoever has computed it
 }
 
 func (r *run) newJob(epoch, index int64) *job {

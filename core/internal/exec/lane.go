@@ -176,8 +176,14 @@ func (l *lane) takeResult(j *job) error {
 
 // orderAhead queues parcels: enough for all workers, and more while a slow one leaves some idle.
 func (l *lane) orderAhead() {
+	const maxParcel = 4096
 	chunk, tasks := l.controller.Chunk(), l.controller.Tasks()
 	usual := 2 * tasks
+	if l.fleet != nil && len(l.fleet.able) > 0 {
+		// A parcel is shared out, and should hold a task for each worker.
+		size := max(chunk, min(l.fleet.round, maxParcel))
+		chunk, usual = size, 2+(usual*chunk+2*l.fleet.ahead)/size/len(l.lanes)
+	}
 	if l.Prefetch {
 		usual = max(usual, l.Layout.Size/len(l.lanes)/chunk)
 	}
@@ -195,8 +201,11 @@ func (l *lane) orderAhead() {
 		if l.parcels = append(l.parcels, p); p.done {
 			return
 		}
-		l.queued = append(l.queued, p)
-		l.dispatch()
+		for i := range p.inputs {
+			p.inputs[i].row = i
+		}
+		p.left = len(p.inputs)
+		l.enqueue(p.inputs, p, true)
 	}
 }
 

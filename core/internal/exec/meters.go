@@ -8,7 +8,7 @@ import (
 
 // Meters count what executors do. The zero value is ready, and safe for concurrent use.
 type Meters struct {
-	samples, batches, skipped, retries, waited atomic.Int64
+	samples, batches, skipped, retries, remote, waited atomic.Int64
 
 	mu    sync.Mutex
 	units []*meter
@@ -49,9 +49,9 @@ func (m *Meters) Delivered() (samples, batches, skipped int64) {
 
 // Reading is the state of Meters at one moment.
 type Reading struct {
-	Samples, Batches, Skipped, Retries int64
-	Waited                             time.Duration
-	Units                              []UnitReading
+	Samples, Batches, Skipped, Retries, Remote int64
+	Waited                                     time.Duration
+	Units                                      []UnitReading
 }
 
 // UnitReading is the work of the source, a step, or several fused steps.
@@ -65,7 +65,7 @@ type UnitReading struct {
 func (m *Meters) Read() Reading {
 	r := Reading{
 		Samples: m.samples.Load(), Batches: m.batches.Load(), Skipped: m.skipped.Load(), Retries: m.retries.Load(),
-		Waited: time.Duration(m.waited.Load()),
+		Remote: m.remote.Load(), Waited: time.Duration(m.waited.Load()),
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -1,23 +1,25 @@
 package exec
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-// parcel is a task of a lane's first stage, and then its results.
+// parcel is some samples for a lane's first stage, and then its results.
 type parcel struct {
 	first  int64 // of the lane's samples
 	inputs []input
 	window *window // holds the inputs, if the source is streamed
 	// Under the Executor's mutex.
+	left            int // inputs that are not yet computed
 	done, abandoned bool
 	seen            bool // the lane has seen that it is done
 
 	results []result
-	arena   *memory.Arena
+	arenas  []*memory.Arena
 	users   atomic.Int32 // the lane, and the jobs that its samples went to
 }
 
@@ -31,16 +33,23 @@ func (p *parcel) release() {
 	if p.users.Add(-1) > 0 {
 		return
 	}
-	if p.arena != nil {
-		p.arena.Reset()
+	for _, a := range p.arenas {
+		a.Reset()
 	}
 	if p.window != nil {
 		p.window.release()
 	}
 }
 
-// finish notes that no worker will touch the parcel again.
-func (p *parcel) finish() {
+// deduct counts inputs as computed. After the last, no worker touches the parcel again.
+func (p *parcel) deduct(inputs int) {
+	if p.left -= inputs; p.left > 0 {
+		return
+	}
+	byOrigin := func(a, b result) int { return a.origin - b.origin }
+	if !slices.IsSortedFunc(p.results, byOrigin) {
+		slices.SortStableFunc(p.results, byOrigin)
+	}
 	if p.done = true; p.abandoned {
 		p.release()
 	}

@@ -28,6 +28,8 @@ type program struct {
 	serial      []*plan.Node
 	back, batch stage
 
+	place    Placer
+	readable bool // a remote worker could prove that it sees the same data
 	crossing bool // some step runs in another process
 	headless bool // streamed samples go to their lanes as they are read, so workers run only back
 }
@@ -47,6 +49,7 @@ type unit struct {
 
 func compile(p Program, meters *Meters) *program {
 	out := &program{plan: p.Plan, dataset: p.Dataset, info: p.Dataset.Info(), cache: p.Cache, reading: meters.of(op.SourceStep)}
+	out.place, out.readable = p.Place, p.Place != nil && sourceIdentity(p.Plan.Source, p.Dataset) != ""
 	b := stageBuilder{p.Plan, meters, p.Instrument}
 	head, serial, back := p.Plan.Stages()
 	direct := p.Plan.OneToOne() && out.info.Shards == 0

@@ -15,18 +15,25 @@ type run struct {
 	// wake tells the feeder, and ready the consumer, to look again.
 	wake, ready chan struct{}
 
-	jobs    []*job    // not yet delivered, in order
-	batches int       // how many of those are batches, and not ends of epochs
-	open    []*job    // with rows that no worker has taken
-	queued  []*parcel // that no worker has taken
-	running int       // workers
-	waiting bool      // the consumer waits
+	// fleet is nil for a run that remote workers take no part in.
+	fleet *fleet
+	queues
+
+	jobs    []*job // not yet delivered, in order
+	batches int    // how many of those are batches, and not ends of epochs
+	running int    // local workers
+	waiting bool   // the consumer waits
 	stopped bool
 }
 
 func (e *Executor) start(at Position) *run {
 	r := &run{Executor: e, wake: make(chan struct{}, 1), ready: make(chan struct{}, 1)}
 	r.ctx, r.cancel = context.WithCancel(e.life)
+	if r.fleet = e.crew; r.fleet != nil {
+		e.mu.Lock()
+		r.fleet.run = r
+		e.mu.Unlock()
+	}
 	if e.Layout.Lanes > 0 {
 		e.goroutines.Go(func() { r.feedLanes(at) })
 	} else {
@@ -93,36 +100,45 @@ func (r *run) submit(j *job) {
 	}
 	j.buffers.Reserve(r.batchBytes)
 	j.builder.SetPatient(r.waiting && r.batches == 2)
-	r.open = append(r.open, j)
-	r.dispatch()
+	movable := r.movable(j.inputs, nil)
+	if movable {
+		j.used = int64(len(j.inputs))
+	}
+	r.enqueue(j.inputs, nil, movable)
 }
 
 // next waits for the oldest job.
 func (r *run) next(ctx context.Context) (*job, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.jobs) == 0 || !r.jobs[0].finished {
-		r.controller.Waiting()
-		r.dispatch()
-		r.waiting = true
-		signal(r.wake)
-		defer func(start time.Time) {
-			r.waiting = false
-			r.Meters.waited.Add(int64(time.Since(start)))
-		}(time.Now())
+	if !r.hasFinished() {
+		if err := r.wait(ctx); err != nil {
+			return nil, err
+		}
 	}
-	for len(r.jobs) == 0 || !r.jobs[0].finished {
+	return r.pop(), nil
+}
+
+func (r *run) hasFinished() bool { return len(r.jobs) > 0 && r.jobs[0].finished }
+
+func (r *run) wait(ctx context.Context) (err error) {
+	start := time.Now()
+	r.controller.Waiting()
+	r.waiting = true
+	r.dispatch()
+	signal(r.wake)
+	for err == nil && !r.hasFinished() {
 		r.mu.Unlock()
 		select {
 		case <-r.ready:
 		case <-ctx.Done():
 		}
 		r.mu.Lock()
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
+		err = ctx.Err()
 	}
-	return r.pop(), nil
+	r.waiting = false
+	r.Meters.waited.Add(int64(time.Since(start)))
+	return err
 }
 
 func (r *run) pop() *job {
@@ -130,7 +146,10 @@ func (r *run) pop() *job {
 	r.jobs[0], r.jobs = nil, r.jobs[1:]
 	if !j.endsEpoch {
 		r.batches--
-		r.controller.Delivered(time.Now())
+		now := time.Now()
+		if r.controller.Delivered(now); r.fleet != nil {
+			r.fleet.delivered(j.used, now)
+		}
 		j.buffers.Deliver()
 		if i := slices.IndexFunc(r.jobs, func(next *job) bool { return next.builder != nil }); i >= 0 {
 			r.jobs[i].builder.SetPatient(false)
@@ -156,17 +175,16 @@ func (r *run) stop() {
 	defer r.mu.Unlock()
 	r.stopped = true
 	r.cancel()
-	for _, j := range r.open {
-		j.left -= len(j.inputs) - j.taken
-		j.finished = j.left == 0
+	for _, q := range []*queue{&r.near, &r.again, &r.open, &r.cached} {
+		q.drop()
+	}
+	if r.fleet != nil {
+		r.fleet.dismiss()
 	}
 	for _, j := range r.jobs {
 		if j.finished {
 			j.discard()
 		}
 	}
-	for _, p := range r.queued {
-		p.finish()
-	}
-	r.jobs, r.batches, r.open, r.queued = nil, 0, nil, nil
+	r.jobs, r.batches = nil, 0
 }

@@ -27,8 +27,8 @@ type worker struct {
 	doing activity
 
 	// The task.
-	inputs []input
-	parcel *parcel
+	lot
+	results []result // for its parcel
 
 	spent control.Task
 
@@ -56,6 +56,18 @@ func (e *Executor) hire() *worker {
 	return w
 }
 
+// release keeps w for a later task. Hundreds may be spare after a slow read, so it drops its pointers to
+// batches and buffers, which would stay alive in no budget.
+func (e *Executor) release(w *worker) {
+	clear(w.inputs[:cap(w.inputs)])
+	for i, it := range w.items[:cap(w.items)] {
+		clear(it.Fields[:cap(it.Fields)])
+		w.items[:cap(w.items)][i] = op.Item{Sample: record.Sample{Fields: it.Fields[:0]}}
+	}
+	w.parcel, w.attempted, w.chunk.Items, w.decoder = nil, nil, nil, record.Decoder{}
+	e.spare = append(e.spare, w)
+}
+
 // Alloc implements op.Memory.
 func (w *worker) Alloc(n int) []byte { return w.arena.Alloc(n) }
 
@@ -79,20 +91,29 @@ func (w *worker) Slot(it *op.Item, field string, dtype record.DType, shape recor
 // perform does the task. If it meets a fault that might pass, it tries each sample alone.
 func (w *worker) perform(ctx context.Context) {
 	w.spent = control.Task{Samples: len(w.inputs)}
-	if w.parcel != nil {
-		defer func() { w.parcel.arena = w.arena.Move() }()
+	if w.attempt(ctx, w.inputs) != nil {
+		w.performAlone(ctx, w.everyInput(), true)
 	}
-	if w.attempt(ctx, w.inputs, 0) == nil {
-		return
+}
+
+func (w *worker) everyInput() []int {
+	all := make([]int, len(w.inputs))
+	for i := range all {
+		all[i] = i
 	}
+	return all
+}
+
+// performAlone computes some of the task's inputs one by one. Tried says that they have had a local attempt.
+func (w *worker) performAlone(ctx context.Context, which []int, tried bool) {
 	var fault *SampleError
-	for i, in := range w.inputs {
+	for _, i := range which {
 		// The run ends at the first lasting fault, so the samples after it need not be tried.
-		if fault == nil {
+		if fault == nil && (tried || w.attempt(ctx, w.inputs[i:i+1]) != nil) {
 			fault = w.retry(ctx, i)
 		}
 		if fault != nil {
-			w.store(in, i, fault)
+			w.store(w.inputs[i], fault)
 		}
 	}
 }
@@ -101,7 +122,7 @@ func (w *worker) perform(ctx context.Context) {
 func (w *worker) retry(ctx context.Context, i int) *SampleError {
 	for tries := 1; ; tries++ {
 		w.Meters.retries.Add(1)
-		fault := w.attempt(ctx, w.inputs[i:i+1], i)
+		fault := w.attempt(ctx, w.inputs[i:i+1])
 		if fault == nil {
 			return nil
 		}
@@ -116,15 +137,14 @@ func (w *worker) retry(ctx context.Context, i int) *SampleError {
 	}
 }
 
-// attempt computes inputs, which start at offset in the task. It keeps the results unless a fault is
-// worth a retry, and then returns that.
-func (w *worker) attempt(ctx context.Context, inputs []input, offset int) (fault *SampleError) {
+// attempt computes inputs. It keeps the results unless a fault is worth a retry, and then returns that.
+func (w *worker) attempt(ctx context.Context, inputs []input) (fault *SampleError) {
 	// If the run has stopped, nobody looks at the results.
 	w.produce(ctx, w.program.Load(), inputs, func(items []op.Item) {
 		if it := troubled(items); it != nil {
 			fault = failure(it, inputs[it.Slot].Pass)
 		} else {
-			w.keep(items, offset)
+			w.keep(items)
 		}
 	})
 	return fault
@@ -202,8 +222,8 @@ func (w *worker) runStage(s *stage, items, others []op.Item) []op.Item {
 		w.unit.apply(w.life, c)
 		w.unit.meter.add(live, time.Since(start))
 		w.doing.end()
-		// Results that a parcel already holds lie in this arena too.
-		if w.parcel == nil || len(w.parcel.results) == 0 {
+		// Results for a parcel lie in this arena too.
+		if len(w.results) == 0 {
 			w.arena.Sweep(c.Items, others)
 		}
 	}
@@ -212,27 +232,27 @@ func (w *worker) runStage(s *stage, items, others []op.Item) []op.Item {
 }
 
 // keep moves an attempt's results into their batches, or into the parcel.
-func (w *worker) keep(items []op.Item, offset int) {
+func (w *worker) keep(items []op.Item) {
 	for i := range items {
 		it := &items[i]
 		in := w.attempted[it.Slot]
 		switch {
 		case it.Err != nil:
-			w.store(in, offset+it.Slot, failure(it, in.Pass))
+			w.store(in, failure(it, in.Pass))
 		case it.Dropped:
 		case w.parcel != nil:
 			sample := it.Sample
 			sample.Fields = slices.Clone(sample.Fields)
-			w.parcel.results = append(w.parcel.results, result{origin: offset + it.Slot, sample: sample})
+			w.results = append(w.results, result{origin: in.row, sample: sample})
 		default:
 			in.job.builder.Put(in.row, &it.Sample)
 		}
 	}
 }
 
-func (w *worker) store(in input, origin int, err *SampleError) {
+func (w *worker) store(in input, err *SampleError) {
 	if w.parcel != nil {
-		w.parcel.results = append(w.parcel.results, result{origin: origin, err: err})
+		w.results = append(w.results, result{origin: in.row, err: err})
 	} else {
 		in.job.errors[in.row] = err
 	}

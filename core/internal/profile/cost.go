@@ -8,9 +8,6 @@ import (
 // Price is what it costs, in nanoseconds, to get samples across a boundary and back.
 type Price struct{ PerCall, PerByte float64 }
 
-// Network is the price of a 10 Gbit/s link inside one data centre.
-var Network = Price{PerCall: 200e3, PerByte: 0.8}
-
 // Crossing is the price of running a step in a place.
 func Crossing(place op.Place) Price {
 	switch place {

@@ -1,0 +1,210 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/control"
+)
+
+const (
+	// A call is never taken for lost sooner than this, and is cut off after callTimeout at the earliest.
+	leastDeadline, callTimeout = 500 * time.Millisecond, 30 * time.Second
+	remoteStep                 = "remote workers"
+)
+
+// flight is a task that a remote worker has.
+//
+// Inputs have one owner at a time, and only the owner writes their results. A flight owns its inputs
+// unless they are revoked, which can happen only during the call, when it touches none of them.
+type flight struct {
+	*worker
+	*terms
+	remote *remote
+	bytes  int64
+
+	// Under the Executor's mutex.
+	left             time.Time
+	revoked, overdue bool
+}
+
+// launch starts a task on p, if it has room and there is one.
+func (f *fleet) launch(p *remote, borrow bool) bool {
+	if p.terms == nil || p.overdue > 0 || p.flying >= p.terms.pace.Depth() {
+		return false
+	}
+	r, chunk := f.run, p.terms.pace.Chunk()
+	if !f.Prefetch {
+		chunk = min(chunk, 1+(f.Layout.Size-1)/max(f.capacity, 1))
+	}
+	bytes := int64(float64(chunk) * p.terms.pace.Bytes())
+	if len(f.flights) > 0 && (f.flyingBytes+bytes > f.Budget.Limit/flightShare || !f.Budget.Fits(0)) {
+		return false
+	}
+	q := r.pick(&p.home, borrow)
+	if q == nil {
+		return false
+	}
+	t := &flight{worker: f.hire(), terms: p.terms, remote: p, bytes: bytes}
+	q.take(t.worker, chunk)
+	if p.flying, f.flying, f.flyingBytes = p.flying+1, f.flying+1, f.flyingBytes+bytes; f.flying == 1 {
+		signal(f.wake)
+	}
+	f.flights[t] = struct{}{}
+	f.goroutines.Go(func() { r.fly(t) })
+	return true
+}
+
+func (r *run) fly(t *flight) {
+	defer r.fleet.retire(t)
+	start := time.Now()
+	t.spent = control.Task{Samples: len(t.inputs)}
+	s, err := t.pack(r.ctx, t.terms)
+	var trip control.Trip
+	if err == nil && s.request != nil {
+		trip, err = r.call(t, &s)
+	}
+	if !r.land(t, &s, trip, err) {
+		t.arena.Reset()
+		return
+	}
+	if r.ctx.Err() == nil {
+		t.unpack(r.ctx, &s, t.route)
+		r.mu.Lock()
+		t.pace.Handled(len(t.inputs), t.spent.Compute, time.Since(start)-trip.Elapsed)
+		r.mu.Unlock()
+		t.performAlone(r.ctx, s.failed, false)
+	}
+	r.complete(t.worker, false)
+}
+
+func (r *run) call(t *flight, s *shipment) (control.Trip, error) {
+	r.mu.Lock()
+	left := time.Now()
+	t.left = left
+	ctx, cancel := context.WithTimeout(r.ctx, max(callTimeout, 8*t.pace.Patience())<<min(t.remote.faults, 8))
+	r.mu.Unlock()
+	defer cancel()
+	reply, err := t.remote.peer.Call(ctx, s.request, t.arena.Alloc)
+	trip := control.Trip{Samples: len(t.inputs), Bytes: len(s.request) + len(reply), Elapsed: time.Since(left)}
+	if err == nil {
+		err = s.open(reply, t.route, &t.decoder)
+	}
+	trip.Read, trip.Compute = max(s.result.Read, 0), max(s.result.Compute, 0)
+	return trip, err
+}
+
+// land ends the call, and reports whether the flight is to finish its inputs.
+func (r *run) land(t *flight, s *shipment, trip control.Trip, err error) (owned bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f, p := r.fleet, t.remote
+	if t.left = (time.Time{}); t.overdue {
+		p.overdue--
+		defer f.tally()
+	}
+	switch {
+	case r.stopped || r.ctx.Err() != nil:
+	case err != nil:
+		if !t.revoked {
+			f.revoke(t, false)
+		}
+		f.fault(p, t.terms, err)
+	case s.request != nil:
+		p.faults = 0
+		t.pace.Returned(trip)
+		if f.made += int64(len(t.inputs)); t.revoked {
+			break
+		}
+		for i := range t.inputs {
+			t.inputs[i].held = false
+		}
+		for _, at := range s.result.Held {
+			t.inputs[s.sent[at]].held = true
+		}
+		f.remember(t.inputs, p.holder)
+		done := len(t.inputs) - len(s.failed)
+		r.Meters.remote.Add(int64(done))
+		r.Meters.of(remoteStep).add(done, trip.Compute)
+	}
+	return !t.revoked
+}
+
+// fault takes a worker out of use until it has been greeted again.
+func (f *fleet) fault(p *remote, failed *terms, err error) {
+	if p.terms == failed {
+		if p.faults <= 1 {
+			f.Log.Warn("a remote worker has failed a task, which runs elsewhere", "worker", p.peer.Name(), "error", err)
+		}
+		p.terms, p.otherData = nil, p.otherData || errors.Is(err, errOtherData)
+		signal(p.regreet)
+	}
+	f.tally()
+}
+
+// revoke queues a flight's inputs again. Those that have failed twice go to local workers, which nothing
+// revokes, so that a sample that is slow or deadly everywhere still gets its verdict.
+func (f *fleet) revoke(t *flight, local bool) {
+	t.revoked = true
+	delete(f.flights, t)
+	f.Meters.retries.Add(int64(len(t.inputs)))
+	again := lot{inputs: slices.Clone(t.inputs), parcel: t.parcel, rank: t.rank, redone: true}
+	if local || t.redone {
+		f.run.near.insert(again)
+	} else {
+		f.run.again.insert(again)
+	}
+}
+
+// retire gives the flight's room to the next.
+func (f *fleet) retire(t *flight) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.flights, t)
+	p := t.remote
+	p.flying, f.flying, f.flyingBytes = p.flying-1, f.flying-1, f.flyingBytes-t.bytes
+	if f.release(t.worker); f.run == nil {
+		return
+	}
+	for f.takesTasks(p, f.controller.Cost()) && f.launch(p, true) {
+	}
+	if p.terms == nil || p.flying < p.terms.pace.Depth() {
+		f.run.noteRest()
+	}
+}
+
+// hedge takes work back from workers that seem frozen or cut off, and, while the trainer waits, from
+// those that local workers would beat.
+func (f *fleet) hedge(now time.Time) {
+	if len(f.flights) == 0 {
+		return
+	}
+	r := f.run
+	eager, idle := r.waiting && !f.RemoteOnly, r.idle()
+	oldest := r.ranked
+	for t := range f.flights {
+		oldest = min(oldest, t.rank)
+	}
+	var backlog time.Duration // of the local workers
+	for t := range f.flights {
+		if t.left.IsZero() {
+			continue
+		}
+		out, patience := now.Sub(t.left), t.pace.Patience()
+		local := backlog + time.Duration(f.controller.Cost()*float64(len(t.inputs))/float64(min(f.Workers, len(t.inputs))))
+		switch {
+		case out > max(leastDeadline, 2*patience):
+			if t.overdue, t.remote.overdue = true, t.remote.overdue+1; t.remote.overdue == 1 {
+				f.Log.Warn("a remote worker does not answer, so its work runs elsewhere", "worker", t.remote.peer.Name(), "for", out.Round(time.Millisecond))
+			}
+			f.revoke(t, false)
+		case !eager || t.rank > oldest:
+		// A call that is later than the local work would take is as likely to be that much later still.
+		case out > patience+local, idle && (out-t.pace.Expected()).Abs() > local:
+			backlog = local
+			f.revoke(t, true)
+		}
+	}
+}
