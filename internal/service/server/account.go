@@ -21,6 +21,8 @@ type account struct {
 	openCalls int
 	// starting holds one value while the tenant's process is being started, or its files cleared.
 	starting chan struct{}
+	// uploading bounds the manifests that the server holds in memory for the tenant.
+	uploading chan struct{}
 
 	mu        sync.Mutex
 	jobs      []*job // running, oldest first
@@ -37,7 +39,7 @@ type account struct {
 }
 
 func newAccount(s *Server, name string) *account {
-	return &account{server: s, name: name, starting: make(chan struct{}, 1), refusals: map[string]int64{}}
+	return &account{server: s, name: name, starting: make(chan struct{}, 1), uploading: make(chan struct{}, 4), refusals: map[string]int64{}}
 }
 
 func (a *account) isOperator() bool { return a.name == "" }

@@ -86,7 +86,7 @@ func (a *auditLog) close() error {
 
 // clip bounds a caller's text, and leaves in it nothing that a terminal would obey.
 func clip(text string) string {
-	const longest = 200
+	const longest = 500
 	if len(text) > longest {
 		text = text[:longest] + "…"
 	}

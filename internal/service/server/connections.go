@@ -15,6 +15,8 @@ const (
 
 // connections keeps strangers from crowding out tenants, and tenants from crowding out each other.
 type connections struct {
+	room int // for strangers
+
 	mu        sync.Mutex
 	strangers list.List // of *connection, oldest first
 	held      map[string]int
@@ -36,13 +38,15 @@ type remoteAddr struct {
 	conn *connection
 }
 
+func newConnections(room int) *connections { return &connections{room: room, held: map[string]int{}} }
+
 // add makes room by closing the oldest stranger: a real client shows its token at once.
 func (cs *connections) add(tcp *net.TCPConn) *connection {
 	c := &connection{TCPConn: tcp, all: cs}
 	var oldest *connection
 	cs.mu.Lock()
 	c.place, c.expiry = cs.strangers.PushBack(c), time.AfterFunc(strangerTime, func() { c.Close() })
-	if cs.strangers.Len() > mostStrangers {
+	if cs.strangers.Len() > cs.room {
 		oldest = cs.strangers.Front().Value.(*connection)
 	}
 	cs.mu.Unlock()

@@ -42,7 +42,7 @@ func (a *account) uploads(t *config.Tenant) (*bundle.Store, error) {
 }
 
 // Upload takes the plugins and assets that the tenant's own store lacks.
-func (c *call) Upload(_ context.Context, stream link.Stream) error {
+func (c *call) Upload(ctx context.Context, stream link.Stream) error {
 	t, err := c.tenant()
 	if err != nil {
 		return err
@@ -52,6 +52,12 @@ func (c *call) Upload(_ context.Context, stream link.Stream) error {
 		c.end(wire.Errorf(wire.Unavailable, "the upload did not finish in %v", settings.Timeouts.Abandoned))
 	})
 	defer stalled.Stop()
+	select {
+	case c.uploading <- struct{}{}:
+		defer func() { <-c.uploading }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	store, err := c.uploads(t)
 	if err != nil {
 		return c.uploadFailed(err)

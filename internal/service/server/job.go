@@ -114,16 +114,15 @@ func (c *call) host(ctx context.Context, j *job, accept func(id string) (*wire.S
 	j.mu.Lock()
 	j.shared = session.Memory != nil
 	j.mu.Unlock()
-	// A process that has stopped answering must not keep the job from being cancelled.
-	stuck := time.AfterFunc(processPatience, func() { p.kill(errStuck) })
 	conn, err := p.Attach(tenant.Job{ID: j.id, Memory: session.Memory})
-	stuck.Stop()
-	if err == nil {
-		defer conn.Close()
-		err = j.traffic.relay(ctx, session, conn, c.server.config().Limits.Message)
-	} else {
-		err = errTenantClosed
+	if err != nil {
+		return p.whyClosed(ctx)
 	}
+	err = j.traffic.relay(ctx, session, conn, c.server.config().Limits.Message)
+	go func() {
+		defer conn.Close()
+		_ = p.report([]*job{j}, lastReportPatience)
+	}()
 	if err == errTenantClosed {
 		return p.whyClosed(ctx)
 	}
@@ -132,12 +131,15 @@ func (c *call) host(ctx context.Context, j *job, accept func(id string) (*wire.S
 
 func (c *call) release(j *job, cause error) {
 	state, details := stateAfter(cause), []any{"tenant", c.name, "job", j.id}
+	if failure := j.traffic.failure.Load(); state == "done" && failure != nil {
+		state, cause = "failed", errors.New(*failure)
+	}
 	j.mu.Lock()
 	j.shown.State = state
-	details = append(details, "state", state, "seconds", time.Since(j.shown.Started).Seconds(), "samples", j.shown.Stats.Samples)
+	details = append(details, "state", state, "seconds", time.Since(j.shown.Started).Seconds(), "batches", j.traffic.batches.Load())
 	if state != "done" {
 		j.shown.Error = cause.Error()
-		details = append(details, "error", cause)
+		details = append(details, "error", clip(cause.Error()))
 	}
 	j.mu.Unlock()
 	c.server.audit.record("job ended", details...)

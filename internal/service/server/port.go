@@ -20,7 +20,7 @@ type port struct {
 }
 
 func newPort(listener net.Listener, certificate func() *tls.Certificate) *port {
-	p := &port{listener: listener, conns: &connections{held: map[string]int{}}, rpc: newQueue(listener.Addr()), http: newQueue(listener.Addr())}
+	p := &port{listener: listener, conns: newConnections(mostStrangers), rpc: newQueue(listener.Addr()), http: newQueue(listener.Addr())}
 	if certificate() != nil {
 		p.tls = &tls.Config{
 			MinVersion:     tls.VersionTLS13,

@@ -17,7 +17,7 @@ const (
 	startInterval = 250 * time.Millisecond
 	// processPatience is how long a process may take over an answer that needs no work. It may be
 	// paused for being ahead of its share.
-	processPatience = time.Minute
+	processPatience = 30 * time.Second
 	// exitPatience is how long after closing a session a process that is dying may take to be gone.
 	exitPatience = 2 * time.Second
 )
@@ -45,7 +45,7 @@ func (a *account) spec(t *config.Tenant) tenant.Spec {
 		cache = 1 // Nothing fits, whereas 0 would be automatic.
 	}
 	return tenant.Spec{
-		Name: a.name, Grants: t.Grants, Dir: s.state.caches(a.name), Uploads: s.state.uploads(a.name),
+		Name: a.name, Weight: int(t.Weight), Grants: t.Grants, Dir: s.state.caches(a.name), Uploads: s.state.uploads(a.name),
 		Memory: int64(t.Quota.Memory), Cache: max(cache, 0), Disk: int64(t.Quota.Disk),
 		Lenient: s.options.Lenient, Log: s.log.With("tenant", a.name),
 	}
@@ -116,6 +116,9 @@ func (a *account) start(ctx context.Context) (*process, error) {
 	if err != nil {
 		if p.share != nil {
 			p.share.Close()
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
 		}
 		// The cause may name the server's own files.
 		a.server.log.Error("process failed to start", "tenant", a.name, "error", err)

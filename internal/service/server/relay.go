@@ -1,11 +1,10 @@
 package server
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
-	"iter"
 	"sync/atomic"
 	"time"
 
@@ -16,13 +15,15 @@ import (
 
 var errTenantClosed = errors.New("the tenant's process closed the session")
 
-// traffic relays a session. It reads only the headers of messages, to bound their size and to tell a
-// client that waits for an answer from one that has lost interest.
+// traffic relays a session. It reads the headers of messages, to bound their size and to tell a client
+// that waits for an answer from one that has lost interest, and no body but an error's.
 type traffic struct {
 	last       atomic.Int64 // when a request or its answer last moved, in Unix nanoseconds; 0 before the start
 	unanswered atomic.Int64 // the client's requests
 	asked      atomic.Int64 // what the client's own steps have yet to answer
-	listening  atomic.Bool  // to the tenant's process, and so not held up by the client
+	batches    atomic.Int64
+	listening  atomic.Bool            // to the tenant's process, and so not held up by the client
+	failure    atomic.Pointer[string] // the last error that no batch has followed
 }
 
 // neglected is how long the client has neither asked for anything nor taken what it asked for.
@@ -39,12 +40,25 @@ func (t *traffic) count(kind protocol.Kind) {
 	switch kind {
 	case protocol.Call, protocol.Next:
 		t.unanswered.Add(1)
-	case protocol.Result, protocol.Batch, protocol.End, protocol.Error:
+	case protocol.Batch:
+		t.unanswered.Add(-1)
+		t.batches.Add(1)
+		t.failure.Store(nil)
+	case protocol.Result, protocol.End, protocol.Error:
 		t.unanswered.Add(-1)
 	case protocol.Ask:
 		t.asked.Add(1)
 	case protocol.Answer:
 		t.asked.Add(-1)
+	}
+}
+
+func (t *traffic) noteError(body []byte) {
+	failure := protocol.Failure{Message: "its error is too long to show here"}
+	_ = json.Unmarshal(body, &failure)
+	// That is the answer to a request that the client took back.
+	if failure.Message != context.Canceled.Error() {
+		t.failure.Store(&failure.Message)
 	}
 }
 
@@ -86,7 +100,7 @@ func (t *traffic) passRequests(process io.Writer, client io.Reader, largest conf
 }
 
 func (t *traffic) passAnswers(client io.Writer, process io.Reader) error {
-	var messages headers
+	messages := headers{onError: t.noteError}
 	_, err := io.Copy(client, readerFunc(func(into []byte) (int, error) {
 		t.listening.Store(true)
 		n, err := process.Read(into)
@@ -111,29 +125,3 @@ func (t *traffic) passAnswers(client io.Writer, process io.Reader) error {
 type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(into []byte) (int, error) { return f(into) }
-
-// headers follows the messages of a stream that arrives in pieces of any size.
-type headers struct {
-	header [protocol.HeaderSize]byte
-	filled int
-	body   uint64 // bytes left of the present message
-}
-
-// in yields the kind and body size of each message whose header ends in the stream's next piece.
-func (h *headers) in(piece []byte) iter.Seq2[protocol.Kind, uint64] {
-	return func(yield func(protocol.Kind, uint64) bool) {
-		for len(piece) > 0 {
-			skipped := min(h.body, uint64(len(piece)))
-			h.body -= skipped
-			taken := copy(h.header[h.filled:], piece[skipped:])
-			h.filled, piece = h.filled+taken, piece[int(skipped)+taken:]
-			if h.filled < len(h.header) {
-				continue
-			}
-			m, size, _ := protocol.ReadHeader(bytes.NewReader(h.header[:]))
-			if h.filled, h.body = 0, size; !yield(m.Kind, size) {
-				return
-			}
-		}
-	}
-}

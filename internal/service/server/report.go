@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -11,9 +12,13 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/service/wire"
 )
 
-const reportInterval = time.Second
+const (
+	reportInterval = time.Second
+	// lastReportPatience is how long a job that has ended is kept open for its final counts.
+	lastReportPatience = 500 * time.Millisecond
+)
 
-// follow asks a process about its jobs until it ends. What it says of any other job is ignored.
+// follow asks a process about its jobs until it ends.
 func (a *account) follow(p *process) {
 	ticker := time.NewTicker(reportInterval)
 	defer ticker.Stop()
@@ -23,21 +28,23 @@ func (a *account) follow(p *process) {
 			return
 		case <-ticker.C:
 		}
-		if len(a.runningJobs()) == 0 {
-			continue
-		}
-		ctx, stop := context.WithTimeout(p.life, processPatience)
-		states, _ := p.Snapshot(ctx) // The last report stands.
-		if ctx.Err() == context.DeadlineExceeded {
+		if jobs := a.runningJobs(); len(jobs) > 0 && errors.Is(p.report(jobs, processPatience), context.DeadlineExceeded) {
 			p.kill(errStuck)
 		}
-		stop()
-		for _, state := range states {
-			if j := a.find(state.ID); j != nil {
-				j.note(state, time.Now())
-			}
+	}
+}
+
+// report notes what the process says of these jobs, and of no others. After an error the last report stands.
+func (p *process) report(jobs []*job, patience time.Duration) error {
+	ctx, stop := context.WithTimeout(p.life, patience)
+	defer stop()
+	states, err := p.Snapshot(ctx)
+	for _, j := range jobs {
+		if i := slices.IndexFunc(states, func(state tenant.JobState) bool { return state.ID == j.id }); i >= 0 {
+			j.note(states[i], time.Now())
 		}
 	}
+	return err
 }
 
 func (j *job) note(state tenant.JobState, now time.Time) {
@@ -89,6 +96,9 @@ func (a *account) snapshot() status.Tenant {
 		t.Jobs = append(t.Jobs, j.shown)
 		j.mu.Unlock()
 		if i < len(a.jobs) {
+			if failure := j.traffic.failure.Load(); failure != nil {
+				t.Jobs[i].Error = *failure
+			}
 			// The jobs have one cache, and each reports all of it.
 			t.Cache.Used = max(t.Cache.Used, t.Jobs[i].Stats.Cache.MemoryBytes)
 		}
