@@ -21,7 +21,7 @@ var errNoPrograms = errors.New("a worker runs subprocess plugins, such as Python
 // openHost opens a loader's document under this worker's own settings.
 func (w *Worker) openHost(ctx context.Context, manifest bundle.Manifest, dir string) (*engine.Host, error) {
 	store := w.config.Store.Dir()
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() || !filepath.IsAbs(dir) {
+	if w.config.Vet == nil && !isFolder(dir) {
 		dir = store // A subprocess needs some folder to start in.
 	}
 	doc, err := manifest.Document(store, dir)
@@ -49,6 +49,11 @@ func (w *Worker) openHost(ctx context.Context, manifest bundle.Manifest, dir str
 		host.Failures = append(refused, host.Failures...)
 	}
 	return host, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir() && filepath.IsAbs(path)
 }
 
 type hostKey [sha256.Size]byte

@@ -39,7 +39,8 @@ type WorkerConfig struct {
 	Keys  *tls.Config
 	// Programs allows subprocess plugins, with which a loader can run anything as the worker's user.
 	Programs bool
-	// Vet may refuse or rewrite a document before it opens. It then also answers for references to registries.
+	// Vet may refuse or rewrite a document before it opens. It then also answers for references to registries,
+	// and for a document's folder that does not exist here.
 	Vet func(context.Context, *engine.Document, *engine.Options) error
 	Log *slog.Logger
 }
