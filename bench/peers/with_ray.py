@@ -1,9 +1,10 @@
 """Ray Data, on a cluster that lasts for all runs and is paused between them."""
 
+import gc
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from bench.peers.pipelines import Pipeline
 from bench.session import CORES
 
 STORE_BYTES = 2 << 30
-BLOCKS = 2000  # more batches than a run takes
+BLOCKS = 400  # of one pass, which is longer than a usual run
 # A paused node must not be taken for dead.
 _PATIENT = {
     "health_check_failure_threshold": 10**6,
@@ -64,8 +65,8 @@ def settings(pipeline: Pipeline, inputs: Inputs, cache: bool = False) -> dict[st
 
 @contextmanager
 def _start(pipeline: Pipeline, inputs: Inputs, cache: bool, cpus: float) -> Iterator[Batches]:
-    # A task makes one batch of images, and several of the small ones, which hides its overhead.
-    per_task = pipeline.batch * (8 if pipeline == pipelines.SSD else 1)
+    # Blocks of tens of megabytes, and tasks of a tenth of a second or more, hide Ray's overhead.
+    per_task = pipeline.batch * {pipelines.SSD: 8, pipelines.TEXT: 4}.get(pipeline, 1)
     if cache:
         files = ray.data.from_items(inputs.images(), override_num_blocks=len(inputs.images()) // 64)
         once = files.map(lambda row: {"image": recipes.decode(row["item"]).numpy()})
@@ -76,11 +77,14 @@ def _start(pipeline: Pipeline, inputs: Inputs, cache: bool, cpus: float) -> Iter
     mapped = rows.map_batches(
         _convert, fn_args=(pipeline, inputs), batch_size=None, num_cpus=cpus, zero_copy_batch=True
     )
-    batches = iter(mapped.iter_batches(batch_size=None))
-    try:
-        yield (batch["value"] for batch in batches)
-    finally:
-        batches.close()
+
+    def passes() -> Generator[Any, None, None]:
+        while True:
+            yield from (batch["value"] for batch in mapped.iter_batches(batch_size=None))
+
+    with closing(passes()) as batches:
+        yield batches
+    gc.collect()  # Ray stops a dataset's tasks when its iterator is collected.
 
 
 _shuffled: dict[tuple[Pipeline, Inputs], list[Any]] = {}
