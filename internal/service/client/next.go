@@ -87,8 +87,8 @@ func (s *session) next(ctx context.Context) (m protocol.Message, view protocol.B
 	}
 	a.last = nil
 	err = s.persist(ctx, func(c *connection) error {
-		a.fill(c, 1)
 		s.keepPoint(c)
+		a.fill(c, 1)
 		return c.await(ctx, a.replies[0])
 	})
 	if a.waited += time.Since(began); err != nil {

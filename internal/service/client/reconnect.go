@@ -23,11 +23,14 @@ const (
 	longestPause = time.Second
 )
 
+// firstPause doubles with each attempt. Tests shorten it.
+var firstPause = 50 * time.Millisecond
+
 // persist runs exchange on a job that stands where the caller does. If the job is lost, it does so
 // again on a new one. Any error but a wire.Error ends only this call.
 func (s *session) persist(ctx context.Context, exchange func(*connection) error) error {
 	var outage time.Time
-	for pause := 50 * time.Millisecond; s.gaveUp == nil; pause = min(2*pause, longestPause) {
+	for pause := firstPause; s.gaveUp == nil; pause = min(2*pause, longestPause) {
 		var err error
 		began, previous := time.Now(), s.lastJob
 		if s.conn == nil {

@@ -11,10 +11,9 @@ import (
 
 // A checkpoint is fetched after pointEvery, and after pointPerByte for each byte of the last one, so that
 // even large states cost a small share of the time.
-const (
-	pointEvery   = 250 * time.Millisecond
-	pointPerByte = time.Microsecond
-)
+var pointEvery = 250 * time.Millisecond
+
+const pointPerByte = time.Microsecond
 
 // progress is where the caller stands.
 type progress struct {
@@ -42,7 +41,7 @@ func (p *progress) advance(m protocol.Message) (view protocol.BatchView, err err
 // resumePoint is a recent checkpoint. A new job restores it, and makes the batches since then again only
 // to drop them. The same bytes come out, so no checkpoint is needed for each batch.
 type resumePoint struct {
-	state  string // empty at the start
+	state  string // empty until a batch is asked for
 	at     progress
 	totals counts
 	// offset turns the present job's counts into totals.
@@ -70,7 +69,7 @@ func countsOf(r service.StatsResult) counts {
 // keepPoint renews the resume point, and never waits. What was delivered must be final.
 func (s *session) keepPoint(c *connection) {
 	s.adoptPoint()
-	if p := &s.point; p.coming == nil && s.at.moves > p.at.moves && time.Now().After(p.due) {
+	if p := &s.point; p.coming == nil && (p.state == "" || s.at.moves > p.at.moves) && time.Now().After(p.due) {
 		p.coming = &comingPoint{s.at, c.call("checkpoint", s.ahead.discount()), c.call("stats", s.ahead.discount())}
 	}
 }
