@@ -122,9 +122,10 @@ func TestAJobThatIsCutAnywhereActsLikeAnEmbeddedLoader(t *testing.T) {
 		server.plan(rapid.SliceOfN(rapid.Int64Range(0, 20000), 0, 4).Draw(t, "cuts"))
 		config.Frames = rapid.Bool().Draw(t, "frames")
 		doc, steps := rapid.SampledFrom(documents).Draw(t, "document"), rapid.SampledFrom([]int64{0, 3}).Draw(t, "steps per epoch")
-		want := must(engine.Open(ctx, must(doc.Parse()), engine.Options{StepsPerEpoch: steps}))
+		want := must(engine.Open(ctx, must(doc.Parse()), engine.Options{StepsPerEpoch: steps, Workers: 1, Optimize: "none"}))
 		defer want.Close()
-		got := must(Open(ctx, config, service.OpenArguments{Document: doc, Options: service.Options{StepsPerEpoch: steps}}))
+		options := service.Options{StepsPerEpoch: steps, Workers: 1, Optimize: "none"}
+		got := must(Open(ctx, config, service.OpenArguments{Document: doc, Options: options}))
 		defer got.Close()
 
 		saved := must(want.Checkpoint())
