@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// A call is never taken for lost sooner than this, and is cut off after callTimeout at the earliest.
-	leastDeadline, callTimeout = 500 * time.Millisecond, 30 * time.Second
-	remoteStep                 = "remote workers"
+	// callTimeout is the least time after which a call is cut off. Its work has been taken back long before.
+	callTimeout = 30 * time.Second
+	remoteStep  = "remote workers"
 )
 
 // flight is a task that a remote worker has.
@@ -172,39 +172,5 @@ func (f *fleet) retire(t *flight) {
 	}
 	if p.terms == nil || p.flying < p.terms.pace.Depth() {
 		f.run.noteRest()
-	}
-}
-
-// hedge takes work back from workers that seem frozen or cut off, and, while the trainer waits, from
-// those that local workers would beat.
-func (f *fleet) hedge(now time.Time) {
-	if len(f.flights) == 0 {
-		return
-	}
-	r := f.run
-	eager, idle := r.waiting && !f.RemoteOnly, r.idle()
-	oldest := r.ranked
-	for t := range f.flights {
-		oldest = min(oldest, t.rank)
-	}
-	var backlog time.Duration // of the local workers
-	for t := range f.flights {
-		if t.left.IsZero() {
-			continue
-		}
-		out, patience := now.Sub(t.left), t.pace.Patience()
-		local := backlog + time.Duration(f.controller.Cost()*float64(len(t.inputs))/float64(min(f.Workers, len(t.inputs))))
-		switch {
-		case out > max(leastDeadline, 2*patience):
-			if t.overdue, t.remote.overdue = true, t.remote.overdue+1; t.remote.overdue == 1 {
-				f.Log.Warn("a remote worker does not answer, so its work runs elsewhere", "worker", t.remote.peer.Name(), "for", out.Round(time.Millisecond))
-			}
-			f.revoke(t, false)
-		case !eager || t.rank > oldest:
-		// A call that is later than the local work would take is as likely to be that much later still.
-		case out > patience+local, idle && (out-t.pace.Expected()).Abs() > local:
-			backlog = local
-			f.revoke(t, true)
-		}
 	}
 }

@@ -1,0 +1,112 @@
+// Command fleet drives the real scheduler and demand controller with 1 to 1,000 simulated workers.
+// The process has one core, as the trainer's loader would. Its CPU time leaves out TLS and the network
+// stack, and includes what the workers spend on encoding.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core"
+)
+
+func main() {
+	part := flag.String("part", "scaling", "scaling or demand")
+	span := flag.Duration("span", 1500*time.Millisecond, "how long each size is measured")
+	flag.Parse()
+	runtime.GOMAXPROCS(1)
+	if *part == "demand" {
+		follow(scenario{50 * time.Millisecond, 1000, 10}, 1, 6, 2)
+		follow(scenario{200 * time.Millisecond, 1000, 10}, 800, 100)
+		return
+	}
+	for _, s := range []scenario{{4 * time.Millisecond, 150_000, 10}, {4 * time.Millisecond, 150_000, 100}, {200 * time.Millisecond, 4000, 10}} {
+		fmt.Printf("simulated: %v\n%8s %10s %9s %5s %5s %8s  %s\n", s, "workers", "samples/s", "of ideal", "link", "CPU", "redone", "limit")
+		for _, workers := range []int{1, 10, 30, 100, 1000} {
+			scale(s, workers, *span)
+		}
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// train takes batches for a span, with a step of the given length after each.
+func train(l *core.Loader, span, step time.Duration) {
+	for start := time.Now(); time.Since(start) < span; time.Sleep(step) {
+		must(l.Next(context.Background())).Release()
+	}
+}
+
+func scale(s scenario, workers int, span time.Duration) {
+	c := newCluster(s)
+	defer c.close()
+	c.resize(workers)
+	l := c.trainer()
+	defer func() { check(l.Close()) }()
+	_ = must(l.Explain(context.Background(), false)) // It profiles the step.
+	start := time.Now()
+	for train(l, span/2, 0); l.Stats().RemoteWorkers < workers && time.Since(start) < 10*time.Second; {
+		train(l, span/2, 0)
+	}
+	train(l, span/2, 0)
+	before, carried, cpu, start := l.Stats(), c.carried.Load(), cpuTime(), time.Now()
+	train(l, span, 0)
+	after, seconds := l.Stats(), time.Since(start).Seconds()
+	rate := float64(after.Samples-before.Samples) / seconds
+	shares := map[string]float64{
+		"workers": rate * s.cost.Seconds() / float64(workers),
+		"link":    8 * float64(c.carried.Load()-carried) / seconds / (1e9 * s.gigabit),
+		"CPU":     (cpuTime() - cpu).Seconds() / seconds,
+	}
+	limit := "none reached"
+	for _, name := range []string{"CPU", "link", "workers"} {
+		if shares[name] > max(shares[limit], 0.8) {
+			limit = name
+		}
+	}
+	fmt.Printf("%8d %10.0f %8.0f%% %4.0f%% %4.0f%% %8d  %s\n",
+		workers, rate, 100*shares["workers"], 100*shares["link"], 100*shares["CPU"], after.Retries-before.Retries, limit)
+}
+
+// follow starts from no workers, and holds as many as the loader asks for while the trainer's pace changes.
+func follow(s scenario, needs ...int) {
+	const phase, poll = 12 * time.Second, 250 * time.Millisecond
+	fmt.Printf("simulated: %v\n", s)
+	c := newCluster(s)
+	defer c.close()
+	l := c.trainer()
+	defer func() { check(l.Close()) }()
+	held := []int{0}
+	for _, needed := range needs {
+		held = held[len(held)-1:]
+		step := time.Duration(float64(batchSize*s.cost) / (0.9 * float64(needed)))
+		for start := time.Now(); time.Since(start) < max(phase, 8*step); {
+			if wanted := l.Stats().WorkersWanted; wanted != held[len(held)-1] {
+				held = append(held, wanted)
+				c.resize(wanted)
+			}
+			train(l, poll, step)
+		}
+		fmt.Printf("  %d workers needed: held %v\n", needed, held)
+	}
+}
