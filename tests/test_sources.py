@@ -191,6 +191,20 @@ def test_coco_equals_pycocotools(tmp_path, real_data):
                         assert np.array_equal(mask, want.annToMask(o)), o
 
 
+@pytest.mark.parametrize("scratch", [".", "missing"])
+def test_coco_groups_many_scattered_annotations(tmp_path, monkeypatch, scratch):
+    """They outgrow the scan's buffer, with and without a folder for its temporary file."""
+    images = [{"id": i, "file_name": "a.jpg", "width": 9, "height": 9} for i in range(7)]
+    box = {"category_id": 1, "bbox": [1 / 3] * 4}
+    boxes = [{"id": i, "image_id": i % 7, **box} for i in range(9000)]
+    (tmp_path / "a.jpg").touch()
+    (tmp_path / "a.json").write_text(json.dumps({"images": images, "annotations": boxes}))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / scratch))
+    with ce.coco(tmp_path / "a.json").batch(1).loader(format="numpy") as loader:
+        ids = [batch["ids"][0].tolist() for batch in loader]
+    assert ids == [list(range(i, 9000, 7)) for i in range(7)]
+
+
 def test_coco_boxes_and_masks_follow_the_image(tmp_path):
     source = ce.coco(write_coco(tmp_path), masks=True).map(image.decode())
     for plain, flipped in zip(

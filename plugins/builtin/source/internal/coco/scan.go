@@ -73,8 +73,15 @@ type scanner struct {
 	json       *json.Decoder
 	window     *window
 	images     []image
-	objects    []object
+	objects    []filed
+	ledger     ledger
 	categories []category
+}
+
+// filed is an object whose JSON is in the ledger.
+type filed struct {
+	image id
+	at    index.Blob
 }
 
 // window keeps json.Decoder, which holds a whole value in memory, from reading on without bound.
@@ -100,6 +107,7 @@ func scan(s *shards.Scan) (any, error) {
 	}
 	s.Layout, s.Points = index.Derived, nil
 	t := &scanner{Scan: s, window: &window{s.In, maxValue}}
+	defer t.ledger.close()
 	t.json = json.NewDecoder(t.window)
 	if err := t.document(); stream.IsFault(err) {
 		return nil, err
@@ -174,33 +182,55 @@ type annotation struct {
 func (t *scanner) addObject(a annotation) {
 	t.Hash(a.Segmentation)
 	a.Outline = t.Put(a.Segmentation)
-	t.objects = append(t.objects, a.object)
+	text, _ := json.Marshal(a.object) // It came from JSON.
+	t.objects = append(t.objects, filed{a.Image, t.ledger.put(text)})
 }
 
 // write orders images by id and keeps each one's objects in the file's order, as torchvision does.
 func (t *scanner) write() error {
 	slices.SortStableFunc(t.images, func(a, b image) int { return cmp.Compare(a.ID, b.ID) })
-	slices.SortStableFunc(t.objects, func(a, b object) int { return cmp.Compare(a.Image, b.Image) })
+	slices.SortStableFunc(t.objects, func(a, b filed) int { return cmp.Compare(a.image, b.image) })
 	rest := t.objects
 	for i, img := range t.images {
 		if i > 0 && img.ID == t.images[i-1].ID {
 			return fmt.Errorf("two images have the id %d", img.ID)
 		}
 		n := 0
-		for n < len(rest) && rest[n].Image == img.ID {
+		for n < len(rest) && rest[n].image == img.ID {
 			n++
 		}
-		img.Objects, rest = rest[:n], rest[n:]
-		text, err := json.Marshal(img)
+		text, err := t.encode(img, rest[:n])
 		if err != nil {
 			return err
 		}
+		rest = rest[n:]
 		t.Hash(text)
 		at := t.Put(text)
 		t.Add(index.Entry{Start: at.Offset, Length: at.Length})
 	}
 	if len(rest) > 0 {
-		return fmt.Errorf("annotation %d belongs to image %d, which is not in `images`", rest[0].ID, rest[0].Image)
+		var stray object
+		text, err := t.ledger.get(rest[0].at)
+		if err := errors.Join(err, json.Unmarshal(text, &stray)); err != nil {
+			return err
+		}
+		return fmt.Errorf("annotation %d belongs to image %d, which is not in `images`", stray.ID, stray.Image)
 	}
 	return nil
+}
+
+func (t *scanner) encode(img image, objects []filed) (text []byte, err error) {
+	whole := struct {
+		image
+		Objects []json.RawMessage `json:"cedar_objects,omitzero"`
+	}{image: img}
+	if objects != nil {
+		whole.Objects = make([]json.RawMessage, len(objects))
+	}
+	for i, o := range objects {
+		if whole.Objects[i], err = t.ledger.get(o.at); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(whole)
 }
