@@ -1,33 +1,34 @@
 """Tar shards on an object store, and what each format costs to read."""
 
-import gzip
 import json
 import os
-import random
+import re
 import subprocess
+import sys
 import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet
 
-from bench import ROOT, dataset, measure, programs, report
+from bench import ROOT, dataset, measure, programs, report, source_data
 from bench.measure import Speed
 from bench.session import Session, timed
 from bench.suite_loader import imagenet
 
 SHARDS = 4
-ROWS = 200_000
+BATCH = 64
+BUDGET_MIB = 512
+FLAT = 1.25  # The collector's timing alone moves a peak by a fifth.
 
 
 def _write_shards(files: list[Path], into: Path) -> None:
@@ -86,29 +87,20 @@ def s3(session: Session) -> Iterator[str]:
     yield report.speeds(results)
 
 
-def _write_tables(into: Path) -> None:
-    rng = random.Random(0)
-    words = ["".join(rng.choices("etaoinshrdlué", k=rng.randint(2, 9))) for _ in range(5000)]
-    texts = [" ".join(rng.choices(words, k=rng.randint(10, 150))) for _ in range(ROWS)]
-    table = pa.table({"id": range(ROWS), "text": texts})
-    rows = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_pylist())
-    (into / "t.txt").write_text("\n".join(texts))
-    (into / "t.jsonl").write_text(rows)
-    (into / "t.jsonl.gz").write_bytes(gzip.compress(rows.encode(), 1))
-    pyarrow.csv.write_csv(table, into / "t.csv")
-    pyarrow.parquet.write_table(table, into / "t.parquet")
+def _engine() -> str:
+    return os.environ.get("CEDAR_ENGINE") or str(ROOT / "bin/cedar-engine")
 
 
 def _engine_cpu(*arguments: object) -> float:
     before = os.times()
-    programs.output(os.environ.get("CEDAR_ENGINE") or ROOT / "bin/cedar-engine", *arguments)
+    programs.output(_engine(), *arguments)
     after = os.times()
     return sum(after[2:4]) - sum(before[2:4])
 
 
 def formats(session: Session) -> Iterator[str]:
     """Text and tables, in CPU microseconds a row of about 550 bytes"""
-    folder = dataset.stored("tables", _write_tables)
+    folder = dataset.stored("tables", source_data.write_tables)
     cases: list[tuple[str, str, Callable[[Path], object]]] = [
         ("lines", "t.txt", lambda path: path.read_text().split("\n")),
         ("jsonl", "t.jsonl", pyarrow.json.read_json),
@@ -131,10 +123,73 @@ def formats(session: Session) -> Iterator[str]:
             start = time.process_time()
             peer(folder / name)
             costs[-1].append(time.process_time() - start)
-        columns = ([1e6 * cost / ROWS for cost in column] for column in zip(*costs, strict=True))
+        columns = (
+            [1e6 * cost / source_data.ROWS for cost in column]
+            for column in zip(*costs, strict=True)
+        )
         rows.append([name, *(report.spread(column, ".2f") for column in columns)])
     peer_name = "pyarrow or Python, whole file, no batches"
     yield report.table(["File", "Indexing", "Batches in order", "Shuffled", peer_name], rows)
+
+
+def _peak(*arguments: object) -> tuple[float, str]:
+    """Returns the engine's most resident MiB, and its output. The figure that wait4 gives would
+    include this process's memory, from before the exec."""
+    peak = 0.0
+    with subprocess.Popen([_engine(), *map(str, arguments)], stdout=subprocess.PIPE) as engine:
+        while engine.poll() is None:
+            with suppress(OSError):
+                status = Path(f"/proc/{engine.pid}/status").read_text()
+                peak = max([peak, *(int(n) / 1024 for n in re.findall(r"VmHWM:\s+(\d+)", status))])
+            time.sleep(0.005)
+        output = engine.communicate()[0].decode()
+    if engine.returncode:
+        raise SystemExit("error: the engine failed; its message is above")
+    return peak, output
+
+
+def _grow(source: str, params: dict[str, Any], paths: list[Path]) -> tuple[list[float], float]:
+    """Returns the peak at each size, indexing included, and the seconds that the resume takes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        file, checkpoint = Path(scratch, "pipeline.json"), Path(scratch, "checkpoint")
+        ragged = dict.fromkeys(["boxes", "labels", "ids", "area", "iscrowd"], "list")
+        batch = {"size": BATCH, "fields": ragged if source == "coco" else {}}
+
+        def run(path: Path, *flags: object) -> tuple[float, str]:
+            document = {
+                "version": 1,
+                "source": {source: {"path": str(path), **params}},
+                "steps": ["shuffle", {"batch": batch}],
+                "tuning": {"memory": f"{BUDGET_MIB}MiB", "cache": {"memory": 0}},
+            }
+            file.write_text(json.dumps(document))
+            return _peak("run", file, "--json", *flags)
+
+        with mock.patch.dict(os.environ, CEDAR_CACHE_DIR=scratch):
+            # A longer run reaches a higher peak on any data, so both read as many samples.
+            small, summary = run(paths[0], "--epochs", 9)
+            batches = json.loads(summary)["samples"] // BATCH
+            large, _ = run(paths[1], "--checkpoint", checkpoint, "--max-batches", batches)
+            start = time.perf_counter()
+            run(paths[1], "--checkpoint", checkpoint, "--max-batches", 1)
+            return [small, large], time.perf_counter() - start
+
+
+def growth(session: Session) -> Iterator[str]:
+    """Peak memory at ten times the data, and a resume at 90% of that epoch"""
+    folder = dataset.stored("sizes", source_data.write_sizes)
+    rows = []
+    for source, params, name in source_data.SOURCES:
+        paths = [folder / str(size) / name for size in source_data.SIZES]
+        (small, large), seconds = _grow(source, params, paths)
+        label = f"`{source}`, {name}{', streamed' * ('stream' in params)}"
+        print(f"  {label}: {small:.0f}, {large:.0f} MiB, {seconds:.2f} s", file=sys.stderr)
+        rows += [
+            report.at_most(f"{label}: {small:.0f} to {large:.0f} MiB", [large / small], FLAT),
+            report.at_most(f"{label}: resume", [seconds], 2, " s"),
+        ]
+    yield f"Shuffled, with a budget of {BUDGET_MIB} MiB. A resume is timed from start to exit."
+    yield report.targets(rows)
 
 
 def listing(session: Session) -> Iterator[str]:
@@ -142,4 +197,4 @@ def listing(session: Session) -> Iterator[str]:
     yield programs.printed("listing")
 
 
-CASES = [s3, formats, listing]
+CASES = [s3, formats, growth, listing]
