@@ -36,6 +36,8 @@ var preemphasis = [maxBands]int{11: 1, 1, 1, 1, 2, 2, 3, 3, 3, 2}
 func (s *spectrum) dequantize(q *quantized, n int, g *granule, f *factors) (used int) {
 	clear(s[:])
 	p := powers()
+	// Neighbouring bands often have one gain, and a loop over each would mostly mispredict its end.
+	from, exponent := 0, 0
 	for i, b := range g.layout.bands {
 		if b.start >= n {
 			break
@@ -44,18 +46,23 @@ func (s *spectrum) dequantize(q *quantized, n int, g *granule, f *factors) (used
 		if g.preemphasis && b.window == longWindow {
 			factor += preemphasis[i]
 		}
-		end := min(b.end, n)
-		if used = end; b.window != longWindow { // The three windows of a band are interleaved.
+		if used = min(b.end, n); b.window != longWindow { // The three windows of a band are interleaved.
 			used = b.end + (2-b.window)*(b.end-b.start)
 		}
-		s.scatter(q[b.start:end], g.layout.place[b.start:end], p, quarterPower(g.gain-210-8*g.windowGain[b.window]-factor<<g.factorShift))
+		if e := g.gain - 210 - 8*g.windowGain[b.window] - factor<<g.factorShift; e != exponent {
+			s.scatter(q[from:b.start], g.layout.place[from:b.start], p, quarterPower(exponent))
+			from, exponent = b.start, e
+		}
 	}
+	s.scatter(q[from:n], g.layout.place[from:n], p, quarterPower(exponent))
 	return (used + subbandSize - 1) / subbandSize
 }
 
+// scatter takes lines in pairs, as they are coded.
 func (s *spectrum) scatter(lines []int16, place []uint16, p *[powerCount]float32, gain float32) {
-	for i, at := range place[:len(lines)] {
-		s[at] = p[uint16(lines[i])%powerCount] * gain
+	place = place[:len(lines)]
+	for i := 1; i < len(lines); i += 2 {
+		s[place[i-1]], s[place[i]] = p[uint16(lines[i-1])%powerCount]*gain, p[uint16(lines[i])%powerCount]*gain
 	}
 }
 

@@ -87,6 +87,10 @@ func (f *blockFilter) build(blockType int) {
 	}
 }
 
+// cosineRow is where the cosine transform puts frequency n. The even ones come first, so that neighbouring
+// rows have the same inputs.
+func cosineRow(n int) int { return n%2*(subbands/2) + n/2 }
+
 var sharedFilters = sync.OnceValue(func() *filters {
 	f := new(filters)
 	for blockType := range f.blocks {
@@ -98,7 +102,7 @@ var sharedFilters = sync.OnceValue(func() *filters {
 		f.fold.Add(subbands-1-j%half, float64(1-2*(j/half)))
 		f.fold.EndRow()
 		for k := range half {
-			f.cosine.Add(j%2*half+k, cosine(j*(2*k+1), 128))
+			f.cosine.Add(j/half*half+k, cosine((j%half*2+j/half)*(2*k+1), 128))
 		}
 		f.cosine.EndRow()
 		for age := range history {
@@ -106,9 +110,9 @@ var sharedFilters = sync.OnceValue(func() *filters {
 			weight := float64(prototype[min(tap, 512-tap)]) / 65536 * float64(1-2*(tap/64%2))
 			// The standard's vector of 64 values repeats the transform's 32.
 			if n := half + j + subbands*(age%2); n < subbands {
-				f.window.Add(n*stride+history-age, weight)
+				f.window.Add(cosineRow(n)*stride+history-age, weight)
 			} else if n > subbands {
-				f.window.Add(max(64-n, n-64)*stride+history-age, -weight)
+				f.window.Add(cosineRow(max(64-n, n-64))*stride+history-age, -weight)
 			}
 		}
 		f.window.EndRow()

@@ -7,12 +7,16 @@
 // A conversion around a product forbids the compiler to fuse it with an addition.
 package simd
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Sparse is a matrix that is built row by row.
 type Sparse struct {
 	terms []term
 	ends  []int32 // of each row, in terms
+	twins []bool  // of each row, whether the next has the same columns
 	last  int     // the highest column in use
 }
 
@@ -30,7 +34,19 @@ func (m *Sparse) Add(column int, weight float64) {
 }
 
 // EndRow completes the current row.
-func (m *Sparse) EndRow() { m.ends = append(m.ends, int32(len(m.terms))) }
+func (m *Sparse) EndRow() {
+	m.ends, m.twins = append(m.ends, int32(len(m.terms))), append(m.twins, false)
+	if row := len(m.ends) - 1; row > 0 {
+		m.twins[row-1] = slices.EqualFunc(m.row(row-1), m.row(row), func(a, b term) bool { return a.column == b.column })
+	}
+}
+
+func (m *Sparse) row(i int) []term {
+	if i == 0 {
+		return m.terms[:m.ends[0]]
+	}
+	return m.terms[m.ends[i-1]:m.ends[i]]
+}
 
 // Rows is the number of complete rows.
 func (m *Sparse) Rows() int { return len(m.ends) }
@@ -41,16 +57,14 @@ func (m *Sparse) Apply(dst []float32, dstStride int, src []float32, srcStride, n
 	if n == 0 || vectorApply(m, dst, dstStride, src, srcStride, n) {
 		return
 	}
-	start := int32(0)
-	for row, end := range m.ends {
+	for row := range m.ends {
 		out := dst[row*dstStride:][:n]
 		clear(out)
-		for _, t := range m.terms[start:end] {
+		for _, t := range m.row(row) {
 			for i, x := range src[int(t.column)*srcStride:][:n] {
 				out[i] += float32(t.weight * x)
 			}
 		}
-		start = end
 	}
 }
 

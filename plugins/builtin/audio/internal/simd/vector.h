@@ -1,4 +1,5 @@
 // The AVX2 twins of the package's Go loops. Strides count elements.
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -8,7 +9,7 @@ typedef struct {
 } cedar_term;
 
 void cedar_sparse(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t n, const cedar_term *terms,
-                  const int32_t *ends, size_t rows);
+                  const int32_t *ends, const bool *twins, size_t rows);
 // It needs at least 8 rows and 8 columns.
 void cedar_transpose(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t rows, size_t columns);
 // It needs an n of at least 8.

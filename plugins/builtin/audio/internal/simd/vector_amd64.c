@@ -10,30 +10,61 @@
 #define STORE _mm256_storeu_ps
 #define ALL _mm256_set1_ps
 
+INLINE void add_term(__m256 *sum, const float *src, size_t src_stride, const cedar_term *t, const int vectors) {
+  const float *in = src + t->column * src_stride;
+  __asm__("" : "+r"(in)); // Left to see through this, GCC works out each vector's address afresh.
+  __m256 weight = ALL(t->weight);
+  UNROLL for (int v = 0; v < vectors; v++) sum[v] += weight * LOAD(in + 8 * v);
+}
+
+// Does two rows that have the same columns, which share their loads and fill a narrow strip's idle adders.
+INLINE void sparse_pair(float *dst, size_t dst_stride, const float *src, size_t src_stride, const cedar_term *t,
+                        size_t count, const int vectors) {
+  __m256 a[4], b[4];
+  UNROLL for (int v = 0; v < vectors; v++) a[v] = b[v] = _mm256_setzero_ps();
+  for (const cedar_term *end = t + count; t < end; t++) {
+    const float *in = src + t->column * src_stride;
+    __asm__("" : "+r"(in));
+    __m256 first = ALL(t->weight), second = ALL(t[count].weight);
+    UNROLL for (int v = 0; v < vectors; v++) {
+      __m256 x = LOAD(in + 8 * v);
+      __asm__("" : "+x"(x)); // Or GCC loads it twice.
+      a[v] += first * x;
+      b[v] += second * x;
+    }
+  }
+  UNROLL for (int v = 0; v < vectors; v++) {
+    STORE(dst + 8 * v, a[v]);
+    STORE(dst + dst_stride + 8 * v, b[v]);
+  }
+}
+
 // Does 8 * vectors elements of every row. Each vector has a sum of its own, which hides the adder's latency.
 INLINE void sparse_strip(float *dst, size_t dst_stride, const float *src, size_t src_stride, const cedar_term *terms,
-                         const int32_t *ends, size_t rows, const int vectors) {
+                         const int32_t *ends, const bool *twins, size_t rows, const int vectors) {
   const cedar_term *t = terms;
   for (size_t row = 0; row < rows; row++, dst += dst_stride) {
+    if (twins[row]) {
+      size_t count = ends[row + 1] - ends[row];
+      UNROLL for (int v = 0; v < vectors; v += 4)
+        sparse_pair(dst + 8 * v, dst_stride, src + 8 * v, src_stride, t, count, vectors < 4 ? vectors : 4);
+      t += 2 * count, dst += dst_stride, row++;
+      continue;
+    }
     __m256 sum[8];
     UNROLL for (int v = 0; v < vectors; v++) sum[v] = _mm256_setzero_ps();
-    for (const cedar_term *end = terms + ends[row]; t < end; t++) {
-      const float *in = src + t->column * src_stride;
-      __asm__("" : "+r"(in)); // Left to see through this, GCC works out each vector's address afresh.
-      __m256 weight = ALL(t->weight);
-      UNROLL for (int v = 0; v < vectors; v++) sum[v] += weight * LOAD(in + 8 * v);
-    }
+    for (const cedar_term *end = terms + ends[row]; t < end; t++) add_term(sum, src, src_stride, t, vectors);
     UNROLL for (int v = 0; v < vectors; v++) STORE(dst + 8 * v, sum[v]);
   }
 }
 
 AVX2 void cedar_sparse(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t n,
-                       const cedar_term *terms, const int32_t *ends, size_t rows) {
+                       const cedar_term *terms, const int32_t *ends, const bool *twins, size_t rows) {
   size_t i = 0;
-  for (; i + 64 <= n; i += 64) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 8);
-  for (; i + 32 <= n; i += 32) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 4);
-  for (; i + 24 <= n; i += 24) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 3);
-  for (; i + 16 <= n; i += 16) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, rows, 2);
+  for (; i + 64 <= n; i += 64) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, twins, rows, 8);
+  for (; i + 32 <= n; i += 32) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, twins, rows, 4);
+  for (; i + 24 <= n; i += 24) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, twins, rows, 3);
+  for (; i + 16 <= n; i += 16) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, twins, rows, 2);
   for (; i < n; i += 8) {
     __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(n - i), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
     const cedar_term *t = terms;

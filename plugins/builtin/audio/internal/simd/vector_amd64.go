@@ -31,7 +31,7 @@ func vectorApply(m *Sparse, dst []float32, dstStride int, src []float32, srcStri
 		return false
 	}
 	C.cedar_sparse(grid(dst, dstStride, m.Rows(), n), C.size_t(dstStride), grid(src, srcStride, m.last+1, n), C.size_t(srcStride),
-		C.size_t(n), (*C.cedar_term)(unsafe.Pointer(&m.terms[0])), (*C.int32_t)(&m.ends[0]), C.size_t(m.Rows()))
+		C.size_t(n), (*C.cedar_term)(unsafe.Pointer(&m.terms[0])), (*C.int32_t)(&m.ends[0]), (*C.bool)(&m.twins[0]), C.size_t(m.Rows()))
 	return true
 }
 

@@ -21,9 +21,13 @@ func noise(rng *rand.Rand, n int) []float32 {
 var loops = map[string]func(rng *rand.Rand, rows, n int) []float32{
 	"Apply": func(rng *rand.Rand, rows, n int) []float32 {
 		var m Sparse
+		var columns []int
 		for range rows {
-			for range rng.IntN(6) {
-				m.Add(rng.IntN(rows), rng.NormFloat64())
+			if rng.IntN(2) == 0 { // Rows with the same columns run in pairs.
+				columns = rng.Perm(rows)[:rng.IntN(min(rows, 5)+1)]
+			}
+			for _, column := range columns {
+				m.Add(column, rng.NormFloat64())
 			}
 			m.EndRow()
 		}
