@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,8 +14,6 @@ import (
 const (
 	// rest is the time between looks while no tenant is busy.
 	rest = 100 * time.Millisecond
-	// surveyEvery is the least time between searches for a tenant's new threads and children.
-	surveyEvery = 250 * time.Millisecond
 	// idle is the demand, in cores, under which a tenant is left out of the line.
 	idle = 0.02
 )
@@ -158,101 +155,4 @@ func (w *watchdog) inLine() (byName map[string]int, all int) {
 		}
 	}
 	return byName, all
-}
-
-// watched is a Share of the watchdog, whose lock guards it.
-type watched struct {
-	account
-	dog      *watchdog
-	name     string
-	tree     tree
-	limits   Limits
-	usage    Usage
-	exceeded error
-
-	surveyed time.Time
-	// ran says that it has used CPU since the last survey, and strayed that a thread or child may have
-	// slipped out of the pause or the mask that is in force.
-	ran, strayed bool
-	stopped      bool
-	pinned       int
-}
-
-// measure returns the CPU time since the last look, and ends a tenant that is past a quota. One that
-// has not run cannot have grown, so it costs only a reading of its clock.
-func (s *watched) measure(now time.Time) time.Duration {
-	if s.ran && now.Sub(s.surveyed) >= surveyEvery {
-		s.tree.survey()
-		s.surveyed, s.ran, s.strayed = now, len(s.tree.forks) > 0, true
-	}
-	used := s.tree.used()
-	if s.usage.CPU += used; used > 0 || s.strayed {
-		s.ran = s.ran || used > 0
-		s.strayed = s.strayed || s.stopped
-		s.checkQuotas()
-	}
-	return used
-}
-
-func (s *watched) checkQuotas() {
-	s.usage.Memory = s.tree.memory()
-	switch l := s.limits; {
-	case s.exceeded != nil:
-	case l.Memory > 0 && s.usage.Memory > l.Memory:
-		s.exceeded = &QuotaError{"memory", l.Memory}
-	case l.Tasks > 0 && s.tree.tasks() > l.Tasks:
-		s.exceeded = &QuotaError{"tasks", int64(l.Tasks)}
-	default:
-		return
-	}
-	s.tree.kill()
-}
-
-func (s *watched) enforce() {
-	if s.cores == 0 {
-		if !s.stopped || s.strayed {
-			s.tree.signal(unix.SIGSTOP)
-		}
-		s.stopped = true
-		return
-	}
-	if s.cores != s.pinned || s.strayed {
-		s.tree.pin(&s.dog.masks[s.cores])
-	}
-	if s.stopped {
-		s.tree.signal(unix.SIGCONT)
-	}
-	s.pinned, s.stopped, s.strayed = s.cores, false, false
-}
-
-func (s *watched) SetLimits(l Limits) error {
-	if err := l.check(); err != nil {
-		return err
-	}
-	s.dog.mu.Lock()
-	defer s.dog.mu.Unlock()
-	s.limits = l
-	s.checkQuotas()
-	return nil
-}
-
-func (s *watched) Usage() Usage {
-	s.dog.mu.Lock()
-	defer s.dog.mu.Unlock()
-	return s.usage
-}
-
-func (s *watched) Exceeded() error {
-	s.dog.mu.Lock()
-	defer s.dog.mu.Unlock()
-	return s.exceeded
-}
-
-func (s *watched) Close() {
-	s.dog.mu.Lock()
-	defer s.dog.mu.Unlock()
-	s.tree.kill()
-	s.tree.release()
-	s.usage.Memory = 0
-	s.dog.shares = slices.DeleteFunc(s.dog.shares, func(other *watched) bool { return other == s })
 }
