@@ -49,12 +49,12 @@ class Server:
         scratch.write_text(json.dumps(config, default=str, indent=2))
         scratch.replace(self.file)
 
-    def start(self):
-        """After the first start it keeps its address."""
+    def start(self, **options):
+        """After the first start it keeps its address. Keywords go to Popen."""
         command = [self.engine, "serve", "--config", self.file, "--listen", self.address, "--json"]
         with open(self.folder / "log", "ab") as log:
             self.process = subprocess.Popen(
-                [*command, *self.flags], stdout=subprocess.PIPE, stderr=log, text=True
+                [*command, *self.flags], stdout=subprocess.PIPE, stderr=log, text=True, **options
             )
         with self.process.stdout as stdout:
             line = stdout.readline()
@@ -88,7 +88,10 @@ class Server:
 
     def tenant_pid(self, tenant):
         """The tenant's latest process."""
-        return [e["pid"] for e in self.log("process started") if e["tenant"] == tenant][-1]
+        started = wait_for(
+            lambda: [e for e in self.log("process started") if e["tenant"] == tenant]
+        )
+        return started[-1]["pid"]
 
     def env(self, tenant=None):
         """The environment of a tenant's client, or else of the operator's."""

@@ -1,8 +1,11 @@
 """Starting, reloading and stopping a server."""
 
+import ctypes
+import errno
 import json
 import os
 import signal
+import struct
 import subprocess
 from contextlib import contextmanager
 
@@ -11,6 +14,8 @@ import servers
 from registries import MAKE_CERTIFICATE
 from server_calls import BATCH, NEXT, Call, Job
 from servers import wait_for
+
+LIBC = ctypes.CDLL(None)
 
 
 def images(folder, size=8):
@@ -71,6 +76,33 @@ def test_refusals_to_start(cli, serve, tmp_path):
     assert "open.yaml:3:6: tenants.a could read the configuration" in refusal("-c", "open.yaml")
     with serve() as server:
         assert "another server is using" in refusal("-c", server.file, "--listen", "127.0.0.1:0")
+
+
+def hide_landlock():
+    """Makes landlock_create_ruleset, which is call 444 everywhere, fail as on an old kernel."""
+    load, equals, verdict, fail, allow = 0x20, 0x15, 0x06, 0x50000, 0x7FFF0000
+    rules = [(load, 0, 0, 0), (equals, 0, 1, 444)]
+    rules += [(verdict, 0, 0, fail | errno.ENOSYS), (verdict, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+    program = struct.pack("HP", len(rules), ctypes.addressof(code))
+    no_new_privileges, set_seccomp, as_filter = 38, 22, 2
+    LIBC.prctl(no_new_privileges, *map(ctypes.c_ulong, [1, 0, 0, 0]))
+    LIBC.prctl(set_seccomp, ctypes.c_ulong(as_filter), program)
+
+
+def test_a_kernel_that_cannot_confine_is_refused(engine, cli, tmp_path, image_folder):
+    config = {"tenants": {"a": {"roots": [image_folder]}}}
+    server = servers.Server(engine, tmp_path, config, "--allow-unconfined")
+    command = ["serve", "-c", server.file, "--listen", "127.0.0.1:0"]
+    assert "Landlock" in cli(*command, status=2, preexec_fn=hide_landlock).stderr
+    try:
+        server.start(preexec_fn=hide_landlock)
+        with Job(server, "a") as job:
+            assert job.open(images(image_folder)) is None
+            assert job.next() == BATCH
+        wait_for(lambda: server.log("not confined"))
+    finally:
+        server.stop()
 
 
 def test_tls_covers_both_protocols_and_its_certificate_is_renewed(serve, tmp_path):

@@ -32,13 +32,13 @@ func newServeCommand() *cobra.Command {
 			if err != nil {
 				return usageError{err}
 			}
-			level, reload := slog.LevelInfo, make(chan os.Signal, 1)
+			reload := make(chan os.Signal, 1)
 			if verbose {
-				level = slog.LevelDebug
+				options.LogLevel = slog.LevelDebug
 			}
 			signal.Notify(reload, syscall.SIGHUP)
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A reader of the log that goes away must not end all jobs.
-			options.Reload, options.Log = reload, slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+			options.Reload, options.Log = reload, cmd.ErrOrStderr()
 			s, err := server.New(c, options)
 			if err != nil {
 				return usageError{err}

@@ -14,9 +14,9 @@ import (
 
 // account is all that the server holds for one tenant. The operator has one too, for its limits.
 type account struct {
-	server *Server
-	name   string
-	rate   bucket
+	server          *Server
+	name            string
+	rate, logRation bucket
 	// openCalls is under the server's lock.
 	openCalls int
 	// starting holds one value while the tenant's process is being started, or its files cleared.
@@ -29,7 +29,7 @@ type account struct {
 	ended     []*job // the last few
 	cancelled []string
 	refusals  map[string]int64
-	processes []*process // all that are alive; only the last can be taking new jobs
+	processes []*process // all that are alive; those that are outdated only finish their jobs
 	starts    int64
 	lastStart time.Time
 	pastCPU   time.Duration

@@ -14,9 +14,13 @@ import (
 // refusalsPerSecond bounds what a caller with no token can write to the server's disk.
 const refusalsPerSecond = 10
 
+// largestAudit keeps a tenant that starts jobs without end from filling the disk.
+const largestAudit = 256 << 20
+
 // auditLog records who did what, in a file and in the server's own log.
 type auditLog struct {
 	path      string
+	largest   int64
 	log, both *slog.Logger
 	refusals  bucket
 	left      atomic.Int64 // refusals left out since the last one that was recorded
@@ -26,8 +30,8 @@ type auditLog struct {
 	failed bool
 }
 
-func openAudit(path string, log *slog.Logger) (a *auditLog, err error) {
-	a = &auditLog{path: path, log: log}
+func openAudit(path string, largest int64, log *slog.Logger) (a *auditLog, err error) {
+	a = &auditLog{path: path, largest: largest, log: log}
 	a.both = slog.New(slog.NewMultiHandler(slog.NewJSONHandler(a, nil), log.Handler()))
 	if a.file, err = a.open(); err != nil {
 		return nil, fmt.Errorf("cannot open the audit log: %w", err)
@@ -57,6 +61,10 @@ func (a *auditLog) refusal(event string, details ...any) {
 func (a *auditLog) Write(line []byte) (int, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if info, err := a.file.Stat(); err == nil && info.Size() >= a.largest {
+		_ = os.Rename(a.path, a.path+".1") // If it has been moved already, a new file will do.
+		a.reopenLocked()
+	}
 	n, err := a.file.Write(line)
 	if err != nil && !a.failed {
 		a.log.Error("cannot write the audit log", "error", err)
@@ -67,13 +75,17 @@ func (a *auditLog) Write(line []byte) (int, error) {
 
 // reopen lets the file be rotated.
 func (a *auditLog) reopen() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.reopenLocked()
+}
+
+func (a *auditLog) reopenLocked() {
 	file, err := a.open()
 	if err != nil {
 		a.log.Error("cannot reopen the audit log", "error", err)
 		return
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	a.file.Close()
 	a.file = file
 }

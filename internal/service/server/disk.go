@@ -133,7 +133,8 @@ func (a *account) uploadsShare() int64 {
 func (a *account) clearDisk(quota config.Size) {
 	cause := wire.Errorf(wire.Crashed, "the tenant's process was ended for passing its disk quota of %s, and its caches were cleared; "+
 		"ask the operator to raise quota.disk", quota)
-	err := a.exclusively(context.Background(), func() error {
+	var err error
+	a.exclusively(context.Background(), func() {
 		for _, p := range a.liveProcesses() {
 			p.kill(cause)
 			<-p.Done()
@@ -141,7 +142,7 @@ func (a *account) clearDisk(quota config.Size) {
 		}
 		caches := a.server.state.caches(a.name)
 		occupied(caches) // That makes every folder writable.
-		return os.RemoveAll(caches)
+		err = os.RemoveAll(caches)
 	})
 	a.mu.Lock()
 	a.refusals["disk"]++

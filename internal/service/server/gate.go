@@ -21,7 +21,7 @@ var (
 // call is one request or stream, from a caller who has been let in.
 type call struct {
 	*account
-	token   config.Hash
+	token   config.Token // its Expires is under the server's lock
 	address string
 	end     context.CancelCauseFunc
 }
@@ -43,7 +43,7 @@ func (s *Server) enter(ctx context.Context, token, route string, from net.Addr, 
 	s.reloadIfChanged()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	c := &call{token: config.HashOf(token), address: from.String(), end: end}
+	c := &call{token: config.Token{Hash: config.HashOf(token)}, address: from.String(), end: end}
 	if err := s.begin(c, from.(remoteAddr).conn); err != nil {
 		if token == "" {
 			err = errNoToken
@@ -61,11 +61,11 @@ func (s *Server) begin(c *call, conn *connection) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	settings, now := s.settings.Load(), time.Now()
-	held, found := settings.find(c.token, now)
+	held, found := settings.find(c.token.Hash, now)
 	if !found {
 		return errBadToken
 	}
-	c.account = s.accounts[held.Tenant]
+	c.account, c.token.Expires = s.accounts[held.Tenant], held.Expires
 	limits, mostCalls := settings.Limits, spareCalls
 	if t := settings.Tenants[c.name]; t != nil {
 		mostCalls += 2 * int(t.Quota.Pipelines)
@@ -105,9 +105,20 @@ func (s *Server) endCalls(why func(*call) error) {
 	}
 }
 
-func (s *Server) endLapsedCalls(now time.Time) {
+func (s *Server) endRevokedCalls() {
 	s.endCalls(func(c *call) error {
-		if held, found := s.settings.Load().find(c.token, now); !found || held.Tenant != c.name {
+		held, found := s.settings.Load().find(c.token.Hash, time.Now())
+		if !found || held.Tenant != c.name {
+			return errRevoked
+		}
+		c.token.Expires = held.Expires
+		return nil
+	})
+}
+
+func (s *Server) endExpiredCalls(now time.Time) {
+	s.endCalls(func(c *call) error {
+		if c.token.Expired(now) {
 			return errRevoked
 		}
 		return nil
@@ -121,9 +132,9 @@ func (c *call) who() []any {
 		return []any{"address", c.address}
 	}
 	if c.isOperator() {
-		return []any{"operator", true, "token", c.token.ID(), "address", c.address}
+		return []any{"operator", true, "token", c.token.Hash.ID(), "address", c.address}
 	}
-	return []any{"tenant", c.name, "token", c.token.ID(), "address", c.address}
+	return []any{"tenant", c.name, "token", c.token.Hash.ID(), "address", c.address}
 }
 
 // gate is the server as the gRPC protocol sees it.

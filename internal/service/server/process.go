@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -28,7 +29,8 @@ var errStuck = wire.Errorf(wire.Crashed, "the tenant's process stopped answering
 type process struct {
 	*tenant.Process
 	share  fair.Share
-	limits fair.Limits
+	memory int64          // its quota, which it planned by
+	config *config.Tenant // the last that it was given
 	// life ends once the process has, or has been told to, with the cause that its jobs are given.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -47,7 +49,7 @@ func (a *account) spec(t *config.Tenant) tenant.Spec {
 	return tenant.Spec{
 		Name: a.name, Weight: int(t.Weight), Grants: t.Grants, Dir: s.state.caches(a.name), Uploads: s.state.uploads(a.name),
 		Memory: int64(t.Quota.Memory), Cache: max(cache, 0), Disk: int64(t.Quota.Disk),
-		Lenient: s.options.Lenient, Log: s.log.With("tenant", a.name),
+		Lenient: s.options.Lenient, Log: slog.New(rationed{s.audit.both.Handler(), &a.logRation}).With("tenant", a.name),
 	}
 }
 
@@ -55,25 +57,27 @@ func limitsOf(t *config.Tenant) fair.Limits {
 	return fair.Limits{Weight: int(t.Weight), Memory: int64(t.Quota.Memory), Tasks: int(t.Quota.Threads)}
 }
 
-// exclusively runs f while no process of the tenant is being started or reconfigured.
-func (a *account) exclusively(ctx context.Context, f func() error) error {
+// exclusively runs f while no process of the tenant is being started or reconfigured, unless ctx ends first.
+func (a *account) exclusively(ctx context.Context, f func()) {
 	select {
 	case a.starting <- struct{}{}:
 		defer func() { <-a.starting }()
-		return f()
+		f()
 	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
 // acquire returns the process that takes new jobs, and starts it if need be. The caller must leave it.
 func (a *account) acquire(ctx context.Context) (p *process, err error) {
-	err = a.exclusively(ctx, func() error {
+	a.exclusively(ctx, func() {
+		a.configure()
 		if p = a.join(); p == nil {
 			p, err = a.start(ctx)
 		}
-		return err
 	})
+	if p == nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
 	return p, err
 }
 
@@ -103,9 +107,9 @@ func (a *account) start(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, spec := &process{users: 1, limits: limitsOf(t)}, a.spec(t)
+	p, spec := &process{users: 1, memory: int64(t.Quota.Memory), config: t}, a.spec(t)
 	spec.Started = func(pid int) (err error) {
-		p.share, err = a.server.scheduler.Add(a.name, pid, p.limits)
+		p.share, err = a.server.scheduler.Add(a.name, pid, limitsOf(t))
 		return err
 	}
 	if _, err = a.uploads(t); err == nil {
@@ -176,50 +180,4 @@ func (p *process) whyClosed(ctx context.Context) error {
 	case <-time.After(exitPatience):
 		return wire.Errorf(wire.Crashed, "%v", errTenantClosed)
 	}
-}
-
-var errRetired = wire.Errorf(wire.Unavailable, "the tenant's process was retired")
-
-func (a *account) stopUnused(now time.Time, idle time.Duration) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, p := range a.processes {
-		if p.users == 0 && (p.outdated || now.Sub(p.idleSince) >= idle) {
-			p.kill(errRetired)
-		}
-	}
-}
-
-// retire ends the tenant's processes, once any that is starting has started.
-func (a *account) retire() {
-	_ = a.exclusively(context.Background(), func() error {
-		for _, p := range a.liveProcesses() {
-			p.kill(errRetired)
-		}
-		return nil
-	})
-}
-
-// configure brings the tenant's processes in line with a new configuration. One that cannot follow keeps
-// its jobs, with the roots and the memory that they were admitted with.
-func (a *account) configure() {
-	_ = a.exclusively(context.Background(), func() error {
-		t, removed := a.tenant()
-		for _, p := range a.liveProcesses() {
-			follows := removed == nil && p.Update(a.spec(t))
-			if removed == nil {
-				p.limits.Weight = int(t.Weight)
-				if follows {
-					p.limits = limitsOf(t)
-				}
-				if err := p.share.SetLimits(p.limits); err != nil {
-					a.server.log.Warn("cannot change a process's limits", "tenant", a.name, "error", err)
-				}
-			}
-			a.mu.Lock()
-			p.outdated = p.outdated || !follows
-			a.mu.Unlock()
-		}
-		return nil
-	})
 }

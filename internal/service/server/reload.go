@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"maps"
@@ -62,15 +63,15 @@ func (s *Server) apply(next *settings) {
 	}
 	s.settings.Store(next)
 	s.mu.Unlock()
-	s.endLapsedCalls(time.Now())
+	s.endRevokedCalls()
 	for _, a := range s.allAccounts() {
-		a.configure()
+		// No tenant's process holds up a reload. A new job does not count on this having run.
+		go a.exclusively(context.Background(), a.configure)
 	}
 }
 
-// stamp changes when the configuration, or the certificate that it names, does.
-func (s *Server) stamp() (stamp string) {
-	c := s.config()
+// stampOf changes when the configuration, or the certificate that it names, does.
+func stampOf(c *config.Config) (stamp string) {
 	files := []string{c.File}
 	if c.TLS != nil {
 		files = append(files, string(c.TLS.Cert), string(c.TLS.Key))
@@ -88,7 +89,7 @@ func inode(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 // reloadIfChanged runs before every call, so that a token is good, or is not, as soon as the command
 // that changed the file has returned.
 func (s *Server) reloadIfChanged() {
-	if s.config().File != "" && s.stamp() != s.read.Load() {
+	if c := s.config(); c.File != "" && stampOf(c) != s.read.Load() {
 		s.reload(byChange)
 	}
 }
@@ -100,11 +101,12 @@ func (s *Server) reload(cause string) {
 	case <-time.After(reloadPatience):
 		return
 	}
-	stamp, old := s.stamp(), s.config()
+	old := s.config()
+	stamp := stampOf(old)
 	if old.File == "" || cause == byChange && stamp == s.read.Load() {
 		return
 	}
-	for before := "?"; before != stamp; before, stamp = stamp, s.stamp() {
+	for before := "?"; before != stamp; before, stamp = stamp, stampOf(old) {
 		time.Sleep(settleTime)
 	}
 	defer s.read.Store(stamp)

@@ -5,9 +5,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"os"
@@ -29,6 +31,9 @@ const (
 	idleConnection = 2 * time.Minute
 	// lastWords is how long clients get, at the end, to learn why their jobs ended.
 	lastWords = time.Second
+	// window is how far a client may send ahead on each call, at the cost of the server's memory.
+	window   = 1 << 20
+	logLines = 4096
 )
 
 // Options are what the command line adds to the configuration.
@@ -37,7 +42,9 @@ type Options struct {
 	Listen string
 	// Lenient starts tenants with whatever confinement the kernel has, be that none.
 	Lenient bool
-	Log     *slog.Logger
+	// Log gets a line of JSON for each record of LogLevel or above.
+	Log      io.Writer
+	LogLevel slog.Level
 	// Reload asks for the configuration to be read again, and the audit log to be reopened.
 	Reload <-chan os.Signal
 }
@@ -63,34 +70,44 @@ type Server struct {
 }
 
 // New checks that the configuration can be served, and listens. The caller must call Run.
-func New(c *config.Config, options Options) (s *Server, err error) {
-	s = &Server{
-		options: options, log: options.Log, reloading: make(chan struct{}, 1),
+func New(c *config.Config, options Options) (*Server, error) {
+	s := &Server{
+		options: options, reloading: make(chan struct{}, 1),
 		accounts: map[string]*account{}, calls: map[*call]struct{}{},
+	}
+	s.log = slog.New(slog.NewJSONHandler(newLogQueue(options.Log, logLines, time.Second), &slog.HandlerOptions{Level: options.LogLevel}))
+	if err := s.open(c); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) open(c *config.Config) (err error) {
+	// The file may have changed since the caller read it, and no later stamp would show that.
+	if s.read.Store(stampOf(c)); c.File != "" {
+		if c, err = config.Load(c.File); err != nil {
+			return err
+		}
 	}
 	first, err := s.prepare(c)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if options.Listen == "" {
-		options.Listen = c.Listen
-	}
-	listener, err := link.Listen(options.Listen, c.TLS != nil, true)
+	listener, err := link.Listen(cmp.Or(s.options.Listen, c.Listen), c.TLS != nil, true)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if s.state, err = lockState(c); err == nil {
-		if s.audit, err = openAudit(s.state.path("audit.log"), s.log); err == nil {
+		if s.audit, err = openAudit(s.state.path("audit.log"), largestAudit, s.log); err == nil {
 			s.scheduler, err = fair.New(c.Cgroup)
 		}
 	}
 	if err != nil {
-		return nil, errors.Join(err, listener.Close(), s.state.close())
+		return errors.Join(err, listener.Close(), s.state.close())
 	}
 	s.apply(first)
-	s.read.Store(s.stamp())
 	s.port = newPort(listener, s.certificate)
-	return s, nil
+	return nil
 }
 
 // Address has the port that was picked, if 0 was asked for.
@@ -105,7 +122,7 @@ func (s *Server) Run(ctx context.Context) error {
 	} else {
 		defer desk.Close()
 	}
-	rpc := link.NewServer(nil, wire.MaxMessage, grpc.KeepaliveParams(keepalive.ServerParameters{
+	rpc := link.NewServer(nil, wire.MaxMessage, grpc.StaticStreamWindowSize(window), grpc.KeepaliveParams(keepalive.ServerParameters{
 		MaxConnectionIdle: idleConnection, Time: 30 * time.Second, Timeout: 30 * time.Second,
 	}))
 	wire.Register(rpc, gate{s}, desk)
@@ -174,7 +191,7 @@ func (s *Server) keepHouse(ctx context.Context) {
 			go s.reload(bySignal) // A dead mount could hold it up.
 		case now := <-ticker.C:
 			go s.reloadIfChanged()
-			s.endLapsedCalls(now)
+			s.endExpiredCalls(now)
 			for _, a := range s.allAccounts() {
 				a.tidy(now)
 			}

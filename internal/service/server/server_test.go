@@ -1,14 +1,18 @@
 package server
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -150,5 +154,37 @@ func TestOccupiedSeesHiddenFilesAndFollowsNoLinks(t *testing.T) {
 		os.WriteFile(filepath.Join(outside, "file"), content, 0o600), os.Symlink(outside, filepath.Join(dir, "link")))
 	if got := occupied(dir); err != nil || got < size || got >= 2*size {
 		t.Errorf("%d bytes, %v", got, err)
+	}
+}
+
+func TestALogThatIsNotReadHoldsNothingUp(t *testing.T) {
+	reader, writer := io.Pipe()
+	q := newLogQueue(writer, 2, time.Millisecond)
+	for range 10 {
+		_, _ = q.Write([]byte("line\n"))
+	}
+	lines, kept := bufio.NewScanner(reader), 0
+	for lines.Scan() && lines.Text() == "line" {
+		kept++
+	}
+	if kept < 2 || !strings.HasSuffix(lines.Text(), fmt.Sprintf(`"lines":%d}`, 10-kept)) {
+		t.Errorf("%d lines, and then %s", kept, lines.Text())
+	}
+}
+
+func TestTheAuditLogIsBounded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit.log")
+	a, err := openAudit(path, 1, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer a.close()
+	for _, event := range []string{"first", "second", "third"} {
+		a.record(event)
+	}
+	for file, want := range map[string]string{path: "third", path + ".1": "second"} {
+		if text, _ := os.ReadFile(file); !bytes.Contains(text, []byte(want)) || bytes.Count(text, []byte("\n")) != 1 {
+			t.Errorf("%s has %s", file, text)
+		}
 	}
 }
