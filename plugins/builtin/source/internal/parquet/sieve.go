@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -29,9 +30,14 @@ type sieve struct {
 var errEnough = errors.New("no more pages are needed")
 
 // sift reads a piece into v, through a Reader that open makes at the start of the file. It may fail with errWholePage.
-func sift(v *values, open func() *stream.Reader, chunk *format.ColumnMetaData, p *piece, rows int64) error {
+func sift(v *values, open func() *stream.Reader, chunk *format.ColumnMetaData, p *piece, rows int64) (err error) {
+	defer func() { // parquet-go trusts the lengths of runs.
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%w: %v", errDamaged, r)
+		}
+	}()
 	s := &sieve{values: v, codec: chunk.Codec, row: -p.skip - 1, wanted: rows, entries: map[int32][]int{}}
-	err := walk(open(), p.pages, s.dataPage)
+	err = walk(open(), p.pages, s.dataPage)
 	if err == nil {
 		err = v.hasRows(rows)
 	}
