@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import importlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..plugin_sdk import datasets, sources
@@ -33,8 +35,7 @@ class Hosted:
             declared["field"] = "key" if "key" in self.flags else _FIELD
         spec = make_spec(self.name, self.kind, declared)
         spec["code"] = " ".join((self.kind, *self.flags, identity.digest))
-        spec["libraries"] = sources.library_versions({"numpy", *identity.libraries})
-        spec["libraries"] += f", python {sys.version_info.major}.{sys.version_info.minor}"
+        spec["libraries"] = libraries_here(versioned_packages(identity))
         if self.kind == "source":
             spec["dataset"] = datasets.describe(target)
         return spec
@@ -49,6 +50,30 @@ class Hosted:
             return (lambda: target) if self.kind == "source" else target
 
         return Operator(spec, load_function)
+
+
+def versioned_packages(identity: Identity) -> list[str]:
+    """Names the installed packages that a callable's results rest on, where they have a version."""
+    packages = sorted({name.partition(".")[0] for name in ("numpy", *identity.libraries)})
+    return [package for package in packages if sources.library_versions([package])]
+
+
+def libraries_here(packages: Iterable[str]) -> str:
+    """Names this process's versions, which on a remote worker may not be the trainer's."""
+    python = f"python {sys.version_info.major}.{sys.version_info.minor}"
+    return ", ".join([*map(_version_here, packages), python])
+
+
+def _version_here(package: str) -> str:
+    if package not in sys.modules:
+        from importlib import metadata  # It is slow to import, but far less so than torch.
+
+        try:
+            return f"{package} {metadata.version(package)}"
+        except metadata.PackageNotFoundError:  # It is installed under another name, as PIL is.
+            with contextlib.suppress(ImportError):
+                importlib.import_module(package)
+    return sources.library_versions([package]) or f"no {package}"
 
 
 class _Seeded:

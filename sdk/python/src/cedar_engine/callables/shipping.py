@@ -24,7 +24,7 @@ import numpy as np
 from ..errors import PipelineError
 from ..plugin_sdk import serve
 from . import mapped
-from .hosted import Hosted
+from .hosted import Hosted, libraries_here, versioned_packages
 from .identity import Identity
 
 # The process's own path stays behind the trainer's, whose folders a remote worker may lack.
@@ -64,7 +64,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 def ship(targets: Mapping[Hosted, Any]) -> tuple[list[str], object]:
     """Returns the command that serves the targets, and the payload that it needs to stay alive."""
     identities = {hosted: hosted.identify(target) for hosted, target in targets.items()}
-    header = [(h, h.spec(targets[h], i), bool(i.generators)) for h, i in identities.items()]
+    header = [
+        (h, h.spec(targets[h], i), bool(i.generators), versioned_packages(i))
+        for h, i in identities.items()
+    ]
     used = {(id(o), n): (o, n, v) for i in identities.values() for o, n, v in i.attributes}
     payload = _Payload()
     with open(payload.fd, "wb", closefd=False) as file, _unfindable_by_value(identities):
@@ -131,6 +134,8 @@ def main(path: str) -> None:
     with open(path, "rb") as file:
         sys.argv, header = pickle.load(file)  # A module may parse its arguments when imported.
         start = file.tell()
+        for _, spec, _, packages in header:
+            spec["libraries"] = libraries_here(packages)
 
         @functools.cache
         def load_all() -> list[Any]:
@@ -146,6 +151,6 @@ def main(path: str) -> None:
         serve(
             *(
                 hosted.operator(spec, functools.partial(load, index), has_generators)
-                for index, (hosted, spec, has_generators) in enumerate(header)
+                for index, (hosted, spec, has_generators, _) in enumerate(header)
             )
         )
