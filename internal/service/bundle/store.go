@@ -103,7 +103,7 @@ func (s *Store) Put(f File, content io.Reader) error {
 	defer os.Remove(scratch.Name())
 	hash := sha256.New()
 	n, err := io.Copy(io.MultiWriter(scratch, hash), io.LimitReader(content, f.Size))
-	if err = errors.Join(err, scratch.Chmod(0o400), scratch.Sync(), scratch.Close()); err != nil {
+	if err = errors.Join(err, scratch.Sync(), scratch.Close()); err != nil {
 		return err
 	}
 	if n != f.Size || hex.EncodeToString(hash.Sum(nil)) != f.Digest {
