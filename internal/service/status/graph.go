@@ -15,8 +15,8 @@ type kernel struct {
 	// Share is its part of the time that workers have spent on the job.
 	Share      float64 `json:"share"`
 	Bottleneck bool    `json:"bottleneck"`
-	// Cached says that its results are kept.
-	Cached bool `json:"cached"`
+	// Cached is the step whose results are kept, if it is one of these.
+	Cached string `json:"cached,omitempty"`
 }
 
 // graph lays a job's measured times over its plan.
@@ -32,7 +32,9 @@ func graph(plan *core.Explanation, stats core.Stats) []kernel {
 		}
 		k := &kernels[len(kernels)-1]
 		k.Steps, k.Output = append(k.Steps, clean(step.ID, longestName)), clean(step.Output, longestName)
-		k.Cached = k.Cached || (plan.CacheAfter != "" && step.ID == plan.CacheAfter)
+		if step.ID == plan.CacheAfter {
+			k.Cached = clean(step.ID, longestName)
+		}
 		kernelOf[step.ID] = len(kernels) - 1
 	}
 	var total float64

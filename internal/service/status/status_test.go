@@ -116,7 +116,7 @@ func TestTheGraphJoinsFusedStepsAndCarriesTheirTimes(t *testing.T) {
 	want := []kernel{
 		{Steps: []string{"files"}, Share: 0.125},
 		{Steps: []string{"shuffle"}},
-		{Steps: []string{"decode"}, Share: 0.25, Cached: true},
+		{Steps: []string{"decode"}, Share: 0.25, Cached: "decode"},
 		{Steps: []string{"crop", "flip"}, Output: "u8", Share: 0.625, Bottleneck: true},
 		{Steps: []string{"batch"}},
 	}

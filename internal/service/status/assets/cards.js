@@ -20,9 +20,10 @@ function quota(tenant, key, name, format) {
 }
 
 function bottleneck(job, live) {
-  const measured = live && job.throughput.length > 0;
+  // A wait is counted only once it ends, so a job that delivers nothing seems never to wait.
+  const measured = live && job.throughput.at(-1)?.[1] > 0;
   const waits = measured && `the client waits ${percent(job.waiting)} of the time`;
-  if (measured && job.samples > 0 && job.throughput.at(-1)[1] > 0 && job.waiting < SATISFIED) {
+  if (measured && job.waiting < SATISFIED) {
     return figure("slowest", "Bottleneck", "the client", waits);
   }
   const steps = job.plan.find((k) => k.bottleneck)?.steps ?? [job.bottleneck || "–"];

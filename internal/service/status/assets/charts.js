@@ -35,10 +35,10 @@ function kernel(k) {
   const measured = k.runs_in !== "index";
   return html("li", k.bottleneck ? "bottleneck" : "",
     html("div", "node",
-      k.steps.map((step) => html("div", "step", step)),
+      k.steps.map((step) => html("div", "line", html("span", "step", step), step === k.cached && html("span", "tag good", "cached"))),
       html("div", "quiet", [k.runs_in, k.steps.length > 1 && "fused", k.output].filter((part) => part).join(" · ")),
       measured && html("div", "share", bar(k.share), percent(k.share)),
-      html("div", "tags", k.bottleneck && html("span", "tag warn", "bottleneck"), k.cached && html("span", "tag good", "cached"))));
+      k.bottleneck && html("span", "tag warn", "bottleneck")));
 }
 
 export const graph = (plan) => html("ol", "graph", plan.map(kernel));
