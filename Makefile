@@ -33,7 +33,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/build/golangci-lint
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: build dist cross generate demo cutout publish-examples setup clean system rust
-.PHONY: test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
+.PHONY: soak test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench
 
 build: system
@@ -83,6 +83,10 @@ test-go: rust $(VENV)/.dev npm $(CEDAR_WEED)
 	go test $(GO_TEST_FLAGS) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
 	go test $(GO_TEST_FLAGS) -race ./core/...
 
+# SEED picks another schedule.
+soak: cutout $(VENV)/.dev
+	CEDAR_SOAK_MINUTES=$(or $(MINUTES),20) CEDAR_SOAK_SEED=$(or $(SEED),0) python -m pytest -s tests/soak
+
 test-rust: rust
 	cd sdk/rust && cargo test --workspace
 
@@ -124,7 +128,7 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
-NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% test% lint% setup),python rust) \
+NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
 	$(if $(call goal,test% lint% setup),npm clang ip) $(if $(call goal,test test-python setup),openssl registry)
 
 system:
