@@ -55,12 +55,14 @@ type Access struct {
 	Username, Password string
 	CA                 string
 	PlainHTTP          bool
+	// Hosts are those beside the registry's own that it may send a client to, for tokens or blobs.
+	Hosts []string
 }
 
 // NewRestricted returns a client that pulls on behalf of someone else. It reads neither registry.yaml
 // nor Docker's credentials, and refuses subprocess plugins.
 func NewRestricted(cacheDir string, maxSize int64, a Access) *Client {
-	host := remote.Settings{CA: a.CA, PlainHTTP: a.PlainHTTP, Login: &remote.Login{Username: a.Username, Password: a.Password}}
+	host := remote.Settings{CA: a.CA, PlainHTTP: a.PlainHTTP, Grant: &remote.Grant{Username: a.Username, Password: a.Password, Hosts: a.Hosts}}
 	return &Client{
 		config: config.Restricted(maxSize, a.Keys, host), store: layout.Blobs(filepath.Join(cacheDir, storeFolder)),
 		log: slog.New(slog.DiscardHandler),

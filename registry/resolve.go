@@ -17,7 +17,7 @@ import (
 // resolve finds the digest that the visit's reference means now, and narrows a range to its tag.
 func (v *visit) resolve(ctx context.Context) (digest.Digest, error) {
 	if v.ref.Digest != "" {
-		return v.ref.Digest, nil
+		return v.ref.Digest, v.checkOwner(ctx)
 	}
 	if v.Offline && v.ref.Host != "" {
 		return "", errors.New("no lock file pins it, and offline its tag cannot be resolved: run `cedar-engine lock` on the pipeline while online")
@@ -41,6 +41,24 @@ func (v *visit) resolve(ctx context.Context) (digest.Digest, error) {
 		return "", err
 	}
 	return digest.FromBytes(data), v.keep(data)
+}
+
+// checkOwner keeps a tenant from reading any plugin of the local registry by its digest, since all names
+// there share their blobs. A server's registry makes that check itself.
+func (v *visit) checkOwner(ctx context.Context) error {
+	if !v.config.ForTenant || v.ref.Host != "" {
+		return nil
+	}
+	tags, err := v.tags(ctx)
+	if err != nil {
+		return err
+	}
+	for _, tag := range tags {
+		if data, err := v.download(ctx, tag); err == nil && digest.FromBytes(data) == v.ref.Digest {
+			return nil
+		}
+	}
+	return errors.New("no tag of that name has this digest; push it under one, or run `cedar-engine lock --update`")
 }
 
 func (v *visit) lacks(what string, tags []string) error {

@@ -25,7 +25,7 @@ const maxPayload = 64 << 10
 // checkTrust notes p's signatures, and applies the policy if asked to enforce it. The store keeps
 // signatures and never verdicts, so a key that leaves the policy stops counting at once.
 func (v *visit) checkTrust(ctx context.Context, p *Plugin, native, enforce bool) error {
-	if native && v.config.WasmOnly {
+	if native && v.config.ForTenant {
 		return errors.New("it is a subprocess plugin, and a server takes only Wasm from a registry; its operator can install the plugin")
 	}
 	subject, keys := digest.Digest(p.Digest), v.config.Keys(v.ref)

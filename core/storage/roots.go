@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 )
 
 // ErrNotGranted marks a path or URL that a restricted process may not use. It is the same whether or not
@@ -73,7 +75,10 @@ func (w *walls) holds(real string) bool {
 func (w *walls) admits(path string) bool {
 	const mostLinks = 64 // more than the kernel follows
 	at := "/"
-	for links := 0; path != "" && links < mostLinks; {
+	for links := 0; path != ""; {
+		if links == mostLinks {
+			return true
+		}
 		var part string
 		part, path, _ = strings.Cut(path, "/")
 		step := filepath.Join(at, part)
@@ -81,7 +86,8 @@ func (w *walls) admits(path string) bool {
 			at = real
 			continue
 		}
-		if !w.holds(step) {
+		// Links can lead deeper than a path may be long, and no link there could be read.
+		if !w.holds(step) || len(step) >= unix.PathMax {
 			return false
 		}
 		if target, err := os.Readlink(step); err != nil {

@@ -26,6 +26,8 @@ type Grants struct {
 	// Plugins are subprocess plugins, which a document names as installed://NAME.
 	Plugins map[string]Plugin `yaml:"plugins,omitempty" json:"plugins,omitempty"`
 	Workers []Worker          `yaml:"workers,omitempty" json:"workers,omitempty"`
+	// RemoteOnly leaves the Workers all that they can do, to keep the server's CPUs free.
+	RemoteOnly bool `yaml:"remote_only,omitempty" json:"remote_only,omitempty"`
 }
 
 // S3 is a bucket, or a folder in one. With no keys and no file its requests are anonymous.
@@ -50,6 +52,8 @@ type Registry struct {
 	Password  string   `yaml:"password,omitempty" json:"password,omitempty"`
 	CA        string   `yaml:"ca,omitempty" json:"ca,omitempty"`
 	PlainHTTP bool     `yaml:"plain_http,omitempty" json:"plain_http,omitempty"`
+	// Hosts are the others that the registry may lead to, as HOST or HOST:PORT, for its tokens or its blobs.
+	Hosts []string `yaml:"hosts,omitempty" json:"hosts,omitempty"`
 }
 
 // Plugin is a program that the operator installed. It runs inside the tenant's walls.
@@ -96,6 +100,9 @@ func (g *Grants) Check(dir string) error {
 			note("workers", errors.New("each needs an `address`"))
 		}
 		note("workers", locate(dir, &g.Workers[i].CA))
+	}
+	if g.RemoteOnly && len(g.Workers) == 0 {
+		note("remote_only", errors.New("it needs `workers`"))
 	}
 	return errors.Join(errs...)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,13 +69,22 @@ func parseWebPrefix(text string) (*url.URL, error) {
 	return u, nil
 }
 
+var escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+
 // isPlain is false for a path that some server would take to climb out of its folder: one with "..",
 // be that escaped again, set off by backslashes or followed by a parameter, as in "..;x".
 func isPlain(path string) bool {
-	unescape := strings.NewReplacer("%25", "%", "%2e", ".", "%2f", "/", "%5c", "/", "%3b", ";", `\`, "/")
-	for path = strings.ToLower(path); unescape.Replace(path) != path; {
-		path = unescape.Replace(path)
+	const mostLayers = 3
+	for layers := 0; strings.Contains(path, "%") && escape.MatchString(path); layers++ {
+		if layers == mostLayers {
+			return false
+		}
+		path = escape.ReplaceAllStringFunc(path, func(code string) string {
+			character, _ := url.PathUnescape(code) // The pattern matches only valid ones.
+			return character
+		})
 	}
+	path = strings.ReplaceAll(path, `\`, "/")
 	for part := range strings.SplitSeq(path, "/") {
 		if name, _, _ := strings.Cut(part, ";"); strings.TrimSpace(name) == ".." || strings.ContainsRune(part, 0) {
 			return false

@@ -46,6 +46,7 @@ type access struct {
 }
 
 func newBroker(spec Spec) *broker {
+	spec.Log = cmp.Or(spec.Log, slog.New(slog.DiscardHandler))
 	b := &broker{spec: spec, pulling: make(chan struct{}, 1), transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		MaxIdleConnsPerHost: mostLines, IdleConnTimeout: 20 * time.Second, ResponseHeaderTimeout: patience, DisableCompression: true,
@@ -78,13 +79,9 @@ func (b *broker) serve(c control, ended <-chan struct{}) {
 		}
 		return c.open(order{Kind: orderLine})
 	}}
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET "+routeFetch, b.fetch)
-	routes.HandleFunc("GET "+routePull, b.pull)
-	routes.HandleFunc("GET "+routeWorker, b.tunnel)
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler: routes, MaxHeaderBytes: 32 << 10, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+		Handler: b.routes(), MaxHeaderBytes: 32 << 10, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	// If this fails while the process lives, it closes the control socket, at which the process exits.
@@ -93,6 +90,14 @@ func (b *broker) serve(c control, ended <-chan struct{}) {
 	cancel()
 	_ = server.Close()
 	b.transport.CloseIdleConnections()
+}
+
+func (b *broker) routes() http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET "+routeFetch, b.fetch)
+	routes.HandleFunc("GET "+routePull, b.pull)
+	routes.HandleFunc("GET "+routeWorker, b.tunnel)
+	return routes
 }
 
 // refuse tells the tenant what it may reach instead, and logs at most once a second.
@@ -133,7 +138,7 @@ func (b *broker) pull(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	client := registry.NewRestricted(b.spec.setup().Pulled, min(cmp.Or(b.spec.Disk, largest), largest), registry.Access{
-		Keys: grant.Keys, Username: grant.Username, Password: grant.Password, CA: grant.CA, PlainHTTP: grant.PlainHTTP,
+		Keys: grant.Keys, Username: grant.Username, Password: grant.Password, CA: grant.CA, PlainHTTP: grant.PlainHTTP, Hosts: grant.Hosts,
 	})
 	if plugin, err := client.Pull(r.Context(), reference); err != nil {
 		fail(w, err)

@@ -175,7 +175,7 @@ func (c *child) snapshot(to net.Conn) {
 	jobs := []JobState{}
 	c.mu.Lock()
 	for id, loader := range c.loaders {
-		jobs = append(jobs, JobState{ID: id, Stats: loader.Stats()})
+		jobs = append(jobs, JobState{ID: id, Stats: loader.Stats(), Plan: loader.Running()})
 	}
 	c.mu.Unlock()
 	slices.SortFunc(jobs, func(a, b JobState) int { return strings.Compare(a.ID, b.ID) })

@@ -3,8 +3,6 @@ package tenant
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"crypto/tls"
 	"encoding/hex"
 	"errors"
@@ -93,8 +91,7 @@ func (h *Host) Serve(ctx context.Context, listener net.Listener) (err error) {
 
 func (h *Host) tunnel(stream link.Stream) error {
 	ctx := stream.Context()
-	given, wanted := sha256.Sum256([]byte(link.Token(ctx))), sha256.Sum256([]byte(h.Token))
-	if subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
+	if !link.HasToken(ctx, h.Token) {
 		return status.Error(codes.Unauthenticated, "it does not accept the token that the server's operator set for it")
 	}
 	var v visit

@@ -38,11 +38,11 @@ func (j *job) vet(ctx context.Context, doc *engine.Document, options *engine.Opt
 		return err
 	}
 	j.closePool()
-	j.config = remote.Config{Client: link.Client{Dialer: j.parent.dialWorker}, AsWritten: true, Patient: options.RemoteOnly, Log: options.Log}
+	j.config = remote.Config{Client: link.Client{Dialer: j.parent.dialWorker}, AsWritten: true, Patient: j.RemoteOnly, Log: options.Log}
 	if j.pool, err = remote.NewPool(j.config); err != nil {
 		return err
 	}
-	options.Peers = j.pool
+	options.Peers, options.RemoteOnly = j.pool, j.RemoteOnly
 	return j.pool.Set(j.Remote)
 }
 

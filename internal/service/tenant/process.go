@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -37,14 +38,13 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if !filepath.IsAbs(spec.Dir) || spec.Uploads != "" && !filepath.IsAbs(spec.Uploads) {
 		return nil, errors.New("a tenant's folders must have absolute paths")
 	}
-	spec.Log = cmp.Or(spec.Log, slog.New(slog.DiscardHandler))
 	p := &Process{setup: spec.setup(), broker: newBroker(spec), done: make(chan struct{})}
 	for _, folder := range append(p.setup.own(), p.setup.temp()) {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return nil, err
 		}
 	}
-	if err := p.launch(spec); err != nil {
+	if err := p.launch(p.broker.spec); err != nil {
 		return nil, fmt.Errorf("cannot start the tenant's process: %w", err)
 	}
 	defer context.AfterFunc(ctx, p.Stop)()
@@ -165,7 +165,8 @@ func (p *Process) Attach(job Job) (net.Conn, error) {
 
 // Snapshot asks for the state of each job whose pipeline is open.
 func (p *Process) Snapshot(ctx context.Context) (jobs []JobState, err error) {
-	const largest = 4 << 20
+	// Three bytes of JSON can stand for a large struct, so the values are counted too.
+	const largest, mostValues = 8 << 20, 200_000
 	reply, err := p.control.open(order{Kind: orderSnapshot})
 	if err != nil {
 		return nil, err
@@ -174,8 +175,12 @@ func (p *Process) Snapshot(ctx context.Context) (jobs []JobState, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	context.AfterFunc(ctx, func() { reply.Close() })
-	if err := json.NewDecoder(io.LimitReader(reply, largest)).Decode(&jobs); err != nil {
+	text, err := io.ReadAll(io.LimitReader(reply, largest))
+	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
+	} else if len(text) == largest || bytes.Count(text, []byte(",")) > mostValues {
+		return nil, errors.New("the tenant's process reports more than a snapshot may hold")
 	}
-	return jobs, nil
+	err = json.Unmarshal(text, &jobs)
+	return jobs, err
 }

@@ -61,6 +61,7 @@ type setup struct {
 	Uploads, Pulled     string
 	Plugins             map[string]grants.Plugin
 	RegistryOnly        bool
+	RemoteOnly          bool
 	Remote              []string // the addresses of workers
 	Workers             int
 	Memory, Cache, Disk int64
@@ -72,7 +73,8 @@ func (s Spec) setup() setup {
 	home, _ := os.UserHomeDir() // Without one, no path may start with "~/".
 	u := setup{
 		Roots: g.Roots, Home: home, Work: filepath.Join(s.Dir, "work"), Uploads: s.Uploads, Pulled: filepath.Join(s.Dir, "pulled"),
-		Plugins: g.Plugins, RegistryOnly: g.RegistryOnly, Workers: s.Workers, Memory: s.Memory, Cache: s.Cache, Disk: s.Disk,
+		Plugins: g.Plugins, RegistryOnly: g.RegistryOnly, RemoteOnly: g.RemoteOnly,
+		Workers: s.Workers, Memory: s.Memory, Cache: s.Cache, Disk: s.Disk,
 	}
 	for _, worker := range g.Workers {
 		u.Remote = append(u.Remote, worker.Address)

@@ -24,7 +24,7 @@ func (c *child) startWorker() chan<- net.Conn {
 
 // work vets each document again, since the tenant's process on the server is no more trusted than this one.
 func (c *child) work(conns <-chan net.Conn) error {
-	store, err := bundle.OpenStore(c.forwarded(), bundle.Limits{Total: c.Disk / 2})
+	store, err := bundle.OpenStore(c.forwarded(), bundle.Limits{Total: c.Disk / 4})
 	if err != nil {
 		return err
 	}

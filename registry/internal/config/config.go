@@ -32,15 +32,15 @@ type Config struct {
 	MaxSize int64 // of all of a plugin's files together
 	Hosts   map[string]remote.Settings
 	Allow   []digest.Digest
-	// WasmOnly refuses a subprocess plugin, whoever signed it.
-	WasmOnly  bool
+	// ForTenant refuses subprocess plugins, whoever signed them, and digests that belong to another name.
+	ForTenant bool
 	rules     []rule
 	otherHost remote.Settings
 }
 
 // Restricted has the same keys and settings for every host, and runs only Wasm.
 func Restricted(maxSize int64, keys []string, host remote.Settings) *Config {
-	return &Config{Path: "the server", MaxSize: maxSize, WasmOnly: true, rules: []rule{{keys: keys}}, otherHost: host}
+	return &Config{Path: "the server", MaxSize: maxSize, ForTenant: true, rules: []rule{{keys: keys}}, otherHost: host}
 }
 
 // Host says how to reach a host.

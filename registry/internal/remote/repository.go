@@ -33,13 +33,17 @@ func Open(ctx context.Context, host, name string, settings Settings) (*Repositor
 	if err != nil {
 		return nil, err
 	}
-	r, address := &Repository{transport: transport, secrets: &secrets{host: host, login: settings.Login}}, &url.URL{Host: host}
+	r, address := &Repository{transport: transport, secrets: &secrets{host: host, grant: settings.Grant}}, &url.URL{Host: host}
 	guarded := encrypted{transport, func(u *url.URL) bool { return settings.PlainHTTP || (isLoopback(address) && isLoopback(u)) }}
+	reference, sender := registry.Reference{Registry: host, Repository: name}, withRetries(guarded)
+	if settings.Grant != nil {
+		sender = fenced{sender, append([]string{reference.Host()}, settings.Grant.Hosts...)}
+	}
 	r.repo = &oras.Repository{
-		Reference: registry.Reference{Registry: host, Repository: name},
+		Reference: reference,
 		PlainHTTP: settings.PlainHTTP || (isLoopback(address) && lacksTLS(ctx, transport, address)),
 		Client: &auth.Client{
-			Client: &http.Client{Transport: withRetries(guarded)}, Header: http.Header{"User-Agent": {"cedar-engine"}},
+			Client: &http.Client{Transport: sender}, Header: http.Header{"User-Agent": {"cedar-engine"}},
 			Cache: auth.NewCache(), Credential: r.secrets.credential,
 		},
 		TagListMaxPages: maxPages,

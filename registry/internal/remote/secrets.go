@@ -20,7 +20,7 @@ import (
 // secrets gets a host's credentials from Docker's configuration, and keeps them out of errors.
 type secrets struct {
 	host  string
-	login *Login
+	grant *Grant
 	mu    sync.Mutex
 	used  []string
 }
@@ -39,8 +39,8 @@ func (s *secrets) credential(ctx context.Context, host string) (auth.Credential,
 }
 
 func (s *secrets) lookUp(ctx context.Context, host string) (auth.Credential, error) {
-	if s.login != nil {
-		return auth.StaticCredential(s.host, auth.Credential{Username: s.login.Username, Password: s.login.Password})(ctx, host)
+	if s.grant != nil {
+		return auth.StaticCredential(s.host, auth.Credential{Username: s.grant.Username, Password: s.grant.Password})(ctx, host)
 	}
 	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
 	if err != nil {
@@ -61,7 +61,7 @@ func (s *secrets) explain(err error) error {
 		return context.Canceled
 	case errors.Is(err, errdef.ErrNotFound), answered && response.StatusCode == http.StatusNotFound:
 		return errdef.ErrNotFound
-	case s.login != nil && (refused || errors.Is(err, auth.ErrBasicCredentialNotFound)):
+	case s.grant != nil && (refused || errors.Is(err, auth.ErrBasicCredentialNotFound)):
 		return fmt.Errorf("%s refused access: the server's operator can check the username and password for it", s.host)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return fmt.Errorf("%[1]s needs a password: run `docker login %[1]s`", s.host)

@@ -11,6 +11,8 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"oras.land/oras-go/v2/registry/remote/retry"
@@ -21,11 +23,15 @@ type Settings struct {
 	CA        string        `yaml:"ca"` // a PEM file of authorities, beside the system's
 	PlainHTTP bool          `yaml:"plain_http"`
 	Timeout   time.Duration `yaml:"timeout"` // how long the host may stay silent
-	Login     *Login        `yaml:"-"`       // if set, Docker's configuration is not read
+	Grant     *Grant        `yaml:"-"`
 }
 
-// Login is a host's credentials. The zero Login is anonymous.
-type Login struct{ Username, Password string }
+// Grant is how a server reaches a host for a tenant. Docker's configuration is then not read, and no other host is
+// contacted than those that it lists.
+type Grant struct {
+	Username, Password string
+	Hosts              []string
+}
 
 const defaultTimeout = 30 * time.Second
 
@@ -95,6 +101,22 @@ func (e encrypted) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("refusing plain HTTP to %s", request.URL.Host)
 	}
 	return e.base.RoundTrip(request)
+}
+
+// fenced sees every request, so that no redirect or token service leads to a host that is not listed.
+type fenced struct {
+	base  http.RoundTripper
+	hosts []string
+}
+
+func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
+	if slices.ContainsFunc(f.hosts, func(host string) bool { return strings.EqualFold(host, request.URL.Host) }) {
+		return f.base.RoundTrip(request)
+	}
+	if request.Body != nil {
+		request.Body.Close()
+	}
+	return nil, fmt.Errorf("the registry leads to %s, which the server's operator has not listed in its `hosts`", request.URL.Host)
 }
 
 // isLoopback asks no resolver, whose answer might change.
