@@ -153,7 +153,7 @@ def run(server, run_pipeline, monkeypatch):
     def on_server(source, *steps, tenant="ann", status=0, **document):
         monkeypatch.setenv("CEDAR_TOKEN", server.tokens[tenant])
         document = {"source": source, "steps": [*steps] or [{"batch": 8}], **document}
-        done = run_pipeline(document, "--server", server.address, status=status)
+        done = run_pipeline(document, "--server", server.address, "-v", status=status)
         assert SECRET not in done.stderr
         return done
 
@@ -209,7 +209,7 @@ def test_a_source_cannot_leave_the_roots(run, files, path):
 def test_a_refusal_does_not_say_what_exists(run, files):
     def refusal(path):
         error = run(lines(path), status=2).stderr
-        return re.sub(r"pipeline\d+|(file|missing|secret)\.txt", "", error)
+        return re.sub(r"job \w+|pipeline\d+|(file|missing|secret)\.txt", "", error)
 
     assert refusal(files.outside / "secret.txt") == refusal(files.outside / "missing.txt")
     assert refusal("links/file.txt") == refusal("links/missing.txt")
@@ -435,9 +435,11 @@ def test_a_remote_worker_keeps_the_walls(run, grant, worker, files, cutout, site
     assert_confined(guest)
     assert b"w0rker" not in Path(f"/proc/{guest}/environ").read_bytes()
 
-    # The worker makes this request itself, by the grants that the server sent it.
+    # The worker makes these requests itself, by the grants that the server sent it.
+    shutil.copytree(files.root / "images/class0", files.top / "www/open/images")
     grant(workers=[walled], remote_only=True, urls=[f"{site.url}/open"])
-    rows = 4 * (json.dumps({"path": f"{site.url}/open/rows.txt"}) + "\n")
-    source = {"jsonl": {"path": write(files.root / "urls.jsonl", rows)}}
-    assert run(source, "read_file", {"batch": 2}).summary["remote_samples"] == 4
+    source = {"files": {"path": site.url + "/open/images/img{0..3}.jpg"}}
+    steps = [{"image.decode": {}, "field": "data"}, {"image.resize": [8, 8], "field": "data"}]
+    done = run(source, *steps, {"batch": 2})
+    assert done.summary["remote_samples"] == 4 and "reads the source itself" in done.stderr
     site.seen.clear()

@@ -23,6 +23,7 @@ const guardScript = `trap '' HUP INT TERM; read -r line; rm -rf -- "$1"; kill -s
 type child struct {
 	cmd       *exec.Cmd
 	socketDir string
+	socket    string // known from the handshake on
 	output    *output
 	handshake *io.PipeReader
 	exited    chan struct{}
@@ -157,6 +158,7 @@ func (c *child) Kill(context.Context) error {
 }
 
 func (c *child) PluginToHost(network, address string) (string, string, error) {
+	c.socket = address
 	return network, address, nil
 }
 

@@ -51,6 +51,7 @@ func (p *process) connect(life context.Context) (*protocol.Description, error) {
 			return p.child, nil
 		},
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketParent()},
+		GRPCDialOptions:  p.child.dialOptions(),
 		Logger:           hclog.NewNullLogger(),
 		SyncStdout:       p.child.output,
 		SyncStderr:       p.child.output,

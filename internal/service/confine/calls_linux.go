@@ -40,10 +40,11 @@ var harmless = []uint32{
 	unix.SYS_MKDIRAT, unix.SYS_UNLINKAT, unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2, unix.SYS_LINKAT,
 }
 
-// forPrograms lack setsid, by which a process would get a scheduler's share of its own.
+// forPrograms lack setsid, by which a process would get a scheduler's share of its own. They lack
+// connect too, which only the newest Landlock could keep from the machine's other sockets.
 var forPrograms = []uint32{
 	unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_SETPGID, unix.SYS_GETPGID, unix.SYS_KILL, unix.SYS_TGKILL,
-	unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_CONNECT,
+	unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_ACCEPT, unix.SYS_ACCEPT4,
 }
 
 const (
@@ -57,15 +58,16 @@ const (
 
 func allowedCalls(programs bool, abi int) filter {
 	pid := uint32(os.Getpid())
+	// A datagram socket could send to any address, with no need to connect.
+	localStream := append(oneOf(0, unix.AF_UNIX), masked(1, socketType, unix.SOCK_STREAM)...)
 	f := filter{
 		// The flags of clone3 lie in memory, out of a filter's sight, so it is unlisted and C libraries use clone.
-		unix.SYS_CLONE:     {0, cloneEscapes | unix.CLONE_THREAD, []uint32{unix.CLONE_THREAD}},
-		unix.SYS_KILL:      oneOf(0, pid),
-		unix.SYS_TGKILL:    oneOf(0, pid),
-		unix.SYS_PRLIMIT64: oneOf(0, 0),
-		unix.SYS_PRCTL:     oneOf(0, unix.PR_SET_NAME, unix.PR_GET_NAME, unix.PR_SET_VMA),
-		// A pair of datagram sockets could send to any address.
-		unix.SYS_SOCKETPAIR: {1, socketType, []uint32{unix.SOCK_STREAM}},
+		unix.SYS_CLONE:      masked(0, cloneEscapes|unix.CLONE_THREAD, unix.CLONE_THREAD),
+		unix.SYS_KILL:       oneOf(0, pid),
+		unix.SYS_TGKILL:     oneOf(0, pid),
+		unix.SYS_PRLIMIT64:  oneOf(0, 0),
+		unix.SYS_PRCTL:      oneOf(0, unix.PR_SET_NAME, unix.PR_GET_NAME, unix.PR_SET_VMA),
+		unix.SYS_SOCKETPAIR: localStream,
 		// These two lack what signals another process (F_SETOWN, FIOSETOWN), leases a file or changes its flags.
 		unix.SYS_IOCTL: oneOf(1, unix.TIOCINQ, unix.TCGETS, unix.TIOCGWINSZ, ioctlNonBlock, ioctlInherit, ioctlCloseOnExec),
 		unix.SYS_FCNTL: oneOf(1, unix.F_GETFD, unix.F_SETFD, unix.F_GETFL, unix.F_SETFL, unix.F_DUPFD, unix.F_DUPFD_CLOEXEC,
@@ -76,8 +78,8 @@ func allowedCalls(programs bool, abi int) filter {
 	if programs {
 		f.allow(forPrograms...)
 		f.allow(olderForPrograms...)
-		f[unix.SYS_CLONE] = condition{0, cloneEscapes, []uint32{0}}
-		f[unix.SYS_SOCKET] = oneOf(0, unix.AF_UNIX)
+		f[unix.SYS_CLONE] = masked(0, cloneEscapes, 0)
+		f[unix.SYS_SOCKET] = localStream
 	}
 	if abi >= abiTruncate {
 		f.allow(unix.SYS_TRUNCATE)
@@ -86,7 +88,7 @@ func allowedCalls(programs bool, abi int) filter {
 	// An older Landlock lets a file that is opened only for reading be emptied.
 	flags := []uint32{unix.O_RDONLY, unix.O_WRONLY, unix.O_RDWR, unix.O_TRUNC | unix.O_WRONLY, unix.O_TRUNC | unix.O_RDWR}
 	for call, argument := range openFlags {
-		f[call] = condition{argument, unix.O_TRUNC | unix.O_ACCMODE, flags}
+		f[call] = masked(argument, unix.O_TRUNC|unix.O_ACCMODE, flags...)
 	}
 	return f
 }

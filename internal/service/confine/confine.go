@@ -14,8 +14,8 @@ import (
 type Policy struct {
 	// Read and Write are files, or folders with all below them.
 	Read, Write []string
-	// Programs lets it run what lies in Read or in the system's folders, and reach those processes through
-	// sockets in Write. They are confined alike.
+	// Programs lets it run what lies in Read or in the system's folders, confined alike. They may listen on
+	// sockets in Write, but only a process outside can connect to those.
 	Programs bool
 	// Lenient applies what the kernel offers, where that falls short.
 	Lenient bool
@@ -29,7 +29,7 @@ func SystemFolders() []string {
 }
 
 // The versions of Landlock at which it learned to stop something. Below each, the seccomp filter refuses the
-// system calls outright, which a process can bear unless it runs programs.
+// system calls outright, which a process can bear, unless it must signal programs of its own.
 const (
 	abiRefer    = 2 // before it, no file can move to another folder at all
 	abiTruncate = 3
@@ -50,13 +50,9 @@ type Support struct {
 
 // Check says why a process, with or without programs of its own, cannot be fully confined.
 func (s Support) Check(programs bool) error {
-	if err := errors.Join(s.Landlock, s.Seccomp); err != nil || !programs || s.ABI >= abiSockets {
+	if err := errors.Join(s.Landlock, s.Seccomp); err != nil || !programs || s.ABI >= abiScopes {
 		return err
 	}
-	gap := "connecting to the machine's Unix sockets"
-	if s.ABI < abiScopes {
-		gap += ", or signalling the server's processes"
-	}
-	return fmt.Errorf("installed plugins need version %d of Landlock, and this kernel has %d, which cannot keep them from %s",
-		abiSockets, s.ABI, gap)
+	return fmt.Errorf("installed plugins need version %d of Landlock (Linux 6.12), and this kernel has %d, "+
+		"which cannot keep them from signalling the server's processes", abiScopes, s.ABI)
 }

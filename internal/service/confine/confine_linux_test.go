@@ -76,36 +76,37 @@ func (s scene) needed() map[string]func() error {
 func (s scene) forbidden() map[string]func() error {
 	secret, data, neighbour := s.Outside+"/secret", s.Root+"/data", fmt.Sprintf("/proc/%d/", s.Neighbour)
 	return map[string]func() error{
-		"read outside":          func() error { return read(secret) },
-		"read through a link":   func() error { return read(s.Root + "/link") },
-		"read through dots":     func() error { return read(s.Root + "/../outside/secret") },
-		"list outside":          func() error { _, err := os.ReadDir(s.Outside); return err },
-		"write outside":         func() error { return os.WriteFile(s.Outside+"/new", nil, 0o600) },
-		"write in the root":     func() error { return os.WriteFile(s.Root+"/new", nil, 0o600) },
-		"remove from the root":  func() error { return os.Remove(s.Root + "/spare") },
-		"truncate in the root":  func() error { return os.Truncate(data, 1) },
-		"truncate by opening":   func() error { _, err := os.OpenFile(data, os.O_RDONLY|os.O_TRUNC, 0); return err },
-		"change a mode":         func() error { return os.Chmod(secret, 0o640) },
-		"change times":          func() error { return os.Chtimes(secret, time.Now(), time.Now()) },
-		"link to a secret":      func() error { return os.Link(secret, s.Work+"/hard") },
-		"make a symbolic link":  func() error { return os.Symlink(secret, s.Work+"/soft") },
-		"watch a folder":        func() error { _, err := unix.InotifyInit1(0); return err },
-		"use a stray file":      func() error { return readStray() },
-		"connect by TCP":        func() error { return dial("tcp", s.TCP) },
-		"send by UDP":           func() error { return dial("udp", s.UDP) },
-		"connect to a path":     func() error { return dial("unix", s.Unix) },
-		"connect to a name":     func() error { return dial("unix", s.Unnamed) },
-		"pair datagram sockets": func() error { _, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0); return err },
-		"signal a neighbour":    func() error { return unix.Kill(s.Neighbour, 0) },
-		"signal its thread":     func() error { return unix.Tgkill(s.Neighbour, s.Neighbour, 0) },
-		"signal it by a file":   func() error { _, err := unix.FcntlInt(1, unix.F_SETOWN, s.Neighbour); return err },
-		"read its environment":  func() error { return read(neighbour + "environ") },
-		"read its arguments":    func() error { return read(neighbour + "cmdline") },
-		"read its descriptors":  func() error { _, err := os.Readlink(neighbour + "fd/0"); return err },
-		"read its limits":       func() error { return unix.Prlimit(s.Neighbour, unix.RLIMIT_CORE, nil, new(unix.Rlimit)) },
-		"lower its priority":    func() error { return unix.Setpriority(unix.PRIO_PROCESS, s.Neighbour, 19) },
-		"outlive its parent":    func() error { return unix.Prctl(unix.PR_SET_PDEATHSIG, 0, 0, 0, 0) },
-		"start a session":       func() error { _, err := unix.Setsid(); return err },
+		"read outside":           func() error { return read(secret) },
+		"read through a link":    func() error { return read(s.Root + "/link") },
+		"read through dots":      func() error { return read(s.Root + "/../outside/secret") },
+		"list outside":           func() error { _, err := os.ReadDir(s.Outside); return err },
+		"write outside":          func() error { return os.WriteFile(s.Outside+"/new", nil, 0o600) },
+		"write in the root":      func() error { return os.WriteFile(s.Root+"/new", nil, 0o600) },
+		"remove from the root":   func() error { return os.Remove(s.Root + "/spare") },
+		"truncate in the root":   func() error { return os.Truncate(data, 1) },
+		"truncate by opening":    func() error { _, err := os.OpenFile(data, os.O_RDONLY|os.O_TRUNC, 0); return err },
+		"change a mode":          func() error { return os.Chmod(secret, 0o640) },
+		"change times":           func() error { return os.Chtimes(secret, time.Now(), time.Now()) },
+		"link to a secret":       func() error { return os.Link(secret, s.Work+"/hard") },
+		"make a symbolic link":   func() error { return os.Symlink(secret, s.Work+"/soft") },
+		"watch a folder":         func() error { _, err := unix.InotifyInit1(0); return err },
+		"use a stray file":       func() error { return readStray() },
+		"connect by TCP":         func() error { return dial("tcp", s.TCP) },
+		"send by UDP":            func() error { return dial("udp", s.UDP) },
+		"connect to a path":      func() error { return dial("unix", s.Unix) },
+		"connect to a name":      func() error { return dial("unix", s.Unnamed) },
+		"pair datagram sockets":  func() error { _, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0); return err },
+		"open a datagram socket": func() error { _, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM, 0); return err },
+		"signal a neighbour":     func() error { return unix.Kill(s.Neighbour, 0) },
+		"signal its thread":      func() error { return unix.Tgkill(s.Neighbour, s.Neighbour, 0) },
+		"signal it by a file":    func() error { _, err := unix.FcntlInt(1, unix.F_SETOWN, s.Neighbour); return err },
+		"read its environment":   func() error { return read(neighbour + "environ") },
+		"read its arguments":     func() error { return read(neighbour + "cmdline") },
+		"read its descriptors":   func() error { _, err := os.Readlink(neighbour + "fd/0"); return err },
+		"read its limits":        func() error { return unix.Prlimit(s.Neighbour, unix.RLIMIT_CORE, nil, new(unix.Rlimit)) },
+		"lower its priority":     func() error { return unix.Setpriority(unix.PRIO_PROCESS, s.Neighbour, 19) },
+		"outlive its parent":     func() error { return unix.Prctl(unix.PR_SET_PDEATHSIG, 0, 0, 0, 0) },
+		"start a session":        func() error { _, err := unix.Setsid(); return err },
 	}
 }
 
@@ -124,10 +125,7 @@ func (s scene) try() map[string]string {
 		"run a program": func() error { return exec.Command("/bin/sh", "-c", "true").Run() },
 		"have it read":  func() error { return exec.Command("/bin/sh", "-c", `read -r a < "$0"`, s.Outside+"/secret").Run() },
 		"trace":         func() error { return unix.PtraceSeize(s.Neighbour) },
-		"listen": func() error {
-			_, err := net.Listen("unix", s.Work+"/s")
-			return errors.Join(err, dial("unix", s.Work+"/s"))
-		},
+		"listen":        func() error { _, err := net.Listen("unix", s.Work+"/s"); return err },
 	}
 	for _, attempts := range []map[string]func() error{s.needed(), s.forbidden(), others} {
 		for name, attempt := range attempts {
@@ -228,19 +226,16 @@ func TestEveryVersionOfLandlockConfines(t *testing.T) {
 
 // The gaps of an older kernel are exactly those that Check names.
 func TestProgramsShareTheWalls(t *testing.T) {
-	for _, abi := range []int{abiScopes - 1, abiSockets - 1, abiSockets} {
+	for _, abi := range []int{1, abiScopes - 1, abiScopes, abiSockets} {
 		s := newScene(t)
 		abi = min(abi, Probe().ABI)
 		s.Policy.Programs, s.Policy.MaxABI = true, abi
 		allowed := []string{"run a program", "listen"}
-		if abi < abiSockets {
-			if _, err := s.run("confine"); err == nil || !strings.Contains(err.Error(), "need version 9 of Landlock") {
+		if abi < abiScopes {
+			if _, err := s.run("confine"); err == nil || !strings.Contains(err.Error(), "need version 6 of Landlock") {
 				t.Errorf("version %d: the error is %v", abi, err)
 			}
-			s.Policy.Lenient, allowed = true, append(allowed, "connect to a path")
-		}
-		if abi < abiScopes {
-			allowed = append(allowed, "connect to a name", "signal a neighbour", "signal its thread")
+			s.Policy.Lenient, allowed = true, append(allowed, "signal a neighbour", "signal its thread")
 		}
 		t.Run(fmt.Sprint(abi), func(t *testing.T) { expect(t, s, allowed...) })
 	}

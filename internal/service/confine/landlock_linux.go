@@ -20,7 +20,6 @@ const (
 	mayWrite = mayRead | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_REFER |
 		unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR |
 		unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR
-	mayListen = unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	// onFiles are the only rights that a rule on a file, rather than a folder, may hold.
 	onFiles = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE
@@ -80,7 +79,7 @@ func rules(p Policy) map[string]uint64 {
 	if p.Programs {
 		allow(mayRun, SystemFolders()...)
 		allow(mayRun, p.Read...)
-		allow(mayListen, p.Write...)
+		allow(unix.LANDLOCK_ACCESS_FS_MAKE_SOCK, p.Write...)
 	}
 	return rights
 }

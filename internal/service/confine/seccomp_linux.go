@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// filter maps each allowed system call to a condition on its arguments.
-type filter map[uint32]condition
+// filter maps each allowed system call to conditions on its arguments, all of which must hold.
+type filter map[uint32][]condition
 
-// condition holds if an argument, under the mask, has one of the values. The zero condition always holds.
+// condition holds if an argument, under the mask, has one of the values.
 // It sees the argument's low half, which is all that the kernel reads of those that are tested.
 type condition struct {
 	argument uint32
@@ -24,13 +24,17 @@ type condition struct {
 	values   []uint32
 }
 
-func oneOf(argument uint32, values ...uint32) condition {
-	return condition{argument, math.MaxUint32, values}
+func oneOf(argument uint32, values ...uint32) []condition {
+	return masked(argument, math.MaxUint32, values...)
+}
+
+func masked(argument, mask uint32, values ...uint32) []condition {
+	return []condition{{argument, mask, values}}
 }
 
 func (f filter) allow(calls ...uint32) {
 	for _, call := range calls {
-		f[call] = condition{}
+		f[call] = nil
 	}
 }
 
@@ -52,7 +56,7 @@ func (f filter) assemble() []unix.SockFilter {
 	program := []unix.SockFilter{load(archAt), skip(auditArch, 1, 0), verdict(unix.SECCOMP_RET_KILL_PROCESS), load(numberAt)}
 	for _, call := range slices.Sorted(maps.Keys(f)) {
 		var block []unix.SockFilter
-		if c := f[call]; c.values != nil {
+		for _, c := range f[call] {
 			block = append(block, load(argumentsAt+8*c.argument), unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: c.mask})
 			for i, value := range c.values {
 				block = append(block, skip(value, len(c.values)-i, 0))

@@ -23,14 +23,16 @@ import (
 // A line carries HTTP. A request names what it wants in targetHeader. A reply with faultHeader is the broker's
 // own: a refusal if its status is 403, and else a failure.
 const (
-	routeFetch, routePull, routeWorker = "/fetch", "/pull", "/worker"
-	targetHeader, faultHeader          = "Cedar-Target", "Cedar-Fault"
-	mostLines                          = 256
+	routeFetch, routePull     = "/fetch", "/pull"
+	routeWorker, routePlugin  = "/worker", "/plugin"
+	targetHeader, faultHeader = "Cedar-Target", "Cedar-Fault"
+	mostLines                 = 256
 )
 
 // broker does for a tenant's process what takes a network or a secret.
 type broker struct {
 	spec      Spec // but for its Grants
+	control   control
 	access    atomic.Pointer[access]
 	transport *http.Transport
 	pulling   chan struct{} // one pull at a time bounds what a tenant can make the server store and hash
@@ -73,6 +75,7 @@ func (b *broker) update(g grants.Grants) {
 
 // serve answers a process until it has ended.
 func (b *broker) serve(c control, ended <-chan struct{}) {
+	b.control = c
 	lines := &listener{close: c.Close, accept: func() (net.Conn, error) {
 		if err := c.awaitSignal(); err != nil {
 			return nil, err
@@ -97,6 +100,7 @@ func (b *broker) routes() http.Handler {
 	routes.HandleFunc("GET "+routeFetch, b.fetch)
 	routes.HandleFunc("GET "+routePull, b.pull)
 	routes.HandleFunc("GET "+routeWorker, b.tunnel)
+	routes.HandleFunc("GET "+routePlugin, b.plugin)
 	return routes
 }
 

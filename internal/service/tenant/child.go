@@ -24,6 +24,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
 	"github.com/cedar-engine/cedar-engine/internal/published"
 	"github.com/cedar-engine/cedar-engine/internal/service/confine"
+	"github.com/cedar-engine/cedar-engine/plugins/subprocess"
 )
 
 // A tenant's process has the arguments programName, a stage and the tenant's name.
@@ -108,6 +109,7 @@ func (c *child) prepare() {
 	storage.Restrict(storage.Restriction{Roots: c.Roots, Own: c.own(), Home: c.Home})
 	remote.Relay(c.parent)
 	published.Delegate(c.parent.pull)
+	subprocess.DialWith(c.parent.dialPlugin)
 
 	if c.Workers == 0 {
 		c.Workers = runtime.GOMAXPROCS(0)
@@ -143,7 +145,9 @@ func (c *child) obey(o order, files []*os.File) {
 	}
 	switch o.Kind {
 	case orderJob:
-		c.runJob(o.Job, stream, memory)
+		c.runJob(o.Name, stream, memory)
+	case orderPlugin:
+		c.parent.deliver(o.Name, stream)
 	case orderWork:
 		c.worker() <- stream
 	case orderSnapshot:

@@ -12,7 +12,7 @@ import (
 )
 
 // The control socket keeps the bounds of messages. The parent sends the confine.Policy, then the setup, and
-// then orders, each with a new stream socket. The child sends single bytes: the first says that it is ready,
+// then orders, each with a stream socket. The child sends single bytes: the first says that it is ready,
 // and each later one asks for a line. So descriptors go only to the child. Both ends are one build of one program.
 const (
 	controlFD  = 3
@@ -28,11 +28,12 @@ const (
 	orderSnapshot                      // write the JobStates
 	orderLine                          // use this for requests to the parent
 	orderWork                          // serve as a remote worker
+	orderPlugin                        // this is the connection to the plugin whose socket has the Name
 )
 
 type order struct {
 	Kind orderKind
-	Job  string `json:",omitempty"`
+	Name string `json:",omitempty"` // of a job or a socket
 }
 
 type control struct{ *net.UnixConn }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/storage"
@@ -19,6 +20,7 @@ type parent struct {
 	control   control
 	lines     chan net.Conn
 	transport *http.Transport
+	dialling  sync.Map // of awaited, by the name of a plugin's socket
 }
 
 func newParent(c control) *parent {

@@ -166,3 +166,18 @@ func TestTheBrokerSignsOnlyReads(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBrokerConnectsOnlyInsideTheTenantsFolder(t *testing.T) {
+	top := must(os.MkdirTemp("", "t")) // A socket's path must be short.
+	defer os.RemoveAll(top)
+	must(0, errors.Join(os.Mkdir(top+"/own", 0o700), os.Symlink("../other", top+"/own/link"), os.Symlink("..", top+"/own/up")))
+	for _, name := range []string{"/own/plugin", "/other"} {
+		defer must(net.Listen("unix", top+name)).Close()
+	}
+	for name, want := range map[string]bool{"plugin": true, "../other": false, top + "/other": false, "link": false, "up/other": false} {
+		socket, err := dialWithin(top+"/own", name)
+		if socket.Close(); (err == nil) != want {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
