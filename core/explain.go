@@ -128,7 +128,10 @@ func (l *Loader) measuredPlan(ctx context.Context, anew bool) (optimize.Outcome,
 		profiles().Save(key, measured)
 	}
 	chosen, err := l.physical(ordered, measured)
-	return chosen, measured, err
+	if err != nil {
+		return chosen, nil, err
+	}
+	return chosen, l.withTails(ctx, key, chosen.Plan, measured), nil
 }
 
 func explainSteps(p *plan.Plan, points []profile.Point) []ExplainedStep {

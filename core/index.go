@@ -64,8 +64,9 @@ func (l *Loader) subset(ctx context.Context, filters []*plan.Node, splits []func
 		}
 		return kept, nil
 	}
+	apply := exec.Compile(p, filters)
 	return kept, l.scan(ctx, p.Source.Info.Metadata, func(c *op.Chunk) (bool, error) {
-		exec.RunStage(ctx, p, filters, c)
+		apply(ctx, c)
 		for _, it := range c.Items {
 			if it.Err != nil {
 				return false, &SampleError{Step: it.FailedStep, Key: it.Key, Err: it.Err}

@@ -10,6 +10,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
+	"github.com/cedar-engine/cedar-engine/core/internal/profile"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 )
 
@@ -19,6 +20,20 @@ func (l *Loader) offloads() bool {
 
 func (l *Loader) offloadRule(p *plan.Plan, measured plan.Profile) optimize.Offload {
 	return optimize.Offload{Plan: p, Profile: measured, Cores: l.setup.Workers(), Only: l.setup.options.RemoteOnly}
+}
+
+// withTails adds to a profile what the offload rule needs beyond it, and stores that under key.
+func (l *Loader) withTails(ctx context.Context, key string, p *plan.Plan, measured plan.Profile) plan.Profile {
+	if !l.offloads() {
+		return measured
+	}
+	if tails := profile.UnmeasuredTails(p, measured); len(tails) > 0 {
+		if sampler, err := l.sampler(ctx); err == nil { // Without them, steps count with their unfused times.
+			measured = sampler.MeasureTails(ctx, p, tails, measured)
+			profiles().Save(key, measured)
+		}
+	}
+	return measured
 }
 
 // explainOffload adds the decisions for the first few workers, and marks the steps that the first to be used runs.
@@ -37,10 +52,11 @@ func (l *Loader) explainOffload(ctx context.Context, p *plan.Plan, measured plan
 	defer cancel()
 	shown := peers[:min(len(peers), listed)]
 	cuts, decisions := make([]control.Cut, len(shown)), make([]plan.Decision, len(shown))
+	turn := make(chan struct{}, 1)
 	var group sync.WaitGroup
 	for i, peer := range shown {
 		group.Go(func() {
-			worker, _, err := exec.Greet(ctx, peer, p, l.dataset)
+			worker, _, err := exec.Greet(ctx, peer, p, l.dataset, turn)
 			if decisions[i] = (plan.Decision{Rule: "offload", Reason: fmt.Sprint(err)}); err == nil {
 				cuts[i], decisions[i] = rule.Place(worker, len(peers))
 			}

@@ -16,16 +16,26 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/storage"
 )
 
-// measure profiles a plan's first n steps outside any run. Counting is as in profile.Sampler.
-func (l *Loader) measure(ctx context.Context, p *plan.Plan, n int, counting bool) (plan.Profile, error) {
-	sampler := profile.Sampler{Dataset: l.dataset, Order: l.order, CPU: l.cpu, Counting: counting}
+// sampler measures plans outside any run.
+func (l *Loader) sampler(ctx context.Context) (profile.Sampler, error) {
+	sampler := profile.Sampler{Dataset: l.dataset, Order: l.order, CPU: l.cpu}
 	if l.streamed() {
 		first, err := l.excerpt(ctx, l.order.Unshuffled(), PreviewOptions{Count: profile.Samples})
 		if err != nil {
-			return nil, err
+			return sampler, err
 		}
 		sampler.Dataset, sampler.Order = first, shuffle.Order{Info: first.Info()}
 	}
+	return sampler, nil
+}
+
+// measure profiles a plan's first n steps. Counting is as in profile.Sampler.
+func (l *Loader) measure(ctx context.Context, p *plan.Plan, n int, counting bool) (plan.Profile, error) {
+	sampler, err := l.sampler(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sampler.Counting = counting
 	return sampler.Measure(ctx, p, n)
 }
 
@@ -165,6 +175,7 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 	if err != nil {
 		return nil, err
 	}
+	stored = l.withTails(ctx, key, chosen.Plan, stored)
 	cfg := l.config()
 	if l.offloads() {
 		cfg.Peers, cfg.RemoteOnly = l.setup.options.Peers, l.setup.options.RemoteOnly
@@ -184,7 +195,7 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 			l.setup.options.Log.Warn("keeping the first plan, since the measured one cannot take over a running loader", "error", err)
 			better = chosen
 		}
-		e.Swap(l.adopt(better, measured))
+		e.Swap(l.adopt(better, l.withTails(l.life, key, better.Plan, measured)))
 		l.pool.Trim() // Unfused steps need buffers that fused ones do not.
 	})
 	if err == nil {

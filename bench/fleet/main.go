@@ -22,11 +22,11 @@ func main() {
 	runtime.GOMAXPROCS(1)
 	if *part == "demand" {
 		follow(scenario{50 * time.Millisecond, 1000, 10}, 1, 6, 2)
-		follow(scenario{200 * time.Millisecond, 1000, 10}, 800, 100)
+		follow(scenario{100 * time.Millisecond, 1000, 10}, 600, 60)
 		return
 	}
 	for _, s := range []scenario{{4 * time.Millisecond, 150_000, 10}, {4 * time.Millisecond, 150_000, 100}, {200 * time.Millisecond, 4000, 10}} {
-		fmt.Printf("simulated: %v\n%8s %10s %9s %5s %5s %8s  %s\n", s, "workers", "samples/s", "of ideal", "link", "CPU", "redone", "limit")
+		fmt.Printf("simulated: %v\n%8s %10s %9s %5s %5s %13s %8s  %s\n", s, "workers", "samples/s", "of ideal", "link", "CPU", "CPU µs/sample", "redone", "limit")
 		for _, workers := range []int{1, 10, 30, 100, 1000} {
 			scale(s, workers, *span)
 		}
@@ -70,9 +70,9 @@ func scale(s scenario, workers int, span time.Duration) {
 	}
 	train(l, span/2, 0)
 	before, carried, cpu, start := l.Stats(), c.carried.Load(), cpuTime(), time.Now()
-	train(l, span, 0)
+	train(l, max(span, 15*s.cost), 0)
 	after, seconds := l.Stats(), time.Since(start).Seconds()
-	rate := float64(after.Samples-before.Samples) / seconds
+	rate := float64(after.RemoteSamples-before.RemoteSamples) / seconds
 	shares := map[string]float64{
 		"workers": rate * s.cost.Seconds() / float64(workers),
 		"link":    8 * float64(c.carried.Load()-carried) / seconds / (1e9 * s.gigabit),
@@ -84,8 +84,8 @@ func scale(s scenario, workers int, span time.Duration) {
 			limit = name
 		}
 	}
-	fmt.Printf("%8d %10.0f %8.0f%% %4.0f%% %4.0f%% %8d  %s\n",
-		workers, rate, 100*shares["workers"], 100*shares["link"], 100*shares["CPU"], after.Retries-before.Retries, limit)
+	fmt.Printf("%8d %10.0f %8.0f%% %4.0f%% %4.0f%% %13.0f %8d  %s\n",
+		workers, rate, 100*shares["workers"], 100*shares["link"], 100*shares["CPU"], 1e6*shares["CPU"]/rate, after.Retries-before.Retries, limit)
 }
 
 // follow starts from no workers, and holds as many as the loader asks for while the trainer's pace changes.
@@ -96,6 +96,7 @@ func follow(s scenario, needs ...int) {
 	defer c.close()
 	l := c.trainer()
 	defer func() { check(l.Close()) }()
+	train(l, poll, 0) // The first batch waits for the profile.
 	held := []int{0}
 	for _, needed := range needs {
 		held = held[len(held)-1:]

@@ -30,6 +30,8 @@ type Profile map[string]Measure
 // Measure is the cost of a step, as means over the samples that reached it.
 type Measure struct {
 	Nanos float64 `json:"nanos"`
+	// FusedNanos is the time from this step to the end of its fused kernel. It is measured only for remote workers.
+	FusedNanos float64 `json:"fused_nanos,omitzero"`
 	// BytesIn and BytesOut are the sizes of the fields that the step uses, before and after it.
 	BytesIn  float64 `json:"bytes_in"`
 	BytesOut float64 `json:"bytes_out"`

@@ -52,6 +52,9 @@ type Demand struct {
 // Wanted is the number of workers to hold.
 func (d *Demand) Wanted() int { return d.wanted }
 
+// Start asks for a first worker, for a trainer that wants to compute nothing itself.
+func (d *Demand) Start() { d.wanted = max(d.wanted, 1) }
+
 // Rest records that the trainer has long stopped asking for batches.
 func (d *Demand) Rest() { d.wanted, d.streak = 0, 0 }
 
@@ -59,7 +62,7 @@ func (d *Demand) Rest() { d.wanted, d.streak = 0, 0 }
 func (d *Demand) Observe(p Period) {
 	waits := float64(p.Waited) > fedWait*float64(p.Elapsed)
 	switch target := d.target(p, waits); {
-	case target > d.wanted && (waits || p.LocalRate == 0 && d.wanted == 0):
+	case target > d.wanted && (waits || (p.LocalRate == 0 && d.wanted == 0)):
 		if d.streak = max(d.streak, 0) + 1; d.streak == 1 || target < d.nearest {
 			d.nearest = target
 		}

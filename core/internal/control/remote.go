@@ -68,6 +68,10 @@ func (p *Pace) Returned(t Trip) {
 	blend(&p.read, max(read-float64(slowRead), 0), float64(slowRead))
 	blend(&p.compute, float64(t.Compute)/n+min(read, float64(slowRead))+p.cut.Wire, float64(time.Microsecond))
 	blend(&p.bytes, float64(t.Bytes)/n, 1)
+	// A link that was busy when it was measured shows here that it can do more.
+	if outside := t.Elapsed - t.Read - t.Compute; outside > 0 {
+		p.worker.Bandwidth = max(p.worker.Bandwidth, float64(t.Bytes)/float64(outside))
+	}
 	p.spread += (math.Abs(float64(t.Elapsed)-p.latency) - p.spread) / 4
 	p.latency += (float64(t.Elapsed) - p.latency) / 8
 	p.size()

@@ -26,6 +26,8 @@ type fleet struct {
 	appetite
 	run  *run // the one that it works for; nil if there is none
 	wake chan struct{}
+	// measuring is held while a link is measured, since all links end in the trainer's one.
+	measuring chan struct{}
 
 	remotes map[Peer]*remote
 	routes  map[routeKey]*route
@@ -68,10 +70,15 @@ type terms struct {
 }
 
 func newFleet(e *Executor) *fleet {
-	return &fleet{
+	f := &fleet{
 		Executor: e, wake: make(chan struct{}, 1), affinity: affinity{numbers: map[string]holder{}, homes: map[holder]*queue{}},
 		remotes: map[Peer]*remote{}, routes: map[routeKey]*route{}, flights: map[*flight]struct{}{},
+		measuring: make(chan struct{}, 1),
 	}
+	if e.RemoteOnly {
+		f.demand.Start()
+	}
+	return f
 }
 
 // supervise follows the set of peers and watches the calls in flight, until the executor closes.

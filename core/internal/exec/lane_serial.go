@@ -21,7 +21,7 @@ func (l *lane) push(j *job, step int, s record.Sample) {
 	var c op.Chunk
 	for attempt := 0; attempt == 0 || (attempt <= stepRetries && troubled(c.Items) != nil); attempt++ {
 		c.Items = []op.Item{{Sample: s.Share()}}
-		RunStage(l.life, l.program.Load().plan, l.serial[step:step+1], &c)
+		Compile(l.program.Load().plan, l.serial[step:step+1])(l.life, &c)
 	}
 	for i := range c.Items {
 		if it := &c.Items[i]; it.Err != nil {

@@ -102,10 +102,12 @@ func countLive(c *op.Chunk) (n int) {
 	return n
 }
 
-// RunStage applies consecutive steps of a plan, none of them a stream step, to a caller's chunk.
-func RunStage(ctx context.Context, p *plan.Plan, nodes []*plan.Node, c *op.Chunk) {
+// Compile returns what applies consecutive steps of a plan, none of them a stream step, to a caller's chunks.
+func Compile(p *plan.Plan, nodes []*plan.Node) func(context.Context, *op.Chunk) {
 	s := newStage(p.Units(nodes), false, nil)
-	for i := range s.units {
-		s.units[i].apply(ctx, c)
+	return func(ctx context.Context, c *op.Chunk) {
+		for i := range s.units {
+			s.units[i].apply(ctx, c)
+		}
 	}
 }

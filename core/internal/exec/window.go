@@ -6,7 +6,6 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // openShards is how many shards a lane that shuffles reads at once: enough to mix shards that are
@@ -60,8 +59,3 @@ func (w *window) release() {
 		}
 	}
 }
-
-// segmentMemory is an op.Memory with no batch behind it.
-type segmentMemory struct{ *memory.Arena }
-
-func (segmentMemory) Slot(*op.Item, string, record.DType, record.Shape) []byte { return nil }

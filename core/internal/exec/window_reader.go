@@ -103,7 +103,7 @@ func (r *windowReader) read(ctx context.Context) (*window, error) {
 	var group sync.WaitGroup
 	for i := range n {
 		arena := &memory.Arena{Pool: r.Pool, Budget: r.Budget}
-		w.arenas, chunks[i].Memory = append(w.arenas, arena), segmentMemory{arena}
+		w.arenas, chunks[i].Memory = append(w.arenas, arena), memory.Unbatched{Arena: arena}
 		group.Go(func() { offsets[i], errs[i] = r.segment(ctx, i, &chunks[i]) })
 	}
 	group.Wait()

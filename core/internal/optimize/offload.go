@@ -2,6 +2,7 @@ package optimize
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -15,8 +16,6 @@ const (
 	wirePerSample, wirePerByte = 2e3, 0.8
 	// provePerSample is the time to look up a sample's version.
 	provePerSample = 4e3
-	// A fused kernel makes one pass, so it costs its costliest step and only this share of the others.
-	fusedShare = 0.5
 	// A worker is used if it leaves the trainer at most mostLeft of a sample's CPU time, and if its link
 	// carries at least leastLink of what one core makes. Below that, delays would eat the gain.
 	mostLeft, leastLink = 0.7, 0.2
@@ -88,15 +87,22 @@ func refusal(p *plan.Plan, w control.Worker, step int) string {
 type stageCosts struct {
 	first, end int
 	points     []profile.Point
-	kernel     []int // by step, the same for those that run fused
-	read       float64
+	// rest holds, by step, the time from there to the end.
+	rest []float64
+	read float64
 }
 
 func (r Offload) costs(first, end int) stageCosts {
-	c := stageCosts{first: first, end: end, points: profile.Points(r.Plan, r.Profile), kernel: make([]int, first, end)}
-	for i, u := range r.Plan.Units(r.Plan.Steps[first:end]) {
+	c := stageCosts{first: first, end: end, points: profile.Points(r.Plan, r.Profile), rest: make([]float64, end+1)}
+	step := end
+	for _, u := range slices.Backward(r.Plan.Units(r.Plan.Steps[first:end])) {
+		afterKernel := c.rest[step]
 		for range u.Nodes {
-			c.kernel = append(c.kernel, i)
+			point := c.points[step]
+			step--
+			if c.rest[step] = c.rest[step+1] + point.Nanos; point.Fused > 0 {
+				c.rest[step] = afterKernel + point.Fused
+			}
 		}
 	}
 	if r.Plan.Source.Info.Shards == 0 { // A stream is read apart from its steps.
@@ -105,14 +111,13 @@ func (r Offload) costs(first, end int) stageCosts {
 	return c
 }
 
-func (c stageCosts) of(from, to int) (nanos float64) {
-	var costliest float64
-	for i := from; i < to; i++ {
-		own := c.points[i+1].Nanos
-		nanos, costliest = nanos+fusedShare*own, max(costliest, own)
-		if i+1 == to || c.kernel[i+1] != c.kernel[i] {
-			nanos, costliest = nanos+(1-fusedShare)*costliest, 0
-		}
+// of is the time of some steps. Where they end inside a kernel, it is that kernel less its tail, and
+// a pass to write what the kernel would not have written.
+func (c stageCosts) of(from, to int) float64 {
+	const writePerByte = 0.1
+	nanos := max(c.rest[from]-c.rest[to], 0)
+	if from < to && c.points[to].Fused > 0 {
+		nanos += writePerByte * c.points[to].Bytes
 	}
 	return nanos
 }

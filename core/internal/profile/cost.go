@@ -28,7 +28,9 @@ type Point struct {
 	Step string
 	// Nanos is the step's own time, and Total that of the source and all steps up to here.
 	Nanos, Total float64
-	Bytes        float64
+	// Fused is as FusedNanos in a plan.Measure.
+	Fused float64
+	Bytes float64
 }
 
 // Points follows samples from the source through the plan's steps, weighing each by the share that reaches it.
@@ -38,12 +40,12 @@ func Points(p *plan.Plan, profile plan.Profile) []Point {
 	if !p.Source.Info.Computes {
 		work = min(work, ReadNanos)
 	}
-	points := []Point{{op.SourceStep, work, work, source.SampleBytes}}
+	points := []Point{{Step: op.SourceStep, Nanos: work, Total: work, Bytes: source.SampleBytes}}
 	reach := 1.0
 	for _, n := range p.Steps {
 		m, measured := profile[n.ID]
 		point := points[len(points)-1]
-		point.Step, point.Nanos = n.ID, reach*m.Nanos
+		point.Step, point.Nanos, point.Fused = n.ID, reach*m.Nanos, reach*m.FusedNanos
 		point.Total += point.Nanos
 		if measured {
 			reach *= m.Selectivity
