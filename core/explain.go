@@ -131,7 +131,7 @@ func (l *Loader) measuredPlan(ctx context.Context, anew bool) (optimize.Outcome,
 	if err != nil {
 		return chosen, nil, err
 	}
-	return chosen, l.withTails(ctx, key, chosen.Plan, measured), nil
+	return chosen, l.withTails(ctx, l.config(), key, chosen.Plan, measured), nil
 }
 
 func explainSteps(p *plan.Plan, points []profile.Point) []ExplainedStep {

@@ -23,12 +23,12 @@ func (l *Loader) offloadRule(p *plan.Plan, measured plan.Profile) optimize.Offlo
 }
 
 // withTails adds to a profile what the offload rule needs beyond it, and stores that under key.
-func (l *Loader) withTails(ctx context.Context, key string, p *plan.Plan, measured plan.Profile) plan.Profile {
+func (l *Loader) withTails(ctx context.Context, cfg exec.Config, key string, p *plan.Plan, measured plan.Profile) plan.Profile {
 	if !l.offloads() {
 		return measured
 	}
 	if tails := profile.UnmeasuredTails(p, measured); len(tails) > 0 {
-		if sampler, err := l.sampler(ctx); err == nil { // Without them, steps count with their unfused times.
+		if sampler, err := l.sampler(ctx, cfg); err == nil { // Without them, steps count with their unfused times.
 			measured = sampler.MeasureTails(ctx, p, tails, measured)
 			profiles().Save(key, measured)
 		}

@@ -16,11 +16,11 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/storage"
 )
 
-// sampler measures plans outside any run.
-func (l *Loader) sampler(ctx context.Context) (profile.Sampler, error) {
+// sampler measures plans outside any run. It may be called outside the loader's turn, with a cfg from inside.
+func (l *Loader) sampler(ctx context.Context, cfg exec.Config) (profile.Sampler, error) {
 	sampler := profile.Sampler{Dataset: l.dataset, Order: l.order, CPU: l.cpu}
 	if l.streamed() {
-		first, err := l.excerpt(ctx, l.order.Unshuffled(), PreviewOptions{Count: profile.Samples})
+		first, err := l.excerpt(ctx, cfg, l.order.Unshuffled(), PreviewOptions{Count: profile.Samples})
 		if err != nil {
 			return sampler, err
 		}
@@ -31,7 +31,7 @@ func (l *Loader) sampler(ctx context.Context) (profile.Sampler, error) {
 
 // measure profiles a plan's first n steps. Counting is as in profile.Sampler.
 func (l *Loader) measure(ctx context.Context, p *plan.Plan, n int, counting bool) (plan.Profile, error) {
-	sampler, err := l.sampler(ctx)
+	sampler, err := l.sampler(ctx, l.config())
 	if err != nil {
 		return nil, err
 	}
@@ -175,8 +175,8 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored = l.withTails(ctx, key, chosen.Plan, stored)
 	cfg := l.config()
+	stored = l.withTails(ctx, cfg, key, chosen.Plan, stored)
 	if l.offloads() {
 		cfg.Peers, cfg.RemoteOnly = l.setup.options.Peers, l.setup.options.RemoteOnly
 	}
@@ -195,7 +195,7 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 			l.setup.options.Log.Warn("keeping the first plan, since the measured one cannot take over a running loader", "error", err)
 			better = chosen
 		}
-		e.Swap(l.adopt(better, l.withTails(l.life, key, better.Plan, measured)))
+		e.Swap(l.adopt(better, l.withTails(l.life, cfg, key, better.Plan, measured)))
 		l.pool.Trim() // Unfused steps need buffers that fused ones do not.
 	})
 	if err == nil {

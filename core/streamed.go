@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -38,8 +39,8 @@ func (l *Loader) fitToStream() error {
 type excerpt []op.Item
 
 // excerpt reads the samples that the options name, as one lane would meet them.
-func (l *Loader) excerpt(ctx context.Context, order shuffle.Order, o PreviewOptions) (found excerpt, err error) {
-	cfg, example := l.config(), ""
+func (l *Loader) excerpt(ctx context.Context, cfg exec.Config, order shuffle.Order, o PreviewOptions) (found excerpt, err error) {
+	example := ""
 	cfg.Order = order
 	err = cfg.Scan(ctx, o.Epoch, l.essential.Plan.Source.Wants, func(it *op.Item) bool {
 		if example = it.Key; o.Key == "" || o.Key == it.Key {
@@ -54,7 +55,7 @@ func (l *Loader) excerpt(ctx context.Context, order shuffle.Order, o PreviewOpti
 }
 
 func (l *Loader) chooseStreamed(ctx context.Context, o PreviewOptions) (op.Dataset, []shuffle.Pick, error) {
-	found, err := l.excerpt(ctx, l.order, o)
+	found, err := l.excerpt(ctx, l.config(), l.order, o)
 	picks := make([]shuffle.Pick, len(found))
 	for i := range picks {
 		picks[i].Index = int64(i)

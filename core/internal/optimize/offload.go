@@ -14,6 +14,8 @@ import (
 const (
 	// What each end of a link spends, in nanoseconds, on a sample and on each of its bytes.
 	wirePerSample, wirePerByte = 2e3, 0.8
+	// writePerByte is the time to write or copy a byte of a sample.
+	writePerByte = 0.1
 	// provePerSample is the time to look up a sample's version.
 	provePerSample = 4e3
 	// A worker is used if it leaves the trainer at most mostLeft of a sample's CPU time, and if its link
@@ -114,7 +116,6 @@ func (r Offload) costs(first, end int) stageCosts {
 // of is the time of some steps. Where they end inside a kernel, it is that kernel less its tail, and
 // a pass to write what the kernel would not have written.
 func (c stageCosts) of(from, to int) float64 {
-	const writePerByte = 0.1
 	nanos := max(c.rest[from]-c.rest[to], 0)
 	if from < to && c.points[to].Fused > 0 {
 		nanos += writePerByte * c.points[to].Bytes
@@ -126,6 +127,9 @@ func (c stageCosts) cut(from, to int, reads bool) control.Cut {
 	cut := control.Cut{
 		From: from, To: to, Reads: reads, Bytes: c.points[to].Bytes,
 		Local: max(c.read+c.of(c.first, c.end), 1), Near: c.of(c.first, from) + c.of(to, c.end), Far: c.of(from, to),
+	}
+	if to == c.end { // No kernel writes it into the batch.
+		cut.Near += writePerByte * cut.Bytes
 	}
 	if reads {
 		cut.Near, cut.Far = cut.Near+min(provePerSample, c.read), cut.Far+provePerSample+c.read
