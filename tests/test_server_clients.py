@@ -1,5 +1,6 @@
 """Clients of a real server, against embedded runs of the same pipelines."""
 
+import hashlib
 import json
 import logging
 import os
@@ -23,7 +24,7 @@ source: {image_folder: {path: images}}
 steps:
   - shuffle
   - image.decode
-  - image.random_resized_crop: {size: 48}
+  - image.random_resized_crop: {size: 112}
   - aug.cutout: {size: 8}
   - batch: {size: 4}
 """
@@ -69,7 +70,10 @@ def transport(request, monkeypatch):
 
 
 def plain(batches):
-    return [{name: np.asarray(v).tolist() for name, v in batch.items()} for batch in batches]
+    def value(array):
+        return array.dtype, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
+
+    return [{name: value(np.asarray(v)) for name, v in batch.items()} for batch in batches]
 
 
 def epochs(pipeline, count=1, **options):
@@ -165,8 +169,12 @@ def test_other_python_steps_are_refused_by_name(server, root):
         ce.from_dataset([{"n": 1}]).loader(server=server.address)
 
 
-@pytest.mark.parametrize("document", ["images.yaml", "packed.yaml"])
-def test_a_loader_resumes_exactly_and_held_batches_last(server, root, document, caplog):
+@pytest.mark.parametrize(
+    ("document", "transport"),
+    [("images.yaml", "shared memory"), ("images.yaml", "frames"), ("packed.yaml", "shared memory")],
+    indirect=["transport"],
+)
+def test_a_loader_resumes_exactly_and_held_batches_last(server, transport, root, document, caplog):
     faults = {
         2: server.restart,
         7: lambda: os.kill(server.tenant_pid("a"), signal.SIGKILL),

@@ -23,7 +23,7 @@ type Config struct {
 	Keys    link.Client
 	// Patience is how long to try to reach a server that was lost.
 	Patience time.Duration
-	// Frames declines shared memory.
+	// Frames keeps the file for batches from the server.
 	Frames bool
 	Log    *slog.Logger
 }

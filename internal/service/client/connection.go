@@ -17,11 +17,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/service/wire"
 )
 
-const (
-	maxReply = 4 << 30
-	// A body of reusedBody bytes or more is worth keeping for a later batch.
-	reusedBody = 64 << 10
-)
+const maxReply = 4 << 30
 
 // connection is one job on the server. It reads all the time, so that logs and asks never wait for the trainer.
 type connection struct {
@@ -29,7 +25,8 @@ type connection struct {
 	end    context.CancelFunc
 	log    *slog.Logger
 	answer func(ctx context.Context, ask []byte) []byte
-	spare  chan []byte
+	// landing, if not nil, is where frames are received.
+	landing *landing
 
 	lost chan struct{}
 	why  error // set before lost closes
@@ -59,6 +56,9 @@ func (r *reply) arrived() bool {
 func (c *connection) read(ctx context.Context) {
 	defer close(c.lost)
 	defer c.end()
+	if c.landing != nil {
+		defer c.landing.Memory.Close()
+	}
 	in := bufio.NewReader(c.job)
 	for c.why == nil {
 		var m protocol.Message
@@ -76,28 +76,13 @@ func (c *connection) receive(in io.Reader) (protocol.Message, error) {
 	if size > maxReply {
 		return m, wire.Errorf(wire.Failed, "it sent a message of %d bytes, past the limit of %d; make the batches smaller", size, maxReply)
 	}
-	if m.Kind == protocol.Batch && size >= reusedBody {
-		select {
-		case m.Body = <-c.spare:
-		default:
-		}
+	if m.Kind == protocol.Batch && c.landing != nil && size >= smallestLanded {
+		m.Body, err = c.landing.receive(in, int(size))
+		return m, err
 	}
-	if uint64(cap(m.Body)) < size {
-		m.Body = make([]byte, size)
-	}
-	m.Body = m.Body[:size]
+	m.Body = make([]byte, size)
 	_, err = io.ReadFull(in, m.Body)
 	return m, err
-}
-
-// recycle takes back the body of a batch that nothing views any more.
-func (c *connection) recycle(body []byte) {
-	if cap(body) >= reusedBody {
-		select {
-		case c.spare <- body:
-		default:
-		}
-	}
 }
 
 func (c *connection) dispatch(ctx context.Context, m protocol.Message) error {
@@ -130,10 +115,14 @@ func (c *connection) dispatch(ctx context.Context, m protocol.Message) error {
 func (c *connection) send(m protocol.Message) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	_, _ = c.job.Write(m.AppendTo(nil))
+	_, _ = m.WriteTo(c.job)
 }
 
 func (c *connection) release(offset int64) {
+	if c.landing != nil {
+		_ = c.landing.Memory.Return(offset) // It fails once the job has ended.
+		return
+	}
 	c.send(protocol.Message{Kind: protocol.Release, Body: binary.LittleEndian.AppendUint64(nil, uint64(offset))})
 }
 

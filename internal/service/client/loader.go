@@ -58,7 +58,7 @@ func (l *Loader) find(p arena.Place) ([]byte, error) {
 	if !mapped {
 		var err error
 		if segment, err = unix.Mmap(int(l.file.Fd()), p.SegmentOffset, int(p.SegmentSize), unix.PROT_READ, unix.MAP_SHARED); err != nil {
-			return nil, fmt.Errorf("cannot map its batches; set CEDAR_SHARED_MEMORY=0: %w", err)
+			return nil, fmt.Errorf("cannot map its batches; is `ulimit -v` set? %w", err)
 		}
 		l.segments[p.SegmentOffset] = segment
 	}

@@ -17,7 +17,7 @@ const windowSize = 1 << 42
 // touches a batch that the trainer holds from an earlier one, and the trainer's maps stay good. It is
 // safe for concurrent use.
 type memory struct {
-	file *os.File // nil if batches come as frames
+	file *os.File // nil if there is none
 
 	mu       sync.Mutex
 	window   int64              // the start of the present one

@@ -56,7 +56,6 @@ func (a *readAhead) discard(c *connection, n int) {
 			for _, field := range view.Shared {
 				c.release(field.Offset)
 			}
-			c.recycle(r.Body)
 		}
 	}
 	a.replies = a.replies[n:]
@@ -78,13 +77,10 @@ func (a *readAhead) measure(m protocol.Message, view protocol.BatchView) {
 	a.delivered = time.Now()
 }
 
-// next returns a batch, the end of an epoch or the pipeline's error. The body is good until the next call,
-// and each shared field until memory.release.
+// next returns a batch, the end of an epoch or the pipeline's error. Each shared field is good until
+// memory.release.
 func (s *session) next(ctx context.Context) (m protocol.Message, view protocol.BatchView, err error) {
 	a, began := &s.ahead, time.Now()
-	if a.last != nil && s.conn != nil {
-		s.conn.recycle(a.last.Body)
-	}
 	a.last = nil
 	err = s.persist(ctx, func(c *connection) error {
 		s.keepPoint(c)

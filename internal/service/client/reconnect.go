@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/internal/arena"
+	"github.com/cedar-engine/cedar-engine/internal/service"
 	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
 	"github.com/cedar-engine/cedar-engine/internal/service/wire"
 )
@@ -54,7 +56,7 @@ func (s *session) persist(ctx context.Context, exchange func(*connection) error)
 			s.gaveUp = s.named(err)
 			break
 		}
-		if first && s.lastJob != "" {
+		if first && s.answered {
 			s.Log.Warn(fmt.Sprintf("%v; reconnecting for up to %v", s.named(lost), s.Patience))
 		}
 		// Jobs that die together come back apart, so that the one at fault is the one that gives up.
@@ -76,7 +78,7 @@ func (s *session) judge(lost *wire.Error, outage time.Duration) error {
 		}
 		return nil
 	case wire.Unavailable:
-		if s.lastJob == "" && outage >= min(firstPatience, s.Patience) {
+		if s.answered = s.answered || !lost.Unreachable; !s.answered && outage >= min(firstPatience, s.Patience) {
 			return fmt.Errorf("cannot connect; check the address, and for TLS the variable CEDAR_CA: %w", lost)
 		}
 		if outage >= s.Patience {
@@ -105,11 +107,15 @@ func (s *session) connect(ctx context.Context) error {
 	}
 	var opened json.RawMessage
 	err := s.conn.result(ctx, s.conn.call("open", s.open), &opened)
+	if err == nil && !s.conn.job.Shared {
+		err = s.measureTrip(ctx)
+	}
 	if s.opened == nil {
-		if s.opened = opened; err == nil {
-			err = json.Unmarshal(opened, &s.at.Position)
+		if err != nil {
+			return err
 		}
-		return err
+		s.opened = opened
+		return json.Unmarshal(opened, &s.at.Position)
 	}
 	if err == nil {
 		err = s.resume(ctx)
@@ -124,26 +130,42 @@ func (s *session) connect(ctx context.Context) error {
 
 func (s *session) startJob(ctx context.Context) error {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	stop, began := context.AfterFunc(ctx, end), time.Now()
+	stop := context.AfterFunc(ctx, end)
 	window := s.memory.nextWindow()
-	defer window.Close()
-	job, err := s.server.Start(life, wire.Request{Name: filepath.Base(s.open.Path), Resumes: s.lastJob}, window)
+	offered := window
+	if s.Frames {
+		offered = nil
+	}
+	job, err := s.server.Start(life, wire.Request{Name: filepath.Base(s.open.Path), Resumes: s.lastJob}, offered)
 	if !stop() {
 		err = ctx.Err()
 	}
 	if err != nil {
 		end()
+		window.Close()
 		return err
 	}
-	s.lastJob, s.trip = job.ID, min(s.trip, time.Since(began))
-	s.conn = &connection{
-		job: job, end: end, log: s.Log, answer: s.steps.answer,
-		spare: make(chan []byte, 2), lost: make(chan struct{}), owed: make(chan *reply, 4*protocol.MaxRequests),
+	c := &connection{job: job, end: end, log: s.Log, answer: s.steps.answer, lost: make(chan struct{}), owed: make(chan *reply, 4*protocol.MaxRequests)}
+	transport := "as frames"
+	if job.Shared {
+		transport = "in shared memory"
+		window.Close()
+	} else if window != nil {
+		c.landing = &landing{protocol.BatchEncoder{Memory: arena.New(window)}}
 	}
-	s.memory.lender(s.conn.release)
-	go s.conn.read(life)
-	s.Log.Debug(fmt.Sprintf("job %s on %s, with batches %s", job.ID, s.Address, map[bool]string{true: "in shared memory", false: "as frames"}[job.Shared]))
+	s.conn, s.answered, s.lastJob = c, true, job.ID
+	s.memory.lender(c.release)
+	go c.read(life)
+	s.Log.Debug(fmt.Sprintf("job %s on %s, with batches %s", job.ID, s.Address, transport))
 	return nil
+}
+
+// measureTrip times a call that costs the engine nothing.
+func (s *session) measureTrip(ctx context.Context) error {
+	began := time.Now()
+	err := s.conn.await(ctx, s.conn.call("stats", service.Ahead{}))
+	s.trip = time.Since(began)
+	return err
 }
 
 // drop ends the job, and forgets what it had sent ahead.

@@ -31,12 +31,13 @@ type session struct {
 	steps     *ownSteps
 	memory    *memory
 
-	conn    *connection // nil while there is no job
-	lastJob string
-	trip    time.Duration   // the shortest round trip that was seen
-	opened  json.RawMessage // the first result of open
-	crashes int             // since the last batch that was delivered
-	gaveUp  error
+	conn     *connection // nil while there is no job
+	lastJob  string
+	answered bool            // a server has, at least once
+	trip     time.Duration   // to the server and back
+	opened   json.RawMessage // the first result of open
+	crashes  int             // since the last batch that was delivered
+	gaveUp   error
 
 	ahead readAhead
 	at    progress
@@ -45,10 +46,7 @@ type session struct {
 
 // newSession uses file for batches, which may be nil, only for as long as the session lasts.
 func newSession(config Config, open service.OpenArguments, file *os.File) *session {
-	if config.Frames {
-		file = nil
-	}
-	return &session{Config: config, open: open, memory: newMemory(file), trip: time.Second}
+	return &session{Config: config, open: open, memory: newMemory(file)}
 }
 
 // start gets the first job. If it fails, the session is closed.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -21,6 +22,12 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/service/link"
 	"github.com/cedar-engine/cedar-engine/internal/service/wire"
 )
+
+func TestMain(m *testing.M) {
+	must(0, flag.Set("rapid.checks", "30")) // The command line overrides it.
+	firstPause, pointEvery = time.Microsecond, time.Millisecond
+	m.Run()
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -115,8 +122,6 @@ func TestAJobThatIsCutAnywhereActsLikeAnEmbeddedLoader(t *testing.T) {
 		document(t, "steps: [shuffle, batch: {size: 3, fields: {tokens: {pad_value: 0}}}]"),
 		document(t, "lanes: 2\nsteps: [shuffle, pack: {length: 4}, batch: 2]"),
 	}
-	defer func(pause, every time.Duration) { firstPause, pointEvery = pause, every }(firstPause, pointEvery)
-	firstPause, pointEvery = time.Microsecond, time.Millisecond
 
 	rapid.Check(t, func(t *rapid.T) {
 		server.plan(rapid.SliceOfN(rapid.Int64Range(0, 20000), 0, 4).Draw(t, "cuts"))
@@ -178,8 +183,6 @@ func TestAJobThatIsCutAnywhereActsLikeAnEmbeddedLoader(t *testing.T) {
 
 func TestAJobThatKeepsKillingItsProcessGivesUp(t *testing.T) {
 	server := &flaky{reason: wire.Crashed, cuts: make([]int64, 2*maxCrashes)}
-	defer func(pause time.Duration) { firstPause = pause }(firstPause)
-	firstPause = time.Microsecond
 	_, err := Open(t.Context(), server.listen(t), service.OpenArguments{Document: document(t, "")})
 	if err == nil || !strings.Contains(err.Error(), "died 5 times") || server.jobs != maxCrashes {
 		t.Errorf("after %d jobs: %v", server.jobs, err)

@@ -51,8 +51,8 @@ func (e *BatchEncoder) Encode(fields []record.Field, epoch, index int64, size in
 	start := len(e.body)
 	le.PutUint32(e.body[16:], uint32(len(e.Loans)))
 	le.PutUint32(e.body[20:], uint32(start))
-	e.body = append(e.body, make([]byte, record.FrameSize(frame))...)
-	record.EncodeFrame(e.body[start:], frame)
+	e.body = slices.Grow(e.body, record.FrameSize(frame))
+	e.body = e.body[:start+record.EncodeFrame(e.body[start:cap(e.body)], frame)]
 	return e.body
 }
 

@@ -25,6 +25,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
+	"slices"
 )
 
 // Version is in every call. The header and the error message keep their form in all
@@ -59,7 +61,8 @@ const (
 	// MaxRequests is how many requests an engine queues while it still reads the other messages.
 	MaxRequests = 16
 	// MaxBody bounds a client's message. A checkpoint can hold the samples that stream steps are waiting on.
-	MaxBody = 1 << 30
+	MaxBody   = 1 << 30
+	firstStep = 4 << 20
 )
 
 var le = binary.LittleEndian
@@ -89,11 +92,24 @@ func Read(r io.Reader) (Message, error) {
 	if size > MaxBody {
 		return m, fmt.Errorf("a message of %d bytes is past the limit of %d", size, MaxBody)
 	}
-	// The body grows as it arrives, so a header alone allocates nothing.
-	if m.Body, err = io.ReadAll(io.LimitReader(r, int64(size))); err == nil && uint64(len(m.Body)) < size {
-		err = io.ErrUnexpectedEOF
+	// The body grows as it arrives, so a header alone allocates little.
+	for have := 0; have < int(size) && err == nil; have = len(m.Body) {
+		more := min(int(size)-have, max(3*have, firstStep))
+		m.Body = slices.Grow(m.Body, more)[:have+more]
+		if _, err = io.ReadFull(r, m.Body[have:]); err == io.EOF {
+			err = io.ErrUnexpectedEOF
+		}
 	}
 	return m, err
+}
+
+// WriteTo writes the message, in one call unless it is long.
+func (m Message) WriteTo(w io.Writer) (int64, error) {
+	parts := net.Buffers{m.appendHeader(nil), m.Body}
+	if len(m.Body) <= longestCopied {
+		parts = net.Buffers{append(parts[0], m.Body...)}
+	}
+	return parts.WriteTo(w)
 }
 
 // AppendTo appends the message as it travels.

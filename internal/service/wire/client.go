@@ -5,6 +5,9 @@ import (
 	"math"
 	"os"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/cedar-engine/cedar-engine/internal/service/link"
 )
 
@@ -14,13 +17,15 @@ type Client struct{ Conn *link.Conn }
 // start opens a call, sends its first message unless that is nil, and reads the answer. The call ends with ctx.
 func (c Client) start(ctx context.Context, method string, first, answer any) (link.Stream, error) {
 	s, err := c.Conn.Open(ctx, "/"+service+"/"+method, versionKey, version)
-	if err == nil {
-		if first != nil {
-			_ = s.SendJSON(first) // Only a receive learns why a call has ended.
-		}
-		err = receiveJSON(s, math.MaxInt, answer)
+	if status.Code(err) == codes.Unavailable {
+		return s, &Error{Reason: Unavailable, Message: status.Convert(err).Message(), Unreachable: true}
+	} else if err != nil {
+		return s, received(ctx, err)
 	}
-	return s, received(ctx, err)
+	if first != nil {
+		_ = s.SendJSON(first) // Only a receive learns why a call has ended.
+	}
+	return s, received(ctx, receiveJSON(s, math.MaxInt, answer))
 }
 
 // Job is the client's end of a session: a byte stream, which one goroutine may read while another

@@ -19,7 +19,7 @@ const (
 	Refused         = Reason(codes.FailedPrecondition) // by a quota or a limit, or as malformed
 	NotFound        = Reason(codes.NotFound)           // also for what is another tenant's
 	Cancelled       = Reason(codes.PermissionDenied)   // the job was ended on purpose
-	Unavailable     = Reason(codes.Unavailable)        // the server is draining, or out of reach
+	Unavailable     = Reason(codes.Unavailable)        // the server is draining, or was lost
 	Crashed         = Reason(codes.Aborted)            // the tenant's process died under the job
 	Failed          = Reason(codes.Unknown)            // anything else
 )
@@ -28,11 +28,13 @@ const (
 type Error struct {
 	Reason  Reason
 	Message string
+	// Unreachable means that no connection to a server could be made.
+	Unreachable bool
 }
 
 // Errorf makes an Error.
 func Errorf(reason Reason, format string, args ...any) error {
-	return &Error{reason, fmt.Sprintf(format, args...)}
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -65,9 +67,9 @@ func received(ctx context.Context, err error) error {
 	}
 	switch s.Code() {
 	case codes.Canceled, codes.Internal: // A server that stops, or a proxy, resets the stream.
-		return &Error{Unavailable, s.Message()}
+		return Errorf(Unavailable, "the connection was lost: %s", s.Message())
 	case codes.Unimplemented:
 		return Errorf(Refused, "this is not the address of `cedar-engine serve`: %s", s.Message())
 	}
-	return &Error{Reason(s.Code()), s.Message()}
+	return Errorf(Reason(s.Code()), "%s", s.Message())
 }

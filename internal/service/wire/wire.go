@@ -14,6 +14,7 @@ package wire
 import (
 	"encoding/json"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/internal/service/link"
@@ -83,6 +84,7 @@ func receiveJSON(s link.Stream, limit int, value any) error {
 type pieces struct {
 	stream link.Stream
 	unread []byte // of the last message
+	spare  []byte // the buffer that holds it
 }
 
 func (p *pieces) Read(into []byte) (n int, err error) {
@@ -93,7 +95,8 @@ func (p *pieces) Read(into []byte) (n int, err error) {
 	for n == 0 && err == nil && len(into) > 0 {
 		err = p.stream.ReceiveWith(func(message io.Reader, size int) (err error) {
 			if n, err = io.ReadFull(message, into[:min(size, len(into))]); err == nil && n < size {
-				p.unread = make([]byte, size-n)
+				p.spare = slices.Grow(p.spare[:0], size-n)
+				p.unread = p.spare[:size-n]
 				_, err = io.ReadFull(message, p.unread)
 			}
 			return err
