@@ -129,7 +129,8 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
 NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
-	$(if $(call goal,test% lint% setup),npm clang ip) $(if $(call goal,test test-python setup),openssl registry)
+	$(if $(call goal,test% lint% setup),npm clang ip) $(if $(call goal,test test-python setup),openssl registry chromium) \
+	$(if $(call goal,bench-peers),ip ffmpeg)
 
 system:
 	@PYTHON=$(PYTHON) scripts/check-system.sh $(NEEDS)

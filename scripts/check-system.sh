@@ -30,6 +30,8 @@ check() {
 	clang) { has clang && has wasm-ld; } || packaged "clang with lld" "clang lld" "clang lld" ;;
 	ip) PATH=$PATH:/usr/sbin has ip || packaged "the ip command" iproute2 iproute ;;
 	openssl) has openssl || packaged OpenSSL openssl openssl ;;
+	chromium) has chromium || has chromium-browser || packaged Chromium chromium chromium ;;
+	ffmpeg) has ffmpeg || packaged "FFmpeg, which SPDL decodes with" ffmpeg ffmpeg-free ;;
 	registry) has docker-registry || has registry ||
 		packaged "an OCI registry for the tests" docker-registry docker-distribution ;;
 	*) echo "check-system.sh: unknown need $1" >&2 && exit 2 ;;

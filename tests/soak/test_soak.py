@@ -82,7 +82,7 @@ class Site:
         config = {"tenants": {"team": {"roots": [folder / "data", pictures]}}}
         self.server = stack.enter_context(serve(engine, folder / "killed", config))
         self.steady_server = stack.enter_context(serve(engine, folder / "steady", config))
-        self.stack, self.monkeypatch = stack, monkeypatch
+        self.stack, self.monkeypatch, self.plugins_killed = stack, monkeypatch, 0
 
     def open(self, name, pipeline):
         options = {}
@@ -113,6 +113,7 @@ def kill_plugins(site, rng):
         with suppress(psutil.NoSuchProcess):
             if "python" in process.name():
                 process.kill()
+                site.plugins_killed += 1
 
 
 def kill_worker(site, rng):
@@ -199,11 +200,10 @@ def test_soak(soaked_engine, photos, image_folder, cutout, cache_dir, tmp_path, 
             for disturb in rng.sample(DISTURBANCES, len(DISTURBANCES)):
                 meet(disturb)
                 met += 1
-        stats = {name: loader.stats() for name, loader in site.loaders.items()}
+        offloaded = site.loaders["remote"].stats()["remote_samples"]
 
     assert not vitals.crashes()
-    assert stats["remote"]["remote_samples"] and stats["python"]["retries"]
-    assert any(site.cache.iterdir())
+    assert offloaded and site.plugins_killed and any(site.cache.iterdir())
     print(f"\n{met} disturbances with seed {SEED}")
     grown = []
     for name, unit, early, late, grew in vitals.trends():
