@@ -116,5 +116,6 @@ func locate(store string, files ...File) (string, error) {
 		}
 	}
 	first := filepath.Join(folder, filepath.FromSlash(files[0].Name))
-	return first, errors.Join(touch(folder), os.Chmod(first, 0o500))
+	touch(folder)
+	return first, os.Chmod(first, 0o500)
 }

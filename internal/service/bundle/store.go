@@ -54,7 +54,8 @@ func (s *Store) Dir() string { return s.dir }
 
 func blobPath(store string, f File) string { return filepath.Join(store, blobsName, f.Digest) }
 
-func touch(path string) error { return os.Chtimes(path, time.Time{}, time.Now()) }
+// touch puts off a file's removal. A confined process may not, and then at worst is sent the file again.
+func touch(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
 
 // Missing lists the manifest's files that the store lacks, each content once. It refuses at once what could never fit.
 func (s *Store) Missing(m Manifest) (missing []File, err error) {
@@ -69,7 +70,8 @@ func (s *Store) Missing(m Manifest) (missing []File, err error) {
 		if err := s.admit(f, total); err != nil {
 			return nil, err
 		}
-		if seen[f.Digest], total = true, total+f.Size; touch(blobPath(s.dir, f)) != nil {
+		seen[f.Digest], total = true, total+f.Size
+		if touch(blobPath(s.dir, f)); !isRegular(blobPath(s.dir, f)) {
 			missing = append(missing, f)
 		}
 	}
