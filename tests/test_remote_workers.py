@@ -296,6 +296,31 @@ def test_a_subprocess_runs_only_where_it_is_allowed(new_job, start, tmp_path, tm
     assert witness.exists()
 
 
+@pytest.mark.parametrize("tier", ["memory", "disk"])
+def test_a_workers_cache_outlives_the_loader(start, image_folder, tmp_path, tier):
+    def costly(data):
+        time.sleep(0.002)
+        with open(os.environ.get("RAN_HERE", os.devnull), "a") as tally:
+            tally.write(".")
+        return data[:200]
+
+    pipeline = ce.image_folder(image_folder).map(costly, field="image", deterministic=True)
+    flags = ["--cache-memory", 0, "--cache-dir", tmp_path / "cache"] if tier == "disk" else []
+    worker, tally = None, tmp_path / "tally"
+    for _ in range(2):
+        if tier == "disk" or not worker:
+            worker = start("--allow-subprocess", *flags, env={"RAN_HERE": str(tally)})
+        with pipeline.loader(remote=[worker.address], remote_only=True, workers=1) as loader:
+            deadline = time.monotonic() + 120
+            while loader.stats()["remote_samples"] < 63:
+                assert time.monotonic() < deadline
+                assert len(list(loader)) == 21
+        if tier == "disk":
+            worker.process.terminate()
+            worker.process.wait()
+    assert 0 < tally.stat().st_size < 2 * 21
+
+
 def test_a_callable_runs_only_with_the_same_libraries(start, image_folder, tmp_path):
     def brighten(image):
         with open(os.environ.get("RAN_HERE", os.devnull), "a"):
