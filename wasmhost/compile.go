@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
@@ -17,7 +18,11 @@ import (
 	wf "github.com/cedar-engine/cedar-engine/wasmhost/internal/wasmfile"
 )
 
+// primeWazero makes wazero look up its own version, which it then keeps in a global with no lock.
+var primeWazero = sync.OnceFunc(func() { _ = wazero.NewRuntime(context.Background()).Close(context.Background()) })
+
 func (p *Plugin) compile(ctx context.Context, m *wf.Module, cacheDir string) error {
+	primeWazero()
 	metered, err := meter.Rewrite(m, meter.Limits{StackBytes: p.limits.Stack, TableEntries: p.limits.Table})
 	if err != nil {
 		return err
