@@ -24,17 +24,21 @@ const firstSegment = 64 << 20
 
 // Arena is an engine.Allocator whose buffers can be lent to a client. It is safe for concurrent use.
 type Arena struct {
+	// Credit may be set before the first loan.
+	Credit *Credit
+
 	file    *os.File
 	base    int64         // where the first segment starts
 	maxIdle time.Duration // how long a spare buffer keeps its pages
 	patient atomic.Bool
 
-	mu       sync.Mutex
-	segments []*segment
-	size     int64                // of all segments
-	classes  [bits.UintSize]class // by the power of two of the buffers' size
-	lent     map[int64]*buffer    // by offset
-	trimmer  *time.Timer          // nil while no spare buffer has pages
+	mu        sync.Mutex
+	segments  []*segment
+	size      int64                // of all segments
+	classes   [bits.UintSize]class // by the power of two of the buffers' size
+	lent      map[int64]*buffer    // by offset
+	collected int64                // the bytes of loans past steadyLoans
+	trimmer   *time.Timer          // nil while no spare buffer has pages
 }
 
 type segment struct {

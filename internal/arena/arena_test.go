@@ -163,3 +163,25 @@ func TestManyBuffersNeedFewSegments(t *testing.T) {
 		t.Errorf("%d segments", len(a.segments))
 	}
 }
+
+func TestOnlyAClientThatCollectsIsOverdrawn(t *testing.T) {
+	const size = 64 << 10
+	credit := &Credit{Limit: 2 * size}
+	lend := func(n int) (a *Arena, last Place) {
+		a, _ = newArena(t)
+		a.Credit = credit
+		for range n {
+			last, _, _ = a.Lend(filled(t, a, size, 1))
+		}
+		return a, last
+	}
+	steady, _ := lend(steadyLoans)
+	first, place := lend(steadyLoans + 3)
+	if steady.Overdrawn() || !first.Overdrawn() || first.Return(place.Offset) != nil || first.Overdrawn() {
+		t.Errorf("one client has collected %d bytes", credit.used.Load())
+	}
+	second, _ := lend(steadyLoans + 1)
+	if !second.Overdrawn() || first.Close() != nil || second.Overdrawn() {
+		t.Errorf("two clients have collected %d bytes", credit.used.Load())
+	}
+}

@@ -28,7 +28,7 @@ func (a *Arena) Lend(payloads ...[]byte) (place Place, within func([]byte) uint6
 	}
 	if b.loans++; b.loans == 1 {
 		a.lent[b.Offset] = b
-		a.classOf(b).lent++
+		a.countLoan(b, 1)
 	}
 	return b.Place, within, true
 }
@@ -43,7 +43,7 @@ func (a *Arena) Return(offset int64) error {
 	}
 	if b.loans--; b.loans == 0 {
 		delete(a.lent, offset)
-		a.classOf(b).lent--
+		a.countLoan(b, -1)
 		a.settle(b)
 	}
 	return nil

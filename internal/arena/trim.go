@@ -58,6 +58,7 @@ func (a *Arena) Close() error {
 			_ = unix.Munmap(s.data)
 		}
 	}
+	a.collect(-a.collected)
 	a.segments = nil
 	clear(a.classes[:])
 	clear(a.lent)
