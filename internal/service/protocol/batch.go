@@ -73,7 +73,7 @@ func joined(list record.Value) (record.Value, bool) {
 
 // share appends one field as a shared one, unless it is better sent inline or memory has run out.
 func (e *BatchEncoder) share(field record.Field) bool {
-	if e.Memory == nil {
+	if e.Memory == nil || e.Memory.Overdrawn() {
 		return false
 	}
 	if e.lend(field) {

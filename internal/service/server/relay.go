@@ -96,6 +96,9 @@ func (t *traffic) passRequests(process io.Writer, client io.Reader, largest conf
 		if _, err := process.Write(buffer[:n]); err != nil {
 			return errTenantClosed
 		}
+		if n == len(buffer) && n < 256<<10 {
+			buffer = make([]byte, 2*n) // The client's own steps answer with whole batches.
+		}
 	}
 }
 
