@@ -110,7 +110,7 @@ func (r *runner) runEpoch(ctx context.Context) (err error) {
 		r.Bar.Clear()
 		epoch.setTimes(started)
 		// The loader also counts the skips of a batch that lost all its samples.
-		if stats, statsErr := r.loader.Stats(ctx); statsErr == nil {
+		if stats, statsErr := r.stats(ctx); statsErr == nil {
 			epoch.Skipped = stats.Skipped - r.summary.Skipped
 			r.summary.Skipped, r.summary.RemoteSamples, r.summary.Retries = stats.Skipped, stats.RemoteSamples, stats.Retries
 		} else if err == nil {
@@ -142,6 +142,16 @@ func (r *runner) runEpoch(ctx context.Context) (err error) {
 		})
 	}
 	return nil
+}
+
+// stats gives a server a moment to answer even after an interrupt, for the summary's sake.
+func (r *runner) stats(ctx context.Context) (engine.Stats, error) {
+	if ctx.Err() != nil {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer stop()
+	}
+	return r.loader.Stats(ctx)
 }
 
 func (r *runner) handle(ctx context.Context, batch *engine.Batch, epoch *Epoch) error {
