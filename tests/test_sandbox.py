@@ -360,7 +360,8 @@ def test_an_installed_plugin_runs_inside_the_walls(run, files):
         return run(lines(source), step, {"batch": 2}, **options)
 
     write(files.root / "suffix", "?")
-    assert texts(use({"p.sign": {"suffix": "suffix"}})) == ["one!?", "two!?"]
+    done = use({"p.sign": {"suffix": "suffix"}})
+    assert texts(done) == ["one!?", "two!?"] and "warning" not in done.stderr
     assert NOT_GRANTED in use({"p.sign": {"suffix": "links/file.txt"}}, status=2).stderr
     # Only the kernel stands in the way of a path that the plugin finds for itself.
     paths = write(files.root / "paths", f"{files.outside}/secret.txt")

@@ -21,6 +21,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/core/storage/remote"
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
 	"github.com/cedar-engine/cedar-engine/internal/published"
 	"github.com/cedar-engine/cedar-engine/internal/service/confine"
@@ -68,6 +69,7 @@ type child struct {
 	setup
 	parent *parent
 	shared *core.Shared
+	credit *arena.Credit // nil with no memory quota
 	worker func() chan<- net.Conn
 
 	mu      sync.Mutex
@@ -122,6 +124,7 @@ func (c *child) prepare() {
 	}
 	if c.shared = core.NewShared(quota); c.Memory > 0 {
 		heaplimit.Set(c.budget())
+		c.credit = &arena.Credit{Limit: c.Memory / 8}
 	}
 	// A plugin's socket lies in the temporary folder, and a socket's path must be short.
 	const longestTemp = 48

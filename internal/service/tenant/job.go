@@ -28,6 +28,7 @@ func (c *child) runJob(id string, stream net.Conn, memory *os.File) {
 	host := service.Host{Shared: c.shared, Parse: c.parse, Vet: j.vet, Opened: j.opened}
 	if memory != nil {
 		host.Memory = arena.New(memory)
+		host.Memory.Credit = c.credit
 		defer host.Memory.Close()
 	}
 	_ = service.Serve(context.Background(), stream, host) // The client that could hear of an error is gone.
