@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math"
 	"runtime"
 	"syscall"
 	"time"
@@ -22,14 +23,18 @@ func main() {
 	runtime.GOMAXPROCS(1)
 	if *part == "demand" {
 		follow(scenario{50 * time.Millisecond, 1000, 10}, 1, 6, 2)
-		follow(scenario{100 * time.Millisecond, 1000, 10}, 600, 60)
+		follow(scenario{200 * time.Millisecond, 1000, 10}, 600, 60)
 		return
 	}
 	for _, s := range []scenario{{4 * time.Millisecond, 150_000, 10}, {4 * time.Millisecond, 150_000, 100}, {200 * time.Millisecond, 4000, 10}} {
 		fmt.Printf("simulated: %v\n%8s %10s %9s %5s %5s %13s %8s  %s\n", s, "workers", "samples/s", "of ideal", "link", "CPU", "CPU µs/sample", "redone", "limit")
+		least := math.Inf(1)
 		for _, workers := range []int{1, 10, 30, 100, 1000} {
-			scale(s, workers, *span)
+			least = min(least, scale(s, workers, *span))
 		}
+		link, core := 1e9*s.gigabit/8/float64(s.bytes), 1/least
+		fmt.Printf("The link is full at %.0f samples/s (%.0f workers), and the trainer's core at %.0f at best (%.0f workers).\n\n",
+			link, link*s.cost.Seconds(), core, core*s.cost.Seconds())
 	}
 }
 
@@ -57,7 +62,8 @@ func train(l *core.Loader, span, step time.Duration) {
 	}
 }
 
-func scale(s scenario, workers int, span time.Duration) {
+// scale prints one row, and returns the CPU seconds of a sample.
+func scale(s scenario, workers int, span time.Duration) float64 {
 	c := newCluster(s)
 	defer c.close()
 	c.resize(workers)
@@ -86,6 +92,7 @@ func scale(s scenario, workers int, span time.Duration) {
 	}
 	fmt.Printf("%8d %10.0f %8.0f%% %4.0f%% %4.0f%% %13.0f %8d  %s\n",
 		workers, rate, 100*shares["workers"], 100*shares["link"], 100*shares["CPU"], 1e6*shares["CPU"]/rate, after.Retries-before.Retries, limit)
+	return shares["CPU"] / rate
 }
 
 // follow starts from no workers, and holds as many as the loader asks for while the trainer's pace changes.

@@ -32,6 +32,8 @@ type Period struct {
 	Rate, LocalRate, Limit float64
 	// Refused says that there are workers, but that none is of use.
 	Refused bool
+	// Starting says that some worker has yet to answer its first task.
+	Starting bool
 }
 
 // gain is what one remote sample adds, less the local work that serving it displaces.
@@ -89,7 +91,7 @@ func (d *Demand) target(p Period, waits bool) int {
 	capacity := float64(p.Workers) * p.Rate
 	if waits && p.Workers > 0 {
 		switch busy := float64(p.RemoteSamples) / float64(p.Elapsed) / capacity; {
-		case busy < idleMark:
+		case busy < idleMark && !p.Starting && p.Workers == d.workers:
 			return min(d.wanted, max(int(math.Ceil(float64(p.Workers)*busy/settledMark)), 1))
 		case busy < busyMark:
 			return d.wanted

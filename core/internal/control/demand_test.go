@@ -48,6 +48,21 @@ func TestDemandSettles(t *testing.T) {
 	}
 }
 
+func TestWorkersThatAreStartingAreNotTakenForIdle(t *testing.T) {
+	var d Demand
+	hungry := Period{Elapsed: time.Second, Waited: time.Second / 2, Samples: 100, Rate: 10 / 1e9, Limit: 1}
+	d.Observe(hungry)
+	d.Observe(hungry)
+	asked := d.Wanted()
+	hungry.Workers, hungry.Starting = asked, true
+	for range 20 {
+		d.Observe(hungry)
+	}
+	if asked != firstAsk || d.Wanted() != asked {
+		t.Errorf("the demand went from %d to %d", asked, d.Wanted())
+	}
+}
+
 func TestUselessWorkersAreNotAskedFor(t *testing.T) {
 	hungry := Period{Elapsed: time.Second, Waited: time.Second / 2, Samples: 1000, Rate: 100 / 1e9, Limit: 1}
 	for want, change := range []func(*Period){func(p *Period) { p.Rate = 0 }, func(p *Period) { p.Refused = true }} {

@@ -107,6 +107,9 @@ func (p *Pace) Rate() float64 {
 	return min(float64(p.worker.Cores)/p.compute, p.worker.Bandwidth/p.bytes)
 }
 
+// Bandwidth is the most that the link has been seen to carry, in bytes a nanosecond.
+func (p *Pace) Bandwidth() float64 { return p.worker.Bandwidth }
+
 // Bytes is what crosses the link for one sample.
 func (p *Pace) Bytes() float64 { return p.bytes }
 

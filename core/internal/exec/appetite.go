@@ -57,7 +57,11 @@ func (f *fleet) supply(place Placer) control.Period {
 		return control.Period{}
 	}
 	cores := float64(f.Workers)
-	period := control.Period{Workers: len(f.able), Rate: cmp.Or(f.rate, 1/local), Limit: cores / f.near, Refused: f.refuses()}
+	period := control.Period{Workers: len(f.able), Rate: cmp.Or(f.rate, 1/local), Limit: cores / f.near, Refused: len(f.remotes) > 0}
+	for _, p := range f.remotes {
+		period.Refused = period.Refused && p.unused
+		period.Starting = period.Starting || (!p.unused && !p.answered)
+	}
 	if !f.RemoteOnly {
 		period.LocalRate = cores / local
 	}

@@ -2,8 +2,6 @@ package exec
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
@@ -35,6 +33,7 @@ type fleet struct {
 	// flying counts all tasks, revoked ones too, and flyingBytes what they are expected to hold.
 	flying      int
 	flyingBytes int64
+	room        int64 // the most that flyingBytes may be
 
 	// As of the last tally: the workers that take tasks, how many tasks they hold together, the samples
 	// in one task of each and in all, and whether one is being greeted.
@@ -56,6 +55,7 @@ type remote struct {
 	// Terms is nil before the first greeting, after a fault, and if the worker is of no use.
 	terms           *terms
 	greeted, unused bool
+	answered        bool // a task
 	otherData       bool // a task has shown that it does not see the trainer's data after all
 	faults          int  // in a row
 	flying, overdue int
@@ -149,14 +149,13 @@ func (f *fleet) review(now time.Time) time.Duration {
 
 // tally decides who takes tasks, and lets them start.
 func (f *fleet) tally() {
-	before, ahead := f.ahead, 0.0
-	local, bytes := f.controller.Cost(), 1.0
+	before, local := f.ahead, f.controller.Cost()
 	for _, p := range f.able {
 		if !f.takesTasks(p, local) {
 			f.disband(p)
 		}
 	}
-	f.able, f.capacity, f.round, f.greeting = f.able[:0], 0, 0, false
+	f.able, f.greeting = f.able[:0], false
 	for _, p := range f.remotes {
 		f.greeting = f.greeting || (!p.greeted && time.Since(p.joined) < greetingGrace)
 		if !f.takesTasks(p, local) {
@@ -165,16 +164,31 @@ func (f *fleet) tally() {
 		if f.able = append(f.able, p); p.holder != nobody {
 			f.homes[p.holder] = &p.home
 		}
-		pace := p.terms.pace
-		f.capacity, f.round = f.capacity+pace.Depth(), f.round+pace.Chunk()
-		ahead, bytes = ahead+float64(pace.Depth()*pace.Chunk()), max(bytes, pace.Bytes())
 	}
-	f.ahead = int(min(ahead, float64(f.Budget.Limit/flightShare)/bytes))
+	f.size()
 	if f.controller.SetRemote(f.ahead); f.run != nil {
 		if f.run.dispatch(); f.ahead > before || f.run.idle() {
 			signal(f.run.wake)
 		}
 	}
+}
+
+// size works out how much the able workers hold together. More than the trainer's link carries in twice
+// a task's time would only queue there, and make every call late.
+func (f *fleet) size() {
+	f.capacity, f.round, f.ahead, f.room = 0, 0, 0, f.Budget.Limit/flightShare
+	if len(f.able) == 0 {
+		return
+	}
+	samples, rate, bytes, bandwidth := 0.0, 0.0, 1.0, control.UsualBandwidth
+	for _, p := range f.able {
+		pace := p.terms.pace
+		f.capacity, f.round = f.capacity+pace.Depth(), f.round+pace.Chunk()
+		samples, rate = samples+float64(pace.Depth()*pace.Chunk()), rate+pace.Rate()
+		bytes, bandwidth = max(bytes, pace.Bytes()), max(bandwidth, pace.Bandwidth())
+	}
+	f.room = int64(min(float64(f.room), 2*bandwidth*samples/rate))
+	f.ahead = int(min(samples, float64(f.room)/bytes))
 }
 
 // takesTasks is false too where local samples, as when they are cached, cost less than to serve the worker.
@@ -222,9 +236,4 @@ func (f *fleet) dismiss() {
 // sparesCores reports whether local workers leave to remote ones what those can do.
 func (r *run) sparesCores() bool {
 	return r.fleet != nil && r.RemoteOnly && (len(r.fleet.able) > 0 || r.fleet.greeting)
-}
-
-// refuses reports whether there are workers, all of which the offload rule has turned down.
-func (f *fleet) refuses() bool {
-	return len(f.remotes) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(f.remotes)), func(p *remote) bool { return !p.unused })
 }

@@ -40,7 +40,7 @@ func (f *fleet) launch(p *remote, borrow bool) bool {
 		chunk = min(chunk, 1+(f.Layout.Size-1)/max(f.capacity, 1))
 	}
 	bytes := int64(float64(chunk) * p.terms.pace.Bytes())
-	if len(f.flights) > 0 && (f.flyingBytes+bytes > f.Budget.Limit/flightShare || !f.Budget.Fits(0)) {
+	if len(f.flights) > 0 && (f.flyingBytes+bytes > f.room || !f.Budget.Fits(0)) {
 		return false
 	}
 	q := r.pick(&p.home, borrow)
@@ -113,7 +113,7 @@ func (r *run) land(t *flight, s *shipment, trip control.Trip, err error) (owned 
 		}
 		f.fault(p, t.terms, err)
 	case s.request != nil:
-		p.faults = 0
+		p.faults, p.answered = 0, true
 		t.pace.Returned(trip)
 		if f.made += int64(len(t.inputs)); t.revoked {
 			break
@@ -135,7 +135,8 @@ func (r *run) land(t *flight, s *shipment, trip control.Trip, err error) (owned 
 // fault takes a worker out of use until it has been greeted again.
 func (f *fleet) fault(p *remote, failed *terms, err error) {
 	if p.terms == failed {
-		if p.faults <= 1 {
+		// The set of peers may have let it go on purpose, a moment before the fleet hears of that.
+		if listed, _ := f.Peers.Watch(); p.faults <= 1 && slices.Contains(listed, p.peer) {
 			f.Log.Warn("a remote worker has failed a task, which runs elsewhere", "worker", p.peer.Name(), "error", err)
 		}
 		p.terms, p.otherData = nil, p.otherData || errors.Is(err, errOtherData)
