@@ -48,6 +48,7 @@ type Demand struct {
 	streak, nearest int
 	// loss is the share by which busy workers have been seen to fall short of their measured rates.
 	loss    float64
+	short   int // periods in a row in which that has shown
 	workers int // in the last period
 }
 
@@ -103,15 +104,15 @@ func (d *Demand) target(p Period, waits bool) int {
 	return int(math.Ceil(max(min(remote/p.Rate, float64(max(growth*p.Workers, firstAsk, d.wanted))), 0)))
 }
 
-// calibrate learns the loss while all are busy. Otherwise it forgets it, but so slowly that to try one
-// worker fewer is rare.
+// calibrate learns the loss where the wanted workers have all been at work for a while, and still fall
+// short. It forgets it so slowly that to try one worker fewer is rare.
 func (d *Demand) calibrate(p Period, waits bool, capacity float64) {
-	const forgetting, most = 0.999, 0.3
-	if p.Workers == 0 || p.Workers != d.workers {
-		return
+	const proof, forgetting, most = 3, 0.998, 0.3
+	if d.short++; !waits || p.Starting || p.Workers == 0 || p.Workers != d.workers || p.Workers < d.wanted {
+		d.short = 0
 	}
-	seen := 1 - float64(p.Samples)/float64(p.Elapsed)/(p.LocalRate+p.gain()*min(capacity, p.Limit))
-	if waits {
+	if d.short >= proof {
+		seen := 1 - float64(p.Samples)/float64(p.Elapsed)/(p.LocalRate+p.gain()*min(capacity, p.Limit))
 		d.loss += (seen - d.loss) / 4
 	}
 	d.loss = max(min(d.loss*forgetting, most), 0)
