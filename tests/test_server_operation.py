@@ -15,6 +15,8 @@ from registries import MAKE_CERTIFICATE
 from server_calls import BATCH, NEXT, Call, Job
 from servers import wait_for
 
+import cedar_engine as ce
+
 LIBC = ctypes.CDLL(None)
 
 
@@ -158,6 +160,19 @@ def test_what_is_abandoned_is_released(serve, image_folder):
         assert [event["state"] for event in server.audit("job ended")] == ["released"] * 2
         assert "its client read nothing for 1s" in silent.ending()[1]
         wait_for(lambda: is_gone(server.tenant_pid("a")))
+
+
+def test_batches_that_a_client_holds_are_outside_the_quota(serve, image_folder, monkeypatch):
+    pipeline = ce.image_folder(image_folder).map(ce.image.decode(), ce.image.resize([512, 512]))
+    tenant = {"roots": [image_folder], "quota": {"memory": "160MiB", "cache": 0}}
+    with serve(tenants={"a": tenant}) as server:
+        monkeypatch.setenv("CEDAR_TOKEN", server.tokens["a"])
+        with pipeline.batch(1).loader(format="numpy", server=server.address) as loader:
+            epochs = [[batch["image"] for batch in loader] for _ in range(12)]
+            assert server.jobs()[0]["shared_memory"]
+        assert sum(image.nbytes for epoch in epochs for image in epoch) > 160 << 20
+        assert all((a == b).all() for a, b in zip(epochs[0], epochs[-1], strict=True))
+        assert len(server.log("process started")) == 1
 
 
 def test_limits_on_calls_are_each_holders_own(serve):

@@ -79,7 +79,7 @@ func (a *account) supersede(ctx context.Context, id string) error {
 
 func (c *call) admit(j *job) error {
 	for deadline := time.Now().Add(slotPatience); ; time.Sleep(slotPatience / 30) {
-		t, err := c.account.tenant()
+		t, err := c.tenant()
 		if err != nil {
 			return err
 		}
