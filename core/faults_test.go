@@ -114,3 +114,7 @@ func TestCloseAndCancelInterruptNext(t *testing.T) {
 		t.Error("a closed loader gave a batch")
 	}
 }
+
+func TestAnEndlessRepeatThatPassesNothingFails(t *testing.T) {
+	wantError(t, failure(open(t, document(1, "{add: {n: 1000}}, keep_x, repeat, {take: 3}"), core.Options{})), "none of the last")
+}

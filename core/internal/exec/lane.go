@@ -2,8 +2,10 @@ package exec
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -29,14 +31,15 @@ type LaneState struct {
 type lane struct {
 	LaneState
 	*laneFeeder
-	base, end int64 // the position of the first pass, and the lane's length or -1
-	ordered   int64 // samples put into parcels
-	parcels   []*parcel
-	skip      int   // results of the first sample that were taken before a resume
-	lastOut   int64 // Read when the lane last gave a sample
-	serial    []*plan.Node
-	streams   []op.Streamer // beside serial; nil for other kinds
-	feed      *feed         // nil unless the source is streamed
+	base, end   int64 // the position of the first pass, and the lane's length or -1
+	ordered     int64 // samples put into parcels
+	parcels     []*parcel
+	skip        int   // results of the first sample that were taken before a resume
+	lastOut     int64 // Read when the lane last gave a sample
+	barrenLimit int64 // the most samples in a row that may give nothing
+	serial      []*plan.Node
+	streams     []op.Streamer // beside serial; nil for other kinds
+	feed        *feed         // nil unless the source is streamed
 }
 
 func (f *laneFeeder) newLane(epoch int64, state LaneState) (*lane, error) {
@@ -44,6 +47,13 @@ func (f *laneFeeder) newLane(epoch int64, state LaneState) (*lane, error) {
 	l.Pending = slices.Clone(state.Pending)
 	if n, lanes := f.Layout.Samples, int64(f.Layout.Lanes); f.Layout.StepsPerEpoch == 0 {
 		l.base, l.end = epoch*n, (n-int64(state.ID)+lanes-1)/lanes
+	}
+	// Where the lane has no end, a random filter may pass nothing for a while, but not for this long.
+	const least = 1 << 16
+	if l.barrenLimit = math.MaxInt64; f.Layout.Samples > shuffle.Forever/2 {
+		l.barrenLimit = max(4*f.program.Load().info.Len, least)
+	} else if l.end < 0 {
+		l.barrenLimit = max(4*f.Layout.Samples, least)
 	}
 	if f.Streamed != nil {
 		l.startFeed(epoch)
@@ -82,8 +92,7 @@ func (l *lane) save() LaneState {
 // advance does the next small thing: it may add one sample to j, or failures. It reports false once
 // the lane has nothing left.
 func (l *lane) advance(j *job) (more bool, err error) {
-	// A random filter may pass nothing for a while, but not for this long.
-	if barren := l.Read - l.lastOut; l.end < 0 && barren > max(4*l.Layout.Samples, 1<<16) {
+	if barren := l.Read - l.lastOut; barren > l.barrenLimit {
 		return false, fmt.Errorf("the steps let none of the last %d samples through, so the epoch can never be filled", barren)
 	}
 	switch {
