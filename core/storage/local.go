@@ -29,18 +29,12 @@ func (local) Stat(_ context.Context, name string) (Info, error) {
 }
 
 func (local) Open(_ context.Context, name string) (File, error) {
-	if err := admit(name); err != nil {
+	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+	fd, err := openAdmitted(name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK)
+	if err != nil {
 		return nil, err
 	}
-	f := &localFile{name: name}
-	err := uninterrupted(func() (err error) {
-		// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-		f.fd, err = unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-		return err
-	})
-	if err != nil {
-		return nil, pathError("open", name, err)
-	}
+	f := &localFile{fd: fd, name: name}
 	var st unix.Stat_t
 	err = uninterrupted(func() error { return unix.Fstat(f.fd, &st) })
 	if err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {

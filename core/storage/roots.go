@@ -37,6 +37,8 @@ func Restrict(r Restriction) { restriction.Store(newWalls(r)) }
 type walls struct {
 	Restriction
 	inside []string // the folders, without links
+	// starts pair each name of a folder with its real one. Both end in a slash.
+	starts [][2]string
 	// ways maps each step on the way to a folder to the real folder that it leads to. No other step outside
 	// the folders is looked at, so no answer depends on what lies there.
 	ways map[string]string
@@ -47,6 +49,7 @@ func newWalls(r Restriction) *walls {
 	for _, folder := range slices.Concat(r.Roots, r.Own) {
 		if real, err := filepath.EvalSymlinks(folder); err == nil {
 			w.inside = append(w.inside, real)
+			w.starts = append(w.starts, [2]string{folder + "/", real + "/"}, [2]string{real + "/", real + "/"})
 			w.noteWay(folder)
 			w.noteWay(real)
 		}
@@ -129,6 +132,32 @@ func admit(path string) error {
 		return w.refusal(path)
 	}
 	return nil
+}
+
+// openAdmitted opens a file that admit accepts. Most have no link on their way, which the kernel can tell in
+// the same call. For small files, following each step here would cost more than the read.
+func openAdmitted(path string, flags int) (fd int, err error) {
+	if w := restriction.Load(); w != nil && !strings.Contains(path, "/..") {
+		for _, start := range w.starts {
+			if rest, ok := strings.CutPrefix(path, start[0]); ok {
+				if fd, err := openWithoutLinks(start[1]+rest, flags); err == nil {
+					return fd, nil
+				}
+				break
+			}
+		}
+	}
+	if err := admit(path); err != nil {
+		return -1, err
+	}
+	err = uninterrupted(func() (err error) {
+		fd, err = unix.Open(path, flags, 0)
+		return err
+	})
+	if err != nil {
+		return -1, pathError("open", path, err)
+	}
+	return fd, nil
 }
 
 func homeFolder() (string, error) {

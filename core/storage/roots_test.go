@@ -42,6 +42,11 @@ func TestNoWalkOfLinksLeavesTheRoots(t *testing.T) {
 			name := dir + "/in/" + path()
 			content, _ := os.ReadFile(name)
 			err := admit(name)
+			if file, openErr := Local().Open(t.Context(), name); (openErr == nil) != (err == nil && len(content) > 0) {
+				r.Fatalf("%s: admit gives %v, and Open %v", name, err, openErr)
+			} else if openErr == nil {
+				file.Close()
+			}
 			if err == nil && len(content) > 0 && !strings.HasPrefix(string(content), "in/") {
 				r.Fatalf("%s is admitted, and leads to %s", name, content)
 			} else if err != nil && !leaves {

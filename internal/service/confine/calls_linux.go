@@ -83,7 +83,7 @@ func allowedCalls(programs bool, abi int) filter {
 		f[unix.SYS_SOCKET] = localStream
 	}
 	if abi >= abiTruncate {
-		f.allow(unix.SYS_TRUNCATE)
+		f.allow(unix.SYS_TRUNCATE, unix.SYS_OPENAT2)
 		return f
 	}
 	// An older Landlock lets a file that is opened only for reading be emptied.

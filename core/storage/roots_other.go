@@ -1,0 +1,7 @@
+//go:build !linux
+
+package storage
+
+import "errors"
+
+func openWithoutLinks(string, int) (fd int, err error) { return -1, errors.ErrUnsupported }
