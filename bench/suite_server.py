@@ -12,7 +12,7 @@ import psutil
 from bench import measure, report, runaways
 from bench.contenders import Engine
 from bench.servers import ENDLESS, Commands, Served, Server, wait_for
-from bench.session import Session, timed
+from bench.session import CORES, Session, timed
 from bench.suite_loader import MB, imagenet
 
 # Images taken before timing starts. They use up the CPU that a tenant saves while it starts.
@@ -88,6 +88,16 @@ def _runaway(engine: Engine, modules: Iterable[Path]) -> Callable[[Server], None
     return start
 
 
+def _cpu_beside(engine: Engine, neighbour: Callable[[Server], None], seconds: float) -> float:
+    with ExitStack() as stack:
+        server = Server(stack, engine.folder, {"trainer": 1, "neighbour": 1})
+        server.run("trainer", engine.document(), *ENDLESS)
+        server.await_batches("trainer", 1)
+        neighbour(server)
+        time.sleep(1)
+        return _cores([server.process_of("trainer")], seconds)[0]
+
+
 def runaway(session: Session) -> Iterator[str]:
     """Beside a runaway neighbour"""
     engine, module = imagenet(session), runaways.guest()
@@ -100,11 +110,13 @@ def runaway(session: Session) -> Iterator[str]:
     }
     contenders = {name: timed(Served(engine, start), WARM) for name, start in neighbours.items()}
     results = session.race({"Alone": timed(Served(engine), WARM), **contenders})
-    kept = {name: report.ratios(results[name], results["Alone"]) for name in neighbours}
-    yield report.targets(
-        report.at_least(f"{name}, against half its speed alone", [2 * r for r in ratios], 0.9)
-        for name, ratios in kept.items()
-    )
+    rows = []
+    for name, start in neighbours.items():
+        cpu = _cpu_beside(engine, start, session.seconds) / (CORES / 2)
+        speeds = [2 * ratio for ratio in report.ratios(results[name], results["Alone"])]
+        rows.append(report.at_least(f"{name}: CPU against half the machine", [cpu], 0.9))
+        rows.append(report.at_least(f"{name}: speed against half of that alone", speeds, 0.9))
+    yield report.targets(rows)
     yield report.speeds(results)
 
 
@@ -121,7 +133,7 @@ def fifty(session: Session) -> Iterator[str]:
         for client in clients:
             client.kill()
         wait_for(lambda: not any(map(server.running, tenants)), "all jobs are released")
-        time.sleep(3)
+        time.sleep(5)
         processes = [server.process_of(tenant) for tenant in tenants]
         own, *theirs = _cores([psutil.Process(server.process.pid), *processes], 2 * session.seconds)
         memory = [process.memory_full_info() for process in processes]
@@ -160,20 +172,22 @@ def _sweep_cpu(engine: Engine, epochs: int, shared: bool) -> float:
 
 def sweep(session: Session) -> Iterator[str]:
     """Four ImageNet jobs with different seeds"""
-    engine = replace(imagenet(session), cache=True)
-    cases = {"1 epoch": 1, "3 epochs, where each separate run has its own cache": 3}
-    rows, seconds = [], []
-    for case, epochs in cases.items():
-        runs = [
-            [_sweep_cpu(engine, epochs, shared) for shared in (True, False)]
-            for _ in range(session.rounds if epochs == 1 else 1)
-        ]
-        rows.append(
-            report.at_most(f"CPU against separate runs, {case}", [a / b for a, b in runs], 0.5)
-        )
-        seconds.append([case, *(report.spread(cpu, ".1f") for cpu in zip(*runs, strict=True))])
-    yield report.targets(rows)
-    yield report.table(["CPU seconds", "On one server", "Separate"], seconds)
+    plain = imagenet(session)
+    cached = replace(plain, cache=True)
+    once, thrice = (_sweep_cpu(cached, epochs, shared=True) for epochs in (1, 3))
+    seconds = {
+        "1 epoch": (once, _sweep_cpu(cached, 1, shared=False)),
+        "3 epochs, four caches": (thrice, _sweep_cpu(cached, 3, shared=False)),
+        "3 epochs, no cache": (thrice, _sweep_cpu(plain, 3, shared=False)),
+    }
+    yield report.targets(
+        report.at_most(f"CPU against separate runs: {case}", [ours / theirs], 0.5)
+        for case, (ours, theirs) in seconds.items()
+    )
+    yield report.table(
+        ["CPU seconds of one round", "On one server, with one cache", "Separate runs"],
+        ([case, *(f"{cpu:.1f}" for cpu in pair)] for case, pair in seconds.items()),
+    )
 
 
 CASES = [local, weights, runaway, fifty, sweep]
