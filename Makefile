@@ -39,9 +39,10 @@ unexport MAKEFLAGS MFLAGS
 build: system
 	go build -o $(ENGINE) ./cmd/cedar-engine
 
-# The reference page and the Python functions of the built-in operators.
-generate: system
+# The reference pages, and the Python functions of the built-in operators.
+generate: build
 	go run ./internal/reference/generate
+	$(PYTHON) scripts/reference.py $(ENGINE) > docs/reference.md
 
 cutout: build rust
 	$(ENGINE) plugin build $(CUTOUT)

@@ -75,3 +75,9 @@ def test_links_lead_to_files():
 def test_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
+
+
+def test_the_reference_is_fresh(engine):
+    command = [sys.executable, ROOT / "scripts/reference.py", engine]
+    fresh = subprocess.check_output(command, text=True)
+    assert (ROOT / "docs/reference.md").read_text() == fresh, "run `make generate`"
