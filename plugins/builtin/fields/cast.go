@@ -19,7 +19,7 @@ func cast() op.Operator {
 		Name: "cast", Kind: op.Map, Traits: op.Traits{Deterministic: true, Cost: 2}, Reads: anyField, Writes: anyField,
 		Doc: "Converts `field` to another type. Text is parsed as one number, a fraction is dropped, " +
 			"and a value that an integer type cannot hold is an error.",
-		Params: []op.Param{{Name: "dtype", Type: op.String, Required: true, Choices: choices, Doc: "The new type."}},
+		Params: append([]op.Param{{Name: "dtype", Type: op.String, Required: true, Choices: choices, Doc: "The new type."}}, roleParams()...),
 	}
 	return op.Operator{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
 		step, err := onField(spec, cfg)
@@ -34,6 +34,10 @@ func cast() op.Operator {
 		} else if to.Role, to.Shape = from.Role, from.Shape; from.Kind == record.String || from.Kind == record.Bytes {
 			to.Shape = []int{}
 		}
+		mark, err := readRole(cfg.Params, &to)
+		if err != nil {
+			return nil, err
+		}
 		step.Out = step.Out.With(cfg.Field, to)
 		step.Kernel = op.Each(cfg.ID, func(c *op.Chunk, it *op.Item) error {
 			v, err := it.Need(cfg.Field)
@@ -41,6 +45,9 @@ func cast() op.Operator {
 				return err
 			}
 			out, err := convert(c, *v, to)
+			if err == nil && mark != nil {
+				err = mark(c, &out)
+			}
 			if err != nil {
 				return fmt.Errorf("cannot cast field %q to %s: %w", cfg.Field, cfg.Params.String("dtype"), err)
 			}
@@ -70,8 +77,13 @@ func convert(c *op.Chunk, v record.Value, to record.Type) (record.Value, error) 
 		return convertTensor(c, v, to.DType)
 	}
 	n, ok := scalar(&v)
-	if !ok {
-		return v, fmt.Errorf("it is a %s; to drop samples that lack it, put a `filter` on the field first", v.Kind)
+	switch {
+	case v.Kind == record.Null:
+		return v, errors.New("it is null; to drop samples that lack it, put a `filter` on the field first")
+	case v.Kind == record.List:
+		return v, errors.New("it is a list that holds text or nulls, or whose rows differ in length")
+	case !ok:
+		return v, fmt.Errorf("it is %s, and only a single number becomes text", v.Type())
 	}
 	out := record.NewString(n.String())
 	out.Kind = to.Kind

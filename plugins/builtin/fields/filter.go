@@ -17,8 +17,8 @@ func filter() op.Operator {
 		Params: []op.Param{
 			{Name: "equals", Type: op.Any, Doc: "A number, string or boolean, or a list of those that are allowed."},
 			{Name: "not_equals", Type: op.Any, Doc: "A value, or a list of those that are dropped."},
-			{Name: "min", Type: op.Float, Doc: "The least number allowed."},
-			{Name: "max", Type: op.Float, Doc: "The greatest number allowed."},
+			{Name: "min", Type: op.Any, Doc: "The least number allowed."},
+			{Name: "max", Type: op.Any, Doc: "The greatest number allowed."},
 			{Name: "min_length", Type: op.Int, Min: new(0.0), Doc: "The least length: characters, bytes, items, audio samples, or rows of another tensor."},
 			{Name: "max_length", Type: op.Int, Min: new(0.0), Doc: "The greatest length."},
 			{Name: "present", Type: op.Bool, Default: true, Doc: "With false, keeps only the samples that lack the field."},
@@ -68,13 +68,21 @@ func readConditions(p op.Params) ([]condition, error) {
 			return found == (name == "equals"), err
 		})
 	}
-	if p.Has("min") || p.Has("max") {
+	// The bounds are of any type because a Float parameter would round ids and nanosecond times.
+	for _, name := range []string{"min", "max"} {
+		if !p.Has(name) {
+			continue
+		}
+		bound, ok := literal(p[name])
+		if !ok {
+			return nil, op.BadParam(name, "takes a number, not %#v", p[name])
+		}
 		conditions = append(conditions, func(v *record.Value) (bool, error) {
 			x, ok := scalar(v)
 			if !ok {
 				return false, errors.New("but min and max need one number")
 			}
-			return (!p.Has("min") || x.float() >= x.like(p.Float("min"))) && (!p.Has("max") || x.float() <= x.like(p.Float("max"))), nil
+			return x.equals(bound) || x.beyond(bound, name == "min"), nil
 		})
 	}
 	if p.Has("min_length") || p.Has("max_length") {

@@ -52,6 +52,24 @@ func (n number) equals(written number) bool {
 	return n == written
 }
 
+// beyond reports whether n is above a written bound, or else below it. NaN is neither.
+func (n number) beyond(written number, above bool) bool {
+	low, high := n, written
+	if n.isFloat() {
+		high = floating(n.like(written.float()))
+	}
+	if above {
+		low, high = high, low
+	}
+	switch {
+	case low.isFloat() || high.isFloat():
+		return low.float() < high.float()
+	case low.dtype != high.dtype:
+		return high.dtype == record.Uint64
+	}
+	return int64(low.bits) < int64(high.bits) // Two Uint64s both have the top bit, so this orders them too.
+}
+
 func (n number) String() string {
 	switch n.dtype {
 	case record.Int64:

@@ -444,6 +444,8 @@ def bucket(
 @makes_step
 def cast(
     dtype: Literal["string", "bytes", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"],
+    role: Literal["boxes", "box_values", "mask"] | None = None,
+    box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -455,9 +457,15 @@ def cast(
     Args:
         dtype: The new type. One of string, bytes, bool, uint8, int8, uint16, int16, uint32, int32,
             uint64, int64, float16, float32, float64.
+        role: Makes the field follow the image through geometric steps. box_values have a row for
+            each box, as labels do. One of boxes, box_values, mask.
+        box_format: How boxes are stored, in pixels. They become xyxy, which is the default. COCO's
+            are xywh. One of xyxy, xywh, cxcywh.
     """
     return new_step("cast", {
         "dtype": dtype,
+        "role": role,
+        "box_format": box_format,
     }, id=id, field=field, after=after)
 
 
@@ -465,8 +473,8 @@ def cast(
 def filter(
     equals: Any = None,
     not_equals: Any = None,
-    min: float | None = None,
-    max: float | None = None,
+    min: Any = None,
+    max: Any = None,
     min_length: int | None = None,
     max_length: int | None = None,
     present: bool = True,
@@ -667,7 +675,8 @@ def select(
     """Keeps only the named fields. The others are never read, and steps that only make them never run.
 
     Args:
-        fields: The fields to keep. The key always stays.
+        fields: The fields to keep. The name of a nested object keeps all its fields. The key always
+            stays.
     """
     return new_step("select", {
         "fields": fields,
