@@ -1,5 +1,6 @@
 """text.tokenize against the `tokenizers` library, on published files and on ones trained here."""
 
+import contextlib
 import functools
 import json
 import random
@@ -76,7 +77,6 @@ def assert_same(ours, oracle, texts):
 @pytest.mark.parametrize(
     "name",
     [
-        GPT2,
         BERT,
         T5,
         "openai/whisper-tiny",
@@ -89,12 +89,13 @@ def test_published(name, tokenize, prose, nasty):
     assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
 
 
-def test_a_published_llama_style_model(tokenize, prose, nasty):
-    try:
-        path, texts = published("HuggingFaceTB/SmolLM2-135M-Instruct"), prose + nasty
-    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
-        pytest.skip("this mirror of the hub lacks SmolLM2")
-    assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
+def test_published_gpt2_and_llama_style(tokenize, prose, nasty):
+    """Not every mirror of the hub has SmolLM2. Llama's schemes are also tested below."""
+    paths, texts = [published(GPT2)], prose + nasty
+    with contextlib.suppress(errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
+        paths.append(published("HuggingFaceTB/SmolLM2-135M-Instruct"))
+    for path in paths:
+        assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
 
 
 @functools.cache
