@@ -10,6 +10,8 @@ import struct
 import zlib
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import webdataset
 from PIL import Image
@@ -256,5 +258,8 @@ def test_examples_in_the_manual(repo, run_pipeline, tmp_path):
     os.makedirs(tmp_path / "photos/cats")
     Image.new("RGB", (8, 8)).save(tmp_path / "photos/cats/1.jpg")
     (tmp_path / "manifest.jsonl").write_text('{"file": "cats/1.jpg", "label": 0}\n' * 2)
+    objects = {"bbox": [[1, 1, 2, 2]], "category": [3]}
+    table = pa.table({"image": [(tmp_path / "a.jpg").read_bytes()], "objects": [objects]})
+    pq.write_table(table, tmp_path / "detection.parquet")
     examples = re.findall(r"```yaml\n(.*?)```", (repo / "docs/sources.md").read_text(), re.DOTALL)
-    assert [run_pipeline(example).summary["samples"] for example in examples] == [4, 1, 4, 2]
+    assert [run_pipeline(example).summary["samples"] for example in examples] == [4, 1, 4, 1, 2]

@@ -165,6 +165,26 @@ func TestCSVWarnsOfAStrayWord(t *testing.T) {
 	}
 }
 
+func TestCSVWarnsOfAHeaderThatLooksLikeARow(t *testing.T) {
+	for _, c := range []struct {
+		content string
+		more    params
+		warns   bool
+	}{
+		{"a.jpg,0\nb.jpg,1\n", nil, true},
+		{"5.1,3.5,setosa\n4.9,3,setosa\n", nil, true},
+		{"a.jpg,0\nb.jpg,1\n", params{"names": []any{"file", "1"}}, false},
+		{"land,2023,2024\nx,1,2\n", nil, false},
+		{"nan,inf\n1,2\n", nil, false},
+	} {
+		var log strings.Builder
+		_, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "csv", file(t, c.content, c.more))
+		if err != nil || strings.Contains(log.String(), "has no header") != c.warns {
+			t.Errorf("%q: the log is %q: %v", c.content, log.String(), err)
+		}
+	}
+}
+
 func TestCSVDialects(t *testing.T) {
 	for content, more := range map[string]params{
 		"a;b\nx,y;1\nz,w;2":                  nil,

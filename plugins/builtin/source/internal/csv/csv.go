@@ -40,7 +40,7 @@ func Source() op.Source {
 			return nil, err
 		}
 		format := shards.Format{Name: spec.Name, Options: []any{o}, Extensions: []string{"csv", "tsv"}, Encoding: p.String("encoding"), Scan: o.scan}
-		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, types) })
+		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, types, len(o.Names) > 0) })
 	}}
 }
 

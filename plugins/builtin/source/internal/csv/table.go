@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -50,11 +52,14 @@ func (t *table) join(set *shards.Set) (map[string]joined, error) {
 	})
 }
 
-func open(set *shards.Set, types map[string]record.DType) (op.Dataset, error) {
+func open(set *shards.Set, types map[string]record.DType, named bool) (op.Dataset, error) {
 	t := &table{}
 	columns, err := t.join(set)
 	if err != nil {
 		return nil, err
+	}
+	if !named {
+		t.doubtHeaders(set)
 	}
 	names := slices.Sorted(maps.Keys(columns))
 	for _, name := range slices.Sorted(maps.Keys(types)) {
@@ -83,6 +88,41 @@ func open(set *shards.Set, types map[string]record.DType) (op.Dataset, error) {
 		}
 	}
 	return set.Records(schema, t.newDecoder), nil
+}
+
+// doubtHeaders warns of the first file whose header looks like a row, which would be lost unnoticed.
+func (t *table) doubtHeaders(set *shards.Set) {
+	for i, file := range t.files {
+		if name := strayNumber(file.Columns); name != "" {
+			set.Log().Warn(fmt.Sprintf("the first row of %s is taken as its header, but has the number %s; "+
+				"if the file has no header, give the columns' `names`", set.Listing().Key(i), name))
+			return
+		}
+	}
+}
+
+// strayNumber returns a column's name that is a number, unless such names count up, as years
+// and pandas' default names do.
+func strayNumber(columns []columnTally) string {
+	var first string
+	var last float64
+	count := 0
+	for _, c := range columns {
+		x, err := strconv.ParseFloat(c.Name, 64)
+		switch {
+		case err != nil || math.IsNaN(x) || math.IsInf(x, 0):
+			continue
+		case count == 0:
+			first = c.Name
+		case x != last+1:
+			return first
+		}
+		last, count = x, count+1
+	}
+	if count > 1 {
+		return ""
+	}
+	return first
 }
 
 func (t *table) newDecoder(_ context.Context, want func(string) bool) shards.Decoder {

@@ -42,6 +42,8 @@ type dataset struct {
 	classes []string
 	footers *lru.Cache[int, *footer]
 
+	partitions map[string]*partition
+
 	// decoding bounds the memory of the blocks being loaded to decodingBytes, unless one needs more.
 	decoding      *semaphore.Weighted
 	decodingBytes int64
@@ -67,6 +69,9 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 		return join(fields, file.Leaves, i, set.Listing(), columns)
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := d.addPartitions(fields, set.Listing(), columns); err != nil {
 		return nil, err
 	}
 	if len(fields) > column.MaxFields {
@@ -116,6 +121,19 @@ func join(fields map[string]*joined, leaves []leaf, file int, listing *storage.L
 	return nil
 }
 
+// addPartitions adds the columns in folder names. One that the files hold too is read from the files.
+func (d *dataset) addPartitions(fields map[string]*joined, listing *storage.Listing, columns []string) (err error) {
+	d.partitions, err = readPartitions(listing)
+	for name, p := range d.partitions {
+		if fields[name] != nil || !column.Chosen(columns, name) {
+			delete(d.partitions, name)
+			continue
+		}
+		fields[name] = &joined{leaf: leaf{Name: name, Type: p.columnType()}, files: len(p.cells)}
+	}
+	return err
+}
+
 func (d *dataset) Info() op.DatasetInfo {
 	info := d.Blocks.Info()
 	info.Classes = d.classes
@@ -138,7 +156,7 @@ func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 				}
 				it.Set(v.Name, v.Build(c, cells))
 			} else if wanted[i] != 0 {
-				it.Set(d.fields[i], record.Value{})
+				it.Set(d.fields[i], d.partitions[d.fields[i]].value(c, id.File))
 			}
 		}
 		return nil

@@ -90,7 +90,13 @@ func NoSamples(listing *storage.Listing) error {
 	return fmt.Errorf("found no samples in %d file(s), of which the first is %s", listing.Len(), listing.Location(0))
 }
 
+// markers are the files that Spark, Hadoop and Dask leave beside a table's parts.
+var markers = []string{"_SUCCESS", "_metadata", "_common_metadata"}
+
 func (f Format) accepts(name string, named bool) bool {
+	if slices.Contains(markers, name) {
+		return false
+	}
 	for _, packed := range []string{"gz", "zst", "zstd"} {
 		if find.HasExtension(name, []string{packed}) {
 			name = name[:len(name)-len(packed)-1]

@@ -1,0 +1,114 @@
+"""Tables as pandas and Spark leave them, and the steps that work on their columns."""
+
+import io
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+import cedar_engine as ce
+from cedar_engine import image
+
+pytestmark = pytest.mark.usefixtures("engine")
+
+
+def samples(pipeline):
+    with pipeline.loader() as loader:
+        return [{name: value for name, value in row.items() if name != "key"} for row in loader]
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    def write(rows):
+        path = tmp_path / "rows.jsonl"
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return ce.jsonl(path)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("box_format", "box"),
+    [(None, [1, 2, 5, 8]), ("xywh", [1, 2, 4, 6]), ("cxcywh", [3, 5, 4, 6])],
+)
+def test_boxes_of_a_table_follow_the_image(box_format, box, tmp_path):
+    png = io.BytesIO()
+    Image.new("RGB", (20, 10)).save(png, "PNG")
+    objects = [{"bbox": [[0, 0, 0, 0], box], "category": [7, 8]}, {"bbox": [], "category": []}]
+    mask = [[1] + [0] * 19] * 10
+    rows = [{"image": png.getvalue(), "objects": each, "mask": mask} for each in objects]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
+    pipeline = ce.parquet(tmp_path).map(
+        ce.cast("float32", role="boxes", box_format=box_format, field="objects.bbox"),
+        ce.cast("int64", role="box_values", field="objects.category"),
+        ce.cast("uint8", role="mask", field="mask"),
+        image.decode(),
+        image.random_flip(1),
+        image.sanitize_boxes(),
+    )
+    (batch,) = samples(pipeline.batch(2))
+    assert batch["objects.bbox"][0].tolist() == [[15, 2, 19, 8]]
+    assert batch["objects.bbox"][1].shape == (0, 4)
+    assert [labels.tolist() for labels in batch["objects.category"]] == [[8], []]
+    assert batch["mask"][0].tolist() == [[0] * 19 + [1]] * 10
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"dtype": "float32", "role": "boxes"}, "boxes are count x 4"),
+        ({"dtype": "int64", "role": "boxes"}, "float32 or float64"),
+        ({"dtype": "uint8", "role": "mask"}, "a mask is height x width"),
+        ({"dtype": "float32", "box_format": "xywh"}, "role: boxes"),
+        ({"dtype": "string"}, "only a single number"),
+    ],
+)
+def test_casts_that_do_not_fit(params, message, jsonl):
+    with pytest.raises(ce.EngineError, match=message):
+        samples(jsonl([{"x": [1, 2, 3, 4, 5]}]).map(ce.cast(**params), field="x"))
+
+
+@pytest.mark.parametrize("first", [-(2**62), 1_700_000_000_000_000_000, 2**63 - 2])
+def test_bounds_are_exact_for_large_integers(first, jsonl):
+    rows = jsonl({"t": first + i} for i in range(6))
+    kept = samples(rows.filter(ce.filter(min=first + 1, max=first + 3), field="t"))
+    assert [int(row["t"]) for row in kept] == [first + 1, first + 2, first + 3]
+
+
+def test_select_takes_a_nested_object(jsonl):
+    rows = jsonl([{"meta": {"a": 1, "b": {"c": 2}}, "metal": 3}])
+    assert samples(rows.map(ce.select(["meta"]))) == [{"meta.a": 1, "meta.b.c": 2}]
+
+
+def test_partition_columns(tmp_path):
+    rows = [
+        {"i": 0, "lang": "a b/é=%", "year": 2024, "zip": "007"},
+        {"i": 1, "lang": None, "year": -1, "zip": "12"},
+        {"i": 2, "lang": "en", "year": 2024, "zip": "12"},
+    ]
+    pq.write_to_dataset(pa.Table.from_pylist(rows), tmp_path, ["lang", "year", "zip"])
+    (tmp_path / "_SUCCESS").touch()
+    for path in (tmp_path, tmp_path / "**/*"):
+        assert sorted(samples(ce.parquet(path)), key=lambda row: row["i"]) == rows
+    years = samples(ce.parquet(tmp_path, columns=["year"]).batch(3))
+    assert [(list(batch), sorted(batch["year"])) for batch in years] == [
+        (["year"], [-1, 2024, 2024])
+    ]
+
+
+def test_a_writers_unfinished_files_are_refused(tmp_path):
+    (tmp_path / "_temporary").mkdir()
+    for name in ("a.parquet", "_temporary/a.parquet"):
+        pq.write_table(pa.table({"x": [1]}), tmp_path / name)
+    with pytest.raises(ce.PipelineError, match="_temporary holds a writer's unfinished files"):
+        samples(ce.parquet(tmp_path))
+    assert samples(ce.parquet(tmp_path / "*.parquet")) == [{"x": 1}]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_one_json_array_is_named(indent, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"x": 1}, {"x": 2}], indent=indent))
+    with pytest.raises(ce.PipelineError, match="line 1: it starts a JSON array"):
+        samples(ce.jsonl(tmp_path))
