@@ -137,7 +137,7 @@ func TestBadJSONFailsOnlyItsRow(t *testing.T) {
 		expect(t, read(t, d, "a"), "f:0 a=f64[0.5]", "f:1 ! "+want, "f:2 a=f64[2]")
 		expect(t, read(t, d, "a")[1:2], "f:1 ! f line 3: ")
 	}
-	refused(t, "jsonl", jsonl(t, nil, "[", ` {"a": 1},`, "]"), "line 1: it is not valid JSON")
+	refused(t, "jsonl", jsonl(t, nil, "[", ` {"a": 1},`, "]"), "line 1: it starts a JSON array")
 }
 
 func nested(open, closed string, depth int) string {
