@@ -79,7 +79,13 @@ def test_bounds_are_exact_for_large_integers(first, jsonl):
 
 def test_select_takes_a_nested_object(jsonl):
     rows = jsonl([{"meta": {"a": 1, "b": {"c": 2}}, "metal": 3}])
-    assert samples(rows.map(ce.select(["meta"]))) == [{"meta.a": 1, "meta.b.c": 2}]
+    assert samples(rows.select("meta")) == [{"meta.a": 1, "meta.b.c": 2}]
+
+
+def test_field_steps_are_methods(jsonl, tmp_path):
+    (tmp_path / "a.json").write_text('{"n": "7"}')
+    rows = jsonl([{"path": "a.json"}]).read_file(to="json", root=tmp_path).parse_json()
+    assert samples(rows.cast("int64", field="n").rename({"m": "n"}).select("m")) == [{"m": 7}]
 
 
 def test_partition_columns(tmp_path):

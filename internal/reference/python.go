@@ -25,7 +25,7 @@ func Python(specs []op.Spec) map[string]string {
 		f := function{Spec: s, name: pythonName(short)}
 		bodies[module] += "\n\n" + f.define()
 		exports[module] = append(exports[module], f.name)
-		if module == "" && s.Kind == op.Stream {
+		if module == "" && (s.Kind == op.Stream || s.Kind == op.Map) {
 			methods += "\n" + f.method()
 		}
 	}
@@ -39,7 +39,7 @@ func Python(specs []op.Spec) map[string]string {
 	}
 	files["_builtins.py"] = pythonFile("The sources, and the operators of no family.", families,
 		all(append(exports[""], families...))+bodies[""])
-	files["_stream_methods.py"] = pythonFile("The builder's methods for stream steps.", nil, methodsHead+methods)
+	files["_stream_methods.py"] = pythonFile("The builder's methods for stream steps, and for maps of no family.", nil, methodsHead+methods)
 	return files
 }
 
