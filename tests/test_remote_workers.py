@@ -192,6 +192,20 @@ def test_a_worker_joins_late_and_again_after_a_restart(job, start, relay):
             worker.process.kill()
 
 
+def test_workers_are_swapped_in_mid_run(job, start):
+    pipeline, pair = ce.load(job.path), (start(), start())
+    with (
+        pipeline.loader(format="numpy", workers=1) as local,
+        pipeline.loader(format="numpy", remote=[pair[0].address], remote_only=True) as loader,
+    ):
+        for turn in range(1, 5):
+            before, deadline = loader.stats()["remote_samples"], time.monotonic() + 120
+            loader.set_remote([pair[turn % 2].address])
+            while loader.stats()["remote_samples"] < before + 200:
+                assert time.monotonic() < deadline
+                assert epoch_digest(loader) == epoch_digest(local)
+
+
 def test_tls_and_the_token(job, start, tmp_path):
     subprocess.run(MAKE_CERTIFICATE.split(), cwd=tmp_path, check=True, capture_output=True)
     (tmp_path / "token").write_text("open-sesame\n")

@@ -180,10 +180,10 @@ func (g *gatherer) step(step *pipeline.Step) error {
 // assets returns the files that a parameter names, or nothing if it names anything else too.
 func (g *gatherer) assets(param op.Param, params op.Params) (paths []string) {
 	var given []string
-	switch {
-	case param.Type == op.Paths:
+	switch param.Type {
+	case op.Paths:
 		given = params.Strings(param.Name)
-	case param.Type == op.Path:
+	case op.Path:
 		given = []string{params.String(param.Name)}
 	}
 	for _, name := range given {

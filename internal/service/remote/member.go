@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -24,6 +25,7 @@ type member struct {
 	conn    *link.Conn
 	life    context.Context
 	end     context.CancelFunc
+	retired atomic.Bool
 	warned  map[codes.Code]bool
 
 	// These two are under the pool's lock.
@@ -46,19 +48,23 @@ func (m *member) stayConnected(o *offer) {
 	for m.life.Err() == nil {
 		err := m.connect(o)
 		// The text differs from try to try, by a port for one.
-		if kind := status.Code(err); m.life.Err() == nil && !m.warned[kind] {
+		if kind := status.Code(err); m.life.Err() == nil && !m.retired.Load() && !m.warned[kind] {
 			m.warned[kind] = true
 			m.pool.config.Log.Warn(fmt.Sprintf("going on without worker %s: %s", m.address, describe(err)))
 		}
 		m.pool.publish(m, nil)
-		pause := retryRefused
 		if status.Code(err) == codes.Unavailable {
-			pause = retryUnreachable
+			m.pause(retryUnreachable)
+		} else {
+			m.pause(retryRefused)
 		}
-		select {
-		case <-time.After(pause):
-		case <-m.life.Done():
-		}
+	}
+}
+
+func (m *member) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-m.life.Done():
 	}
 }
 

@@ -77,8 +77,7 @@ func (p *Pool) Set(addresses []string) error {
 	}
 	for address, m := range p.members {
 		if !slices.Contains(addresses, address) {
-			m.close()
-			delete(p.members, address)
+			p.retire(m)
 		}
 	}
 	for address, m := range added {
@@ -86,6 +85,18 @@ func (p *Pool) Set(addresses []string) error {
 		p.launch(m)
 	}
 	return nil
+}
+
+// retire unlists a member, and hangs up once its tasks have had time to come back. It needs the lock.
+func (p *Pool) retire(m *member) {
+	const grace = 2 * time.Second
+	delete(p.members, m.address)
+	p.list(m, nil)
+	m.retired.Store(true)
+	p.running.Go(func() {
+		m.pause(grace)
+		m.close()
+	})
 }
 
 // launch needs the lock.
@@ -152,9 +163,12 @@ func (p *Pool) Watch() (now []core.Peer, changed <-chan struct{}) {
 func (p *Pool) publish(m *member, now core.Peer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if m.tried && now == m.listed {
-		return
+	if !m.retired.Load() && (!m.tried || now != m.listed) {
+		p.list(m, now)
 	}
+}
+
+func (p *Pool) list(m *member, now core.Peer) {
 	p.ready = slices.DeleteFunc(p.ready, func(listed core.Peer) bool { return listed == m.listed })
 	if m.listed, m.tried = now, true; now != nil {
 		p.ready = append(p.ready, now)
