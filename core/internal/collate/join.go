@@ -125,6 +125,10 @@ func (b *Builder) checkAlike(c *column, from []int, padded bool) error {
 		v := &c.values[row]
 		fix := "make it a list with `batch: {fields: {" + c.name + ": list}}`"
 		switch {
+		case v.Kind == record.Null || first.Kind == record.Null:
+			fix = "drop such samples with a `filter` on the field, or " + fix
+		case v.Kind == record.Tensor && first.Kind == record.Tensor && v.DType != first.DType:
+			fix = "give it one type with `cast`, or " + fix
 		case v.Kind != record.Tensor || v.DType != first.DType || v.Shape.Rank() != first.Shape.Rank():
 		case v.Shape.Rank() == record.MaxRank:
 			return &Error{b.keys[row], fmt.Errorf("field %q has %d dimensions, which leaves none for the batch", c.name, record.MaxRank)}
