@@ -104,6 +104,34 @@ def test_partition_columns(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("types", "joined"),
+    [("int32 int64", "int64"), ("float64 int64", "float64"), ("int32 int64 float32", "float64")],
+)
+def test_files_with_numbers_of_different_types(types, joined, tmp_path):
+    for name in types.split():
+        schema = pa.schema({"x": name, "xs": pa.list_(pa.type_for_alias(name))})
+        pq.write_table(pa.table({"x": [-3], "xs": [[-1, 2]]}, schema), tmp_path / f"{name}.parquet")
+    count = len(types.split())
+    (batch,) = samples(ce.parquet(tmp_path).batch(count))
+    assert batch["x"].dtype == batch["xs"].dtype == joined
+    assert (batch["x"].tolist(), batch["xs"].tolist()) == ([-3] * count, [[-1, 2]] * count)
+
+
+def test_joining_files_rounds_no_integer(tmp_path):
+    pq.write_table(pa.table({"x": [0.5]}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"x": [2**53 + 1]}), tmp_path / "b.parquet")
+    with pytest.raises(ce.SampleError, match=r"b\.parquet row 0.*cannot hold 9007199254740993"):
+        samples(ce.parquet(tmp_path))
+
+
+@pytest.mark.parametrize(("other", "advice"), [("null", "`filter`"), ("0.5", "`cast`")])
+def test_batch_advises_on_unlike_values(other, advice, jsonl):
+    rows = jsonl([{"json": '{"x": 1}'}, {"json": f'{{"x": {other}}}'}])
+    with pytest.raises(ce.SampleError, match=advice):
+        samples(rows.parse_json().batch(2))
+
+
 def test_a_writers_unfinished_files_are_refused(tmp_path):
     (tmp_path / "_temporary").mkdir()
     for name in ("a.parquet", "_temporary/a.parquet"):

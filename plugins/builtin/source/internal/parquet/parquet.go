@@ -37,8 +37,9 @@ func Source() op.Source {
 
 type dataset struct {
 	*shards.Blocks[block]
-	fields  []string  // sorted
-	groups  [][]group // by file
+	fields  []string      // sorted
+	types   []column.Type // of the fields, over all files
+	groups  [][]group     // by file
 	classes []string
 	footers *lru.Cache[int, *footer]
 
@@ -84,6 +85,7 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 	schema := record.Schema{Fields: map[string]record.Type{}}
 	for _, name := range all {
 		d.fields, schema.Fields[name] = append(d.fields, name), record.Type{}
+		d.types = append(d.types, fields[name].Type)
 		if f := fields[name]; !f.Nullable && !f.Untyped && f.files == len(d.groups) {
 			schema.Fields[name] = f.Declared()
 		}
@@ -112,8 +114,14 @@ func join(fields map[string]*joined, leaves []leaf, file int, listing *storage.L
 		case f.Untyped:
 			f.Type, f.Untyped, f.Nullable, f.file = l.Type, l.Untyped, true, file
 		case !l.Untyped && l.Type != f.Type:
-			return fmt.Errorf("column %q is %s here, but %s in %s; make them agree, or leave it out of `columns`",
-				l.Name, l.Declared(), f.Declared(), listing.Key(f.file))
+			both, ok := wider(f.Type, l.Type)
+			if !ok {
+				return fmt.Errorf("column %q is %s here, but %s in %s; make them agree, or leave it out of `columns`",
+					l.Name, l.Declared(), f.Declared(), listing.Key(f.file))
+			}
+			if f.Type = both; both == l.Type {
+				f.file = file
+			}
 		}
 		f.Nullable = f.Nullable || l.Nullable || l.Untyped
 		f.files++
@@ -151,10 +159,14 @@ func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 	return d.Each(ctx, c, string(wanted), func(it *op.Item, b block, id shards.BlockID, row int64) (err error) {
 		for i, v := range b {
 			if v != nil {
-				if cells, err = v.appendRow(cells[:0], row-id.First); err != nil {
+				t := v.Type
+				if cells, err = v.appendRow(cells[:0], row-id.First); err == nil && !v.Untyped && t != d.types[i] {
+					t, err = d.types[i], widen(cells, t.DType, d.types[i].DType)
+				}
+				if err != nil {
 					return fmt.Errorf("%s row %d, column %q: %w", d.Listing().Key(id.File), row, v.Name, err)
 				}
-				it.Set(v.Name, v.Build(c, cells))
+				it.Set(v.Name, t.Build(c, cells))
 			} else if wanted[i] != 0 {
 				it.Set(d.fields[i], d.partitions[d.fields[i]].value(c, id.File))
 			}
