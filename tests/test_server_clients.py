@@ -11,6 +11,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import registries
 import servers
 
 import cedar_engine as ce
@@ -98,6 +99,24 @@ def test_a_document_from_elsewhere_reads_the_root(server, root, run_pipeline, tm
     shutil.copy(root / "aug.wasm", tmp_path / "mine.wasm")
     there = run_pipeline(IMAGES.replace("aug.wasm", "mine.wasm"), "--server", server.address)
     assert there.digest == run_pipeline(root / "images.yaml").digest
+
+
+def test_the_clients_lock_file_pins_what_the_server_pulls(server, root, cli, tmp_path):
+    document, flags = tmp_path / "locked.yaml", ["--server", server.address]
+    with registries.serve(tmp_path) as registry:
+        reference = f"oci://{registry.host}/acme/aug:1"
+        server.config["tenants"]["a"]["registries"] = [{"prefix": f"oci://{registry.host}"}]
+        server.reload()
+        document.write_text(IMAGES.replace("aug.wasm", f'"{reference}"'))
+        cli("plugin", "push", root / "aug.wasm", reference)
+        assert "does not pin" in cli("run", document, *flags, "--locked", status=2).stderr
+        cli("lock", document)
+        broken = (root / "aug.wasm").read_bytes().replace(b'"cutout"', b'"cutoff"')
+        (tmp_path / "broken.wasm").write_bytes(broken)
+        cli("plugin", "push", tmp_path / "broken.wasm", reference)
+        cli("run", document, *flags, "--locked")
+        document.with_suffix(".lock").unlink()
+        assert "rebuild it" in cli("run", document, *flags, status=2).stderr
 
 
 def test_checkpoints_move_between_server_and_embedded(server, root, run_pipeline, tmp_path):
