@@ -63,6 +63,14 @@ def test_a_pipeline_never_changes():
     assert base.to_yaml() == before
 
 
+def test_filter_takes_conditions_in_place_of_steps():
+    rows = ce.jsonl("rows.jsonl")
+    short = rows.filter(field="lang", equals="en")
+    assert short.to_yaml() == rows.filter(ce.filter(equals="en", field="lang")).to_yaml()
+    with pytest.raises(TypeError, match="either steps or equals="):
+        rows.filter(len, equals="en")
+
+
 def test_takes_the_values_that_training_scripts_have(tmp_path):
     class Mode(enum.Enum):
         BICUBIC = "bicubic"

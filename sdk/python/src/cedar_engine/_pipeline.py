@@ -56,8 +56,18 @@ class Pipeline(StreamMethods):
         field: str | None = None,
         id: str | None = None,
         deterministic: bool = False,
+        **conditions: Any,
     ) -> Pipeline:
-        """Keeps the samples that each operator or callable accepts. Arguments are as in ``map``."""
+        """Keeps the samples that each operator or callable accepts. Arguments are as in ``map``.
+
+        In place of steps it takes the conditions of ``ce.filter``: ``field="lang", equals="en"``.
+        """
+        if steps and conditions:
+            raise TypeError(f"filter() takes either steps or {', '.join(conditions)}=, not both")
+        if conditions or (field is not None and not steps):
+            from ._builtins import filter as by_conditions  # It imports this module.
+
+            steps = (by_conditions(**conditions),)
         return self._apply("filter", steps, field, id, deterministic)
 
     def flat_map(
