@@ -108,6 +108,7 @@ def test_ranks_share_a_cache_and_outlive_the_first(job, ranks, crops, monkeypatc
     got = [[rank(EPOCH)] for rank in ranks]
     ranks[0]("next(iter(loader))")
     ranks[0].process.kill()
+    assert ranks[0].process.communicate(timeout=60)[0] == ""
     for rank, epochs in zip(ranks[1:], got[1:], strict=True):
         epochs.append(rank(EPOCH))
         # The second epoch deals each rank samples that only other ranks have decoded.

@@ -107,12 +107,16 @@ def _environment() -> dict[str, str]:
     return {"CEDAR_PYTHON": sys.executable, **os.environ}  # for Python plugins from a registry
 
 
-def _start(command: str, *flags: str, **descriptors: int) -> subprocess.Popen[bytes]:
+def _start(
+    command: str, *flags: str, output: int | None = None, **descriptors: int
+) -> subprocess.Popen[bytes]:
     # In a session of its own, the engine does not get the terminal's or the notebook's Ctrl-C.
     return subprocess.Popen(
         [command, "attach", *flags, *(f"--{name}={fd}" for name, fd in descriptors.items())],
         pass_fds=tuple(descriptors.values()),
         stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=None if output is None else subprocess.STDOUT,
         start_new_session=True,
         env=_environment(),
     )
@@ -134,11 +138,20 @@ def _start_own(
 
 def _join_ranks(command: str, memory: int) -> socket.socket | None:
     def start(listener: int) -> None:
-        # It may outlive this rank's use of it, and is then reaped whenever it ends.
-        threading.Thread(target=_start(command, ranks=listener).wait, daemon=True).start()
+        # It may outlive this rank, and must not keep a launcher waiting for the rank's pipes.
+        process = _start(command, output=subprocess.PIPE, ranks=listener)
+        threading.Thread(target=_relay_and_reap, args=(process,), daemon=True).start()
 
     key = _rendezvous.job_key(command)
     return None if key is None else _rendezvous.join(key, memory, _environment(), start)
+
+
+def _relay_and_reap(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdout is not None
+    with process:
+        while text := os.read(process.stdout.fileno(), 1 << 16):
+            with contextlib.suppress(OSError):
+                os.write(2, text)
 
 
 def _stop(

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import math
 import secrets
 import threading
 import time
@@ -24,15 +25,18 @@ from ._ray_actor import CedarWorker
 from .errors import EngineError, PipelineError
 
 _TICK_SECONDS = 0.25
-# A worker takes seconds to start and has a warm cache, so a dip in demand does not release it.
-_HOLD_SECONDS = 3.0
+_ASK_SECONDS = 1.0  # how often an actor is asked for its address, which a restart changes
+# A dip in demand releases nothing until it has lasted as long as a worker takes to get back.
+_SHORTEST_HOLD_SECONDS, _LONGEST_HOLD_SECONDS = 3.0, 60.0
 _LONGEST_PAUSE_SECONDS = 300.0
 
 
 @dataclasses.dataclass(eq=False)
 class _Actor:
     handle: Any
-    answer: Any  # the call that returns its next address
+    created: float
+    asked: float = -math.inf
+    answer: Any = None  # the call for its address that is under way
     address: str | None = None
 
 
@@ -63,6 +67,7 @@ class RayWorkers:
         self._actors: list[_Actor] = []
         self._listed: list[str] = []
         self._demand: collections.deque[tuple[float, int]] = collections.deque()
+        self._hold = _SHORTEST_HOLD_SECONDS
         self._pause, self._paused_until = 1.0, 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="cedar-engine-ray", daemon=True)
@@ -101,7 +106,7 @@ class RayWorkers:
         while len(self._actors) < target and time.monotonic() >= self._paused_until:
             cpus, memory = self._options["num_cpus"], self._options.get("memory")
             handle = self._class.remote(self._secrets, cpus, memory)
-            self._actors.append(_Actor(handle, handle.address_other_than.remote(None)))
+            self._actors.append(_Actor(handle, time.monotonic()))
         # Those that have not started go first, then the newest, whose caches hold least.
         ranked = sorted(self._actors, key=lambda actor: actor.address is None)
         self._actors, released = ranked[:target], ranked[target:]
@@ -112,25 +117,38 @@ class RayWorkers:
                 self._listed = addresses
         finally:
             self._kill(released)
+        now = time.monotonic()
+        for actor in self._actors:
+            if actor.answer is None and now >= actor.asked + _ASK_SECONDS:
+                actor.asked, actor.answer = now, actor.handle.address.remote()
 
     def _target(self, wanted: int) -> int:
         now = time.monotonic()
         self._demand.append((now, min(wanted, self._most)))
-        while self._demand[0][0] < now - _HOLD_SECONDS:
+        while self._demand[0][0] < now - self._hold:
             self._demand.popleft()
         return max(count for _, count in self._demand)
 
     def _collect_addresses(self) -> None:
-        waiting = {actor.answer: actor for actor in self._actors}
+        waiting = {actor.answer: actor for actor in self._actors if actor.answer is not None}
         if not waiting:
             return
         for answer in ray.wait(list(waiting), num_returns=len(waiting), timeout=0)[0]:
             actor = waiting[answer]
+            actor.answer = None
             try:
-                actor.address, self._pause = ray.get(answer), 1.0
-                actor.answer = actor.handle.address_other_than.remote(actor.address)
+                self._arrived(actor, ray.get(answer))
+            except ray.exceptions.ActorUnavailableError:
+                pass  # Ray is restarting it.
             except ray.exceptions.RayError as error:
                 self._replace(actor, error)
+
+    def _arrived(self, actor: _Actor, address: str) -> None:
+        if actor.address is None:
+            took = time.monotonic() - actor.created
+            self._hold = min(max(took, _SHORTEST_HOLD_SECONDS), _LONGEST_HOLD_SECONDS)
+            self._pause = 1.0
+        actor.address = address
 
     def _replace(self, actor: _Actor, error: Exception) -> None:
         """Drops an actor that Ray will not restart. The pause grows while new ones fail too."""
@@ -166,6 +184,5 @@ def _default_options() -> dict[str, Any]:
     return {
         "num_cpus": 1,
         "max_restarts": -1,
-        "max_task_retries": -1,
         "scheduling_strategy": NodeLabelSchedulingStrategy(hard={}, soft=elsewhere),
     }

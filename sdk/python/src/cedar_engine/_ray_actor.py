@@ -7,6 +7,7 @@ import math
 import os
 import subprocess
 import sys
+import threading
 
 import ray
 
@@ -37,13 +38,14 @@ class CedarWorker:
             status = self._process.wait()
             raise EngineError(f"the worker ended with status {status}; the actor's log says why")
         self._address = str(json.loads(line)["address"])
+        threading.Thread(target=self._die_with_worker, daemon=True).start()
 
-    def address_other_than(self, known: str | None) -> str:
-        """Returns the address once it differs. Ray repeats the call on the restarted actor."""
-        if known == self._address:
-            self._process.wait()
-            os._exit(1)  # Ray restarts an actor only after a crash.
+    def address(self) -> str:
         return self._address
+
+    def _die_with_worker(self) -> None:
+        self._process.wait()
+        os._exit(1)  # Ray restarts an actor only after a crash.
 
 
 def _share_of_memory(cpus: float) -> float:
