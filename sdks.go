@@ -11,6 +11,6 @@ import "embed"
 //go:embed LICENSE go.mod go.sum core/op/*.go core/record/*.go
 //go:embed sdk/assemblyscript/*.json sdk/assemblyscript/*.ts sdk/assemblyscript/lib/cedar/*.ts sdk/assemblyscript/transform/*.mjs
 //go:embed sdk/python/src/cedar_engine/plugin_sdk/*.py
-//go:embed sdk/go/*.go sdk/go/protocol/*.go
+//go:embed sdk/go/*.go internal/pluginrpc/*.go
 //go:embed sdk/rust/cedar-plugin/Cargo.toml sdk/rust/cedar-plugin/src sdk/rust/cedar-plugin-macros/Cargo.toml sdk/rust/cedar-plugin-macros/src
 var SDKs embed.FS

@@ -7,8 +7,8 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
-	"github.com/cedar-engine/cedar-engine/core/plan/advice"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/advice"
 )
 
 // Provider describes the steps that a plan carries out itself. Every Catalog needs it.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 	"github.com/cedar-engine/cedar-engine/registry"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
 
@@ -53,8 +53,8 @@ func check(p *registry.Plugin) error {
 		}
 		return wasmhost.Check(module)
 	}
-	if p.Protocol != protocol.Version {
-		return fmt.Errorf("it speaks version %d of the plugin protocol, and this engine version %d; upgrade the older one", p.Protocol, protocol.Version)
+	if p.Protocol != pluginrpc.Version {
+		return fmt.Errorf("it speaks version %d of the plugin protocol, and this engine version %d; upgrade the older one", p.Protocol, pluginrpc.Version)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/core/plan/advice"
+	"github.com/cedar-engine/cedar-engine/internal/advice"
 )
 
 // PythonMark is the first line of every generated Python file.

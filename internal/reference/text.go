@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/core/plan/advice"
+	"github.com/cedar-engine/cedar-engine/internal/advice"
 )
 
 // List gives each Spec's name, summary and parameters.

@@ -12,8 +12,8 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 	"github.com/cedar-engine/cedar-engine/registry"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
 
@@ -57,7 +57,7 @@ func (p Plugin) Bundle(ctx context.Context, options BundleOptions) (b registry.B
 	}
 	specs, err := p.ask(ctx, options.Log, options.Assets)
 	if err == nil {
-		b.Protocol = protocol.Version
+		b.Protocol = pluginrpc.Version
 		b.Specs, err = json.Marshal(specs)
 	}
 	return b, err

@@ -23,7 +23,7 @@ var (
 	rustSDK           = sdk{sdkFolder, "sdk/rust", []string{"cedar-plugin", "cedar-plugin-macros"}}
 	assemblyScriptSDK = sdk{sdkFolder, "sdk/assemblyscript", []string{"."}}
 	// The copy is a module with the engine's own path, which the project's go.mod points at.
-	goSDK = sdk{sdkFolder, ".", []string{"go.mod", "core", "sdk/go"}}
+	goSDK = sdk{sdkFolder, ".", []string{"go.mod", "core", "internal/pluginrpc", "sdk/go"}}
 	// The copy lies beside the script, where Python finds it. With no __init__.py above it, it gives
 	// way to an installed cedar_engine, and so never hides that from a training script in this folder.
 	pythonSDK = sdk{"cedar_engine/plugin_sdk", "sdk/python/src/cedar_engine/plugin_sdk", []string{"."}}

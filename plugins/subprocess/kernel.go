@@ -6,7 +6,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // kernel runs steps in one round trip.
@@ -47,7 +47,7 @@ func (k *kernel) Run(ctx context.Context, c *op.Chunk) error {
 		return nil
 	}
 	return k.pool.call(ctx, func(p *process, claim *claim) error {
-		run := &protocol.Run{Reply: k.reply}
+		run := &pluginrpc.Run{Reply: k.reply}
 		for _, s := range k.steps {
 			if _, err := p.setUp(s.setup); err != nil {
 				return err
@@ -61,7 +61,7 @@ func (k *kernel) Run(ctx context.Context, c *op.Chunk) error {
 		if err != nil {
 			return err
 		}
-		response, err := p.ask(protocol.Request{Run: run})
+		response, err := p.ask(pluginrpc.Request{Run: run})
 		if err != nil {
 			return err
 		}

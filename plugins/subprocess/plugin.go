@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // Plugin is a pool of processes that all run one command.
@@ -21,7 +21,7 @@ type Plugin struct {
 	files    fileDigests
 
 	mu    sync.Mutex
-	steps map[string]*protocol.Setup // by their JSON, so that binding a step again sets up nothing
+	steps map[string]*pluginrpc.Setup // by their JSON, so that binding a step again sets up nothing
 }
 
 // Load starts the command once and asks what it offers. More processes start as calls need them.
@@ -38,12 +38,12 @@ func Load(ctx context.Context, config Config) (*Plugin, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plugin{config: config, steps: map[string]*protocol.Setup{}}
+	p := &Plugin{config: config, steps: map[string]*pluginrpc.Setup{}}
 	assets, err := p.files.ofAssets(settings.assets)
 	if err != nil {
 		return nil, err
 	}
-	var description *protocol.Description
+	var description *pluginrpc.Description
 	if p.pool, description, err = newPool(ctx, config, settings); err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func Load(ctx context.Context, config Config) (*Plugin, error) {
 	return p, nil
 }
 
-func (p *Plugin) offer(o protocol.Operator, code string) error {
+func (p *Plugin) offer(o pluginrpc.Operator, code string) error {
 	if err := o.Check(); err != nil {
 		return err
 	}

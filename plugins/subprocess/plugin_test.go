@@ -15,13 +15,13 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 	"github.com/cedar-engine/cedar-engine/plugins/subprocess"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
 )
 
 func TestMain(m *testing.M) {
 	switch {
-	case os.Getenv(protocol.CookieKey) != "":
+	case os.Getenv(pluginrpc.CookieKey) != "":
 		serveGuest()
 	case os.Getenv("HOST_GATE") != "":
 		hostUntilKilled()

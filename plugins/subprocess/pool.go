@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 var errClosed = op.Fatal(errors.New("the plugin is closed"))
@@ -19,7 +19,7 @@ var errClosed = op.Fatal(errors.New("the plugin is closed"))
 type pool struct {
 	config      Config
 	settings    settings
-	description *protocol.Description
+	description *pluginrpc.Description
 	output      *lineLimit
 	faults      atomic.Int64 // processes that were given up
 
@@ -40,7 +40,7 @@ type offer struct {
 	err error
 }
 
-func newPool(ctx context.Context, config Config, s settings) (*pool, *protocol.Description, error) {
+func newPool(ctx context.Context, config Config, s settings) (*pool, *pluginrpc.Description, error) {
 	p := &pool{config: config, settings: s, output: new(lineLimit)}
 	p.life, p.end = context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, p.end)()

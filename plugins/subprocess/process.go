@@ -14,7 +14,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // stopCheck is how often a busy process is checked for having been stopped. It cannot be held to a
@@ -27,24 +27,24 @@ type process struct {
 	child   *child
 	client  *plugin.Client
 	conn    *grpc.ClientConn
-	session protocol.Session
+	session pluginrpc.Session
 	answers chan []byte // closed when the stream ends
 	end     context.CancelFunc
 
-	memory  protocol.Memory
+	memory  pluginrpc.Memory
 	entries []record.Entry
 	decoder record.Decoder
 	// shared and private are the bytes that are charged to the budget.
 	shared, private int64
 
-	ready    map[int]*protocol.Dataset // the steps that are set up
+	ready    map[int]*pluginrpc.Dataset // the steps that are set up
 	lastUsed time.Time
 	faults   int64 // the pool's count when this process last passed a health check
 	broken   bool
 }
 
 // ask sends a request and waits for its response. The plugin's refusal is a Fatal error.
-func (p *process) ask(request protocol.Request) (response protocol.Response, err error) {
+func (p *process) ask(request pluginrpc.Request) (response pluginrpc.Response, err error) {
 	timeout, setting := p.pool.settings.startTimeout, "start_timeout"
 	if request.Run != nil {
 		timeout, setting = p.pool.settings.timeout, "timeout"
@@ -110,11 +110,11 @@ func (p *process) malformed(err error) error {
 }
 
 // setUp prepares a step if this process has not seen it.
-func (p *process) setUp(step *protocol.Setup) (*protocol.Dataset, error) {
+func (p *process) setUp(step *pluginrpc.Setup) (*pluginrpc.Dataset, error) {
 	if dataset, ok := p.ready[step.Step]; ok {
 		return dataset, nil
 	}
-	response, err := p.ask(protocol.Request{Setup: step})
+	response, err := p.ask(pluginrpc.Request{Setup: step})
 	if err != nil {
 		return nil, fmt.Errorf("setting up %s.%s: %w", p.pool.config.Name, step.Operator, err)
 	}

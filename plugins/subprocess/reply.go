@@ -7,10 +7,10 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
-func (k *kernel) readReply(p *process, response protocol.Response, c *op.Chunk, items []*op.Item) error {
+func (k *kernel) readReply(p *process, response pluginrpc.Response, c *op.Chunk, items []*op.Item) error {
 	if response.Table < 0 || response.End <= response.Table {
 		return fmt.Errorf("its table at offset %d is not before its end at %d", response.Table, response.End)
 	}
@@ -26,7 +26,7 @@ func (k *kernel) readReply(p *process, response protocol.Response, c *op.Chunk, 
 }
 
 // apply copies a reply's results out of shared memory, into the items that they came from.
-func (k *kernel) apply(entries []record.Entry, failures []protocol.Failure, c *op.Chunk, items []*op.Item) error {
+func (k *kernel) apply(entries []record.Entry, failures []pluginrpc.Failure, c *op.Chunk, items []*op.Item) error {
 	for _, f := range failures {
 		if f.Index < 0 || f.Index >= len(items) || f.Step < 0 || f.Step >= len(k.steps) {
 			return fmt.Errorf("it fails sample %d in step %d, which is out of range", f.Index, f.Step)

@@ -7,12 +7,12 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // receive hands a map of the field x a response, with content in the shared memory.
 func receive(t *testing.T, response string, content []byte) error {
-	var parsed protocol.Response
+	var parsed pluginrpc.Response
 	if err := json.Unmarshal([]byte(response), &parsed); err != nil {
 		return err
 	}
@@ -20,7 +20,7 @@ func receive(t *testing.T, response string, content []byte) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &process{memory: protocol.Memory{File: file}}
+	p := &process{memory: pluginrpc.Memory{File: file}}
 	defer p.memory.Close()
 	memory, err := p.memory.Reserve(len(content) + 1)
 	if err != nil {
@@ -28,7 +28,7 @@ func receive(t *testing.T, response string, content []byte) error {
 	}
 	copy(memory, content)
 	ports := []op.Port{{Field: "x"}}
-	k := newKernel(nil, step{spec: op.Spec{Kind: op.Map, Reads: ports, Writes: ports}, setup: new(protocol.Setup)})
+	k := newKernel(nil, step{spec: op.Spec{Kind: op.Map, Reads: ports, Writes: ports}, setup: new(pluginrpc.Setup)})
 	c := &op.Chunk{Items: make([]op.Item, 1)}
 	return k.readReply(p, parsed, c, []*op.Item{&c.Items[0]})
 }

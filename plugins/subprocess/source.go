@@ -8,7 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // dataset is a plugin's source: a step from an index to a whole sample.
@@ -17,7 +17,7 @@ type dataset struct {
 	kernel *kernel
 }
 
-func (p *Plugin) open(ctx context.Context, o protocol.Operator, code string, params op.Params) (op.Dataset, error) {
+func (p *Plugin) open(ctx context.Context, o pluginrpc.Operator, code string, params op.Params) (op.Dataset, error) {
 	s, err := p.newStep(o.Spec, op.Config{ID: op.SourceStep, Params: params})
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (d *dataset) Info() op.DatasetInfo { return d.info }
 func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(field string) bool) error {
 	for it := range c.Live() {
 		it.Key = strconv.FormatInt(it.Index, 10)
-		it.Fields = append(it.Fields[:0], record.Field{Name: protocol.IndexField, Value: record.NewScalar(it.Index)})
+		it.Fields = append(it.Fields[:0], record.Field{Name: pluginrpc.IndexField, Value: record.NewScalar(it.Index)})
 	}
 	if err := d.kernel.Run(ctx, c); err != nil {
 		return err

@@ -15,15 +15,15 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"github.com/hashicorp/go-plugin/runner"
 
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
-func startProcess(pool *pool) (*process, *protocol.Description, error) {
+func startProcess(pool *pool) (*process, *pluginrpc.Description, error) {
 	file, err := newSharedFile()
 	if err != nil {
 		return nil, nil, fmt.Errorf("creating shared memory: %w", err)
 	}
-	p := &process{pool: pool, memory: protocol.Memory{File: file}, ready: map[int]*protocol.Dataset{}}
+	p := &process{pool: pool, memory: pluginrpc.Memory{File: file}, ready: map[int]*pluginrpc.Dataset{}}
 	p.child = newChild(pool.config, file, &output{log: pool.config.Log, limit: pool.output})
 	var life context.Context
 	life, p.end = context.WithCancel(pool.life)
@@ -37,11 +37,11 @@ func startProcess(pool *pool) (*process, *protocol.Description, error) {
 	return p, description, nil
 }
 
-func (p *process) connect(life context.Context) (*protocol.Description, error) {
+func (p *process) connect(life context.Context) (*pluginrpc.Description, error) {
 	s := p.pool.settings
 	p.client = plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig:  protocol.Handshake,
-		Plugins:          protocol.Plugins(nil),
+		HandshakeConfig:  pluginrpc.Handshake,
+		Plugins:          pluginrpc.Plugins(nil),
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		StartTimeout:     s.startTimeout,
 		// The host's environment would otherwise override the thread limits.
@@ -51,7 +51,7 @@ func (p *process) connect(life context.Context) (*protocol.Description, error) {
 			return p.child, nil
 		},
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketParent()},
-		GRPCDialOptions:  p.child.dialOptions(),
+		GRPCDialOptions:  pluginrpc.DialOptions(func() string { return p.child.socket }),
 		Logger:           hclog.NewNullLogger(),
 		SyncStdout:       p.child.output,
 		SyncStderr:       p.child.output,
@@ -67,9 +67,9 @@ func (p *process) connect(life context.Context) (*protocol.Description, error) {
 		return nil, cannotRun(p.pool.config.Command, err)
 	case time.Since(began) >= s.startTimeout:
 		return nil, p.fault("did not start within %v; if it needs longer, raise its `start_timeout`", s.startTimeout)
-	case p.child.version() != "" && p.child.version() != fmt.Sprint(protocol.Version):
+	case p.child.version() != "" && p.child.version() != fmt.Sprint(pluginrpc.Version):
 		return nil, fmt.Errorf("it speaks version %s of the plugin protocol, and this engine version %d; "+
-			"run `cedar-engine plugin upgrade` on it", p.child.version(), protocol.Version)
+			"run `cedar-engine plugin upgrade` on it", p.child.version(), pluginrpc.Version)
 	case p.child.version() == "" && p.child.succeeded():
 		return nil, p.fault("ended before it served any operator; it must call serve(...) in Python, or Serve() in Go")
 	case p.child.version() == "":
@@ -80,7 +80,7 @@ func (p *process) connect(life context.Context) (*protocol.Description, error) {
 	// The connection outlives its socket, and what is gone cannot be left behind.
 	_ = os.RemoveAll(p.child.socketDir)
 
-	response, err := p.ask(protocol.Request{Describe: &protocol.Describe{Assets: s.assets}})
+	response, err := p.ask(pluginrpc.Request{Describe: &pluginrpc.Describe{Assets: s.assets}})
 	if err == nil && response.Description == nil {
 		err = errors.New("it did not describe its operators")
 	}
@@ -118,7 +118,7 @@ func (p *process) dial(life context.Context) error {
 		return fmt.Errorf("health check: %w", err)
 	}
 	p.conn = client.(*plugin.GRPCClient).Conn
-	if p.session, err = protocol.Open(life, p.conn); err != nil {
+	if p.session, err = pluginrpc.Open(life, p.conn); err != nil {
 		return err
 	}
 	p.answers = make(chan []byte, 1)

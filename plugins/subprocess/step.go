@@ -5,14 +5,14 @@ import (
 	"fmt"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // step is one use of an operator or a source.
 type step struct {
 	id    string
 	spec  op.Spec
-	setup *protocol.Setup
+	setup *pluginrpc.Setup
 }
 
 func (p *Plugin) bind(spec op.Spec, cfg op.Config) (*op.Step, error) {
@@ -39,7 +39,7 @@ func (p *Plugin) newStep(spec op.Spec, cfg op.Config) (step, error) {
 	if err != nil {
 		return step{}, fmt.Errorf("its parameters cannot be sent to a subprocess: %w", err)
 	}
-	setup := &protocol.Setup{Operator: spec.Name, Salt: op.Salt(cfg.ID), Params: params, Field: cfg.Field, Batched: cfg.Batched}
+	setup := &pluginrpc.Setup{Operator: spec.Name, Salt: op.Salt(cfg.ID), Params: params, Field: cfg.Field, Batched: cfg.Batched}
 	key := digest(spec.Name, cfg.ID, params, cfg.Field, fmt.Sprint(cfg.Batched))
 
 	p.mu.Lock()

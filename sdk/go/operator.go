@@ -8,7 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // Operator is made by Map, Filter, FlatMap or Source.
@@ -26,7 +26,7 @@ type Operator struct {
 type step struct {
 	apply   func(s *Sample, rng *Rand, emit func(Sample)) error
 	salt    uint64
-	dataset *protocol.Dataset
+	dataset *pluginrpc.Dataset
 }
 
 // Map makes an operator that changes each sample's Data in place, or replaces it.
@@ -94,12 +94,12 @@ func Source[P any](name, doc string, open func(params *P) (Dataset, error)) Oper
 		if err != nil {
 			return nil, err
 		}
-		info := &protocol.Dataset{Len: int64(data.Len())}
+		info := &pluginrpc.Dataset{Len: int64(data.Len())}
 		if named, ok := data.(interface{ Classes() []string }); ok {
 			info.Classes = named.Classes()
 		}
 		return &step{dataset: info, apply: func(s *Sample, rng *Rand, emit func(Sample)) error {
-			sample, err := data.Get(int(record.Elements[int64](*s.Get(protocol.IndexField))[0]), rng)
+			sample, err := data.Get(int(record.Elements[int64](*s.Get(pluginrpc.IndexField))[0]), rng)
 			emit(sample)
 			return err
 		}}, nil

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // boundStep is a step that gets whole samples. For a Wasm module the engine does this part.
@@ -18,7 +18,7 @@ type boundStep struct {
 	field string // empty if the operator is opaque
 }
 
-func (s *server) run(run *protocol.Run) (response protocol.Response, err error) {
+func (s *server) run(run *pluginrpc.Run) (response pluginrpc.Response, err error) {
 	frame, err := s.memory.View(run.Size)
 	if err != nil {
 		return response, err
@@ -32,7 +32,7 @@ func (s *server) run(run *protocol.Run) (response protocol.Response, err error) 
 		results := samples[i : i+1]
 		for position, id := range run.Steps {
 			if results, err = s.steps[id].applyTo(results[0], position < len(run.Steps)-1); err != nil {
-				response.Failures = append(response.Failures, protocol.Failure{Index: i, Step: position, Error: err.Error()})
+				response.Failures = append(response.Failures, pluginrpc.Failure{Index: i, Step: position, Error: err.Error()})
 			}
 			if len(results) == 0 {
 				break

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/sdk/go/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 // assets holds the paths that the engine gave, before any step is set up.
@@ -36,21 +36,21 @@ func export(*Plugin) {}
 
 // Serve answers the engine until it goes away. It is all that main does.
 func (p *Plugin) Serve() {
-	if os.Getenv(protocol.CookieKey) != protocol.CookieValue {
+	if os.Getenv(pluginrpc.CookieKey) != pluginrpc.CookieValue {
 		fmt.Fprintf(os.Stderr, "This is a cedar-engine plugin. Name it in a pipeline:\n  plugins:\n    NAME: {command: [%s]}\n", os.Args[0])
 		os.Exit(2)
 	}
-	syscall.CloseOnExec(protocol.MemoryFD)
-	s := &server{Plugin: p, steps: map[int]boundStep{}, memory: protocol.Memory{File: os.NewFile(protocol.MemoryFD, "shared memory")}}
+	syscall.CloseOnExec(pluginrpc.MemoryFD)
+	s := &server{Plugin: p, steps: map[int]boundStep{}, memory: pluginrpc.Memory{File: os.NewFile(pluginrpc.MemoryFD, "shared memory")}}
 	stdout, stderr := os.Stdout, os.Stderr
 	fmt.Println() // The handshake needs a line of its own.
 	plugin.Serve(&plugin.ServeConfig{
-		HandshakeConfig: protocol.Handshake,
+		HandshakeConfig: pluginrpc.Handshake,
 		Logger:          hclog.NewNullLogger(),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(protocol.MaxMessage))...)
+			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(pluginrpc.MaxMessage))...)
 		},
-		Plugins: protocol.Plugins(func(session protocol.Session) error {
+		Plugins: pluginrpc.Plugins(func(session pluginrpc.Session) error {
 			// go-plugin forwards output over gRPC, which would lose the last words before a crash.
 			os.Stdout, os.Stderr = stdout, stderr
 			s.serve(session)
@@ -63,10 +63,10 @@ func (p *Plugin) Serve() {
 type server struct {
 	*Plugin
 	steps  map[int]boundStep
-	memory protocol.Memory
+	memory pluginrpc.Memory
 }
 
-func (s *server) serve(session protocol.Session) {
+func (s *server) serve(session pluginrpc.Session) {
 	for {
 		data, err := session.Receive()
 		if err != nil {
@@ -74,7 +74,7 @@ func (s *server) serve(session protocol.Session) {
 		}
 		response, err := s.answer(data)
 		if err != nil {
-			response = protocol.Response{Error: err.Error()}
+			response = pluginrpc.Response{Error: err.Error()}
 		}
 		if session.Send(response) != nil {
 			return
@@ -82,8 +82,8 @@ func (s *server) serve(session protocol.Session) {
 	}
 }
 
-func (s *server) answer(data []byte) (response protocol.Response, err error) {
-	var request protocol.Request
+func (s *server) answer(data []byte) (response pluginrpc.Response, err error) {
+	var request pluginrpc.Request
 	switch err = json.Unmarshal(data, &request); {
 	case err != nil:
 	case request.Describe != nil:
@@ -99,7 +99,7 @@ func (s *server) answer(data []byte) (response protocol.Response, err error) {
 	return response, err
 }
 
-func (s *server) describe() (*protocol.Description, error) {
+func (s *server) describe() (*pluginrpc.Description, error) {
 	path, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -111,14 +111,14 @@ func (s *server) describe() (*protocol.Description, error) {
 	hash := sha256.New()
 	hash.Write(program)
 	fmt.Fprintf(hash, "%q", os.Args[1:])
-	description := new(protocol.Description)
+	description := new(pluginrpc.Description)
 	for _, o := range s.operators {
-		description.Operators = append(description.Operators, protocol.Operator{Spec: o.spec, Code: hex.EncodeToString(hash.Sum(nil))})
+		description.Operators = append(description.Operators, pluginrpc.Operator{Spec: o.spec, Code: hex.EncodeToString(hash.Sum(nil))})
 	}
 	return description, nil
 }
 
-func (s *server) setUp(setup *protocol.Setup) (*protocol.Dataset, error) {
+func (s *server) setUp(setup *pluginrpc.Setup) (*pluginrpc.Dataset, error) {
 	i := slices.IndexFunc(s.operators, func(o Operator) bool { return o.spec.Name == setup.Operator })
 	if i < 0 {
 		return nil, op.Unknown("operator", setup.Operator, nil)

@@ -23,9 +23,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 	"github.com/cedar-engine/cedar-engine/internal/published"
 	"github.com/cedar-engine/cedar-engine/internal/service/confine"
-	"github.com/cedar-engine/cedar-engine/plugins/subprocess"
 )
 
 // A tenant's process has the arguments programName, a stage and the tenant's name.
@@ -111,7 +111,7 @@ func (c *child) prepare() {
 	storage.Restrict(storage.Restriction{Roots: c.Roots, Own: c.own(), Home: c.Home})
 	remote.Relay(c.parent)
 	published.Delegate(c.parent.pull)
-	subprocess.DialWith(c.parent.dialPlugin)
+	pluginrpc.DialWith(c.parent.dialPlugin)
 
 	if c.Workers == 0 {
 		c.Workers = runtime.GOMAXPROCS(0)

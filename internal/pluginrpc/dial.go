@@ -1,4 +1,6 @@
-package subprocess
+//go:build unix
+
+package pluginrpc
 
 import (
 	"context"
@@ -17,10 +19,11 @@ var dialer atomic.Pointer[Dialer]
 // connection itself.
 func DialWith(dial Dialer) { dialer.Store(&dial) }
 
-func (c *child) dialOptions() []grpc.DialOption {
+// DialOptions apply what DialWith has set. The socket's path is known only after the handshake.
+func DialOptions(socket func() string) []grpc.DialOption {
 	dial := dialer.Load()
 	if dial == nil {
 		return nil
 	}
-	return []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return (*dial)(ctx, c.socket) })}
+	return []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return (*dial)(ctx, socket()) })}
 }

@@ -1,6 +1,6 @@
-// Package protocol holds what the engine and a subprocess plugin written in Go must agree on: the
-// messages and the shared memory of docs/subprocess-protocol.md. Plugin authors do not need it.
-package protocol
+// Package pluginrpc holds what the engine and a subprocess plugin written in Go must agree on: the
+// messages and the shared memory of docs/subprocess-protocol.md. Each Go project has a copy.
+package pluginrpc
 
 import (
 	"encoding/json"

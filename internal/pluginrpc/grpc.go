@@ -1,6 +1,6 @@
 //go:build unix
 
-package protocol
+package pluginrpc
 
 import (
 	"context"
