@@ -36,9 +36,6 @@ func (a *Arena) trimOne() bool {
 	return false
 }
 
-// A failure costs only memory.
-func (b *buffer) dropPages() { _ = unix.Madvise(b.data, unix.MADV_REMOVE) }
-
 // Close drops the pages of every buffer that is not lent, so that a client that keeps one batch
 // does not keep the whole file. Only Free may be called afterwards.
 func (a *Arena) Close() error {
