@@ -19,6 +19,9 @@ import (
 // for indexes, compiled modules and pulled plugins.
 const uploadsPart = 4
 
+// idleDiskPause is the further wait between measures for a process with no job, which should write nothing.
+const idleDiskPause = 30 * time.Second
+
 // diskUse is the last measure of a tenant's folders.
 type diskUse struct {
 	bytes     int64
@@ -99,7 +102,11 @@ func (a *account) watchDisk(now time.Time) {
 	t, err := a.tenant()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err != nil || a.disk.measuring || now.Before(a.disk.next) || len(a.processes) == 0 && !a.disk.next.IsZero() {
+	due := a.disk.next
+	if len(a.jobs) == 0 {
+		due = due.Add(idleDiskPause)
+	}
+	if err != nil || a.disk.measuring || now.Before(due) || len(a.processes) == 0 && !a.disk.next.IsZero() {
 		return
 	}
 	a.disk.measuring = true
