@@ -34,8 +34,6 @@ type (
 	Trace = core.Trace
 	// Digest is a SHA-256 over batches.
 	Digest = core.Digest
-	// CacheEntry describes the results of one pipeline in a disk cache.
-	CacheEntry = core.CacheEntry
 	// DocumentError is a fault of the pipeline or of the options.
 	DocumentError = pipeline.Error
 	// SampleError is the failure of one step on one sample.
@@ -106,9 +104,3 @@ func RankFromEnv() (rank, worldSize, localRanks int, err error) { return core.Ra
 
 // MergeCheckpoints joins the checkpoints that all ranks took at one step, into one that any rank can restore.
 func MergeCheckpoints(states ...[]byte) ([]byte, error) { return core.MergeCheckpoints(states...) }
-
-// CacheList describes what the disk cache in dir holds.
-func CacheList(dir string) ([]CacheEntry, error) { return core.CacheList(dir) }
-
-// CacheClear empties the disk cache in dir.
-func CacheClear(dir string) error { return core.CacheClear(dir) }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
 
 // Options adjust Expand.
@@ -77,7 +79,7 @@ func findTerms(ctx context.Context, store Store, dir string, paths []string) ([]
 	var names []string
 	for _, path := range paths {
 		alternatives, err := alternativesOf(ctx, store, dir, path)
-		if errors.Is(err, ErrNotGranted) {
+		if errors.Is(err, roots.ErrNotGranted) {
 			return nil, err
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)

@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
 
 // ErrBrokenLink is the error for opening a symbolic link whose target is missing.
@@ -18,7 +20,7 @@ var ErrBrokenLink = errors.New("it is a symbolic link to nothing")
 type local struct{}
 
 func (local) Stat(_ context.Context, name string) (Info, error) {
-	if err := admit(name); err != nil {
+	if err := roots.Admit(name); err != nil {
 		return Info{}, err
 	}
 	var st unix.Stat_t
@@ -45,6 +47,23 @@ func (local) Open(_ context.Context, name string) (File, error) {
 	}
 	f.info = infoOf(&st)
 	return f, nil
+}
+
+func openAdmitted(path string, flags int) (fd int, err error) {
+	if fd, ok := roots.OpenPlain(path, flags); ok {
+		return fd, nil
+	}
+	if err := roots.Admit(path); err != nil {
+		return -1, err
+	}
+	err = uninterrupted(func() (err error) {
+		fd, err = unix.Open(path, flags, 0)
+		return err
+	})
+	if err != nil {
+		return -1, pathError("open", path, err)
+	}
+	return fd, nil
 }
 
 func infoOf(st *unix.Stat_t) Info {

@@ -11,12 +11,14 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
 
 // Walk follows symbolic links. Below each of the start's subfolders it enters a real folder once, and
 // never the start or a folder above it, so loops end while two classes may still share a folder.
 func (local) Walk(ctx context.Context, folder string, v Visitor) error {
-	if err := admit(folder); err != nil {
+	if err := roots.Admit(folder); err != nil {
 		return err
 	}
 	above, err := ancestors(folder)
@@ -116,7 +118,7 @@ func (w walk) read(ctx context.Context, folder string) (plain, linked []string, 
 			name, isLink := entry.Name(), entry.Type()&fs.ModeSymlink != 0
 			var refusal error
 			if isLink {
-				refusal = admit(join(dir.Name(), name))
+				refusal = roots.Admit(join(dir.Name(), name))
 			}
 			switch {
 			case refusal != nil && w.visitor.Enter(join(folder, name)):

@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
 
 // Store is a place that holds files. Names are absolute paths or URLs, with slashes. It is safe for
@@ -73,7 +75,7 @@ func IsURL(path string) bool {
 }
 
 // Resolve makes a path absolute. A relative one starts at dir, "~/" at the user's home folder, and
-// a URL other than file:// stays as it is. After Restrict it checks the path too.
+// a URL other than file:// stays as it is. For a server's tenant it checks the path too.
 func Resolve(dir, path string) (string, error) {
 	path = strings.TrimPrefix(path, "file://")
 	if IsURL(path) {
@@ -81,7 +83,7 @@ func Resolve(dir, path string) (string, error) {
 	}
 	written := path
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		home, err := homeFolder()
+		home, err := roots.Home()
 		if err != nil {
 			return "", fmt.Errorf("resolving %s: %w", path, err)
 		}
@@ -91,10 +93,10 @@ func Resolve(dir, path string) (string, error) {
 		path = filepath.Join(dir, path)
 	}
 	path, err := filepath.Abs(path)
-	if w := restriction.Load(); w != nil && err == nil {
-		return w.resolve(dir, written, path)
+	if err != nil {
+		return "", err
 	}
-	return path, err
+	return roots.Resolve(dir, written, path)
 }
 
 func join(folder, name string) string {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/engine"
 )
@@ -71,7 +72,7 @@ func At(path string) (Cache, error) {
 // List counts what the cache holds.
 func (c Cache) List() (Contents, error) {
 	contents := Contents{Dir: c.dir, Parts: []Part{}}
-	entries, err := engine.CacheList(c.dir)
+	entries, err := core.CacheList(c.dir)
 	for _, e := range entries {
 		holds := fmt.Sprintf("%s, used %s", strings.Join(strings.Fields(e.Label), " "), humanize.Time(e.LastUsed))
 		contents.add(Part{e.Fingerprint, holds, e.Samples, e.Bytes})
@@ -91,7 +92,7 @@ func (c Cache) List() (Contents, error) {
 
 // Clear removes all that List counts.
 func (c Cache) Clear() error {
-	err := engine.CacheClear(c.dir)
+	err := core.CacheClear(c.dir)
 	for _, part := range c.ownParts() {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(c.dir, part.Name)))
 	}

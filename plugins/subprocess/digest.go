@@ -11,6 +11,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
 
 // digest hashes strings, and slices and maps of strings.
@@ -65,7 +66,7 @@ func (d *fileDigests) ofParams(spec op.Spec, cfg op.Config) (string, error) {
 		}
 		for _, path := range paths {
 			part, file := path, locate(workFolder(cfg.Dir), path)
-			if _, err := storage.Resolve("", file); errors.Is(err, storage.ErrNotGranted) {
+			if _, err := storage.Resolve("", file); errors.Is(err, roots.ErrNotGranted) {
 				return "", &op.ParamError{Name: param.Name, Err: err}
 			}
 			if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {

@@ -18,13 +18,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cedar-engine/cedar-engine/core"
-	"github.com/cedar-engine/cedar-engine/core/storage"
-	"github.com/cedar-engine/cedar-engine/core/storage/remote"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
+	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 	"github.com/cedar-engine/cedar-engine/internal/published"
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 	"github.com/cedar-engine/cedar-engine/internal/service/confine"
 )
 
@@ -108,8 +108,8 @@ func serve() error {
 }
 
 func (c *child) prepare() {
-	storage.Restrict(storage.Restriction{Roots: c.Roots, Own: c.own(), Home: c.Home})
-	remote.Relay(c.parent)
+	roots.Restrict(roots.Restriction{Roots: c.Roots, Own: c.own(), Home: c.Home})
+	objectstore.Relay(c.parent)
 	published.Delegate(c.parent.pull)
 	pluginrpc.DialWith(c.parent.dialPlugin)
 

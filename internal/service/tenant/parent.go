@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
 
@@ -69,7 +69,7 @@ func faultOf(response *http.Response) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusForbidden {
-		return fmt.Errorf("%w, %s", storage.ErrNotGranted, fault)
+		return fmt.Errorf("%w, %s", roots.ErrNotGranted, fault)
 	}
 	return errors.New(fault)
 }
@@ -87,7 +87,7 @@ func (p *parent) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (p *parent) pull(ctx context.Context, reference string) (plugin *registry.Plugin, err error) {
 	response, err := p.ask(ctx, http.MethodGet, routePull, reference, nil)
-	if errors.Is(err, storage.ErrNotGranted) {
+	if errors.Is(err, roots.ErrNotGranted) {
 		return nil, fmt.Errorf("%s: %w", reference, err)
 	} else if err != nil {
 		return nil, err

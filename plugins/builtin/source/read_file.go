@@ -12,7 +12,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
-	"github.com/cedar-engine/cedar-engine/core/storage/remote"
+	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 )
 
@@ -27,7 +27,7 @@ func readFile() op.Operator {
 		},
 		Reads: []op.Port{{Field: "path", Type: record.Type{Kind: record.String}}},
 	}
-	objects := remote.New()
+	objects := objectstore.New()
 	return op.Operator{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
 		step, err := op.NewStep(spec, cfg)
 		if err != nil {
@@ -57,7 +57,7 @@ func readFile() op.Operator {
 
 type fileReader struct {
 	from, to, root string
-	objects        *remote.Store
+	objects        *objectstore.Store
 }
 
 func (r fileReader) read(ctx context.Context, c *op.Chunk, it *op.Item) error {

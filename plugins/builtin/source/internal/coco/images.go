@@ -11,7 +11,8 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
-	"github.com/cedar-engine/cedar-engine/core/storage/remote"
+	"github.com/cedar-engine/cedar-engine/internal/objectstore"
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
@@ -36,7 +37,7 @@ func findFolder(ctx context.Context, set *shards.Set, file int, firstImage, give
 		name, err := storage.Resolve(env.Dir, given)
 		f := folder{storage.Local(), strings.TrimSuffix(name, "/")}
 		if storage.IsURL(name) {
-			f.store = remote.New()
+			f.store = objectstore.New()
 		} else if info, statErr := f.store.Stat(ctx, name); err == nil && (statErr != nil || !info.IsFolder) {
 			err = op.BadParam("images", "is %s, which is not a folder", name)
 		}
@@ -52,7 +53,7 @@ func findFolder(ctx context.Context, set *shards.Set, file int, firstImage, give
 		if err == nil {
 			_, err = f.store.Stat(ctx, image)
 		}
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, storage.ErrNotGranted) {
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, roots.ErrNotGranted) {
 			return f, err
 		}
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
-	"github.com/cedar-engine/cedar-engine/core/storage/remote"
+	"github.com/cedar-engine/cedar-engine/internal/objectstore"
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
 
 // MaxSample is the most bytes that one sample may take.
@@ -34,7 +35,7 @@ func PathParam() op.Param {
 
 // Files lists paths, on disk or in an object store. Keep is as in storage.Options.
 func Files(ctx context.Context, paths []string, env op.Env, keep func(name string, named bool) bool) (*storage.Listing, error) {
-	store, paths := remote.New(), slices.Clone(paths)
+	store, paths := objectstore.New(), slices.Clone(paths)
 	for i := range paths {
 		paths[i] = store.Conceal(paths[i])
 	}
@@ -72,7 +73,7 @@ func Fault(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, storage.ErrChanged) || errors.Is(err, storage.ErrNotGranted):
+	case errors.Is(err, storage.ErrChanged) || errors.Is(err, roots.ErrNotGranted):
 		return op.Fatal(err)
 	}
 	return op.Transient(err)

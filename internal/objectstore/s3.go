@@ -1,4 +1,4 @@
-package remote
+package objectstore
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package remote
+package objectstore
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
 
 const (
@@ -47,7 +47,7 @@ func retry(ctx context.Context, name string, attempt func(ctx context.Context, p
 		}
 		_, isPermanent := errors.AsType[permanent](err)
 		_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		if isPermanent || isUntrusted || errors.Is(err, storage.ErrNotGranted) || ctx.Err() != nil {
+		if isPermanent || isUntrusted || errors.Is(err, roots.ErrNotGranted) || ctx.Err() != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		if progressed {

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package storage
+package roots
 
 import "errors"
 

@@ -1,4 +1,4 @@
-package storage
+package roots
 
 import "golang.org/x/sys/unix"
 

@@ -1,4 +1,4 @@
-package storage
+package roots_test
 
 import (
 	"errors"
@@ -6,13 +6,29 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"pgregory.net/rapid"
+
+	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
 
-func restrict(t *testing.T, r Restriction) {
-	Restrict(r)
-	t.Cleanup(func() { restriction.Store(nil) })
+func restrict(t *testing.T, r roots.Restriction) {
+	roots.Restrict(r)
+	t.Cleanup(roots.Lift)
+}
+
+func tree(t *testing.T, files ...string) string {
+	content := fstest.MapFS{}
+	for _, name := range files {
+		content[name] = &fstest.MapFile{}
+	}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, content); err != nil {
+		t.Fatal(err)
+	}
+	return dir
 }
 
 // The kernel is the oracle: whatever the links, a file that opens is one inside, and a way that never
@@ -37,12 +53,12 @@ func TestNoWalkOfLinksLeavesTheRoots(t *testing.T) {
 			leaves = leaves || start == dir+"/"
 			_ = os.Symlink(start+path(), dir+"/"+link)
 		}
-		restrict(t, Restriction{Roots: []string{dir + "/in"}})
+		restrict(t, roots.Restriction{Roots: []string{dir + "/in"}})
 		for range 30 {
 			name := dir + "/in/" + path()
 			content, _ := os.ReadFile(name)
-			err := admit(name)
-			if file, openErr := Local().Open(t.Context(), name); (openErr == nil) != (err == nil && len(content) > 0) {
+			err := roots.Admit(name)
+			if file, openErr := storage.Local().Open(t.Context(), name); (openErr == nil) != (err == nil && len(content) > 0) {
 				r.Fatalf("%s: admit gives %v, and Open %v", name, err, openErr)
 			} else if openErr == nil {
 				file.Close()
@@ -69,15 +85,15 @@ func TestLinksPastTheLongestPathAreRefused(t *testing.T) {
 	if err := os.Symlink(dir+"/secret", at+"/out"); err != nil {
 		t.Fatal(err)
 	}
-	restrict(t, Restriction{Roots: []string{dir + "/in"}})
-	if _, err := Local().Open(t.Context(), at+"/out"); !errors.Is(err, ErrNotGranted) {
+	restrict(t, roots.Restriction{Roots: []string{dir + "/in"}})
+	if _, err := storage.Local().Open(t.Context(), at+"/out"); !errors.Is(err, roots.ErrNotGranted) {
 		t.Errorf("the error is %v", err)
 	}
 }
 
 func TestRelativePathsStartAtTheDocumentOrElseAtTheFirstRoot(t *testing.T) {
 	dir := tree(t, "first/f", "second/sub/f")
-	restrict(t, Restriction{Roots: []string{dir + "/first", dir + "/second"}})
+	restrict(t, roots.Restriction{Roots: []string{dir + "/first", dir + "/second"}})
 	for _, c := range []struct{ from, path, want string }{
 		{dir + "/second", "sub/f", "second/sub/f"},
 		{dir, "second/sub", "second/sub"},
@@ -87,8 +103,8 @@ func TestRelativePathsStartAtTheDocumentOrElseAtTheFirstRoot(t *testing.T) {
 		{"/on/another/machine", "../first/f", ""},
 		{dir + "/second", "../third", ""},
 	} {
-		got, err := Resolve(c.from, c.path)
-		if strings.TrimPrefix(got, dir+"/") != c.want || errors.Is(err, ErrNotGranted) != (c.want == "") {
+		got, err := storage.Resolve(c.from, c.path)
+		if strings.TrimPrefix(got, dir+"/") != c.want || errors.Is(err, roots.ErrNotGranted) != (c.want == "") {
 			t.Errorf("%s from %s gives %q, %v", c.path, c.from, got, err)
 		}
 	}

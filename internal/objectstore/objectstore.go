@@ -1,5 +1,5 @@
-// Package remote is a storage.Store for s3://, https:// and http:// URLs.
-package remote
+// Package objectstore is a storage.Store for s3://, https:// and http:// URLs.
+package objectstore
 
 import (
 	"context"

@@ -1,4 +1,5 @@
-package storage
+// Package roots keeps the local paths of a process that serves one tenant inside that tenant's folders.
+package roots
 
 import (
 	"errors"
@@ -29,9 +30,9 @@ type Restriction struct {
 
 var restriction atomic.Pointer[walls]
 
-// Restrict makes Resolve and the Local store refuse, from now on and in the whole process, every path that
-// leaves the folders, be it through a symbolic link. It is for a process that serves one tenant. A link that
-// changes between the check and the use gets past it, so that process must be confined by the kernel too.
+// Restrict makes package storage refuse, from now on and in the whole process, every path that leaves the
+// folders, be it through a symbolic link. A link that changes between the check and the use gets past it,
+// so the process must be confined by the kernel too.
 func Restrict(r Restriction) { restriction.Store(newWalls(r)) }
 
 type walls struct {
@@ -109,9 +110,10 @@ func (w *walls) refusal(path string) error {
 	return fmt.Errorf("%s: %w, whose paths and links must stay in %s", path, ErrNotGranted, strings.Join(w.Roots, ", "))
 }
 
-// resolve checks the absolute form of a path as it was written.
-func (w *walls) resolve(dir, written, absolute string) (string, error) {
-	if w.admits(absolute) {
+// Resolve checks the absolute form of a path as it was written, and returns the one to use.
+func Resolve(dir, written, absolute string) (string, error) {
+	w := restriction.Load()
+	if w == nil || w.admits(absolute) {
 		return absolute, nil
 	}
 	// The document then comes from another folder or machine, and its data is on this one.
@@ -126,41 +128,31 @@ func (w *walls) resolve(dir, written, absolute string) (string, error) {
 	return "", w.refusal(written)
 }
 
-// admit checks an absolute path, if the process is restricted.
-func admit(path string) error {
+// Admit checks an absolute path, if the process is restricted.
+func Admit(path string) error {
 	if w := restriction.Load(); w != nil && (!filepath.IsAbs(path) || !w.admits(path)) {
 		return w.refusal(path)
 	}
 	return nil
 }
 
-// openAdmitted opens a file that admit accepts. Most have no link on their way, which the kernel can tell in
-// the same call. For small files, following each step here would cost more than the read.
-func openAdmitted(path string, flags int) (fd int, err error) {
+// OpenPlain opens a file that lies in the folders of a restricted process and has no link on its way, which
+// the kernel can tell in the same call. For small files, Admit would cost more than the read. Any other
+// file is left to Admit.
+func OpenPlain(path string, flags int) (fd int, ok bool) {
 	if w := restriction.Load(); w != nil && !strings.Contains(path, "/..") {
 		for _, start := range w.starts {
 			if rest, ok := strings.CutPrefix(path, start[0]); ok {
-				if fd, err := openWithoutLinks(start[1]+rest, flags); err == nil {
-					return fd, nil
-				}
-				break
+				fd, err := openWithoutLinks(start[1]+rest, flags)
+				return fd, err == nil
 			}
 		}
 	}
-	if err := admit(path); err != nil {
-		return -1, err
-	}
-	err = uninterrupted(func() (err error) {
-		fd, err = unix.Open(path, flags, 0)
-		return err
-	})
-	if err != nil {
-		return -1, pathError("open", path, err)
-	}
-	return fd, nil
+	return -1, false
 }
 
-func homeFolder() (string, error) {
+// Home is what "~/" stands for.
+func Home() (string, error) {
 	if w := restriction.Load(); w == nil {
 		return os.UserHomeDir()
 	} else if w.Home != "" {

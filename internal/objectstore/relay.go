@@ -1,4 +1,4 @@
-package remote
+package objectstore
 
 import (
 	"net/http"
@@ -11,7 +11,7 @@ var relay atomic.Pointer[http.RoundTripper]
 
 // Relay makes every later Store of the process hand its requests to a transport, and read no AWS settings. It
 // is for a process that has no network and no credentials. A request for S3 comes unsigned, with a URL like
-// s3:///bucket/key. An error that is storage.ErrNotGranted is not retried.
+// s3:///bucket/key. An error that is roots.ErrNotGranted is not retried.
 func Relay(through http.RoundTripper) { relay.Store(&through) }
 
 func webTransport() http.RoundTripper {
