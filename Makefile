@@ -75,14 +75,17 @@ clean:
 
 # Tests and lint
 
+# The linter runs vet.
+GO_TEST = go test -vet=off $(GO_TEST_FLAGS)
+
 test: test-python test-go test-rust
 
 test-python: cutout $(VENV)/.dev npm
 	python -m pytest $(PYTEST_FLAGS)
 
 test-go: rust $(VENV)/.dev npm $(CEDAR_WEED)
-	go test $(GO_TEST_FLAGS) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
-	go test $(GO_TEST_FLAGS) -race ./core/...
+	$(GO_TEST) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
+	$(GO_TEST) -race ./core/...
 
 # SEED picks another schedule.
 soak: cutout $(VENV)/.dev

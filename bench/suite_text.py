@@ -3,8 +3,8 @@
 import itertools
 import json
 import os
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +46,7 @@ def packing(session: Session) -> Iterator[str]:
         ],
         "tuning": {"cache": {"memory": 0}},
     }
-    starts = {
+    starts: dict[str, Callable[[], AbstractContextManager[Batches]]] = {
         "cedar-engine": lambda: contenders.run_document(json.dumps(document), field="tokens"),
         "tokenizers' encode_batch_fast": lambda: nullcontext(_packed_rows(folder)),
     }

@@ -18,7 +18,7 @@ from bench.session import CORES
 
 COUNTS = sorted({CORES, 2 * CORES})
 SCALE = (1 / 255 / np.array(recipes.RGB["std"], "f4"))[:, None, None]
-SHIFT = np.divide(*recipes.RGB.values(), dtype="f4")[:, None, None]
+SHIFT = np.divide(recipes.RGB["mean"], recipes.RGB["std"], dtype="f4")[:, None, None]
 
 
 def grain(inputs: Inputs) -> dict[str, Started]:

@@ -152,9 +152,15 @@ DISTURBANCES = [kill_plugins, kill_worker, freeze_worker, kill_tenant, kill_serv
 def soaked_engine(engine, repo, tmp_path):
     if MINUTES:
         return engine
-    if built := os.environ.get("CEDAR_RACE_ENGINE"):
-        return built
-    command = ["go", "build", "-race", "-o", tmp_path / "race", "./cmd/cedar-engine"]
+    command = [
+        "go",
+        "build",
+        "-race",
+        "-ldflags=-s -w",
+        "-o",
+        tmp_path / "race",
+        "./cmd/cedar-engine",
+    ]
     subprocess.run(command, cwd=repo, check=True)
     return tmp_path / "race"
 
