@@ -44,6 +44,7 @@ linters:
             - github.com/cedar-engine/cedar-engine/core/op
             - github.com/cedar-engine/cedar-engine/core/record
             - github.com/cedar-engine/cedar-engine/core/storage
+            - github.com/cedar-engine/cedar-engine/internal/roots
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: storage uses only op and record
@@ -76,6 +77,7 @@ linters:
             - github.com/cedar-engine/cedar-engine/core/storage
             - github.com/cedar-engine/cedar-engine/core/pipeline
             - github.com/cedar-engine/cedar-engine/core/plan
+            - github.com/cedar-engine/cedar-engine/internal/advice
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: plan uses only pipeline and the layers below it
@@ -106,18 +108,30 @@ linters:
             - github.com/cedar-engine/cedar-engine/core/record
             - github.com/cedar-engine/cedar-engine/core/storage
             - github.com/cedar-engine/cedar-engine/plugins
-            - github.com/cedar-engine/cedar-engine/sdk/go
+            - github.com/cedar-engine/cedar-engine/internal/objectstore
+            - github.com/cedar-engine/cedar-engine/internal/pluginrpc
+            - github.com/cedar-engine/cedar-engine/internal/roots
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
-              desc: plugins use only op, record and storage, and the Go SDK's protocol
+              desc: plugins use only op, record and storage, and hidden packages that rest on those alone
+        low-internal:
+          list-mode: lax
+          files: ["${base-path}/internal/{advice,objectstore,pluginrpc,roots}/**", "!$test"]
+          allow:
+            - github.com/cedar-engine/cedar-engine/core/op
+            - github.com/cedar-engine/cedar-engine/core/record
+            - github.com/cedar-engine/cedar-engine/core/storage
+            - github.com/cedar-engine/cedar-engine/internal/roots
+          deny:
+            - pkg: github.com/cedar-engine/cedar-engine
+              desc: the lower layers import this package, so it uses only op, record and storage
         sdk:
           list-mode: lax
           files: ["${base-path}/sdk/**", "!$test"]
           allow:
             - github.com/cedar-engine/cedar-engine/core/op
             - github.com/cedar-engine/cedar-engine/core/record
-            - github.com/cedar-engine/cedar-engine/core/storage
-            - github.com/cedar-engine/cedar-engine/plugins/subprocess
+            - github.com/cedar-engine/cedar-engine/internal/pluginrpc
             - github.com/cedar-engine/cedar-engine/sdk
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
