@@ -149,6 +149,26 @@ func TestOutputNeitherBlocksNorFloodsTheLog(t *testing.T) {
 	}
 }
 
+func TestACrashsOutputShowsOnce(t *testing.T) {
+	t.Parallel()
+	// A first crash is retried, so its error is never seen. That of a second is.
+	for crashes, want := range map[int]int{1: 1, 2: 0} {
+		// On a loaded machine a process can take longer to die than its lines are held.
+		eventually(t, fmt.Sprintf("%d crashes are logged %d times", crashes, want), func() bool {
+			var log strings.Builder
+			c := config(nil)
+			c.Log = slog.New(slog.NewTextHandler(&log, nil))
+			p := load(t, c)
+			for range crashes {
+				_, err := order(t.Context(), p, "exit")
+				wantError(t, err, "goodbye")
+			}
+			p.Close()
+			return strings.Count(log.String(), "goodbye") == want
+		})
+	}
+}
+
 func TestProcessesStartSideBySideAndHoldNobodyUp(t *testing.T) {
 	t.Parallel()
 	starts, work := gate(t.TempDir()), gate(t.TempDir())

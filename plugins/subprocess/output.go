@@ -14,6 +14,8 @@ const (
 	longestLine    = 2 << 10 // the rest of a line is dropped
 	lastWordsSize  = 4 << 10
 	linesPerSecond = 100
+	// holdTime keeps lines from the log for long enough that those of a crash show only in its error.
+	holdTime = 500 * time.Millisecond
 )
 
 var handshakeLine = regexp.MustCompile(`^1\|(\d+)\|unix\|[^|]+\|grpc(\|.*)?$`)
@@ -29,6 +31,7 @@ type output struct {
 	version string // from the handshake
 	line    []byte
 	tail    []byte
+	held    []string // not yet logged
 }
 
 func (o *output) Write(data []byte) (int, error) {
@@ -62,9 +65,25 @@ func (o *output) endLine() {
 	o.tail = append(append(o.tail, line...), '\n')
 	switch count := o.limit.count(); {
 	case count <= linesPerSecond:
-		o.log.Warn(string(line)) // At a lower level, people would not see what they print to debug.
+		if o.held = append(o.held, string(line)); len(o.held) == 1 {
+			time.AfterFunc(holdTime, o.flush)
+		}
 	case count == linesPerSecond+1:
 		o.log.Warn("the plugin prints too fast, so lines are left out", "limit_per_second", linesPerSecond)
+	}
+}
+
+func (o *output) flush() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	logLines(o.log, o.held)
+	o.held = nil
+}
+
+// logLines warns, since at a lower level people would not see what they print to debug.
+func logLines(log *slog.Logger, lines []string) {
+	for _, line := range lines {
+		log.Warn(line)
 	}
 }
 
@@ -81,18 +100,23 @@ func (o *output) announced() string {
 	return o.version
 }
 
-// lastWords is the end of the output, worded to follow an error's text.
-func (o *output) lastWords() string {
+// lastWords is the end of the output, worded to follow an error's text. Those of its lines that the log
+// has not had are now the caller's to show.
+func (o *output) lastWords() (text string, unlogged []string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	text := string(o.tail)
-	if len(text) > lastWordsSize {
+	if text = string(o.tail); len(text) > lastWordsSize {
 		_, text, _ = strings.Cut(text[len(text)-lastWordsSize:], "\n")
 	}
-	if text = strings.TrimSpace(text); text == "" {
-		return ""
+	first := len(o.held)
+	for first > 0 && strings.Contains(text, o.held[first-1]) {
+		first--
 	}
-	return "\nits last output:\n" + strings.ToValidUTF8(text, "?")
+	o.held, unlogged = o.held[:first:first], o.held[first:]
+	if text = strings.TrimSpace(text); text == "" {
+		return "", nil
+	}
+	return "\nits last output:\n" + strings.ToValidUTF8(text, "?"), unlogged
 }
 
 // lineLimit counts the lines that all of a plugin's processes print in each second.

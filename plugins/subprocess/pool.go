@@ -21,6 +21,7 @@ type pool struct {
 	settings    settings
 	description *pluginrpc.Description
 	output      *lineLimit
+	crashes     *crashLog
 	faults      atomic.Int64 // processes that were given up
 
 	life   context.Context // ending it kills every process
@@ -41,7 +42,7 @@ type offer struct {
 }
 
 func newPool(ctx context.Context, config Config, s settings) (*pool, *pluginrpc.Description, error) {
-	p := &pool{config: config, settings: s, output: new(lineLimit)}
+	p := &pool{config: config, settings: s, output: new(lineLimit), crashes: &crashLog{log: config.Log}}
 	p.life, p.end = context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, p.end)()
 	first, description, err := startProcess(p)
@@ -210,4 +211,5 @@ func (p *pool) close() {
 		go p.release(proc)
 	}
 	p.places.Wait()
+	p.crashes.flush()
 }

@@ -40,6 +40,7 @@ type process struct {
 	ready    map[int]*pluginrpc.Dataset // the steps that are set up
 	lastUsed time.Time
 	faults   int64 // the pool's count when this process last passed a health check
+	serving  bool  // it has described its operators
 	broken   bool
 }
 
@@ -101,7 +102,13 @@ func (p *process) fault(format string, args ...any) error {
 	if p.pool.life.Err() != nil {
 		return errClosed
 	}
-	return op.Transient(fmt.Errorf("the plugin's process %s%s", fmt.Sprintf(format, args...), p.child.output.lastWords()))
+	fate := "the plugin's process " + fmt.Sprintf(format, args...)
+	words, unlogged := p.child.output.lastWords()
+	if p.serving {
+		p.pool.config.Log.Warn(fate)
+		p.pool.crashes.add(unlogged)
+	}
+	return op.Transient(errors.New(fate + words))
 }
 
 func (p *process) malformed(err error) error {
@@ -136,6 +143,7 @@ func (p *process) close() {
 	p.end()
 	p.child.kill()
 	p.client.Kill()
+	p.child.output.flush()
 	_ = os.RemoveAll(p.child.socketDir)
 	_ = p.memory.Close()
 	p.charge(&p.shared, 0)

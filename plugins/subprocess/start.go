@@ -34,6 +34,7 @@ func startProcess(pool *pool) (*process, *pluginrpc.Description, error) {
 		p.close()
 		return nil, nil, err
 	}
+	p.serving = true
 	return p, description, nil
 }
 
