@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -86,6 +87,11 @@ func IsReference(text string) bool { return ref.Is(text) }
 func GenerateKeys(privatePath, publicPath string) error {
 	return sign.Generate(privatePath, publicPath)
 }
+
+// badArgument is a fault of what the caller gave, and so is fs.ErrInvalid.
+type badArgument struct{ error }
+
+func (e badArgument) Unwrap() []error { return []error{e.error, fs.ErrInvalid} }
 
 // repository is a name on a server or in the local registry. What it lacks gives errdef.ErrNotFound.
 type repository interface {

@@ -28,20 +28,20 @@ type Bundle struct {
 }
 
 // Push publishes a bundle under a tag, signed with the private keys in the given files, and returns its
-// digest. That depends on nothing but the bundle.
+// digest. That depends on nothing but the bundle. A bad reference or key gives fs.ErrInvalid.
 func (c *Client) Push(ctx context.Context, reference string, bundle Bundle, keyFiles ...string) (_ string, err error) {
 	v := &visit{Client: c}
 	if v.ref, err = ref.Parse(reference); err != nil {
-		return "", err
+		return "", badArgument{err}
 	}
 	defer v.end(&err)
 	if v.ref.Tag == "" || v.ref.Digest != "" || sign.IsTag(v.ref.Tag) {
-		return "", errors.New("a push needs a plain tag, such as :1.2.0")
+		return "", badArgument{errors.New("a push needs a plain tag, such as :1.2.0")}
 	}
 	keys := make([]*ecdsa.PrivateKey, len(keyFiles))
 	for i, path := range keyFiles {
 		if keys[i], err = sign.PrivateKey(path); err != nil {
-			return "", err
+			return "", badArgument{err}
 		}
 	}
 	pack, err := c.pack(bundle)

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
 	"oras.land/oras-go/v2/errdef"
 
+	"github.com/cedar-engine/cedar-engine/registry/internal/layout"
 	"github.com/cedar-engine/cedar-engine/registry/internal/ref"
 	"github.com/cedar-engine/cedar-engine/registry/internal/sign"
 )
@@ -84,12 +87,12 @@ func (v *visit) tags(ctx context.Context) ([]string, error) {
 }
 
 // List returns a reference for each tag of a repository, or else of all repositories under a prefix.
-// The empty prefix is the local registry.
+// The empty prefix is the local registry. A malformed one gives fs.ErrInvalid.
 func (c *Client) List(ctx context.Context, prefix string) (references []string, err error) {
 	v := &visit{Client: c}
 	if prefix != "" {
 		if v.ref, err = ref.ParsePrefix(prefix); err != nil {
-			return nil, err
+			return nil, badArgument{err}
 		}
 	}
 	defer v.end(&err)
@@ -101,6 +104,11 @@ func (c *Client) List(ctx context.Context, prefix string) (references []string, 
 	repo, err := v.repository(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if local, ok := repo.(layout.Repository); ok {
+		if _, err := os.Stat(local.Dir); errors.Is(err, fs.ErrNotExist) {
+			c.log.Warn(v.place + " does not exist: `plugin push` makes it, and CEDAR_REGISTRY_DIR names another")
+		}
 	}
 	names, err := repo.Names(ctx)
 	if err != nil {

@@ -209,8 +209,11 @@ def test_push_stamps_a_module_and_refuses_other_files(cli, cutout):
     specs = cli("plugin", "inspect", "acme/aug:1", "--json").stdout
     assert specs == cli("plugin", "inspect", cutout, "--json").stdout
     assert "--subprocess" in cli("plugin", "push", "registry.yaml", "acme/aug:2", status=2).stderr
-    assert "plain tag" in cli("plugin", "push", cutout, "acme/aug:^2", status=1).stderr
-    cli("plugin", "push", cutout, "acme/aug:2", "--key", "registry.yaml", status=1)
+    assert "plain tag" in cli("plugin", "push", cutout, "acme/aug:^2", status=2).stderr
+    cli("plugin", "push", cutout, "acme/aug:2", "--key", "registry.yaml", status=2)
+    assert "no tag" in cli("plugin", "list", "acme/aug:1", status=2).stderr
+    elsewhere = {**os.environ, "CEDAR_REGISTRY_DIR": "mistyped"}
+    assert "mistyped does not exist" in cli("plugin", "list", env=elsewhere).stderr
     assert cli("plugin", "list").stdout == "acme/aug:1\n"
 
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -29,6 +31,14 @@ func clientFor(cmd *cobra.Command, reference string) (*registry.Client, error) {
 		return nil, usageError{err}
 	}
 	return registryClient(cmd)
+}
+
+// registryError makes a bad reference or key a fault of the command line.
+func registryError(err error) error {
+	if errors.Is(err, fs.ErrInvalid) {
+		return usageError{err}
+	}
+	return err
 }
 
 type pluginPushCommand struct {
@@ -77,7 +87,7 @@ func (p *pluginPushCommand) run(cmd *cobra.Command, path, reference string) erro
 	if err == nil {
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s@%s\n", reference, digest)
 	}
-	return err
+	return registryError(err)
 }
 
 func newPluginPullCommand() *cobra.Command {
@@ -132,7 +142,7 @@ func newPluginListCommand() *cobra.Command {
 			for _, reference := range references {
 				fmt.Fprintln(cmd.OutOrStdout(), reference)
 			}
-			return err
+			return registryError(err)
 		},
 	}
 }

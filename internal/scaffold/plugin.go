@@ -114,7 +114,7 @@ func Find(ctx context.Context, path string, options BuildOptions) (Plugin, error
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return Plugin{}, &UsageError{err}
+		return Plugin{}, usagef("name a project, a Wasm module or a Python script: %w", err)
 	case info.IsDir():
 		project, err := Open(path)
 		if err != nil {

@@ -93,7 +93,7 @@ func Parse(data []byte, path string) (*Config, error) {
 	if f.Version > version {
 		return nil, fmt.Errorf("it has version %d, and this engine reads %d: upgrade the engine", f.Version, version)
 	} else if err != nil && len(bytes.TrimSpace(data)) > 0 {
-		return nil, err
+		return nil, reword(err)
 	} else if f.Version != version {
 		return nil, fmt.Errorf("it must start with `version: %d`", version)
 	}

@@ -36,9 +36,13 @@ func TestTheLongestPrefixCounts(t *testing.T) {
 
 func TestAMistakeNeverTurnsChecksOff(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                             "version: 1",
-		"{version: 2, new: 1}":                         "upgrade",
-		"{version: 1, trusts: {}}":                     "trusts",
+		"":                                    "version: 1",
+		"{version: 2, new: 1}":                "upgrade",
+		"{version: 1, trusts: {}}":            `line 1: unknown key "trusts"; use version, trust,`,
+		"{version: 1, hosts: {a: {cert: x}}}": `unknown key "cert"; use ca,`,
+		"{version: 1, hosts: {a: {timeout: soon}}}":    "must be a time",
+		"{version: 1, trust: {a: k}}":                  "must be a list",
+		"{version: 1, trust: [k]}":                     "must be a map",
 		"{version: 1, trust: {a: []}}":                 "no keys",
 		"{version: 1, trust: {a: [k], a/: [k]}}":       "twice",
 		"{version: 1, trust: {127.0.0.1: [k]}}":        "oci://",

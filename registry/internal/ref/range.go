@@ -34,13 +34,20 @@ func parseRange(text string) (*Range, error) {
 	return r, nil
 }
 
-// release returns a tag in the form that semver takes, or "" if it is not the number of a release.
+// asVersion returns a tag in the form that semver takes, or "" if it has none.
+func asVersion(tag string) string {
+	if version := "v" + strings.TrimPrefix(tag, "v"); semver.IsValid(version) {
+		return version
+	}
+	return ""
+}
+
+// release is asVersion for a tag that is the number of a release, and else "".
 func release(tag string) string {
-	version := "v" + strings.TrimPrefix(tag, "v")
-	if !semver.IsValid(version) || strings.ContainsAny(version, "-+") {
+	if strings.ContainsAny(tag, "-+") {
 		return ""
 	}
-	return version
+	return asVersion(tag)
 }
 
 // Best returns the highest of the tags that are in the range.
@@ -55,10 +62,10 @@ func (r *Range) Best(tags []string) (string, bool) {
 	return slices.MaxFunc(tags, CompareTags), true
 }
 
-// CompareTags orders other tags before releases, and those by number. Of 1.2 and 1.2.0 the second is
-// higher, as authors tend to move the first.
+// CompareTags orders other tags before versions, and those by number, each release after its pre-releases.
+// Of 1.2 and 1.2.0 the second is higher, as authors tend to move the first.
 func CompareTags(a, b string) int {
-	x, y := release(a), release(b)
+	x, y := asVersion(a), asVersion(b)
 	return cmp.Or(semver.Compare(x, y), cmp.Compare(len(x), len(y)), cmp.Compare(a, b))
 }
 

@@ -1,6 +1,7 @@
 package ref
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -42,6 +43,13 @@ func TestParse(t *testing.T) {
 		if (err == nil && r.String() != want) || (err != nil && !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: got %v, %v; want %s", text, r, err, want)
 		}
+	}
+}
+
+func TestTagsSortAsVersionsDo(t *testing.T) {
+	want := strings.Fields("latest main 0.9.0 1.2 1.2.0 2.0.0-rc.2 v2.0.0-rc.10 2.0.0 10.0.0-beta")
+	if got := slices.SortedFunc(slices.Values(slices.Sorted(slices.Values(want))), CompareTags); !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
 	}
 }
 
