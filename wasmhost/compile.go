@@ -30,7 +30,8 @@ func (p *Plugin) compile(ctx context.Context, m *wf.Module, cacheDir string) err
 	// A folder for each module lets a damaged entry, which wazero only reports, be thrown away. It
 	// also shows that this very code came from a valid module, which is slow to prove again.
 	dir := filepath.Join(cacheDir, fmt.Sprintf("%x", sha256.Sum256(metered)))
-	if _, err := os.Stat(dir); err != nil || cacheDir == "" {
+	known := cacheDir != "" && markUsed(dir)
+	if !known {
 		if err := meter.Validate(ctx, m); err != nil {
 			return err
 		}
@@ -40,6 +41,9 @@ func (p *Plugin) compile(ctx context.Context, m *wf.Module, cacheDir string) err
 	wasi := importsFrom(m, wasiModule)
 	if cacheDir == "" {
 		return p.startRuntime(ctx, metered, wasi)
+	}
+	if !known {
+		defer evict(cacheDir, cacheSize)
 	}
 	if p.cache, err = wazero.NewCompilationCacheWithDir(dir); err == nil {
 		if err = p.startRuntime(ctx, metered, wasi); err == nil || ctx.Err() != nil {
