@@ -16,7 +16,6 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/arena"
 	images "github.com/cedar-engine/cedar-engine/plugins/builtin/image"
 )
 
@@ -38,22 +37,6 @@ func vectorUnit(context.Context) Finding {
 		return Finding{Name: "CPU", Status: Warning, Detail: "no AVX2, so image steps give the same results more slowly"}
 	}
 	return Finding{Name: "CPU", Status: OK, Detail: "AVX2"}
-}
-
-func sharedMemory(context.Context) Finding {
-	const name = "shared memory"
-	fd, err := unix.MemfdCreate("doctor", unix.MFD_CLOEXEC)
-	if err == nil {
-		buffers := arena.New(os.NewFile(uintptr(fd), "doctor"))
-		var data []byte
-		data, err = buffers.Alloc(1)
-		buffers.Free(data)
-		err = errors.Join(err, buffers.Close())
-	}
-	if err != nil {
-		return Finding{name, Failed, err.Error(), "the Python loader needs memfd_create and mmap: allow them in the sandbox"}
-	}
-	return Finding{Name: name, Status: OK, Detail: "memfd; the size of /dev/shm does not matter"}
 }
 
 func stateFolder(context.Context) Finding {
