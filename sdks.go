@@ -4,9 +4,9 @@ package cedarengine
 
 import "embed"
 
-// SDKs has the files under their paths in the repository. It is declared at the root because a package
-// can embed only what lies below it, and the Go SDK needs parts of core. The patterns name sources
-// one folder at a time, so that no build output can slip in.
+// SDKs has the files under their paths in the repository, which any release may change. It is declared
+// at the root because a package can embed only what lies below it, and the Go SDK needs parts of core. The
+// patterns name sources one folder at a time, so that no build output can slip in.
 //
 //go:embed LICENSE go.mod go.sum core/op/*.go core/record/*.go
 //go:embed sdk/assemblyscript/*.json sdk/assemblyscript/*.ts sdk/assemblyscript/lib/cedar/*.ts sdk/assemblyscript/transform/*.mjs

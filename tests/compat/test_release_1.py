@@ -1,0 +1,76 @@
+"""Opens what the first release wrote. The files in testdata/v1 never change."""
+
+import json
+import lzma
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from servers import serve
+
+FROZEN = Path(__file__).parent / "testdata/v1"
+# Two epochs of train.yaml, and one of the plugins' pipeline.
+TRAIN_DIGEST = "e79c75cc9924e2895f97a74398267103175afe866a7cbefa251c5adabb17cb59"
+CUTOUT_DIGEST = "d27cc2c3d614cbffe475bdd1140ebbcc75f2381bbbcc805191189fcc247cc034"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The working folder: a copy of the frozen files, unpacked."""
+    folder = Path(shutil.copytree(FROZEN, tmp_path / "v1"))
+    monkeypatch.chdir(folder)
+    for packed in folder.glob("*.wasm.xz"):
+        packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+    for packed in folder.glob("*.tar.xz"):
+        shutil.unpack_archive(packed)
+    return folder
+
+
+@pytest.mark.parametrize("sdk", ["rust", "assemblyscript", "go", "python"])
+def test_a_plugin_from_each_sdk(sdk, folder, run_pipeline, monkeypatch):
+    """Each is a cutout. They draw the same numbers, so they give the same batches."""
+    monkeypatch.delenv("PYTHONPATH")  # The Python plugin must use its own copy of the SDK.
+    script = {"command": [sys.executable, folder / "python/plugin.py"]}
+    document = {
+        "plugins": {"aug": script if sdk == "python" else folder / f"{sdk}.wasm"},
+        "source": {"image_folder": {"path": folder / "data"}},
+        "steps": ["image.decode", {"aug.cutout": {"size": 3}}, {"batch": {"size": 4}}],
+    }
+    run = run_pipeline(document, "--workers", 1)
+    for key, image in zip(run.column("key"), run.column("image"), strict=True):
+        changed = (image != np.asarray(Image.open(folder / "data" / key))).any(axis=2)
+        assert 1 <= changed.sum() <= 9
+        assert not image[changed].any()
+    assert run.digest == CUTOUT_DIGEST
+
+
+def test_a_checkpoint_and_a_plan(folder, cli):
+    """The checkpoint is from the second batch, and holds the digest so far."""
+
+    def run(*flags):
+        done = cli("run", "train.yaml", "--epochs", 2, "--digest", "--json", *flags)
+        return [json.loads(done.stdout)[key] for key in ("batches", "digest")]
+
+    assert run("--checkpoint", "checkpoint.json") == [4, TRAIN_DIGEST]
+    assert run("--plan", "plan.json") == [6, TRAIN_DIGEST]
+
+
+def test_a_servers_state(folder, engine, cli):
+    """It is from one job of train.yaml, and holds that job's plugin and its audit records."""
+    (folder.parent / "server").mkdir()
+    state = Path(shutil.move("state", folder.parent / "server"))
+    audit = (state / "audit.log").read_text()
+    [upload] = state.glob("tenants-v1/vision/uploads/sha256/*")
+    inode = upload.stat().st_ino
+    with serve(engine, folder.parent, {"tenants": {"vision": {"roots": [folder]}}}) as server:
+        flags = ["--server", server.address, "--epochs", 2, "--digest", "--json"]
+        done = cli("run", "train.yaml", *flags, env=server.env("vision"))
+    assert json.loads(done.stdout)["digest"] == TRAIN_DIGEST
+    assert (state / "audit.log").read_text().startswith(audit)
+    assert upload.stat().st_ino == inode, "the plugin was sent again"
+    old, new = server.audit("job started")
+    assert old.keys() <= new.keys()
