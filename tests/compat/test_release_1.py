@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-
 from servers import serve
 
 FROZEN = Path(__file__).parent / "testdata/v1"
