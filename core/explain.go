@@ -11,6 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
+	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 )
@@ -166,7 +167,7 @@ func explainSteps(p *plan.Plan, points []profile.Point) []ExplainedStep {
 			}
 		}
 	}
-	front, serial, back := p.Stages()
+	front, serial, back := stages.Cut(p)
 	if add(front); !p.OneToOne() {
 		stage = 1
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
+	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/storage"
@@ -212,7 +213,7 @@ func (l *Loader) probe(p *plan.Plan, done func(plan.Profile)) (exec.Program, err
 		return exec.Program{}, err
 	}
 	last := op.SourceStep
-	if front, _, _ := p.Stages(); len(p.Steps) > 0 && p.OneToOne() {
+	if front, _, _ := stages.Cut(p); len(p.Steps) > 0 && p.OneToOne() {
 		last = p.Steps[len(p.Steps)-1].ID
 	} else if len(front) > 0 {
 		last = front[len(front)-1].ID
@@ -236,7 +237,7 @@ func sameStages(a, b *plan.Plan) bool {
 		if p.OneToOne() {
 			return "one to one"
 		}
-		_, serial, back := p.Stages()
+		_, serial, back := stages.Cut(p)
 		return strings.Join(plan.IDs(slices.Concat(serial, back)), "\n")
 	}
 	return tail(a) == tail(b)

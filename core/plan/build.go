@@ -174,3 +174,19 @@ func (b builder) place(n *Node) (err error) {
 	}
 	return err
 }
+
+// Empty returns a plan with no source and no steps.
+func Empty(env op.Env) *Plan { return &Plan{env: env} }
+
+// NewNode makes a step for the plan's Steps, bound to samples of the given types. It does not add it.
+func (p *Plan) NewNode(written pipeline.Step, catalog *op.Catalog, in record.Schema) (*Node, error) {
+	n, err := builder{catalog, p}.node(written)
+	if err != nil {
+		return nil, err
+	}
+	n.In = in
+	if n.Step, err = p.bind(n, in, false); err != nil {
+		return nil, err
+	}
+	return n, nil
+}

@@ -41,31 +41,3 @@ func fusible(nodes []*Node) []*op.Step {
 	}
 	return run
 }
-
-// Stages cuts Steps where a queue must stand between them. Workers run front on chunks in any order.
-// One goroutine runs serial, which starts at the first stream step, in the samples' order. Workers run
-// back, which is one-to-one, straight into the batch.
-func (p *Plan) Stages() (front, serial, back []*Node) {
-	if p.OneToOne() {
-		return nil, nil, p.Steps
-	}
-	first, last := len(p.Steps), len(p.Steps)
-	for i, n := range p.Steps {
-		if n.Kind() == op.Stream {
-			first = min(first, i)
-		}
-		if i >= first && !n.OneToOne() {
-			last = i + 1
-		}
-	}
-	return p.Steps[:first], p.Steps[first:last], p.Steps[last:]
-}
-
-// Movable is the range of Steps that other machines may share in: the first stage that workers run.
-func (p *Plan) Movable() (first, end int) {
-	front, _, back := p.Stages()
-	if len(front) > 0 || (!p.OneToOne() && p.Source.Info.Shards == 0) {
-		return 0, len(front)
-	}
-	return len(p.Steps) - len(back), len(p.Steps)
-}

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
@@ -32,7 +31,7 @@ type Request struct {
 
 // Greeting hands over a plan, once.
 type Greeting struct {
-	Outline plan.Outline `json:"outline"`
+	Outline Outline `json:"outline"`
 	// Source identifies the trainer's source and its list of samples. It is empty if it may not be read remotely.
 	Source string `json:"source"`
 	// Proof covers the versions of the samples at Indexes.

@@ -81,7 +81,7 @@ func Greet(ctx context.Context, peer Peer, p *plan.Plan, dataset op.Dataset, tur
 	const mostCores = 1 << 12
 	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
-	greeting := errand.Greeting{Outline: p.Outline(), Source: sourceIdentity(p.Source, dataset)}
+	greeting := errand.Greeting{Outline: errand.OutlineOf(p), Source: sourceIdentity(p.Source, dataset)}
 	if last := dataset.Info().Len - 1; greeting.Source != "" {
 		greeting.Indexes = []int64{0, last / 2, last}
 		greeting.Proof = prove(ctx, dataset, greeting.Indexes)

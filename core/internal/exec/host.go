@@ -25,7 +25,7 @@ type Host struct {
 	Config
 	// Life bounds the kernels, so that a trainer that goes away kills no plugin in mid-call.
 	Life   context.Context
-	Follow func(plan.Outline) (*plan.Plan, []string)
+	Follow func(errand.Outline) (*plan.Plan, []string)
 	// Dataset is nil if the Source cannot be opened here.
 	Source  plan.Source
 	Dataset op.Dataset

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -51,7 +52,7 @@ func compile(p Program, meters *Meters) *program {
 	out := &program{plan: p.Plan, dataset: p.Dataset, info: p.Dataset.Info(), cache: p.Cache, reading: meters.of(op.SourceStep)}
 	out.place, out.readable = p.Place, p.Place != nil && sourceIdentity(p.Plan.Source, p.Dataset) != ""
 	b := stageBuilder{p.Plan, meters, p.Instrument}
-	head, serial, back := p.Plan.Stages()
+	head, serial, back := stages.Cut(p.Plan)
 	direct := p.Plan.OneToOne() && out.info.Shards == 0
 	if direct {
 		head, back = back, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/errand"
+	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -33,7 +34,7 @@ func (f *fleet) route(cut control.Cut) *route {
 	if r := f.routes[key]; r != nil {
 		return r
 	}
-	first, end := p.plan.Movable()
+	first, end := stages.Movable(p.plan)
 	steps, point, b := p.plan.Steps, p.plan.CachePoint(), stageBuilder{plan: p.plan, meters: f.Meters}
 	r := &route{
 		stretch:  errand.Stretch{From: cut.From, To: cut.To, CacheAt: min(point, cut.To)},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
+	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 )
 
@@ -59,7 +60,7 @@ func (r Offload) Place(w control.Worker, workers int) (control.Cut, plan.Decisio
 
 // cuts lists every run of steps that the worker can take, and names the first step that it cannot.
 func (r Offload) cuts(w control.Worker) (cuts []control.Cut, obstacle string) {
-	first, end := r.Plan.Movable()
+	first, end := stages.Movable(r.Plan)
 	if first == end {
 		return nil, "there is no step that another machine could run"
 	}
@@ -79,7 +80,7 @@ func (r Offload) cuts(w control.Worker) (cuts []control.Cut, obstacle string) {
 }
 
 func refusal(p *plan.Plan, w control.Worker, step int) string {
-	if why := p.Steps[step].Stays(); why != "" || w.Refusals == nil {
+	if why := stages.Stays(p.Steps[step]); why != "" || w.Refusals == nil {
 		return why
 	}
 	return w.Refusals[step]

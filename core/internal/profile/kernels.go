@@ -8,6 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
+	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -20,7 +21,7 @@ type Tails map[string][]*plan.Node
 // UnmeasuredTails lists those of a plan's tails that the profile has no time for.
 func UnmeasuredTails(p *plan.Plan, profile plan.Profile) Tails {
 	tails := Tails{}
-	first, end := p.Movable()
+	first, end := stages.Movable(p)
 	for _, u := range p.Units(p.Steps[first:end]) {
 		for i, n := range u.Nodes[:len(u.Nodes)-1] {
 			if m, reached := profile[n.ID]; reached && m.FusedNanos == 0 && n.Step.Place == op.Builtin {
