@@ -23,14 +23,14 @@ def prepare(source: Path | None, images: int) -> dataset.Dataset:
     return dataset.prepare(source, min(images, 16))  # The harness wants some, and no case does.
 
 
-def sleep(text: str) -> str:
-    time.sleep(SLEEP_SECONDS)
-    return text
-
-
 def scaling(session: Session) -> Iterator[str]:
     """Workers held when a sleeping step needs 1, then 6, then 2"""
     from bench.ray_cluster import two_nodes  # Ray reads its variables as it is imported.
+
+    # At the top level, it would make every worker import this module, and with it torch.
+    def sleep(text: str) -> str:
+        time.sleep(SLEEP_SECONDS)
+        return text
 
     with tempfile.TemporaryDirectory() as folder, two_nodes({"num_cpus": 1}, {"num_cpus": 1}):
         Path(folder, "rows.txt").write_text("row\n" * 100_000)

@@ -28,6 +28,7 @@ _TICK_SECONDS = 0.25
 _ASK_SECONDS = 1.0  # how often an actor is asked for its address, which a restart changes
 # A dip in demand releases nothing until it has lasted as long as a worker takes to get back.
 _SHORTEST_HOLD_SECONDS, _LONGEST_HOLD_SECONDS = 3.0, 60.0
+_DRAIN_SECONDS = 2.5  # for a released worker to finish its tasks
 _LONGEST_PAUSE_SECONDS = 300.0
 
 
@@ -65,6 +66,7 @@ class RayWorkers:
         except (TypeError, ValueError) as error:
             raise PipelineError(f"worker_options are those of a Ray actor: {error}") from None
         self._actors: list[_Actor] = []
+        self._draining: collections.deque[tuple[float, _Actor]] = collections.deque()
         self._listed: list[str] = []
         self._demand: collections.deque[tuple[float, int]] = collections.deque()
         self._hold = _SHORTEST_HOLD_SECONDS
@@ -97,27 +99,28 @@ class RayWorkers:
             if not self._engine.closed:
                 log.warning("giving up the workers on Ray, so all work is local: %s", error)
         finally:
-            self._kill(self._actors)
+            self._kill([*self._actors, *(actor for _, actor in self._draining)])
             self._actors = []
 
     def _step(self) -> None:
         self._collect_addresses()
         target = self._target(self._engine.call("stats")["stats"]["workers_wanted"])
-        while len(self._actors) < target and time.monotonic() >= self._paused_until:
+        now = time.monotonic()
+        while self._draining and self._draining[0][0] <= now:
+            self._kill([self._draining.popleft()[1]])
+        room = min(target, self._most - len(self._draining))
+        while len(self._actors) < room and now >= self._paused_until:
             cpus, memory = self._options["num_cpus"], self._options.get("memory")
             handle = self._class.remote(self._secrets, cpus, memory)
-            self._actors.append(_Actor(handle, time.monotonic()))
+            self._actors.append(_Actor(handle, now))
         # Those that have not started go first, then the newest, whose caches hold least.
         ranked = sorted(self._actors, key=lambda actor: actor.address is None)
-        self._actors, released = ranked[:target], ranked[target:]
-        try:
-            addresses = [actor.address for actor in self._actors if actor.address]
-            if addresses != self._listed:
-                self._engine.call("set_remote", addresses=addresses)
-                self._listed = addresses
-        finally:
-            self._kill(released)
-        now = time.monotonic()
+        self._actors = ranked[:target]
+        self._draining.extend((now + _DRAIN_SECONDS, actor) for actor in ranked[target:])
+        addresses = [actor.address for actor in self._actors if actor.address]
+        if addresses != self._listed:
+            self._engine.call("set_remote", addresses=addresses)
+            self._listed = addresses
         for actor in self._actors:
             if actor.answer is None and now >= actor.asked + _ASK_SECONDS:
                 actor.asked, actor.answer = now, actor.handle.address.remote()
