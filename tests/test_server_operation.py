@@ -149,6 +149,22 @@ def test_reloading_drops_no_job(cli, serve, tmp_path, image_folder):
             assert later.next() == BATCH
 
 
+def test_a_missing_root_does_not_hold_up_a_revocation(cli, serve, tmp_path):
+    (root := tmp_path / "theirs").mkdir()
+    with serve() as server:
+        add = ["tenant", "add", "b", "--root", root, "-c", server.file]
+        assert "at least 1" in cli(*add, "--weight", "0", status=2).stderr
+        token = cli(*add).stdout.strip()
+        assert server.get("/metrics", token)[0] == 200
+        root.rmdir()
+        assert len(cli("token", "list", "-c", server.file).stdout.splitlines()) == 4
+        assert "only revocations" in cli("token", "revoke", token, "-c", server.file).stderr
+        assert server.get("/metrics", token)[0] == 401
+        assert server.get("/metrics", server.tokens["a"])[0] == 200
+        new = cli("token", "issue", "a", "-c", server.file, status=1).stdout.strip()
+        assert server.get("/metrics", new)[0] == 401
+
+
 def test_what_is_abandoned_is_released(serve, image_folder):
     timeouts = {"abandoned": "1s", "idle": "0s"}
     with serve(timeouts=timeouts) as server, Job(server, "a") as silent, Job(server, "a") as deaf:

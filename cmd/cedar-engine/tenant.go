@@ -31,6 +31,12 @@ func newTenantAddCommand(file *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "add NAME", Short: "Add a tenant, and print its first token", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			// A zero would be left out of the file, and so mean the default.
+			for _, flag := range []string{"weight", "pipelines"} {
+				if n, _ := cmd.Flags().GetInt(flag); n < 1 && cmd.Flags().Changed(flag) {
+					return usageError{fmt.Errorf("--%s must be at least 1", flag)}
+				}
+			}
 			for i, root := range tenant.Roots {
 				if tenant.Roots[i], err = filepath.Abs(root); err != nil {
 					return err

@@ -53,28 +53,35 @@ func printToken(cmd *cobra.Command, file, token string) error {
 	if _, err := fmt.Fprintln(cmd.OutOrStdout(), token); err != nil {
 		return err
 	}
-	return checkFollowed(file)
-}
-
-// checkFollowed catches a fault that was in the file before it was changed.
-func checkFollowed(file string) error {
+	// The fault was in the file before it was changed.
 	if _, err := config.Load(file); err != nil {
 		return fmt.Errorf("the file was changed, but no server will follow it until this is mended: %w", err)
 	}
 	return nil
 }
 
+// loadTokens only warns of a fault that leaves the tokens readable, as it does not keep a server from revoking them.
+func loadTokens(cmd *cobra.Command, file string) ([]config.Held, error) {
+	c, err := config.Load(file)
+	if c == nil {
+		return nil, usageError{err}
+	} else if err != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: a server follows only revocations until this is mended: %v\n", err)
+	}
+	return c.Tokens(), nil
+}
+
 func newTokenListCommand(file *string) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the tokens' ids and holders", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := config.Load(*file)
+			tokens, err := loadTokens(cmd, *file)
 			if err != nil {
-				return usageError{err}
+				return err
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "id\ttenant\texpires\tnote")
-			for _, t := range c.Tokens() {
+			for _, t := range tokens {
 				expires := "never"
 				if !t.Expires.IsZero() {
 					expires = t.Expires.Format(time.RFC3339)
@@ -95,7 +102,8 @@ func newTokenRevokeCommand(file *string) *cobra.Command {
 				return usageError{err}
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "revoked %s of %s\n", revoked.Hash.ID(), cmp.Or(revoked.Tenant, operatorLabel))
-			return checkFollowed(*file)
+			_, err = loadTokens(cmd, *file)
+			return err
 		},
 	}
 }

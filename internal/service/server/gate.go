@@ -14,7 +14,7 @@ import (
 
 var (
 	errNoToken  = wire.Errorf(wire.Unauthenticated, "the server needs a token: set CEDAR_TOKEN")
-	errBadToken = wire.Errorf(wire.Unauthenticated, "the server does not accept this token: it is wrong, revoked or expired; check CEDAR_TOKEN")
+	errBadToken = wire.Errorf(wire.Unauthenticated, "the server does not accept this token: it is wrong, revoked or expired")
 	errRevoked  = wire.Errorf(wire.Unauthenticated, "the token has been revoked or has expired")
 )
 

@@ -110,20 +110,42 @@ func (s *Server) reload(cause string) {
 		time.Sleep(settleTime)
 	}
 	defer s.read.Store(stamp)
-	next, err := s.load(old)
+	var next *settings
+	c, err := config.Load(old.File)
+	if err == nil {
+		next, err = s.succeed(old, c)
+	}
 	if err != nil {
-		s.audit.alert("reload refused", "cause", cause, "error", err)
+		if c != nil {
+			s.apply(s.settings.Load().keepingTokensOf(c))
+		}
+		s.audit.alert("reload refused", "cause", cause, "error", err, "revocations_applied", c != nil)
 		return
 	}
 	s.apply(next)
 	s.audit.record("reloaded", "cause", cause, "tenants", len(next.Tenants), "tokens", len(next.tokens))
 }
 
-func (s *Server) load(old *config.Config) (*settings, error) {
-	c, err := config.Load(old.File)
-	if err != nil {
-		return nil, err
+// keepingTokensOf takes from a file that was refused only what it takes away of the tokens. Otherwise any tenant
+// could keep all tokens from being revoked, by removing a folder that it was granted.
+func (s settings) keepingTokensOf(c *config.Config) *settings {
+	listed, before := map[config.Hash]config.Held{}, s.tokens
+	for _, held := range c.Tokens() {
+		listed[held.Hash] = held
 	}
+	s.tokens = nil
+	for _, held := range before {
+		if now, ok := listed[held.Hash]; ok && now.Tenant == held.Tenant {
+			if held.Expires.IsZero() || now.Expired(held.Expires) {
+				held.Expires = now.Expires
+			}
+			s.tokens = append(s.tokens, held)
+		}
+	}
+	return &s
+}
+
+func (s *Server) succeed(old, c *config.Config) (*settings, error) {
 	if c.State != old.State || (c.TLS == nil) != (old.TLS == nil) {
 		return nil, fmt.Errorf("%s: moving the state folder, or turning TLS on or off, takes a restart", c.File)
 	}

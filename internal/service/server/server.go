@@ -182,6 +182,7 @@ func (s *Server) countJobs() (n int) {
 func (s *Server) keepHouse(ctx context.Context) {
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
+	var looking atomic.Bool // A dead mount would otherwise take a thread at every tick.
 	for {
 		select {
 		case <-ctx.Done():
@@ -190,7 +191,12 @@ func (s *Server) keepHouse(ctx context.Context) {
 			s.audit.reopen()
 			go s.reload(bySignal) // A dead mount could hold it up.
 		case now := <-ticker.C:
-			go s.reloadIfChanged()
+			if !looking.Swap(true) {
+				go func() {
+					defer looking.Store(false)
+					s.reloadIfChanged()
+				}()
+			}
 			s.endExpiredCalls(now)
 			for _, a := range s.allAccounts() {
 				a.tidy(now)

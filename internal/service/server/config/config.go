@@ -75,7 +75,8 @@ type Quota struct {
 	Threads   Count `yaml:"threads"` // of all its processes
 }
 
-// Load reads the file, and checks it against the folders that it names.
+// Load reads the file, and checks it against the folders that it names. If the file is well formed and fails
+// only that check, the error comes with a Config, of which only the tokens may be used.
 func Load(file string) (*Config, error) {
 	file, err := filepath.Abs(file)
 	if err != nil {
