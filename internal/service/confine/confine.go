@@ -14,7 +14,9 @@ import (
 type Policy struct {
 	// Read and Write are files, or folders with all below them.
 	Read, Write []string
-	// Programs lets it run what lies in Read or in the system's folders, confined alike. They may listen on
+	// Exact is like Read, but a path stays closed if a link is on the way to it.
+	Exact []string
+	// Programs lets it run what lies in Read, Exact or the system's folders, confined alike. They may listen on
 	// sockets in Write, but only a process outside can connect to those.
 	Programs bool
 	// Lenient applies what the kernel offers, where that falls short.

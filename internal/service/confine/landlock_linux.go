@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -74,11 +75,12 @@ func rules(p Policy) map[string]uint64 {
 	}
 	allow(mayRead, machineFacts...)
 	allow(mayRun, ownProgram()...)
-	allow(mayRead, p.Read...)
+	readable := slices.Concat(p.Read, p.Exact)
+	allow(mayRead, readable...)
 	allow(mayWrite, p.Write...)
 	if p.Programs {
 		allow(mayRun, SystemFolders()...)
-		allow(mayRun, p.Read...)
+		allow(mayRun, readable...)
 		allow(unix.LANDLOCK_ACCESS_FS_MAKE_SOCK, p.Write...)
 	}
 	return rights
@@ -104,8 +106,9 @@ func restrictFiles(p Policy, abi int) error {
 	}
 	defer unix.Close(int(ruleset))
 	for path, rights := range rules(p) {
-		// What is missing or out of reach gets no rule, and so stays closed.
-		if err := addRule(ruleset, path, rights&attr.Handled_access_fs); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		// What is missing, replaced or out of reach gets no rule, and so stays closed.
+		err := addRule(ruleset, path, rights&attr.Handled_access_fs, slices.Contains(p.Exact, path))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && err != unix.ELOOP && err != unix.ENOTDIR {
 			return fmt.Errorf("granting %s: %w", path, err)
 		}
 	}
@@ -115,12 +118,16 @@ func restrictFiles(p Policy, abi int) error {
 	return nil
 }
 
-func addRule(ruleset uintptr, path string, rights uint64) error {
+func addRule(ruleset uintptr, path string, rights uint64, exact bool) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
+	// This takes the place of openat2, which systemd's RestrictSUIDSGID and some containers refuse.
+	if opened, err := os.Readlink(fmt.Sprint("/proc/self/fd/", fd)); exact && (err != nil || opened != path) {
+		return unix.ELOOP
+	}
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
 		return err

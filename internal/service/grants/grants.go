@@ -28,6 +28,8 @@ type Grants struct {
 	Workers []Worker          `yaml:"workers,omitempty" json:"workers,omitempty"`
 	// RemoteOnly leaves the Workers all that they can do, to keep the server's CPUs free.
 	RemoteOnly bool `yaml:"remote_only,omitempty" json:"remote_only,omitempty"`
+
+	pinned []string // the result of Readable when Pin was called
 }
 
 // S3 is a bucket, or a folder in one. With no keys and no file its requests are anonymous.
@@ -71,7 +73,7 @@ type Worker struct {
 	CA      string `yaml:"ca,omitempty" json:"ca,omitempty"`
 }
 
-// Check refuses grants that are malformed, and makes their paths absolute, starting at dir.
+// Check refuses grants that are malformed, makes their paths absolute, starting at dir, and pins them.
 func (g *Grants) Check(dir string) error {
 	var errs []error
 	note := func(what string, err error) {
@@ -104,6 +106,7 @@ func (g *Grants) Check(dir string) error {
 	if g.RemoteOnly && len(g.Workers) == 0 {
 		note("remote_only", errors.New("it needs `workers`"))
 	}
+	g.Pin()
 	return errors.Join(errs...)
 }
 
@@ -149,12 +152,23 @@ func locateFolder(dir string, path *string) error {
 	return nil
 }
 
-// Readable lists all that the tenant's process may read by these grants.
+// Pin fixes where the granted paths lead. A tenant who can replace one by a link then gains nothing by doing so
+// after Exposes has been asked.
+func (g *Grants) Pin() { g.pinned = g.Readable() }
+
+// Readable lists all that the tenant's process may read by these grants, with no link on the way.
 func (g Grants) Readable() []string {
+	if g.pinned != nil {
+		return slices.Clone(g.pinned)
+	}
 	paths := slices.Clone(g.Roots)
 	for _, p := range g.Plugins {
 		paths = append(append(paths, p.Command[0]), p.Read...)
 	}
+	for i, path := range paths {
+		paths[i] = withoutLinks(path)
+	}
+	slices.Sort(paths) // The plugins come in any order, and a list that differs takes a new process.
 	return paths
 }
 
@@ -162,9 +176,11 @@ func (g Grants) Readable() []string {
 func (g Grants) Exposes(path string) bool {
 	path, open := withoutLinks(path), g.Readable()
 	if len(g.Plugins) > 0 {
-		open = append(open, confine.SystemFolders()...)
+		for _, folder := range confine.SystemFolders() {
+			open = append(open, withoutLinks(folder))
+		}
 	}
-	return slices.ContainsFunc(open, func(root string) bool { return under(path, withoutLinks(root)) })
+	return slices.ContainsFunc(open, func(root string) bool { return under(path, root) })
 }
 
 func withoutLinks(path string) string {

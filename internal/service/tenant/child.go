@@ -173,6 +173,7 @@ func (c *child) occupy() (release func()) {
 		if add(-1) == 0 {
 			runtime.GC() // A pool's buffers survive one collection.
 			debug.FreeOSMemory()
+			unmapProgram()
 		}
 	}
 }

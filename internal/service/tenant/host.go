@@ -123,6 +123,7 @@ func (h *Host) spec(v visit) (Spec, error) {
 	if !h.Programs {
 		spec.Grants.Plugins = nil
 	}
+	spec.Grants.Pin()
 	for _, path := range append([]string{h.Dir}, h.Secrets...) {
 		if path != "" && spec.Grants.Exposes(path) {
 			spec.Log.Error("refused a tenant whose roots hold a file of the worker's own", "path", path)

@@ -22,12 +22,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// mostReports bounds the parent's memory for one tenant's snapshots, of which the end of every job asks for one.
+const mostReports = 4
+
 // Process is the parent's handle. It is safe for concurrent use.
 type Process struct {
 	setup   setup
 	cmd     *exec.Cmd
 	control control
 	broker  *broker
+	reports chan struct{} // holds a value for each snapshot that is being read
 	done    chan struct{}
 	err     error // set before done is closed
 }
@@ -38,7 +42,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if !filepath.IsAbs(spec.Dir) || spec.Uploads != "" && !filepath.IsAbs(spec.Uploads) {
 		return nil, errors.New("a tenant's folders must have absolute paths")
 	}
-	p := &Process{setup: spec.setup(), broker: newBroker(spec), done: make(chan struct{})}
+	p := &Process{setup: spec.setup(), broker: newBroker(spec), reports: make(chan struct{}, mostReports), done: make(chan struct{})}
 	for _, folder := range append(p.setup.own(), p.setup.temp()) {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return nil, err
@@ -167,6 +171,12 @@ func (p *Process) Attach(job Job) (net.Conn, error) {
 func (p *Process) Snapshot(ctx context.Context) (jobs []JobState, err error) {
 	// Three bytes of JSON can stand for a large struct, so the values are counted too.
 	const largest, mostValues = 8 << 20, 200_000
+	select {
+	case p.reports <- struct{}{}:
+		defer func() { <-p.reports }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	reply, err := p.control.open(order{Kind: orderSnapshot})
 	if err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func (s Spec) setup() setup {
 		u.Remote = append(u.Remote, worker.Address)
 	}
 	u.Policy = confine.Policy{
-		Read: append(g.Readable(), u.own()...), Write: []string{u.Work}, Programs: len(g.Plugins) > 0, Lenient: s.Lenient,
+		Exact: g.Readable(), Read: u.own(), Write: []string{u.Work}, Programs: len(g.Plugins) > 0, Lenient: s.Lenient,
 	}
 	return u
 }

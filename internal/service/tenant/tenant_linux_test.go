@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -11,7 +12,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cedar-engine/cedar-engine/internal/service"
 	"github.com/cedar-engine/cedar-engine/internal/service/bundle"
@@ -114,6 +119,64 @@ func TestTheParentSeesJobsAndTheEnd(t *testing.T) {
 	p.Stop()
 	if _, err := job.Read(make([]byte, 1)); err == nil || !strings.Contains(p.Err().Error(), "killed") {
 		t.Errorf("the job reads %v, and the process ended with %v", err, p.Err())
+	}
+}
+
+func TestARootThatIsReplacedByALinkOpensNothing(t *testing.T) {
+	root, secret := t.TempDir()+"/data", t.TempDir()
+	must(0, errors.Join(os.Mkdir(root, 0o700), os.WriteFile(secret+"/rows.txt", []byte("one\n"), 0o600)))
+	spec := Spec{Name: "ann", Dir: t.TempDir(), Grants: grants.Grants{Roots: []string{root}}}
+	must(0, errors.Join(spec.Grants.Check("/"), os.Remove(root), os.Symlink(secret, root)))
+	p := must(Start(t.Context(), spec))
+	defer p.Stop()
+	job := must(p.Attach(Job{ID: "j"}))
+	defer job.Close()
+	if reply := call(job, "open", service.Document{Text: rows, Path: "/p.yaml"}); !strings.Contains(string(reply.Body), "permission denied") {
+		t.Errorf("got %s", reply.Body)
+	}
+}
+
+func TestTheSameGrantsKeepTheirProcess(t *testing.T) {
+	spec := Spec{Grants: grants.Grants{Plugins: map[string]grants.Plugin{"a": {Command: []string{"/a"}}, "b": {Command: []string{"/b"}}}}}
+	p := &Process{setup: spec.setup(), broker: newBroker(spec)}
+	for range 100 {
+		if !p.Update(spec) {
+			t.Fatal("the order of the plugins took a new process")
+		}
+	}
+}
+
+func TestFewSnapshotsAreReadAtOnce(t *testing.T) {
+	ours, theirs, err := socketPair(unix.SOCK_SEQPACKET)
+	must(0, err)
+	p, child := &Process{control: control{ours}, reports: make(chan struct{}, mostReports)}, control{must(connect(theirs))}
+	defer child.Close()
+	var callers sync.WaitGroup
+	waiting, giveUp := context.WithCancel(t.Context())
+	for range mostReports {
+		callers.Go(func() { _, _ = p.Snapshot(waiting) })
+		defer must(child.receive(make([]byte, maxControl), new(order)))[0].Close()
+	}
+	brief, stop := context.WithTimeout(t.Context(), time.Millisecond)
+	defer stop()
+	_, _ = p.Snapshot(brief)
+	giveUp()
+	callers.Wait()
+	ours.Close()
+	if _, err := child.receive(make([]byte, maxControl), new(order)); err == nil {
+		t.Error("one more was asked for")
+	}
+}
+
+func TestUnmappingTheProgramShrinksItsResidentSet(t *testing.T) {
+	resident := func() (kB int) {
+		_, rest, _ := strings.Cut(string(must(os.ReadFile("/proc/self/smaps_rollup"))), "Rss:")
+		must(fmt.Sscan(rest, &kB))
+		return kB
+	}
+	before := resident()
+	if unmapProgram(); resident() >= before {
+		t.Errorf("%d kB were resident, and %d are", before, resident())
 	}
 }
 

@@ -61,6 +61,9 @@ func TestVersion1(t *testing.T) {
 			},
 		},
 	}
+	for _, tenant := range want.Tenants {
+		tenant.Pin()
+	}
 	if got := must(Load(file)); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\n%+v\n%+v", got, got.Tenants["vision"], got.Tenants["speech"])
 	}

@@ -179,7 +179,7 @@ func (d *decoder) entry(key string, name, n *yaml.Node, v reflect.Value) error {
 	}
 	fields := map[string][]int{}
 	for _, field := range reflect.VisibleFields(v.Type()) {
-		if tag, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); !field.Anonymous && tag != "-" {
+		if tag, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); field.IsExported() && !field.Anonymous && tag != "-" {
 			fields[tag] = field.Index
 		}
 	}
