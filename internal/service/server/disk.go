@@ -19,14 +19,17 @@ import (
 // for indexes, compiled modules and pulled plugins.
 const uploadsPart = 4
 
-// idleDiskPause is the further wait between measures for a process with no job, which should write nothing.
-const idleDiskPause = 30 * time.Second
-
 // diskUse is the last measure of a tenant's folders.
 type diskUse struct {
 	bytes     int64
+	cpu       time.Duration // that the tenant had used before it
 	next      time.Time
 	measuring bool
+}
+
+// due leaves alone a tenant that has not run, since it cannot have written.
+func (d diskUse) due(now time.Time, cpu time.Duration, quota config.Size) bool {
+	return !d.measuring && !now.Before(d.next) && (d.next.IsZero() || cpu != d.cpu || d.bytes > int64(quota))
 }
 
 // uploads returns the tenant's store, under the present limits.
@@ -97,16 +100,13 @@ func (c *call) uploadFailed(err error) error {
 	return wire.Errorf(wire.Refused, "%v", err)
 }
 
-// watchDisk measures the tenant's folders while a process may be writing, and once at the start.
+// watchDisk measures the tenant's folders at the start, and whenever a process may have written.
 func (a *account) watchDisk(now time.Time) {
 	t, err := a.tenant()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	due := a.disk.next
-	if len(a.jobs) == 0 {
-		due = due.Add(idleDiskPause)
-	}
-	if err != nil || a.disk.measuring || now.Before(due) || len(a.processes) == 0 && !a.disk.next.IsZero() {
+	cpu := a.usage().CPU
+	if err != nil || !a.disk.due(now, cpu, t.Quota.Disk) {
 		return
 	}
 	a.disk.measuring = true
@@ -120,7 +120,7 @@ func (a *account) watchDisk(now time.Time) {
 		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.disk = diskUse{bytes: used, next: time.Now().Add(pause)}
+		a.disk = diskUse{bytes: used, cpu: cpu, next: time.Now().Add(pause)}
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/internal/service/fair"
 	"github.com/cedar-engine/cedar-engine/internal/service/status"
 	"github.com/cedar-engine/cedar-engine/internal/service/tenant"
 	"github.com/cedar-engine/cedar-engine/internal/service/wire"
@@ -81,16 +82,22 @@ func (s *Server) snapshot() status.Snapshot {
 	return snapshot
 }
 
+// usage needs the account's lock.
+func (a *account) usage() fair.Usage {
+	total := fair.Usage{CPU: a.pastCPU}
+	for _, p := range a.processes {
+		usage := p.share.Usage()
+		total.CPU, total.Memory = total.CPU+usage.CPU, total.Memory+usage.Memory
+	}
+	return total
+}
+
 func (a *account) snapshot() status.Tenant {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	t := status.Tenant{Name: a.name, Running: len(a.processes) > 0, Starts: a.starts, CPU: a.pastCPU, Refusals: maps.Clone(a.refusals)}
-	t.Pipelines.Used, t.Disk.Used = int64(len(a.jobs)), a.disk.bytes
-	for _, p := range a.processes {
-		usage := p.share.Usage()
-		t.CPU += usage.CPU
-		t.Memory.Used += usage.Memory
-	}
+	usage := a.usage()
+	t := status.Tenant{Name: a.name, Running: len(a.processes) > 0, Starts: a.starts, CPU: usage.CPU, Refusals: maps.Clone(a.refusals)}
+	t.Pipelines.Used, t.Disk.Used, t.Memory.Used = int64(len(a.jobs)), a.disk.bytes, usage.Memory
 	for i, j := range slices.Concat(a.jobs, a.ended) {
 		j.mu.Lock()
 		t.Jobs = append(t.Jobs, j.shown)

@@ -188,3 +188,19 @@ func TestTheAuditLogIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestDiskIsMeasuredOnlyForATenantThatHasRun(t *testing.T) {
+	now := time.Now()
+	last, later := diskUse{bytes: 10, cpu: 5, next: now.Add(time.Second)}, now.Add(time.Hour)
+	for what, right := range map[string]bool{
+		"at the start":        diskUse{}.due(now, 0, 10),
+		"not while idle":      !last.due(later, 5, 10),
+		"after running":       last.due(later, 6, 10),
+		"not too soon":        !last.due(now, 6, 10),
+		"under a lower quota": last.due(later, 5, 9),
+	} {
+		if !right {
+			t.Error(what)
+		}
+	}
+}
