@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import ssl
 import subprocess
 import sys
 import threading
@@ -444,3 +445,46 @@ def test_a_remote_worker_keeps_the_walls(run, grant, worker, files, cutout, site
     done = run(source, *steps, {"batch": 2})
     assert done.summary["remote_samples"] == 4 and "reads the source itself" in done.stderr
     site.seen.clear()
+
+
+@pytest.fixture
+def secure_site(files, tmp_path):
+    """An HTTPS server. Its certificate and key are ca.pem and key.pem in tmp_path."""
+    subprocess.run(
+        registries.MAKE_CERTIFICATE.split(), cwd=tmp_path, check=True, capture_output=True
+    )
+    keys = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    keys.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    write(files.top / "www/open/words.txt", "one two\ntwo six\n")
+    handler = functools.partial(Site, directory=files.top / "www")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as web:
+        web.seen, web.socket = [], keys.wrap_socket(web.socket, server_side=True)
+        threading.Thread(target=web.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"https://127.0.0.1:{web.server_port}/open/"
+        web.shutdown()
+
+
+def test_a_tokenizer_runs_with_tls_on_every_link(
+    engine, secure_site, worker, run_pipeline, tmp_path, monkeypatch
+):
+    cert, key = tmp_path / "ca.pem", tmp_path / "key.pem"
+    model = {"type": "WordLevel", "vocab": {"?": 0, "one": 1, "two": 2}, "unk_token": "?"}
+    tokenizer = write(
+        tmp_path / "tokenizer.json", {"model": model, "pre_tokenizer": {"type": "Whitespace"}}
+    )
+    document = {
+        "source": lines(secure_site + "words.txt"),
+        "steps": [{"text.tokenize": {"path": tokenizer}}, {"batch": 2}],
+    }
+    monkeypatch.setenv("SSL_CERT_FILE", str(cert))
+    walled = worker("--sandbox", "--tls-cert", cert, "--tls-key", key) | {"ca": cert}
+    near = {"urls": [secure_site]}
+    tenants = {"near": near, "far": near | {"workers": [walled], "remote_only": True}}
+    config = {"tls": {"cert": cert, "key": key}, "tenants": tenants}
+    with servers.serve(engine, tmp_path, config) as server:
+        monkeypatch.setenv("CEDAR_CA", str(cert))
+        for tenant, offloaded in [("near", 0), ("far", 2)]:
+            monkeypatch.setenv("CEDAR_TOKEN", server.tokens[tenant])
+            done = run_pipeline(document, "--server", server.address)
+            assert done.column("tokens").tolist() == [[1, 2], [2, 0]]
+            assert done.summary["remote_samples"] == offloaded
