@@ -8,6 +8,8 @@ import (
 	"net"
 	"strings"
 	"testing"
+
+	"google.golang.org/grpc/status"
 )
 
 func must[T any](value T, err error) T {
@@ -77,6 +79,31 @@ func TestStreams(t *testing.T) {
 	} {
 		if err := roundTrip(t, c.client, c.address, c.size); (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%s: got %v, want %q", name, err, c.refusal)
+		}
+	}
+}
+
+func TestTroubleNamesTheFix(t *testing.T) {
+	certificate, key, err := SelfSigned("pool")
+	other, _, otherErr := SelfSigned("pool")
+	if err != nil || otherErr != nil {
+		t.Fatal(err, otherErr)
+	}
+	plain, secure := echo(t, nil), echo(t, must(ServerKeys(certificate, key)))
+	down := func(context.Context, string) (net.Conn, error) { return nil, io.ErrClosedPipe }
+	for name, c := range map[string]struct {
+		client          Client
+		address, advice string
+	}{
+		"another name":   {Client{CA: certificate, ServerName: "lake"}, secure, "subjectAltName"},
+		"by address":     {Client{CA: certificate}, secure, "subjectAltName"},
+		"another issuer": {Client{CA: other, ServerName: "pool"}, secure, "the one that signed it"},
+		"needless TLS":   {Client{CA: certificate}, plain, "only if"},
+		"down":           {Client{Dialer: down}, plain, "cannot be reached"},
+	} {
+		advice, detail := Trouble(status.Convert(roundTrip(t, c.client, c.address, 0)).Message())
+		if !strings.Contains(advice, c.advice) || detail == "" || strings.Contains(detail, "desc =") {
+			t.Errorf("%s: %s (%s)", name, advice, detail)
 		}
 	}
 }

@@ -2,9 +2,9 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,7 +26,7 @@ type member struct {
 	life    context.Context
 	end     context.CancelFunc
 	retired atomic.Bool
-	warned  map[codes.Code]bool
+	warned  map[string]bool // by kind
 
 	// These two are under the pool's lock.
 	tried  bool
@@ -34,7 +34,7 @@ type member struct {
 }
 
 func newMember(pool *Pool, address string, conn *link.Conn) *member {
-	m := &member{pool: pool, address: address, conn: conn, warned: map[codes.Code]bool{}}
+	m := &member{pool: pool, address: address, conn: conn, warned: map[string]bool{}}
 	m.life, m.end = context.WithCancel(pool.life)
 	return m
 }
@@ -47,10 +47,9 @@ func (m *member) close() {
 func (m *member) stayConnected(o *offer) {
 	for m.life.Err() == nil {
 		err := m.connect(o)
-		// The text differs from try to try, by a port for one.
-		if kind := status.Code(err); m.life.Err() == nil && !m.retired.Load() && !m.warned[kind] {
+		if kind, text := describe(err); m.life.Err() == nil && !m.retired.Load() && !m.warned[kind] {
 			m.warned[kind] = true
-			m.pool.config.Log.Warn(fmt.Sprintf("going on without worker %s: %s", m.address, describe(err)))
+			m.pool.config.Log.Warn(fmt.Sprintf("going on without worker %s: %s", m.address, text))
 		}
 		m.pool.publish(m, nil)
 		if status.Code(err) == codes.Unavailable {
@@ -113,19 +112,16 @@ func (m *member) negotiate(stream link.Stream, o *offer) (granted lease, err err
 	return granted, err
 }
 
-func describe(err error) string {
-	cause := status.Convert(err)
-	switch text := cause.Message(); {
-	case cause.Code() == codes.Unimplemented:
-		return "what listens there is not a `cedar-engine worker`"
-	case strings.Contains(text, "x509:"):
-		return fmt.Sprintf("its certificate is not trusted; set CEDAR_CA to the one that signed it (%s)", text)
-	case strings.Contains(text, "server preface"), strings.Contains(text, "handshake"):
-		return fmt.Sprintf("it did not complete the handshake; set CEDAR_CA if, and only if, it has TLS keys (%s)", text)
-	case cause.Code() == codes.Unavailable:
-		return fmt.Sprintf("it cannot be reached, and may join later (%s)", text)
+// describe gives an error's kind, which stays the same from try to try, and its whole text.
+func describe(err error) (kind, text string) {
+	switch cause := status.Convert(err); cause.Code() {
+	case codes.Unimplemented:
+		return cause.Code().String(), "what listens there is not a `cedar-engine worker`"
+	case codes.Unavailable:
+		advice, detail := link.Trouble(cause.Message())
+		return advice, fmt.Sprintf("%s (%s)", advice, detail)
 	default:
-		return text
+		return cause.Code().String(), cause.Message()
 	}
 }
 
@@ -153,7 +149,8 @@ func (p *peer) Call(ctx context.Context, request []byte, alloc func(n int) []byt
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("worker %s: %s", p.address, describe(err))
+		_, text := describe(err)
+		return nil, errors.New(text)
 	}
 	return reply, nil
 }
