@@ -52,11 +52,11 @@ func (l *Loader) explainOffload(ctx context.Context, p *plan.Plan, measured plan
 	defer cancel()
 	shown := peers[:min(len(peers), listed)]
 	cuts, decisions := make([]control.Cut, len(shown)), make([]plan.Decision, len(shown))
-	turn := make(chan struct{}, 1)
+	gauge := exec.NewGauge()
 	var group sync.WaitGroup
 	for i, peer := range shown {
 		group.Go(func() {
-			worker, _, err := exec.Greet(ctx, peer, p, l.dataset, turn)
+			worker, _, err := exec.Greet(ctx, peer, p, l.dataset, gauge)
 			if decisions[i] = (plan.Decision{Rule: "offload", Reason: fmt.Sprint(err)}); err == nil {
 				cuts[i], decisions[i] = rule.Place(worker, len(peers))
 			}
@@ -78,7 +78,7 @@ func (l *Loader) explainOffload(ctx context.Context, p *plan.Plan, measured plan
 
 // withoutWorkers says whether it would be worth having some.
 func withoutWorkers(rule optimize.Offload) plan.Decision {
-	cut, d := rule.Place(control.Worker{Cores: 1, Bandwidth: control.UsualBandwidth}, 1)
+	cut, d := rule.Place(control.Worker{Cores: 1, Link: control.UsualLink}, 1)
 	if d.Reason = "no remote workers, and none would help"; d.Applied {
 		d.Reason = fmt.Sprintf("no remote workers; they could take %.0f%% of the CPU time", 100*max(1-cut.Near/cut.Local, 0))
 	}

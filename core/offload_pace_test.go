@@ -103,6 +103,36 @@ func TestASlowLinkIsNotUsed(t *testing.T) {
 	})
 }
 
+func TestMoreWorkersThanALinkCarriesAddNoQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const cost, width, speed, workers = 50 * time.Millisecond, 5000, 8e6, 60 // Ten fill the link.
+		text := paced(width)
+		shared := throttle(new(peer), time.Millisecond, speed).link
+		var all []core.Peer
+		var flying, most atomic.Int64
+		for range workers {
+			p := oneCore(t, text, cost)
+			p.link = func(ctx context.Context, task int64, answer func() ([]byte, error)) ([]byte, error) {
+				if task > 0 {
+					most.Store(max(most.Load(), flying.Add(1)))
+					defer flying.Add(-1)
+				}
+				return shared(ctx, task, answer)
+			}
+			all = append(all, p)
+		}
+		l := taking(cost).open(t, text, core.Options{Workers: 1, RemoteOnly: true, Peers: listing(all...)})
+		train(t, l, 4*time.Second, 0)
+		rate, _ := train(t, l, 2*time.Second, 0)
+		if stats := l.Stats(); rate < 0.95*speed/(8*width) || most.Load() > 60 || stats.RemoteWorkers < workers || stats.Retries > 0 {
+			t.Errorf("%.0f samples/s from %d workers, with up to %d tasks in flight and %d retries", rate, stats.RemoteWorkers, most.Load(), stats.Retries)
+		}
+		if i := slices.IndexFunc(all, func(p core.Peer) bool { return p.(*peer).tasks.Load() == 0 }); i >= 0 {
+			t.Errorf("worker %d has had no task", i)
+		}
+	})
+}
+
 func TestRecoveryIsQuick(t *testing.T) {
 	for _, only := range []bool{false, true} {
 		for name, fault := range map[string]func(context.Context) error{

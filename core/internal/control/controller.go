@@ -62,6 +62,8 @@ func New(workers, batchSize int, crossing bool) *Controller {
 type Task struct {
 	Samples       int
 	Read, Compute time.Duration
+	// Queued is the wait for a core between the two.
+	Queued time.Duration
 	// ReadBytes is the size of what was read, and PeakBytes the most memory held at once.
 	ReadBytes, PeakBytes int64
 }
@@ -80,13 +82,21 @@ func (c *Controller) Finished(t Task) {
 	}
 	ideal = min(ideal, taskBytes/c.bytes, maxChunk)
 	c.chunk = max(min(int(math.Round(ideal)), 2*max(t.Samples, c.chunk)), 1)
+	c.sizeReaders(t)
+}
 
-	// By Little's law, this many reads in flight keep the workers fed. More are added only while the trainer waits.
+// sizeReaders adds readers only while the trainer waits and cores lack work. On busy cores a read seems slow
+// too, since it waits for one, and each further reader would only hold memory and make the others slower still.
+func (c *Controller) sizeReaders(t Task) {
+	// By Little's law, this many reads in flight keep the workers fed.
 	needed := 0
 	if c.read >= float64(slowRead) {
 		needed = int(min(math.Ceil(headroom*float64(c.workers)*c.read/c.compute), maxReaders))
 	}
-	if c.waiting {
+	switch {
+	case t.Queued > t.Read+t.Compute:
+		c.readers -= (c.readers + 7) / 8
+	case c.waiting && t.Queued <= t.Compute/2:
 		c.readers = 2*c.readers + 1
 	}
 	c.readers = min(c.readers, needed)

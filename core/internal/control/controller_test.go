@@ -31,6 +31,22 @@ func TestTasksFollowTheWork(t *testing.T) {
 	}
 }
 
+func TestReadersAreNotAddedToBusyCores(t *testing.T) {
+	const workers, read, compute = 2, 100 * time.Millisecond, time.Millisecond
+	c := settle(New(workers, 64, false), read, compute, 600e3)
+	if c.Tasks() != workers+maxReaders {
+		t.Fatalf("%d tasks for slow storage", c.Tasks())
+	}
+	// Reads now seem slow only because all tasks take turns on the cores.
+	for range 200 {
+		turn := compute * time.Duration(c.Tasks()-workers) / workers
+		c.Finished(Task{Samples: 1, Read: compute + turn/4, Queued: 3 * turn / 4, Compute: compute})
+	}
+	if c.Tasks() > 6*workers {
+		t.Errorf("%d tasks for %d cores", c.Tasks(), workers)
+	}
+}
+
 func TestASlowTrainerGetsCPUBack(t *testing.T) {
 	c := settle(New(16, 64, false), 0, time.Millisecond, 600e3)
 	now := time.Now()

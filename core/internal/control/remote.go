@@ -5,8 +5,15 @@ import (
 	"time"
 )
 
-// UsualBandwidth is that of a 10 Gbit/s link, which is assumed until one has been measured.
-const UsualBandwidth = 1.25
+// Link is the way to a worker.
+type Link struct {
+	RoundTrip time.Duration
+	// Bandwidth is in bytes a nanosecond.
+	Bandwidth float64
+}
+
+// UsualLink has 10 Gbit/s, and is assumed until one has been measured.
+var UsualLink = Link{Bandwidth: 1.25}
 
 // Worker is what is known of a remote worker before it has done any work.
 type Worker struct {
@@ -14,10 +21,8 @@ type Worker struct {
 	// Reads says that it has proved to see the trainer's data.
 	Reads bool
 	// Refusals holds, for each of the plan's steps, why the worker will not run it, or nothing. It may be nil.
-	Refusals  []string
-	RoundTrip time.Duration
-	// Bandwidth is in bytes a nanosecond.
-	Bandwidth float64
+	Refusals []string
+	Link
 }
 
 // Cut says that a worker runs a plan's steps from From up to To, and the trainer the others.
@@ -57,8 +62,8 @@ type Trip struct {
 	Samples int
 	Bytes   int
 	Elapsed time.Duration
-	// Read and Compute are the worker's own times.
-	Read, Compute time.Duration
+	// Read, Queued and Compute are the worker's own times.
+	Read, Queued, Compute time.Duration
 }
 
 // Returned records a call, even one whose results came too late.
@@ -69,7 +74,8 @@ func (p *Pace) Returned(t Trip) {
 	blend(&p.compute, float64(t.Compute)/n+min(read, float64(slowRead))+p.cut.Wire, float64(time.Microsecond))
 	blend(&p.bytes, float64(t.Bytes)/n, 1)
 	// A link that was busy when it was measured shows here that it can do more.
-	if outside := t.Elapsed - t.Read - t.Compute; outside > 0 {
+	if outside := t.Elapsed - t.Read - t.Queued - t.Compute; outside > 0 {
+		p.worker.RoundTrip = min(p.worker.RoundTrip, outside)
 		p.worker.Bandwidth = max(p.worker.Bandwidth, float64(t.Bytes)/float64(outside))
 	}
 	p.spread += (math.Abs(float64(t.Elapsed)-p.latency) - p.spread) / 4
@@ -107,8 +113,8 @@ func (p *Pace) Rate() float64 {
 	return min(float64(p.worker.Cores)/p.compute, p.worker.Bandwidth/p.bytes)
 }
 
-// Bandwidth is the most that the link has been seen to carry, in bytes a nanosecond.
-func (p *Pace) Bandwidth() float64 { return p.worker.Bandwidth }
+// Link is the best that has been seen of it.
+func (p *Pace) Link() Link { return p.worker.Link }
 
 // Bytes is what crosses the link for one sample.
 func (p *Pace) Bytes() float64 { return p.bytes }

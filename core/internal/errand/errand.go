@@ -76,6 +76,7 @@ type Result struct {
 	// Held inputs are now in the worker's cache.
 	Held    []int         `json:"held,omitzero"`
 	Read    time.Duration `json:"read"`
+	Queued  time.Duration `json:"queued,omitzero"` // for a core
 	Compute time.Duration `json:"compute"`
 }
 

@@ -41,7 +41,7 @@ func (f *fleet) delivered(samples int64, now time.Time) {
 // supply is the part of a period that says what local and remote workers can do.
 func (f *fleet) supply(place Placer) control.Period {
 	if f.ideal == nil {
-		cut, decision := place(control.Worker{Cores: 1, Reads: f.program.Load().readable, Bandwidth: control.UsualBandwidth}, 1)
+		cut, decision := place(control.Worker{Cores: 1, Reads: f.program.Load().readable, Link: control.UsualLink}, 1)
 		if f.ideal = &cut; decision.Applied {
 			f.near = cut.Near
 		}

@@ -24,8 +24,9 @@ type fleet struct {
 	appetite
 	run  *run // the one that it works for; nil if there is none
 	wake chan struct{}
-	// measuring is held while a link is measured, since all links end in the trainer's one.
-	measuring chan struct{}
+
+	measuring turnstile
+	intake    control.Intake
 
 	remotes map[Peer]*remote
 	routes  map[routeKey]*route
@@ -34,6 +35,7 @@ type fleet struct {
 	flying      int
 	flyingBytes int64
 	room        int64 // the most that flyingBytes may be
+	crowded     bool  // the last launch has failed for want of room
 
 	// As of the last tally: the workers that take tasks, how many tasks they hold together, the samples
 	// in one task of each and in all, and whether one is being greeted.
@@ -41,6 +43,9 @@ type fleet struct {
 	capacity, round, ahead int
 	greeting               bool
 	turn                   int // in able
+	// Their mean link, and the time of a call that meets no queue there.
+	link control.Link
+	call time.Duration
 }
 
 // remote is one worker of the fleet.
@@ -73,7 +78,7 @@ func newFleet(e *Executor) *fleet {
 	f := &fleet{
 		Executor: e, wake: make(chan struct{}, 1), affinity: affinity{numbers: map[string]holder{}, homes: map[holder]*queue{}},
 		remotes: map[Peer]*remote{}, routes: map[routeKey]*route{}, flights: map[*flight]struct{}{},
-		measuring: make(chan struct{}, 1),
+		measuring: make(turnstile, 1),
 	}
 	if e.RemoteOnly {
 		f.demand.Start()
@@ -173,21 +178,22 @@ func (f *fleet) tally() {
 	}
 }
 
-// size works out how much the able workers hold together. More than the trainer's link carries in twice
-// a task's time would only queue there, and make every call late.
+// size works out how much the able workers hold together.
 func (f *fleet) size() {
-	f.capacity, f.round, f.ahead, f.room = 0, 0, 0, f.Budget.Limit/flightShare
+	f.capacity, f.round, f.ahead, f.room, f.link = 0, 0, 0, f.Budget.Limit/flightShare, control.Link{}
 	if len(f.able) == 0 {
 		return
 	}
-	samples, rate, bytes, bandwidth := 0.0, 0.0, 1.0, control.UsualBandwidth
+	samples, rate, bytes := 0.0, 0.0, 1.0
 	for _, p := range f.able {
 		pace := p.terms.pace
 		f.capacity, f.round = f.capacity+pace.Depth(), f.round+pace.Chunk()
-		samples, rate = samples+float64(pace.Depth()*pace.Chunk()), rate+pace.Rate()
-		bytes, bandwidth = max(bytes, pace.Bytes()), max(bandwidth, pace.Bandwidth())
+		samples, rate, bytes = samples+float64(pace.Depth()*pace.Chunk()), rate+pace.Rate(), max(bytes, pace.Bytes())
+		f.link.RoundTrip += pace.Link().RoundTrip / time.Duration(len(f.able))
+		f.link.Bandwidth += pace.Link().Bandwidth / float64(len(f.able))
 	}
-	f.room = int64(min(float64(f.room), 2*bandwidth*samples/rate))
+	f.call = time.Duration(samples / rate)
+	f.room = int64(min(float64(f.room), f.intake.Room(f.link.Bandwidth, f.call)))
 	f.ahead = int(min(samples, float64(f.room)/bytes))
 }
 
@@ -213,9 +219,13 @@ func (f *fleet) dispatch(borrow bool) {
 		if !f.run.offers(borrow) {
 			return
 		}
-		if f.turn = (f.turn + 1) % len(f.able); f.launch(f.able[f.turn], borrow) {
+		next := (f.turn + 1) % len(f.able)
+		if f.launch(f.able[next], borrow) {
 			passed = -1
+		} else if f.crowded {
+			return // It keeps its turn.
 		}
+		f.turn = next
 	}
 }
 

@@ -32,7 +32,7 @@ type flight struct {
 
 // launch starts a task on p, if it has room and there is one.
 func (f *fleet) launch(p *remote, borrow bool) bool {
-	if p.terms == nil || p.overdue > 0 || p.flying >= p.terms.pace.Depth() {
+	if f.crowded = false; p.terms == nil || p.overdue > 0 || p.flying >= p.terms.pace.Depth() {
 		return false
 	}
 	r, chunk := f.run, p.terms.pace.Chunk()
@@ -41,6 +41,7 @@ func (f *fleet) launch(p *remote, borrow bool) bool {
 	}
 	bytes := int64(float64(chunk) * p.terms.pace.Bytes())
 	if len(f.flights) > 0 && (f.flyingBytes+bytes > f.room || !f.Budget.Fits(0)) {
+		f.crowded = true
 		return false
 	}
 	q := r.pick(&p.home, borrow)
@@ -92,7 +93,7 @@ func (r *run) call(t *flight, s *shipment) (control.Trip, error) {
 	if err == nil {
 		err = s.open(reply, t.route, &t.decoder)
 	}
-	trip.Read, trip.Compute = max(s.result.Read, 0), max(s.result.Compute, 0)
+	trip.Read, trip.Queued, trip.Compute = max(s.result.Read, 0), max(s.result.Queued, 0), max(s.result.Compute, 0)
 	return trip, err
 }
 
@@ -115,6 +116,7 @@ func (r *run) land(t *flight, s *shipment, trip control.Trip, err error) (owned 
 	case s.request != nil:
 		p.faults, p.answered = 0, true
 		t.pace.Returned(trip)
+		f.intake.Returned(trip.Bytes, time.Now(), f.call)
 		if f.made += int64(len(t.inputs)); t.revoked {
 			break
 		}
@@ -169,7 +171,10 @@ func (f *fleet) retire(t *flight) {
 	if f.release(t.worker); f.run == nil {
 		return
 	}
-	for f.takesTasks(p, f.controller.Cost()) && f.launch(p, true) {
+	if f.crowded { // If p kept its room, a worker that joined later would never get a task.
+		f.run.dispatch()
+	}
+	for !f.crowded && f.takesTasks(p, f.controller.Cost()) && f.launch(p, true) {
 	}
 	if p.terms == nil || p.flying < p.terms.pace.Depth() {
 		f.run.noteRest()

@@ -23,7 +23,7 @@ const (
 func (f *fleet) tend(ctx context.Context, p *remote) {
 	for {
 		program := f.program.Load()
-		worker, name, err := Greet(ctx, p.peer, program.plan, program.dataset, f.measuring)
+		worker, name, err := Greet(ctx, p.peer, program.plan, program.dataset, f.gauge)
 		pause := unusedPause
 		if f.settle(ctx, p, worker, name, err) {
 			select {
@@ -75,9 +75,8 @@ func (f *fleet) settle(ctx context.Context, p *remote, worker control.Worker, na
 	return p.terms != nil
 }
 
-// Greet hands a plan to a worker and measures the link. It also returns the worker's name for the plan.
-// Greetings that share turn, which has room for one, measure one after the other.
-func Greet(ctx context.Context, peer Peer, p *plan.Plan, dataset op.Dataset, turn chan struct{}) (control.Worker, string, error) {
+// Greet hands a plan to a worker and gauges the link. It also returns the worker's name for the plan.
+func Greet(ctx context.Context, peer Peer, p *plan.Plan, dataset op.Dataset, gauge Gauge) (control.Worker, string, error) {
 	const mostCores = 1 << 12
 	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
@@ -96,26 +95,9 @@ func Greet(ctx context.Context, peer Peer, p *plan.Plan, dataset op.Dataset, tur
 	}
 	worker := control.Worker{Cores: min(offer.Cores, mostCores), Reads: offer.Reads && greeting.Source != "", Refusals: offer.Refusals}
 	if err == nil {
-		defer takeTurn(ctx, turn)()
-		worker.RoundTrip, worker.Bandwidth, err = measureLink(ctx, peer)
+		worker.Link, err = gauge(ctx, peer)
 	}
 	return worker, offer.Plan, err
-}
-
-// takeTurn waits for the turn. It passes on by itself after a while, so that a frozen worker holds up no other.
-func takeTurn(ctx context.Context, turn chan struct{}) (release func()) {
-	const longest = 50 * time.Millisecond
-	select {
-	case turn <- struct{}{}:
-	case <-ctx.Done():
-		return func() {}
-	}
-	timer := time.AfterFunc(longest, func() { <-turn })
-	return func() {
-		if timer.Stop() {
-			<-turn
-		}
-	}
 }
 
 func ask(ctx context.Context, peer Peer, request errand.Request) (reply []byte, elapsed time.Duration, err error) {
@@ -126,28 +108,4 @@ func ask(ctx context.Context, peer Peer, request errand.Request) (reply []byte, 
 	start := time.Now()
 	reply, err = peer.Call(ctx, message, record.NewAligned)
 	return reply, time.Since(start), err
-}
-
-// measureLink takes the better of two echoes, since a busy machine only ever delays one. They grow until
-// one takes long enough to show the bandwidth beside the round trip.
-func measureLink(ctx context.Context, peer Peer) (roundTrip time.Duration, bandwidth float64, err error) {
-	const smallest, largest, telling = 128 << 10, 512 << 10, 5 * time.Millisecond
-	echo := func(size int) (best time.Duration) {
-		for i := 0; i < 2 && err == nil; i++ {
-			var elapsed time.Duration
-			if _, elapsed, err = ask(ctx, peer, errand.Request{Echo: size}); i == 0 || elapsed < best {
-				best = elapsed
-			}
-		}
-		return best
-	}
-	roundTrip = echo(1)
-	for size := smallest; size <= largest; size *= 4 {
-		elapsed := echo(size)
-		transfer := max(elapsed-roundTrip, elapsed/4, time.Microsecond)
-		if bandwidth = float64(size) / float64(transfer); transfer > max(telling, roundTrip) {
-			break
-		}
-	}
-	return roundTrip, bandwidth, err
 }

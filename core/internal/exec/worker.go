@@ -166,10 +166,12 @@ func (w *worker) produce(ctx context.Context, p *program, inputs []input, use fu
 	if waits {
 		hits = w.load(p, &w.spent.Read)
 	}
+	asked := time.Now()
 	if w.CPU.Acquire(ctx) != nil {
 		return false
 	}
 	defer w.CPU.Release()
+	w.spent.Queued += time.Since(asked)
 	// A batch's rows that a lane has made take only the last stage.
 	last := inputs[0].given != nil && w.parcel == nil
 	if last {

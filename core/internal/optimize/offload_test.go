@@ -38,7 +38,7 @@ func TestOffloadCuts(t *testing.T) {
 	only := func(r Offload) Offload { r.Only = true; return r }
 	opensFiles := recipe(1, true)
 	opensFiles.Plan.Steps[1].Operator.Spec.Params = []op.Param{{Name: "root", Type: op.Path}}
-	fast, slow := control.Worker{Cores: 1, Reads: true, Bandwidth: 1.25}, control.Worker{Cores: 1, Reads: true, Bandwidth: 0.01}
+	fast, slow := control.Worker{Cores: 1, Reads: true, Link: control.UsualLink}, control.Worker{Cores: 1, Reads: true, Link: control.Link{Bandwidth: 0.01}}
 	for name, c := range map[string]struct {
 		rule    Offload
 		worker  control.Worker
@@ -48,13 +48,13 @@ func TestOffloadCuts(t *testing.T) {
 		"where the data is small": {recipe(1, true), fast, true, "runs decode to crop and reads the source itself; 150 kB"},
 		"also to spare the cores": {only(recipe(1, true)), fast, true, "runs decode to crop and"},
 		"later without fusion":    {only(recipe(1, false)), fast, true, "runs decode to transpose and"},
-		"with the bytes sent":     {recipe(1, true), control.Worker{Cores: 1, Bandwidth: 1.25}, true, "is sent the samples; 260 kB"},
+		"with the bytes sent":     {recipe(1, true), control.Worker{Cores: 1, Link: control.UsualLink}, true, "is sent the samples; 260 kB"},
 		"not when cheap":          {recipe(0.1, true), fast, false, "would still take"},
 		"not over a slow link":    {recipe(1, true), slow, false, "15000 µs to cross the link at 10 MB/s"},
 		"unless costly":           {recipe(10, true), slow, true, "runs decode to crop"},
 		"or asked to":             {only(recipe(1, true)), slow, true, "runs decode to crop"},
 		"after a refused step": {
-			recipe(100, false), control.Worker{Cores: 1, Bandwidth: 1.25, Refusals: []string{"no", "", "", ""}}, true, "runs crop to transpose",
+			recipe(100, false), control.Worker{Cores: 1, Link: control.UsualLink, Refusals: []string{"no", "", "", ""}}, true, "runs crop to transpose",
 		},
 		"before a step that opens files": {only(opensFiles), fast, true, "crop stays local: it opens files"},
 	} {
