@@ -58,6 +58,9 @@ func (l *Loader) explainOffload(ctx context.Context, p *plan.Plan, measured plan
 		group.Go(func() {
 			worker, _, err := exec.Greet(ctx, peer, p, l.dataset, gauge)
 			if decisions[i] = (plan.Decision{Rule: "offload", Reason: fmt.Sprint(err)}); err == nil {
+				if running := l.executor.Load(); running != nil {
+					running.Amend(peer, &worker, p)
+				}
 				cuts[i], decisions[i] = rule.Place(worker, len(peers))
 			}
 			decisions[i].Reason = peer.Name() + ": " + decisions[i].Reason

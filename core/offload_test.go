@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -159,6 +160,26 @@ func TestStepsThatAWorkerMayNotRunStayLocal(t *testing.T) {
 		}
 		if len(far.seen("noise")) > 0 {
 			t.Errorf("the worker ran a step though it has %s", reason)
+		}
+	}
+}
+
+func TestWhatFailsOnlyOnAWorkerMovesToTheTrainer(t *testing.T) {
+	text := document(24, "costly, noise, {batch: 4}")
+	for failing, want := range map[string]string{"noise": "noise stays local: it fails on the worker", op.SourceStep: "is sent the samples"} {
+		far := &world{before: func(step, _ string) error {
+			if step == failing {
+				return errors.New("no module named mine")
+			}
+			return nil
+		}}
+		var log strings.Builder
+		l := open(t, text, core.Options{Peers: listing(far.serve(t, text, core.Options{})), RemoteOnly: true, Log: slog.New(slog.NewTextHandler(&log, nil))})
+		runUntil(t, l, open(t, text, core.Options{}), offloaded)
+		e, err := l.Explain(context.Background(), false)
+		check(t, errors.Join(err, l.Close()))
+		if !strings.Contains(strings.Join(strings.Fields(e.String()), " "), want) || strings.Count(log.String(), "no module named mine") != 1 {
+			t.Errorf("want %q and one warning in\n%s\n%s", want, e, &log)
 		}
 	}
 }

@@ -73,11 +73,20 @@ type Result struct {
 	Unproven bool `json:"unproven,omitzero"`
 	// Failed inputs carry no error: the trainer runs them itself, so that only its own verdict skips a sample.
 	Failed []int `json:"failed,omitzero"`
+	// Cause is that of the first, for the case that they fail only on the worker.
+	Cause *Cause `json:"cause,omitzero"`
 	// Held inputs are now in the worker's cache.
 	Held    []int         `json:"held,omitzero"`
 	Read    time.Duration `json:"read"`
 	Queued  time.Duration `json:"queued,omitzero"` // for a core
 	Compute time.Duration `json:"compute"`
+}
+
+// Cause says why a worker has failed a sample.
+type Cause struct {
+	Step      string `json:"step"`
+	Error     string `json:"error"`
+	Transient bool   `json:"transient,omitzero"`
 }
 
 func frameStart(headSize int) int {

@@ -61,10 +61,10 @@ type remote struct {
 	terms           *terms
 	greeted, unused bool
 	answered        bool // a task
-	otherData       bool // a task has shown that it does not see the trainer's data after all
 	faults          int  // in a row
 	flying, overdue int
 	home            queue
+	unfitness
 }
 
 // terms are what a greeting has settled.

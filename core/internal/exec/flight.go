@@ -73,10 +73,14 @@ func (r *run) fly(t *flight) {
 	}
 	if r.ctx.Err() == nil {
 		t.unpack(r.ctx, &s, t.route)
-		r.mu.Lock()
-		t.pace.Handled(len(t.inputs), t.spent.Compute, time.Since(start)-trip.Elapsed)
-		r.mu.Unlock()
+		steps, held := t.spent.Compute, time.Since(start)-trip.Elapsed
+		t.failures = 0
 		t.performAlone(r.ctx, s.failed, false)
+		r.mu.Lock()
+		if t.pace.Handled(len(t.inputs), steps, held); s.request != nil && r.ctx.Err() == nil {
+			r.fleet.appraise(t, &s)
+		}
+		r.mu.Unlock()
 	}
 	r.complete(t.worker, false)
 }
@@ -129,6 +133,7 @@ func (r *run) land(t *flight, s *shipment, trip control.Trip, err error) (owned 
 		f.remember(t.inputs, p.holder)
 		done := len(t.inputs) - len(s.failed)
 		r.Meters.remote.Add(int64(done))
+		r.Meters.retries.Add(int64(len(s.result.Failed)))
 		r.Meters.of(remoteStep).add(done, trip.Compute)
 	}
 	return !t.revoked

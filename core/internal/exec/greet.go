@@ -52,7 +52,9 @@ func (f *fleet) settle(ctx context.Context, p *remote, worker control.Worker, na
 	var decision plan.Decision
 	f.mu.Lock()
 	workers := len(f.remotes)
-	worker.Reads = worker.Reads && !p.otherData
+	if err == nil {
+		p.amend(&worker, f.program.Load().plan)
+	}
 	f.mu.Unlock()
 	if err == nil {
 		cut, decision = f.program.Load().place(worker, max(workers, 1))

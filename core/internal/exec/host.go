@@ -136,7 +136,7 @@ func (h *Host) perform(ctx context.Context, task *errand.Task, given []record.En
 	if !w.produce(ctx, p, inputs, func(made []op.Item) { items = made }) {
 		return nil, ctx.Err()
 	}
-	result := errand.Result{Read: w.spent.Read, Queued: w.spent.Queued, Compute: w.spent.Compute, Failed: failedSlots(items)}
+	result := errand.Result{Read: w.spent.Read, Queued: w.spent.Queued, Compute: w.spent.Compute, Failed: failedSlots(items), Cause: causeOf(items)}
 	for i, in := range inputs {
 		if in.held {
 			result.Held = append(result.Held, i)

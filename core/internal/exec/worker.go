@@ -30,7 +30,8 @@ type worker struct {
 	lot
 	results []result // for its parcel
 
-	spent control.Task
+	spent    control.Task
+	failures int // stored since a flight last zeroed it
 
 	// The attempt in progress. An item's Slot is its place in attempted.
 	attempted []input
@@ -253,7 +254,7 @@ func (w *worker) keep(items []op.Item) {
 }
 
 func (w *worker) store(in input, err *SampleError) {
-	if w.parcel != nil {
+	if w.failures++; w.parcel != nil {
 		w.results = append(w.results, result{origin: in.row, err: err})
 	} else {
 		in.job.errors[in.row] = err
