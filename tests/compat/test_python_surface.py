@@ -1,10 +1,13 @@
-"""Every name and parameter in python-surface.txt must stay. Run this file to print today's."""
+"""Every name and parameter in python-surface.txt must stay. Run this file to add new ones."""
 
 import ast
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[2] / "sdk/python/src/cedar_engine"
+LISTED = Path(__file__).with_name("python-surface.txt")
 MODULES = ["", "audio", "huggingface", "image", "plugin_sdk", "tensorflow", "text"]
+# Only the engine and transformers call these classes' methods.
+OPAQUE = ["huggingface.Trainer", "plugin_sdk.Operator"]
 
 
 def parse(path):
@@ -35,7 +38,7 @@ def describe(name, node):
         yield from (f"{name}({place}: {parameter})" for place, parameter in enumerate(positional))
         yield from (f"{name}({parameter.arg})" for parameter in node.args.kwonlyargs)
         return
-    members = getattr(node, "body", [])
+    members = [] if name in OPAQUE else getattr(node, "body", [])
     if name == "Pipeline":
         mixins = definitions(PACKAGE / "_stream_methods").values()
         members = members + [m for c in mixins if isinstance(c, ast.ClassDef) for m in c.body]
@@ -54,9 +57,9 @@ def surface():
 
 
 def test_the_python_surface_only_grows():
-    frozen = set(Path(__file__).with_name("python-surface.txt").read_text().splitlines())
-    assert sorted(frozen - surface()) == []
+    assert sorted(set(LISTED.read_text().splitlines()) - surface()) == []
 
 
 if __name__ == "__main__":
-    print(*sorted(surface()), sep="\n")
+    lines = surface().union(LISTED.read_text().splitlines())
+    LISTED.write_text("".join(f"{line}\n" for line in sorted(lines)))

@@ -47,6 +47,10 @@ def test_a_plugin_from_each_sdk(sdk, folder, run_pipeline, monkeypatch):
     assert run.digest == CUTOUT_DIGEST
 
 
+def test_cases(folder, cli):
+    assert "ok    cutout: refuses floats" in cli("plugin", "test", "rust.wasm").stdout
+
+
 def test_a_checkpoint_and_a_plan(folder, cli):
     """The checkpoint is from the second batch, and holds the digest so far."""
 
