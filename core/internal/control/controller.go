@@ -19,6 +19,8 @@ const (
 	slowRead         = 250 * time.Microsecond
 	copyNanosPerByte = 0.5
 	maxReaders       = 256
+	// A task that finds a core free adds readersPerTask, and it takes queuedPerReader that find none to remove one.
+	readersPerTask, queuedPerReader = 3, 4
 	// The window starts at one batch, which is enough for a steady trainer. Once that has had to wait
 	// for a batch that idle workers could have made, a calm spell does not take it below two again.
 	safeWindow = 2
@@ -41,6 +43,7 @@ type Controller struct {
 	active       int
 	window       int
 	readers      int
+	queued       int // tasks that have waited long for a core
 	remote       int // samples that remote workers hold when all are busy
 	starved      bool
 	waiting      bool
@@ -68,6 +71,9 @@ type Task struct {
 	ReadBytes, PeakBytes int64
 }
 
+// SlowRead reports whether a read of that many samples seems to have waited for something.
+func SlowRead(read time.Duration, samples int) bool { return read >= time.Duration(samples)*slowRead }
+
 // Finished records a task.
 func (c *Controller) Finished(t Task) {
 	n := float64(t.Samples)
@@ -94,10 +100,13 @@ func (c *Controller) sizeReaders(t Task) {
 		needed = int(min(math.Ceil(headroom*float64(c.workers)*c.read/c.compute), maxReaders))
 	}
 	switch {
-	case t.Queued > t.Read+t.Compute:
-		c.readers -= (c.readers + 7) / 8
-	case c.waiting && t.Queued <= t.Compute/2:
-		c.readers = 2*c.readers + 1
+	case t.Queued > t.Compute+t.Read/4:
+		// Reads end in bursts, in which most queue. So one round of tasks takes away only a part of the readers.
+		if c.queued++; c.queued%queuedPerReader == 0 {
+			c.readers = max(c.readers-1, 0)
+		}
+	case c.waiting && SlowRead(t.Read, t.Samples) && t.Queued <= t.Compute/2+t.Read/32:
+		c.readers += readersPerTask
 	}
 	c.readers = min(c.readers, needed)
 }

@@ -32,18 +32,20 @@ func TestTasksFollowTheWork(t *testing.T) {
 }
 
 func TestReadersAreNotAddedToBusyCores(t *testing.T) {
-	const workers, read, compute = 2, 100 * time.Millisecond, time.Millisecond
-	c := settle(New(workers, 64, false), read, compute, 600e3)
-	if c.Tasks() != workers+maxReaders {
-		t.Fatalf("%d tasks for slow storage", c.Tasks())
-	}
-	// Reads now seem slow only because all tasks take turns on the cores.
-	for range 200 {
-		turn := compute * time.Duration(c.Tasks()-workers) / workers
-		c.Finished(Task{Samples: 1, Read: compute + turn/4, Queued: 3 * turn / 4, Compute: compute})
-	}
-	if c.Tasks() > 6*workers {
-		t.Errorf("%d tasks for %d cores", c.Tasks(), workers)
+	const workers, work = 2, time.Millisecond
+	for _, compute := range []time.Duration{work, time.Microsecond} { // The rest of the work is the read's.
+		c := settle(New(workers, 64, false), 100*work, compute, 600e3)
+		if c.Tasks() != workers+maxReaders {
+			t.Fatalf("%d tasks for slow storage", c.Tasks())
+		}
+		// Reads now seem slow only because all tasks take turns on the cores.
+		for range 1200 {
+			turn := work * time.Duration(c.Tasks()-workers) / workers
+			c.Finished(Task{Samples: 1, Read: work - compute + turn/2, Queued: turn / 2, Compute: compute})
+		}
+		if c.Tasks() > 6*workers {
+			t.Errorf("%d tasks for %d cores and steps of %v", c.Tasks(), workers, compute)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -168,6 +169,9 @@ func (w *worker) produce(ctx context.Context, p *program, inputs []input, use fu
 		hits = w.load(p, &w.spent.Read)
 	}
 	asked := time.Now()
+	if control.SlowRead(w.spent.Read, len(inputs)) {
+		runtime.Gosched() // Reads hold no grant, so only this shows a queue of them for the cores.
+	}
 	if w.CPU.Acquire(ctx) != nil {
 		return false
 	}
