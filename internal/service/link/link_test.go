@@ -26,7 +26,11 @@ func echo(t *testing.T, keys *tls.Config) string {
 		if err := s.Send([]byte(Token(s.Context()))); err != nil {
 			return err
 		}
-		return Forward(s, s)
+		message, err := s.Receive()
+		if err != nil {
+			return err
+		}
+		return s.Send(message)
 	}})
 	go server.Serve(listener) //nolint:errcheck // It ends with the test.
 	t.Cleanup(server.Stop)

@@ -95,21 +95,6 @@ func (s Stream) ReceiveJSON(value any) error {
 	return json.Unmarshal(message, value)
 }
 
-// Forward passes messages on, without a copy, until either stream fails. It returns nil after the last one.
-func Forward(to, from Stream) error {
-	for {
-		var message mem.BufferSlice
-		if err := from.raw.RecvMsg(taker(func(data mem.BufferSlice) { data.Ref(); message = data })); err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := to.raw.SendMsg(message); err != nil {
-			return err
-		}
-	}
-}
-
 // taker is shown a message, which gRPC frees when it returns.
 type taker func(mem.BufferSlice)
 
