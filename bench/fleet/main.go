@@ -96,8 +96,9 @@ func scale(s scenario, workers int, span time.Duration) float64 {
 }
 
 // follow starts from no workers, and holds as many as the loader asks for while the trainer's pace changes.
+// Each pace lasts until the demand has stood still for a while.
 func follow(s scenario, needs ...int) {
-	const phase, poll = 12 * time.Second, 250 * time.Millisecond
+	const calm, longest, poll = 8 * time.Second, 40 * time.Second, 250 * time.Millisecond
 	fmt.Printf("simulated: %v\n", s)
 	c := newCluster(s)
 	defer c.close()
@@ -108,13 +109,19 @@ func follow(s scenario, needs ...int) {
 	for _, needed := range needs {
 		held = held[len(held)-1:]
 		step := time.Duration(float64(batchSize*s.cost) / (0.9 * float64(needed)))
-		for start := time.Now(); time.Since(start) < max(phase, 8*step); {
+		start := time.Now()
+		changed, before := start, l.Stats()
+		for time.Since(changed) < max(calm, 8*step) && time.Since(start) < longest {
 			if wanted := l.Stats().WorkersWanted; wanted != held[len(held)-1] {
-				held = append(held, wanted)
+				held, changed, before = append(held, wanted), time.Now(), l.Stats()
 				c.resize(wanted)
 			}
 			train(l, poll, step)
 		}
-		fmt.Printf("  %d workers needed: held %v\n", needed, held)
+		// A step that sleeps for a few milliseconds overruns on a busy core, and the trainer then needs fewer.
+		after, seconds := l.Stats(), time.Since(changed).Seconds()
+		fmt.Printf("  %d workers needed: held %v, the last from %.1f s on; the trainer then used the work of %.1f and waited %.0f%% of the time\n",
+			needed, held, changed.Sub(start).Seconds(),
+			float64(after.Samples-before.Samples)*s.cost.Seconds()/seconds, 100*(after.WaitSeconds-before.WaitSeconds)/seconds)
 	}
 }
