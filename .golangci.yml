@@ -86,6 +86,8 @@ linters:
           files: ["${base-path}/core/**", "!$test"]
           allow:
             - github.com/cedar-engine/cedar-engine/core
+            - github.com/cedar-engine/cedar-engine/internal/advice
+            - github.com/cedar-engine/cedar-engine/internal/roots
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: core knows operators only through a Catalog
