@@ -35,6 +35,13 @@ def binary() -> str:
     raise EngineError("the engine is not built: run `make build`, or set CEDAR_ENGINE to its path")
 
 
+def memory_file(name: str) -> int:
+    """Returns the descriptor of a new file that lies in memory and has no path."""
+    if not hasattr(os, "memfd_create"):
+        raise EngineError("the Python loader needs Linux; elsewhere, use `cedar-engine run --out`")
+    return os.memfd_create(name)
+
+
 class Engine:
     """A session with an engine, and the file that its batches lie in.
 
@@ -49,7 +56,7 @@ class Engine:
         command = binary()
         # Nothing here is a file with a name, so nothing can be left behind, and the size of
         # /dev/shm is no limit.
-        self.memory = os.memfd_create("cedar-engine-batches")
+        self.memory = memory_file("cedar-engine-batches")
         try:
             sock = _join_ranks(command, self.memory) if share and server is None else None
             if sock is None:

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
+from .._engine import memory_file
 from ..errors import PipelineError
 from ..plugin_sdk import serve
 from . import mapped
@@ -48,7 +49,7 @@ class _Snapshot(NamedTuple):
 
 class _Payload:
     def __init__(self) -> None:
-        self.fd = os.memfd_create("cedar-engine-callables")
+        self.fd = memory_file("cedar-engine-callables")
         weakref.finalize(self, os.close, self.fd)
 
 
