@@ -32,6 +32,7 @@ type checkpoint struct {
 
 	Skipped []skipCount  `json:"skipped,omitempty"`
 	Lanes   *storedLanes `json:"lanes,omitempty"`
+	Replay  *replay      `json:"replay,omitempty"`
 }
 
 // skipCount holds for one place in one world; another layout starts its count anew.
@@ -93,7 +94,7 @@ func decodeCheckpoint(data []byte) (checkpoint, error) {
 	if err := decodeStored(data, "checkpoint", checkpointVersion, &c); err != nil {
 		return c, err
 	}
-	if min(c.Epoch, c.Batch, c.GlobalBatch-1) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() {
+	if min(c.Epoch, c.Batch, c.GlobalBatch-1) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() || !c.Replay.valid(c) {
 		return c, usage("the checkpoint is damaged: its position is out of range")
 	}
 	return c, nil
@@ -120,15 +121,21 @@ func (c checkpoint) differences(now checkpoint) []string {
 // Restore moves to a checkpoint's position. It refuses one from other steps, data, seed or global batch
 // size, unless strict is false; it then keeps the position in the data as nearly as it can.
 func (l *Loader) Restore(data []byte, strict bool) error {
+	c, err := decodeCheckpoint(data)
+	if err != nil {
+		return err
+	} else if c.Replay != nil {
+		return l.replay(c, strict)
+	}
+	return l.restore(c, strict)
+}
+
+func (l *Loader) restore(c checkpoint, strict bool) error {
 	_, leave, err := l.enter(context.Background())
 	if err != nil {
 		return err
 	}
 	defer leave()
-	c, err := decodeCheckpoint(data)
-	if err != nil {
-		return err
-	}
 	if differences := c.differences(l.identity()); strict && len(differences) > 0 {
 		return usage("the checkpoint does not fit this pipeline: %s. To keep its position anyway, pass strict=False in Python, or --strict=false to run",
 			strings.Join(differences, "; "))
@@ -186,6 +193,8 @@ func MergeCheckpoints(states ...[]byte) ([]byte, error) {
 		c, err := decodeCheckpoint(state)
 		if err != nil {
 			return nil, err
+		} else if c.Replay != nil {
+			return nil, errMergeReplay
 		}
 		if i == 0 {
 			merged = c

@@ -275,6 +275,22 @@ def test_a_cancelled_job_ends(server, endless, cli):
     assert "cancelled" in last_words()
 
 
+def test_a_state_can_be_taken_after_the_job_has_failed(server, root, cli):
+    pipeline = ce.load(root / "packed.yaml")
+    with pipeline.loader(format="numpy", server=server.address) as loader:
+        batches = iter(loader)
+        seen = plain(next(batches) for _ in range(3))
+        cli("jobs", "cancel", server.jobs()[-1]["id"], "--server", server.address)
+        with pytest.raises(ce.EngineError, match="cancelled"):
+            for batch in batches:
+                seen += plain([batch])
+        state = loader.state_dict()
+    for place in (None, server.address):
+        with pipeline.loader(format="numpy", server=place) as loader:
+            loader.load_state_dict(state)
+            assert seen + plain(loader) == epochs(pipeline)[0]
+
+
 def test_a_revoked_token_ends_its_job(server, endless):
     _, last_words = endless()
     del server.tokens["a"]

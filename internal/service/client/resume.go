@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/internal/service"
@@ -49,6 +51,21 @@ type resumePoint struct {
 
 	due    time.Time
 	coming *comingPoint
+}
+
+// carriedTo makes a checkpoint of a later position. Its key "replay" has the engine that restores it do what resume does.
+func (p resumePoint) carriedTo(at progress) (string, error) {
+	if at.moves == p.at.moves {
+		return p.state, nil
+	}
+	var keys map[string]json.RawMessage
+	if json.Unmarshal([]byte(p.state), &keys) != nil || keys["epoch"] == nil || keys["batch"] == nil {
+		return "", errors.New("the server's checkpoint is malformed")
+	}
+	keys["replay"] = fmt.Appendf(nil, `{"epoch":%s,"batch":%s}`, keys["epoch"], keys["batch"])
+	keys["epoch"], keys["batch"] = fmt.Append(nil, at.Epoch), fmt.Append(nil, at.Batch)
+	state, err := json.Marshal(keys)
+	return string(state), err
 }
 
 type comingPoint struct {

@@ -118,9 +118,12 @@ func (s *session) call(ctx context.Context, method string, arguments, into any) 
 	return s.persist(ctx, func(c *connection) error { return c.interruptible(ctx, c.call(method, arguments), into) })
 }
 
-// checkpoint counts only what was delivered.
+// checkpoint counts only what was delivered. It answers even once the session has given up on the server.
 func (s *session) checkpoint(ctx context.Context) (state string, err error) {
 	err = s.persist(ctx, func(c *connection) error { return c.result(ctx, c.call("checkpoint", s.ahead.discount()), &state) })
+	if s.gaveUp != nil && s.point.state != "" {
+		return s.point.carriedTo(s.at)
+	}
 	return state, err
 }
 

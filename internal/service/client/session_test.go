@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -179,6 +180,39 @@ func TestAJobThatIsCutAnywhereActsLikeAnEmbeddedLoader(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestACheckpointIsExactAfterGivingUp(t *testing.T) {
+	defer func(usual time.Duration) { pointEvery = usual }(pointEvery)
+	pointEvery = time.Hour
+	server := &flaky{reason: wire.Cancelled}
+	config, ctx := server.listen(t), t.Context()
+	for _, steps := range []string{"steps: [shuffle, batch: {size: 3, fields: {tokens: {pad_value: 0}}}]", "lanes: 2\nsteps: [shuffle, pack: {length: 4}, batch: 2]"} {
+		doc := document(t, steps)
+		open := func() *engine.Loader {
+			return must(engine.Open(ctx, must(doc.Parse()), engine.Options{Workers: 1, Optimize: "none"}))
+		}
+		for cut := int64(4000); cut < 8000; cut += 700 {
+			server.plan([]int64{cut})
+			lost := must(Open(ctx, config, service.OpenArguments{Document: doc, Options: service.Options{Workers: 1, Optimize: "none"}}))
+			want, got := open(), open()
+			for _, err := lost.Next(ctx); err == nil || err == io.EOF; _, err = lost.Next(ctx) {
+				lost.Release(nil)
+				describe(want.Next(ctx))
+			}
+			state := must(lost.Checkpoint(ctx))
+			if _, err := engine.MergeCheckpoints(state); err == nil || !strings.Contains(err.Error(), "lost its server") {
+				t.Errorf("merging %s: %v", state, err)
+			}
+			must(0, got.Restore(state, true))
+			for range 8 {
+				if got, want := describe(got.Next(ctx)), describe(want.Next(ctx)); got != want {
+					t.Fatalf("after %s: got %s, want %s", state, got, want)
+				}
+			}
+			must(0, errors.Join(lost.Close(), want.Close(), got.Close()))
+		}
+	}
 }
 
 func TestAJobThatKeepsKillingItsProcessGivesUp(t *testing.T) {
