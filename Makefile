@@ -33,7 +33,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/build/golangci-lint
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: build dist cross generate demo cutout publish-examples setup clean system rust
-.PHONY: soak test test-go test-python test-rust lint lint-go lint-python lint-rust lint-assemblyscript
+.PHONY: soak test test-go test-python test-systems test-rust lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench
 
 build: system
@@ -75,13 +75,18 @@ clean:
 
 # Tests and lint
 
+# These are few and slow, so with --jobs they run beside the others.
+SYSTEM_TESTS := tests/frameworks tests/soak tests/test_dist.py
 # The linter runs vet.
 GO_TEST = go test -vet=off $(GO_TEST_FLAGS)
 
-test: test-python test-go test-rust
+test: test-python test-systems test-go test-rust
 
 test-python: cutout $(VENV)/.dev npm
-	python -m pytest $(PYTEST_FLAGS)
+	python -m pytest $(addprefix --ignore=,$(SYSTEM_TESTS)) $(PYTEST_FLAGS)
+
+test-systems: cutout $(VENV)/.dev
+	python -m pytest $(SYSTEM_TESTS) $(PYTEST_FLAGS)
 
 test-go: rust $(VENV)/.dev npm $(CEDAR_WEED)
 	$(GO_TEST) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
@@ -133,8 +138,8 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
 NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
-	$(if $(call goal,test% lint% setup),npm clang ip) $(if $(call goal,test test-python setup),openssl registry chromium) \
-	$(if $(call goal,bench-peers),ip ffmpeg)
+	$(if $(call goal,test% lint% setup),npm clang ip) $(if $(call goal,test test-python setup),openssl registry) \
+	$(if $(call goal,test test-python),chromium) $(if $(call goal,bench-peers),ip ffmpeg)
 
 system:
 	@PYTHON=$(PYTHON) scripts/check-system.sh $(NEEDS)

@@ -28,7 +28,7 @@ class Placement:
         if len(given) > 1:
             raise PipelineError(f"{'= and '.join(given)}= each say where to run: pass only one")
         if self.server is not None and not (isinstance(self.server, str) and self.server):
-            raise PipelineError(f'server takes an address such as "host:7400", not {self.server!r}')
+            raise PipelineError(f'server takes an address such as "host:7070", not {self.server!r}')
         if self.cluster not in (None, "ray"):
             raise PipelineError(f'cluster takes only "ray", not {self.cluster!r}')
         if self.cluster is None and (self.max_workers, self.worker_options) != (None, None):
