@@ -10,11 +10,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import cedar_engine as ce
 from bench import ROOT, recipes, report, workers
 from bench.contenders import Batches, Engine
+from bench.measure import Speed
 from bench.programs import Unavailable
 from bench.session import Results, Session, timed
 from bench.suite_loader import imagenet
@@ -34,12 +36,12 @@ def _pinned(core: int) -> Iterator[None]:
 
 
 @contextmanager
-def _worker() -> Iterator[workers.Worker]:
+def _worker(cache: bool = False) -> Iterator[workers.Worker]:
     if len(ALLOWED) < 2:
         raise Unavailable("it needs two cores")
     binary = os.environ.get("CEDAR_ENGINE", ROOT / "bin/cedar-engine")
     pinned = ["taskset", "--cpu-list", ALLOWED[-1], binary]
-    with workers.worker(pinned, "--cache-memory", 0) as worker:
+    with workers.worker(pinned, *([] if cache else ["--cache-memory", 0])) as worker:
         yield worker
 
 
@@ -111,10 +113,21 @@ def cheap(session: Session) -> Iterator[str]:
     ]
     engine = Engine(session.data.folder, steps, (32, 32, 3), cache=True)
     warm_up = 2 * len(session.data.files())
-    with _worker() as worker:
-        trainers = {"With a remote core": Trainer(engine, worker.address), ALONE: Trainer(engine)}
-        results = session.race({name: timed(t, warm_up) for name, t in trainers.items()})
-    yield from _gain("Against local alone", results, 0.95)
+
+    def helped(cache: bool, seconds: float) -> Speed:
+        with _worker(cache) as worker:
+            return timed(Trainer(engine, worker.address), warm_up)(seconds)
+
+    contenders = {
+        "With a worker": partial(helped, True),
+        "With a worker whose cache is off": partial(helped, False),
+    }
+    results = session.race({**contenders, ALONE: timed(Trainer(engine), warm_up)})
+    yield report.targets(
+        report.at_least(name, report.ratios(results[name], results[ALONE]), 0.95)
+        for name in contenders
+    )
+    yield report.speeds(results)
 
 
 def throttled(session: Session) -> Iterator[str]:

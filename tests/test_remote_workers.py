@@ -94,6 +94,12 @@ def midway(link, fault):
     return happened
 
 
+def kill(worker, link):
+    """The link goes too, or the replies that are under way might still arrive whole."""
+    worker.process.kill()
+    link.cut()
+
+
 @pytest.mark.parametrize("only", [True, False])
 def test_two_workers(job, start, only):
     run = job.run(start(), start(), only=only)
@@ -130,7 +136,7 @@ def test_the_only_worker_fails(job, start, relay, fault):
         link.cut()
 
     faults = {
-        "killed": worker.process.kill,
+        "killed": lambda: kill(worker, link),
         "frozen": lambda: worker.process.send_signal(signal.SIGSTOP),
         "slow": lambda: setattr(link, "bytes_per_second", 20_000),
         "cut off": cut_off,
@@ -147,7 +153,7 @@ def test_another_worker_takes_over(job, start, relay):
     doomed = {relay(worker): worker for worker in (start(), start())}
     first = threading.Lock()
     for link, worker in doomed.items():
-        midway(link, lambda worker=worker: first.acquire(blocking=False) and worker.process.kill())
+        midway(link, lambda doom=(worker, link): first.acquire(blocking=False) and kill(*doom))
     run = job.run(*doomed)
     assert first.locked()
     assert run["retries"] > 0

@@ -128,6 +128,15 @@ func (p *Pace) Near() float64 {
 	return min(p.cut.Near, p.near+p.cut.Wire)
 }
 
+// Helps reports whether that many such workers add to local cores that take local nanoseconds a sample.
+// A trickle does not: its results come so late that waiting for them costs more than they bring. As in
+// Near, a measure can only favour the worker.
+func (p *Pace) Helps(local float64, workers int) bool {
+	const trickle = 0.1 // of what one local core makes
+	rate := max(p.Rate(), min(float64(p.worker.Cores)/p.cut.Far, p.worker.Bandwidth/p.bytes))
+	return p.Near() < local && float64(workers)*rate*local >= trickle
+}
+
 // Expected is the usual time of a call.
 func (p *Pace) Expected() time.Duration { return time.Duration(p.latency) }
 

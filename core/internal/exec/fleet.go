@@ -197,9 +197,9 @@ func (f *fleet) size() {
 	f.ahead = int(min(samples, float64(f.room)/bytes))
 }
 
-// takesTasks is false too where local samples, as when they are cached, cost less than to serve the worker.
+// takesTasks is false too where local samples, as when they are cached, cost too little for the worker to help.
 func (f *fleet) takesTasks(p *remote, local float64) bool {
-	return p.terms != nil && p.overdue == 0 && (f.RemoteOnly || local == 0 || p.terms.pace.Near() < local)
+	return p.terms != nil && p.overdue == 0 && (f.RemoteOnly || local == 0 || p.terms.pace.Helps(local, len(f.remotes)))
 }
 
 // disband offers to all what was queued for p.
