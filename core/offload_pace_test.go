@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core"
+	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
 // These tests run on a fake clock, on which only sleeping takes time. The machine's load cannot show in them.
@@ -88,6 +89,24 @@ func TestWorkersAddTheirSpeed(t *testing.T) {
 					t.Errorf("%.0f of %.0f samples/s, and a wait of %v", rate, ideal, longest)
 				}
 			})
+		})
+	}
+}
+
+func TestAWorkerThatStopsAtTheCachePointFillsTheTrainersCache(t *testing.T) {
+	for _, alter := range []func(*op.Provider){nil, without("numbers")} {
+		synctest.Test(t, func(t *testing.T) {
+			text := document(400, "shuffle, costly, noise, {batch: 8}")
+			near, far := &world{}, &world{alter: alter}
+			l := near.open(t, text, core.Options{Workers: 1, Peers: listing(far.serve(t, text, core.Options{Workers: 1}))})
+			local := open(t, text, core.Options{})
+			once := func(core.Stats) bool { return true }
+			runUntil(t, l, local, once)
+			computed := len(near.seen("costly"))
+			runUntil(t, l, local, once)
+			if again, remote := len(near.seen("costly"))-computed, l.Stats().RemoteSamples; again > 0 || remote < 100 {
+				t.Errorf("of %d samples that the worker made, the trainer computed %d again", remote, again)
+			}
 		})
 	}
 }

@@ -77,6 +77,9 @@ func (r *run) fly(t *flight) {
 		t.failures = 0
 		t.performAlone(r.ctx, s.failed, false)
 		r.mu.Lock()
+		if s.keys != nil {
+			r.fleet.remember(t.inputs, localHolder)
+		}
 		if t.pace.Handled(len(t.inputs), steps, held); s.request != nil && r.ctx.Err() == nil {
 			r.fleet.appraise(t, &s)
 		}

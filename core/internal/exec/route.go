@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/errand"
 	"github.com/cedar-engine/cedar-engine/core/internal/stages"
@@ -21,6 +22,8 @@ type route struct {
 	before   *program
 	after    stage
 	oneToOne bool // the worker's steps
+	// fills is the trainer's cache, if the worker stops at its point.
+	fills *cache.View
 }
 
 type routeKey struct {
@@ -41,6 +44,9 @@ func (f *fleet) route(cut control.Cut) *route {
 		after:    b.stage(steps[cut.To:end], f.Layout.Lanes == 0 || p.headless),
 		oneToOne: (&plan.Plan{Steps: steps[cut.From:cut.To]}).OneToOne(),
 	}
+	if point == cut.To && !f.RemoteOnly {
+		r.fills = p.cache
+	}
 	if !cut.Reads {
 		r.before = &program{plan: p.plan, dataset: p.dataset, info: p.info, reading: p.reading}
 		if point <= cut.From {
@@ -59,7 +65,9 @@ type shipment struct {
 	// sent holds the input of each sample in the request.
 	sent []int
 	// failed inputs are computed again locally, which gives the error that a local run would.
-	failed  []int
+	failed []int
+	// keys, by input, are where the results go in the trainer's cache, if they do.
+	keys    []cache.Key
 	result  errand.Result
 	entries []record.Entry
 }
@@ -68,6 +76,12 @@ type shipment struct {
 func (w *worker) pack(ctx context.Context, t *terms) (s shipment, err error) {
 	task := errand.Task{Stretch: t.route.stretch}
 	task.Plan = t.plan
+	// As in a local read, a sample's version is taken before its bytes.
+	if c := t.route.fills; c != nil && c.HasRoom() && w.inputs[0].given == nil {
+		for _, in := range w.inputs {
+			s.keys = append(s.keys, c.Key(w.life, in.Index))
+		}
+	}
 	var entries []record.Entry
 	if t.route.before == nil {
 		indexes := make([]int64, len(w.inputs))
@@ -131,6 +145,18 @@ func (s *shipment) open(reply []byte, r *route, decoder *record.Decoder) (err er
 	return nil
 }
 
+// fill puts the items that a worker has made in the cache, and marks as held only the inputs that it took.
+func (w *worker) fill(c *cache.View, keys []cache.Key) {
+	for i := range w.inputs {
+		w.inputs[i].held = false
+	}
+	for i := 0; i < len(w.items) && c.HasRoom(); i++ {
+		it := &w.items[i]
+		c.Put(keys[it.Slot], it, w.arena.Alloc)
+		w.inputs[it.Slot].held = true
+	}
+}
+
 // unpack takes a reply's samples through the rest of their stage. The caller must own the inputs.
 func (w *worker) unpack(ctx context.Context, s *shipment, r *route) {
 	w.attempted, w.items = w.inputs, w.items[:0]
@@ -140,6 +166,9 @@ func (w *worker) unpack(ctx context.Context, s *shipment, r *route) {
 			e.Fields = slices.Clone(e.Fields)
 			w.items = append(w.items, op.Item{Sample: e.Sample, Index: w.inputs[slot].Index, Slot: slot})
 		}
+	}
+	if s.keys != nil {
+		w.fill(r.fills, s.keys)
 	}
 	// A copy alone is brief, and need not queue behind local chunks.
 	granted := len(r.after.units) > 0

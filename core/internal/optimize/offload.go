@@ -22,6 +22,8 @@ const (
 	// A worker is used if it leaves the trainer at most mostLeft of a sample's CPU time, and if its link
 	// carries at least leastLink of what one core makes. Below that, delays would eat the gain.
 	mostLeft, leastLink = 0.7, 0.2
+	// A cut at the cache point fills the trainer's cache, and so wins with this share of another's gain.
+	fillingShare = 0.85
 )
 
 // Offload chooses the steps that a remote worker runs. It changes no plan, since each worker gets a cut
@@ -152,8 +154,11 @@ func (r Offload) worth(c control.Cut, w control.Worker, workers int) float64 {
 	if r.Only {
 		return -c.Near
 	}
-	remote := min(float64(workers)*rate(c, w), float64(r.Cores)/c.Near)
-	return remote * (1 - c.Near/c.Local)
+	gain := min(float64(workers)*rate(c, w), float64(r.Cores)/c.Near) * (1 - c.Near/c.Local)
+	if c.To == r.Plan.CachePoint() {
+		gain /= fillingShare
+	}
+	return gain
 }
 
 func (r Offload) objection(c control.Cut, w control.Worker) string {

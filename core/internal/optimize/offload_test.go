@@ -38,6 +38,11 @@ func TestOffloadCuts(t *testing.T) {
 	only := func(r Offload) Offload { r.Only = true; return r }
 	opensFiles := recipe(1, true)
 	opensFiles.Plan.Steps[1].Operator.Spec.Params = []op.Param{{Name: "root", Type: op.Path}}
+	cached := func(after string) Offload {
+		r := recipe(30, true)
+		r.Plan.CacheAfter, r.Profile["transpose"] = after, plan.Measure{Nanos: 12e6, FusedNanos: 800e3, SampleBytes: 600e3, Selectivity: 1}
+		return r
+	}
 	fast, slow := control.Worker{Cores: 1, Reads: true, Link: control.UsualLink}, control.Worker{Cores: 1, Reads: true, Link: control.Link{Bandwidth: 0.01}}
 	for name, c := range map[string]struct {
 		rule    Offload
@@ -45,14 +50,17 @@ func TestOffloadCuts(t *testing.T) {
 		applied bool
 		reason  string
 	}{
-		"where the data is small": {recipe(1, true), fast, true, "runs decode to crop and reads the source itself; 150 kB"},
-		"also to spare the cores": {only(recipe(1, true)), fast, true, "runs decode to crop and"},
-		"later without fusion":    {only(recipe(1, false)), fast, true, "runs decode to transpose and"},
-		"with the bytes sent":     {recipe(1, true), control.Worker{Cores: 1, Link: control.UsualLink}, true, "is sent the samples; 260 kB"},
-		"not when cheap":          {recipe(0.1, true), fast, false, "would still take"},
-		"not over a slow link":    {recipe(1, true), slow, false, "15000 µs to cross the link at 10 MB/s"},
-		"unless costly":           {recipe(10, true), slow, true, "runs decode to crop"},
-		"or asked to":             {only(recipe(1, true)), slow, true, "runs decode to crop"},
+		"where the data is small":  {recipe(1, true), fast, true, "runs decode to crop and reads the source itself; 150 kB"},
+		"also to spare the cores":  {only(recipe(1, true)), fast, true, "runs decode to crop and"},
+		"later without fusion":     {only(recipe(1, false)), fast, true, "runs decode to transpose and"},
+		"with the bytes sent":      {recipe(1, true), control.Worker{Cores: 1, Link: control.UsualLink}, true, "is sent the samples; 260 kB"},
+		"not when cheap":           {recipe(0.1, true), fast, false, "would still take"},
+		"not over a slow link":     {recipe(1, true), slow, false, "15000 µs to cross the link at 10 MB/s"},
+		"unless costly":            {recipe(10, true), slow, true, "runs decode to crop"},
+		"or asked to":              {only(recipe(1, true)), slow, true, "runs decode to crop"},
+		"as small without a cache": {cached(""), fast, true, "runs decode to crop and"},
+		"at the cache point":       {cached("float"), fast, true, "runs decode to float and"},
+		"unless that is far off":   {cached("decode"), slow, true, "runs decode to crop and"},
 		"after a refused step": {
 			recipe(100, false), control.Worker{Cores: 1, Link: control.UsualLink, Refusals: []string{"no", "", "", ""}}, true, "runs crop to transpose",
 		},
