@@ -51,6 +51,13 @@ func (l *guestLog) admit() bool {
 	return l.lines <= l.limits.LogRate
 }
 
+// recovered reports a fault that a fresh instance did not repeat.
+func (l *guestLog) recovered(f *fault) {
+	if l.admit() {
+		l.to.Warn("a Wasm plugin failed, but not on a fresh instance: it may leak memory or keep state", "step", f.step.id, "error", f.error)
+	}
+}
+
 func (in *instance) log(level slog.Level, message []byte) {
 	l := in.plugin.log
 	if !l.to.Enabled(in.self, level) || !l.admit() {
@@ -94,11 +101,4 @@ func (o *outputLog) flush() {
 
 func appendUpTo(dst, data []byte, limit int) []byte {
 	return append(dst, data[:min(len(data), limit-len(dst))]...)
-}
-
-// recovered reports a fault that a fresh instance did not repeat.
-func (l *guestLog) recovered(f *fault) {
-	if l.admit() {
-		l.to.Warn("a Wasm plugin failed, but not on a fresh instance: it may leak memory or keep state", "step", f.step.id, "error", f.error)
-	}
 }
