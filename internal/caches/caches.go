@@ -17,8 +17,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/engine"
 )
 
-// userParts are the folders that the engine makes in the user's cache folder. That may be one that
-// holds other things too, so nothing else in it is touched.
+// userParts are what the engine can make again in the user's cache folder. Nothing else there is
+// touched: an offline run needs its pulled plugins, and the folder may hold others' files too.
 var userParts = []Part{
 	{Name: "indexes", Holds: "indexes of data files"},
 	{Name: "profiles-v1", Holds: "measured costs of steps"},

@@ -11,7 +11,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
 )
 
-var errNotOpen = errors.New("no pipeline is open")
+// ErrNotOpen answers a request that needs a pipeline, and comes before the call of open.
+var ErrNotOpen = errors.New("no pipeline is open")
 
 type method func(ctx context.Context, arguments json.RawMessage) (any, error)
 
@@ -76,7 +77,7 @@ func (s *session) call(ctx context.Context, body []byte) (protocol.Message, erro
 		return protocol.Message{}, fmt.Errorf("unknown method %q", c.Method)
 	}
 	if needsPipeline && s.loader == nil {
-		return protocol.Message{}, errNotOpen
+		return protocol.Message{}, ErrNotOpen
 	}
 	result, err := run(ctx, c.Arguments)
 	if err != nil {

@@ -86,7 +86,7 @@ func (s *session) Answer(m protocol.Message) error {
 
 func (s *session) next(ctx context.Context) (protocol.Message, error) {
 	if s.loader == nil {
-		return protocol.Message{}, errNotOpen
+		return protocol.Message{}, ErrNotOpen
 	}
 	s.marks[s.nexts%len(s.marks)] = s.loader.Mark()
 	s.nexts++

@@ -19,7 +19,7 @@ type Config struct {
 	Command []string // it runs in Env.Dir
 	// Workers is the most processes that run at once. Zero means 1.
 	Workers int
-	// Settings were checked against the function of that name. Nil means the defaults.
+	// Settings come from op.NewParams, for the parameters that the function Settings lists. Nil means the defaults.
 	Settings op.Params
 	op.Env
 }

@@ -90,7 +90,7 @@ type gatherer struct {
 
 func (g *gatherer) plugin(ctx context.Context, p pipeline.Plugin) (err error) {
 	found := Plugin{Assets: map[string]File{}}
-	switch isPublished := registry.IsReference(p.Ref) && !strings.HasPrefix(p.Ref, "installed://"); {
+	switch isPublished := registry.IsReference(p.Ref); {
 	case (isPublished || p.Command != nil) && !g.Everything:
 		return nil
 	case isPublished:

@@ -14,8 +14,6 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
 )
 
-var errNotOpen = errors.New("no pipeline is open")
-
 // relay looks to its client like an engine on the same machine.
 type relay struct {
 	address string
@@ -50,7 +48,7 @@ func (r *relay) Reply(ctx context.Context, request protocol.Message) (reply prot
 			reply, err = protocol.JSON(protocol.Result, result)
 		}
 	} else if s == nil {
-		err = errNotOpen
+		err = service.ErrNotOpen
 	} else if reply, _, err = s.next(ctx); err == nil {
 		r.delivered, err = true, failureOf(reply)
 	}
@@ -68,7 +66,7 @@ func (r *relay) call(ctx context.Context, s *session, body []byte) (any, error) 
 	case c.Method == "describe" || c.Method == "open" && s == nil:
 		return r.open(ctx, c)
 	case s == nil:
-		return nil, errNotOpen
+		return nil, service.ErrNotOpen
 	}
 	switch c.Method {
 	case "seek", "restore":
@@ -121,7 +119,7 @@ func (r *relay) Release(offset int64) error {
 	if s := r.session.Load(); s != nil {
 		return s.memory.release(offset)
 	}
-	return errNotOpen
+	return service.ErrNotOpen
 }
 
 func (r *relay) Answer(protocol.Message) error {

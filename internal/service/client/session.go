@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
@@ -92,7 +91,7 @@ func (s *session) prepare(ctx context.Context) error {
 func pins(doc *engine.Document) (map[string]string, error) {
 	references := map[string]string{}
 	for _, p := range doc.Plugins {
-		if !registry.IsReference(p.Ref) || strings.HasPrefix(p.Ref, "installed://") {
+		if !registry.IsReference(p.Ref) {
 			continue
 		}
 		reference, _, err := published.Pinned(doc, p)
