@@ -198,7 +198,7 @@ func TestLogRate(t *testing.T) {
 	var log bytes.Buffer
 	options := wasmhost.Options{Limits: wasmhost.Limits{LogRate: 7}, Log: slog.New(slog.NewTextHandler(&log, nil))}
 	err := run(t, labels(flood), bind(t, load(t, faultsModule(t), options), "act", nil)).Items[0].Err
-	lines, warnings := strings.Count(log.String(), "msg=line"), strings.Count(log.String(), wasmhost.ErrLogRate.Error())
+	lines, warnings := strings.Count(log.String(), "msg=line"), strings.Count(log.String(), "log rate limit exceeded")
 	if err != nil || lines < 7 || lines > 14 || warnings != 1 { // The flood may straddle two seconds.
 		t.Errorf("got %v and the log\n%s", err, &log)
 	}

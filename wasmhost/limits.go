@@ -20,17 +20,18 @@ type Limits struct {
 	ModuleSize int64         // bytes of the module's file
 }
 
-// The errors of the limits. ErrLogRate fails nothing, since it depends on timing: it is logged, and
-// the lines over the limit are dropped.
+// The errors of the limits.
 var (
 	ErrTime       = errors.New("time limit exceeded")
 	ErrMemory     = errors.New("memory limit exceeded")
 	ErrTable      = errors.New("table limit exceeded")
 	ErrStack      = errors.New("stack limit exceeded")
 	ErrOutput     = errors.New("output limit exceeded")
-	ErrLogRate    = errors.New("log rate limit exceeded")
 	ErrModuleSize = errors.New("module size limit exceeded")
 )
+
+// errLogRate fails nothing, since it depends on timing: it is logged, and the lines over the limit are dropped.
+var errLogRate = errors.New("log rate limit exceeded")
 
 const (
 	pageSize = 64 << 10
@@ -73,7 +74,7 @@ func (l Limits) exceeded(err error) error {
 		ErrTable:      {fmt.Sprintf("needs over %d table entries", l.Table), "table"},
 		ErrStack:      {"nests calls past " + size(l.Stack), "stack"},
 		ErrOutput:     {"wrote over " + size(l.Output) + " for one sample", "output"},
-		ErrLogRate:    {fmt.Sprintf("logs over %d lines a second, and the rest are dropped", l.LogRate), "log_rate"},
+		errLogRate:    {fmt.Sprintf("logs over %d lines a second, and the rest are dropped", l.LogRate), "log_rate"},
 		ErrModuleSize: {"is over " + size(l.ModuleSize), "module_size"},
 	}[err]
 	return fmt.Errorf("%w: the plugin %s; if that is expected, raise limits.%s in its entry under plugins", err, text.what, text.setting)

@@ -46,7 +46,7 @@ func (l *guestLog) admit() bool {
 	l.lines++
 	if l.lines > l.limits.LogRate && !l.warned {
 		l.warned = true
-		l.to.Warn(l.limits.exceeded(ErrLogRate).Error())
+		l.to.Warn(l.limits.exceeded(errLogRate).Error())
 	}
 	return l.lines <= l.limits.LogRate
 }
