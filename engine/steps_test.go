@@ -161,6 +161,25 @@ func TestFieldAndSequenceSteps(t *testing.T) {
 	}
 }
 
+func TestPackRefusesAPadValueThatItsTokensCannotHold(t *testing.T) {
+	f := newTables(t)
+	for _, c := range []struct {
+		dtype string
+		pad   int64
+		fits  bool
+	}{
+		{"uint16", 65535, true}, {"uint16", 65536, false}, {"uint16", -100, false}, {"uint64", -1, false},
+		{"int8", -128, true}, {"int8", -129, false}, {"int8", 127, true}, {"int8", 128, false},
+	} {
+		steps := fmt.Sprintf("{cast: %s, field: tokens}, {pack: {length: 12, pad_value: %d}}, {cast: int64, field: tokens}", c.dtype, c.pad)
+		batches, err := readEpoch(f.open("jsonl: small", steps, engine.Options{}))
+		if c.fits && (err != nil || record.Elements[int64](*batches[0].Get("tokens"))[11] != c.pad) ||
+			!c.fits && !strings.Contains(fmt.Sprint(err), "cannot hold the pad_value") {
+			t.Errorf("%+v gave %v, %v", c, batches, err)
+		}
+	}
+}
+
 func sorted(values []int64) []int64 { return slices.Sorted(slices.Values(values)) }
 
 func TestTakeRepeatAndSplit(t *testing.T) {

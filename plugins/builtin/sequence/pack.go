@@ -40,7 +40,7 @@ func pack() op.Operator {
 		step.NewStream = func() op.Streamer {
 			return &packer{
 				field: field, length: n, split: cfg.Params.Bool("split"), dropLast: cfg.Params.Bool("drop_last"),
-				padding: binary.LittleEndian.AppendUint64(nil, uint64(cfg.Params.Int("pad_value"))), salt: op.Salt(cfg.ID),
+				padValue: int64(cfg.Params.Int("pad_value")), salt: op.Salt(cfg.ID),
 			}
 		}
 		return step, nil
@@ -51,7 +51,7 @@ type packer struct {
 	field           string
 	length          int
 	split, dropLast bool
-	padding         []byte
+	padValue        int64
 	salt            uint64
 
 	parts []record.Sample // of the row in the making, each with only the tokens
@@ -70,10 +70,21 @@ func (p *packer) tokensOf(s record.Sample) (record.Value, error) {
 		return *v, nil
 	case v.DType < record.Uint8 || v.DType > record.Int64:
 		return *v, fmt.Errorf("field %q is %s, but tokens are integers", p.field, v.DType)
+	case !holds(v.DType, p.padValue):
+		return *v, op.Fatal(fmt.Errorf("field %q is %s, which cannot hold the pad_value %d; cast it to a wider type first", p.field, v.DType, p.padValue))
 	case len(p.parts) > 0 && v.DType != p.parts[0].Fields[0].Value.DType:
 		return *v, fmt.Errorf("field %q is %s, but %s in %s; cast it first", p.field, v.DType, p.parts[0].Fields[0].Value.DType, p.parts[0].Key)
 	}
 	return *v, nil
+}
+
+// holds reports whether n is in the range of an integer type.
+func holds(dtype record.DType, n int64) bool {
+	bits := 8 * dtype.Size()
+	if dtype == record.Int8 || dtype == record.Int16 || dtype == record.Int32 || dtype == record.Int64 {
+		return n>>(bits-1) == 0 || n>>(bits-1) == -1
+	}
+	return n>>bits == 0
 }
 
 func (p *packer) Push(s record.Sample, emit func(record.Sample)) error {
@@ -111,8 +122,10 @@ func (p *packer) row() record.Sample {
 			at++
 		}
 	}
+	var padding [8]byte
+	binary.LittleEndian.PutUint64(padding[:], uint64(p.padValue))
 	for ; at < p.length; at++ {
-		copy(tokens.Data[at*size:], p.padding[:size])
+		copy(tokens.Data[at*size:], padding[:size])
 	}
 	p.parts, p.used = p.parts[:0], 0
 	return record.Sample{Key: first.Key, Seed: first.Seed, Fields: []record.Field{
