@@ -180,6 +180,19 @@ func TestPackRefusesAPadValueThatItsTokensCannotHold(t *testing.T) {
 	}
 }
 
+func TestFilterComparesAtTheFieldsPrecision(t *testing.T) {
+	f := newTables(t)
+	f.write("tenths", `{"n": 1, "f": 0.1}`, `{"n": 3, "f": 0.3}`)
+	for _, dtype := range []string{"float16", "float32", "float64"} {
+		for _, condition := range []string{"equals: [0.1, 0.3]", "min: 0.1, max: 0.3"} {
+			steps := fmt.Sprintf("{cast: %s, field: f}, {filter: {%s}, field: f}", dtype, condition)
+			if kept := f.column(f.open("jsonl: tenths", steps, engine.Options{}), "n"); len(kept) != 2 {
+				t.Errorf("%s kept only %v", steps, kept)
+			}
+		}
+	}
+}
+
 func sorted(values []int64) []int64 { return slices.Sorted(slices.Values(values)) }
 
 func TestTakeRepeatAndSplit(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 // number holds any element exactly, which neither an int64 nor a float64 can.
 type number struct {
-	dtype record.DType // Int64, Uint64 (only past an Int64's range), Float32 or Float64
+	dtype record.DType // Int64, Uint64 (only past an Int64's range), or the float type that it was read from
 	bits  uint64
 }
 
@@ -25,7 +25,7 @@ func unsigned(n uint64) number {
 
 func floating(x float64) number { return number{record.Float64, math.Float64bits(x)} }
 
-func (n number) isFloat() bool { return n.dtype == record.Float32 || n.dtype == record.Float64 }
+func (n number) isFloat() bool { return n.dtype != record.Int64 && n.dtype != record.Uint64 }
 
 func (n number) float() float64 {
 	switch n.dtype {
@@ -39,7 +39,10 @@ func (n number) float() float64 {
 
 // like rounds a written bound to n's precision, so that a float32 of 0.1 is not above 0.1.
 func (n number) like(x float64) float64 {
-	if n.dtype == record.Float32 {
+	switch n.dtype {
+	case record.Float16:
+		return record.FromFloat16(record.ToFloat16(x))
+	case record.Float32:
 		return float64(float32(x))
 	}
 	return x
@@ -77,7 +80,7 @@ func (n number) String() string {
 	case record.Uint64:
 		return strconv.FormatUint(n.bits, 10)
 	}
-	return strconv.FormatFloat(n.float(), 'g', -1, 8*n.dtype.Size())
+	return strconv.FormatFloat(n.float(), 'g', -1, max(8*n.dtype.Size(), 32))
 }
 
 func literal(value any) (number, bool) {
@@ -127,7 +130,7 @@ func load(dtype record.DType, data []byte) number {
 	bits, spare := binary.LittleEndian.Uint64(word[:]), 64-8*dtype.Size()
 	switch dtype {
 	case record.Float16:
-		return number{record.Float32, math.Float64bits(record.FromFloat16(uint16(bits)))}
+		return number{record.Float16, math.Float64bits(record.FromFloat16(uint16(bits)))}
 	case record.Float32:
 		return number{record.Float32, math.Float64bits(float64(math.Float32frombits(uint32(bits))))}
 	case record.Float64:
