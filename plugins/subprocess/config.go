@@ -70,11 +70,15 @@ func readSettings(config Config) (s settings, err error) {
 	if s.env, err = textMap(params, "env"); err != nil {
 		return s, err
 	}
-	s.assets, err = textMap(params, "assets")
-	for name, path := range s.assets {
-		s.assets[name] = locate(config.Dir, path)
+	if s.assets, err = textMap(params, "assets"); err != nil {
+		return s, err
 	}
-	return s, err
+	for name, path := range s.assets {
+		if s.assets[name], err = storage.Resolve(config.Dir, path); err != nil {
+			return s, op.BadParam("assets", "cannot read %s: %w", name, err)
+		}
+	}
+	return s, nil
 }
 
 // duration takes the same forms as a Wasm plugin's time limit: seconds, or a time with its unit.

@@ -24,3 +24,19 @@ func TestATimeoutIsSecondsOrHasAUnit(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAssetsPathTakesTheFormsOfAnyOther(t *testing.T) {
+	t.Setenv("HOME", "/home/ann")
+	for given, want := range map[string]string{
+		"words.txt": "/project/words.txt", "~/words.txt": "/home/ann/words.txt", "file:///data/words.txt": "/data/words.txt",
+	} {
+		var s settings
+		params, err := op.NewParams(Settings(), map[string]any{"assets": map[string]any{"words": given}})
+		if err == nil {
+			s, err = readSettings(Config{Settings: params, Env: op.Env{Dir: "/project"}})
+		}
+		if err != nil || s.assets["words"] != want {
+			t.Errorf("%s gave %v, %v; want %s", given, s.assets, err, want)
+		}
+	}
+}
