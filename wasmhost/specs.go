@@ -81,7 +81,7 @@ func checkSupported(spec op.Spec) error {
 		return fmt.Errorf("this engine runs no Wasm operators of the kind %s", spec.Kind)
 	}
 	for _, p := range spec.Params {
-		if p.Type == op.Path || p.Type == op.Paths || p.Type == op.Steps {
+		if slices.Contains([]op.ParamType{op.Path, op.Paths, op.Steps, op.Sources}, p.Type) {
 			return fmt.Errorf("a Wasm operator's parameter cannot have the type %s; a plugin reads files as assets", p.Type)
 		}
 	}

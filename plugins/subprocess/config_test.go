@@ -2,10 +2,12 @@ package subprocess
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
 func TestATimeoutIsSecondsOrHasAUnit(t *testing.T) {
@@ -37,6 +39,15 @@ func TestAnAssetsPathTakesTheFormsOfAnyOther(t *testing.T) {
 		}
 		if err != nil || s.assets["words"] != want {
 			t.Errorf("%s gave %v, %v; want %s", given, s.assets, err, want)
+		}
+	}
+}
+
+func TestParametersThatHoldPartsOfADocumentAreRefused(t *testing.T) {
+	for _, kind := range []op.ParamType{op.Steps, op.Sources} {
+		spec := op.Spec{Name: "f", Kind: op.Map, Params: []op.Param{{Name: "p", Type: kind}}}
+		if err := new(Plugin).offer(pluginrpc.Operator{Spec: spec, Code: "1"}, "1"); err == nil || !strings.Contains(err.Error(), "cannot take") {
+			t.Errorf("%s gave %v", kind, err)
 		}
 	}
 }

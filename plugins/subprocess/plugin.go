@@ -65,6 +65,11 @@ func (p *Plugin) offer(o pluginrpc.Operator, code string) error {
 	if o.Code == "" {
 		return fmt.Errorf("operator %s has no `code`, which caches and checkpoints need", o.Name)
 	}
+	for _, param := range o.Params {
+		if param.Type == op.Steps || param.Type == op.Sources {
+			return fmt.Errorf("operator %s has a parameter of the type %s, which a subprocess cannot take", o.Name, param.Type)
+		}
+	}
 	switch o.Kind {
 	case op.Reader:
 		p.provider.Sources = append(p.provider.Sources, op.Source{Spec: o.Spec, Code: code,
