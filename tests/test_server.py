@@ -92,6 +92,7 @@ def test_every_route_wants_a_valid_token(cli, server):
     revoked = cli("token", "issue", "calm", "-c", server.file).stdout.strip()
     assert Call(server, revoked, "Jobs").ending()[0] == "OK"
     assert server.get("/metrics", revoked)[0] == 200
+    assert server.get("/metrics", headers={"Authorization": f"bearer {revoked}"})[0] == 200
     cli("token", "revoke", revoked, "-c", server.file)
 
     stored = server.file.read_text()

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/internal/service/server/config"
@@ -44,11 +43,7 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 
 func (s *Server) guard(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if !isBearer {
-			token = ""
-		}
-		err := s.enter(r.Context(), token, r.URL.Path, r.Context().Value(addressKey{}).(net.Addr), func(context.Context, *call) error {
+		err := s.enter(r.Context(), status.BearerToken(r), r.URL.Path, r.Context().Value(addressKey{}).(net.Addr), func(context.Context, *call) error {
 			next.ServeHTTP(w, r)
 			return nil
 		})

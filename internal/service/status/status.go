@@ -64,14 +64,18 @@ func (m *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.routes.ServeHTTP(w, r)
 }
 
+// BearerToken is the token in a request's Authorization header, or "" if it has none.
+func BearerToken(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
+}
+
 // private hands a route only what its viewer may see, so that no route can forget to filter.
 func (m *Monitor) private(serve func(http.ResponseWriter, *http.Request, Viewer, Snapshot)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			token = ""
-		}
-		viewer, ok := m.authorize(token)
+		viewer, ok := m.authorize(BearerToken(r))
 		if !ok {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="cedar-engine"`)
 			http.Error(w, "the token is missing, wrong or revoked; send one as `Authorization: Bearer TOKEN`", http.StatusUnauthorized)
