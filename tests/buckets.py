@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from servers import wait_for
+from waiting import wait_for
 
 KEY_ID, SECRET = "reader-id", "a-secret-for-this-test"
 PARTS = ("s3", "master", "volume", "filer")

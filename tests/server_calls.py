@@ -6,7 +6,7 @@ import queue
 import struct
 
 import grpc
-from servers import PATIENCE
+from waiting import PATIENCE
 
 CALL, NEXT, RESULT, BATCH, END, ERROR, LOG = 1, 2, 16, 17, 18, 19, 20
 HEADER = struct.Struct("<IIQ")

@@ -9,20 +9,10 @@ import secrets
 import signal
 import ssl
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
-PATIENCE = 120
-
-
-def wait_for(condition, what="the condition"):
-    """Returns the first true value of condition()."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
-    return value
+from waiting import PATIENCE, wait_for
 
 
 class Server:

@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 import pytest
 from PIL import Image
+from waiting import is_gone, wait_for
 
 import cedar_engine as ce
 
@@ -340,17 +341,7 @@ def test_nothing_outlives_a_killed_trainer(tmp_path):
         trainer.kill()
     assert line == b"0\n"
     assert len(family) >= 3
-
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    deadline = time.monotonic() + 60
-    while any(map(alive, family)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert not any(map(alive, family))
+    wait_for(lambda: all(is_gone(process.pid) for process in family))
     assert not list(temp.iterdir())
 
 

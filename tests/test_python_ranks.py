@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from test_python_resources import eventually, gone
+from waiting import is_gone, wait_for
 
 import cedar_engine as ce
 from cedar_engine import _rendezvous, image
@@ -127,7 +127,7 @@ def test_ranks_share_a_cache_and_outlive_the_first(job, ranks, crops, monkeypatc
     holder = ranks[2]("(libc := __import__('ctypes').CDLL(None)).fork() or libc.sleep(120)")
     try:
         ranks[2].process.kill()
-        eventually(lambda: gone(engine))
+        wait_for(lambda: is_gone(engine.pid))
     finally:
         os.kill(holder, 9)
 
@@ -148,8 +148,8 @@ def test_each_rank_keeps_its_own_folder_variables_and_callables(job, ranks, tmp_
     family = [engine, *engine.children(recursive=True)]
     for rank in ranks:
         rank.process.kill()
-    eventually(lambda: all(map(gone, family)))
-    eventually(lambda: not any(Path(os.environ["TMPDIR"]).iterdir()))
+    wait_for(lambda: all(is_gone(process.pid) for process in family))
+    wait_for(lambda: not any(Path(os.environ["TMPDIR"]).iterdir()))
 
 
 def test_only_the_same_job_joins(job, crops, engine, monkeypatch):
@@ -165,14 +165,14 @@ def test_only_the_same_job_joins(job, crops, engine, monkeypatch):
         with crops.loader(rank=1):
             assert len(job()) == 2
         assert len(list(loader)) == 7
-    eventually(lambda: not job())
+    wait_for(lambda: not job())
 
 
 def test_a_killed_engine_fails_every_rank_and_a_new_one_starts(job, crops):
     with crops.loader(rank=0) as first, crops.loader(rank=1) as second:
         [engine] = job()
         engine.kill()
-        eventually(lambda: gone(engine))
+        wait_for(lambda: is_gone(engine.pid))
         for loader in (first, second):
             with pytest.raises(ce.EngineError, match="the engine of this machine's ranks"):
                 list(loader)

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from waiting import is_gone, wait_for
 
 import cedar_engine as ce
 from cedar_engine import image
@@ -38,20 +39,6 @@ def engine_of(loader):
 
 def shared_bytes(descriptor):
     return os.fstat(descriptor).st_blocks * 512
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_any_view_keeps_a_batch_valid_even_after_close(image_folder):
@@ -87,7 +74,7 @@ def test_2000_held_batches_take_few_descriptors_and_are_freed(image_folder):
         assert shared_bytes(loader._engine.memory) > 40 * MIB
         del held
         loader.stats()
-        eventually(lambda: shared_bytes(loader._engine.memory) < 4 * MIB)
+        wait_for(lambda: shared_bytes(loader._engine.memory) < 4 * MIB)
 
 
 def test_a_slow_consumer_reuses_a_few_buffers_without_faults(image_folder):
@@ -130,7 +117,7 @@ def test_a_forgotten_loader_ends_its_engine_and_leaks_nothing(image_folder):
     del loader
     assert next(batches)["image"].shape == (3, 64, 64, 3)
     del batches
-    assert gone(process)
+    assert is_gone(process.pid)
     assert psutil.Process().num_fds() == descriptors
 
 
@@ -181,7 +168,7 @@ def test_an_interrupted_wait_loses_no_batch(image_folder):
         try:
             for _ in range(3):
                 process.suspend()
-                eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+                wait_for(lambda: process.status() == psutil.STATUS_STOPPED)
                 with pytest.raises(KeyboardInterrupt):
                     signal.setitimer(signal.ITIMER_REAL, 0.1)
                     next(batches)
@@ -249,7 +236,7 @@ def test_a_killed_trainer_leaves_nothing(trainer, tmp_path, mode):
         maps = Path(f"/proc/{pid}/maps").read_text()
         assert "/dev/shm" not in maps and "memfd:cedar-engine" in maps
     process.kill()
-    eventually(lambda: gone(engine))
+    wait_for(lambda: is_gone(engine.pid))
     assert not list((tmp_path / "temp").iterdir())
 
 
@@ -260,4 +247,4 @@ def test_the_engine_outlasts_ctrl_c_and_a_schedulers_signal(trainer):
     os.killpg(process.pid, signal.SIGINT)
     assert process.stdout.readline() == b"7\n"
     assert process.wait() == 0
-    assert gone(engine)
+    assert is_gone(engine.pid)

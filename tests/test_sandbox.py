@@ -18,6 +18,7 @@ import buckets
 import pytest
 import registries
 import servers
+from waiting import is_gone, wait_for
 
 SECRET = "the-hidden-text"
 NOT_GRANTED = "not granted to this tenant"
@@ -389,18 +390,11 @@ def test_every_thread_is_confined_and_holds_no_secret(run, server, files):
     assert SECRET.encode() not in Path(f"/proc/{pid}/environ").read_bytes()
 
 
-def is_gone(pid):
-    try:
-        return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 def test_even_a_stopped_process_dies_with_the_server(run, server):
     run(lines("rows.txt"))
     os.kill(pid := server.tenant_pid("ann"), signal.SIGSTOP)
     server.restart()
-    servers.wait_for(lambda: is_gone(pid), "the tenant's process to die")
+    wait_for(lambda: is_gone(pid), "the tenant's process to die")
 
 
 @pytest.fixture
@@ -429,7 +423,7 @@ def test_a_remote_worker_keeps_the_walls(run, grant, worker, files, cutout, site
     grant(workers=[plain, walled | {"token": "wrong"}])
     for why in ["it has no sandbox", "does not accept the token"]:
         # A short run may end before a worker has answered.
-        servers.wait_for(lambda why=why: why in load().stderr, why)
+        wait_for(lambda why=why: why in load().stderr, why)
     grant(workers=[walled], remote_only=True)
     done = load()
     assert done.digest == expected and done.summary["remote_samples"] == 21, done.stderr

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 import servers
 from server_calls import BATCH, CALL, HEADER, NEXT, Call, Job, manifest, upload
-from servers import wait_for
+from waiting import PATIENCE, wait_for
 
 METHODS = ["Session", "Upload", "Jobs", "Cancel"]
 FILL_MEMORY = """for (int page; (page = __builtin_wasm_memory_grow(0, 16)) != -1;)
@@ -199,7 +199,7 @@ def test_oversized_input_is_refused_before_it_is_sent(server):
 def test_junk_on_the_port_is_dropped(server):
     host, port = server.address.split(":")
     for junk in [b"\0" * 64 + b"\r\n\r\n", b"PRI * HTTP/2.0\r\n\r\nXX\r\n\r\n"]:
-        with socket.create_connection((host, port), servers.PATIENCE) as connection:
+        with socket.create_connection((host, port), PATIENCE) as connection:
             connection.sendall(junk)
             while connection.recv(4096):
                 pass

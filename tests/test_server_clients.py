@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import registries
 import servers
+from waiting import PATIENCE, wait_for
 
 import cedar_engine as ce
 from cedar_engine import image
@@ -207,7 +208,7 @@ def test_a_loader_resumes_exactly_and_held_batches_last(server, transport, root,
                 held.append(batch)
                 if fault := faults.get(len(held)):
                     fault()
-                    servers.wait_for(
+                    wait_for(
                         lambda: (
                             loader.stats()["batches"] == len(held)
                             and caplog.text.count("resumed") == 1 + list(faults).index(len(held))
@@ -251,7 +252,7 @@ def endless(engine, server, root):
         job = run.stderr.readline().split()[1]
 
         def last_words():
-            error = run.communicate(timeout=servers.PATIENCE)[1]
+            error = run.communicate(timeout=PATIENCE)[1]
             assert run.returncode == 1, error
             return error
 

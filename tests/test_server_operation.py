@@ -13,7 +13,7 @@ import pytest
 import servers
 from registries import MAKE_CERTIFICATE
 from server_calls import BATCH, NEXT, Call, Job
-from servers import wait_for
+from waiting import PATIENCE, is_gone, wait_for
 
 import cedar_engine as ce
 
@@ -23,14 +23,6 @@ LIBC = ctypes.CDLL(None)
 def images(folder, size=8):
     steps = ["image.decode", {"image.resize": {"size": [size, size]}}, {"batch": {"size": 2}}]
     return {"version": 1, "source": {"image_folder": {"path": str(folder)}}, "steps": steps}
-
-
-def is_gone(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as stat:
-            return stat.read().rpartition(") ")[2].startswith("Z")
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 @pytest.fixture
@@ -214,7 +206,7 @@ def test_sigterm_lets_jobs_finish_and_admits_none(serve, image_folder):
             late = Call(server, server.tokens["a"], "Session", {})
             assert late.ending() == ("UNAVAILABLE", "the server is shutting down")
             assert [job.next() for _ in range(11)] == [BATCH] * 11
-        assert server.process.wait(servers.PATIENCE) == 0
+        assert server.process.wait(PATIENCE) == 0
         assert is_gone(server.tenant_pid("a"))
 
 

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import servers
+from waiting import PATIENCE
 
 MARKUP = "<img src=x onerror=alert(1)><b>&amp;"
 QUIET = [
@@ -79,7 +80,7 @@ def check_a_tenants_view(page, expect):
 def browse(engine, images, folder):
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=1000 * servers.PATIENCE)
+    expect.set_options(timeout=1000 * PATIENCE)
     tenant = {"roots": [images, folder / "broken"], "quota": {"memory": "1GiB", "pipelines": 3}}
     (folder / "broken").mkdir()
     with ExitStack() as stack:
