@@ -3,6 +3,7 @@ package source
 
 import (
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/array"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/coco"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/csv"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/jsonl"
@@ -13,9 +14,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/webdataset"
 )
 
-// Provider returns the built-in sources, and the steps that read files and parse JSON.
+// Provider returns the built-in sources, and the steps that read files and parse JSON and NumPy's arrays.
 func Provider() op.Provider {
-	return op.Provider{Operators: []op.Operator{jsonl.Operator(), readFile()}, Sources: []op.Source{
+	return op.Provider{Operators: []op.Operator{jsonl.Operator(), array.Operator(), readFile()}, Sources: []op.Source{
 		imageFolder(), files(), text.Source(), jsonl.Source(), csv.Source(), parquet.Source(),
 		webdataset.Source(), tfrecord.Source(), tokens.Source(), coco.Source(),
 	}}

@@ -16,11 +16,6 @@ type npyHeader struct {
 	count int64
 }
 
-var integers = map[string]record.DType{
-	"|u1": record.Uint8, "|i1": record.Int8, "<u2": record.Uint16, "<i2": record.Int16,
-	"<u4": record.Uint32, "<i4": record.Int32, "<u8": record.Uint64, "<i8": record.Int64,
-}
-
 // readNPY consumes the header of a .npy file. It returns nil if the file is of another kind.
 func readNPY(in *stream.Reader) (*npyHeader, error) {
 	head, err := in.Peek(npy.Prefix)
@@ -43,8 +38,9 @@ func readNPY(in *stream.Reader) (*npyHeader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if integers[header.Descr] == 0 {
+	dtype, bigEndian := header.DType()
+	if dtype < record.Uint8 || dtype > record.Int64 || bigEndian {
 		return nil, fmt.Errorf("its elements are %q, but tokens must be little-endian integers", header.Descr)
 	}
-	return &npyHeader{integers[header.Descr], header.Count}, in.Skip(int64(size))
+	return &npyHeader{dtype, header.Count}, in.Skip(int64(size))
 }

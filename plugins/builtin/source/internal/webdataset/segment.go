@@ -98,7 +98,7 @@ func (r *shardReader) readMember(m *member, c *op.Chunk, it *op.Item) error {
 	if _, err := io.ReadFull(r.in, data); err != nil {
 		return r.explain(err)
 	}
-	if value, err := valueOf(m.Header, typeOf(m.field, r.source.params.Bool("decode")).Kind, c, data); err != nil {
+	if value, err := valueOf(m.Header, typeOf(m.field, r.source.params.Bool("decode")), c, data); err != nil {
 		it.Fail(op.SourceStep, fmt.Errorf("%s: %w", r.source.listing.Key(r.shard), err))
 	} else {
 		it.Set(m.field, value)

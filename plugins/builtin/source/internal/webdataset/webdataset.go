@@ -7,13 +7,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
@@ -24,7 +20,8 @@ func Source() op.Source {
 		Doc: "Reads tar shards. Members whose names agree up to the first dot are one sample, with a field for each extension.",
 		Params: shards.Params(op.Param{
 			Name: "decode", Type: op.Bool, Default: true,
-			Doc: "Read cls, cls2, class, count, index, inx and id as integers, and txt, text and transcript as strings, rather than as bytes.",
+			Doc: "Read cls, cls2, class, count, index, inx and id as integers, txt, text and transcript as strings, " +
+				"and npy as tensors, rather than as bytes.",
 		}, op.Param{
 			Name: "stream", Type: op.Bool, Default: false,
 			Doc: "Read shards from front to back with no index, which starts at once but gives the source no length.",
@@ -53,18 +50,6 @@ func Source() op.Source {
 	}}
 }
 
-func typeOf(field string, decode bool) record.Type {
-	if decode {
-		switch field[strings.LastIndexByte(field, '.')+1:] {
-		case "cls", "cls2", "class", "count", "index", "inx", "id":
-			return record.TensorType(record.Int64, record.NoRole)
-		case "txt", "text", "transcript":
-			return record.Type{Kind: record.String}
-		}
-	}
-	return record.Type{Kind: record.Bytes}
-}
-
 type decoder struct {
 	schema record.Schema
 	want   func(string) bool
@@ -89,7 +74,7 @@ func (d decoder) decode(r shards.Record, c *op.Chunk, it *op.Item) error {
 		if it.Key = key; !d.want(field) {
 			continue
 		}
-		value, err := valueOf(h, d.schema.Fields[field].Kind, c, r.Data[start:end])
+		value, err := valueOf(h, d.schema.Fields[field], c, r.Data[start:end])
 		if err != nil {
 			return err
 		}
@@ -99,22 +84,4 @@ func (d decoder) decode(r shards.Record, c *op.Chunk, it *op.Item) error {
 		it.Set(field, value)
 	}
 	return nil
-}
-
-// valueOf turns a member's content into a field, which lies in data unless it is a number.
-func valueOf(h *tar.Header, kind record.Kind, c *op.Chunk, data []byte) (record.Value, error) {
-	const misread = "member %s is %.20q, and %s; set `decode: false` to read it as bytes"
-	switch {
-	case h.Linkname != "":
-		return record.Value{}, fmt.Errorf("member %s is a link; make the shard with tar --dereference --hard-dereference", h.Name)
-	case kind == record.Tensor:
-		n, err := strconv.ParseInt(string(bytes.TrimSpace(data)), 10, 64)
-		if err != nil {
-			return record.Value{}, fmt.Errorf(misread, h.Name, data, "no integer")
-		}
-		return column.Scalar(c, record.Int64, uint64(n)), nil
-	case kind == record.String && !utf8.Valid(data):
-		return record.Value{}, fmt.Errorf(misread, h.Name, data, "not valid UTF-8")
-	}
-	return record.Value{Kind: kind, Data: data}, nil
 }
