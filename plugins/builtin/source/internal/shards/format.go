@@ -4,9 +4,7 @@ package shards
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
@@ -17,9 +15,12 @@ import (
 
 // Format is a kind of file, with its options set.
 type Format struct {
-	// Name names the source. With Options it must change whenever Scan's results would.
+	// Name names the source, and Options are the parameters that shape Scan's results. Both are part
+	// of every checkpoint.
 	Name    string
 	Options []any
+	// Revision must rise when Scan changes what it stores. Indexes are then built again.
+	Revision int
 	// Extensions choose the files of a folder, and may be followed by a compressor's.
 	Extensions []string
 	// Encoding is the value of EncodingParam for a text format, whose Scan then sees UTF-8.
@@ -28,6 +29,8 @@ type Format struct {
 	Unpacked func(name string, head []byte) bool
 	// Scan adds a file's records to its index. What it returns goes there too, as JSON.
 	Scan func(*Scan) (meta any, err error)
+	// Review, if set, sees the indexed files before their samples are numbered, and may call LeaveOut.
+	Review func(*Set) error
 }
 
 // Scan is one pass over a file.
@@ -73,34 +76,4 @@ func EncodingParam() op.Param {
 		Name: "encoding", Type: op.String, Default: "utf-8", Choices: []string{"utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"},
 		Doc: "The character set of files that have no byte-order mark.",
 	}
-}
-
-// List finds the files that the parameters name, of which there must be some.
-func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Listing, error) {
-	listing, err := find.Files(ctx, p.Strings("path"), env, f.accepts)
-	if err == nil && listing.Len() == 0 {
-		err = fmt.Errorf("found no files in %s with the extensions %s; to read others, name them or use a glob",
-			listing.Root(), strings.Join(f.Extensions, ", "))
-	}
-	return listing, err
-}
-
-// NoSamples is the error for files that are all empty.
-func NoSamples(listing *storage.Listing) error {
-	return fmt.Errorf("found no samples in %d file(s), of which the first is %s", listing.Len(), listing.Location(0))
-}
-
-// markers are the files that Spark, Hadoop and Dask leave beside a table's parts.
-var markers = []string{"_SUCCESS", "_metadata", "_common_metadata"}
-
-func (f Format) accepts(name string, named bool) bool {
-	if slices.Contains(markers, name) {
-		return false
-	}
-	for _, packed := range []string{"gz", "zst", "zstd"} {
-		if find.HasExtension(name, []string{packed}) {
-			name = name[:len(name)-len(packed)-1]
-		}
-	}
-	return named || find.HasExtension(name, f.Extensions)
 }

@@ -95,6 +95,9 @@ func (x *indexer) paths(ctx context.Context, i int) ([]string, error) {
 	const keptLetters = 48
 	base := path.Base(x.shards[i].key)
 	name := func(id string) string {
+		if x.format.Revision > 0 {
+			id = fmt.Sprint(id, "\x00", x.format.Revision)
+		}
 		return fmt.Sprintf("%.*s.%s.index", keptLetters, base, find.Digest(x.variant(), id))
 	}
 	cached := filepath.Join(storage.CacheDir(), "indexes", name(x.listing.Location(i)))

@@ -38,6 +38,8 @@ type shard struct {
 	info  storage.Info
 	index *index.Stored
 	first int64 // the Dataset's index of row 0
+	// leftOut means that the file is no part of the data.
+	leftOut bool
 }
 
 // block is rows of one file that are loaded together.
@@ -61,6 +63,11 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 	if err := s.loadIndexes(ctx); err != nil {
 		return nil, err
 	}
+	if format.Review != nil {
+		if err := format.Review(s); err != nil {
+			return nil, err
+		}
+	}
 	if s.number(); s.info.Len == 0 {
 		return nil, NoSamples(listing)
 	}
@@ -70,7 +77,15 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 	if err != nil {
 		_ = s.Close() // It returns no error.
 	}
+	for i := range s.shards {
+		s.shards[i].index.Meta = nil
+	}
 	return d, err
+}
+
+// LeaveOut makes the Set as if it did not have a file, though the others keep their numbers.
+func (s *Set) LeaveOut(file int) {
+	s.shards[file] = shard{index: &index.Stored{Index: &index.Index{}}, leftOut: true}
 }
 
 // Budget is never nil.
@@ -84,6 +99,9 @@ func (s *Set) number() {
 	identity := []string{s.variant()}
 	for i := range s.shards {
 		sh := &s.shards[i]
+		if sh.leftOut {
+			continue
+		}
 		sh.first = s.info.Len
 		for n, b := range sh.index.Blocks {
 			s.blocks = append(s.blocks, block{int32(i), int32(n), sh.first + b.First})
@@ -112,12 +130,15 @@ func (s *Set) describe(schema record.Schema, costly bool) {
 	}
 }
 
-// EachMeta shows f what Scan returned for each file, in order. It works once.
+// EachMeta shows f what Scan returned for each file, in order. It works until Open returns.
 func EachMeta[M any](s *Set, f func(file int, meta M) error) error {
 	for i := range s.shards {
+		if s.shards[i].leftOut {
+			continue
+		}
 		var meta M
 		err := json.Unmarshal(s.shards[i].index.Meta, &meta)
-		if s.shards[i].index.Meta = nil; err == nil {
+		if err == nil {
 			err = f(i, meta)
 		}
 		if err != nil {

@@ -21,6 +21,12 @@ type options struct {
 	DType                  record.DType
 }
 
+// content is what a scan learns of one file.
+type content struct {
+	DType  record.DType `json:"dtype"`
+	Tokens int64        `json:"tokens"`
+}
+
 // Source reads windows of token files.
 func Source() op.Source {
 	spec := op.Spec{
@@ -47,10 +53,10 @@ func Source() op.Source {
 		}
 		_ = o.DType.UnmarshalText([]byte(p.String("dtype"))) // It is one of the choices, or absent.
 		format := shards.Format{
-			Name: spec.Name, Options: []any{o}, Extensions: []string{"bin", "npy"}, Scan: o.scan,
+			Name: spec.Name, Options: []any{o}, Revision: 1, Extensions: []string{"bin", "npy"}, Scan: o.scan, Review: o.checkLengths,
 			// Raw tokens may start with any bytes.
 			Unpacked: func(name string, _ []byte) bool {
-				return !find.HasExtension(name, []string{"gz", "zst", "zstd", "npz"})
+				return shards.UnpackedName(name) == name && !find.HasExtension(name, []string{"npz"})
 			},
 		}
 		return shards.Open(ctx, format, p, env, o.open)
@@ -75,18 +81,46 @@ func (o options) scan(s *shards.Scan) (any, error) {
 	switch {
 	case header != nil && size != header.count*width:
 		return nil, fmt.Errorf("its header promises %d bytes of tokens, but it has %d; it may be cut short", header.count*width, size)
-	case size < 0 || size%width != 0:
+	case size < 0:
+		return nil, fmt.Errorf("it has %d bytes, fewer than the `offset` of %d", s.In.Offset(), start)
+	case size%width != 0:
 		return nil, fmt.Errorf("its %d bytes are no whole number of %s; check `dtype` and `offset`, and that it is not cut short", size, dtype)
 	case size/width >= o.Length:
 		s.AddStride(index.Stride{Start: start, Step: o.Stride * width, Length: o.Length * width}, (size/width-o.Length)/o.Stride+1)
 	}
-	return dtype, nil
+	return content{dtype, size / width}, nil
+}
+
+// checkLengths tells of the files that are shorter than one window, which give no sample.
+func (o options) checkLengths(set *shards.Set) error {
+	short, longest, most := 0, 0, int64(-1)
+	err := shards.EachMeta(set, func(i int, file content) error {
+		if file.Tokens < o.Length {
+			if short++; file.Tokens > most {
+				longest, most = i, file.Tokens
+			}
+		}
+		return nil
+	})
+	if err != nil || short == 0 {
+		return err
+	}
+	files := set.Listing().Len()
+	problem := fmt.Sprintf("%s has %d tokens, too few for one window of `length` %d", set.Listing().Location(longest), most, o.Length)
+	if files > 1 {
+		problem = fmt.Sprintf("%d of %d files give no sample, since no window spans two files: %s", short, files, problem)
+	}
+	if problem += "; lower `length`, or put more tokens in a file"; short == files {
+		return errors.New(problem)
+	}
+	set.Log().Warn(problem)
+	return nil
 }
 
 func (o options) open(set *shards.Set) (op.Dataset, error) {
 	var dtypes []record.DType
-	err := shards.EachMeta(set, func(_ int, dtype record.DType) error {
-		dtypes = append(dtypes, dtype)
+	err := shards.EachMeta(set, func(_ int, file content) error {
+		dtypes = append(dtypes, file.DType)
 		return nil
 	})
 	if err != nil {
