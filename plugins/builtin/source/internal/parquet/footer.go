@@ -54,7 +54,8 @@ func readFooter(ctx context.Context, file storage.File) (*footer, error) {
 			return nil, errors.New("its footer is damaged, or describes other files")
 		}
 	}
-	return &footer{f, leaves}, nil
+	arrowSchema, _ := f.Lookup("ARROW:schema")
+	return &footer{f, leaves}, markTensors(leaves, arrowSchema)
 }
 
 func isSound(group format.RowGroup, columns int, fileSize int64) bool {

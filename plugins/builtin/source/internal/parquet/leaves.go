@@ -14,6 +14,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 )
 
+const maxNesting = 64
+
 // leaf is a stored column, under the name of its field.
 type leaf struct {
 	Name string `json:"name"`
@@ -21,7 +23,8 @@ type leaf struct {
 	// Untyped means that the writer saw only nulls.
 	Untyped bool `json:"untyped,omitzero"`
 	// Nullable means that some value, or something around it, may be null.
-	Nullable bool `json:"nullable,omitzero"`
+	Nullable bool    `json:"nullable,omitzero"`
+	Tensor   *tensor `json:"tensor,omitzero"`
 
 	// lists holds, for each list around it, the definition level at which that list has an item.
 	lists   []uint8
@@ -50,7 +53,6 @@ func leavesOf(elements []format.SchemaElement) ([]leaf, error) {
 }
 
 func parseTree(elements []format.SchemaElement, depth int) (n node, rest []format.SchemaElement, err error) {
-	const maxNesting = 64
 	if len(elements) == 0 || depth > maxNesting {
 		return n, nil, fmt.Errorf("its schema is damaged, or nested deeper than the limit of %d", maxNesting)
 	}

@@ -35,7 +35,7 @@ type loading struct {
 	file  storage.File
 }
 
-// load reads the fields whose bytes in the id's Part are not 0.
+// load reads the fields that the id's Part asks for.
 func (d *dataset) load(ctx context.Context, id shards.BlockID) (b block, err error) {
 	groups := d.groups[id.File]
 	l := loading{dataset: d, id: id, group: sort.Search(len(groups), func(i int) bool { return groups[i].First > id.First }) - 1}
@@ -81,7 +81,7 @@ func (l *loading) pieces() (all, small []*piece, need int64) {
 	all = make([]*piece, len(l.fields))
 	g := l.groups[l.id.File][l.group]
 	for column, leaf := range l.leaves {
-		if i, ok := slices.BinarySearch(l.fields, leaf.Name); ok && l.id.Part[i] != 0 {
+		if i, ok := slices.BinarySearch(l.fields, leaf.Name); ok && l.id.Part[i] != unwanted {
 			_, stored := l.chunk(l.group, column)
 			all[i] = new(g.locate(&stored.MetaData, column, l.id.First-g.First, l.id.Rows))
 			if p := all[i]; p.decoded > largePiece {

@@ -28,7 +28,7 @@ func Source() op.Source {
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		format := shards.Format{
-			Name: spec.Name, Extensions: []string{"parquet", "parq", "pq"}, Scan: scan,
+			Name: spec.Name, Revision: 1, Extensions: []string{"parquet", "parq", "pq"}, Scan: scan,
 			Unpacked: func(string, []byte) bool { return true },
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, p.Strings("columns"), env) })
@@ -39,6 +39,7 @@ type dataset struct {
 	*shards.Blocks[block]
 	fields  []string      // sorted
 	types   []column.Type // of the fields, over all files
+	shapes  map[int]int   // from a field of tensors to the field that holds their shapes, if one does
 	groups  [][]group     // by file
 	classes []string
 	footers *lru.Cache[int, *footer]
@@ -52,15 +53,8 @@ type dataset struct {
 	tooLarge      sync.Once
 }
 
-// joined is a field over all files.
-type joined struct {
-	leaf
-	file  int // the first to give it a type
-	files int
-}
-
 func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
-	d := &dataset{decodingBytes: min(set.Budget().Ration()/2+1, mostDecoding)}
+	d := &dataset{shapes: map[int]int{}, decodingBytes: min(set.Budget().Ration()/2+1, mostDecoding)}
 	d.decoding = semaphore.NewWeighted(d.decodingBytes)
 	fields := map[string]*joined{}
 	err := shards.EachMeta(set, func(i int, file layout) error {
@@ -83,11 +77,14 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 		return nil, err
 	}
 	schema := record.Schema{Fields: map[string]record.Type{}}
-	for _, name := range all {
-		d.fields, schema.Fields[name] = append(d.fields, name), record.Type{}
-		d.types = append(d.types, fields[name].Type)
-		if f := fields[name]; !f.Nullable && !f.Untyped && f.files == len(d.groups) {
-			schema.Fields[name] = f.Declared()
+	for i, name := range all {
+		f := fields[name]
+		d.fields, d.types, schema.Fields[name] = append(d.fields, name), append(d.types, f.Type), record.Type{}
+		if !f.Nullable && !f.Untyped && !f.reshaped && f.files == len(d.groups) {
+			schema.Fields[name] = f.declared()
+		}
+		if at, ok := slices.BinarySearch(all, f.shapeField); ok && f.shapeField != "" {
+			d.shapes[i] = at
 		}
 	}
 	d.Blocks = shards.NewBlocks(set, schema, d.load)
@@ -99,34 +96,6 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 		return f, err
 	})
 	return d, nil
-}
-
-func join(fields map[string]*joined, leaves []leaf, file int, listing *storage.Listing, columns []string) error {
-	for _, l := range leaves {
-		if !column.Chosen(columns, l.Name) {
-			continue
-		}
-		f := fields[l.Name]
-		switch {
-		case f == nil:
-			f = &joined{leaf: l, file: file}
-			fields[l.Name] = f
-		case f.Untyped:
-			f.Type, f.Untyped, f.Nullable, f.file = l.Type, l.Untyped, true, file
-		case !l.Untyped && l.Type != f.Type:
-			both, ok := wider(f.Type, l.Type)
-			if !ok {
-				return fmt.Errorf("column %q is %s here, but %s in %s; make them agree, or leave it out of `columns`",
-					l.Name, l.Declared(), f.Declared(), listing.Key(f.file))
-			}
-			if f.Type = both; both == l.Type {
-				f.file = file
-			}
-		}
-		f.Nullable = f.Nullable || l.Nullable || l.Untyped
-		f.files++
-	}
-	return nil
 }
 
 // addPartitions adds the columns in folder names. One that the files hold too is read from the files.
@@ -146,33 +115,6 @@ func (d *dataset) Info() op.DatasetInfo {
 	info := d.Blocks.Info()
 	info.Classes = d.classes
 	return info
-}
-
-func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
-	wanted := make([]byte, len(d.fields))
-	for i, name := range d.fields {
-		if want(name) {
-			wanted[i] = 1
-		}
-	}
-	var cells []column.Cell
-	return d.Each(ctx, c, string(wanted), func(it *op.Item, b block, id shards.BlockID, row int64) (err error) {
-		for i, v := range b {
-			if v != nil {
-				t := v.Type
-				if cells, err = v.appendRow(cells[:0], row-id.First); err == nil && !v.Untyped && t != d.types[i] {
-					t, err = d.types[i], widen(cells, t.DType, d.types[i].DType)
-				}
-				if err != nil {
-					return fmt.Errorf("%s row %d, column %q: %w", d.Listing().Key(id.File), row, v.Name, err)
-				}
-				it.Set(v.Name, t.Build(c, cells))
-			} else if wanted[i] != 0 {
-				it.Set(d.fields[i], d.partitions[d.fields[i]].value(c, id.File))
-			}
-		}
-		return nil
-	})
 }
 
 func (d *dataset) Close() error {
