@@ -38,7 +38,8 @@ func FuzzLines(f *testing.F) {
 }
 
 func FuzzJSONL(f *testing.F) {
-	fuzz(f, "jsonl", nil, slices.Clone, `{"a":[{"b":[1,2.5]},null],"":{"":NaN}}`+"\n"+`{"a":[[]],"c":"\u00e9"}`+"\n"+`{"a.b":true}`)
+	fuzz(f, "jsonl", nil, slices.Clone, `{"a":[{"b":[1,2.5]},null],"":{"":NaN}}`+"\n"+`{"a":[[]],"c":"\u00e9"}`+"\n"+`{"a.b":true}`,
+		`[{"a": "\"]"}, 1,`+"\n{}]")
 }
 
 func FuzzCSV(f *testing.F) {
@@ -46,7 +47,8 @@ func FuzzCSV(f *testing.F) {
 }
 
 func FuzzWebDataset(f *testing.F) {
-	fuzz(f, "webdataset", nil, slices.Clone, string(shard(f, tar.FormatPAX, "é.cls=1", "b.txt=x")))
+	fuzz(f, "webdataset", nil, slices.Clone, string(shard(f, tar.FormatPAX, "é.cls=1", "b.txt=x",
+		"b.npy="+npy("{'descr': '>u2', 'fortran_order': True, 'shape': (1, 2)}", "abcd"))))
 }
 
 func FuzzTFRecord(f *testing.F) { fuzz(f, "tfrecord", nil, slices.Clone, string(twoExamples())) }

@@ -3,8 +3,8 @@
 //
 // An index file of version 1 is "CDRI" and the version as a u32; pages of entries mixed with blobs;
 // the Index as JSON; and three u64s: the JSON's length, its XXH64, and Index.Content. An entry is a
-// u64 start, a u32 length and a u32 count of the lines before it that start no record. Integers are
-// little-endian.
+// u64 start, a u32 length and an i32: the number of lines before it less the number of records. Integers
+// are little-endian.
 package index
 
 import (
@@ -138,7 +138,7 @@ func (x *Index) Entries(r io.ReaderAt, entries []Entry, first, n int64) ([]Entry
 			return nil, err
 		}
 		for le := binary.LittleEndian; len(raw) > 0; raw, row = raw[entrySize:], row+1 {
-			e := Entry{int64(le.Uint64(raw)), int64(le.Uint32(raw[8:])), row + 1 + int64(le.Uint32(raw[12:]))}
+			e := Entry{int64(le.Uint64(raw)), int64(le.Uint32(raw[8:])), row + 1 + int64(int32(le.Uint32(raw[12:])))}
 			if e.Start < 0 || e.End() > x.Blocks[len(x.Blocks)-1].End {
 				return nil, errUnusable
 			}

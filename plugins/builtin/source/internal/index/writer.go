@@ -37,9 +37,13 @@ func (w *Writer) Hash(data []byte) { _, _ = w.content.Write(data) }
 
 // Add appends a record, which starts after the one before it.
 func (w *Writer) Add(e Entry) {
+	var ahead int64
+	if e.Line > 0 {
+		ahead = e.Line - w.Count - 1
+	}
 	w.page = binary.LittleEndian.AppendUint64(w.page, uint64(e.Start))
 	w.page = binary.LittleEndian.AppendUint32(w.page, uint32(e.Length))
-	w.page = binary.LittleEndian.AppendUint32(w.page, uint32(max(0, e.Line-w.Count-1)))
+	w.page = binary.LittleEndian.AppendUint32(w.page, uint32(ahead))
 	if len(w.page) == pageEntries*entrySize {
 		w.flushPage()
 	}

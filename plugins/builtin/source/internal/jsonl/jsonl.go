@@ -12,6 +12,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
 )
@@ -20,14 +21,14 @@ import (
 func Source() op.Source {
 	spec := op.Spec{
 		Name: "jsonl", Kind: op.Reader, Opaque: true,
-		Doc:    "Reads one JSON object a line. Nested keys become fields with dotted names, and arrays of numbers tensors.",
+		Doc:    "Reads one JSON object a line, or the objects of one array. Nested keys become fields with dotted names, and arrays of numbers tensors.",
 		Params: shards.Params(column.Param(), shards.EncodingParam()),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		columns := p.Strings("columns")
 		format := shards.Format{
 			Name: spec.Name, Options: []any{columns}, Extensions: []string{"jsonl", "ndjson", "json"}, Encoding: p.String("encoding"),
-			Scan: func(s *shards.Scan) (any, error) { return scan(s, columns) },
+			Scan: func(s *shards.Scan) (any, error) { return scan(s, columns) }, Review: leaveOutMetadata,
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, columns) })
 	}}
@@ -36,19 +37,28 @@ func Source() op.Source {
 func scan(s *shards.Scan, columns []string) (*survey, error) {
 	seen := &survey{Fields: map[string]*tally{}, columns: columns}
 	var t tape
+	add := func(e index.Entry, row []byte) error {
+		s.Add(e)
+		s.Hash(row)
+		if err := t.parse(row); err == nil {
+			if err := seen.addRow(t.nodes); err != nil {
+				return fmt.Errorf("line %d: %w", e.Line, err)
+			}
+		} else if seen.Fault == "" {
+			seen.Fault = fmt.Sprintf("line %d: %v", e.Line, err)
+		}
+		return nil
+	}
+	if seen.Document = isDocument(s.In); seen.Document {
+		return seen, splitDocument(s.In, add)
+	}
 	lines := text.NewScanner(s.In)
 	for lines.Scan() {
 		if text.IsBlank(lines.Text) {
 			continue
 		}
-		s.Add(lines.Entry)
-		s.Hash(lines.Text)
-		if err := t.parse(lines.Text); err == nil {
-			if err := seen.addRow(t.nodes); err != nil {
-				return nil, fmt.Errorf("line %d: %w", lines.Entry.Line, err)
-			}
-		} else if seen.Fault == "" {
-			seen.Fault = fmt.Sprintf("line %d: %v", lines.Entry.Line, err)
+		if err := add(lines.Entry, lines.Text); err != nil {
+			return nil, err
 		}
 	}
 	return seen, lines.Err

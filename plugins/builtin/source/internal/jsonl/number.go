@@ -28,7 +28,7 @@ next:
 			out, i = append(out, c), i+1
 		case c == '"':
 			quoted = !quoted
-		case !quoted && i > 0 && strings.IndexByte(":,[ \t", row[i-1]) >= 0:
+		case !quoted && i > 0 && strings.IndexByte(":,[ \t\r\n", row[i-1]) >= 0:
 			for _, n := range nonFinite {
 				if bytes.HasPrefix(row[i:], []byte(n.word)) {
 					out, i = append(append(out, n.standIn...), ' '), i+len(n.word)-1

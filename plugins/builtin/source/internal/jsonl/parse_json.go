@@ -11,6 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
 // Operator parses a field of each sample as the source parses a row.
@@ -67,7 +68,7 @@ func (p parser) parse(c *op.Chunk, it *op.Item) error {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	seen := survey{Fields: map[string]*tally{}, columns: p.columns}
-	if err = s.parse(bytes.TrimPrefix(v.Data, []byte("\ufeff"))); err == nil {
+	if err = s.parse(bytes.TrimPrefix(v.Data, []byte(stream.ByteOrderMark))); err == nil {
 		err = seen.addRow(s.nodes)
 	}
 	if err != nil {

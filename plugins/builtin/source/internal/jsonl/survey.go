@@ -16,6 +16,8 @@ type survey struct {
 	Fields map[string]*tally `json:"fields"`
 	// Fault is that of the first bad row.
 	Fault string `json:"fault,omitzero"`
+	// Document means that the file is an array or indented objects, and not JSON lines.
+	Document bool `json:"document,omitzero"`
 
 	columns []string
 	path    []byte

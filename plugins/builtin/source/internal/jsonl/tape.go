@@ -72,21 +72,9 @@ func (t *tape) parse(row []byte) error {
 		return fmt.Errorf("it is not valid JSON: %w", err)
 	}
 	if t.nodes[0].kind != object {
-		if opensTable(row) {
-			return errOneArray
-		}
 		return errors.New(`it is not a JSON object; each line must hold one, such as {"text": "..."}`)
 	}
 	return nil
-}
-
-var errOneArray = errors.New("it starts a JSON array, but each line must hold one whole object; convert the file with `jq -c '.[]'`")
-
-// opensTable reports whether a row looks like the first line of one array of objects.
-func opensTable(row []byte) bool {
-	rest, isArray := bytes.CutPrefix(bytes.TrimSpace(row), []byte("["))
-	rest = bytes.TrimSpace(rest)
-	return isArray && (len(rest) == 0 || rest[0] == '{')
 }
 
 var errTooDeep = fmt.Errorf("it is nested deeper than the limit of %d levels, or %d of arrays", maxNesting, column.MaxDepth)
@@ -97,9 +85,6 @@ func syntaxError(row []byte, at int) error {
 	count := func(c byte) int { return bytes.Count(row[:at], []byte{c}) }
 	if count('[')+count('{')-count(']')-count('}') > maxNesting {
 		return errTooDeep
-	}
-	if opensTable(row) {
-		return errOneArray
 	}
 	return fmt.Errorf("it is not valid JSON near %#q; each line must hold one whole object",
 		strings.ToValidUTF8(string(row[max(0, at-shown):min(len(row), at+shown)]), ""))

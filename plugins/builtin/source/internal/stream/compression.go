@@ -23,8 +23,8 @@ const (
 
 const gzipMagic = "\x1f\x8b\x08"
 
-// Detect tells a file's Compression from its first 16 bytes, and refuses those that it cannot undo.
-func Detect(head []byte) (Compression, error) {
+// detect tells a file's Compression from its first 16 bytes, and refuses those that it cannot undo.
+func detect(head []byte) (Compression, error) {
 	has := func(at int, magic string) bool { return len(head) > at && bytes.HasPrefix(head[at:], []byte(magic)) }
 	var other string
 	switch {
@@ -47,27 +47,27 @@ func Detect(head []byte) (Compression, error) {
 }
 
 // Unpack returns a file's content, which is in itself if that is not compressed. Ratio is as in
-// LimitExpansion, and mark, which may be nil, as in Gunzip.
+// limitExpansion, and mark, which may be nil, as in gunzip.
 func Unpack(in *Reader, ratio int64, mark func(Mark)) (*Reader, Compression, error) {
 	head, err := in.Peek(16)
 	if err != nil && err != io.EOF {
 		return nil, None, err
 	}
-	compression, err := Detect(head)
+	compression, err := detect(head)
 	var content io.Reader
 	switch compression {
 	case None:
 		return in, None, err
 	case Gzip:
-		content = Gunzip(in, mark)
+		content = gunzip(in, mark)
 	case Zstd:
-		content, err = Unzstd(in)
+		content, err = unzstd(in)
 	}
-	return NewReader(LimitExpansion(content, in, ratio)), compression, err
+	return NewReader(limitExpansion(content, in, ratio)), compression, err
 }
 
-// Unzstd decodes a whole file.
-func Unzstd(src io.Reader) (io.Reader, error) {
+// unzstd decodes a whole file.
+func unzstd(src io.Reader) (io.Reader, error) {
 	const maxWindow = 512 << 20
 	// With a concurrency of 1 the decoder starts no goroutines, and so needs no Close.
 	d, err := zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
@@ -87,8 +87,8 @@ func (z zstdReader) Read(p []byte) (int, error) {
 	return n, damaged("zstd", err)
 }
 
-// LimitExpansion fails once content has given 64 MiB more than ratio times what it took from packed.
-func LimitExpansion(content io.Reader, packed *Reader, ratio int64) io.Reader {
+// limitExpansion fails once content has given 64 MiB more than ratio times what it took from packed.
+func limitExpansion(content io.Reader, packed *Reader, ratio int64) io.Reader {
 	return &limited{content: content, packed: packed, ratio: ratio}
 }
 

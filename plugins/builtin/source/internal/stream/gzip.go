@@ -30,9 +30,9 @@ type gzipReader struct {
 	sum     uint32
 }
 
-// Gunzip decodes a whole file and checks it. It shows mark the places where Resume can start, whose
+// gunzip decodes a whole file and checks it. It shows mark the places where Resume can start, whose
 // Windows last only for the call.
-func Gunzip(src *Reader, mark func(Mark)) io.Reader {
+func gunzip(src *Reader, mark func(Mark)) io.Reader {
 	in := bufio.NewReaderSize(src, 64<<10)
 	return &gzipReader{in: in, mark: mark, stored: func() int64 { return src.Offset() - int64(in.Buffered()) }}
 }

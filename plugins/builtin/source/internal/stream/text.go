@@ -13,6 +13,13 @@ import (
 // ByteOrderMark is what some editors put before UTF-8.
 const ByteOrderMark = "\xef\xbb\xbf"
 
+// SkipMark consumes a ByteOrderMark, if one comes next.
+func SkipMark(in *Reader) {
+	if head, _ := in.Peek(len(ByteOrderMark)); bytes.HasPrefix(head, []byte(ByteOrderMark)) {
+		_ = in.Skip(int64(len(ByteOrderMark))) // It was peeked.
+	}
+}
+
 // ToUTF8 returns a reader of in's text as UTF-8, or nil if it is that already. A byte-order mark
 // overrules the named character set.
 func ToUTF8(in *Reader, name string) (io.Reader, error) {

@@ -12,8 +12,11 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
-// maxLine is the most bytes in one record.
-const maxLine = 64 << 20
+// MaxRecord is the most bytes in one record.
+const MaxRecord = 64 << 20
+
+// ErrTooLong is the error for a record past MaxRecord.
+var ErrTooLong = errors.New("the record is longer than the limit of 64 MiB")
 
 // Scanner yields records of one line or more, less their line ends and byte-order marks.
 type Scanner struct {
@@ -42,10 +45,7 @@ func NewScanner(in *stream.Reader) *Scanner {
 
 // Scan moves to the next record, and is false at the end or on an error.
 func (s *Scanner) Scan() bool {
-	// Files that were joined have a mark at each seam.
-	if head, _ := s.in.Peek(len(stream.ByteOrderMark)); bytes.HasPrefix(head, []byte(stream.ByteOrderMark)) {
-		_ = s.in.Skip(int64(len(stream.ByteOrderMark))) // It was peeked.
-	}
+	stream.SkipMark(s.in) // Files that were joined have one at each seam.
 	s.Entry = index.Entry{Start: s.in.Offset(), Line: s.lines + 1}
 	for start := 0; ; {
 		data, end, err := s.findEnd(start)
@@ -84,8 +84,8 @@ func (s *Scanner) findEnd(from int) (data []byte, end int, err error) {
 		if end = len(data); at >= 0 {
 			end = from + at
 		}
-		if end > maxLine {
-			return nil, 0, fmt.Errorf("line %d: the record is longer than the limit of 64 MiB", s.Entry.Line)
+		if end > MaxRecord {
+			return nil, 0, fmt.Errorf("line %d: %w", s.Entry.Line, ErrTooLong)
 		}
 		if at >= 0 || err == io.EOF {
 			return data, end, nil
@@ -104,10 +104,13 @@ func IsBlank(line []byte) bool {
 	return true
 }
 
+// ErrNotUTF8 is the error for text in a character set that was not named.
+var ErrNotUTF8 = errors.New("it is not valid UTF-8; if the file is in another character set, give its `encoding`, such as cp1252")
+
 // CheckUTF8 refuses text in another character set.
 func CheckUTF8(line []byte) error {
 	if !column.ValidUTF8(line) {
-		return errors.New("it is not valid UTF-8; if the file is in another character set, give its `encoding`, such as cp1252")
+		return ErrNotUTF8
 	}
 	return nil
 }
