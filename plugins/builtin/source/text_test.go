@@ -137,7 +137,57 @@ func TestBadJSONFailsOnlyItsRow(t *testing.T) {
 		expect(t, read(t, d, "a"), "f:0 a=f64[0.5]", "f:1 ! "+want, "f:2 a=f64[2]")
 		expect(t, read(t, d, "a")[1:2], "f:1 ! f line 3: ")
 	}
-	refused(t, "jsonl", jsonl(t, nil, "[", ` {"a": 1},`, "]"), "line 1: it starts a JSON array")
+}
+
+func TestJSONDocuments(t *testing.T) {
+	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, "\ufeff[", ` {"a": "]\"{"}, 7, {"a": tru}, "x,y",`, ` {"a":`, `NaN, "a": "b"}`, "]"))),
+		`f:0 a="]\"{"`, "f:1 ! f line 2: it is not a JSON object", "f:2 ! f line 2: it is not valid JSON", "f:3 ! f line 2", `f:4 a="b"`)
+	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, "{\r", ` "a": 1`, "}", "{", ` "a": 2`, "}"))), "f:0 a=1", "f:1 a=2")
+	refused(t, "jsonl", jsonl(t, nil, `[{"a": 1}]`, `[{"a": 2}]`), "line 2: text follows the array")
+	const whole = `[{"a": "\\"}, {"a": [1]}]`
+	for size := 1; size < len(whole); size++ {
+		refused(t, "jsonl", jsonl(t, nil, whole[:size]), "cut short")
+	}
+}
+
+func TestFoldersLeaveOutDescriptions(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "a.txt", "one")
+	write(t, dir, "README.txt", "about")
+	write(t, dir, "LICENSE", "terms")
+	for _, path := range []string{dir, dir + "/*"} {
+		expect(t, read(t, open(t, "lines", params{"path": path})), `a.txt:0 text="one"`)
+	}
+	for _, path := range []any{dir + "/{a,README}.txt", []string{dir, dir + "/README.txt"}} {
+		if n := open(t, "lines", params{"path": path}).Info().Len; n != 2 {
+			t.Errorf("%v gives %d samples", path, n)
+		}
+	}
+}
+
+func TestJSONMetadataIsKnownByItsFields(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "part-0.json", `{"id": 1, "t": "a"}`+"\n"+`{"id": 2, "t": "b"}`)
+	write(t, dir, "part-1.json", `{"id": 3, "t": "c", "rare": 1}`)
+	clean := open(t, "jsonl", params{"path": dir})
+	write(t, dir, "a/stats.json", `{"id": "set", "rows": 3, "bytes": 70}`)
+	write(t, dir, "labels.json", "[\n\"cat\"\n]")
+	write(t, dir, "shards.json.gz", gzipped(t, `[{"file": "part-0.json"}, {"file": "part-1.json"}]`))
+	var log strings.Builder
+	d, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "jsonl", params{"path": dir})
+	must(t, err)
+	expect(t, read(t, d), showAll(read(t, clean))...)
+	if d.Info().Fingerprint != clean.Info().Fingerprint || !strings.Contains(log.String(), "leaving out 3 .json file(s)") {
+		t.Errorf("the fingerprint changed, or the log is %q", log.String())
+	}
+	if n := open(t, "jsonl", params{"path": []string{dir, dir + "/a/stats.json"}}).Info().Len; n != 4 {
+		t.Errorf("a file that is named is left out: %d samples", n)
+	}
+
+	each := t.TempDir()
+	write(t, each, "a.json", "{\n\"x\": 1}")
+	write(t, each, "b.json", `{"y": 2}`)
+	expect(t, read(t, open(t, "jsonl", params{"path": each})), "a.json:0 x=1 y=null", "b.json:0 x=null y=2")
 }
 
 func nested(open, closed string, depth int) string {
@@ -155,6 +205,18 @@ func TestCSVCells(t *testing.T) {
 		`f:0 big="9007199254740993" code=i32[7]`)
 	expect(t, read(t, open(t, "csv", file(t, table, params{"types": params{"note": "int64"}})))[3:], `f:3 ! f line 6: column "note"`)
 	refused(t, "csv", file(t, table, params{"types": params{"cod": "int64"}}), `did you mean "code"`)
+}
+
+func TestCSVNotation(t *testing.T) {
+	const table = "x;n;s;dotted\n0,5;NA;a,b;1.234\n-1234,25;2;NA;2\n"
+	expect(t, read(t, open(t, "csv", file(t, table, params{"decimal": ",", "nulls": "NA"}))),
+		`f:0 dotted="1.234" n=null s="a,b" x=f64[0.5]`, `f:1 dotted="2" n=2 s=null x=f64[-1234.25]`)
+	var log strings.Builder
+	_, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "csv", file(t, table, nil))
+	if err != nil || strings.Count(log.String(), "decimal mark") != 1 {
+		t.Errorf("the log is %q: %v", log.String(), err)
+	}
+	expect(t, read(t, open(t, "csv", file(t, "x,s\n-.5,.\n-Inf,.e\n", nil))), `f:0 s="." x=f64[-0.5]`, `f:1 s=".e" x=f64[-Inf]`)
 }
 
 func TestCSVWarnsOfAStrayWord(t *testing.T) {

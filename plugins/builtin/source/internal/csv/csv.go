@@ -18,7 +18,7 @@ func Source() op.Source {
 	spec := op.Spec{
 		Name: "csv", Kind: op.Reader, Opaque: true,
 		Doc: "Reads each row of CSV or TSV files as one sample. A column is numeric only if all its cells are plain numbers.",
-		Params: shards.Params(
+		Params: append(shards.Params(
 			op.Param{Name: "delimiter", Type: op.String, Doc: "The character between cells. By default a comma, tab, semicolon or bar is detected."},
 			op.Param{Name: "names", Type: op.Strings, Doc: "The columns' names, for files that have no header."},
 			op.Param{Name: "skip_lines", Type: op.Int, Default: 0, Min: new(0.0), Doc: "Lines to pass over at the start of each file, such as a title."},
@@ -26,9 +26,12 @@ func Source() op.Source {
 			op.Param{Name: "quotes", Type: op.Bool, Default: true, Doc: "Whether a cell that starts with a double quote runs to the closing one."},
 			shards.EncodingParam(),
 		),
+			op.Param{Name: "decimal", Type: op.String, Default: ".", Choices: []string{".", ","}, Doc: "The decimal mark of numbers."},
+			op.Param{Name: "nulls", Type: op.Strings, Doc: "Cells that mean null in any column, such as NA."},
+		),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
-		o := options{p.String("delimiter"), p.Bool("quotes"), p.Int("skip_lines"), p.Strings("names")}
+		o := options{p.String("delimiter"), p.Bool("quotes"), p.Int("skip_lines"), p.Strings("names"), notation{p.String("decimal") == ",", p.Strings("nulls")}}
 		if o.Delimiter == `\t` { // as YAML leaves it outside double quotes
 			o.Delimiter = "\t"
 		}
@@ -40,7 +43,7 @@ func Source() op.Source {
 			return nil, err
 		}
 		format := shards.Format{Name: spec.Name, Options: []any{o}, Extensions: []string{"csv", "tsv"}, Encoding: p.String("encoding"), Scan: o.scan}
-		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, types, len(o.Names) > 0) })
+		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return o.open(set, types) })
 	}}
 }
 

@@ -19,6 +19,7 @@ type options struct {
 	Quotes    bool
 	SkipLines int
 	Names     []string
+	notation
 }
 
 // sniffedRow is one of a file's first rows.

@@ -49,7 +49,7 @@ func (o options) scan(s *shards.Scan) (any, error) {
 			s.Hash(rows.Text)
 			if err == nil && file.checkWidth(&row) == nil {
 				for i, cell := range row.cells {
-					file.Columns[i].add(cell, rows.Entry.Line)
+					file.Columns[i].add(o.notation, cell, rows.Entry.Line)
 				}
 			}
 		}

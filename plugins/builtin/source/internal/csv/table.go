@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -19,6 +17,7 @@ import (
 type table struct {
 	fields []field
 	files  []layout
+	notation
 }
 
 type field struct {
@@ -52,13 +51,13 @@ func (t *table) join(set *shards.Set) (map[string]joined, error) {
 	})
 }
 
-func open(set *shards.Set, types map[string]record.DType, named bool) (op.Dataset, error) {
-	t := &table{}
+func (o options) open(set *shards.Set, types map[string]record.DType) (op.Dataset, error) {
+	t := &table{notation: o.notation}
 	columns, err := t.join(set)
 	if err != nil {
 		return nil, err
 	}
-	if !named {
+	if len(o.Names) == 0 {
 		t.doubtHeaders(set)
 	}
 	names := slices.Sorted(maps.Keys(columns))
@@ -73,56 +72,18 @@ func open(set *shards.Set, types map[string]record.DType, named bool) (op.Datase
 		dtype, chosen := types[name]
 		if !chosen {
 			dtype = c.Forms.dtype()
-		}
-		if !chosen && c.Forms&word != 0 && c.Lean > 0 {
-			set.Log().Warn(fmt.Sprintf("column %q is mostly numbers, but is read as strings since %s line %d has %q; "+
-				"mend that, or give its type in `types`", name, c.wordFile, c.WordLine, c.Word))
+			t.doubtStrings(set, name, c)
 		}
 		f := field{name, column.Type{Kind: record.Tensor, DType: dtype}}
 		if dtype == 0 {
 			f.Kind = record.String
 		}
 		t.fields, schema.Fields[name] = append(t.fields, f), f.Declared()
-		if c.files < len(t.files) || dtype != 0 && c.Forms&empty != 0 {
+		if c.files < len(t.files) || (dtype != 0 || len(o.Nulls) > 0) && c.Forms&empty != 0 {
 			schema.Fields[name] = record.Type{} // It may be null.
 		}
 	}
 	return set.Records(schema, t.newDecoder), nil
-}
-
-// doubtHeaders warns of the first file whose header looks like a row, which would be lost unnoticed.
-func (t *table) doubtHeaders(set *shards.Set) {
-	for i, file := range t.files {
-		if name := strayNumber(file.Columns); name != "" {
-			set.Log().Warn(fmt.Sprintf("the first row of %s is taken as its header, but has the number %s; "+
-				"if the file has no header, give the columns' `names`", set.Listing().Key(i), name))
-			return
-		}
-	}
-}
-
-// strayNumber returns a column's name that is a number, unless such names count up, as years
-// and pandas' default names do.
-func strayNumber(columns []columnTally) string {
-	var first string
-	var last float64
-	count := 0
-	for _, c := range columns {
-		x, err := strconv.ParseFloat(c.Name, 64)
-		switch {
-		case err != nil || math.IsNaN(x) || math.IsInf(x, 0):
-			continue
-		case count == 0:
-			first = c.Name
-		case x != last+1:
-			return first
-		}
-		last, count = x, count+1
-	}
-	if count > 1 {
-		return ""
-	}
-	return first
 }
 
 func (t *table) newDecoder(_ context.Context, want func(string) bool) shards.Decoder {
@@ -140,7 +101,7 @@ func (t *table) newDecoder(_ context.Context, want func(string) bool) shards.Dec
 			}
 			var cell column.Cell
 			if places[i] >= 0 {
-				if cell, err = parseCell(row.cells[places[i]], f.DType); err != nil {
+				if cell, err = t.parseCell(row.cells[places[i]], f.DType); err != nil {
 					return fmt.Errorf("column %q: %w", f.name, err)
 				}
 			}

@@ -34,8 +34,11 @@ type columnTally struct {
 	WordLine int64  `json:"word_line,omitzero"`
 }
 
-func (c *columnTally) add(cell []byte, line int64) {
-	form := formOf(cell)
+func (c *columnTally) add(n notation, cell []byte, line int64) {
+	form := empty
+	if !n.isNull(cell) {
+		form = formOf(n.plain(cell))
+	}
 	if form == word && c.Forms&word == 0 {
 		c.Word, c.WordLine = fmt.Sprintf("%.40s", cell), line
 	}
@@ -54,13 +57,13 @@ func formOf(cell []byte) forms {
 	}
 	cell = bytes.Trim(cell, " ")
 	switch string(cell) {
-	case "NaN", "nan", "inf", "-inf", "Infinity", "-Infinity":
+	case "NaN", "nan", "inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity":
 		return nonFinite
 	}
 	digits := bytes.TrimPrefix(cell, []byte("-"))
 	rest := bytes.TrimLeft(digits, "0123456789")
 	whole := len(digits) - len(rest)
-	if whole == 0 || whole > 1 && digits[0] == '0' || len(bytes.Trim(rest, "0123456789.eE+-")) > 0 {
+	if whole == 0 && !bytes.HasPrefix(rest, []byte(".")) || whole > 1 && digits[0] == '0' || len(bytes.Trim(rest, "0123456789.eE+-")) > 0 {
 		return word
 	}
 	if len(rest) > 0 {
@@ -97,7 +100,10 @@ var typeNames = map[string]record.DType{
 }
 
 // parseCell reads a cell as dtype, or as a string if that is 0.
-func parseCell(cell []byte, dtype record.DType) (out column.Cell, err error) {
+func (n notation) parseCell(cell []byte, dtype record.DType) (out column.Cell, err error) {
+	if n.isNull(cell) {
+		return column.Cell{}, nil
+	}
 	if dtype == 0 {
 		return column.Cell{Token: column.Leaf, Data: cell}, nil
 	}
@@ -112,18 +118,18 @@ func parseCell(cell []byte, dtype record.DType) (out column.Cell, err error) {
 			out.Bits = 1
 		}
 	case record.Int32, record.Int64:
-		var n int64
-		n, err = strconv.ParseInt(string(cell), 10, 8*dtype.Size())
-		out.Bits = uint64(n)
+		var whole int64
+		whole, err = strconv.ParseInt(string(cell), 10, 8*dtype.Size())
+		out.Bits = uint64(whole)
 	default:
 		var x float64
-		x, err = strconv.ParseFloat(string(cell), 8*dtype.Size())
+		x, err = strconv.ParseFloat(string(n.plain(cell)), 8*dtype.Size())
 		if out.Bits = math.Float64bits(x); dtype == record.Float32 {
 			out.Bits = uint64(math.Float32bits(float32(x)))
 		}
 	}
 	if err != nil {
-		return out, fmt.Errorf("%.40q is no %s", cell, dtype)
+		return out, fmt.Errorf("%.40q is no %s; see `decimal` and `nulls` for other spellings", cell, dtype)
 	}
 	return out, nil
 }
