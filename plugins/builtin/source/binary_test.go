@@ -3,6 +3,7 @@ package source_test
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"log/slog"
 	"math"
 	"slices"
 	"strings"
@@ -106,6 +107,21 @@ func TestTokens(t *testing.T) {
 	refused(t, "tokens", file(t, npy(strings.Replace(header, "<u2", "<f2", 1), raw), params{"length": 2}), "little-endian integers")
 }
 
+func TestTokenFilesShorterThanAWindow(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "a.bin", "abc")
+	p := params{"path": dir, "length": 8, "dtype": "uint8"}
+	refused(t, "tokens", p, "a.bin has 3 tokens, too few for one window of `length` 8")
+	write(t, dir, "b.bin", "abcde")
+	refused(t, "tokens", p, "2 of 2 files give no sample, since no window spans two files: "+dir+"/b.bin has 5 tokens")
+	write(t, dir, "c.bin", "abcdefgh")
+	var log strings.Builder
+	if _, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "tokens", p); err != nil || !strings.Contains(log.String(), "2 of 3 files") {
+		t.Errorf("the log is %q: %v", log.String(), err)
+	}
+	refused(t, "tokens", file(t, "abc", params{"length": 1, "dtype": "uint8", "offset": 9}), "3 bytes, fewer than the `offset` of 9")
+}
+
 const annotations = `{"annotations": [
 	{"id": 5, "image_id": 9, "category_id": 3, "bbox": [1, 0, 2, 2], "area": 3.5, "segmentation": [[1, 0, 3, 0, 3, 2, 1, 2]]},
 	{"id": 4, "image_id": "9", "category_id": 1.0, "bbox": [0, 0, 1, 2], "iscrowd": true, "segmentation": {"size": [2, 3], "counts": [1, 2, 3]}}],
@@ -136,6 +152,25 @@ func TestCOCO(t *testing.T) {
 	}
 	expect(t, read(t, open(t, "coco", changed("[1, 2, 3]", "[1, 2, 4]")))[1:], "a.jpg ! annotation 4: its run lengths")
 	expect(t, read(t, open(t, "coco", changed(`"a.jpg"`, `"../a.jpg"`)))[1:], "../a.jpg ! does not lie inside")
+	expect(t, read(t, open(t, "coco", changed(`"category_id": 3`, `"category_id": "dog"`)))[1:], `a.jpg ! "dog", which is not in`)
+	same := showAll(read(t, open(t, "coco", changed("", ""))))
+	for _, p := range []params{
+		changed("[1, 0, 2, 2]", `["1", "0", "2.0", "2"]`), changed(`"height": 2`, `"height": "2"`), changed(`"id": 9`, `"id": 9e0`),
+		changed(`2017`, `[NaN, -Infinity, -1, "\" NaN"]`), changed(`"iscrowd": true`, `"iscrowd": 1, "area": NaN`),
+		changed("[[1, 0, 3,", `[["1", "0", 3,`), changed("[[1, 0, 3, 0, 3, 2, 1, 2]]", "[1, 0, 3, 0, 3, 2, 1, 2]"),
+		changed(annotations, wide("\ufeff"+annotations, false)), changed(annotations, "\ufeff"+annotations),
+	} {
+		expect(t, read(t, open(t, "coco", p)), same...)
+	}
+	expect(t, read(t, open(t, "coco", changed("[1, 0, 2, 2]", "[1, NaN, 2, 2]")))[1:], "a.jpg ! annotation 5 has no bbox of four numbers")
+	expect(t, read(t, open(t, "coco", changed("[[1, 0,", "[[1, NaN,")))[1:], "a.jpg ! annotation 5: its segmentation")
+	write(t, dir, "val2017/\u00e9.jpg", "accent")
+	expect(t, read(t, open(t, "coco", changed(`"a.jpg"`, `"e\u0301.jpg"`)), "image")[1:], "e\u0301.jpg image=b\"accent\"")
+	latin := changed(`"cat"`, "\"caf\xe9\"")
+	refused(t, "coco", latin, "give its `encoding`")
+	if latin["encoding"] = "cp1252"; open(t, "coco", latin).Info().Classes[1] != "café" {
+		t.Error("`encoding` is not applied")
+	}
 	refused(t, "coco", changed(`"image_id": 9`, `"image_id": 8`), "annotation 5 belongs to image 8")
 	refused(t, "coco", file(t, annotations[:200], nil), "cut short")
 	refused(t, "coco", file(t, annotations, nil), "give the folder as `images`")

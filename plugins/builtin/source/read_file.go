@@ -70,28 +70,35 @@ func (r fileReader) read(ctx context.Context, c *op.Chunk, it *op.Item) error {
 	case v.Kind != record.String:
 		return op.Mismatch(r.from, v.Type(), record.Type{Kind: record.String})
 	}
-	name, err := r.locate(string(v.Data))
+	store, name, err := r.look(ctx, string(v.Data))
 	if err != nil {
 		return err
-	}
-	store := storage.Local()
-	if storage.IsURL(name) {
-		store, name = r.objects.For(name)
-	}
-	// Unlike a listed file, this one was never seen, so its absence is a fault of the sample.
-	switch info, err := store.Stat(ctx, name); {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrBrokenLink) || strings.ContainsRune(name, 0):
-		return fmt.Errorf("there is no file %q; check the field %q and `root`", name, r.from)
-	case err != nil:
-		return find.Fault(err)
-	case info.IsFolder:
-		return fmt.Errorf("%q is a folder, not a file", name)
 	}
 	data, err := find.ReadWhole(ctx, c, store, name)
 	if err == nil {
 		it.Set(r.to, record.NewBytes(data))
 	}
 	return err
+}
+
+// look finds a path's file. Unlike a listed one it was never seen, so its absence is a fault of the sample.
+func (r fileReader) look(ctx context.Context, written string) (store storage.Store, name string, err error) {
+	for _, spelling := range find.Spellings(written) {
+		if name, err = r.locate(spelling); err != nil {
+			return nil, "", err
+		}
+		if store = storage.Local(); storage.IsURL(name) {
+			store, name = r.objects.For(name)
+		}
+		switch info, err := store.Stat(ctx, name); {
+		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrBrokenLink) || strings.ContainsRune(name, 0):
+		case err == nil && info.IsFolder:
+			return nil, "", fmt.Errorf("%q is a folder, not a file", name)
+		default:
+			return store, name, find.Fault(err)
+		}
+	}
+	return nil, "", fmt.Errorf("there is no file %q; check the field %q and `root`", name, r.from)
 }
 
 // locate makes a path absolute.

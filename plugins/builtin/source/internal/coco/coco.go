@@ -4,7 +4,6 @@ package coco
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -26,34 +25,23 @@ func Source() op.Source {
 			path,
 			{Name: "images", Type: op.Path, Doc: "The folder or URL of the images. By default it is looked for near the annotations."},
 			{Name: "masks", Type: op.Bool, Default: false, Doc: "Add the field masks, with one mask a box, from polygons or run lengths."},
-			shards.IndexDirParam(), shards.ExpansionParam(),
+			shards.IndexDirParam(), shards.ExpansionParam(), shards.EncodingParam(),
 		},
 		Writes: []op.Port{
 			{Field: "image", Type: record.Type{Kind: record.Bytes}},
-			{Field: "image_id", Type: record.TensorType(record.Int64, record.NoRole)},
+			{Field: "image_id"},
 			{Field: "boxes", Type: record.TensorType(record.Float32, record.Boxes, record.AnyDim, 4)},
 			perBox("labels", record.Int64), perBox("ids", record.Int64), perBox("area", record.Float32), perBox("iscrowd", record.Int64),
 		},
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
-		format := shards.Format{Name: spec.Name, Extensions: []string{"json"}, Scan: scan}
+		charset := p.String("encoding")
+		format := shards.Format{
+			Name: spec.Name, Options: []any{charset}, Revision: 1, Extensions: []string{"json"},
+			Scan: func(s *shards.Scan) (any, error) { return scan(s, charset) },
+		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
-			d := &dataset{set: set, masks: p.Bool("masks")}
-			err := shards.EachMeta(set, func(file int, s summary) error {
-				images, err := findFolder(ctx, set, file, s.FirstImage, p.String("images"), env)
-				d.folders = append(d.folders, images)
-				d.addClasses(s.Categories)
-				return err
-			})
-			if err != nil {
-				return nil, err
-			}
-			schema := find.Schema(spec)
-			if d.masks {
-				schema = schema.With("masks", record.TensorType(record.Uint8, record.Mask, record.AnyDim, record.AnyDim, record.AnyDim))
-			}
-			d.Dataset = set.Records(schema, d.newDecoder)
-			return d, nil
+			return open(ctx, set, find.Schema(spec), p, env)
 		})
 	}}
 }
@@ -62,24 +50,40 @@ type dataset struct {
 	op.Dataset
 	set     *shards.Set
 	folders []folder // by annotation file
-	classes []string
+	labels  labels
 	masks   bool
+	// One id that is text, in any file, changes the field for all samples.
+	textImageIDs, textObjectIDs bool
 }
 
-// addClasses puts each name at its id, with torchvision's filler for the ids that COCO leaves unused.
-func (d *dataset) addClasses(categories []category) {
-	const largestID = 1 << 16
-	for _, c := range categories {
-		if c.ID >= 0 && c.ID <= largestID {
-			d.classes = append(d.classes, slices.Repeat([]string{"N/A"}, max(0, int(c.ID)+1-len(d.classes)))...)
-			d.classes[c.ID] = c.Name
+func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Params, env op.Env) (op.Dataset, error) {
+	d, names := &dataset{set: set, masks: p.Bool("masks")}, map[id]string{}
+	err := shards.EachMeta(set, func(file int, s summary) error {
+		images, err := findFolder(ctx, set, file, s.FirstImage, p.String("images"), env)
+		d.folders = append(d.folders, images)
+		d.textImageIDs, d.textObjectIDs = d.textImageIDs || s.TextImageIDs, d.textObjectIDs || s.TextObjectIDs
+		for _, c := range s.Categories {
+			names[c.ID] = c.Name
 		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
+	d.labels = newLabels(names)
+	if schema = schema.With("image_id", record.TensorType(record.Int64, record.NoRole)); d.textImageIDs {
+		schema = schema.With("image_id", record.Type{Kind: record.String})
+	}
+	if d.masks {
+		schema = schema.With("masks", record.TensorType(record.Uint8, record.Mask, record.AnyDim, record.AnyDim, record.AnyDim))
+	}
+	d.Dataset = set.Records(schema, d.newDecoder)
+	return d, nil
 }
 
 func (d *dataset) Info() op.DatasetInfo {
 	info := d.Dataset.Info()
-	info.Classes = d.classes
+	info.Classes = d.labels.classes
 	return info
 }
 
@@ -90,7 +94,7 @@ func (d *dataset) Version(ctx context.Context, index int64) (string, error) {
 		return "", err
 	}
 	file, _ := d.set.Locate(index)
-	location, err := d.folders[file].locate(c.Items[0].Key)
+	location, err := d.folders[file].locate(ctx, c.Items[0].Key)
 	if err != nil {
 		return "", err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 	"github.com/cedar-engine/cedar-engine/internal/roots"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
@@ -22,11 +23,18 @@ type folder struct {
 	name  string
 }
 
-func (f folder) locate(fileName string) (string, error) {
+func (f folder) locate(ctx context.Context, fileName string) (string, error) {
 	// Tools on Windows write backslashes.
 	fileName = path.Clean(strings.ReplaceAll(fileName, `\`, "/"))
 	if !filepath.IsLocal(fileName) || fileName == "." {
 		return "", fmt.Errorf("its file_name %q does not lie inside the folder of images", fileName)
+	}
+	if spellings := find.Spellings(fileName); len(spellings) > 1 {
+		for _, name := range spellings {
+			if _, err := f.store.Stat(ctx, f.name+"/"+name); !errors.Is(err, fs.ErrNotExist) {
+				return f.name + "/" + name, nil
+			}
+		}
 	}
 	return f.name + "/" + fileName, nil
 }
@@ -49,7 +57,7 @@ func findFolder(ctx context.Context, set *shards.Set, file int, firstImage, give
 	split, _, _ := strings.Cut(base[strings.LastIndexByte(base, '_')+1:], ".") // instances_train2017.json
 	for _, name := range []string{here + "/images", here, here + "/" + split, above + "/" + split, above + "/images/" + split, above + "/images", above} {
 		f := folder{set.Listing().Store(), name}
-		image, err := f.locate(firstImage)
+		image, err := f.locate(ctx, firstImage)
 		if err == nil {
 			_, err = f.store.Stat(ctx, image)
 		}

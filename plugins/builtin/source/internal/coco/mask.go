@@ -31,8 +31,8 @@ func (c canvas) draw(segmentation []byte) error {
 	if bytes.HasPrefix(segmentation, []byte("{")) {
 		return c.drawRuns(segmentation)
 	}
-	var polygons [][]float64
-	if len(segmentation) > 0 && json.Unmarshal(segmentation, &polygons) != nil {
+	polygons, ok := parsePolygons(segmentation)
+	if !ok {
 		return errors.New("its segmentation is neither a list of polygons nor run lengths")
 	}
 	for _, points := range polygons {
@@ -41,6 +41,22 @@ func (c canvas) draw(segmentation []byte) error {
 		}
 	}
 	return nil
+}
+
+// parsePolygons also takes numbers in quotes, and one polygon that is not in a list.
+func parsePolygons(segmentation []byte) (polygons [][]float64, ok bool) {
+	if bytes.Contains(segmentation, []byte("null")) { // Within a list it would pass as 0.
+		return nil, string(segmentation) == "null"
+	}
+	if len(segmentation) == 0 || json.Unmarshal(segmentation, &polygons) == nil {
+		return polygons, true
+	}
+	if bytes.Count(segmentation, []byte("[")) == 1 {
+		segmentation = slices.Concat([]byte("["), segmentation, []byte("]"))
+	}
+	polygons = nil
+	err := json.Unmarshal(bytes.ReplaceAll(segmentation, []byte(`"`), nil), &polygons)
+	return polygons, err == nil
 }
 
 var errBadRuns = errors.New("its run lengths are damaged, or do not add up to the image's size")

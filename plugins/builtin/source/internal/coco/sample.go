@@ -21,7 +21,7 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 			return find.Fault(fmt.Errorf("its index is damaged: %w", err))
 		}
 		it.Key = img.FileName
-		if err := img.setAnnotations(c, it, want); err != nil {
+		if err := d.setAnnotations(&img, c, it, want); err != nil {
 			return err
 		}
 		if d.masks && want("masks") {
@@ -33,7 +33,7 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 		if !want("image") {
 			return nil
 		}
-		location, err := d.folders[r.File].locate(img.FileName)
+		location, err := d.folders[r.File].locate(ctx, img.FileName)
 		if err != nil {
 			return err
 		}
@@ -43,14 +43,19 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 	}
 }
 
-func (img *image) setAnnotations(c *op.Chunk, it *op.Item, want func(string) bool) error {
+func (d *dataset) setAnnotations(img *image, c *op.Chunk, it *op.Item, want func(string) bool) error {
 	for _, o := range img.Objects {
 		if len(o.Box) != 4 {
-			return fmt.Errorf("annotation %d has no bbox of four numbers", o.ID)
+			return fmt.Errorf("annotation %v has no bbox of four numbers", o.ID)
+		}
+		if err := d.labels.check(o); err != nil {
+			return err
 		}
 	}
-	if want("image_id") {
-		it.Set("image_id", column.Scalar(c, record.Int64, uint64(img.ID)))
+	if want("image_id") && d.textImageIDs {
+		it.Set("image_id", record.NewString(img.ID.String()))
+	} else if want("image_id") {
+		it.Set("image_id", column.Scalar(c, record.Int64, uint64(img.ID.n)))
 	}
 	if want("boxes") {
 		boxes := c.Tensor(record.Float32, record.Boxes, record.Dims(len(img.Objects), 4))
@@ -61,8 +66,13 @@ func (img *image) setAnnotations(c *op.Chunk, it *op.Item, want func(string) boo
 		}
 		it.Set("boxes", boxes)
 	}
-	setPerBox(c, it, want, "labels", img.Objects, func(o object) int64 { return int64(o.Category) })
-	setPerBox(c, it, want, "ids", img.Objects, func(o object) int64 { return int64(o.ID) })
+	setPerBox(c, it, want, "labels", img.Objects, d.labels.of)
+	setPerBox(c, it, want, "ids", img.Objects, func(o object) int64 {
+		if d.textObjectIDs { // Only a tensor can follow the boxes through a crop.
+			return o.Place
+		}
+		return o.ID.n
+	})
 	setPerBox(c, it, want, "iscrowd", img.Objects, func(o object) int64 { return int64(o.Crowd) })
 	setPerBox(c, it, want, "area", img.Objects, func(o object) float32 {
 		if o.Area == nil {
@@ -85,9 +95,9 @@ func setPerBox[T int64 | float32](c *op.Chunk, it *op.Item, want func(string) bo
 
 func (img *image) setMasks(c *op.Chunk, it *op.Item, index io.ReaderAt) error {
 	if img.Height < 1 || img.Width < 1 {
-		return fmt.Errorf("image %d lists no height and width, which masks need", img.ID)
+		return fmt.Errorf("image %v lists no height and width, which masks need", img.ID)
 	}
-	if size := float64(max(len(img.Objects), 1)) * img.Height * img.Width; size > find.MaxSample {
+	if size := number(max(len(img.Objects), 1)) * img.Height * img.Width; size > find.MaxSample {
 		return find.TooLarge("the field masks", int64(min(size, 1<<62)))
 	}
 	height, width := int(img.Height), int(img.Width)
@@ -99,7 +109,7 @@ func (img *image) setMasks(c *op.Chunk, it *op.Item, index io.ReaderAt) error {
 			return find.Fault(err)
 		}
 		if err := (canvas{masks.Data[i*height*width:][:height*width], height, width}).draw(segmentation); err != nil {
-			return fmt.Errorf("annotation %d: %w", o.ID, err)
+			return fmt.Errorf("annotation %v: %w", o.ID, err)
 		}
 	}
 	it.Set("masks", masks)

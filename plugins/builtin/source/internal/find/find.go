@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
@@ -49,6 +51,18 @@ func HasExtension(name string, extensions []string) bool {
 		start := len(name) - len(want)
 		return start > 0 && name[start-1] == '.' && strings.EqualFold(name[start:], want)
 	})
+}
+
+// Spellings lists a file's name as written, and then with its accents composed or apart. macOS takes
+// them for one name, so a list made there may not match its files on Linux.
+func Spellings(name string) []string {
+	all := []string{name}
+	for _, form := range []norm.Form{norm.NFC, norm.NFD} {
+		if other := form.String(name); other != name {
+			all = append(all, other)
+		}
+	}
+	return all
 }
 
 // ReadWhole reads a file into the chunk's memory. Faults that may pass are marked Transient.
