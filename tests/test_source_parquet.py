@@ -4,6 +4,7 @@ import datetime
 import decimal
 import io
 import json
+import pickle
 
 import numpy as np
 import pyarrow as pa
@@ -112,6 +113,74 @@ def every_type():
 def test_every_type(tmp_path, options):
     pq.write_table(every_type(), tmp_path / "t.parquet", **options)
     check(tmp_path / "t.parquet")
+
+
+def tensors(array, permutation=None):
+    kind = pa.fixed_shape_tensor(pa.float32(), array.shape[1:], permutation=permutation)
+    flat = pa.array(array.reshape(len(array), -1).tolist(), kind.storage_type)
+    return pa.ExtensionArray.from_storage(kind, flat)
+
+
+CUBES = np.arange(4 * 24, dtype=np.float32).reshape(4, 2, 3, 4)
+
+
+@pytest.mark.parametrize("permutation", [None, [0, 2, 1], [2, 0, 1]])
+def test_fixed_shape_tensors(tmp_path, permutation):
+    column = tensors(CUBES, permutation)
+    table = {
+        "before": [{"a": 1, "b": ["x"]}] * 4,
+        "t": column,
+        "inside": pa.StructArray.from_arrays([pa.array("abcd"), column], ["name", "t"]),
+        "several": pa.ListArray.from_arrays([0, 1, 1, 4, 4], column),
+    }
+    pq.write_table(pa.table(table), tmp_path / "t.parquet")
+    want = CUBES.transpose(0, *(1 + i for i in permutation or range(3)))
+    if permutation != [2, 0, 1]:
+        stored = pq.read_table(tmp_path / "t.parquet")["t"].combine_chunks()
+        np.testing.assert_array_equal(stored.to_numpy_ndarray(), want)
+    with ce.parquet(tmp_path).batch(4, fields={"several": "list"}).loader(format="numpy") as loader:
+        (batch,) = loader
+    np.testing.assert_array_equal(batch["t"], want, strict=True)
+    np.testing.assert_array_equal(batch["inside.t"], want, strict=True)
+    for got, rows in zip(batch["several"], [want[:1], want[:0], want[1:], want[:0]], strict=True):
+        np.testing.assert_array_equal(got, rows, strict=True)
+
+
+def test_each_file_has_its_own_tensor_shape(tmp_path):
+    parts = [CUBES, CUBES.reshape(4, 6, 4)]
+    for i, part in enumerate(parts):
+        pq.write_table(pa.table({"t": tensors(part)}), tmp_path / f"{i}.parquet")
+    assert read(tmp_path, ["t"])["t"] == parts[0].tolist() + parts[1].tolist()
+
+
+def write_extension(path, storage, name, metadata):
+    marks = {"ARROW:extension:name": name, "ARROW:extension:metadata": metadata}
+    pq.write_table(pa.table([storage], pa.schema([pa.field("t", storage.type, True, marks)])), path)
+
+
+@pytest.mark.parametrize("metadata", [b"[2, 300]", pickle.dumps((2, 300))])
+def test_tensors_of_ray(tmp_path, metadata):
+    want = np.arange(600).reshape(2, 300)
+    storage = pa.array([want.ravel(), None, [1]], pa.large_list(pa.int64()))
+    write_extension(tmp_path / "a.parquet", storage[:2], "ray.data.arrow_tensor_v2", metadata)
+    assert read(tmp_path, ["t"])["t"] == [want.tolist(), None]
+    write_extension(tmp_path / "a.parquet", storage, "ray.data.arrow_tensor_v2", metadata)
+    with pytest.raises(ce.SampleError, match=r"row 2.*has 1 elements, but the shape \[2 300\]"):
+        read(tmp_path, ["t"])
+
+
+@pytest.mark.parametrize(
+    ("name", "metadata"),
+    [("arrow.variable_shape_tensor", "{}"), ("ray.data.arrow_variable_shaped_tensor", "2")],
+)
+def test_variable_shape_tensors(tmp_path, name, metadata):
+    want = [np.arange(6).reshape(2, 3), np.arange(4).reshape(4, 1), np.zeros((0, 4), int)]
+    kind = pa.struct({"data": pa.list_(pa.int64()), "shape": pa.list_(pa.int32(), 2)})
+    storage = pa.array([{"data": a.ravel(), "shape": a.shape} for a in want], kind)
+    write_extension(tmp_path / "a.parquet", storage, name, metadata)
+    with ce.parquet(tmp_path).select("t").loader(format="numpy") as loader:
+        for got, array in zip(loader, want, strict=True):
+            np.testing.assert_array_equal(got["t"], array, strict=True)
 
 
 def test_files_of_other_writers(real_data):

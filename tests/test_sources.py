@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import re
 import struct
 import zlib
 
+import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -82,6 +84,26 @@ def test_jsonl_equals_python(tmp_path, ascii_only):
         assert struct.pack("<d", got["x"]) == struct.pack("<d", row["x"])
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_equals_python(tmp_path, indent):
+    rng = random.Random(6)
+    rows = [{"text": random_text(rng) + "]}", "n": i} for i in range(3000)]
+    (tmp_path / "t.json").write_text(json.dumps(rows, indent=indent))
+    (batch,) = samples(ce.jsonl(tmp_path).batch(len(rows)))
+    assert [{"text": t, "n": n} for t, n in zip(batch["text"], batch["n"], strict=True)] == rows
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "*.json"])
+def test_jsonl_leaves_out_the_metadata_of_datasets(tmp_path, pattern):
+    data = datasets.Dataset.from_dict({"text": ["a", "b", "c"], "n": [1, 2, 3]})
+    data.to_json(tmp_path / "train.json")
+    data.info.write_to_directory(tmp_path)
+    (tmp_path / "README.md").write_text("# About")
+    (tmp_path / "stats.json").write_text(json.dumps({"rows": 3}, indent=1))
+    want = [{"key": f"train.json:{i}", **row} for i, row in enumerate(data)]
+    assert samples(ce.jsonl(tmp_path / pattern)) == want
+
+
 def test_a_bad_row_obeys_on_error(run_pipeline, tmp_path):
     (tmp_path / "t.jsonl").write_text('{"n": 1}\n\n{"n": \n{"n": 3}\n')
     document = {"source": {"jsonl": "t.jsonl"}, "steps": [{"batch": 3}]}
@@ -105,6 +127,74 @@ def test_webdataset_reads_back_equal(tmp_path, real_data):
         for got, sample in zip(indexed, want, strict=True):
             fields = {name: data for name, data in sample.items() if not name.startswith("__")}
             assert got == {"key": sample["__key__"], **fields}
+
+
+def arrays():
+    cube = np.arange(24).reshape(2, 3, 4)
+    kinds = ["?", "u1", "i1", "u2", ">i2", "u4", "i4", "u8", ">i8", "f2", ">f4", "f8"]
+    odd = [np.asfortranarray(cube), cube.astype(">f4").T, np.array(2.5), np.zeros((0, 4))]
+    return [*(cube.astype(kind) for kind in kinds), *odd, np.arange(9000)]
+
+
+def assert_same_array(got, want):
+    np.testing.assert_array_equal(got, want.astype(want.dtype.newbyteorder("=")), strict=True)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_npy_members_equal_webdataset(tmp_path, stream):
+    path = str(tmp_path / "s.tar")
+    with webdataset.TarWriter(path) as writer:
+        for i, array in enumerate(arrays()):
+            writer.write({"__key__": str(i), "depth.npy": array})
+    want = webdataset.WebDataset(path, shardshuffle=False).decode()
+    for got, sample in zip(samples(ce.webdataset(path, stream=stream)), want, strict=True):
+        assert_same_array(got["depth.npy"], sample["depth.npy"])
+
+
+def test_npy_members_are_cast_and_stacked(tmp_path):
+    with webdataset.TarWriter(str(tmp_path / "s.tar")) as writer:
+        for i in range(3):
+            writer.write({"__key__": str(i), "npy": np.full((2, 2), i)})
+        writer.write({"__key__": "words", "npy": np.array(["a"])})
+    pipeline = ce.webdataset(tmp_path).take(3).map(ce.cast("float32", field="npy")).batch(3)
+    assert_same_array(samples(pipeline)[0]["npy"], np.float32([[[i] * 2] * 2 for i in range(3)]))
+    with pytest.raises(ce.SampleError, match=r"words\.npy: its elements are .*<U1.*decode: false"):
+        samples(ce.webdataset(tmp_path))
+
+
+def test_parse_npy_equals_numpy(tmp_path):
+    for i, array in enumerate(arrays()):
+        np.save(tmp_path / f"{i:02}.npy", array)
+        np.savez_compressed(tmp_path / f"{i:02}.npz", x=array, y=[i])
+    single = samples(ce.files(tmp_path / "*.npy").parse_npy())
+    zipped = samples(ce.files(tmp_path / "*.npz").parse_npy("x", to="x").parse_npy("y"))
+    for i, (a, b, want) in enumerate(zip(single, zipped, arrays(), strict=True)):
+        assert_same_array(a["data"], want)
+        assert_same_array(b["x"], want)
+        assert b["data"].tolist() == [i]
+
+
+def saved(save, *args, **named):
+    file = io.BytesIO()
+    save(file, *args, **named)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (saved(np.save, np.zeros(4))[:-1], "promises 32 bytes of elements, but it has 31"),
+        (saved(np.save, np.array([{}])), "pickled Python objects"),
+        (saved(np.savez, a=[1], b=[2]), "choose one with `name`"),
+        (saved(np.savez, a=[1])[:-9], "damaged or cut short"),
+        (b"text", "not a .npy file"),
+    ],
+    ids=["cut", "objects", "several", "cut zip", "text"],
+)
+def test_parse_npy_names_the_cause(tmp_path, content, message):
+    (tmp_path / "a").write_bytes(content)
+    with pytest.raises(ce.SampleError, match=message):
+        samples(ce.files(tmp_path).parse_npy())
 
 
 def test_shards_sorted_by_class_mix(run_pipeline, tmp_path):
@@ -193,6 +283,33 @@ def test_coco_equals_pycocotools(tmp_path, real_data):
                         assert np.array_equal(mask, want.annToMask(o)), o
 
 
+def test_coco_with_text_ids_equals_pycocotools(tmp_path):
+    names = ["b7", "007", "1e3", "é", "10"]
+    images = [{"id": name, "file_name": f"{name}.jpg"} for name in names]
+    categories = [{"id": "dog", "name": "Dog"}, {"id": "cat", "name": "Cat"}]
+    annotations = [
+        {"id": f"a-{i}", "image_id": names[i % 4], "category_id": categories[i % 3 % 2]["id"]}
+        | {"bbox": [i, 0, 1, 1]}
+        for i in range(9)
+    ]
+    for entry in images:
+        (tmp_path / entry["file_name"]).touch()
+    document = {"images": images, "annotations": annotations, "categories": categories}
+    (tmp_path / "a.json").write_text(json.dumps(document))
+    want = COCO(tmp_path / "a.json")
+    with ce.coco(tmp_path / "a.json").loader(format="numpy") as loader:
+        got, classes = list(loader), list(loader.classes)
+    assert classes == ["N/A", "Cat", "Dog"]
+    assert [s["image_id"] for s in got] == ["10", "007", "1e3", "b7", "é"]
+    for s in got:
+        objects = want.imgToAnns[s["image_id"]]
+        assert [annotations[i] for i in s["ids"]] == objects
+        assert s["boxes"][:, 0].tolist() == [o["bbox"][0] for o in objects]
+        assert [classes[i] for i in s["labels"]] == [
+            want.cats[o["category_id"]]["name"] for o in objects
+        ]
+
+
 @pytest.mark.parametrize("scratch", [".", "missing"])
 def test_coco_groups_many_scattered_annotations(tmp_path, monkeypatch, scratch):
     """They outgrow the scan's buffer, with and without a folder for its temporary file."""
@@ -246,6 +363,12 @@ def test_the_ssd_example(repo, engine, tmp_path, real_data):
     assert digests[0] == digests[1]
     assert counts.keys() == labels.keys()
     assert len(set(counts.values())) > 1
+
+
+def test_read_file_finds_a_name_as_macos_spells_it(tmp_path):
+    (tmp_path / "e\u0301.bin").write_bytes(b"x")
+    (tmp_path / "m.jsonl").write_text(json.dumps({"path": "\u00e9.bin"}))
+    assert samples(ce.jsonl(tmp_path).read_file(root=tmp_path))[0]["data"] == b"x"
 
 
 def test_examples_in_the_manual(repo, run_pipeline, tmp_path):

@@ -139,10 +139,3 @@ def test_a_writers_unfinished_files_are_refused(tmp_path):
     with pytest.raises(ce.PipelineError, match="_temporary holds a writer's unfinished files"):
         samples(ce.parquet(tmp_path))
     assert samples(ce.parquet(tmp_path / "*.parquet")) == [{"x": 1}]
-
-
-@pytest.mark.parametrize("indent", [None, 2])
-def test_one_json_array_is_named(indent, tmp_path):
-    (tmp_path / "a.json").write_text(json.dumps([{"x": 1}, {"x": 2}], indent=indent))
-    with pytest.raises(ce.PipelineError, match="line 1: it starts a JSON array"):
-        samples(ce.jsonl(tmp_path))

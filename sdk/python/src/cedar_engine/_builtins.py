@@ -29,6 +29,7 @@ __all__ = [
     "pack",
     "parquet",
     "parse_json",
+    "parse_npy",
     "random_apply",
     "random_choice",
     "read_file",
@@ -52,6 +53,7 @@ def coco(
     masks: bool = False,
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -66,6 +68,8 @@ def coco(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
+            utf-16-be, cp1252, latin-1.
     """
     return new_source("coco", {
         "path": path,
@@ -73,6 +77,7 @@ def coco(
         "masks": unless(masks, False),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "encoding": unless(encoding, "utf-8"),
     }, seed=seed)
 
 
@@ -87,6 +92,8 @@ def csv(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    decimal: Literal[".", ","] = ".",
+    nulls: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -109,6 +116,8 @@ def csv(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        decimal: The decimal mark of numbers. One of ., ,.
+        nulls: Cells that mean null in any column, such as NA.
     """
     return new_source("csv", {
         "path": path,
@@ -121,6 +130,8 @@ def csv(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "decimal": unless(decimal, "."),
+        "nulls": nulls,
     }, seed=seed)
 
 
@@ -173,8 +184,8 @@ def jsonl(
     *,
     seed: int | None = None,
 ) -> Pipeline:
-    """Reads one JSON object a line. Nested keys become fields with dotted names, and arrays of numbers
-    tensors.
+    """Reads one JSON object a line, or the objects of one array. Nested keys become fields with dotted
+    names, and arrays of numbers tensors.
 
     Args:
         path: A file, folder, glob, brace range or URL, or a list of them.
@@ -370,8 +381,8 @@ def webdataset(
 
     Args:
         path: A file, folder, glob, brace range or URL, or a list of them.
-        decode: Read cls, cls2, class, count, index, inx and id as integers, and txt, text and
-            transcript as strings, rather than as bytes.
+        decode: Read cls, cls2, class, count, index, inx and id as integers, txt, text and
+            transcript as strings, and npy as tensors, rather than as bytes.
         stream: Read shards from front to back with no index, which starts at once but gives the
             source no length.
         shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
@@ -556,6 +567,27 @@ def parse_json(
     return new_step("parse_json", {
         "columns": columns,
         "prefix": unless(prefix, ""),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def parse_npy(
+    name: str | None = None,
+    to: str | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Makes a tensor of a field that holds the bytes of a NumPy .npy or .npz file.
+
+    Args:
+        name: The array to take from a .npz file that has several.
+        to: The field that gets the tensor. By default it replaces the bytes.
+    """
+    return new_step("parse_npy", {
+        "name": name,
+        "to": to,
     }, id=id, field=field, after=after)
 
 

@@ -139,6 +139,25 @@ class StreamMethods(abc.ABC):
             "prefix": unless(prefix, ""),
         }, id=id, field=field))
 
+    def parse_npy(
+        self: _Self,
+        name: str | None = None,
+        to: str | None = None,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Makes a tensor of a field that holds the bytes of a NumPy .npy or .npz file.
+
+        Args:
+            name: The array to take from a .npz file that has several.
+            to: The field that gets the tensor. By default it replaces the bytes.
+        """
+        return self._then(new_step("parse_npy", {
+            "name": name,
+            "to": to,
+        }, id=id, field=field))
+
     def read_file(
         self: _Self,
         to: str = "data",
