@@ -3,6 +3,7 @@ package array
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,10 +34,9 @@ func Operator() op.Operator {
 		if err != nil {
 			return nil, err
 		}
-		from, to, name := step.Reads[0], cfg.Params.String("to"), cfg.Params.String("name")
-		if to == "" {
-			to = from
-		} else if to == record.KeyField {
+		from, name := step.Reads[0], cfg.Params.String("name")
+		to := cmp.Or(cfg.Params.String("to"), from)
+		if to == record.KeyField {
 			return nil, op.BadParam("to", "cannot be %q; name another field", to)
 		}
 		step.Writes, step.Out = []string{to}, step.Out.With(to, record.Type{Kind: record.Tensor})

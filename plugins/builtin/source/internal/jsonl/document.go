@@ -58,13 +58,12 @@ func splitDocument(in *stream.Reader, add func(index.Entry, []byte) error) error
 
 func (d *document) finishArray() error {
 	d.consume([]byte("]"))
-	_, err := d.skipAny(space)
-	if err == nil {
-		return fmt.Errorf(`line %d: text follows the array; the file must be one array of objects, or have an object such as {"text": "..."} on each line`, d.line)
-	} else if err == io.EOF {
+	if _, err := d.skipAny(space); err == io.EOF {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	return fmt.Errorf(`line %d: text follows the array; the file must be one array of objects, or have an object such as {"text": "..."} on each line`, d.line)
 }
 
 func (d *document) consume(peeked []byte) {
