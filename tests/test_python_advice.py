@@ -38,6 +38,20 @@ def test_arguments_of_a_dataloader():
     assert "workers" in inspect.signature(pipeline.loader).parameters
 
 
+def test_methods_of_tf_data():
+    pipeline = ce.image_folder("data")
+    with pytest.raises(AttributeError, match="prefetching is automatic"):
+        pipeline.prefetch(2)
+    assert not hasattr(pipeline, "other")
+
+
+def test_mix_needs_a_list_of_sources():
+    source = ce.image_folder("data")
+    for arguments in [(source, source), (["data", "more"],)]:
+        with pytest.raises(TypeError, match="a list of sources"):
+            ce.mix(*arguments)
+
+
 def test_members_of_a_dataloader(engine, image_folder):
     with ce.image_folder(image_folder).batch(4).loader() as loader:
         assert "waited for" not in str(loader.stats())

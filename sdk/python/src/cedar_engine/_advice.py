@@ -1,4 +1,4 @@
-"""Tells users of PyTorch what to write in place of what they are used to."""
+"""Tells users of PyTorch and tf.data what to write in place of what they are used to."""
 
 from __future__ import annotations
 
@@ -27,6 +27,14 @@ DATALOADER_ATTRIBUTES = {
     "batch_size": 'a batch has len(batch["key"]) samples',
     "dataset": 'use loader.classes, and count samples by len(batch["key"]) or batch["valid"]',
     "sampler": "each pass reshuffles by itself, and loader.set_epoch(n) jumps to an epoch",
+}
+TF_DATA_METHODS = {
+    "bucket_by_sequence_length": "use .bucket()",
+    "cache": "leave it out, as caching is automatic, or see .tuning(cache=)",
+    "interleave": "give the source a glob or a list of paths",
+    "padded_batch": 'use .batch(size, fields={"tokens": {"pad_value": 0}})',
+    "prefetch": "leave it out, as prefetching is automatic",
+    "shard": "leave it out, as each rank gets its share by loader(rank=, world_size=)",
 }
 # The transforms of torchvision that take a NumPy array.
 _TAKE_ARRAYS = ("ToImage", "ToPILImage", "ToTensor", "Lambda")

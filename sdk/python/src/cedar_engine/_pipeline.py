@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from . import _requests
-from ._advice import refuses_dataloader_arguments
+from ._advice import TF_DATA_METHODS, refuses_dataloader_arguments
 from ._document import PYTHON_SETTINGS, VERSION, Document, read, write
 from ._placement import Placement
 from ._step import CallKind, PathLike, Step, StepLike, any_order, as_step, new_step, plain
@@ -225,6 +225,13 @@ class Pipeline(StreamMethods):
         # Python's iteration ends up here too.
         raise TypeError("a pipeline only describes batches: iterate over pipeline.loader()")
 
+    if not TYPE_CHECKING:  # A type checker would take every name to exist.
+
+        def __getattr__(self, name: str) -> Any:
+            if advice := TF_DATA_METHODS.get(name):
+                raise AttributeError(f"unlike tf.data, a pipeline has no {name}: {advice}")
+            return object.__getattribute__(self, name)
+
     def _apply(
         self,
         kind: CallKind,
@@ -262,7 +269,9 @@ def from_source(source: Step, seed: int | None) -> Pipeline:
 
 def new_source(name: str, params: Mapping[str, Any], seed: int | None = None) -> Pipeline:
     """Starts a pipeline from the arguments of a source function."""
-    if isinstance(held := params.get("sources"), Sequence):
+    if (held := params.get("sources")) is not None:
+        if not isinstance(held, Sequence) or not all(isinstance(p, Pipeline) for p in held):
+            raise TypeError(f"{name} takes a list of sources, as in [ce.jsonl(a), ce.jsonl(b)]")
         params = {**params, "sources": [_bare_source(pipeline) for pipeline in held]}
     return from_source(new_step(name, params), seed)
 
