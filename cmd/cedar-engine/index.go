@@ -35,7 +35,7 @@ func newIndexCommand() *cobra.Command {
 			return indexSource(cmd.Context(), doc, dir, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
-	cmd.Flags().StringVar(&dir, "dir", "", "the `folder` to write portable indexes to")
+	cmd.Flags().StringVar(&dir, "dir", "", "write portable indexes to the folder `DIR`")
 	return cmd
 }
 

@@ -2,15 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/cedar-engine/cedar-engine/internal/service/link"
+	"github.com/cedar-engine/cedar-engine/internal/service/client"
 	"github.com/cedar-engine/cedar-engine/internal/service/server/config"
 	"github.com/cedar-engine/cedar-engine/internal/service/wire"
 )
@@ -21,7 +21,7 @@ func newJobsCommand() *cobra.Command {
 		Use: "jobs", Short: short, Args: cobra.NoArgs, RunE: onServer(listJobs),
 		Long: short + ".\n\nA tenant's token in CEDAR_TOKEN reaches that tenant's jobs, and the operator's reaches all.",
 	}
-	cmd.PersistentFlags().String("server", config.DefaultListen, "the server's `ADDR`")
+	cmd.PersistentFlags().String("server", config.DefaultListen, "ask the server at `ADDR`, with the token in $CEDAR_TOKEN")
 	list := &cobra.Command{Use: "list", Short: "List running jobs", Args: cobra.NoArgs, RunE: onServer(listJobs)}
 	for _, c := range []*cobra.Command{cmd, list} {
 		c.Flags().Bool("json", false, "print one JSON list")
@@ -35,19 +35,26 @@ func newJobsCommand() *cobra.Command {
 func onServer(run func(context.Context, *cobra.Command, wire.Client, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		address, _ := cmd.Flags().GetString("server")
-		conn, err := link.Client{Token: os.Getenv("CEDAR_TOKEN"), CA: os.Getenv("CEDAR_CA")}.Dial(address)
+		c, err := client.ConfigFromEnv(address, nil)
+		if err != nil {
+			return err
+		}
+		conn, err := c.Keys.Dial(address)
 		if err != nil {
 			return usageError{err}
 		}
 		defer conn.Close()
-		ctx, stop := context.WithTimeoutCause(cmd.Context(), 2*time.Minute, fmt.Errorf("%s did not answer", address))
+		ctx, stop := context.WithTimeoutCause(cmd.Context(), 2*time.Minute, errors.New("it did not answer"))
 		defer stop()
-		return run(ctx, cmd, wire.Client{Conn: conn}, args)
+		if err := run(ctx, cmd, wire.Client{Conn: conn}, args); err != nil {
+			return fmt.Errorf("server %s: %w", address, err)
+		}
+		return nil
 	}
 }
 
-func listJobs(ctx context.Context, cmd *cobra.Command, client wire.Client, _ []string) error {
-	jobs, err := client.Jobs(ctx)
+func listJobs(ctx context.Context, cmd *cobra.Command, server wire.Client, _ []string) error {
+	jobs, err := server.Jobs(ctx)
 	if err != nil {
 		return err
 	}
@@ -63,9 +70,9 @@ func listJobs(ctx context.Context, cmd *cobra.Command, client wire.Client, _ []s
 	return table.Flush()
 }
 
-func cancelJobs(ctx context.Context, cmd *cobra.Command, client wire.Client, ids []string) error {
+func cancelJobs(ctx context.Context, cmd *cobra.Command, server wire.Client, ids []string) error {
 	for _, id := range ids {
-		if err := client.Cancel(ctx, id); err != nil {
+		if err := server.Cancel(ctx, id); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "cancelled", id)

@@ -32,10 +32,8 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	// The first signal asks the command to stop, and a second one ends the process.
 	context.AfterFunc(ctx, stop)
 
-	root := newRoot()
+	root := newRoot(stdout, stderr)
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	started := noteStart(root)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

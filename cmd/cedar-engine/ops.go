@@ -28,7 +28,7 @@ func newOpsCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.pipeline, "pipeline", "", "add the operators of the plugins of the pipeline in `FILE`")
 	flags.StringVar(&o.plugin, "plugin", "", "list only the operators of the Wasm module in `FILE`")
-	flags.BoolVar(&o.json, "json", false, "print the Specs as a JSON list")
+	flags.BoolVar(&o.json, "json", false, "print the specs as a JSON list")
 	cmd.MarkFlagsMutuallyExclusive("pipeline", "plugin")
 	return cmd
 }

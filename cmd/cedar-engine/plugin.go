@@ -15,20 +15,9 @@ import (
 )
 
 func newPluginCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "plugin", Short: "Make, build, test, inspect and publish plugins", Args: cobra.ArbitraryArgs}
+	cmd := &cobra.Command{Use: "plugin", Short: "Make, build, test, inspect and publish plugins"}
 	cmd.AddCommand(newPluginNewCommand(), newPluginBuildCommand(), newPluginTestCommand(), newPluginInspectCommand(), newPluginUpgradeCommand())
 	cmd.AddCommand(newPluginPushCommand(), newPluginPullCommand(), newPluginListCommand(), newPluginKeygenCommand())
-	// Cobra would answer a mistyped subcommand with the help text and success.
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return cmd.Help()
-		}
-		var names []string
-		for _, child := range cmd.Commands() {
-			names = append(names, child.Name())
-		}
-		return usageError{op.Unknown("command", args[0], names)}
-	}
 	return cmd
 }
 
@@ -48,6 +37,13 @@ func pluginRun(run func(cmd *cobra.Command, path string) error) func(*cobra.Comm
 	}
 }
 
+// hideDefaults keeps "(default [])" out of the help of flags that hold maps.
+func hideDefaults(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		cmd.Flags().Lookup(name).DefValue = ""
+	}
+}
+
 func buildOptions(cmd *cobra.Command, subprocess bool) scaffold.BuildOptions {
 	return scaffold.BuildOptions{Subprocess: subprocess, Output: cmd.ErrOrStderr(), Log: newLog(cmd.ErrOrStderr(), true)}
 }
@@ -58,6 +54,8 @@ func newPluginNewCommand() *cobra.Command {
 		Long: "Make a project in a new or empty folder. Its operator is named after the folder, and inverts an image.",
 	}
 	language := cmd.Flags().String("lang", "rust", "the `LANGUAGE`: "+strings.Join(scaffold.Languages(), ", "))
+	// This fails only for an unknown flag.
+	_ = cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions(scaffold.Languages(), cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = pluginRun(func(cmd *cobra.Command, dir string) error {
 		project, err := scaffold.New(dir, *language)
 		if err == nil {
@@ -98,7 +96,7 @@ func newPluginInspectCommand() *cobra.Command {
 		Use: "inspect [PLUGIN]", Short: "Describe a plugin's operators", Args: cobra.MaximumNArgs(1),
 		Long: "Describe the operators of a Wasm module, a Python script, a reference to a registry, or a project,\nwhich is built first.",
 	}
-	asJSON := cmd.Flags().Bool("json", false, "print the Specs as a JSON list")
+	asJSON := cmd.Flags().Bool("json", false, "print the specs as a JSON list")
 	cmd.RunE = pluginRun(func(cmd *cobra.Command, path string) error {
 		details, specs, err := inspect(cmd, path)
 		if err != nil {

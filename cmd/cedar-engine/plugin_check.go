@@ -38,6 +38,7 @@ func newPluginTestCommand() *cobra.Command {
 	flags.StringVar(&t.files.Operator, "operator", "", "with real files: the `NAME` of the operator, if there are several")
 	flags.StringArrayVar(&t.params, "param", nil, "with real files: a parameter, as `NAME=VALUE` with the value in YAML")
 	flags.StringToStringVar(&t.files.Assets, "asset", nil, "with real files: an asset, as `NAME=PATH`")
+	hideDefaults(cmd, "asset")
 	return cmd
 }
 

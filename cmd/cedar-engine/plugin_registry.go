@@ -61,6 +61,7 @@ func newPluginPushCommand() *cobra.Command {
 	flags.StringToStringVar(&p.bundle.Assets, "asset", nil, "publish an asset too, as `NAME=PATH`")
 	flags.BoolVar(&p.subprocess, "subprocess", false, "publish a Go project, or a built program, as a subprocess")
 	flags.StringToStringVar(&p.bundle.Platforms, "platform", nil, "add the program for another machine, as `OS/ARCH=PATH`")
+	hideDefaults(cmd, "asset", "platform")
 	return cmd
 }
 

@@ -1,15 +1,18 @@
 package main
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
+	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/engine"
 )
 
 // newRoot lists the commands. Each uses RunE, stops when cmd.Context() is cancelled, and writes
 // results to cmd.OutOrStdout() and the rest to cmd.ErrOrStderr(). An error that it returns gives
 // exit status 1, or 2 if it comes from usagef or is a DocumentError.
-func newRoot() *cobra.Command {
+func newRoot(stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cedar-engine",
 		Short:         "Fast, reproducible input pipelines for training jobs",
@@ -17,6 +20,8 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	root.SetVersionTemplate("cedar-engine {{.Version}}\n")
 	root.AddCommand(
 		newRunCommand(),
@@ -35,7 +40,25 @@ func newRoot() *cobra.Command {
 		newJobsCommand(),
 		newAttachCommand(),
 	)
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if !cmd.Runnable() {
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, runGroup
+		}
+	}
 	return root
+}
+
+// runGroup runs a command that only holds others. Cobra would answer a mistyped one with the help text and success.
+func runGroup(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	var names []string
+	for _, child := range cmd.Commands() {
+		names = append(names, child.Name())
+	}
+	return usageError{op.Unknown("command", args[0], names)}
 }
 
 // noteStart returns a flag that is set once a command's own code runs. Cobra's errors have no type,

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,12 @@ func newServeCommand() *cobra.Command {
 		Long: "Run many tenants' pipelines, each tenant's in a sandbox.\n\n" +
 			"With no file there is one tenant, who may read the current folder, and its token is printed.\n" +
 			"SIGHUP reloads the file, as does a change to it. SIGTERM lets jobs finish for a while, and stops.",
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("serve takes no arguments; to name its file, write --config %s", shell.Quote(args[0]))
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, token, err := serverConfig(file)
 			if err != nil {
@@ -65,7 +71,7 @@ func serverConfig(file string) (c *config.Config, token string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
-	return config.Single(root, os.Getenv("CEDAR_TOKEN"))
+	return config.Single(root, strings.TrimSpace(os.Getenv("CEDAR_TOKEN"))) // as clients do
 }
 
 // announce ignores errors, since a server is of use even if nobody reads its output.
@@ -82,7 +88,11 @@ func announce(cmd *cobra.Command, address, token string, secure, asJSON bool) {
 		scheme = "https"
 	}
 	fmt.Fprintf(out, "Serving on %s. The status page is at %s://%[1]s/\n", address, scheme)
-	if token != "" {
-		fmt.Fprintf(out, "  export CEDAR_TOKEN=%s\n  cedar-engine run PIPELINE --server %s\n", shell.Quote(token), address)
+	if token == "" {
+		return
+	}
+	fmt.Fprintf(out, "  export CEDAR_TOKEN=%s\n  cedar-engine run PIPELINE --server %s\n", shell.Quote(token), address)
+	if _, err := os.Stat(defaultServerFile); err == nil {
+		fmt.Fprintf(out, "%s is not in use, and this token can read it. To serve its tenants, pass --config %[1]s\n", defaultServerFile)
 	}
 }

@@ -9,13 +9,12 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/service/server/config"
 )
 
+const defaultServerFile = "server.yaml"
+
 // newConfigCommand groups commands that work on a server's file.
 func newConfigCommand(name, short string, commands ...func(file *string) *cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, Long: short + ".\n\nA running server follows its file at once.",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	file := cmd.PersistentFlags().StringP("config", "c", "server.yaml", "the server's configuration `FILE`")
+	cmd := &cobra.Command{Use: name, Short: short, Long: short + ".\n\nA running server follows its file at once."}
+	file := cmd.PersistentFlags().StringP("config", "c", defaultServerFile, "the server's configuration `FILE`")
 	for _, command := range commands {
 		cmd.AddCommand(command(file))
 	}
@@ -34,7 +33,7 @@ func newTenantAddCommand(file *string) *cobra.Command {
 			// A zero would be left out of the file, and so mean the default.
 			for _, flag := range []string{"weight", "pipelines"} {
 				if n, _ := cmd.Flags().GetInt(flag); n < 1 && cmd.Flags().Changed(flag) {
-					return usageError{fmt.Errorf("--%s must be at least 1", flag)}
+					return usagef("--%s must be at least 1", flag)
 				}
 			}
 			for i, root := range tenant.Roots {

@@ -52,7 +52,7 @@ func newWorkerCommand() *cobra.Command {
 	flags.Var((*byteSize)(&w.quota.Memory), "memory", "the memory budget (default: half of what is available)")
 	flags.Var((*byteSize)(&w.cacheMemory), "cache-memory", "the cache's part of that budget (default: half)")
 	flags.StringVar(&w.config.CacheDir, "cache-dir", "", "also cache results on disk, in `DIR`")
-	flags.Var((*byteSize)(&w.config.CacheDisk), "cache-disk", "the most that the disk cache may take")
+	flags.Var((*byteSize)(&w.config.CacheDisk), "cache-disk", "the most that the disk cache may take (default: half of the free space)")
 	flags.Var((*byteSize)(&w.uploads), "uploads", "the most that loaders' plugins and assets may take on disk")
 	flags.BoolVar(&w.exitWithStdin, "exit-with-stdin", false, "exit when standard input closes, so as not to outlive a parent")
 	flags.BoolVarP(&w.verbose, "verbose", "v", false, "log the engine's decisions")
