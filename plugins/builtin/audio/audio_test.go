@@ -86,8 +86,8 @@ func (dirty) Alloc(n int) []byte {
 // build gives the same bits, so a change here needs a new value of `decoders` if a decoder made it.
 func TestBitsAreFrozen(t *testing.T) {
 	for name, want := range map[string]string{
-		"mono.mp3":    "69e2a9f3d70b0e6b",
-		"stereo.mp3":  "99fa94f027faa09f",
+		"mono.mp3":    "1f87fdc5bcd5c08e",
+		"stereo.mp3":  "dfabada2ccd36007",
 		"stereo.ogg":  "44cefc4a067aa7be",
 		"stereo.flac": "365cdc1cc725ec8a",
 	} {

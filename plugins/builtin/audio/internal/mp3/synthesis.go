@@ -22,8 +22,7 @@ type blockFilter struct {
 
 type filters struct {
 	blocks [4]blockFilter
-	// The polyphase filter: sums and differences of mirrored subbands, their cosine transform, and the window.
-	fold, cosine, window simd.Sparse
+	window simd.Sparse // of the polyphase filter, which follows a cosine transform of the subbands
 }
 
 func sine(k, n int) float64   { sin, _ := dsp.Turn(k, n); return sin }
@@ -87,10 +86,6 @@ func (f *blockFilter) build(blockType int) {
 	}
 }
 
-// cosineRow is where the cosine transform puts frequency n. The even ones come first, so that neighbouring
-// rows have the same inputs.
-func cosineRow(n int) int { return n%2*(subbands/2) + n/2 }
-
 var sharedFilters = sync.OnceValue(func() *filters {
 	f := new(filters)
 	for blockType := range f.blocks {
@@ -98,21 +93,14 @@ var sharedFilters = sync.OnceValue(func() *filters {
 	}
 	const half = subbands / 2
 	for j := range subbands {
-		f.fold.Add(j%half, 1)
-		f.fold.Add(subbands-1-j%half, float64(1-2*(j/half)))
-		f.fold.EndRow()
-		for k := range half {
-			f.cosine.Add(j/half*half+k, cosine((j%half*2+j/half)*(2*k+1), 128))
-		}
-		f.cosine.EndRow()
 		for age := range history {
 			tap := j + subbands*age
 			weight := float64(prototype[min(tap, 512-tap)]) / 65536 * float64(1-2*(tap/64%2))
 			// The standard's vector of 64 values repeats the transform's 32.
 			if n := half + j + subbands*(age%2); n < subbands {
-				f.window.Add(cosineRow(n)*stride+history-age, weight)
+				f.window.Add(n*stride+history-age, weight)
 			} else if n > subbands {
-				f.window.Add(cosineRow(max(64-n, n-64))*stride+history-age, -weight)
+				f.window.Add(max(64-n, n-64)*stride+history-age, -weight)
 			}
 		}
 		f.window.EndRow()
@@ -175,8 +163,7 @@ func (s *synthesizer) invert(out, lines *spectrum, f *blockFilter, first, n int)
 func (s *synthesizer) flush(spare *scratch) {
 	a, b, f := spare[0][:], spare[1][:], sharedFilters()
 	simd.Transpose(a, strip, s.slots[:], subbands, strip, subbands)
-	f.fold.Apply(b, strip, a, strip, strip)
-	f.cosine.Apply(s.cosines[history:], stride, b, strip, strip)
+	simd.Cosine32(s.cosines[history:], stride, a, strip, strip)
 	f.window.Apply(a, strip, s.cosines[:], 1, strip)
 	if s.skip == 0 && len(s.out) >= len(b) {
 		simd.Transpose(s.out, subbands, a, strip, subbands, strip)

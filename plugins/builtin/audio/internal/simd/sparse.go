@@ -1,7 +1,7 @@
 // Package simd has the inner loops of the audio operators and decoders. Each is written in Go, and
 // has an AVX2 twin that gives the same bits.
 //
-// Filters, Fourier and cosine transforms are all products with a few sparse matrices. With
+// Filters and Fourier transforms are products with a few sparse matrices. With
 // consecutive frames side by side in a row, one loop runs them all at full vector width.
 //
 // A conversion around a product forbids the compiler to fuse it with an addition.
@@ -16,7 +16,7 @@ import (
 type Sparse struct {
 	terms []term
 	ends  []int32 // of each row, in terms
-	twins []bool  // of each row, whether the next has the same columns
+	twins []int32 // of each row, the distance to another that has the same columns, or 0
 	last  int     // the highest column in use
 }
 
@@ -35,9 +35,14 @@ func (m *Sparse) Add(column int, weight float64) {
 
 // EndRow completes the current row.
 func (m *Sparse) EndRow() {
-	m.ends, m.twins = append(m.ends, int32(len(m.terms))), append(m.twins, false)
-	if row := len(m.ends) - 1; row > 0 {
-		m.twins[row-1] = slices.EqualFunc(m.row(row-1), m.row(row), func(a, b term) bool { return a.column == b.column })
+	const farthest = 32
+	row := len(m.ends)
+	m.ends, m.twins = append(m.ends, int32(len(m.terms))), append(m.twins, 0)
+	for other := max(row-farthest, 0); other < row; other++ {
+		if m.twins[other] == 0 && slices.EqualFunc(m.row(other), m.row(row), func(a, b term) bool { return a.column == b.column }) {
+			m.twins[other], m.twins[row] = int32(row-other), int32(other-row)
+			return
+		}
 	}
 }
 
@@ -52,7 +57,7 @@ func (m *Sparse) row(i int) []term {
 func (m *Sparse) Rows() int { return len(m.ends) }
 
 // Apply sets dst[row*dstStride+i] to the sum of weight * src[column*srcStride+i] over the row's
-// terms, in their order, for each i below n. No row may read what it writes.
+// terms, in their order, for each i below n. No row may read what any row writes.
 func (m *Sparse) Apply(dst []float32, dstStride int, src []float32, srcStride, n int) {
 	if n == 0 || vectorApply(m, dst, dstStride, src, srcStride, n) {
 		return

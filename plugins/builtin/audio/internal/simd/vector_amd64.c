@@ -5,7 +5,7 @@
 // The target has no fused multiply-add, so the compiler cannot contract a product and a sum.
 #define AVX2 __attribute__((target("avx2,no-fma")))
 #define INLINE static inline __attribute__((always_inline)) AVX2
-#define UNROLL _Pragma("GCC unroll 8")
+#define UNROLL _Pragma("GCC unroll 32")
 #define LOAD _mm256_loadu_ps
 #define STORE _mm256_storeu_ps
 #define ALL _mm256_set1_ps
@@ -18,14 +18,14 @@ INLINE void add_term(__m256 *sum, const float *src, size_t src_stride, const ced
 }
 
 // Does two rows that have the same columns, which share their loads and fill a narrow strip's idle adders.
-INLINE void sparse_pair(float *dst, size_t dst_stride, const float *src, size_t src_stride, const cedar_term *t,
-                        size_t count, const int vectors) {
+INLINE void sparse_pair(float *dst, float *twin_dst, const float *src, size_t src_stride, const cedar_term *t,
+                        const cedar_term *end, const cedar_term *twin, const int vectors) {
   __m256 a[4], b[4];
   UNROLL for (int v = 0; v < vectors; v++) a[v] = b[v] = _mm256_setzero_ps();
-  for (const cedar_term *end = t + count; t < end; t++) {
+  for (; t < end; t++, twin++) {
     const float *in = src + t->column * src_stride;
     __asm__("" : "+r"(in));
-    __m256 first = ALL(t->weight), second = ALL(t[count].weight);
+    __m256 first = ALL(t->weight), second = ALL(twin->weight);
     UNROLL for (int v = 0; v < vectors; v++) {
       __m256 x = LOAD(in + 8 * v);
       __asm__("" : "+x"(x)); // Or GCC loads it twice.
@@ -35,31 +35,34 @@ INLINE void sparse_pair(float *dst, size_t dst_stride, const float *src, size_t 
   }
   UNROLL for (int v = 0; v < vectors; v++) {
     STORE(dst + 8 * v, a[v]);
-    STORE(dst + dst_stride + 8 * v, b[v]);
+    STORE(twin_dst + 8 * v, b[v]);
   }
 }
 
 // Does 8 * vectors elements of every row. Each vector has a sum of its own, which hides the adder's latency.
 INLINE void sparse_strip(float *dst, size_t dst_stride, const float *src, size_t src_stride, const cedar_term *terms,
-                         const int32_t *ends, const bool *twins, size_t rows, const int vectors) {
+                         const int32_t *ends, const int32_t *twins, size_t rows, const int vectors) {
   const cedar_term *t = terms;
   for (size_t row = 0; row < rows; row++, dst += dst_stride) {
-    if (twins[row]) {
-      size_t count = ends[row + 1] - ends[row];
+    const cedar_term *end = terms + ends[row];
+    if (twins[row] > 0) {
       UNROLL for (int v = 0; v < vectors; v += 4)
-        sparse_pair(dst + 8 * v, dst_stride, src + 8 * v, src_stride, t, count, vectors < 4 ? vectors : 4);
-      t += 2 * count, dst += dst_stride, row++;
+        sparse_pair(dst + 8 * v, dst + twins[row] * dst_stride + 8 * v, src + 8 * v, src_stride, t, end,
+                    terms + ends[row + twins[row] - 1], vectors < 4 ? vectors : 4);
+    }
+    if (twins[row]) {
+      t = end;
       continue;
     }
     __m256 sum[8];
     UNROLL for (int v = 0; v < vectors; v++) sum[v] = _mm256_setzero_ps();
-    for (const cedar_term *end = terms + ends[row]; t < end; t++) add_term(sum, src, src_stride, t, vectors);
+    for (; t < end; t++) add_term(sum, src, src_stride, t, vectors);
     UNROLL for (int v = 0; v < vectors; v++) STORE(dst + 8 * v, sum[v]);
   }
 }
 
 AVX2 void cedar_sparse(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t n,
-                       const cedar_term *terms, const int32_t *ends, const bool *twins, size_t rows) {
+                       const cedar_term *terms, const int32_t *ends, const int32_t *twins, size_t rows) {
   size_t i = 0;
   for (; i + 64 <= n; i += 64) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, twins, rows, 8);
   for (; i + 32 <= n; i += 32) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, twins, rows, 4);
@@ -98,6 +101,28 @@ AVX2 void cedar_transpose(float *dst, size_t dst_stride, const float *src, size_
       size_t row = within(i, rows), column = within(j, columns);
       transpose_block(dst + column * dst_stride + row, dst_stride, src + row * src_stride + column, src_stride);
     }
+  }
+}
+
+INLINE void cosine1(__m256 *x, const float *secants) {}
+
+#define COSINE(n, half)                                                                            \
+  INLINE void cosine##n(__m256 *x, const float *secants) {                                         \
+    __m256 even[half], odd[half];                                                                  \
+    UNROLL for (int k = 0; k < half; k++) even[k] = x[k] + x[n - 1 - k];                           \
+    UNROLL for (int k = 0; k < half; k++) odd[k] = (x[k] - x[n - 1 - k]) * ALL(secants[half + k]); \
+    cosine##half(even, secants), cosine##half(odd, secants);                                       \
+    UNROLL for (int k = 0; k < half; k++) x[2 * k] = even[k], x[2 * k + 1] = odd[k];               \
+    UNROLL for (int k = 1; k < half; k++) x[2 * k - 1] += odd[k];                                  \
+  }
+COSINE(2, 1) COSINE(4, 2) COSINE(8, 4) COSINE(16, 8) COSINE(32, 16)
+
+AVX2 void cedar_cosine32(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t n, const float *secants) {
+  for (size_t i = 0; i < n; i += 8) {
+    __m256 x[32];
+    UNROLL for (int row = 0; row < 32; row++) x[row] = LOAD(src + row * src_stride + i);
+    cosine32(x, secants);
+    UNROLL for (int row = 0; row < 32; row++) STORE(dst + row * dst_stride + i, x[row]);
   }
 }
 

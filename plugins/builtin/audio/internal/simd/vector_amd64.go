@@ -31,7 +31,7 @@ func vectorApply(m *Sparse, dst []float32, dstStride int, src []float32, srcStri
 		return false
 	}
 	C.cedar_sparse(grid(dst, dstStride, m.Rows(), n), C.size_t(dstStride), grid(src, srcStride, m.last+1, n), C.size_t(srcStride),
-		C.size_t(n), (*C.cedar_term)(unsafe.Pointer(&m.terms[0])), (*C.int32_t)(&m.ends[0]), (*C.bool)(&m.twins[0]), C.size_t(m.Rows()))
+		C.size_t(n), (*C.cedar_term)(unsafe.Pointer(&m.terms[0])), (*C.int32_t)(&m.ends[0]), (*C.int32_t)(&m.twins[0]), C.size_t(m.Rows()))
 	return true
 }
 
@@ -41,6 +41,15 @@ func vectorTranspose(dst []float32, dstStride int, src []float32, srcStride, row
 	}
 	C.cedar_transpose(grid(dst, dstStride, columns, rows), C.size_t(dstStride), grid(src, srcStride, rows, columns),
 		C.size_t(srcStride), C.size_t(rows), C.size_t(columns))
+	return true
+}
+
+func vectorCosine32(dst []float32, dstStride int, src []float32, srcStride, n int) bool {
+	if !useAVX2 || n%8 != 0 {
+		return false
+	}
+	C.cedar_cosine32(grid(dst, dstStride, cosineSize, n), C.size_t(dstStride), grid(src, srcStride, cosineSize, n),
+		C.size_t(srcStride), C.size_t(n), line(secants[:], cosineSize))
 	return true
 }
 

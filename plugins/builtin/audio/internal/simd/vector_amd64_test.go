@@ -21,12 +21,12 @@ func noise(rng *rand.Rand, n int) []float32 {
 var loops = map[string]func(rng *rand.Rand, rows, n int) []float32{
 	"Apply": func(rng *rand.Rand, rows, n int) []float32 {
 		var m Sparse
-		var columns []int
+		patterns := make([][]int, 1+rows/2) // Rows with the same columns run in pairs.
+		for i := range patterns {
+			patterns[i] = rng.Perm(rows)[:rng.IntN(min(rows, 5)+1)]
+		}
 		for range rows {
-			if rng.IntN(2) == 0 { // Rows with the same columns run in pairs.
-				columns = rng.Perm(rows)[:rng.IntN(min(rows, 5)+1)]
-			}
-			for _, column := range columns {
+			for _, column := range patterns[rng.IntN(len(patterns))] {
 				m.Add(column, rng.NormFloat64())
 			}
 			m.EndRow()
@@ -38,6 +38,11 @@ var loops = map[string]func(rng *rand.Rand, rows, n int) []float32{
 	"Transpose": func(rng *rand.Rand, rows, n int) []float32 {
 		dst := noise(rng, n*(rows+1)-1)
 		Transpose(dst, rows+1, noise(rng, 5*(rows-1)+n), 5, rows, n)
+		return dst
+	},
+	"Cosine32": func(rng *rand.Rand, _, n int) []float32 {
+		dst := noise(rng, 32*(n+2)-2)
+		Cosine32(dst, n+2, noise(rng, 32*n), n, n)
 		return dst
 	},
 	"Power": func(rng *rand.Rand, rows, n int) []float32 {
