@@ -61,7 +61,7 @@ build/demo/generated: | $(VENV)/.demo
 	rm -rf $@.partial && python -m bench.synthetic $@.partial && mv $@.partial $@
 
 # A wheel and an archive that need no compiler and no system library but libc.
-dist: system $(VENV)/.dev
+dist: system $(VENV)/.dist
 	rm -rf dist && python scripts/dist.py dist
 
 # The plain Go build, without cgo, for the platforms that no test runs on.
@@ -140,8 +140,9 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
 NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
-	$(if $(call goal,test% lint% setup),npm clang ip) $(if $(call goal,test test-python setup),openssl registry) \
-	$(if $(call goal,test test-python),chromium) $(if $(call goal,bench-peers),ip ffmpeg)
+	$(if $(call goal,dist),python) $(if $(call goal,test% lint% setup),npm clang ip) \
+	$(if $(call goal,test test-python setup),openssl registry) $(if $(call goal,test test-python),chromium) \
+	$(if $(call goal,bench-peers),ip ffmpeg)
 
 system:
 	@PYTHON=$(PYTHON) scripts/check-system.sh $(NEEDS)
@@ -159,7 +160,8 @@ $(VENV)/bin/uv: | system
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet uv==$(UV_VERSION)
 
-$(VENV)/.demo $(VENV)/.dev $(VENV)/.peers: $(VENV)/.%: requirements-%.txt requirements-demo.txt | $(VENV)/bin/uv
+$(VENV)/.dev: requirements-demo.txt requirements-dist.txt
+$(VENV)/.demo $(VENV)/.dist $(VENV)/.dev $(VENV)/.peers: $(VENV)/.%: requirements-%.txt | $(VENV)/bin/uv
 	$(VENV)/bin/uv pip install --system-certs --python $(VENV)/bin/python -r $<
 	@touch $@
 

@@ -5,17 +5,15 @@ The worker is no child of the trainer, so the CPU times here are the trainer's s
 
 import os
 import signal
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
-import cedar_engine as ce
 from bench import ROOT, recipes, report, workers
-from bench.contenders import Batches, Engine
+from bench.contenders import Batches, Engine, run_document
 from bench.measure import Speed
 from bench.programs import Unavailable
 from bench.session import Results, Session, timed
@@ -60,16 +58,12 @@ class Trainer:
 
     @contextmanager
     def open(self) -> Iterator[Batches]:
-        with _pinned(ALLOWED[0]), tempfile.TemporaryDirectory() as scratch:
-            os.environ["CEDAR_CACHE_DIR"] = scratch
-            path = Path(scratch, "pipeline.yaml")
-            path.write_text(self.engine.document())
-            with ce.load(path).loader(
-                format="torch",
-                remote=[self.remote] if self.remote else None,
-                remote_only=self.remote_only,
-            ) as loader:
-                yield (batch["image"] for _ in iter(int, 1) for batch in loader)
+        options: dict[str, Any] = {
+            "remote": [self.remote] if self.remote else None,
+            "remote_only": self.remote_only,
+        }
+        with _pinned(ALLOWED[0]), run_document(self.engine.document(), **options) as batches:
+            yield batches
 
 
 def _simclr(session: Session) -> Engine:
