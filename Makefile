@@ -102,9 +102,9 @@ test-rust: rust
 lint: lint-go lint-python lint-rust lint-assemblyscript
 
 # Under -trimpath, Go's cache would hand the linter cgo output that names another checkout's files.
-# A flag with no other effect makes this checkout's packages differ, and leaves dependencies shared.
+# The idle -D makes this checkout's packages differ, and leaves dependencies shared. The rest saves time.
 lint-go: system $(GOLANGCI_LINT)
-	GOFLAGS="$$GOFLAGS -gcflags=$$(go list -m)/...=-D=$$(pwd | cksum | tr -d ' ')" $(GOLANGCI_LINT) run
+	GOFLAGS="$$GOFLAGS '-gcflags=$$(go list -m)/...=-D=$$(pwd | cksum | tr -d ' ') -N -l -dwarf=false'" $(GOLANGCI_LINT) run
 
 lint-python: $(VENV)/.dev
 	ruff check
