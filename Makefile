@@ -15,6 +15,8 @@ SEAWEEDFS_VERSION := 4.09
 
 ENGINE := bin/cedar-engine
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+# Go's compiler and the linter spend less time collecting garbage when they may use more memory.
+HASTE := GOGC=400
 CUTOUT := examples/plugins/rust-cutout
 CARGO_WORKSPACES := sdk/rust examples/plugins bench/wasm/guest
 
@@ -37,7 +39,7 @@ unexport MAKEFLAGS MFLAGS
 .PHONY: bench
 
 build: system
-	go build -o $(ENGINE) ./cmd/cedar-engine
+	$(HASTE) go build -o $(ENGINE) ./cmd/cedar-engine
 
 # The reference pages, and the Python functions of the built-in operators.
 generate: build
@@ -104,7 +106,7 @@ lint: lint-go lint-python lint-rust lint-assemblyscript
 # Under -trimpath, Go's cache would hand the linter cgo output that names another checkout's files.
 # The idle -D makes this checkout's packages differ, and leaves dependencies shared. The rest saves time.
 lint-go: system $(GOLANGCI_LINT)
-	GOFLAGS="$$GOFLAGS '-gcflags=$$(go list -m)/...=-D=$$(pwd | cksum | tr -d ' ') -N -l -dwarf=false'" $(GOLANGCI_LINT) run
+	$(HASTE) GOFLAGS="$$GOFLAGS '-gcflags=$$(go list -m)/...=-D=$$(pwd | cksum | tr -d ' ') -N -l -dwarf=false'" $(GOLANGCI_LINT) run
 
 lint-python: $(VENV)/.dev
 	ruff check

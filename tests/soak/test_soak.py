@@ -158,16 +158,9 @@ DISTURBANCES = [kill_plugins, kill_worker, freeze_worker, kill_tenant, kill_serv
 def soaked_engine(engine, repo, tmp_path):
     if MINUTES:
         return engine
-    command = [
-        "go",
-        "build",
-        "-race",
-        "-ldflags=-s -w",
-        "-o",
-        tmp_path / "race",
-        "./cmd/cedar-engine",
-    ]
-    subprocess.run(command, cwd=repo, check=True)
+    command = ["go", "build", "-race", "-ldflags=-s -w", "-o", tmp_path / "race"]
+    hasty = {**os.environ, "GOGC": "400"}
+    subprocess.run([*command, "./cmd/cedar-engine"], cwd=repo, env=hasty, check=True)
     return tmp_path / "race"
 
 
