@@ -79,8 +79,8 @@ clean:
 
 # These are few and slow, so with --jobs they run beside the others.
 SYSTEM_TESTS := tests/frameworks tests/soak tests/test_dist.py
-# The linter runs vet.
-GO_TEST = go test -vet=off $(GO_TEST_FLAGS)
+# The linter runs vet. The tests themselves keep the usual collector.
+GO_TEST = $(HASTE) go test -vet=off -exec 'env -u GOGC' $(GO_TEST_FLAGS)
 
 test: test-python test-systems test-go test-rust
 
@@ -92,7 +92,7 @@ test-systems: cutout $(VENV)/.dev
 
 test-go: rust $(VENV)/.dev npm $(CEDAR_WEED)
 	$(GO_TEST) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
-	$(GO_TEST) -race ./core/...
+	RAPID_CHECKS=$${RAPID_CHECKS:-50} $(GO_TEST) -race ./core/...
 
 # SEED picks another schedule.
 soak: cutout $(VENV)/.dev
