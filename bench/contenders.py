@@ -31,7 +31,8 @@ class Loader(Protocol):
         """How many batches tend to arrive together. A timed window holds whole bursts."""
 
     def open(self) -> AbstractContextManager[Batches]:
-        """Starts the loader. Call it only in a process that exists for this one run."""
+        """Entering the result starts the loader, and the clock. Call it only in a process that
+        exists for this one run."""
 
 
 @dataclass(frozen=True)

@@ -81,8 +81,9 @@ def time_batches(
     loader: Loader, seconds: float, skip: int = 0, then: Callable[[Batches], None] | None = None
 ) -> Speed:
     """Times the loader in this process. Then gets the batches that follow the timed ones."""
+    ready = loader.open()
     opened = time.perf_counter()
-    with loader.open() as batches:
+    with ready as batches:
         first = next(batches)
         first_batch = time.perf_counter() - opened
         _check(np.asarray(first[0]), getattr(loader, "dtype", "float32"), loader.shape)

@@ -3,8 +3,11 @@
 import gc
 import logging
 import os
+import tempfile
+import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,6 +49,7 @@ def cluster(pinned: bool = False) -> Iterator[None]:
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
+        ray.data.range(1).take_all()  # This starts Ray Data's own actors.
         try:
             yield
         finally:
@@ -63,8 +67,27 @@ def settings(pipeline: Pipeline, inputs: Inputs, cache: bool = False) -> dict[st
     }
 
 
+def _start(
+    pipeline: Pipeline, inputs: Inputs, cache: bool, cpus: float
+) -> AbstractContextManager[Batches]:
+    # Ray kills the workers that are busy when a run stops. Their successors must have imported
+    # torch before the next run is timed.
+    tasks = round(CORES / cpus)
+    with tempfile.TemporaryDirectory() as folder:
+        meet = ray.remote(num_cpus=cpus)(_meet)
+        ray.get([meet.remote(Path(folder), tasks) for _ in range(tasks)])
+    return _run(pipeline, inputs, cache, cpus)
+
+
+def _meet(folder: Path, tasks: int) -> None:
+    """Holds its worker until each task has one."""
+    (folder / str(os.getpid())).touch()
+    while len(os.listdir(folder)) < tasks:
+        time.sleep(0.05)
+
+
 @contextmanager
-def _start(pipeline: Pipeline, inputs: Inputs, cache: bool, cpus: float) -> Iterator[Batches]:
+def _run(pipeline: Pipeline, inputs: Inputs, cache: bool, cpus: float) -> Iterator[Batches]:
     # Blocks of tens of megabytes, and tasks of a tenth of a second or more, hide Ray's overhead.
     per_task = pipeline.batch * {pipelines.SSD: 8, pipelines.TEXT: 4}.get(pipeline, 1)
     if cache:
