@@ -153,6 +153,10 @@ func TestCOCO(t *testing.T) {
 	expect(t, read(t, open(t, "coco", changed("[1, 2, 3]", "[1, 2, 4]")))[1:], "a.jpg ! annotation 4: its run lengths")
 	expect(t, read(t, open(t, "coco", changed(`"a.jpg"`, `"../a.jpg"`)))[1:], "../a.jpg ! does not lie inside")
 	expect(t, read(t, open(t, "coco", changed(`"category_id": 3`, `"category_id": "dog"`)))[1:], `a.jpg ! "dog", which is not in`)
+	absent := read(t, open(t, "coco", changed(`"a.jpg"`, `"absent.jpg"`)))[1:]
+	if expect(t, absent, `absent.jpg ! there is no image "absent.jpg"`); op.IsTransient(absent[0].Err) || op.IsFatal(absent[0].Err) {
+		t.Error("on_error cannot skip a missing image")
+	}
 	same := showAll(read(t, open(t, "coco", changed("", ""))))
 	for _, p := range []params{
 		changed("[1, 0, 2, 2]", `["1", "0", "2.0", "2"]`), changed(`"height": 2`, `"height": "2"`), changed(`"id": 9`, `"id": 9e0`),

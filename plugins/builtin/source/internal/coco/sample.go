@@ -3,8 +3,10 @@ package coco
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -38,6 +40,9 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 			return err
 		}
 		data, err := find.ReadWhole(ctx, c, d.folders[r.File].store, location)
+		if errors.Is(err, fs.ErrNotExist) { // It was never listed, so the fault is the sample's and not the storage's.
+			return fmt.Errorf("there is no image %q; restore it, or check `images`", img.FileName)
+		}
 		it.Set("image", record.NewBytes(data))
 		return err
 	}
