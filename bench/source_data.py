@@ -1,4 +1,4 @@
-"""Data for every source, at one size and at ten times that."""
+"""Data for every source, in sizes that are ten times apart."""
 
 import gzip
 import io
@@ -15,7 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 ROWS = 200_000
-SIZES = (1, 10)
+SIZES = (1, 10, 100)
 PHOTO_BYTES = 110_000
 
 # Each has a source, its parameters but for the path, and a name in a folder that write_sizes fills.
@@ -34,6 +34,8 @@ SOURCES: list[tuple[str, dict[str, Any], str]] = [
     ("files", {}, "images"),
     ("coco", {}, "coco.json"),
 ]
+# These buffer from several files at once, which the smallest size, of one file, does not show.
+BUFFERING = [("parquet", {}, "photos.parquet"), ("webdataset", {"stream": True}, "t.tar")]
 
 
 def write_tables(into: Path, count: int = ROWS) -> None:
@@ -59,6 +61,7 @@ def write_sizes(into: Path) -> None:
             (folder := into / str(size) / file.name).mkdir(parents=True)
             for copy in range(size):
                 (folder / f"{copy}{file.name}").hardlink_to(file)
+    for size in SIZES[:2]:
         _write_images(into / str(size), 5 * size)
 
 

@@ -179,10 +179,13 @@ def growth(session: Session) -> Iterator[str]:
     """Peak memory at ten times the data, and a resume at 90% of that epoch"""
     folder = dataset.stored("sizes", source_data.write_sizes)
     rows = []
-    for source, params, name in source_data.SOURCES:
-        paths = [folder / str(size) / name for size in source_data.SIZES]
+    cases = [(*case, source_data.SIZES[:2]) for case in source_data.SOURCES]
+    cases += [(*case, source_data.SIZES[1:]) for case in source_data.BUFFERING]
+    for source, params, name, sizes in cases:
+        paths = [folder / str(size) / name for size in sizes]
         (small, large), seconds = _grow(source, params, paths)
         label = f"`{source}`, {name}{', streamed' * ('stream' in params)}"
+        label += f", from {sizes[0]} files" * (sizes[0] > 1)
         print(f"  {label}: {small:.0f}, {large:.0f} MiB, {seconds:.2f} s", file=sys.stderr)
         rows += [
             report.at_most(f"{label}: {small:.0f} to {large:.0f} MiB", [large / small], FLAT),
