@@ -70,13 +70,15 @@ func watch(root string) (int, error) {
 			return 0, err
 		}
 	}
-	files := 0
 	return set, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		files++
-		return unix.FanotifyMark(groups[files%groupCount], unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM, unix.AT_FDCWD, path)
+		var file unix.Stat_t // A file with several names must be in one group, or each would hold it.
+		if err := unix.Stat(path, &file); err != nil {
+			return err
+		}
+		return unix.FanotifyMark(groups[file.Ino%groupCount], unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM, unix.AT_FDCWD, path)
 	})
 }
 

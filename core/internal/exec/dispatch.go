@@ -3,6 +3,7 @@ package exec
 import (
 	"runtime"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 )
 
@@ -65,8 +66,9 @@ func (r *run) complete(w *worker, local bool) {
 		w.finish(r.ctx, j)
 		r.publish(j)
 	}
-	if len(jobs) > 0 || w.parcel != nil {
-		// With every core busy, whoever waits for the result would otherwise wait for a time slice.
+	// With every core busy, whoever waits for the result would otherwise wait for a time slice. And whoever
+	// got this task's grant would be queued behind a thread that blocks in the next read.
+	if len(jobs) > 0 || w.parcel != nil || (local && control.SlowRead(w.spent.Read, len(w.inputs))) {
 		runtime.Gosched()
 	}
 }
