@@ -1,6 +1,7 @@
 """What a user of PyTorch writes by habit gets an answer that says what to write instead."""
 
 import inspect
+import sys
 import warnings
 
 import pytest
@@ -36,6 +37,13 @@ def test_arguments_of_a_dataloader():
     with pytest.raises(TypeError, match=r"pipeline.loader\(\)"):
         list(pipeline)
     assert "workers" in inspect.signature(pipeline.loader).parameters
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_a_format_whose_library_is_not_installed(library, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(ModuleNotFoundError, match=f'pip install {library}.*format="numpy"'):
+        ce.image_folder("data").loader(format=library)
 
 
 def test_methods_of_tf_data():

@@ -26,7 +26,7 @@ var (
 
 	python = tool{"Python", "the Python loader and plugins", []probe{
 		{command: []string{interpreter, "--version"}, fix: "install Python 3.10 or later"},
-		{command: []string{interpreter, "-c", "import cedar_engine, numpy"}, fix: "run `pip install ./sdk/python` in the checkout"},
+		{command: []string{interpreter, "-c", "import cedar_engine, numpy"}, fix: "install its package: the wheel, or `pip install ./sdk/python` in a checkout"},
 	}}
 	rust = tool{"Rust", "plugins in Rust", []probe{
 		{command: []string{"cargo", "--version"}, fix: "install Rust with rustup"},

@@ -22,7 +22,13 @@ def converter(format: str, pin_memory: bool) -> Convert | None:
         raise PipelineError('pin_memory=True needs format="torch"')
     if format == "numpy":
         return None
-    library = importlib.import_module(format)
+    try:
+        library = importlib.import_module(format)
+    except ModuleNotFoundError as error:
+        if error.name != format:
+            raise
+        advice = f'format="{format}" needs {format}: run `pip install {format}`'
+        raise ModuleNotFoundError(f'{advice}, or use format="numpy"', name=format) from None
     if format == "jax":
         # On a CPU this views the buffer. On an accelerator it holds it until the transfer ends.
         return arrays(library.device_put)
