@@ -384,5 +384,6 @@ def test_examples_in_the_manual(repo, run_pipeline, tmp_path):
     objects = {"bbox": [[1, 1, 2, 2]], "category": [3]}
     table = pa.table({"image": [(tmp_path / "a.jpg").read_bytes()], "objects": [objects]})
     pq.write_table(table, tmp_path / "detection.parquet")
-    examples = re.findall(r"```yaml\n(.*?)```", (repo / "docs/sources.md").read_text(), re.DOTALL)
-    assert [run_pipeline(example).summary["samples"] for example in examples] == [4, 1, 4, 1, 2]
+    for page, samples in dict(sources=[4, 4], tables=[1], annotations=[1], stores=[2]).items():
+        examples = re.findall(r"```yaml\n(.*?)```", (repo / f"docs/{page}.md").read_text(), re.DOTALL)
+        assert [run_pipeline(example).summary["samples"] for example in examples] == samples
