@@ -43,6 +43,9 @@ type Param struct {
 	// path may name a folder, InFolder is the file in it that is meant.
 	Asset    bool   `json:"-"`
 	InFolder string `json:"-"`
+	// InData marks a source's parameter whose whole effect shows in its Dataset's Fingerprint and Versions,
+	// as a choice of files does. Other fingerprints leave it out, so a checkpoint fits while the samples do.
+	InData bool `json:"-"`
 }
 
 var paramTypes = map[ParamType]struct {

@@ -39,6 +39,8 @@ type DatasetInfo struct {
 	Fingerprint string
 	// Classes names the labels, where the source has names.
 	Classes []string
+	// LabelField is the field whose numbers Classes names. Empty means "label".
+	LabelField string
 	// Metadata lists the fields that Read gives with no I/O. A filter on those runs at indexing.
 	Metadata []string
 	// Computes means that Read is mostly CPU work, as user code is, rather than waiting for storage.

@@ -51,7 +51,7 @@ func (b Batch) Fingerprint() string {
 func describe(spec op.Spec, params op.Params) string {
 	var parts []string
 	for _, p := range spec.Params {
-		if slices.Contains([]op.ParamType{op.Path, op.Paths, op.Steps, op.Sources}, p.Type) || !params.Has(p.Name) {
+		if slices.Contains([]op.ParamType{op.Path, op.Paths, op.Steps, op.Sources}, p.Type) || p.InData || !params.Has(p.Name) {
 			continue
 		}
 		value := fmt.Sprintf("%#v", params[p.Name])
