@@ -15,7 +15,7 @@ import pytest
 from waiting import is_gone, wait_for
 
 import cedar_engine as ce
-from cedar_engine import _rendezvous, image
+from cedar_engine import _ranks, _rendezvous, image
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -154,7 +154,8 @@ def test_each_rank_keeps_its_own_folder_variables_and_callables(job, ranks, tmp_
 
 def test_only_the_same_job_joins(job, crops, engine, monkeypatch):
     with crops.loader(rank=0) as loader:
-        name = _rendezvous.address(_rendezvous.job_key(str(engine)))
+        layout = _ranks.find(loader._engine, 0, None)
+        name = _rendezvous.address(_rendezvous.job_key(str(engine), layout.job))
         with socket.socket(socket.AF_UNIX) as stranger:
             stranger.connect(name)
             socket.send_fds(stranger, [struct.pack("<I", 6) + b"guess\0"], [loader._engine.memory])

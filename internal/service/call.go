@@ -22,6 +22,8 @@ func (s *session) method(name string) (m method, needsPipeline bool) {
 		return typed(s.describe), false
 	case "open":
 		return typed(s.open), false
+	case "layout":
+		return FindLayout, false
 	case "merge":
 		return typed(merge), false
 	case "make_keys":

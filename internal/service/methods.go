@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,9 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 	}
 	o := a.Options
 	options := engine.Options{
-		Seed: o.Seed, Workers: o.Workers, Optimize: o.Optimize, Rank: o.Rank, WorldSize: o.WorldSize, LocalRanks: o.LocalRanks,
+		Seed: o.Seed, Workers: o.Workers, Optimize: o.Optimize,
+		// The client has found its rank, and this process's variables say nothing of it.
+		Rank: o.Rank, WorldSize: cmp.Or(o.WorldSize, 1), LocalRanks: o.LocalRanks,
 		Epochs: o.Epochs, StepsPerEpoch: o.StepsPerEpoch, Uneven: o.Uneven, Log: s.log,
 	}
 	if o.Plan != "" {

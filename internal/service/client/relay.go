@@ -63,6 +63,8 @@ func (r *relay) call(ctx context.Context, s *session, body []byte) (any, error) 
 	switch {
 	case err != nil:
 		return nil, err
+	case c.Method == "layout":
+		return service.FindLayout(ctx, c.Arguments)
 	case c.Method == "describe" || c.Method == "open" && s == nil:
 		return r.open(ctx, c)
 	case s == nil:

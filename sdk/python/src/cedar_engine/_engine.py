@@ -45,11 +45,11 @@ def memory_file(name: str) -> int:
 class Engine:
     """A session with an engine, and the file that its batches lie in.
 
-    With ``share`` the engine is that of all ranks on this machine, where a launcher has named
-    them. Otherwise it is a child of this process, which with ``server`` only relays the session.
+    With ``job``, the layout's, the engine is that of all its ranks on this machine. Otherwise it
+    is a child of this process, which with ``server`` only relays the session.
     """
 
-    def __init__(self, server: str | None = None, share: bool = False) -> None:
+    def __init__(self, server: str | None = None, job: str | None = None) -> None:
         self._pid = os.getpid()
         self._process: subprocess.Popen[bytes] | None = None  # only an engine of our own
         self._ended = "the loader is closed"
@@ -58,7 +58,7 @@ class Engine:
         # /dev/shm is no limit.
         self.memory = memory_file("cedar-engine-batches")
         try:
-            sock = _join_ranks(command, self.memory) if share and server is None else None
+            sock = None if job is None else _join_ranks(command, self.memory, job)
             if sock is None:
                 sock, self._process = _start_own(command, self.memory, server)
         except BaseException as error:
@@ -143,13 +143,13 @@ def _start_own(
         raise
 
 
-def _join_ranks(command: str, memory: int) -> socket.socket | None:
+def _join_ranks(command: str, memory: int, job: str) -> socket.socket | None:
     def start(listener: int) -> None:
         # It may outlive this rank, and must not keep a launcher waiting for the rank's pipes.
         process = _start(command, output=subprocess.PIPE, ranks=listener)
         threading.Thread(target=_relay_and_reap, args=(process,), daemon=True).start()
 
-    key = _rendezvous.job_key(command)
+    key = _rendezvous.job_key(command, job)
     return None if key is None else _rendezvous.join(key, memory, _environment(), start)
 
 

@@ -59,19 +59,17 @@ class Loader:
         pin_memory: bool,
         placement: Placement,
     ) -> None:
-        ranks = _ranks.discover(rank, world_size)
         self._convert = _formats.converter(format, pin_memory)
         self._payload = document.payload
-        self._engine = Engine(placement.server, share=ranks.local_ranks > 1)
+        self._engine, ranks = _ranks.connect(placement.server, rank, world_size)
         self._reader = Reader(self._engine.memory, self._engine.connection)
         self._cluster: RayWorkers | None = None
         cleanup = contextlib.ExitStack()  # It runs from the last to the first.
         cleanup.callback(self._reader.orphan)
         cleanup.callback(self._engine.close)
         self._close = weakref.finalize(self, cleanup.close)
-        layout = {name: getattr(ranks, name) for name in ("rank", "world_size", "local_ranks")}
         try:
-            arguments = {"options": {**options, **layout}, **placement.fixed_workers()}
+            arguments = {"options": {**options, **ranks.options()}, **placement.fixed_workers()}
             if placement.cluster is not None:
                 self._cluster = _on_ray(self._engine, placement)
                 cleanup.callback(self._cluster.close)

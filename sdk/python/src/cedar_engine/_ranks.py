@@ -1,4 +1,4 @@
-"""Finding this process's rank, and what ranks do together."""
+"""What only this process can know of its rank. The engine completes it: see internal/launcher."""
 
 from __future__ import annotations
 
@@ -6,14 +6,25 @@ import os
 import sys
 from typing import Any, NamedTuple
 
+from ._engine import Engine
 from .errors import PipelineError
 
 
-class Ranks(NamedTuple):
+class Layout(NamedTuple):
     rank: int
     world_size: int
-    local_ranks: int  # the ranks that share this machine's cores and memory
+    local_ranks: int  # the job's processes on this machine; 0 for several, of unknown number
+    job: str  # empty unless a launcher names the job
     origin: str
+    provisional: bool  # It is a guess, by which no pass may run.
+
+    def options(self) -> dict[str, int]:
+        """Returns the layout as the engine's ``open`` takes it."""
+        return {"rank": self.rank, "world_size": self.world_size, "local_ranks": self.local_ranks}
+
+    def opens_like(self, other: Layout) -> bool:
+        """Returns whether a pipeline that was opened for one serves the other."""
+        return (self.options(), self.job) == (other.options(), other.job)
 
 
 def process_group() -> Any:
@@ -23,36 +34,43 @@ def process_group() -> Any:
     return distributed if ready else None
 
 
-def discover(rank: int | None, world_size: int | None) -> Ranks:
-    """Takes the rank from the arguments, else torch.distributed, else the environment."""
+def find(
+    engine: Engine, rank: int | None, world_size: int | None, provisional: bool = False
+) -> Layout:
+    """Returns the layout as of this moment. Any engine will do, with or without a pipeline."""
     _refuse_dataloader_worker(rank)
-    local_ranks = _from_environment("LOCAL_WORLD_SIZE") or 1
-    if world_size == 1 and rank is None:
-        rank = 0
-    if rank is not None and world_size is not None:
-        return Ranks(int(rank), int(world_size), local_ranks, "the arguments")
-    if (group := process_group()) is not None:
-        found, origin = (group.get_rank(), group.get_world_size()), "torch.distributed"
-    else:
-        found = (_from_environment("RANK"), _from_environment("WORLD_SIZE"))
-        origin = "default" if found == (None, None) else "the environment"
-    rank = found[0] if rank is None else rank
-    world_size = found[1] if world_size is None else world_size
-    if world_size is None:
-        world_size = 1
-    if rank is None and world_size > 1:
-        raise PipelineError(
-            f"the world size is {world_size} but the rank is not known: pass rank=, or set RANK"
-        )
-    return Ranks(int(rank or 0), int(world_size), local_ranks, origin)
+    found = engine.call(
+        "layout",
+        rank=None if rank is None else int(rank),
+        world_size=None if world_size is None else int(world_size),
+        group=_group(),
+        environ=[f"{name}={value}" for name, value in os.environ.items()],
+        provisional=provisional,
+    )
+    return Layout(**found)
 
 
-def _from_environment(name: str) -> int | None:
-    text = os.environ.get(name)
+def connect(
+    server: str | None, rank: int | None, world_size: int | None, provisional: bool = False
+) -> tuple[Engine, Layout]:
+    """Returns the layout, and a new session with the engine that should run its pipeline."""
+    engine = Engine(server)
     try:
-        return int(text) if text else None
-    except ValueError:
-        raise PipelineError(f"{name} must be an integer, not {text!r}") from None
+        layout = find(engine, rank, world_size, provisional)
+    except BaseException:
+        engine.close()
+        raise
+    if server is None and layout.local_ranks != 1:
+        engine.close()
+        engine = Engine(job=layout.job)
+    return engine, layout
+
+
+def _group() -> dict[str, Any] | None:
+    if (group := process_group()) is None:
+        return None
+    rank, world_size = group.get_rank(), group.get_world_size()
+    return {"rank": rank, "world_size": world_size, "origin": "torch.distributed"}
 
 
 def _refuse_dataloader_worker(rank: int | None) -> None:

@@ -21,31 +21,45 @@ from ._connection import log
 
 _JOIN_SECONDS = 30
 _WELCOME = b"\x01"
-# The variables that name the job, and those that the engine itself reads.
-_IN_COMMON = re.compile(
-    r"MASTER_(ADDR|PORT)|TORCHELASTIC_(RUN_ID|RESTART_COUNT)|LOCAL_WORLD_SIZE"
-    r"|(CEDAR|AWS|XDG|DOCKER|SSL_CERT)_\w+|\w+_PROXY|HOME|PATH|TMPDIR|GOMEMLIMIT",
-    re.IGNORECASE,
+# The variables that the engine itself reads.
+_READ_BY_ENGINE = re.compile(
+    r"(CEDAR|AWS|XDG|DOCKER|SSL_CERT)_\w+|\w+_PROXY|HOME|PATH|TMPDIR|GOMEMLIMIT", re.IGNORECASE
 )
+# What sets one rank apart from the next: its devices, or a few small numbers, which hold no secret.
+_PER_RANK = re.compile(r"\w+_VISIBLE_DEVICES=.*|\w+=\d{1,4}(,\d{1,4})*")
 
 
-def job_key(engine: str) -> bytes | None:
+def job_key(engine: str, job: str) -> bytes | None:
     """Returns what this rank has in common with those that can share its engine, if any can."""
-    if not os.environ.get("MASTER_PORT") or os.environ.get("CEDAR_SHARE_ENGINE") == "0":
+    if os.environ.get("CEDAR_SHARE_ENGINE") == "0":
         return None
     try:
-        cores = os.sched_getaffinity(0)
-        if cores != os.sched_getaffinity(os.getppid()):
-            return None  # The launcher gave this rank its own cores, which its engine inherits.
+        cores = sorted(os.sched_getaffinity(0))  # The engine inherits them.
         binary = os.stat(engine)
         # Containers on the host's network see each other's sockets, but not each other's files.
         place = [os.readlink(f"/proc/self/ns/{kind}") for kind in ("mnt", "pid", "user")]
-        place.append(Path("/proc/self/cgroup").read_text())
+        # Slurm gives each task a cgroup, and sets the limits on the step's above it.
+        place.append(re.sub(r"/task_\d+\n", "\n", Path("/proc/self/cgroup").read_text()))
+        if not job:
+            place.append(os.getcwd())
     except OSError:
         return None
-    variables = sorted(item for item in os.environ.items() if _IN_COMMON.fullmatch(item[0]))
-    facts = os.geteuid(), sorted(cores), binary.st_ino, binary.st_mtime_ns, place, variables
+    user = os.geteuid(), os.getegid(), sorted(os.getgroups())
+    facts = job, user, cores, binary.st_ino, binary.st_mtime_ns, place, _variables(job)
     return hashlib.sha256(ascii(facts).encode()).hexdigest().encode()
+
+
+def _variables(job: str) -> list[tuple[str, str]]:
+    """Returns the variables in which ranks must agree.
+
+    Processes whose job has no name may be strangers. The engine's credential helpers could read
+    any variable, so those processes share an engine only if it makes no difference whose it is.
+    """
+    return sorted(
+        (name, value)
+        for name, value in os.environ.items()
+        if _READ_BY_ENGINE.fullmatch(name) or not (job or _PER_RANK.fullmatch(f"{name}={value}"))
+    )
 
 
 def address(key: bytes) -> str:
