@@ -33,6 +33,8 @@ type Config struct {
 	BatchSize int
 	// Lanes is how many Streamers of this step there are, over all ranks.
 	Lanes int
+	// SourcePaths are the paths that the pipeline's source reads, as they were written.
+	SourcePaths []string
 	// Children is the number of steps in a Composite's Steps parameter. Compose binds those from
 	// index from up to index to, and returns them as one step, fused where the plan allows.
 	Children int

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -21,6 +22,7 @@ import (
 type Store struct {
 	s3  func() (backend, error)
 	web *web
+	log *slog.Logger
 
 	mu   sync.RWMutex
 	seen map[uint64]object // by a hash of the name
@@ -52,9 +54,9 @@ type entry struct {
 	info storage.Info
 }
 
-// New makes a Store. S3 is set up from the AWS variables and profiles.
-func New() *Store {
-	return &Store{s3: sync.OnceValues(newS3), web: newWeb(), seen: map[uint64]object{}}
+// New makes a Store. S3 is set up from the AWS variables and profiles. The log, which may be nil, is told of waits.
+func New(log *slog.Logger) *Store {
+	return &Store{log: log, s3: sync.OnceValues(newS3), web: newWeb(), seen: map[uint64]object{}}
 }
 
 func newTransport() *http.Transport {

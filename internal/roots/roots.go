@@ -1,4 +1,5 @@
-// Package roots keeps the local paths of a process that serves one tenant inside that tenant's folders.
+// Package roots keeps the local paths of a process that serves one tenant inside that tenant's folders, and says
+// what lies under a folder or a URL.
 package roots
 
 import (
@@ -68,10 +69,7 @@ func (w *walls) noteWay(folder string) {
 }
 
 func (w *walls) holds(real string) bool {
-	return slices.ContainsFunc(w.inside, func(folder string) bool {
-		rest, ok := strings.CutPrefix(real, folder)
-		return ok && (rest == "" || rest[0] == '/' || folder == "/")
-	})
+	return slices.ContainsFunc(w.inside, func(folder string) bool { return Under(real, folder) })
 }
 
 // admits follows an absolute path as the kernel would. One that ends inside, at something missing or in a

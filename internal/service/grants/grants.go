@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 	"github.com/cedar-engine/cedar-engine/internal/service/confine"
 )
 
@@ -180,7 +181,7 @@ func (g Grants) Exposes(path string) bool {
 			open = append(open, withoutLinks(folder))
 		}
 	}
-	return slices.ContainsFunc(open, func(root string) bool { return under(path, root) })
+	return slices.ContainsFunc(open, func(root string) bool { return roots.Under(path, root) })
 }
 
 func withoutLinks(path string) string {
@@ -189,9 +190,4 @@ func withoutLinks(path string) string {
 		return real
 	}
 	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
-}
-
-// under compares whole parts, so that /data does not hold /database.
-func under(path, prefix string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(prefix, "/")+"/")
 }

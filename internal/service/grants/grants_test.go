@@ -48,7 +48,7 @@ func FuzzAllowsURL(f *testing.F) {
 			return
 		}
 		for name, before := u.Path, ""; err == nil && name != before; name, err = url.PathUnescape(name) {
-			if before = name; !under(path.Clean(name), "/open") {
+			if before = name; !strings.HasPrefix(path.Clean(name)+"/", "/open/") {
 				t.Fatalf("%s is allowed, and may be read as %s", u, name)
 			}
 		}

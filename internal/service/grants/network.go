@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
 
 func (s *S3) check(dir string) error {
 	name, isS3 := strings.CutPrefix(s.Prefix, "s3://")
-	if bucket, _, _ := strings.Cut(name, "/"); !isS3 || bucket == "" || !isPlain(name) {
+	if bucket, _, _ := strings.Cut(name, "/"); !isS3 || bucket == "" || !roots.IsPlain(name) {
 		return fmt.Errorf("the prefix %q must be like s3://bucket/folder/", s.Prefix)
 	}
 	s.Region = cmp.Or(s.Region, "us-east-1")
@@ -32,7 +32,7 @@ func (s *S3) check(dir string) error {
 func (g Grants) Object(bucket, key string) (best S3, found bool) {
 	name := bucket + "/" + key
 	for _, s := range g.S3 {
-		if isPlain(name) && under("s3://"+name, s.Prefix) && len(s.Prefix) > len(best.Prefix) {
+		if roots.IsPlain(name) && roots.Under("s3://"+name, s.Prefix) && len(s.Prefix) > len(best.Prefix) {
 			best, found = s, true
 		}
 	}
@@ -50,47 +50,19 @@ func (g Grants) Listing(bucket, prefix string) (S3, bool) {
 
 // AllowsURL reports whether a URL lies under one of the prefixes, however a server reads its path.
 func (g Grants) AllowsURL(u *url.URL) bool {
-	return u.Opaque == "" && isPlain(u.Path) && slices.ContainsFunc(g.URLs, func(text string) bool {
+	return slices.ContainsFunc(g.URLs, func(text string) bool {
 		prefix, err := parseWebPrefix(text)
-		return err == nil && origin(u) == origin(prefix) && under(u.EscapedPath(), prefix.EscapedPath())
+		return err == nil && roots.URLUnder(u, prefix)
 	})
-}
-
-func origin(u *url.URL) [3]string {
-	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])}
 }
 
 func parseWebPrefix(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || u.RawQuery != "" || !isPlain(u.Path) {
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || u.RawQuery != "" || !roots.IsPlain(u.Path) {
 		// The text is not repeated, since it may hold a password.
 		return nil, errors.New("a prefix must be like https://host/folder/, with no user or query")
 	}
 	return u, nil
-}
-
-var escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
-
-// isPlain is false for a path that some server would take to climb out of its folder: one with "..",
-// be that escaped again, set off by backslashes or followed by a parameter, as in "..;x".
-func isPlain(path string) bool {
-	const mostLayers = 3
-	for layers := 0; strings.Contains(path, "%") && escape.MatchString(path); layers++ {
-		if layers == mostLayers {
-			return false
-		}
-		path = escape.ReplaceAllStringFunc(path, func(code string) string {
-			character, _ := url.PathUnescape(code) // The pattern matches only valid ones.
-			return character
-		})
-	}
-	path = strings.ReplaceAll(path, `\`, "/")
-	for part := range strings.SplitSeq(path, "/") {
-		if name, _, _ := strings.Cut(part, ";"); strings.TrimSpace(name) == ".." || strings.ContainsRune(part, 0) {
-			return false
-		}
-	}
-	return true
 }
 
 func checkRegistryPrefix(prefix string) error {

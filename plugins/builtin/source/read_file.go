@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"path"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -20,25 +20,33 @@ import (
 func readFile() op.Operator {
 	spec := op.Spec{
 		Name: "read_file", Kind: op.Map,
-		Doc: "Reads the file whose path or URL is in a field, as a manifest lists them, into another field as bytes.",
+		Doc: "Reads the file whose path or URL is in a field, as a manifest lists them, into another field as bytes. " +
+			"The file must lie under `root`, the manifest's folder, the pipeline's folder or one of `allow`.",
 		Params: []op.Param{
 			{Name: "to", Type: op.String, Default: "data", Doc: "The field that gets the bytes. It may be the one that holds the path."},
 			{Name: "root", Type: op.Path, Doc: "The folder or URL at which relative paths start. By default it is the pipeline's folder."},
+			{Name: "allow", Type: op.Paths, Doc: "More folders or URLs under which files may lie. A bare `https://` allows every such URL."},
 		},
 		Reads: []op.Port{{Field: "path", Type: record.Type{Kind: record.String}}},
 	}
-	objects := objectstore.New()
+	// A step is bound many times, and keeps its connections and credentials. Each pipeline has its own log.
+	var stores sync.Map
 	return op.Operator{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
 		step, err := op.NewStep(spec, cfg)
 		if err != nil {
 			return nil, err
 		}
-		r := fileReader{from: step.Reads[0], to: cfg.Params.String("to"), objects: objects}
+		objects, _ := stores.LoadOrStore(cfg.Log, objectstore.New(cfg.Log))
+		r := &fileReader{from: step.Reads[0], to: cfg.Params.String("to"), cfg: cfg, objects: objects.(*objectstore.Store)}
 		if r.to == "" || r.to == record.KeyField {
 			return nil, op.BadParam("to", "cannot be %q; name another field", r.to)
 		}
-		if r.root, err = storage.Resolve(cfg.Dir, cfg.Params.String("root")); err != nil {
-			return nil, err
+		for _, given := range append([]string{cfg.Params.String("root"), ""}, cfg.Params.Strings("allow")...) {
+			folder, err := storage.Resolve(cfg.Dir, given)
+			if err != nil {
+				return nil, err
+			}
+			r.folders = append(r.folders, folder)
 		}
 		step.Writes, step.Out = []string{r.to}, step.Out.With(r.to, record.Type{Kind: record.Bytes})
 		step.Kernel = op.KernelFunc(func(ctx context.Context, c *op.Chunk) error {
@@ -56,11 +64,16 @@ func readFile() op.Operator {
 }
 
 type fileReader struct {
-	from, to, root string
-	objects        *objectstore.Store
+	from, to string
+	cfg      op.Config
+	objects  *objectstore.Store
+	folders  []string // the root, the pipeline's and the allowed ones
+
+	mu    sync.Mutex
+	scope *find.Scope
 }
 
-func (r fileReader) read(ctx context.Context, c *op.Chunk, it *op.Item) error {
+func (r *fileReader) read(ctx context.Context, c *op.Chunk, it *op.Item) error {
 	v, err := it.Need(r.from)
 	switch {
 	case err != nil:
@@ -70,48 +83,67 @@ func (r fileReader) read(ctx context.Context, c *op.Chunk, it *op.Item) error {
 	case v.Kind != record.String:
 		return op.Mismatch(r.from, v.Type(), record.Type{Kind: record.String})
 	}
-	store, name, err := r.look(ctx, string(v.Data))
+	scope, err := r.openScope(ctx)
 	if err != nil {
-		return err
+		return find.Fault(err)
 	}
-	data, err := find.ReadWhole(ctx, c, store, name)
-	if err == nil {
+	data, err := scope.Read(ctx, c, string(v.Data))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; check the field %q and `root`", err, r.from)
+	} else if err == nil {
 		it.Set(r.to, record.NewBytes(data))
 	}
 	return err
 }
 
-// look finds a path's file. Unlike a listed one it was never seen, so its absence is a fault of the sample.
-func (r fileReader) look(ctx context.Context, written string) (store storage.Store, name string, err error) {
-	for _, spelling := range find.Spellings(written) {
-		if name, err = r.locate(spelling); err != nil {
-			return nil, "", err
+// openScope waits for the first sample, since binding a step must not touch storage.
+func (r *fileReader) openScope(ctx context.Context) (*find.Scope, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.scope != nil {
+		return r.scope, nil
+	}
+	others := slices.Clone(r.folders[1:])
+	for _, manifest := range r.cfg.SourcePaths {
+		folder, err := r.folderOf(ctx, manifest)
+		if err != nil {
+			return nil, err
 		}
-		if store = storage.Local(); storage.IsURL(name) {
-			store, name = r.objects.For(name)
-		}
-		switch info, err := store.Stat(ctx, name); {
-		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrBrokenLink) || strings.ContainsRune(name, 0):
-		case err == nil && info.IsFolder:
-			return nil, "", fmt.Errorf("%q is a folder, not a file", name)
-		default:
-			return store, name, find.Fault(err)
+		if !slices.Contains(others, folder) {
+			others = append(others, folder)
 		}
 	}
-	return nil, "", fmt.Errorf("there is no file %q; check the field %q and `root`", name, r.from)
+	r.scope = find.NewScope(r.objects, r.folders[0], others, "if you trust the manifest, list that folder or URL in `allow`")
+	return r.scope, nil
 }
 
-// locate makes a path absolute.
-func (r fileReader) locate(name string) (string, error) {
-	if !storage.IsURL(r.root) || storage.IsURL(name) || path.IsAbs(name) {
-		return storage.Resolve(r.root, name)
-	}
-	if bucket, ok := strings.CutPrefix(r.root, "s3://"); ok {
-		return "s3://" + path.Join(bucket, name), nil
-	}
-	u, err := url.Parse(r.root)
+// folderOf finds the folder that a source's path names, or that holds its file or starts its pattern.
+func (r *fileReader) folderOf(ctx context.Context, manifest string) (string, error) {
+	name, err := storage.Resolve(r.cfg.Dir, objectstore.Redact(manifest))
 	if err != nil {
-		return "", op.Fatal(errors.New("`root` is not a valid URL"))
+		return "", err
 	}
-	return u.JoinPath((&url.URL{Path: name}).EscapedPath()).String(), nil
+	end := strings.IndexAny(name, "*?[{")
+	var info storage.Info
+	switch {
+	case !storage.IsURL(name):
+		info, err = storage.Local().Stat(ctx, name)
+	case strings.HasPrefix(name, "s3://") && end < 0:
+		info, err = r.objects.Stat(ctx, name)
+	default:
+		err = fs.ErrNotExist
+	}
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return "", err
+	case info.IsFolder:
+		return name, nil
+	case err == nil || end < 0:
+		end = len(name)
+	}
+	folder := name[:max(strings.LastIndexByte(name[:end], '/'), 1)]
+	if strings.HasSuffix(folder, ":/") {
+		return name, nil // It has no folder but the server itself.
+	}
+	return folder, nil
 }

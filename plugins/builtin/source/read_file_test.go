@@ -16,12 +16,19 @@ import (
 // readFiles replaces each path by its file's content, in samples with the key k.
 func readFiles(t *testing.T, dir, root string, paths ...string) []op.Item {
 	t.Helper()
+	return readFilesWith(t, op.Config{Env: op.Env{Dir: dir}}, params{"root": root}, paths...)
+}
+
+func readFilesWith(t *testing.T, cfg op.Config, given params, paths ...string) []op.Item {
+	t.Helper()
 	var catalog op.Catalog
 	must(t, catalog.Add("", source.Provider()))
 	operator, _ := catalog.Operator("read_file")
-	p, err := op.NewParams(operator.Spec.Params, params{"root": root, "to": "f"})
+	p, err := op.NewParams(operator.Spec.Params, given)
 	must(t, err)
-	step, err := operator.Bind(op.Config{ID: "read_file", Field: "f", Params: p, In: record.Schema{Open: true}, Env: op.Env{Dir: dir}})
+	p["to"] = "f"
+	cfg.ID, cfg.Field, cfg.Params, cfg.In = "read_file", "f", p, record.Schema{Open: true}
+	step, err := operator.Bind(cfg)
 	must(t, err)
 	c := &op.Chunk{Items: make([]op.Item, len(paths))}
 	for i, path := range paths {
@@ -65,4 +72,74 @@ func TestReadFileOnTheWeb(t *testing.T) {
 	if op.IsTransient(items[2].Err) || !op.IsTransient(items[3].Err) || strings.Contains(items[2].Err.Error(), "secret") {
 		t.Errorf("a missing file gives %v, and a refusal %v", items[2].Err, items[3].Err)
 	}
+}
+
+func TestAManifestReachesOnlyItsFolders(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"job/a", "photos/a", "lists [1]/a", "more/a", "private/a", "photos-2/a"} {
+		write(t, dir, name, filepath.Dir(name))
+	}
+	for link, target := range map[string]string{
+		"photos/out": "../private/a", "photos/folder": "../private", "photos/in": "../job/a", "alias": "photos", "photos/loop": "loop",
+	} {
+		must(t, os.Symlink(target, filepath.Join(dir, link)))
+	}
+	const outside = "k ! outside the folders"
+	cfg := op.Config{Env: op.Env{Dir: dir + "/job"}, SourcePaths: []string{write(t, dir, "lists [1]/m.jsonl", "")}}
+	for _, root := range []string{"../photos", "../alias"} {
+		for _, c := range [][2]string{
+			{"a", `k f=b"photos"`}, {dir + "/photos/a", `k f=b"photos"`}, {dir + "/alias/a", `k f=b"photos"`},
+			{"../job/a", `k f=b"job"`}, {"in", `k f=b"job"`}, {dir + "/lists [1]/a", `k f=b"lists [1]"`}, {"../more/a", `k f=b"more"`},
+			{"../private/a", outside}, {dir + "/private/a", outside}, {"file://" + dir + "/private/a", outside},
+			{"../private/none", outside}, {"../photos-2/a", outside}, {"x/../../private/a", outside},
+			{"out", "k ! through a symbolic link"}, {"folder/a", "k ! through a symbolic link"}, {"loop", "k ! links"},
+		} {
+			expect(t, readFilesWith(t, cfg, params{"root": root, "allow": "../more"}, c[0]), c[1])
+		}
+	}
+	expect(t, readFilesWith(t, cfg, params{"root": "../photos", "allow": "/"}, "out"), `k f=b"private"`)
+	for _, manifest := range []string{"../more", "../more/*.jsonl", "../more/m-{0..3}.jsonl", "../more/*/m.jsonl"} {
+		cfg.SourcePaths = []string{manifest}
+		expect(t, readFilesWith(t, cfg, params{}, "../more/a", "../private/a"), `k f=b"more"`, outside)
+	}
+}
+
+func TestAManifestFollowsLinksIntoCachesOfDataSets(t *testing.T) {
+	dir := t.TempDir()
+	digest := strings.Repeat("0123456789abcdef", 4)
+	must(t, os.Mkdir(dir+"/data", 0o777))
+	for name, stored := range map[string]string{
+		"hub":   "hub/datasets--a--b/blobs/" + digest,
+		"dvc":   ".dvc/cache/files/md5/01/" + digest[2:32],
+		"annex": ".git/annex/objects/Xx/Yy/SHA256E-s1--" + digest + ".jpg/SHA256E-s1--" + digest + ".jpg",
+	} {
+		must(t, os.Symlink(write(t, dir, stored, name), dir+"/data/"+name))
+		expect(t, readFiles(t, dir+"/data", "", name, "../"+stored), `k f=b"`+name+`"`, "k ! outside the folders")
+	}
+	must(t, os.Symlink(write(t, dir, "sso/cache/"+digest[:40]+".json", "token"), dir+"/data/token"))
+	expect(t, readFiles(t, dir+"/data", "", "token"), "k ! through a symbolic link")
+}
+
+func TestAManifestReachesOnlyItsURLs(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.URL.Path, "/set/") {
+			t.Errorf("%s was asked for", r.URL)
+		}
+		_, _ = w.Write([]byte(r.URL.RequestURI()))
+	}))
+	defer server.Close()
+	const outside = "k ! outside the folders"
+	cfg := op.Config{Env: op.Env{Dir: t.TempDir()}}
+	refusal := readFilesWith(t, cfg, params{}, server.URL+"/set/a?sig=secret")
+	expect(t, refusal, "k ! `allow`")
+	if strings.Contains(refusal[0].Err.Error(), "secret") {
+		t.Error(refusal[0].Err)
+	}
+	expect(t, readFilesWith(t, cfg, params{"allow": "http://"}, server.URL+"/set/a"), `k f=b"/set/a"`)
+	expect(t, readFilesWith(t, cfg, params{"allow": server.URL + "/set"},
+		server.URL+"/set/a", server.URL+"/set/../b", server.URL+"/set/%2e%2e/b", server.URL+"/settings"), `k f=b"/set/a"`, outside, outside, outside)
+
+	cfg.SourcePaths = []string{server.URL + "/set/m.jsonl?sig=manifest"}
+	expect(t, readFilesWith(t, cfg, params{"root": server.URL + "/set/images?sig=root"}, "a", "../b", "../../c"),
+		`k f=b"/set/images/a?sig=root"`, `k f=b"/set/b"`, outside)
 }

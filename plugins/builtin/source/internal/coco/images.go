@@ -45,7 +45,7 @@ func findFolder(ctx context.Context, set *shards.Set, file int, firstImage, give
 		name, err := storage.Resolve(env.Dir, given)
 		f := folder{storage.Local(), strings.TrimSuffix(name, "/")}
 		if storage.IsURL(name) {
-			f.store = objectstore.New()
+			f.store = objectstore.New(env.Log)
 		} else if info, statErr := f.store.Stat(ctx, name); err == nil && (statErr != nil || !info.IsFolder) {
 			err = op.BadParam("images", "is %s, which is not a folder", name)
 		}

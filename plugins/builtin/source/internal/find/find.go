@@ -37,7 +37,7 @@ func PathParam() op.Param {
 
 // Files lists paths, on disk or in an object store. Keep is as in storage.Options.
 func Files(ctx context.Context, paths []string, env op.Env, keep func(name string, named bool) bool) (*storage.Listing, error) {
-	store, paths := objectstore.New(), slices.Clone(paths)
+	store, paths := objectstore.New(env.Log), slices.Clone(paths)
 	for i := range paths {
 		paths[i] = store.Conceal(paths[i])
 	}
