@@ -77,6 +77,20 @@ func TestPassingFaultsAreRetriedAndLastingOnesNeverSkipped(t *testing.T) {
 	}
 }
 
+func TestARetryThatMeetsAnotherStepsFaultIsRetriedToo(t *testing.T) {
+	var failed sync.Map
+	w := &world{before: func(step, key string) error {
+		if _, again := failed.LoadOrStore(step+key, true); key == "s3" && !again {
+			return op.Transient(errors.New("killed"))
+		}
+		return nil
+	}}
+	text := document(8, "add, noise, {batch: 4}")
+	if digest(epoch(t, w.open(t, text, core.Options{Optimize: "none"}))...) != digest(epoch(t, open(t, text, core.Options{}))...) {
+		t.Error("the retries changed the batches")
+	}
+}
+
 func TestAnEndlessStreamThatPassesNothingIsAnError(t *testing.T) {
 	l := failing("add", errBad, "s0").open(t, document(1, "keep_x, add, {batch: 2}", "on_error: {skip: {max_fraction: 1}}"), core.Options{StepsPerEpoch: 2})
 	wantError(t, failure(l), "more than the 4")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -82,24 +83,27 @@ func TestAFaultyProcessIsReplaced(t *testing.T) {
 	}
 }
 
-func TestARetryAvoidsIdleProcessesThatWereHitToo(t *testing.T) {
+// The others are still well when the retry comes, as when a loop kills one after another.
+func TestARetryRunsOnAProcessThatStartedAfterTheFault(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+	for _, fault := range []string{"kill", "stop"} {
 		p, work := load(t, config(nil)), gate(t.TempDir())
 		work.shut()
 		var calls sync.WaitGroup
 		for range 3 {
 			calls.Go(func() { must(order(t.Context(), p, "gate "+string(work))) })
 		}
-		pids := work.arrivals(t, 3)
+		older := work.arrivals(t, 3)
 		work.open()
 		calls.Wait()
-		for _, pid := range pids {
-			_ = syscall.Kill(must(strconv.Atoi(pid)), signal)
+		if _, err := order(t.Context(), p, fault); !op.IsTransient(err) {
+			t.Fatalf("%s gave %v", fault, err)
 		}
-		_, _ = order(t.Context(), p, "pid")
-		if _, err := order(t.Context(), p, "pid"); err != nil {
-			t.Errorf("after %v: %v", signal, err)
+		if pid := must(order(t.Context(), p, "pid")); slices.Contains(older, pid) {
+			t.Errorf("after %s the retry ran on %s, one of %v", fault, pid, older)
+		}
+		if left := slices.DeleteFunc(older, func(pid string) bool { return gone(pid)() }); len(left) != 1 {
+			t.Errorf("after %s, one process should be replaced for the retry and one kept; these are left: %v", fault, left)
 		}
 	}
 }

@@ -13,16 +13,14 @@ const (
 	healthTimeout = 5 * time.Second
 )
 
-// healthy finds a process that died or froze while idle, so that no sample takes the blame. It asks
-// after a long rest, and after another's fault: what hit that one may have hit them all, and the
-// next call may be a retry.
+// healthy finds a process that died or froze while idle, so that no sample takes the blame.
 func (p *process) healthy() bool {
 	select {
 	case <-p.child.exited:
 		p.broken = true
 	default:
-		if faults := p.pool.faults.Load(); faults != p.faults || time.Since(p.lastUsed) > idleTime {
-			p.faults, p.broken = faults, isStopped(p.child.pid()) || p.ping() != nil
+		if time.Since(p.lastUsed) > idleTime {
+			p.broken = isStopped(p.child.pid()) || p.ping() != nil
 		}
 	}
 	if p.broken && p.pool.life.Err() == nil {

@@ -46,7 +46,7 @@ func (k *kernel) Run(ctx context.Context, c *op.Chunk) error {
 	if len(items) == 0 {
 		return nil
 	}
-	return k.pool.call(ctx, func(p *process, claim *claim) error {
+	err := k.pool.call(ctx, k.pool.suspects.take(k.steps, items), func(p *process, claim *claim) error {
 		run := &pluginrpc.Run{Reply: k.reply}
 		for _, s := range k.steps {
 			if _, err := p.setUp(s.setup); err != nil {
@@ -73,6 +73,10 @@ func (k *kernel) Run(ctx context.Context, c *op.Chunk) error {
 			return nil
 		})
 	})
+	if op.IsTransient(err) {
+		k.pool.suspects.add(k.steps, items)
+	}
+	return err
 }
 
 func (k *kernel) writeRequest(p *process, items []*op.Item) (size int, err error) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
@@ -22,7 +22,7 @@ type pool struct {
 	description *pluginrpc.Description
 	output      *lineLimit
 	crashes     *crashLog
-	faults      atomic.Int64 // processes that were given up
+	suspects    suspects
 
 	life   context.Context // ending it kills every process
 	end    context.CancelFunc
@@ -57,16 +57,20 @@ func newPool(ctx context.Context, config Config, s settings) (*pool, *pluginrpc.
 
 // call lends a process to exchange, which may use the caller's memory only while it holds the
 // claim. A call that ctx ends returns at once, and its process goes back to the pool when it has
-// answered: killing it would cost the next call a slow start.
-func (p *pool) call(ctx context.Context, exchange func(*process, *claim) error) error {
+// answered: killing it would cost the next call a slow start. A process that started before notBefore
+// is replaced first.
+func (p *pool) call(ctx context.Context, notBefore time.Time, exchange func(*process, *claim) error) error {
 	proc, err := p.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	c, done := new(claim), make(chan error, 1)
 	go func() {
-		err := exchange(proc, c)
-		p.release(proc)
+		proc, err := p.renew(proc, notBefore)
+		if err == nil {
+			err = exchange(proc, c)
+			p.release(proc)
+		}
 		done <- err
 	}()
 	select {
@@ -148,6 +152,36 @@ func (p *pool) grow() {
 }
 
 func (p *pool) start() {
+	proc, err := p.launch()
+	p.mu.Lock()
+	p.starting--
+	if err != nil {
+		p.hand(offer{err: err})
+		p.vacate()
+	}
+	p.mu.Unlock()
+	if err == nil {
+		p.release(proc)
+	}
+}
+
+// renew puts a new process in the place of a lent one that started before notBefore.
+func (p *pool) renew(proc *process, notBefore time.Time) (*process, error) {
+	if !proc.started.Before(notBefore) {
+		return proc, nil
+	}
+	proc.close()
+	proc, err := p.launch()
+	if err != nil {
+		p.mu.Lock()
+		p.vacate()
+		p.mu.Unlock()
+	}
+	return proc, err
+}
+
+// launch starts a process with the same code as the first.
+func (p *pool) launch() (*process, error) {
 	proc, description, err := startProcess(p)
 	if op.IsTransient(err) { // The call that is waiting may be a sample's last try.
 		proc, description, err = startProcess(p)
@@ -157,16 +191,10 @@ func (p *pool) start() {
 		err = op.Fatal(errors.New("its code has changed since the pipeline started, or it captures a value " +
 			"that differs from one process to the next; restart the pipeline"))
 	}
-	p.mu.Lock()
-	p.starting--
 	if err != nil {
-		p.hand(offer{err: fmt.Errorf("plugin %s: %w", p.config.Name, err)})
-		p.vacate()
+		return nil, fmt.Errorf("plugin %s: %w", p.config.Name, err)
 	}
-	p.mu.Unlock()
-	if err == nil {
-		p.release(proc)
-	}
+	return proc, nil
 }
 
 func (p *pool) release(proc *process) {

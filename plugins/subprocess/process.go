@@ -38,9 +38,9 @@ type process struct {
 	shared, private int64
 
 	ready    map[int]*pluginrpc.Dataset // the steps that are set up
+	started  time.Time
 	lastUsed time.Time
-	faults   int64 // the pool's count when this process last passed a health check
-	serving  bool  // it has described its operators
+	serving  bool // it has described its operators
 	broken   bool
 }
 
@@ -96,7 +96,6 @@ func (p *process) await(timeout time.Duration, setting string) ([]byte, error) {
 // fault gives the process up, and says why with its last words.
 func (p *process) fault(format string, args ...any) error {
 	p.broken = true
-	p.pool.faults.Add(1)
 	p.child.kill()
 	<-p.child.exited
 	if p.pool.life.Err() != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -28,7 +29,7 @@ func (p *Plugin) open(ctx context.Context, o pluginrpc.Operator, code string, pa
 	}
 	opened := o.Dataset
 	if opened == nil {
-		err = p.pool.call(ctx, func(proc *process, _ *claim) (err error) {
+		err = p.pool.call(ctx, time.Time{}, func(proc *process, _ *claim) (err error) {
 			opened, err = proc.setUp(s.setup)
 			return err
 		})

@@ -23,7 +23,7 @@ func startProcess(pool *pool) (*process, *pluginrpc.Description, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("creating shared memory: %w", err)
 	}
-	p := &process{pool: pool, memory: pluginrpc.Memory{File: file}, ready: map[int]*pluginrpc.Dataset{}}
+	p := &process{pool: pool, started: time.Now(), memory: pluginrpc.Memory{File: file}, ready: map[int]*pluginrpc.Dataset{}}
 	p.child = newChild(pool.config, file, &output{log: pool.config.Log, limit: pool.output})
 	var life context.Context
 	life, p.end = context.WithCancel(pool.life)

@@ -109,17 +109,11 @@ class Site:
 
 
 def kill_plugins(site, rng):
-    # The engine is held meanwhile. A retry that met the next kill would rightly fail the run.
-    engine = site.engines["python"]
-    engine.suspend()
-    try:
-        for process in engine.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                if "python" in process.name():
-                    process.kill()
-                    site.plugins_killed += 1
-    finally:
-        engine.resume()
+    for process in site.engines["python"].children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "python" in process.name():
+                process.kill()
+                site.plugins_killed += 1
 
 
 def kill_worker(site, rng):

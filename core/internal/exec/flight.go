@@ -75,7 +75,7 @@ func (r *run) fly(t *flight) {
 		t.unpack(r.ctx, &s, t.route)
 		steps, held := t.spent.Compute, time.Since(start)-trip.Elapsed
 		t.failures = 0
-		t.performAlone(r.ctx, s.failed, false)
+		t.performAlone(r.ctx, s.failed, nil)
 		r.mu.Lock()
 		if s.keys != nil {
 			r.fleet.remember(t.inputs, localHolder)

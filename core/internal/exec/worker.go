@@ -93,8 +93,8 @@ func (w *worker) Slot(it *op.Item, field string, dtype record.DType, shape recor
 // perform does the task. If it meets a fault that might pass, it tries each sample alone.
 func (w *worker) perform(ctx context.Context) {
 	w.spent = control.Task{Samples: len(w.inputs)}
-	if w.attempt(ctx, w.inputs) != nil {
-		w.performAlone(ctx, w.everyInput(), true)
+	if fault := w.attempt(ctx, w.inputs); fault != nil {
+		w.performAlone(ctx, w.everyInput(), fault)
 	}
 }
 
@@ -106,37 +106,44 @@ func (w *worker) everyInput() []int {
 	return all
 }
 
-// performAlone computes some of the task's inputs one by one. Tried says that they have had a local attempt.
-func (w *worker) performAlone(ctx context.Context, which []int, tried bool) {
-	var fault *SampleError
+// performAlone computes some of the task's inputs one by one. Tried is the fault of their local attempt,
+// if they have had one.
+func (w *worker) performAlone(ctx context.Context, which []int, tried *SampleError) {
+	var lasting *SampleError
 	for _, i := range which {
 		// The run ends at the first lasting fault, so the samples after it need not be tried.
-		if fault == nil && (tried || w.attempt(ctx, w.inputs[i:i+1]) != nil) {
-			fault = w.retry(ctx, i)
+		if lasting == nil {
+			lasting = w.retry(ctx, i, tried)
 		}
-		if fault != nil {
-			w.store(w.inputs[i], fault)
+		if lasting != nil {
+			w.store(w.inputs[i], lasting)
 		}
 	}
 }
 
-// retry attempts the task's i-th input alone, and returns the fault if it lasts.
-func (w *worker) retry(ctx context.Context, i int) *SampleError {
-	for tries := 1; ; tries++ {
-		w.Meters.retries.Add(1)
-		fault := w.attempt(ctx, w.inputs[i:i+1])
-		if fault == nil {
-			return nil
-		}
+// retry attempts the task's i-th input alone, and returns the fault if it lasts. Each step has its own
+// retries, since the fault of one says nothing about another.
+func (w *worker) retry(ctx context.Context, i int, fault *SampleError) *SampleError {
+	if fault == nil {
+		fault = w.attempt(ctx, w.inputs[i:i+1])
+	}
+	retried := map[string]int{}
+	for ; fault != nil; fault = w.attempt(ctx, w.inputs[i:i+1]) {
+		tries := retried[fault.Step]
 		if tries >= readRetries || (tries >= stepRetries && fault.Step != op.SourceStep) {
 			fault.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", fault.Err))
 			return fault
 		}
-		select {
-		case <-time.After(readBackoff << (2 * (tries - 1))):
-		case <-ctx.Done():
+		if tries > 0 {
+			select {
+			case <-time.After(readBackoff << (2 * (tries - 1))):
+			case <-ctx.Done():
+			}
 		}
+		retried[fault.Step]++
+		w.Meters.retries.Add(1)
 	}
+	return nil
 }
 
 // attempt computes inputs. It keeps the results unless a fault is worth a retry, and then returns that.
