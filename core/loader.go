@@ -50,6 +50,8 @@ type Loader struct {
 	position exec.Position         // while there is no executor
 	before   exec.Position         // the last Next
 	closed   bool
+	// deterministic says that the steps which claim to be so have passed the check.
+	deterministic bool
 }
 
 // enter takes the loader's turn. The context that it returns also ends at Close.

@@ -163,6 +163,9 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 		return nil, err
 	}
 	l.prepareCache()
+	if err := l.checkDeterminism(ctx, ordered.Plan); err != nil {
+		return nil, err
+	}
 	key := l.profileKey(ordered.Plan)
 	stored := profiles().Load(key)
 	if stored == nil && l.offloads() && l.setup.options.RemoteOnly {

@@ -1,0 +1,93 @@
+package profile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// These runs find a step that acts on one sample in ten 997 times in 1,000. Slow steps get only two
+// rounds, since they hold up the first batch.
+const (
+	checkedSamples = 16
+	checkedRuns    = 80
+	checkPatience  = 2 * time.Second
+)
+
+// outcome holds a hash of a sample after the source and after each step that it got through.
+type outcome struct {
+	key    string
+	hashes []uint64
+}
+
+// CheckDeterminism runs the plan's first n steps on the same samples under several seeds, and names the
+// first step whose results differ. Samples that fail are left for the run to report.
+func (s Sampler) CheckDeterminism(ctx context.Context, p *plan.Plan, n int) error {
+	order := s.Order.Unshuffled()
+	at, start := order.Pass(0), time.Now()
+	refs := make([]exec.Ref, min(order.Len(), checkedSamples))
+	for i := range refs {
+		refs[i].Pick = at(int64(i))
+	}
+	first := make([]outcome, len(refs))
+	for round := 0; len(refs) > 0 && round*len(refs) < checkedRuns; round++ {
+		if round >= 2 && time.Since(start) > checkPatience {
+			break
+		}
+		tracer := exec.Tracer{CPU: s.CPU, Seed: uint64(round), Program: exec.Program{Plan: p, Dataset: s.Dataset}}
+		outcomes := make([]outcome, len(refs))
+		var group errgroup.Group
+		for i, ref := range refs {
+			group.Go(func() error { return tracer.Trace(ctx, ref, n, outcomes[i].add) })
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		if round == 0 {
+			first = outcomes
+		}
+		for i, o := range outcomes {
+			if step := o.firstDifference(first[i]); step > 0 {
+				return p.Steps[step-1].Written.Wrap(fmt.Errorf("it is declared deterministic, but gave two different results for %s, "+
+					"and a cache would keep one of them for every epoch. If the step is random, remove `deterministic` from it", o.key))
+			}
+		}
+	}
+	return nil
+}
+
+func (o *outcome) add(_ string, items []op.Item) {
+	if slices.ContainsFunc(items, func(it op.Item) bool { return it.Err != nil }) {
+		return
+	}
+	var sum uint64
+	for _, it := range items {
+		o.key = it.Key
+		if it.Dropped {
+			continue
+		}
+		for _, f := range it.Fields { // A sum, since the order of fields means nothing.
+			sum += xxhash.Sum64(record.Marshal(record.Sample{Fields: []record.Field{f}}))
+		}
+	}
+	o.hashes = append(o.hashes, sum)
+}
+
+// firstDifference is the number of the first step after which both differ, with 0 for the source, or -1.
+func (o outcome) firstDifference(other outcome) int {
+	for step := range min(len(o.hashes), len(other.hashes)) {
+		if o.hashes[step] != other.hashes[step] {
+			return step
+		}
+	}
+	return -1
+}
