@@ -92,9 +92,13 @@ func (b stageBuilder) head(p *program, nodes []*plan.Node, cached int, intoBatch
 	}
 }
 
+// resultsRevision must rise when a release changes what a built-in source or step makes of the same
+// input and parameters, so that no cache serves the earlier result.
+const resultsRevision = "2"
+
 // ResultsFingerprint identifies what steps make of any one sample of a source.
 func ResultsFingerprint(source plan.Source, steps []*plan.Node) string {
-	parts := []string{source.Fingerprint(), fmt.Sprintf("%#v", source.Fields)}
+	parts := []string{resultsRevision, source.Fingerprint(), fmt.Sprintf("%#v", source.Fields)}
 	for _, step := range steps {
 		parts = append(parts, step.Fingerprint(), step.Libraries())
 	}
