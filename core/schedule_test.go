@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core"
@@ -54,23 +55,31 @@ func TestSlowStorageGetsManyReadsInFlight(t *testing.T) {
 	}
 }
 
+// In a bubble, Wait returns only when the loader has done all that it will do unasked.
 func TestASlowTrainerBoundsTheWorkAhead(t *testing.T) {
 	const batchBytes = 8 * 100_000 * 8
 	for memory, most := range map[int64]int{0: 30, batchBytes + batchBytes/2: 2} {
+		synctest.Test(t, func(t *testing.T) {
+			w := new(world)
+			l := w.open(t, "source: {numbers: {n: 1000, width: 100000}}\nsteps: [{batch: 8}]", core.Options{Workers: 1, Memory: memory, Optimize: "prefetch"})
+			next(t, l)
+			synctest.Wait()
+			if read, used := len(w.seen(op.SourceStep)), l.Stats().MemoryBytes; read < 16 || read > 8*most || (memory > 0 && used > memory) {
+				t.Errorf("with a budget of %d: read %d samples, and holds %d bytes", memory, read, used)
+			}
+		})
+	}
+}
+
+func TestWithoutPrefetchNothingIsReadAhead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		w := new(world)
-		l := w.open(t, "source: {numbers: {n: 1000, width: 100000}}\nsteps: [{batch: 8}]", core.Options{Workers: 1, Memory: memory, Optimize: "prefetch"})
-		next(t, l)
-		eventually(t, "a batch was made ahead", func() bool { return len(w.seen(op.SourceStep)) >= 16 })
-		time.Sleep(50 * time.Millisecond)
-		if read, used := len(w.seen(op.SourceStep)), l.Stats().MemoryBytes; read > 8*most || (memory > 0 && used > memory) {
-			t.Errorf("with a budget of %d: read %d samples, and holds %d bytes", memory, read, used)
+		next(t, w.open(t, document(100, "{batch: 8}"), core.Options{Optimize: "none"}))
+		synctest.Wait()
+		if read := len(w.seen(op.SourceStep)); read != 8 {
+			t.Errorf("it read %d samples", read)
 		}
-	}
-	w := new(world)
-	next(t, w.open(t, document(100, "{batch: 8}"), core.Options{Optimize: "none"}))
-	if time.Sleep(10 * time.Millisecond); len(w.seen(op.SourceStep)) != 8 {
-		t.Errorf("without prefetch it read %d samples", len(w.seen(op.SourceStep)))
-	}
+	})
 }
 
 func TestHeldBatchesAreNotReused(t *testing.T) {
