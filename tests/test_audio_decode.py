@@ -148,9 +148,15 @@ def test_real_files(check, real_data):
 @pytest.mark.parametrize("form", ["WAV", "FLAC", "OGG", "MP3"])
 def test_cut_and_oversized_files_are_errors(decode, form):
     whole = encode(form)
-    for size in (len(whole) // 2, len(whole) - 1):
+    for size in [len(whole) // 2, *([len(whole) - 1] if form in ("FLAC", "OGG") else [])]:
         assert "truncated" in decode([whole[:size]], status=1)
     assert "raise max_samples" in decode([whole], status=1, max_samples=19999)
+
+
+def test_files_a_few_bytes_short_are_read_as_soundfile_reads_them(check):
+    for form, tolerance in ("WAV", 0), ("MP3", LOSSY):
+        files = [encode(form), encode(form, 44100, 2, 30000)]
+        check([whole[:-lack] for whole in files for lack in (1, 2, 3, 7, 44, 100)], tolerance)
 
 
 def test_what_cannot_be_read_is_named(decode):

@@ -72,11 +72,21 @@ func TestDamagedFiles(t *testing.T) {
 	}
 }
 
-func TestEveryCutIsAnError(t *testing.T) {
+func TestACutIsAnErrorUnlessOnlyTheEndOfAWAVOrMP3IsMissing(t *testing.T) {
 	for i, whole := range encodedFiles(t) {
+		all := sink{chunk: &op.Chunk{}, limit: 1 << 18}
+		if err := decodeFile(whole, &all); err != nil {
+			t.Fatal(err)
+		}
+		checksummed := bytes.HasPrefix(whole, []byte("OggS")) || bytes.HasPrefix(whole, []byte("fLaC"))
 		for size := 0; size < len(whole); size += 1 + size/1000 {
-			if decodeFile(whole[:size], &sink{chunk: &op.Chunk{}, limit: 1 << 18}) == nil {
-				t.Fatalf("file %d: its first %d of %d bytes decode", i, size, len(whole))
+			part := sink{chunk: &op.Chunk{}, limit: 1 << 18}
+			if decodeFile(whole[:size], &part) != nil {
+				continue
+			}
+			const threeFrames = 3 * 1152
+			if n := part.clip.Shape.Dim(1); checksummed || all.clip.Shape.Dim(1)-n > threeFrames || !bytes.HasPrefix(all.clip.Data, part.clip.Data[:4*n]) {
+				t.Fatalf("file %d: its first %d of %d bytes decode, to %d samples", i, size, len(whole), n)
 			}
 		}
 	}

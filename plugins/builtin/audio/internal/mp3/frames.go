@@ -79,7 +79,7 @@ func Sniff(data []byte) bool {
 	return found || headerAt(data, 0).synced()
 }
 
-// split appends the stream's frames, and skips whatever else lies between them.
+// split appends the stream's frames, and skips whatever else lies between them, and a last one that is cut.
 func split(frames [][]byte, data []byte) ([][]byte, error) {
 	at, found := resync(data, 0, len(data))
 	if h := headerAt(data, 0); !found || at > 0 && h.synced() {
@@ -100,8 +100,10 @@ func split(frames [][]byte, data []byte) ([][]byte, error) {
 		switch {
 		case !h.continues(first):
 			return nil, fmt.Errorf("the sample rate or the number of channels changes at byte %d", at)
-		case at+h.size() > len(data):
+		case at+h.size() > len(data) && len(frames) == 0:
 			return nil, bitstream.ErrTruncated
+		case at+h.size() > len(data):
+			return frames, nil
 		}
 		frames = append(frames, data[at:at+h.size()])
 		if at += h.size(); !headerAt(data, at).continues(first) {
@@ -114,7 +116,8 @@ func split(frames [][]byte, data []byte) ([][]byte, error) {
 // gapless drops a leading frame that only describes the stream. It returns the samples that the
 // encoder and the decoder add at each end, where that frame tells.
 func gapless(frames [][]byte) (audio [][]byte, head, tail int, err error) {
-	const decoderDelay = 529
+	// A file that lacks more frames than mostMissing was cut, and would not match its transcript.
+	const decoderDelay, mostMissing = 529, 3
 	h := headerAt(frames[0], 0)
 	if bytes.HasPrefix(frames[0][min(36, len(frames[0])):], []byte("VBRI")) {
 		return frames[1:], 0, 0, nil
@@ -129,8 +132,11 @@ func gapless(frames [][]byte) (audio [][]byte, head, tail int, err error) {
 	if flags&1 != 0 {
 		promised = r.Bits(32)
 	}
-	// Some encoders count the tag's own frame.
-	if promised > len(frames) || promised > len(audio) && flags&2 != 0 && r.Bits(32) > byteCount(frames) {
+	missing := max(promised-len(audio), 0)
+	if missing == 1 && (flags&2 == 0 || r.Bits(32) <= byteCount(frames)) {
+		missing = 0 // Some encoders count the tag's own frame.
+	}
+	if missing > mostMissing {
 		return nil, 0, 0, fmt.Errorf("%w: it has %d of %d frames", bitstream.ErrTruncated, len(audio), promised)
 	}
 	r.Pos = 8 * (8 + 4*(flags&1) + 4*(flags>>1&1) + 100*(flags>>2&1) + 4*(flags>>3&1))
@@ -138,7 +144,7 @@ func gapless(frames [][]byte) (audio [][]byte, head, tail int, err error) {
 		return audio, 0, 0, nil
 	}
 	r.Pos += 8 * 20
-	head, tail = r.Bits(12)+decoderDelay, max(r.Bits(12)-decoderDelay, 0)
+	head, tail = r.Bits(12)+decoderDelay, max(r.Bits(12)-decoderDelay-missing*h.granules()*granuleSize, 0)
 	if promised < len(audio) { // Files were joined, and the tag knows only the first.
 		tail = 0
 	}

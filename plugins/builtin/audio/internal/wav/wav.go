@@ -12,6 +12,10 @@ import (
 
 var le = binary.LittleEndian
 
+// mostMissing is how many bytes the samples may lack, as when a writer counts its header or leaves its
+// last buffer unwritten. A file that lacks more was cut, and would not match its transcript.
+const mostMissing = 4096
+
 // Sniff reports whether data starts as a WAV file does.
 func Sniff(data []byte) bool {
 	return len(data) >= 12 && (string(data[:4]) == "RIFF" || string(data[:4]) == "RF64") && string(data[8:12]) == "WAVE"
@@ -57,6 +61,9 @@ func chunks(data []byte) (format, samples []byte, err error) {
 			if size == math.MaxUint32 && largeSize > 0 {
 				size = largeSize
 			} else if placeholder(size, int64(le.Uint32(data[4:])), len(data)) {
+				size = int64(len(body))
+			}
+			if missing := size - int64(len(body)); missing > 0 && missing <= min(mostMissing, size/4) {
 				size = int64(len(body))
 			}
 		}
