@@ -1,6 +1,5 @@
 """text.tokenize against the `tokenizers` library, on published files and on ones trained here."""
 
-import contextlib
 import functools
 import json
 import random
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import transformers
-from huggingface_hub import errors, hf_hub_download
+from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Regex, Tokenizer, models, processors, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
@@ -77,25 +76,33 @@ def assert_same(ours, oracle, texts):
 @pytest.mark.parametrize(
     "name",
     [
+        GPT2,
         BERT,
         T5,
         "openai/whisper-tiny",
         "FacebookAI/roberta-base",
         "sentence-transformers/all-MiniLM-L6-v2",  # Its file truncates and pads.
+        pytest.param("HuggingFaceTB/SmolLM2-135M-Instruct", marks=pytest.mark.slow),
     ],
 )
 def test_published(name, tokenize, prose, nasty):
     path, texts = published(name), prose + nasty
-    assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
+    oracle = Tokenizer.from_file(str(path))
+    oracle.no_truncation()
+    oracle.no_padding()
+    assert_same(tokenize(path, texts), oracle, texts)
 
 
-def test_published_gpt2_and_llama_style(tokenize, prose, nasty):
-    """Not every mirror of the hub has SmolLM2. Llama's schemes are also tested below."""
-    paths, texts = [published(GPT2)], prose + nasty
-    with contextlib.suppress(errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
-        paths.append(published("HuggingFaceTB/SmolLM2-135M-Instruct"))
-    for path in paths:
-        assert_same(tokenize(path, texts), Tokenizer.from_file(str(path)), texts)
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_a_files_truncation_and_padding_are_off_as_in_transformers(side, tokenize, nasty, tmp_path):
+    saved, path, texts = Tokenizer.from_file(str(published(BERT))), tmp_path / "t.json", nasty[:400]
+    saved.enable_truncation(5, direction=side)
+    saved.enable_padding(direction=side, length=6, pad_to_multiple_of=8)
+    saved.save(str(path))
+    oracle = transformers.PreTrainedTokenizerFast(tokenizer_file=str(path))
+    assert tokenize(path, texts) == oracle(texts)["input_ids"]
+    asked = oracle(texts, truncation=True, padding="max_length", max_length=9)
+    assert tokenize(path, texts, max_length=9, pad_to=9) == asked["input_ids"]
 
 
 @functools.cache

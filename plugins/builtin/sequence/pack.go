@@ -17,13 +17,14 @@ func pack() op.Operator {
 	row := record.TensorType(record.Int64, record.NoRole, record.AnyDim)
 	spec := op.Spec{
 		Name: "pack", Kind: op.Stream, Traits: op.Traits{Deterministic: true},
-		Doc: "Joins token sequences into rows of one length, and drops the other fields. `segment_ids` numbers a row's " +
-			"sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the key of its first sequence.",
+		Doc: "Joins token sequences into rows of one length. Fields with a number for each token, such as `labels`, are packed " +
+			"with them, and the others are dropped. `segment_ids` numbers a row's sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the key of its first sequence.",
 		Params: []op.Param{
 			{Name: "length", Type: op.Int, Required: true, Min: new(1.0), Max: new(float64(1 << 24)), Doc: "Tokens in a row."},
 			{Name: "split", Type: op.Bool, Default: true, Doc: "Cut a sequence to fill a row. With false, only one that is longer than a row is cut."},
 			{Name: "pad_value", Type: op.Int, Default: 0, Doc: "The token that fills a row which is short."},
 			{Name: "drop_last", Type: op.Bool, Default: false, Doc: "Drop an epoch's last row if it is short."},
+			{Name: "fields", Type: op.Strings, Doc: "The fields to pack with the tokens. By default, all that are as long as the tokens."},
 		},
 		Reads:  []op.Port{{Field: "tokens", Type: tokenList}},
 		Writes: []op.Port{{Field: "tokens", Type: tokenList}, {Field: segmentsField, Type: row}, {Field: positionsField, Type: row}},
@@ -37,9 +38,16 @@ func pack() op.Operator {
 		counts := record.TensorType(record.Int64, record.NoRole, n)
 		step.Out = record.Schema{}.With(field, record.TensorType(cfg.In.Fields[field].DType, record.Tokens, n)).
 			With(segmentsField, counts).With(positionsField, counts)
+		fields := tokenFields{tokens: field}
+		if cfg.Params.Has("fields") {
+			fields.listed = append([]string{}, cfg.Params.Strings("fields")...)
+		}
+		if err := fields.declare(step, cfg.In, n); err != nil {
+			return nil, err
+		}
 		step.NewStream = func() op.Streamer {
 			return &packer{
-				field: field, length: n, split: cfg.Params.Bool("split"), dropLast: cfg.Params.Bool("drop_last"),
+				field: field, fields: fields, length: n, split: cfg.Params.Bool("split"), dropLast: cfg.Params.Bool("drop_last"),
 				padValue: int64(cfg.Params.Int("pad_value")), salt: op.Salt(cfg.ID),
 			}
 		}
@@ -49,12 +57,17 @@ func pack() op.Operator {
 
 type packer struct {
 	field           string
+	fields          tokenFields
 	length          int
 	split, dropLast bool
 	padValue        int64
 	salt            uint64
 
-	parts []record.Sample // of the row in the making, each with only the tokens
+	// The first sample chooses the carried fields, and the first row settles them, so that all rows have the same.
+	carried         []record.Field
+	chosen, settled bool
+
+	parts []record.Sample // of the row in the making, each with the tokens first
 	used  int
 }
 
@@ -68,7 +81,7 @@ func (p *packer) tokensOf(s record.Sample) (record.Value, error) {
 		return *v, op.Mismatch(p.field, v.Type(), tokenList)
 	case v.Shape.Len() == 0:
 		return *v, nil
-	case v.DType < record.Uint8 || v.DType > record.Int64:
+	case !isInteger(v.DType):
 		return *v, fmt.Errorf("field %q is %s, but tokens are integers", p.field, v.DType)
 	case !holds(v.DType, p.padValue):
 		return *v, op.Fatal(fmt.Errorf("field %q is %s, which cannot hold the pad_value %d; cast it to a wider type first", p.field, v.DType, p.padValue))
@@ -77,6 +90,8 @@ func (p *packer) tokensOf(s record.Sample) (record.Value, error) {
 	}
 	return *v, nil
 }
+
+func isInteger(dtype record.DType) bool { return dtype >= record.Uint8 && dtype <= record.Int64 }
 
 // holds reports whether n is in the range of an integer type.
 func holds(dtype record.DType, n int64) bool {
@@ -89,50 +104,97 @@ func holds(dtype record.DType, n int64) bool {
 
 func (p *packer) Push(s record.Sample, emit func(record.Sample)) error {
 	tokens, err := p.tokensOf(s)
-	if err != nil {
+	length := tokens.Shape.Len()
+	if err != nil || length == 0 {
 		return err
 	}
-	left := tokens.Shape.Len()
-	if !p.split && p.used > 0 && left > p.length-p.used {
+	if err := p.carry(&s, length); err != nil {
+		return err
+	}
+	if !p.split && p.used > 0 && length > p.length-p.used {
 		emit(p.row())
 	}
-	for rest := tokens.Data; left > 0; s.Seed = op.Derive(s.Seed, p.salt) {
-		n := min(left, p.length-p.used)
-		tokens.Shape, tokens.Data, rest = record.Dims(n), rest[:n*tokens.DType.Size()], rest[n*tokens.DType.Size():]
-		p.parts = append(p.parts, record.Sample{Key: s.Key, Seed: s.Seed, Fields: []record.Field{{Name: p.field, Value: tokens}}})
-		if p.used, left = p.used+n, left-n; p.used == p.length {
+	for at := 0; at < length; s.Seed = op.Derive(s.Seed, p.salt) {
+		n := min(length-at, p.length-p.used)
+		fields := make([]record.Field, 1, 1+len(p.carried))
+		fields[0] = record.Field{Name: p.field, Value: rows(tokens, at, n)}
+		for _, c := range p.carried {
+			fields = append(fields, record.Field{Name: c.Name, Value: rows(*s.Get(c.Name), at, n)})
+		}
+		p.parts = append(p.parts, record.Sample{Key: s.Key, Seed: s.Seed, Fields: fields})
+		p.used += n
+		at += n
+		if p.used == p.length {
 			emit(p.row())
 		}
 	}
 	return nil
 }
 
+// carry checks a sample of n tokens against the carried fields. One that fails changes nothing.
+func (p *packer) carry(s *record.Sample, n int) (err error) {
+	carried := p.carried
+	if !p.chosen {
+		if carried, err = p.fields.choose(s, n); err != nil {
+			return err
+		}
+	}
+	if carried, err = p.fields.check(carried, p.settled, s, n); err != nil {
+		return err
+	}
+	p.carried, p.chosen = carried, true
+	return nil
+}
+
 // row joins the parts, and starts the next row.
 func (p *packer) row() record.Sample {
 	first := p.parts[0]
-	tokens, size := first.Fields[0].Value, first.Fields[0].Value.DType.Size()
-	tokens = record.Value{Kind: record.Tensor, DType: tokens.DType, Role: record.Tokens, Shape: record.Dims(p.length), Data: record.NewAligned(p.length * size)}
+	tokens := p.join(first.Fields[0], p.padValue)
+	tokens.Role = record.Tokens
 	segments, positions := make([]int64, p.length), make([]int64, p.length)
 	at := 0
 	for segment, part := range p.parts {
-		v := &part.Fields[0].Value
-		copy(tokens.Data[at*size:], v.Data)
-		for position := range v.Shape.Len() {
+		for position := range part.Fields[0].Value.Shape.Len() {
 			segments[at], positions[at] = int64(segment+1), int64(position)
 			at++
 		}
 	}
-	var padding [8]byte
-	binary.LittleEndian.PutUint64(padding[:], uint64(p.padValue))
-	for ; at < p.length; at++ {
-		copy(tokens.Data[at*size:], padding[:size])
-	}
-	p.parts, p.used = p.parts[:0], 0
-	return record.Sample{Key: first.Key, Seed: first.Seed, Fields: []record.Field{
+	row := record.Sample{Key: first.Key, Seed: first.Seed, Fields: []record.Field{
 		{Name: p.field, Value: tokens},
 		{Name: segmentsField, Value: record.NewTensor(segments, p.length)},
 		{Name: positionsField, Value: record.NewTensor(positions, p.length)},
 	}}
+	for _, c := range p.carried {
+		row.Set(c.Name, p.join(c, fillerOf(c)))
+	}
+	p.parts, p.used, p.settled = p.parts[:0], 0, true
+	return row
+}
+
+// join puts one field of all parts in a row, and filler where they have none.
+func (p *packer) join(like record.Field, filler int64) record.Value {
+	v := record.Value{Kind: record.Tensor, DType: like.Value.DType, Role: like.Value.Role, Shape: withLength(like.Value.Shape, p.length)}
+	v.Data = record.NewAligned(v.Shape.Len() * v.DType.Size())
+	at := 0
+	for _, part := range p.parts {
+		place := rows(v, at, part.Fields[0].Value.Shape.Len())
+		if own := part.Get(like.Name); own != nil {
+			copy(place.Data, own.Data)
+		} else {
+			fill(place, filler)
+		}
+		at += place.Shape.Dim(0)
+	}
+	fill(rows(v, at, p.length-at), filler)
+	return v
+}
+
+func fill(v record.Value, n int64) {
+	var element [8]byte
+	binary.LittleEndian.PutUint64(element[:], uint64(n))
+	for at, size := 0, v.DType.Size(); at < len(v.Data); at += size {
+		copy(v.Data[at:], element[:size])
+	}
 }
 
 func (p *packer) Flush(emit func(record.Sample)) error {
@@ -141,22 +203,43 @@ func (p *packer) Flush(emit func(record.Sample)) error {
 			emit(row)
 		}
 	}
+	p.carried, p.chosen, p.settled = nil, false, false
 	return nil
 }
 
-func (p *packer) Save() []record.Sample { return slices.Clone(p.parts) }
+// Save gives the parts, and then the carried fields as a sample with no tokens, whose seed is 1 if they are settled.
+func (p *packer) Save() []record.Sample {
+	state := slices.Clone(p.parts)
+	if !p.chosen {
+		return state
+	}
+	choice := record.Sample{Fields: p.carried}
+	if p.settled {
+		choice.Seed = 1
+	}
+	return append(state, choice)
+}
 
 func (p *packer) Restore(state []record.Sample) error {
-	p.parts, p.used = nil, 0
+	damaged := fmt.Errorf("its state is not that of a row of %d", p.length)
+	p.parts, p.used, p.carried, p.chosen, p.settled = nil, 0, nil, false, false
 	for _, part := range state {
+		if part.Get(p.field) == nil {
+			p.carried, p.chosen, p.settled = part.Fields, true, part.Seed == 1
+			continue
+		}
 		tokens, err := p.tokensOf(part)
 		if err != nil {
 			return err
 		}
-		if p.used += tokens.Shape.Len(); p.used >= p.length || len(part.Fields) != 1 {
-			return fmt.Errorf("its state is not that of a row of %d", p.length)
+		p.used += tokens.Shape.Len()
+		if p.used >= p.length || part.Fields[0].Name != p.field {
+			return damaged
 		}
 		p.parts = append(p.parts, part)
+	}
+	if slices.ContainsFunc(p.carried, func(c record.Field) bool { return !isNumberList(&c.Value) }) {
+		return damaged
 	}
 	return nil
 }

@@ -22,17 +22,12 @@ func layoutOf(t *tokenizer.Tokenizer, p op.Params) (tokenizer.Layout, error) {
 		return l, err
 	}
 	l.Before, l.After = slices.Concat(start, l.Before), slices.Concat(l.After, end)
-	if p.Has("max_length") {
-		l.MaxLength = p.Int("max_length")
-	}
+	l.MaxLength, l.PadTo = p.Int("max_length"), p.Int("pad_to")
 	if added := len(l.Before) + len(l.After); l.MaxLength > 0 && l.MaxLength <= added {
 		return l, op.BadParam("max_length", "is %d, which leaves no room for text beside %d special tokens", l.MaxLength, added)
 	}
 	if p.Has("truncate") {
 		l.CutLeft = p.String("truncate") == "left"
-	}
-	if p.Has("pad_to") {
-		l.PadTo, l.PadMultiple = p.Int("pad_to"), 0
 	}
 	if p.Has("pad_token") {
 		pad, err := idsOf(t, "pad_token", p.String("pad_token"))

@@ -88,9 +88,9 @@ func TestBadTokenizeParams(t *testing.T) {
 	}
 }
 
-func TestTokenizeFollowsTheFilesPadding(t *testing.T) {
-	path := write(t, "{"+tinyModel+`, "padding": {"strategy": "BatchLongest", "direction": "Left", "pad_to_multiple_of": 4, "pad_id": 9}}`)
-	step, err := bind(tokenize(), path, params{"start": "<s>", "mask": "mask"})
+func TestTokenizePadsOnTheFilesSideWithItsPad(t *testing.T) {
+	path := write(t, "{"+tinyModel+`, "padding": {"strategy": "BatchLongest", "direction": "Left", "pad_to_multiple_of": 8, "pad_id": 9}}`)
+	step, err := bind(tokenize(), path, params{"start": "<s>", "mask": "mask", "pad_to": 4})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,12 +24,12 @@ var tokenizeSpec = op.Spec{
 		{Name: "end", Type: op.Strings, Doc: "Tokens to put last."},
 		{
 			Name: "max_length", Type: op.Int, Min: new(0.0), Max: new(float64(math.MaxInt32)),
-			Doc: "Cut the text so that there are at most this many tokens, all included. 0 cuts nothing. The default is the file's.",
+			Doc: "Cut the text so that there are at most this many tokens, all included. Without it, or with 0, nothing is cut.",
 		},
 		{Name: "truncate", Type: op.String, Choices: []string{"right", "left"}, Doc: "The side that is cut. The default is the file's, else right."},
 		{
 			Name: "pad_to", Type: op.Int, Min: new(0.0), Max: new(float64(tokenizer.MaxLength)),
-			Doc: "Pad a shorter result to this length. 0 pads nothing. The default is the file's.",
+			Doc: "Pad a shorter result to this length. Without it, or with 0, nothing is padded.",
 		},
 		{Name: "pad_token", Type: op.String, Doc: "The token to pad with. The default is the file's."},
 		{Name: "dtype", Type: op.String, Default: "int64", Choices: []string{"int64", "int32", "uint32", "uint16"}, Doc: "The type of the ids."},
@@ -76,8 +76,8 @@ func tokenize() op.Operator {
 			return nil, err
 		}
 		length := record.AnyDim
-		if l := &k.layout; l.MaxLength > 0 && l.Padded(1) == l.Padded(l.MaxLength) {
-			length = l.Padded(1)
+		if l := &k.layout; l.MaxLength > 0 && l.PadTo >= l.MaxLength {
+			length = l.PadTo
 		}
 		step.Writes, step.Out = []string{k.output}, step.Out.With(k.output, record.TensorType(k.dtype, record.Tokens, length))
 		if k.mask != "" {
@@ -145,7 +145,7 @@ func (k *tokenizeKernel) Run(ctx context.Context, c *op.Chunk) error {
 }
 
 func (k *tokenizeKernel) store(c *op.Chunk, it *op.Item, ids []uint32) {
-	shape, start := record.Dims(k.layout.Padded(len(ids))), 0
+	shape, start := record.Dims(max(len(ids), k.layout.PadTo)), 0
 	if k.layout.PadLeft {
 		start = shape.Len() - len(ids)
 	}

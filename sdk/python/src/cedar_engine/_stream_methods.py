@@ -97,25 +97,29 @@ class StreamMethods(abc.ABC):
         split: bool = True,
         pad_value: int = 0,
         drop_last: bool = False,
+        fields: str | Sequence[str] | None = None,
         *,
         id: str | None = None,
         field: str | None = None,
     ) -> _Self:
-        """Joins token sequences into rows of one length, and drops the other fields. `segment_ids` numbers
-        a row's sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the
-        key of its first sequence.
+        """Joins token sequences into rows of one length. Fields with a number for each token, such as
+        `labels`, are packed with them, and the others are dropped. `segment_ids` numbers a row's
+        sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the key of
+        its first sequence.
 
         Args:
             length: Tokens in a row. From 1 to 16777216.
             split: Cut a sequence to fill a row. With false, only one that is longer than a row is cut.
             pad_value: The token that fills a row which is short.
             drop_last: Drop an epoch's last row if it is short.
+            fields: The fields to pack with the tokens. By default, all that are as long as the tokens.
         """
         return self._then(new_step("pack", {
             "length": length,
             "split": unless(split, True),
             "pad_value": unless(pad_value, 0),
             "drop_last": unless(drop_last, False),
+            "fields": fields,
         }, id=id, field=field))
 
     def parse_json(

@@ -67,10 +67,10 @@ def tokenize(
             `[SEP]`.
         start: Tokens to put first, as the vocabulary spells them.
         end: Tokens to put last.
-        max_length: Cut the text so that there are at most this many tokens, all included. 0 cuts
-            nothing. The default is the file's. From 0 to 2147483647.
+        max_length: Cut the text so that there are at most this many tokens, all included. Without
+            it, or with 0, nothing is cut. From 0 to 2147483647.
         truncate: The side that is cut. The default is the file's, else right. One of right, left.
-        pad_to: Pad a shorter result to this length. 0 pads nothing. The default is the file's. From
+        pad_to: Pad a shorter result to this length. Without it, or with 0, nothing is padded. From
             0 to 16777216.
         pad_token: The token to pad with. The default is the file's.
         dtype: The type of the ids. One of int64, int32, uint32, uint16.

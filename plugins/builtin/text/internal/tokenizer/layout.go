@@ -1,9 +1,6 @@
 package tokenizer
 
-import (
-	"errors"
-	"fmt"
-)
+import "fmt"
 
 // MaxLength is the most tokens that a Layout may pad to.
 const MaxLength = 1 << 24
@@ -14,35 +11,20 @@ type Layout struct {
 	// MaxLength, unless it is 0, bounds the length with Before and After, which are never cut.
 	MaxLength int
 	CutLeft   bool
-	// A shorter result is padded to PadTo, and then to a multiple of PadMultiple. Either may be 0.
-	PadTo, PadMultiple int
-	PadLeft            bool
-	PadID              uint32
-	HasPadID           bool
+	// A shorter result is padded to PadTo.
+	PadTo    int
+	PadLeft  bool
+	PadID    uint32
+	HasPadID bool
 }
 
-// Padded is the length of a result of n tokens.
-func (l *Layout) Padded(n int) int {
-	target := n
-	if l.PadTo > 0 {
-		target = l.PadTo
-	}
-	if l.PadMultiple > 0 {
-		target = (target + l.PadMultiple - 1) / l.PadMultiple * l.PadMultiple
-	}
-	return max(n, target)
-}
-
+// A file's lengths are those of the last call before it was saved, so only its sides and its pad are read.
 type truncation struct {
-	MaxLength uint32 `json:"max_length"`
 	Direction string
-	Strategy  string
 }
 
 type padding struct {
-	Strategy  any // "BatchLongest", or {"Fixed": length}
 	Direction string
-	Multiple  uint32 `json:"pad_to_multiple_of"`
 	ID        uint32 `json:"pad_id"`
 }
 
@@ -56,18 +38,10 @@ type postProcessor struct {
 
 func (f *file) layout() (l Layout, err error) {
 	if t := f.Truncation; t != nil {
-		if t.Strategy == "OnlySecond" {
-			return l, errors.New(`the truncation strategy "OnlySecond" is not supported`)
-		}
-		l.MaxLength, l.CutLeft = int(t.MaxLength), t.Direction == "Left"
+		l.CutLeft = t.Direction == "Left"
 	}
 	if p := f.Padding; p != nil {
-		strategy, _ := p.Strategy.(map[string]any)
-		fixed, _ := strategy["Fixed"].(float64)
-		if fixed < 0 || fixed > MaxLength || p.Multiple > MaxLength {
-			return l, fmt.Errorf("its padding is past the limit of %d tokens", MaxLength)
-		}
-		l.PadTo, l.PadMultiple, l.PadLeft, l.PadID, l.HasPadID = int(fixed), int(p.Multiple), p.Direction == "Left", p.ID, true
+		l.PadLeft, l.PadID, l.HasPadID = p.Direction == "Left", p.ID, true
 	}
 	if f.PostProcessor != nil {
 		err = l.frame(*f.PostProcessor)
