@@ -235,7 +235,7 @@ def test_a_coco_file_name_is_checked(run, files):
         return {"coco": {"path": write(files.root / "coco.json", content), **more}}
 
     assert run(coco("class0/img0.jpg")).summary["samples"] == 1
-    assert "does not lie inside" in run(coco("../database/secret.txt"), status=2).stderr
+    assert "`images`" in run(coco("../database/secret.txt"), status=2).stderr
     assert NOT_GRANTED in run(coco("0.jpg", images="links"), status=1).stderr
     assert NOT_GRANTED in run(coco("secret.txt", images=files.outside), status=2).stderr
 

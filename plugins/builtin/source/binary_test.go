@@ -151,7 +151,7 @@ func TestCOCO(t *testing.T) {
 		return file(t, strings.Replace(annotations, old, now, 1), params{"images": dir + "/val2017", "masks": true})
 	}
 	expect(t, read(t, open(t, "coco", changed("[1, 2, 3]", "[1, 2, 4]")))[1:], "a.jpg ! annotation 4: its run lengths")
-	expect(t, read(t, open(t, "coco", changed(`"a.jpg"`, `"../a.jpg"`)))[1:], "../a.jpg ! does not lie inside")
+	expect(t, read(t, open(t, "coco", changed(`"a.jpg"`, `"../../a.jpg"`)))[1:], "../../a.jpg ! outside the folders")
 	expect(t, read(t, open(t, "coco", changed(`"category_id": 3`, `"category_id": "dog"`)))[1:], `a.jpg ! "dog", which is not in`)
 	absent := read(t, open(t, "coco", changed(`"a.jpg"`, `"absent.jpg"`)))[1:]
 	if expect(t, absent, `absent.jpg ! there is no image "absent.jpg"`); op.IsTransient(absent[0].Err) || op.IsFatal(absent[0].Err) {

@@ -143,3 +143,27 @@ func TestAManifestReachesOnlyItsURLs(t *testing.T) {
 	expect(t, readFilesWith(t, cfg, params{"root": server.URL + "/set/images?sig=root"}, "a", "../b", "../../c"),
 		`k f=b"/set/images/a?sig=root"`, `k f=b"/set/b"`, outside)
 }
+
+func TestACocoFileNameReachesOnlyItsFolders(t *testing.T) {
+	dir := t.TempDir()
+	private, inside := write(t, dir, "private/a.jpg", "P"), write(t, dir, "set/images/a.jpg", "I")
+	must(t, os.Symlink(private, dir+"/set/images/link.jpg"))
+	load := func(name string, p params) (op.Dataset, error) {
+		p["path"] = write(t, dir, "set/a.json", `{"images": [{"id": 1, "file_name": "`+name+`"}], "annotations": [], "categories": []}`)
+		return openIn(t, op.Env{}, "coco", p)
+	}
+	for name, want := range map[string]string{
+		private: "outside the folders", "../private/a.jpg": "outside the folders", "link.jpg": "symbolic link", "private/a.jpg": "cannot find",
+	} {
+		if _, err := load(name, params{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v", name, err)
+		}
+	}
+	for name, want := range map[string]string{inside: "I", "link.jpg": "P"} {
+		d, err := load(name, params{"allow": dir + "/private"})
+		must(t, err)
+		if it := read(t, d)[0]; it.Err != nil || string(it.Get("image").Data) != want {
+			t.Errorf("%s gives %v", name, showAll([]op.Item{it}))
+		}
+	}
+}

@@ -26,6 +26,7 @@ func Source() op.Source {
 			{Name: "images", Type: op.Path, Doc: "The folder or URL of the images. By default it is looked for near the annotations."},
 			{Name: "masks", Type: op.Bool, Default: false, Doc: "Add the field masks, with one mask a box, from polygons or run lengths."},
 			shards.IndexDirParam(), shards.ExpansionParam(), shards.EncodingParam(),
+			{Name: "allow", Type: op.Paths, Doc: "More folders or URLs that a `file_name` or its symbolic link may lead into."},
 		},
 		Writes: []op.Port{
 			{Field: "image", Type: record.Type{Kind: record.Bytes}},
@@ -59,7 +60,7 @@ type dataset struct {
 func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Params, env op.Env) (op.Dataset, error) {
 	d, names := &dataset{set: set, masks: p.Bool("masks")}, map[id]string{}
 	err := shards.EachMeta(set, func(file int, s summary) error {
-		images, err := findFolder(ctx, set, file, s.FirstImage, p.String("images"), env)
+		images, err := findFolder(ctx, set, file, s.FirstImage, p, env)
 		d.folders = append(d.folders, images)
 		d.textImageIDs, d.textObjectIDs = d.textImageIDs || s.TextImageIDs, d.textObjectIDs || s.TextObjectIDs
 		for _, c := range s.Categories {
@@ -94,11 +95,11 @@ func (d *dataset) Version(ctx context.Context, index int64) (string, error) {
 		return "", err
 	}
 	file, _ := d.set.Locate(index)
-	location, err := d.folders[file].locate(ctx, c.Items[0].Key)
+	store, location, err := d.folders[file].locate(ctx, c.Items[0].Key)
 	if err != nil {
 		return "", err
 	}
-	info, err := d.folders[file].store.Stat(ctx, location)
+	info, err := store.Stat(ctx, location)
 	if err != nil {
 		return "", err
 	}

@@ -1,12 +1,12 @@
 package coco
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -18,57 +18,72 @@ import (
 )
 
 // folder is where one annotation file's images are.
-type folder struct {
-	store storage.Store
-	name  string
-}
+type folder struct{ scope *find.Scope }
 
-func (f folder) locate(ctx context.Context, fileName string) (string, error) {
+func (f folder) locate(ctx context.Context, fileName string) (storage.Store, string, error) {
 	// Tools on Windows write backslashes.
-	fileName = path.Clean(strings.ReplaceAll(fileName, `\`, "/"))
-	if !filepath.IsLocal(fileName) || fileName == "." {
-		return "", fmt.Errorf("its file_name %q does not lie inside the folder of images", fileName)
-	}
-	if spellings := find.Spellings(fileName); len(spellings) > 1 {
-		for _, name := range spellings {
-			if _, err := f.store.Stat(ctx, f.name+"/"+name); !errors.Is(err, fs.ErrNotExist) {
-				return f.name + "/" + name, nil
-			}
-		}
-	}
-	return f.name + "/" + fileName, nil
+	return f.scope.Find(ctx, strings.ReplaceAll(fileName, `\`, "/"))
 }
 
 // findFolder takes the parameter, or else the first of the usual places that holds the first image.
-func findFolder(ctx context.Context, set *shards.Set, file int, firstImage, given string, env op.Env) (folder, error) {
-	if given != "" {
+func findFolder(ctx context.Context, set *shards.Set, file int, firstImage string, p op.Params, env op.Env) (folder, error) {
+	here, base := splitLast(set.Listing().Location(file))
+	others := []string{here}
+	for _, given := range append([]string{""}, p.Strings("allow")...) {
 		name, err := storage.Resolve(env.Dir, given)
-		f := folder{storage.Local(), strings.TrimSuffix(name, "/")}
-		if storage.IsURL(name) {
-			f.store = objectstore.New(env.Log)
-		} else if info, statErr := f.store.Stat(ctx, name); err == nil && (statErr != nil || !info.IsFolder) {
-			err = op.BadParam("images", "is %s, which is not a folder", name)
+		if err != nil {
+			return folder{}, err
 		}
-		return f, err
+		others = append(others, name)
 	}
-	location := set.Listing().Location(file)
-	here, base := splitLast(location)
-	above, _ := splitLast(here)
-	split, _, _ := strings.Cut(base[strings.LastIndexByte(base, '_')+1:], ".") // instances_train2017.json
-	for _, name := range []string{here + "/images", here, here + "/" + split, above + "/" + split, above + "/images/" + split, above + "/images", above} {
-		f := folder{set.Listing().Store(), name}
-		image, err := f.locate(ctx, firstImage)
-		if err == nil {
-			_, err = f.store.Stat(ctx, image)
+	objects := objectstore.New(env.Log)
+	at := func(root string) folder {
+		return folder{find.NewScope(objects, root, others, "if you trust the annotations, list that folder or URL in `allow`")}
+	}
+	if given := p.String("images"); given != "" {
+		name, err := storage.Resolve(env.Dir, given)
+		if err == nil && !storage.IsURL(name) {
+			if info, statErr := storage.Local().Stat(ctx, name); statErr != nil || !info.IsFolder {
+				err = op.BadParam("images", "is %s, which is not a folder", name)
+			}
 		}
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, roots.ErrNotGranted) {
+		return at(name), err
+	}
+	failure := fmt.Errorf("cannot find its image %q nearby; give the folder as `images`", objectstore.Redact(firstImage))
+	for _, name := range usualFolders(here, base) {
+		f := at(name)
+		switch _, _, err := f.locate(ctx, firstImage); {
+		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, roots.ErrNotGranted):
+		case err == nil || op.IsTransient(err) || op.IsFatal(err):
 			return f, err
+		default:
+			failure = err
 		}
 	}
-	return folder{}, fmt.Errorf("cannot find its image %q nearby; give the folder as `images`", firstImage)
+	return folder{}, failure
+}
+
+// usualFolders lists where the images may be, given the folder and the name of their annotations.
+func usualFolders(here, base string) []string {
+	split, _, _ := strings.Cut(base[strings.LastIndexByte(base, '_')+1:], ".") // instances_train2017.json
+	split = cmp.Or(split, "images")
+	folders := []string{here + "/images", here, here + "/" + split}
+	above, name := splitLast(here)
+	if strings.HasSuffix(above, ":/") {
+		return folders
+	}
+	folders = append(folders, above+"/"+split, above+"/images/"+split, above+"/images")
+	// Above any other folder may lie a home folder, which a file_name must not reach into.
+	if name = strings.ToLower(name); strings.Contains(name, "ann") || strings.Contains(name, "label") {
+		folders = append(folders, above)
+	}
+	return folders
 }
 
 func splitLast(location string) (folder, name string) {
-	slash := strings.LastIndexByte(location, '/')
-	return location[:max(slash, 0)], location[slash+1:]
+	folder, name = path.Split(location)
+	if folder == "/" {
+		return folder, name
+	}
+	return strings.TrimSuffix(folder, "/"), name
 }

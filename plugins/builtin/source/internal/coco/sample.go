@@ -35,11 +35,11 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 		if !want("image") {
 			return nil
 		}
-		location, err := d.folders[r.File].locate(ctx, img.FileName)
-		if err != nil {
-			return err
+		store, location, err := d.folders[r.File].locate(ctx, img.FileName)
+		var data []byte
+		if err == nil {
+			data, err = find.ReadWhole(ctx, c, store, location)
 		}
-		data, err := find.ReadWhole(ctx, c, d.folders[r.File].store, location)
 		if errors.Is(err, fs.ErrNotExist) { // It was never listed, so the fault is the sample's and not the storage's.
 			return fmt.Errorf("there is no image %q; restore it, or check `images`", img.FileName)
 		}
