@@ -54,6 +54,7 @@ def coco(
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
     encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
+    allow: PathLike | Sequence[PathLike] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -70,6 +71,7 @@ def coco(
             size. At least 1.
         encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
             utf-16-be, cp1252, latin-1.
+        allow: More folders or URLs that a `file_name` or its symbolic link may lead into.
     """
     return new_source("coco", {
         "path": path,
@@ -78,6 +80,7 @@ def coco(
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
         "encoding": unless(encoding, "utf-8"),
+        "allow": allow,
     }, seed=seed)
 
 
@@ -642,22 +645,27 @@ def random_choice(
 def read_file(
     to: str = "data",
     root: PathLike | None = None,
+    allow: PathLike | Sequence[PathLike] | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
     """Reads the file whose path or URL is in a field, as a manifest lists them, into another field as
-    bytes.
+    bytes. The file must lie under `root`, the manifest's folder, the pipeline's folder or one of
+    `allow`.
 
     Args:
         to: The field that gets the bytes. It may be the one that holds the path.
         root: The folder or URL at which relative paths start. By default it is the pipeline's
             folder.
+        allow: More folders or URLs under which files may lie. A bare `https://` allows every such
+            URL.
     """
     return new_step("read_file", {
         "to": unless(to, "data"),
         "root": root,
+        "allow": allow,
     }, id=id, field=field, after=after)
 
 

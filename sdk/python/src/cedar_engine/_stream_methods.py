@@ -166,21 +166,26 @@ class StreamMethods(abc.ABC):
         self: _Self,
         to: str = "data",
         root: PathLike | None = None,
+        allow: PathLike | Sequence[PathLike] | None = None,
         *,
         id: str | None = None,
         field: str | None = None,
     ) -> _Self:
         """Reads the file whose path or URL is in a field, as a manifest lists them, into another field as
-        bytes.
+        bytes. The file must lie under `root`, the manifest's folder, the pipeline's folder or one of
+        `allow`.
 
         Args:
             to: The field that gets the bytes. It may be the one that holds the path.
             root: The folder or URL at which relative paths start. By default it is the pipeline's
                 folder.
+            allow: More folders or URLs under which files may lie. A bare `https://` allows every such
+                URL.
         """
         return self._then(new_step("read_file", {
             "to": unless(to, "data"),
             "root": root,
+            "allow": allow,
         }, id=id, field=field))
 
     def rename(
