@@ -35,7 +35,8 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/build/golangci-lint
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: build dist cross generate demo cutout publish-examples setup clean system rust
-.PHONY: soak test test-go test-python test-systems test-rust lint lint-go lint-python lint-rust lint-assemblyscript
+.PHONY: soak test test-all test-go test-python test-frameworks test-slow test-rust
+.PHONY: lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench
 
 build: system
@@ -77,29 +78,40 @@ clean:
 
 # Tests and lint
 
-# These are few and slow, so with --jobs they run beside the others.
-SYSTEM_TESTS := tests/frameworks tests/soak tests/test_dist.py
-# The linter runs vet. The tests themselves keep the usual collector.
-GO_TEST = $(HASTE) go test -vet=off -exec 'env -u GOGC' $(GO_TEST_FLAGS)
+# Most tests keep one core busy, so the parts run side by side.
+ifneq ($(filter test test-all,$(MAKECMDGOALS)),)
+MAKEFLAGS += --jobs=2 --output-sync
+endif
 
-test: test-python test-systems test-go test-rust
+# The linter runs vet. The tests themselves keep the usual collector.
+GO_TEST = env $(HASTE) go test -vet=off -exec 'env -u GOGC' $(GO_TEST_FLAGS)
+TIMED := scripts/timed.sh
+
+test: test-python test-frameworks test-go test-rust
+	@echo "Where the time went:" && cat build/times.txt && rm build/times.txt
+
+test-all: test
+	$(MAKE) test-slow
 
 test-python: cutout $(VENV)/.dev npm
-	python -m pytest $(addprefix --ignore=,$(SYSTEM_TESTS)) $(PYTEST_FLAGS)
+	$(TIMED) python python -m pytest -m 'not slow' --ignore=tests/frameworks $(PYTEST_FLAGS)
 
-test-systems: cutout $(VENV)/.dev
-	python -m pytest $(SYSTEM_TESTS) $(PYTEST_FLAGS)
+test-frameworks: cutout $(VENV)/.dev
+	$(TIMED) frameworks python -m pytest -m 'not slow' tests/frameworks $(PYTEST_FLAGS)
+
+test-slow: cutout $(VENV)/.dev npm
+	python -m pytest -m slow $(PYTEST_FLAGS)
 
 test-go: rust $(VENV)/.dev npm $(CEDAR_WEED)
-	$(GO_TEST) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
-	RAPID_CHECKS=$${RAPID_CHECKS:-50} $(GO_TEST) -race ./core/...
+	$(TIMED) go $(GO_TEST) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
+	RAPID_CHECKS=$${RAPID_CHECKS:-50} $(TIMED) go-race $(GO_TEST) -race ./core/...
 
 # SEED picks another schedule.
 soak: cutout $(VENV)/.dev
 	CEDAR_SOAK_MINUTES=$(or $(MINUTES),20) CEDAR_SOAK_SEED=$(or $(SEED),0) python -m pytest -s tests/soak
 
 test-rust: rust
-	cd sdk/rust && cargo test --workspace
+	$(TIMED) rust cargo test --manifest-path sdk/rust/Cargo.toml --workspace
 
 lint: lint-go lint-python lint-rust lint-assemblyscript
 
@@ -143,7 +155,7 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 goal = $(filter $(1),$(MAKECMDGOALS))
 NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
 	$(if $(call goal,dist),python) $(if $(call goal,test% lint% setup),npm clang ip) \
-	$(if $(call goal,test test-python setup),openssl registry) $(if $(call goal,test test-python),chromium) \
+	$(if $(call goal,test test-all test-python setup),openssl registry) $(if $(call goal,test test-all test-python),chromium) \
 	$(if $(call goal,bench-peers),ip ffmpeg)
 
 system:

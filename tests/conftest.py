@@ -1,5 +1,6 @@
 """Fixtures that all tests share: the engine, input data, and a way to run a pipeline."""
 
+import collections
 import itertools
 import json
 import os
@@ -13,6 +14,18 @@ import pytest
 from bench import synthetic
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Shows where the time goes, fixtures included."""
+    seconds = collections.Counter()
+    for report in itertools.chain(*terminalreporter.stats.values()):
+        if isinstance(report, pytest.TestReport):
+            seconds[report.location[0]] += report.duration
+    if len(seconds) > 1:
+        terminalreporter.section("slowest files")
+        for file, total in seconds.most_common(12):
+            terminalreporter.line(f"{total:6.1f} s  {file}")
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,8 @@ import pytest
 
 import cedar_engine as ce
 
+pytestmark = pytest.mark.slow
+
 COUNT = """
 import sys, cedar_engine as ce
 with ce.image_folder(sys.argv[1]).map(ce.image.decode()).loader() as loader:

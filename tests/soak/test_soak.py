@@ -23,6 +23,8 @@ from vitals import Vitals
 import cedar_engine as ce
 from cedar_engine import image
 
+pytestmark = pytest.mark.slow
+
 MINUTES = float(os.environ.get("CEDAR_SOAK_MINUTES", 0))
 SEED = int(os.environ.get("CEDAR_SOAK_SEED", 0))
 EPOCHS = 8 if MINUTES else 2  # They repeat, so that the undisturbed run can be short.
