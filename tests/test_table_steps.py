@@ -130,12 +130,3 @@ def test_batch_advises_on_unlike_values(other, advice, jsonl):
     rows = jsonl([{"json": '{"x": 1}'}, {"json": f'{{"x": {other}}}'}])
     with pytest.raises(ce.SampleError, match=advice):
         samples(rows.parse_json().batch(2))
-
-
-def test_a_writers_unfinished_files_are_refused(tmp_path):
-    (tmp_path / "_temporary").mkdir()
-    for name in ("a.parquet", "_temporary/a.parquet"):
-        pq.write_table(pa.table({"x": [1]}), tmp_path / name)
-    with pytest.raises(ce.PipelineError, match="_temporary holds a writer's unfinished files"):
-        samples(ce.parquet(tmp_path))
-    assert samples(ce.parquet(tmp_path / "*.parquet")) == [{"x": 1}]

@@ -3,21 +3,52 @@ package storage
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 )
 
-// collector is the Visitor that gathers one folder or glob.
+// collector is the Visitor that gathers the files of one term.
 type collector struct {
-	glob    glob
-	keep    func(name string, named bool) bool
+	term
+	below    string // the term's folder, relative to the Listing's root
+	options  Options
+	excluded exclusion
+
 	folders map[string]*nameList
+	// excludedAny says that a glob may have matched something, even if no file is left.
+	excludedAny bool
+	// The files of a folder mostly come together, and then share its location.
+	lastFolder, lastLocation string
+}
+
+func (c *collector) collect(ctx context.Context, store Store) ([]run, error) {
+	c.folders, c.lastLocation = map[string]*nameList{}, c.folder
+	if c.file != "" {
+		c.offer("", Entry{Folder: c.folder, Name: c.file, Matched: true, Named: true})
+		return c.runs(), nil
+	}
+	above, name := path.Split(c.folder)
+	c.chooses(Entry{Folder: trimSlash(above), Name: name, IsFolder: true, Named: true})
+	if err := store.Walk(ctx, c.folder, c); err != nil {
+		return nil, err
+	}
+	if len(c.glob) > 0 && len(c.folders) == 0 && !c.excludedAny {
+		return nil, fmt.Errorf("%s matches nothing: %w", join(c.folder, strings.Join(c.glob, "/")), fs.ErrNotExist)
+	}
+	return c.runs(), nil
 }
 
 func (c *collector) Enter(folder string) bool {
-	if IsClutter(path.Base(folder)) || len(c.glob) > 0 && c.glob.match(strings.Split(folder, "/")) == noMatch {
+	above, name := path.Split(folder)
+	if !c.chooses(Entry{Folder: join(c.folder, trimSlash(above)), Name: name, IsFolder: true}) || IsClutter(name) {
+		return false
+	}
+	if len(c.glob) > 0 && c.glob.match(strings.Split(folder, "/")) == noMatch || c.excludes(folder, "") {
 		return false
 	}
 	if len(c.glob) == 0 {
@@ -31,9 +62,27 @@ func (c *collector) File(folder, name string) {
 	if len(c.glob) > 0 {
 		m = c.glob.match(strings.Split(join(folder, name), "/"))
 	}
-	if m >= matchInside && !IsClutter(name) && c.keep(name, m == matchExact) {
-		c.list(folder).add(name)
+	if m < matchInside || IsClutter(name) {
+		return
 	}
+	if folder != c.lastFolder {
+		c.lastFolder, c.lastLocation = folder, join(c.folder, folder)
+	}
+	c.offer(folder, Entry{Folder: c.lastLocation, Name: name, Matched: m == matchExact})
+}
+
+func (c *collector) offer(folder string, e Entry) {
+	if !c.excludes(folder, e.Name) && (c.options.Keep == nil || c.options.Keep(e.Name, e.Matched)) && c.chooses(e) {
+		c.list(folder).add(e.Name)
+	}
+}
+
+func (c *collector) chooses(e Entry) bool { return c.options.Choose == nil || c.options.Choose(e) }
+
+func (c *collector) excludes(folder, name string) bool {
+	excluded := len(c.options.Exclude) > 0 && c.excluded.covers(join(c.below, join(folder, name)))
+	c.excludedAny = c.excludedAny || excluded
+	return excluded
 }
 
 func (c *collector) list(folder string) *nameList {

@@ -21,9 +21,29 @@ type Options struct {
 	// Keep, if set, chooses files by base name. Named says that a path or a glob matched the file
 	// itself, and not just a folder above it.
 	Keep func(name string, named bool) bool
+	// Choose, if set, must accept a file too, and sees none that is excluded or clutter. It sees every
+	// folder that the walk meets, though one may then be left out all the same, and may see it twice.
+	Choose func(Entry) bool
+	// Exclude lists globs of files and folders to leave out. One with no slash matches a name at any depth.
+	// Any other starts at the Listing's Root, or is written as a path is.
+	Exclude []string
 	// Remote serves URLs. If it is nil they are refused.
 	Remote Store
 }
+
+// Entry is a file or a folder that Expand has met.
+type Entry struct {
+	// Folder is the absolute path or the URL of the folder that holds it.
+	Folder, Name string
+	IsFolder     bool
+	// Matched says that a path or a glob matched a file itself, and not just a folder above it.
+	Matched bool
+	// Named says that a path names it with no wildcard. A folder that is named is always entered.
+	Named bool
+}
+
+// Location is the entry's absolute path or URL.
+func (e Entry) Location() string { return join(e.Folder, e.Name) }
 
 // Expand lists the files that paths stand for. A path is a file, a folder with all below it, a glob
 // (*, ?, [a-z], **) or has braces ({a,b}, {000..127}); one that exists as written is taken as written.
@@ -32,9 +52,6 @@ type Options struct {
 func Expand(ctx context.Context, paths []string, opts Options) (*Listing, error) {
 	if len(paths) == 0 || slices.Contains(paths, "") {
 		return nil, errors.New("the path is empty")
-	}
-	if opts.Keep == nil {
-		opts.Keep = func(string, bool) bool { return true }
 	}
 	l := &Listing{store: local{}}
 	if IsURL(strings.TrimPrefix(paths[0], "file://")) {
@@ -49,14 +66,18 @@ func Expand(ctx context.Context, paths []string, opts Options) (*Listing, error)
 	if l.root, err = commonFolder(terms); err != nil {
 		return nil, err
 	}
+	if l.excluded, err = newExclusion(opts.Exclude, opts.Dir, l.root); err != nil {
+		return nil, err
+	}
 	seen := map[uint64]bool{}
 	for _, t := range terms {
-		runs, err := t.list(ctx, l.store, opts.Keep)
+		c := &collector{term: t, below: strings.TrimPrefix(t.folder[len(l.root):], "/"), options: opts, excluded: l.excluded}
+		runs, err := c.collect(ctx, l.store)
 		if err != nil {
 			return nil, err
 		}
 		for _, r := range runs {
-			r.folder = join(strings.TrimPrefix(t.folder[len(l.root):], "/"), r.folder)
+			r.folder = join(c.below, r.folder)
 			if len(terms) > 1 {
 				r = r.without(seen)
 			}
@@ -151,23 +172,6 @@ func trimSlash(name string) string {
 		return name
 	}
 	return strings.TrimSuffix(name, "/")
-}
-
-func (t term) list(ctx context.Context, store Store, keep func(string, bool) bool) ([]run, error) {
-	c := &collector{glob: t.glob, keep: keep, folders: map[string]*nameList{}}
-	if t.file != "" {
-		if keep(t.file, true) {
-			c.list("").add(t.file)
-		}
-		return c.runs(), nil
-	}
-	if err := store.Walk(ctx, t.folder, c); err != nil {
-		return nil, err
-	}
-	if len(t.glob) > 0 && len(c.folders) == 0 {
-		return nil, fmt.Errorf("%s matches nothing: %w", join(t.folder, strings.Join(t.glob, "/")), fs.ErrNotExist)
-	}
-	return c.runs(), nil
 }
 
 func commonFolder(terms []term) (string, error) {

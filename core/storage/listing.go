@@ -13,6 +13,8 @@ type Listing struct {
 	root  string
 	runs  []run
 	len   int
+
+	excluded exclusion
 }
 
 // run is consecutive files of one folder.
@@ -47,6 +49,9 @@ func (l *Listing) Key(i int) string {
 
 // Location is the absolute path or the URL of file i.
 func (l *Listing) Location(i int) string { return join(l.root, l.Key(i)) }
+
+// Excludes reports whether Options.Exclude covers a path relative to the Root, which need not exist.
+func (l *Listing) Excludes(key string) bool { return l.excluded.covers(key) }
 
 // Stat describes file i.
 func (l *Listing) Stat(ctx context.Context, i int) (Info, error) {

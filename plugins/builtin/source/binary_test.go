@@ -3,7 +3,6 @@ package source_test
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"log/slog"
 	"math"
 	"slices"
 	"strings"
@@ -115,10 +114,10 @@ func TestTokenFilesShorterThanAWindow(t *testing.T) {
 	write(t, dir, "b.bin", "abcde")
 	refused(t, "tokens", p, "2 of 2 files give no sample, since no window spans two files: "+dir+"/b.bin has 5 tokens")
 	write(t, dir, "c.bin", "abcdefgh")
-	var log strings.Builder
-	if _, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "tokens", p); err != nil || !strings.Contains(log.String(), "2 of 3 files") {
-		t.Errorf("the log is %q: %v", log.String(), err)
-	}
+	write(t, dir, "empty.bin", "")
+	refused(t, "tokens", p, "2 of 4 files")
+	p["exclude"] = "[ab].bin"
+	expect(t, read(t, open(t, "tokens", p), "none"), "c.bin:0")
 	refused(t, "tokens", file(t, "abc", params{"length": 1, "dtype": "uint8", "offset": 9}), "3 bytes, fewer than the `offset` of 9")
 }
 

@@ -22,14 +22,14 @@ func files() op.Source {
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		extensions := p.Strings("extensions")
-		listing, err := find.Files(ctx, p.Strings("path"), env, func(name string, _ bool) bool {
-			return len(extensions) == 0 || find.HasExtension(name, extensions)
+		listing, err := find.Files(ctx, p.Strings("path"), p.Strings("exclude"), env, func(e storage.Entry) bool {
+			return e.IsFolder || len(extensions) == 0 || find.HasExtension(e.Name, extensions)
 		})
 		if err != nil {
 			return nil, err
 		}
 		if listing.Len() == 0 {
-			return nil, fmt.Errorf("found no files in %s; check `path` and `extensions`", listing.Root())
+			return nil, fmt.Errorf("found no files in %s; check `path`, `extensions` and `exclude`", listing.Root())
 		}
 		return openWholeFiles(ctx, listing, spec)
 	}}

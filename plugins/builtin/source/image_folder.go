@@ -36,7 +36,9 @@ func imageFolder() op.Source {
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		extensions := p.Strings("extensions")
-		listing, err := find.Files(ctx, []string{p.String("path")}, env, func(name string, _ bool) bool { return find.HasExtension(name, extensions) })
+		listing, err := find.Files(ctx, []string{p.String("path")}, p.Strings("exclude"), env, func(e storage.Entry) bool {
+			return e.IsFolder || find.HasExtension(e.Name, extensions)
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/array"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/coco"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/csv"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/jsonl"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/parquet"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
@@ -16,8 +17,12 @@ import (
 
 // Provider returns the built-in sources, and the steps that read files and parse JSON and NumPy's arrays.
 func Provider() op.Provider {
-	return op.Provider{Operators: []op.Operator{jsonl.Operator(), array.Operator(), readFile()}, Sources: []op.Source{
+	sources := []op.Source{
 		imageFolder(), files(), text.Source(), jsonl.Source(), csv.Source(), parquet.Source(),
 		webdataset.Source(), tfrecord.Source(), tokens.Source(), coco.Source(),
-	}}
+	}
+	for i := range sources {
+		sources[i].Spec.Params = append(sources[i].Spec.Params, find.ExcludeParam())
+	}
+	return op.Provider{Operators: []op.Operator{jsonl.Operator(), array.Operator(), readFile()}, Sources: sources}
 }

@@ -35,13 +35,21 @@ func PathParam() op.Param {
 	}
 }
 
-// Files lists paths, on disk or in an object store. Keep is as in storage.Options.
-func Files(ctx context.Context, paths []string, env op.Env, keep func(name string, named bool) bool) (*storage.Listing, error) {
+// ExcludeParam describes the last parameter of a source.
+func ExcludeParam() op.Param {
+	return op.Param{
+		Name: "exclude", Type: op.Strings, InData: true,
+		Doc: "Files and folders to pass over, as globs. One with no slash matches a name at any depth, and any other starts at the source's folder.",
+	}
+}
+
+// Files lists paths, on disk or in an object store. Exclude and choose are as in storage.Options.
+func Files(ctx context.Context, paths, exclude []string, env op.Env, choose func(storage.Entry) bool) (*storage.Listing, error) {
 	store, paths := objectstore.New(env.Log), slices.Clone(paths)
 	for i := range paths {
 		paths[i] = store.Conceal(paths[i])
 	}
-	return storage.Expand(ctx, paths, storage.Options{Dir: env.Dir, Keep: keep, Remote: store})
+	return storage.Expand(ctx, paths, storage.Options{Dir: env.Dir, Choose: choose, Exclude: exclude, Remote: store})
 }
 
 // HasExtension ignores case, and takes extensions with or without their first dot.

@@ -33,7 +33,7 @@ func Fingerprint(ctx context.Context, listing *storage.Listing) (string, error) 
 		group.Go(func() (err error) {
 			for j := first * len(probes) / readers; j < (first+1)*len(probes)/readers && err == nil; j++ {
 				probes[j], err = probe(groupCtx, listing, j*n/len(probes), j%stride == 0)
-				if errors.Is(err, storage.ErrBrokenLink) || errors.Is(err, fs.ErrPermission) {
+				if isUnreadable(err) {
 					err = nil // Reading that sample will say so, under its key.
 				}
 			}
@@ -53,6 +53,10 @@ func Fingerprint(ctx context.Context, listing *storage.Listing) (string, error) 
 		hash.Write(binary.LittleEndian.AppendUint64(text[:0], p))
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16]), nil
+}
+
+func isUnreadable(err error) bool {
+	return errors.Is(err, storage.ErrBrokenLink) || errors.Is(err, fs.ErrPermission)
 }
 
 func probe(ctx context.Context, listing *storage.Listing, i int, content bool) (uint64, error) {

@@ -2,6 +2,7 @@
 package parquet
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -29,6 +30,7 @@ func Source() op.Source {
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		format := shards.Format{
 			Name: spec.Name, Revision: 1, Extensions: []string{"parquet", "parq", "pq"}, Scan: scan,
+			Columnar: true, Looks: func(head []byte) bool { return bytes.HasPrefix(head, []byte("PAR1")) },
 			Unpacked: func(string, []byte) bool { return true },
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, p.Strings("columns"), env) })
@@ -66,9 +68,7 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.addPartitions(fields, set.Listing(), columns); err != nil {
-		return nil, err
-	}
+	d.addPartitions(fields, set.Listing(), columns)
 	if len(fields) > column.MaxFields {
 		return nil, fmt.Errorf("%s: %w", set.Listing().Root(), column.ErrTooMany)
 	}
@@ -99,8 +99,8 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 }
 
 // addPartitions adds the columns in folder names. One that the files hold too is read from the files.
-func (d *dataset) addPartitions(fields map[string]*joined, listing *storage.Listing, columns []string) (err error) {
-	d.partitions, err = readPartitions(listing)
+func (d *dataset) addPartitions(fields map[string]*joined, listing *storage.Listing, columns []string) {
+	d.partitions = readPartitions(listing)
 	for name, p := range d.partitions {
 		if fields[name] != nil || !column.Chosen(columns, name) {
 			delete(d.partitions, name)
@@ -108,7 +108,6 @@ func (d *dataset) addPartitions(fields map[string]*joined, listing *storage.List
 		}
 		fields[name] = &joined{leaf: leaf{Name: name, Type: p.columnType()}, files: len(p.cells)}
 	}
-	return err
 }
 
 func (d *dataset) Info() op.DatasetInfo {

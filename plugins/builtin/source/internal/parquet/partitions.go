@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -22,15 +21,11 @@ type partition struct {
 }
 
 // readPartitions finds the partition columns in the folders below the listing's root.
-func readPartitions(listing *storage.Listing) (map[string]*partition, error) {
+func readPartitions(listing *storage.Listing) map[string]*partition {
 	partitions := map[string]*partition{}
 	for file := range listing.Len() {
 		parts := strings.Split(listing.Key(file), "/")
 		for _, folder := range parts[:len(parts)-1] {
-			if folder == "_temporary" || folder == "_delta_log" {
-				return nil, fmt.Errorf("%s: %s holds a writer's unfinished files or its log, and no rows of the table; "+
-					"choose the table's files with a glob or a list", listing.Location(file), folder)
-			}
 			name, value, ok := strings.Cut(folder, "=")
 			if !ok || name == "" {
 				continue
@@ -44,7 +39,7 @@ func readPartitions(listing *storage.Listing) (map[string]*partition, error) {
 			}
 		}
 	}
-	return partitions, nil
+	return partitions
 }
 
 // unescape leaves alone a name that its writer did not escape, such as 50%.

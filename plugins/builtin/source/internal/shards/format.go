@@ -23,6 +23,10 @@ type Format struct {
 	Revision int
 	// Extensions choose the files of a folder, and may be followed by a compressor's.
 	Extensions []string
+	// Looks, if set, knows a file of this format by its first bytes, so that one with no extension is not lost.
+	Looks func(head []byte) bool
+	// Columnar means that files compress their own pages, and that folders are tables as pyarrow reads them.
+	Columnar bool
 	// Encoding is the value of EncodingParam for a text format, whose Scan then sees UTF-8.
 	Encoding string
 	// Unpacked, if set, says that a file is not compressed, whatever its first bytes look like.

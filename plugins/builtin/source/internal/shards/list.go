@@ -15,36 +15,65 @@ import (
 var (
 	// markers are the files that Spark, Hadoop and Dask leave beside a table's parts.
 	markers = []string{"_SUCCESS", "_metadata", "_common_metadata"}
-	// descriptions are the files that say what a data set is, as Hugging Face and others name them.
-	descriptions = []string{
-		"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json", "config.json", "dataset-metadata.json",
-		"readme", "readme.md", "readme.txt", "license", "license.md", "license.txt",
-	}
+	// uncommitted are the folders in which such writers keep a job's output until it has succeeded.
+	uncommitted = []string{"_temporary", "_staging"}
+	// settings often lie beside data, and are data only to a source that reads JSON.
+	settings = []string{"config.json", "state.json"}
 )
 
 // List finds the files that the parameters name, of which there must be some.
 func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Listing, error) {
-	paths := p.Strings("path")
-	listing, err := find.Files(ctx, paths, env, func(name string, matched bool) bool {
-		if slices.Contains(markers, name) || slices.Contains(descriptions, strings.ToLower(name)) && !spellsOut(paths, name) {
+	paths, tables := p.Strings("path"), newManagedTables()
+	census := &find.Census{Kind: find.Kind{Extensions: f.Extensions, Packing: find.PackedWhole, Looks: f.Looks}}
+	if f.Columnar {
+		census.Packing = find.PackedInside
+	}
+	listing, err := find.Files(ctx, paths, p.Strings("exclude"), env, func(e storage.Entry) bool {
+		if e.IsFolder {
+			tables.noteFolder(e)
+			return !f.isPrivate(e, paths)
+		}
+		if f.isPrivate(e, paths) || f.isAside(e.Name, paths) || !census.Admit(e) {
 			return false
 		}
-		return matched || find.HasExtension(UnpackedName(name), f.Extensions)
+		tables.noteFile(e)
+		return true
 	})
-	if err == nil && listing.Len() == 0 {
-		err = fmt.Errorf("found no files in %s with the extensions %s; to read others, name them or use a glob",
+	if err == nil && f.Columnar {
+		err = tables.refuse(ctx, listing.Store())
+	}
+	if err = census.Verdict(ctx, listing, err); err != nil {
+		return nil, err
+	}
+	if listing.Len() == 0 {
+		return nil, fmt.Errorf("found no files in %s with the extensions %s; to read others, name them or use a glob",
 			listing.Root(), strings.Join(f.Extensions, ", "))
 	}
-	return listing, err
+	return listing, nil
+}
+
+// isPrivate reports whether a name's first underscore marks it as a writer's own. Among Parquet files any
+// does, as for pyarrow, but for a partition's. Elsewhere data has such names too: _annotations.csv.
+func (f Format) isPrivate(e storage.Entry, paths []string) bool {
+	if e.Named || !strings.HasPrefix(e.Name, "_") || e.IsFolder && strings.Contains(e.Name, "=") {
+		return false
+	}
+	asksFor := func(part string) bool {
+		matches, _ := path.Match(part, e.Name) // A malformed pattern matches nothing.
+		return matches && strings.HasPrefix(part, "_")
+	}
+	asked := slices.ContainsFunc(paths, func(p string) bool { return slices.ContainsFunc(strings.Split(p, "/"), asksFor) })
+	return !asked && (f.Columnar || e.IsFolder && slices.Contains(uncommitted, e.Name))
+}
+
+// isAside reports whether a file is about the data, and no part of it.
+func (f Format) isAside(name string, paths []string) bool {
+	isSetting := slices.Contains(settings, strings.ToLower(name)) && !find.HasExtension(name, f.Extensions)
+	return slices.Contains(markers, name) || (isSetting || find.IsDescription(name)) && !spellsOut(paths, name)
 }
 
 // UnpackedName is a file's name less the extension of its compressor.
-func UnpackedName(name string) string {
-	if find.HasExtension(name, []string{"gz", "zst", "zstd"}) {
-		return strings.TrimSuffix(name, path.Ext(name))
-	}
-	return name
-}
+func UnpackedName(name string) string { return find.UnpackedName(name) }
 
 // Named reports whether the user wrote a file's name, and not just a folder or a glob that holds it.
 func (s *Set) Named(file int) bool {

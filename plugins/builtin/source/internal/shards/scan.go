@@ -73,7 +73,7 @@ func (s *Set) unpacked(in *stream.Reader, name string, p *packer) (*stream.Reade
 	switch compression {
 	case stream.Gzip:
 		p.w.Layout = index.Gzipped
-	case stream.Zstd:
+	case stream.Zstd, stream.Bzip2, stream.XZ:
 		p.w.Layout = index.Copied
 	case stream.None:
 	}

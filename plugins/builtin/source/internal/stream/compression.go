@@ -2,11 +2,13 @@ package stream
 
 import (
 	"bytes"
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
@@ -19,6 +21,8 @@ const (
 	None Compression = iota
 	Gzip
 	Zstd
+	Bzip2
+	XZ
 )
 
 const gzipMagic = "\x1f\x8b\x08"
@@ -32,10 +36,18 @@ func detect(head []byte) (Compression, error) {
 		return Gzip, nil
 	case has(0, "\x28\xb5\x2f\xfd"), has(1, "\x2a\x4d\x18") && head[0]&0xf0 == 0x50: // pzstd starts with a skippable frame
 		return Zstd, nil
-	case has(0, "BZh") && has(4, "1AY&SY"):
-		other = "bzip2"
+	case has(0, "BZh") && (has(4, "1AY&SY") || has(4, "\x17rE8P\x90")): // a first block, or the end of no content
+		return Bzip2, nil
 	case has(0, "\xfd7zXZ\x00"):
-		other = "xz"
+		return XZ, nil
+	case has(0, "7z\xbc\xaf\x27\x1c"):
+		other = "7-Zip"
+	case has(0, "Rar!\x1a\x07"):
+		other = "RAR"
+	case has(0, "\xff\x06\x00\x00sNaPpY"):
+		other = "Snappy"
+	case has(0, "\x89LZO\x00"):
+		other = "lzop"
 	case has(0, "\x04\x22\x4d\x18"):
 		other = "lz4"
 	case has(0, "PK\x03\x04"):
@@ -43,7 +55,7 @@ func detect(head []byte) (Compression, error) {
 	default:
 		return None, nil
 	}
-	return None, fmt.Errorf("it is packed with %s; unpack it, or use gzip or zstd", other)
+	return None, fmt.Errorf("it is packed with %s; unpack it, use gzip, zstd, bzip2 or xz, or pass over it with `exclude`", other)
 }
 
 // Unpack returns a file's content, which is in itself if that is not compressed. Ratio is as in
@@ -62,29 +74,53 @@ func Unpack(in *Reader, ratio int64, mark func(Mark)) (*Reader, Compression, err
 		content = gunzip(in, mark)
 	case Zstd:
 		content, err = unzstd(in)
+	case Bzip2:
+		content = decoder{"bzip2", bzip2.NewReader(in)}
+	case XZ:
+		content, err = unxz(in)
 	}
 	return NewReader(limitExpansion(content, in, ratio)), compression, err
 }
 
-// unzstd decodes a whole file.
+// maxWindow bounds the memory that a file may ask its decoder to take.
+const maxWindow = 512 << 20
+
 func unzstd(src io.Reader) (io.Reader, error) {
-	const maxWindow = 512 << 20
 	// With a concurrency of 1 the decoder starts no goroutines, and so needs no Close.
 	d, err := zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-	return zstdReader{d}, err
+	return decoder{"zstd", d}, err
 }
 
-type zstdReader struct{ decoder *zstd.Decoder }
+func unxz(src io.Reader) (io.Reader, error) {
+	content, err := xz.NewReader(src, maxWindow)
+	d := decoder{"xz", content}
+	return d, d.explain(err)
+}
 
-func (z zstdReader) Read(p []byte) (int, error) {
-	n, err := z.decoder.Read(p)
-	switch {
-	case err == io.EOF:
+// decoder words the errors of a library's reader.
+type decoder struct {
+	format  string
+	content io.Reader
+}
+
+func (d decoder) Read(p []byte) (int, error) {
+	n, err := d.content.Read(p)
+	if err == io.EOF {
 		return n, err
-	case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return n, errors.New("its zstd window is over the limit of 512 MiB; compress it again without --long")
 	}
-	return n, damaged("zstd", err)
+	return n, d.explain(err)
+}
+
+func (d decoder) explain(err error) error {
+	switch {
+	case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return errors.New("its zstd window is over the limit of 512 MiB; compress it again without --long")
+	case errors.Is(err, xz.ErrMemlimit):
+		return errors.New("its xz dictionary is over the limit of 512 MiB; compress it again with a preset such as -9")
+	case errors.Is(err, xz.ErrBuf):
+		err = io.ErrUnexpectedEOF
+	}
+	return damaged(d.format, err)
 }
 
 // limitExpansion fails once content has given 64 MiB more than ratio times what it took from packed.

@@ -27,7 +27,7 @@ func Source() op.Source {
 		format := shards.Format{
 			Name: spec.Name, Options: []any{p.Bool("raw")}, Extensions: []string{"tfrecord", "tfrecords", "tfrec", "record"}, Scan: scan,
 			// A record's length may look like a compressor's magic.
-			Unpacked: func(_ string, head []byte) bool { return isHead(head) },
+			Unpacked: func(_ string, head []byte) bool { return isHead(head) }, Looks: isHead,
 		}
 		if !p.Bool("raw") {
 			return shards.Open(ctx, format, p, env, open)

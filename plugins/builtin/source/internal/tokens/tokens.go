@@ -56,7 +56,7 @@ func Source() op.Source {
 			Name: spec.Name, Options: []any{o}, Revision: 1, Extensions: []string{"bin", "npy"}, Scan: o.scan, Review: o.checkLengths,
 			// Raw tokens may start with any bytes.
 			Unpacked: func(name string, _ []byte) bool {
-				return shards.UnpackedName(name) == name && !find.HasExtension(name, []string{"npz"})
+				return find.UnpackedName(name) == name && !find.HasExtension(name, []string{"npz"})
 			},
 		}
 		return shards.Open(ctx, format, p, env, o.open)
@@ -91,30 +91,27 @@ func (o options) scan(s *shards.Scan) (any, error) {
 	return content{dtype, size / width}, nil
 }
 
-// checkLengths tells of the files that are shorter than one window, which give no sample.
+// checkLengths refuses the files that have tokens, but too few to give a sample.
 func (o options) checkLengths(set *shards.Set) error {
-	short, longest, most := 0, 0, int64(-1)
+	short, longest, most := 0, 0, int64(0)
 	err := shards.EachMeta(set, func(i int, file content) error {
-		if file.Tokens < o.Length {
-			if short++; file.Tokens > most {
-				longest, most = i, file.Tokens
-			}
+		if file.Tokens == 0 || file.Tokens >= o.Length {
+			return nil
+		}
+		short++
+		if file.Tokens > most {
+			longest, most = i, file.Tokens
 		}
 		return nil
 	})
 	if err != nil || short == 0 {
 		return err
 	}
-	files := set.Listing().Len()
 	problem := fmt.Sprintf("%s has %d tokens, too few for one window of `length` %d", set.Listing().Location(longest), most, o.Length)
-	if files > 1 {
+	if files := set.Listing().Len(); files > 1 {
 		problem = fmt.Sprintf("%d of %d files give no sample, since no window spans two files: %s", short, files, problem)
 	}
-	if problem += "; lower `length`, or put more tokens in a file"; short == files {
-		return errors.New(problem)
-	}
-	set.Log().Warn(problem)
-	return nil
+	return errors.New(problem + "; lower `length`, join short files into one, or pass over them with `exclude`")
 }
 
 func (o options) open(set *shards.Set) (op.Dataset, error) {

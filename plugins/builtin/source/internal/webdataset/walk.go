@@ -20,6 +20,11 @@ import (
 
 const tarBlock = 512
 
+func looksLikeTar(head []byte) bool {
+	const magicAt = 257
+	return len(head) > magicAt && bytes.HasPrefix(head[magicAt:], []byte("ustar"))
+}
+
 // split returns the key and the field of a member, or false if it belongs to no sample.
 func split(h *tar.Header) (key, field string, ok bool) {
 	if !slices.Contains([]byte{tar.TypeReg, tar.TypeCont, tar.TypeLink, tar.TypeSymlink}, h.Typeflag) {
@@ -64,6 +69,8 @@ type walker struct {
 	start  int64
 
 	header int64 // the offset of the next one
+	// passed names a file with content that belongs to no sample.
+	passed string
 }
 
 // newWalker starts at the shard's start or at that of a sample.
@@ -85,6 +92,9 @@ func (t *walker) next() (m *member, err error) {
 		block, err = t.in.Peek(tarBlock)
 		blank := bytes.HasPrefix(zeros[:], block[:min(len(block), tarBlock)])
 		switch {
+		case err == io.EOF && ended && blank && len(t.seen) == 0 && t.passed != "":
+			return nil, fmt.Errorf("none of its members belongs to a sample: %s, for one, has no extension or lies in a hidden folder; "+
+				"make the shard again with names such as 0001.jpg, or pass over it with `exclude`", t.passed)
 		case err == io.EOF && ended && blank:
 			return nil, nil
 		case err != nil:
@@ -125,6 +135,9 @@ func (t *walker) member() (*member, error) {
 	t.header = (m.end + tarBlock - 1) / tarBlock * tarBlock
 	var ok bool
 	if m.key, m.field, ok = split(h); !ok {
+		if storedSize(h) > 0 && h.Typeflag == tar.TypeReg {
+			t.passed = h.Name
+		}
 		return nil, nil
 	}
 	return m, t.add(m)

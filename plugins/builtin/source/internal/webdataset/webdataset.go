@@ -28,7 +28,9 @@ func Source() op.Source {
 		}),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
-		format := shards.Format{Name: spec.Name, Extensions: []string{"tar", "tgz", "tzst"}, Scan: scan}
+		format := shards.Format{
+			Name: spec.Name, Revision: 1, Extensions: []string{"tar", "tgz", "tzst", "tbz", "tbz2", "txz"}, Looks: looksLikeTar, Scan: scan,
+		}
 		if p.Bool("stream") {
 			return openStreamed(ctx, format, p, env)
 		}
