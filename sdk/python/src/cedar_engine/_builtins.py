@@ -55,6 +55,7 @@ def coco(
     max_expansion: int = 200,
     encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
     allow: PathLike | Sequence[PathLike] | None = None,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -72,6 +73,8 @@ def coco(
         encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
             utf-16-be, cp1252, latin-1.
         allow: More folders or URLs that a `file_name` or its symbolic link may lead into.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("coco", {
         "path": path,
@@ -81,6 +84,7 @@ def coco(
         "max_expansion": unless(max_expansion, 200),
         "encoding": unless(encoding, "utf-8"),
         "allow": allow,
+        "exclude": exclude,
     }, seed=seed)
 
 
@@ -97,6 +101,7 @@ def csv(
     max_expansion: int = 200,
     decimal: Literal[".", ","] = ".",
     nulls: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -121,6 +126,8 @@ def csv(
             size. At least 1.
         decimal: The decimal mark of numbers. One of ., ,.
         nulls: Cells that mean null in any column, such as NA.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("csv", {
         "path": path,
@@ -135,12 +142,14 @@ def csv(
         "max_expansion": unless(max_expansion, 200),
         "decimal": unless(decimal, "."),
         "nulls": nulls,
+        "exclude": exclude,
     }, seed=seed)
 
 
 def files(
     path: PathLike | Sequence[PathLike],
     extensions: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -149,10 +158,13 @@ def files(
     Args:
         path: A file, folder, glob, brace range or URL, or a list of them.
         extensions: Read only files with one of these extensions, in any case.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("files", {
         "path": path,
         "extensions": extensions,
+        "exclude": exclude,
     }, seed=seed)
 
 
@@ -160,6 +172,7 @@ def image_folder(
     path: PathLike,
     extensions: str | Sequence[str] = ("jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp", "gif"),
     allow_empty: bool = False,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -169,11 +182,14 @@ def image_folder(
         path: The folder or URL that holds the class folders, or a glob below it.
         extensions: Read only files with one of these extensions, in any case.
         allow_empty: Give a label to a class folder with no images, rather than fail.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("image_folder", {
         "path": path,
         "extensions": unless(extensions, ("jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp", "gif")),
         "allow_empty": unless(allow_empty, False),
+        "exclude": exclude,
     }, seed=seed)
 
 
@@ -184,6 +200,7 @@ def jsonl(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -201,6 +218,8 @@ def jsonl(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("jsonl", {
         "path": path,
@@ -209,6 +228,7 @@ def jsonl(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "exclude": exclude,
     }, seed=seed)
 
 
@@ -219,6 +239,7 @@ def lines(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -235,6 +256,8 @@ def lines(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("lines", {
         "path": path,
@@ -243,6 +266,7 @@ def lines(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "exclude": exclude,
     }, seed=seed)
 
 
@@ -274,6 +298,7 @@ def parquet(
     columns: str | Sequence[str] | None = None,
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -287,12 +312,15 @@ def parquet(
             compressed, columnar or remote data. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
             they go to the user's cache.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("parquet", {
         "path": path,
         "columns": columns,
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
+        "exclude": exclude,
     }, seed=seed)
 
 
@@ -302,6 +330,7 @@ def tfrecord(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -317,6 +346,8 @@ def tfrecord(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("tfrecord", {
         "path": path,
@@ -324,6 +355,7 @@ def tfrecord(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "exclude": exclude,
     }, seed=seed)
 
 
@@ -336,6 +368,7 @@ def tokens(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -356,6 +389,8 @@ def tokens(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("tokens", {
         "path": path,
@@ -366,6 +401,7 @@ def tokens(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "exclude": exclude,
     }, seed=seed)
 
 
@@ -376,6 +412,7 @@ def webdataset(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -394,6 +431,8 @@ def webdataset(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
     """
     return new_source("webdataset", {
         "path": path,
@@ -402,6 +441,7 @@ def webdataset(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "exclude": exclude,
     }, seed=seed)
 
 
