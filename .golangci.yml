@@ -78,6 +78,7 @@ linters:
             - github.com/cedar-engine/cedar-engine/core/pipeline
             - github.com/cedar-engine/cedar-engine/core/plan
             - github.com/cedar-engine/cedar-engine/internal/advice
+            - github.com/cedar-engine/cedar-engine/internal/targets
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: plan uses only pipeline and the layers below it
@@ -88,6 +89,7 @@ linters:
             - github.com/cedar-engine/cedar-engine/core
             - github.com/cedar-engine/cedar-engine/internal/advice
             - github.com/cedar-engine/cedar-engine/internal/roots
+            - github.com/cedar-engine/cedar-engine/internal/targets
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: core knows operators only through a Catalog
@@ -113,12 +115,13 @@ linters:
             - github.com/cedar-engine/cedar-engine/internal/objectstore
             - github.com/cedar-engine/cedar-engine/internal/pluginrpc
             - github.com/cedar-engine/cedar-engine/internal/roots
+            - github.com/cedar-engine/cedar-engine/internal/targets
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: plugins use only op, record and storage, and hidden packages that rest on those alone
         low-internal:
           list-mode: lax
-          files: ["${base-path}/internal/{advice,objectstore,pluginrpc,roots}/**", "!$test"]
+          files: ["${base-path}/internal/{advice,objectstore,pluginrpc,roots,targets}/**", "!$test"]
           allow:
             - github.com/cedar-engine/cedar-engine/core/op
             - github.com/cedar-engine/cedar-engine/core/record

@@ -33,6 +33,9 @@ type Spec struct {
 	Writes []Port `json:"writes,omitzero"`
 	// Opaque means that the operator takes the whole sample, and may add, change or remove any field.
 	Opaque bool `json:"opaque,omitzero"`
+	// Keypoints says that a plugin's SDK can read the role keypoints. Other plugins see such fields with
+	// no role, and the fields get it back afterwards.
+	Keypoints bool `json:"keypoints,omitzero"`
 	Traits
 }
 

@@ -92,7 +92,8 @@ func (b Batch) Join(field string, t record.Type) (join Join, ragged bool) {
 	if join, ok := b.Fields[field]; ok {
 		return join, true
 	}
-	perBox := t.Role == record.Boxes || t.Role == record.BoxValues || (t.Role == record.Mask && len(t.Shape) == 3 && t.Shape[2] != 1)
+	perBox := t.Role == record.Boxes || t.Role == record.BoxValues || t.Role == record.Keypoints ||
+		(t.Role == record.Mask && len(t.Shape) == 3 && t.Shape[2] != 1)
 	list := b.Size > 0 && (perBox || (t.Kind != record.Tensor && t.Kind != record.Null))
 	return Join{List: list}, list
 }

@@ -26,6 +26,9 @@ func (p *Plan) Units(nodes []*Node) []Unit {
 				unit = Unit{Nodes: nodes[:n], Fused: fused}
 			}
 		}
+		if first := nodes[0]; first.Step.Place != op.Builtin && first.Kind() != op.Composite && unit.Kernel != nil {
+			unit.Kernel = withoutMarks{unit.Kernel, first.knowsKeypoints()}
+		}
 		units, nodes = append(units, unit), nodes[len(unit.Nodes):]
 	}
 	return units
@@ -35,6 +38,9 @@ func fusible(nodes []*Node) []*op.Step {
 	var run []*op.Step
 	for _, n := range nodes {
 		if n.Step.Fuser == nil || n.Step.Fuser != nodes[0].Step.Fuser || (!n.OneToOne() && n.Kind() != op.Filter) {
+			break
+		}
+		if n.Step.Place != op.Builtin && n.knowsKeypoints() != nodes[0].knowsKeypoints() {
 			break
 		}
 		run = append(run, n.Step)

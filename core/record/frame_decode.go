@@ -102,7 +102,14 @@ func (d *Decoder) value(v *Value, depth int) error {
 	if !ok {
 		return errShortTable
 	}
-	*v = Value{Kind: Kind(head[0]), DType: DType(head[1]), Role: Role(head[2])}
+	*v = Value{Kind: Kind(head[0] &^ hasMarks), DType: DType(head[1]), Role: Role(head[2])}
+	if head[0]&hasMarks != 0 {
+		marks, ok := d.take(marksSize)
+		if !ok {
+			return errShortTable
+		}
+		v.Marks = le.Uint16(marks)
+	}
 	rank, offset, length := head[3], le.Uint64(head[4:]), le.Uint64(head[12:])
 	switch {
 	case v.Kind > List || int(v.Role) >= len(roleNames):

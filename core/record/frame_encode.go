@@ -15,6 +15,10 @@ const (
 	sampleHeaderSize = 20
 	valueHeaderSize  = 20
 	smallPayload     = 256
+
+	// hasMarks, in a value's kind, says that marksSize bytes follow its header.
+	hasMarks  = 0x80
+	marksSize = 2
 )
 
 var le = binary.LittleEndian
@@ -97,7 +101,11 @@ func appendText(dst []byte, s string) []byte {
 }
 
 func appendDescriptor(dst []byte, v *Value, place func([]byte) uint64) []byte {
-	dst = append(dst, byte(v.Kind), byte(v.DType), byte(v.Role), v.Shape.rank)
+	kind := byte(v.Kind)
+	if v.Marks != 0 {
+		kind |= hasMarks
+	}
+	dst = append(dst, kind, byte(v.DType), byte(v.Role), v.Shape.rank)
 	var offset, length uint64
 	if v.Kind == List {
 		length = uint64(len(v.Items))
@@ -105,6 +113,9 @@ func appendDescriptor(dst []byte, v *Value, place func([]byte) uint64) []byte {
 		offset, length = place(v.Data), uint64(len(v.Data))
 	}
 	dst = le.AppendUint64(le.AppendUint64(dst, offset), length)
+	if v.Marks != 0 {
+		dst = le.AppendUint16(dst, v.Marks)
+	}
 	for _, d := range v.Shape.dims[:v.Shape.rank] {
 		dst = le.AppendUint32(dst, uint32(d))
 	}
@@ -116,6 +127,9 @@ func appendDescriptor(dst []byte, v *Value, place func([]byte) uint64) []byte {
 
 func descriptorSize(v *Value) int {
 	size := valueHeaderSize + 4*v.Shape.Rank()
+	if v.Marks != 0 {
+		size += marksSize
+	}
 	for i := range v.Items {
 		size += descriptorSize(&v.Items[i])
 	}

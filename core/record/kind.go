@@ -42,9 +42,10 @@ const (
 	BoxValues      // one row per box, such as labels or areas
 	Audio          // channel x time
 	Tokens         // token ids
+	Keypoints      // ... x 2 as x, y in pixels, or ... x 3 with a visibility
 )
 
-var roleNames = []string{"none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens"}
+var roleNames = []string{"none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens", "keypoints"}
 
 func (r Role) String() string { return enumName(roleNames, r) }
 

@@ -58,9 +58,12 @@ type Value struct {
 	Role  Role
 	// Shared means that others see the same Data, so it must not be written to.
 	Shared bool
-	Shape  Shape   // of a Tensor
-	Data   []byte  // dense row-major elements, raw bytes, or UTF-8
-	Items  []Value // of a List
+	// Marks are the engine's own notes on how the value lies to its image. Plugins never see them, and
+	// batches have none. A step that makes a value of another one carries them over.
+	Marks uint16
+	Shape Shape   // of a Tensor
+	Data  []byte  // dense row-major elements, raw bytes, or UTF-8
+	Items []Value // of a List
 }
 
 // NewTensor wraps elements, without a copy. With no dims it is a scalar, of one element.

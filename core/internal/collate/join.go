@@ -38,6 +38,7 @@ func (b *Builder) Finish(rows Rows) (record.Sample, error) {
 		if err := b.join(c, rows.From, &batch); err != nil {
 			return batch, err
 		}
+		c.passMarks(rows.From, &batch)
 	}
 	keys := make([]record.Value, len(rows.From))
 	for i, row := range rows.From {
@@ -53,6 +54,33 @@ func (b *Builder) Finish(rows Rows) (record.Sample, error) {
 		}
 	}
 	return batch, nil
+}
+
+// passMarks gives the batch's field the marks of all its rows.
+func (c *column) passMarks(from []int, batch *record.Sample) {
+	var marks uint16
+	for _, row := range from {
+		marks |= c.values[row].Marks
+	}
+	if marks == 0 {
+		return
+	}
+	joined := batch.Get(c.name)
+	joined.Marks = marks
+	for i := range joined.Items {
+		joined.Items[i].Marks = 0
+	}
+}
+
+// KeyWith returns the key of a sample whose field has any of the marks, or an empty string.
+func (b *Builder) KeyWith(field string, marks uint16) string {
+	for _, c := range b.columns {
+		row := slices.IndexFunc(c.values, func(v record.Value) bool { return v.Marks&marks != 0 })
+		if c.name == field && row >= 0 {
+			return b.keys[row]
+		}
+	}
+	return ""
 }
 
 // Discard frees what the builder itself holds.

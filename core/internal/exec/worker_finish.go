@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 const batchStep = "batch"
@@ -91,6 +93,10 @@ func (w *worker) assemble(j *job, rows collate.Rows) (record.Sample, error) {
 		if batch, err = w.mapBatch(p, j, batch); err != nil {
 			return batch, err
 		}
+	}
+	if field, err := targets.Deliver(&batch, w.program.Load().plan.Batch.Size > 0); err != nil {
+		key := cmp.Or(j.builder.KeyWith(field, targets.Astray), batch.Key)
+		return batch, &SampleError{Step: batchStep, Key: key, Epoch: j.inputs[0].Pass, Err: err}
 	}
 	j.buffers.Adopt(&batch)
 	slices.SortFunc(batch.Fields, func(a, b record.Field) int { return strings.Compare(a.Name, b.Name) })

@@ -5,11 +5,12 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
 
 const operationsDoc = " The operations are identity, shear and shift along either axis, rotation, brightness, saturation, " +
-	"contrast, sharpness, posterize, solarize, autocontrast and equalize. Samples with masks or boxes are refused."
+	"contrast, sharpness, posterize, solarize, autocontrast and equalize. Samples with masks, boxes or keypoints are refused."
 
 var policyParams = []op.Param{
 	{Name: "num_magnitude_bins", Type: op.Int, Default: 31, Min: new(2.0), Max: new(1e6), Doc: "The number of magnitudes, from none to the strongest."},
@@ -58,11 +59,13 @@ type policy struct {
 	magnitude   func(rng *op.Rand) int
 	bilinear    bool
 	fill        []float64
+	field       string
 }
 
 func (p *policy) bind(spec op.Spec, cfg op.Config) (*op.Step, error) {
 	p.bins, p.fill = cfg.Params.Int("num_magnitude_bins"), cfg.Params.Floats("fill")
 	p.bilinear = cfg.Params.String("interpolation") == "bilinear"
+	p.field = spec.FieldName(spec.Reads[0], cfg.Field)
 	if err := refuseTargets(spec, cfg.In); err != nil {
 		return nil, err
 	}
@@ -78,13 +81,15 @@ func (p *policy) apply(d *picture.Draft) error {
 		err = operation(move{r, p, bin{p.magnitude(rng), p.bins}, float64(2*rng.Below(2) - 1)})
 	}
 	r.flush()
+	targets.Leave(&d.Item().Sample, p.field, false)
 	return err
 }
 
-// refuseTargets is for a step that moves pixels in a way that masks and boxes cannot follow.
+// refuseTargets is for a step that moves pixels in a way that targets cannot follow. Those that the
+// schema does not show are refused when they are delivered.
 func refuseTargets(spec op.Spec, in record.Schema) error {
 	for _, name := range in.Names() {
-		if role := in.Fields[name].Role; role == record.Mask || role == record.Boxes {
+		if role := in.Fields[name].Role; targets.Follows(role) {
 			return fmt.Errorf("%s moves pixels in a way that the %s in field %q cannot follow; drop that field with select first", spec.Name, role, name)
 		}
 	}

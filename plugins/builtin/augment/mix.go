@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment/internal/simd"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
@@ -70,6 +71,7 @@ func bindMix(spec op.Spec, cfg op.Config, how mixer) (*op.Step, error) {
 		c.Own(images)
 		mixWithPrevious(c, images.Data, size, mix)
 		mixWithPrevious(c, soft.Data, size, blendFloats(share))
+		targets.Leave(&it.Sample, field, false)
 		it.Set(labels.name, soft)
 		return nil
 	})

@@ -10,7 +10,7 @@ import (
 
 var padSpec = op.Spec{
 	Name: "image.pad", Kind: op.Map, Reads: anyImage, Writes: anyImage,
-	Doc: "Adds a border. Boxes move with the image, and masks get the same border, of zeros where it is constant.",
+	Doc: "Adds a border. Boxes and keypoints move with the image, and masks get the same border, of zeros where it is constant.",
 	Params: []op.Param{
 		{
 			Name: "padding", Type: op.Ints, Required: true, Min: new(-1e6), Max: new(1e6),

@@ -17,9 +17,9 @@ func cast() op.Operator {
 	}
 	spec := op.Spec{
 		Name: "cast", Kind: op.Map, Traits: op.Traits{Deterministic: true, Cost: 2}, Reads: anyField, Writes: anyField,
-		Doc: "Converts `field` to another type. Text is parsed as one number, a fraction is dropped, " +
+		Doc: "Converts `field` to another type, or gives it a role. Text is parsed as one number, a fraction is dropped, " +
 			"and a value that an integer type cannot hold is an error.",
-		Params: append([]op.Param{{Name: "dtype", Type: op.String, Required: true, Choices: choices, Doc: "The new type."}}, roleParams()...),
+		Params: append([]op.Param{{Name: "dtype", Type: op.String, Choices: choices, Doc: "The new type. Only `role: none` does without one."}}, roleParams()...),
 	}
 	return op.Operator{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
 		step, err := onField(spec, cfg)
@@ -27,6 +27,9 @@ func cast() op.Operator {
 			return nil, err
 		}
 		from, to := cfg.In.Fields[cfg.Field], record.Type{Kind: record.Tensor}
+		if !cfg.Params.Has("dtype") {
+			return step, onlyStay(cfg, step)
+		}
 		if name := []byte(cfg.Params.String("dtype")); to.DType.UnmarshalText(name) != nil {
 			if err := to.Kind.UnmarshalText(name); err != nil {
 				return nil, err
@@ -45,6 +48,7 @@ func cast() op.Operator {
 				return err
 			}
 			out, err := convert(c, *v, to)
+			out.Marks = v.Marks
 			if err == nil && mark != nil {
 				err = mark(c, &out)
 			}
@@ -56,6 +60,23 @@ func cast() op.Operator {
 		})
 		return step, nil
 	}}
+}
+
+// onlyStay completes a cast that keeps the field's type, and so also takes ragged lists and nulls.
+func onlyStay(cfg op.Config, step *op.Step) error {
+	if cfg.Params.String("role") != record.NoRole.String() {
+		return op.BadParam("dtype", "is required, except with `role: none`")
+	}
+	to := cfg.In.Fields[cfg.Field]
+	mark, err := readRole(cfg.Params, &to)
+	step.Out = step.Out.With(cfg.Field, to)
+	step.Kernel = op.Each(cfg.ID, func(c *op.Chunk, it *op.Item) error {
+		if v := it.Get(cfg.Field); v != nil {
+			return mark(c, v)
+		}
+		return nil
+	})
+	return err
 }
 
 func convert(c *op.Chunk, v record.Value, to record.Type) (record.Value, error) {

@@ -8,12 +8,15 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 // renaming gives a name to the first of some fields that a sample has.
 type renaming struct {
 	to   string
 	from []string
+	// hidesTarget means that some old name suggests a target.
+	hidesTarget bool
 }
 
 func rename() op.Operator {
@@ -59,7 +62,7 @@ func readRenamings(written any) ([]renaming, error) {
 		if err != nil || to == record.KeyField || len(from.([]string)) == 0 {
 			return nil, op.BadParam("fields", "cannot make %q from %v", to, table[to])
 		}
-		renamings = append(renamings, renaming{to, from.([]string)})
+		renamings = append(renamings, renaming{to, from.([]string), slices.ContainsFunc(from.([]string), targets.NamesTarget)})
 	}
 	return renamings, nil
 }
@@ -95,12 +98,22 @@ func renameAll(it *op.Item, renamings []renaming, old []string) error {
 			}
 		}
 		values = append(values, *v)
+		if r.hidesTarget && r.takesTarget(it, v) {
+			values[len(values)-1].Marks |= targets.Known
+		}
 	}
 	it.Fields = slices.DeleteFunc(it.Fields, func(f record.Field) bool { return slices.Contains(old, f.Name) })
 	for i, r := range renamings {
 		it.Set(r.to, values[i])
 	}
 	return nil
+}
+
+// takesTarget reports whether v, under its old name, looks like a target.
+func (r renaming) takesTarget(it *op.Item, v *record.Value) bool {
+	return slices.ContainsFunc(r.from, func(name string) bool {
+		return it.Get(name) == v && targets.Guess(name, *v, false) != record.NoRole
+	})
 }
 
 // first passes over nulls, which is how tables say that a row lacks a field, unless there is nothing else.

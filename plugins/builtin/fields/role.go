@@ -6,18 +6,24 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 // roleParams let cast say what a table's plain numbers mean, which no file format does.
 func roleParams() []op.Param {
 	return []op.Param{
 		{
-			Name: "role", Type: op.String, Choices: []string{record.Boxes.String(), record.BoxValues.String(), record.Mask.String()},
-			Doc: "Makes the field follow the image through geometric steps. box_values have a row for each box, as labels do.",
+			Name: "role", Type: op.String, Choices: []string{"boxes", "box_values", "mask", "keypoints", "none"},
+			Doc: "Makes the field follow the image through geometric steps. box_values have a row for each box, as labels do. " +
+				"none says that the field should stay as it is.",
 		},
 		{
 			Name: "box_format", Type: op.String, Choices: []string{"xyxy", "xywh", "cxcywh"},
 			Doc: "How boxes are stored, in pixels. They become xyxy, which is the default. COCO's are xywh.",
+		},
+		{
+			Name: "keypoint_format", Type: op.String, Choices: []string{"xy", "xyv"},
+			Doc: "How keypoints are stored, where a flat list holds all of an object's. COCO's are xyv, with a visibility.",
 		},
 	}
 }
@@ -31,6 +37,9 @@ func readRole(p op.Params, to *record.Type) (marker, error) {
 	if format != "" && p.String("role") != record.Boxes.String() {
 		return nil, op.BadParam("box_format", "needs `role: boxes`")
 	}
+	if p.Has("keypoint_format") && p.String("role") != record.Keypoints.String() {
+		return nil, op.BadParam("keypoint_format", "needs `role: keypoints`")
+	}
 	if !p.Has("role") {
 		return nil, nil
 	}
@@ -39,15 +48,53 @@ func readRole(p op.Params, to *record.Type) (marker, error) {
 	}
 	role := to.Role
 	switch {
+	case role == record.NoRole:
+		return markToStay, nil
 	case to.Kind != record.Tensor:
 		return nil, op.BadParam("role", "needs a dtype of numbers")
-	case role != record.Boxes:
+	case role != record.Boxes && role != record.Keypoints:
 		return func(_ *op.Chunk, v *record.Value) error { return markRows(v, role) }, nil
 	case to.DType != record.Float32 && to.DType != record.Float64:
-		return nil, op.BadParam("dtype", "must be float32 or float64 for boxes")
+		return nil, op.BadParam("dtype", "must be float32 or float64 for %s", role)
+	case role == record.Keypoints:
+		to.Shape = nil
+		width := len(p.String("keypoint_format"))
+		return func(_ *op.Chunk, v *record.Value) error { return markKeypoints(v, width) }, nil
 	}
 	to.Shape = []int{record.AnyDim, 4}
 	return func(c *op.Chunk, v *record.Value) error { return markBoxes(c, v, format) }, nil
+}
+
+func markToStay(_ *op.Chunk, v *record.Value) error {
+	v.Role, v.Marks = record.NoRole, targets.Stays
+	v.Items = slices.Clone(v.Items)
+	for i := range v.Items { // After batch, these are the rows.
+		v.Items[i].Role = record.NoRole
+	}
+	return nil
+}
+
+// markKeypoints cuts the last dimension into points of width numbers. At a width of 0 it must be one point.
+func markKeypoints(v *record.Value, width int) error {
+	dims := v.Shape.Slice()
+	if len(dims) == 0 || len(dims) > 3 {
+		return fmt.Errorf("it is %s, but keypoints are count x 2 or 3, or such a table for each object", v.Type())
+	}
+	lead, last := dims[:len(dims)-1], dims[len(dims)-1]
+	if width == 0 {
+		if last != 2 && last != 3 && last != 0 {
+			return fmt.Errorf("it is %s, but a keypoint is 2 or 3 numbers; for a flat list of them, give `keypoint_format: xy` or `xyv`", v.Type())
+		}
+		width = max(last, 2)
+	}
+	switch {
+	case last%width != 0:
+		return fmt.Errorf("it is %s, which does not divide into keypoints of %d numbers; check `keypoint_format`", v.Type(), width)
+	case last != width || len(lead) == 0:
+		v.Shape = record.Dims(append(lead, last/width, width)...)
+	}
+	v.Role = record.Keypoints
+	return nil
 }
 
 func markRows(v *record.Value, role record.Role) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
 
@@ -86,13 +87,13 @@ func needBoxes(cfg op.Config, _ *op.Step) error {
 
 // perBox reports whether a field of this role and rank has one entry for each box.
 func perBox(role record.Role, rank int) bool {
-	return role == record.Boxes || role == record.BoxValues || role == record.Mask && rank == 3
+	return role == record.Boxes || role == record.BoxValues || (role == record.Mask || role == record.Keypoints) && rank == 3
 }
 
 func sanitizeBoxes() op.Operator {
 	return refine(operator(op.Spec{
 		Name: "image.sanitize_boxes",
-		Doc:  "Removes boxes that are too small or reach outside the image, with their labels and masks.",
+		Doc:  "Removes boxes that are too small or reach outside the image, with their labels, masks and keypoints.",
 		Params: []op.Param{
 			{Name: "min_size", Type: op.Float, Default: 1.0, Min: new(1.0), Doc: "The least width and height, in pixels."},
 			{Name: "min_area", Type: op.Float, Default: 1.0, Min: new(1.0), Doc: "The least area."},
@@ -110,7 +111,7 @@ func sanitizeBoxes() op.Operator {
 	}), func(cfg op.Config, step *op.Step) error {
 		for _, name := range cfg.In.Names() {
 			t := cfg.In.Fields[name]
-			if !perBox(t.Role, len(t.Shape)) && (t.Role != record.Mask || t.Shape != nil) {
+			if !perBox(t.Role, len(t.Shape)) && (!targets.Follows(t.Role) || t.Shape != nil) {
 				continue
 			}
 			if len(t.Shape) > 0 {
@@ -149,6 +150,7 @@ func keepBoxes(d *picture.Draft, keep func(box) bool) error {
 		for to, from := range kept {
 			copy(row(&out, to), row(v, from))
 		}
+		out.Marks = v.Marks
 		*v = out
 	}
 	return nil

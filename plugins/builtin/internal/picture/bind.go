@@ -6,6 +6,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 // Edit is what a step does to an image.
@@ -15,7 +16,7 @@ type Edit struct {
 	// Out says what is known of the result before any data is read, or refuses the input. If it is
 	// nil, the image keeps its form.
 	Out func(in Form) (Form, error)
-	// Geometric means that Apply moves pixels, and so the sample's masks and boxes with them. Such a
+	// Geometric means that Apply moves pixels, and so the sample's targets with them. Such a
 	// step also takes a mask as its field, and then moves that alone.
 	Geometric bool
 	// Decodes means that the field holds bytes: Apply starts with Draft.Encoded, and then Start or Load.
@@ -102,11 +103,11 @@ func (f Form) typeUnder(lead []int) record.Type {
 	return record.TensorType(f.DType, f.Role, slices.Concat(lead, f.Shape().Slice())...)
 }
 
-// addFollowers declares the masks and boxes that move with an image that ends up in the given form.
+// addFollowers declares the masks, boxes and keypoints that move with an image that ends up in the given form.
 func addFollowers(step *op.Step, in record.Schema, form Form) {
 	for _, name := range in.Names() {
 		t := in.Fields[name]
-		if name == step.Reads[0] || t.Role != record.Mask && t.Role != record.Boxes {
+		if name == step.Reads[0] || !targets.Follows(t.Role) {
 			continue
 		}
 		step.Reads, step.Writes = append(step.Reads, name), append(step.Writes, name)

@@ -12,7 +12,7 @@ import (
 type motion struct {
 	x, y      line
 	transpose bool
-	clamp     bool // boxes are cut to the new image
+	clamp     bool // boxes are cut to the new image, and keypoints outside it become invisible
 }
 
 // line is a motion along one axis: a scale, a flip or a shift.
@@ -32,7 +32,7 @@ func scaled(size int, filter pixel.Filter) line {
 	return line{size: size, scale: true, centered: filter == pixel.Nearest}
 }
 
-// move gives the draft its new size, and moves the sample's masks and boxes.
+// move gives the draft its new size, and moves the sample's masks, boxes and keypoints.
 func (d *Draft) move(m motion) error {
 	if err := checkSize(m.x.size, m.y.size); err != nil {
 		return err
@@ -71,6 +71,11 @@ func (d *Draft) moveValue(name string, v *record.Value, m motion) error {
 		if rank < 1 || v.Shape.Dim(rank-1) != 4 || !moveAnyBoxes(*v, m, d.form) {
 			return NotBoxes(name, *v)
 		}
+	case v.Role == record.Keypoints && v.Shape.Len() > 0:
+		d.chunk.Own(v)
+		if !moveAnyKeypoints(*v, m, d.form) {
+			return fmt.Errorf("field %q is %s, but keypoints end in x, y and an optional visibility, of float32, float64, int32 or int64", name, v.Type())
+		}
 	}
 	return nil
 }
@@ -94,6 +99,7 @@ func (d *Draft) moveMask(v *record.Value, m motion) {
 			gather(dst, src, width, xs, ys, zero)
 		}
 	}
+	out.Marks = v.Marks
 	*v = out
 }
 
@@ -130,8 +136,7 @@ func (l line) span(low, high float64, n int, clamp bool) (float64, float64) {
 	size := float64(l.size)
 	switch {
 	case l.scale:
-		ratio := float64(float32(size / float64(n))) // torchvision's precision
-		return low * ratio, high * ratio
+		return low * l.ratio(n), high * l.ratio(n)
 	case l.flip:
 		return size - high, size - low
 	case clamp:
@@ -139,6 +144,9 @@ func (l line) span(low, high float64, n int, clamp bool) (float64, float64) {
 	}
 	return low, high
 }
+
+// ratio is the scale of an axis that had n pixels, in torchvision's precision.
+func (l line) ratio(n int) float64 { return float64(float32(float64(l.size) / float64(n))) }
 
 // inputs returns which of n inputs each output shows, or -1 for the fill.
 func (l line) inputs(n int) []int32 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 type fuser struct{}
@@ -69,9 +70,30 @@ func (r run) edit(d *Draft) (err error) {
 	}
 	out, err := d.finish(func(f Form) []byte { return d.chunk.Output(d.item, field, f.DType, f.Role, f.Shape()).Data })
 	if err == nil {
-		d.item.Set(field, out)
+		d.set(field, out)
 	}
 	return err
+}
+
+// set replaces the image, which keeps its marks.
+func (d *Draft) set(field string, image record.Value) {
+	v := d.item.Get(field)
+	image.Marks = v.Marks
+	*v = image
+}
+
+// markMove records what a geometric step leaves behind. It does so whatever the step has drawn, so that
+// a pipeline is refused at its first batch.
+func (d *Draft) markMove() {
+	own := d.item.Get(d.part.field)
+	own.Marks &^= targets.LeftBehind
+	if d.form.Role == record.Mask {
+		return
+	}
+	if d.part.field != "image" { // The user moves it as an image, even if its name is that of a mask.
+		own.Marks |= targets.Stays
+	}
+	targets.Leave(&d.item.Sample, d.part.field, true)
 }
 
 func (r run) apply(d *Draft, v record.Value) error {
@@ -91,6 +113,9 @@ func (r run) apply(d *Draft, v record.Value) error {
 				}
 			}
 			return err
+		}
+		if p.Geometric && !p.Decodes {
+			d.markMove()
 		}
 	}
 	return nil
@@ -120,7 +145,7 @@ func (r run) editBatch(d *Draft, batch record.Value) error {
 			return err
 		}
 	}
-	d.item.Set(field, out)
+	d.set(field, out)
 	return nil
 }
 

@@ -67,28 +67,33 @@ class StreamMethods(abc.ABC):
 
     def cast(
         self: _Self,
-        dtype: Literal["string", "bytes", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"],
-        role: Literal["boxes", "box_values", "mask"] | None = None,
+        dtype: Literal["string", "bytes", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"] | None = None,
+        role: Literal["boxes", "box_values", "mask", "keypoints", "none"] | None = None,
         box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None,
+        keypoint_format: Literal["xy", "xyv"] | None = None,
         *,
         id: str | None = None,
         field: str | None = None,
     ) -> _Self:
-        """Converts `field` to another type. Text is parsed as one number, a fraction is dropped, and a
-        value that an integer type cannot hold is an error.
+        """Converts `field` to another type, or gives it a role. Text is parsed as one number, a fraction
+        is dropped, and a value that an integer type cannot hold is an error.
 
         Args:
-            dtype: The new type. One of string, bytes, bool, uint8, int8, uint16, int16, uint32, int32,
-                uint64, int64, float16, float32, float64.
+            dtype: The new type. Only `role: none` does without one. One of string, bytes, bool, uint8,
+                int8, uint16, int16, uint32, int32, uint64, int64, float16, float32, float64.
             role: Makes the field follow the image through geometric steps. box_values have a row for
-                each box, as labels do. One of boxes, box_values, mask.
+                each box, as labels do. none says that the field should stay as it is. One of boxes,
+                box_values, mask, keypoints, none.
             box_format: How boxes are stored, in pixels. They become xyxy, which is the default. COCO's
                 are xywh. One of xyxy, xywh, cxcywh.
+            keypoint_format: How keypoints are stored, where a flat list holds all of an object's.
+                COCO's are xyv, with a visibility. One of xy, xyv.
         """
         return self._then(new_step("cast", {
             "dtype": dtype,
             "role": role,
             "box_format": box_format,
+            "keypoint_format": keypoint_format,
         }, id=id, field=field))
 
     def pack(

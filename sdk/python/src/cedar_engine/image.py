@@ -252,8 +252,8 @@ def pad(
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Adds a border. Boxes move with the image, and masks get the same border, of zeros where it is
-    constant.
+    """Adds a border. Boxes and keypoints move with the image, and masks get the same border, of zeros
+    where it is constant.
 
     Args:
         padding: The border in pixels: one number, [left and right, top and bottom], or [left, top,
@@ -320,8 +320,8 @@ def rand_augment(
 ) -> Step:
     """Applies RandAugment: several operations, picked at random, at one magnitude. The operations are
     identity, shear and shift along either axis, rotation, brightness, saturation, contrast,
-    sharpness, posterize, solarize, autocontrast and equalize. Samples with masks or boxes are
-    refused.
+    sharpness, posterize, solarize, autocontrast and equalize. Samples with masks, boxes or
+    keypoints are refused.
 
     Args:
         num_ops: The number of operations on each image. From 0 to 100.
@@ -566,7 +566,8 @@ def sanitize_boxes(
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Removes boxes that are too small or reach outside the image, with their labels and masks.
+    """Removes boxes that are too small or reach outside the image, with their labels, masks and
+    keypoints.
 
     Args:
         min_size: The least width and height, in pixels. At least 1.
@@ -602,8 +603,8 @@ def trivial_augment_wide(
 ) -> Step:
     """Applies TrivialAugment: one operation at one magnitude, both picked at random. The operations
     are identity, shear and shift along either axis, rotation, brightness, saturation, contrast,
-    sharpness, posterize, solarize, autocontrast and equalize. Samples with masks or boxes are
-    refused.
+    sharpness, posterize, solarize, autocontrast and equalize. Samples with masks, boxes or
+    keypoints are refused.
 
     Args:
         num_magnitude_bins: The number of magnitudes, from none to the strongest. From 2 to 1000000.

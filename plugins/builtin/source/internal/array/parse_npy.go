@@ -51,6 +51,7 @@ func Operator() op.Operator {
 			if err != nil {
 				return fmt.Errorf("field %q: %w", from, err)
 			}
+			tensor.Marks = v.Marks
 			it.Set(to, tensor)
 			return nil
 		})
