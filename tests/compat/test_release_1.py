@@ -62,6 +62,16 @@ def test_a_checkpoint_and_a_plan(folder, cli):
     assert run("--plan", "plan.json") == [6, TRAIN_DIGEST]
 
 
+def test_a_checkpoint_that_holds_tokens_without_their_labels(folder, run_pipeline):
+    """It is from the second batch. The tokens that `pack` held back then get no loss."""
+    whole = run_pipeline(folder / "text/packed.yaml")
+    rest = run_pipeline(folder / "text/packed.yaml", "--checkpoint", "text/checkpoint.json")
+    assert rest.column("tokens").tolist() == whole.column("tokens")[2:].tolist()
+    labels = whole.column("labels")[2:]
+    labels[0, whole.column("segment_ids")[2] == 1] = -100
+    assert rest.column("labels").tolist() == labels.tolist() != whole.column("labels")[2:].tolist()
+
+
 def test_a_servers_state(folder, engine, cli):
     """It is from one job of train.yaml, and holds that job's plugin and its audit records."""
     (folder.parent / "server").mkdir()
