@@ -88,6 +88,7 @@ linters:
           allow:
             - github.com/cedar-engine/cedar-engine/core
             - github.com/cedar-engine/cedar-engine/internal/advice
+            - github.com/cedar-engine/cedar-engine/internal/launcher
             - github.com/cedar-engine/cedar-engine/internal/roots
             - github.com/cedar-engine/cedar-engine/internal/targets
           deny:
@@ -121,7 +122,7 @@ linters:
               desc: plugins use only op, record and storage, and hidden packages that rest on those alone
         low-internal:
           list-mode: lax
-          files: ["${base-path}/internal/{advice,objectstore,pluginrpc,roots,targets}/**", "!$test"]
+          files: ["${base-path}/internal/{advice,launcher,objectstore,pluginrpc,roots,targets}/**", "!$test"]
           allow:
             - github.com/cedar-engine/cedar-engine/core/op
             - github.com/cedar-engine/cedar-engine/core/record

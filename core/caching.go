@@ -19,6 +19,7 @@ func (s *Setup) openCache(once bool) *cache.Store {
 	}
 	if s.shared != nil {
 		cfg.Shared = s.shared.cache
+		cfg.Shared.Contribute(cache.Contributor{Process: o.RankProcess, Rank: o.Rank}, s.cacheShare)
 	} else if once {
 		cfg.Memory = 0
 	}

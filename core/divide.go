@@ -2,41 +2,50 @@ package core
 
 import (
 	"cmp"
+	"os"
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/machine"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/internal/launcher"
 )
+
+const leastBudget = 64 << 20
 
 // sizes are a byte budget, and the memory cache's part of it.
 type sizes struct{ budget, cache int64 }
 
 // automaticSizes leaves half of the available memory to the trainer, and gives half of the rest to the cache.
 func automaticSizes(available int64) sizes {
-	const leastBudget = 64 << 20
 	budget := max(available/2, leastBudget)
 	return sizes{budget, budget / 2}
 }
 
+// usualLocalRanks divides the memory where nothing says how many of a job's ranks are on this machine. Few
+// machines have more accelerators, and too small a budget costs less than too large a one.
+const usualLocalRanks = 8
+
 // divide decides this loader's workers and memory. By itself it gets its rank's share of the machine.
-func (s *Setup) divide() error {
+func (s *Setup) divide(layout launcher.Layout) error {
 	o := &s.options
+	neighbors := launcher.FindNeighbors(os.DirFS("/proc"), cmp.Or(o.RankProcess, os.Getpid()), layout)
+	o.LocalRanks = cmp.Or(layout.LocalRanks, min(layout.WorldSize, usualLocalRanks))
 	if o.Shared != nil {
-		return s.divideShared()
+		return s.divideShared(neighbors)
 	}
 	r := machine.Detect()
 	own, err := s.rankSizes(r)
-	o.Workers = cmp.Or(o.Workers, s.doc.Tuning.Workers, max(r.CPUs/o.LocalRanks, 1))
+	o.Workers = cmp.Or(o.Workers, s.doc.Tuning.Workers, max(r.CPUs/neighbors.OnCores, 1))
 	o.CPU = cmp.Or[CPU](o.CPU, make(exec.Cores, o.Workers))
 	o.Memory, s.cacheMemory, s.budget = own.budget, own.cache, &memory.Budget{Limit: own.budget}
 	return err
 }
 
 // divideShared pools the shares of all ranks, and lets a loader use the cores that the others leave.
-func (s *Setup) divideShared() error {
-	o := &s.options
+func (s *Setup) divideShared(neighbors launcher.Neighbors) error {
+	o, tuning := &s.options, s.doc.Tuning
 	r := o.Shared.machine
 	own, err := s.rankSizes(r)
 	if err != nil {
@@ -44,18 +53,27 @@ func (s *Setup) divideShared() error {
 	}
 	automatic := r.CPUs
 	if slices.ContainsFunc(s.doc.Plugins, func(p pipeline.Plugin) bool { return p.Command != nil }) {
-		automatic = max(r.CPUs/o.LocalRanks, 1) // Each worker would keep a process, for every rank.
+		automatic = max(r.CPUs/neighbors.OnCores, 1) // Each worker would keep a process, for every rank.
 	}
-	if o.Workers = cmp.Or(o.Workers, s.doc.Tuning.Workers, automatic); o.Shared.quota.Workers > 0 {
+	if o.Workers = cmp.Or(o.Workers, tuning.Workers, automatic); o.Shared.quota.Workers > 0 {
 		o.Workers = min(o.Workers, r.CPUs)
 	}
 	o.CPU = cmp.Or(o.CPU, o.Shared.cpu(o.Workers))
 
-	var all sizes
-	s.shared, all = o.Shared.memory(sizes{timesOrMost(own.budget, o.LocalRanks), timesOrMost(own.cache, o.LocalRanks)})
-	o.Memory = min(cmp.Or(o.Memory, s.doc.Tuning.Memory, all.budget/int64(o.LocalRanks)), all.budget)
-	if s.budget = (&memory.Budget{Limit: o.Memory}); own.cache > 0 {
-		s.cacheMemory = all.cache
+	// Loaders with automatic sizes have one pool, even if they count the ranks differently.
+	all, shares := automaticSizes(r.Memory), neighbors.OnHost
+	asked := cmp.Or(o.Memory, tuning.Memory)
+	if asked > 0 || tuning.CacheMemory != nil {
+		all = sizes{timesOrMost(own.budget, o.LocalRanks), timesOrMost(own.cache, o.LocalRanks)}
+		shares = o.LocalRanks
+	}
+	s.shared, all = o.Shared.memory(all)
+	o.Memory = min(cmp.Or(asked, max(all.budget/int64(o.LocalRanks), min(own.budget, leastBudget))), all.budget)
+	s.budget = &memory.Budget{Limit: o.Memory}
+	if own.cache > 0 {
+		// Ranks on other cores have other engines, so each engine's cache gets only its own ranks' shares.
+		s.cacheShare = all.cache / int64(shares)
+		s.cacheMemory = s.cacheShare * int64(min(neighbors.OnCores, shares))
 	}
 	return nil
 }

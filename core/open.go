@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
@@ -61,14 +62,6 @@ func (l *Loader) prepare(ctx context.Context) (err error) {
 	if l.layout, err = l.layOut(cmp.Or(l.setup.doc.Lanes, l.setup.options.WorldSize)); err != nil {
 		return err
 	}
-	if batches, known := l.layout.Batches(); known && batches == 0 && l.layout.DropLast {
-		l.setup.options.Log.Warn("epochs are empty, since drop_last drops the only batch",
-			"samples", l.order.Len(), "global_batch", l.layout.GlobalBatch())
-	}
-	if shards := l.written.Source.Info.Shards; l.streamed() && shards < l.layout.Lanes {
-		l.setup.options.Log.Warn("there are fewer streamed shards than lanes, so lanes will repeat each other's samples or have none; "+
-			"remove `stream`, or make more shards", "shards", shards, "lanes", l.layout.Lanes)
-	}
 	return l.pinSavedPlan()
 }
 
@@ -108,5 +101,29 @@ func (l *Loader) layOut(lanes int) (exec.Layout, error) {
 	case layout.GlobalBatch()%int64(lanes) != 0:
 		return layout, usage("a global batch of %d cannot be shared among %d lanes; the lanes must divide it", layout.GlobalBatch(), lanes)
 	}
-	return layout, nil
+	return layout, l.checkEnough(layout)
+}
+
+// checkEnough refuses data that is too little for a layout to give each sample once.
+func (l *Loader) checkEnough(layout exec.Layout) error {
+	if batches, known := layout.Batches(); known && batches == 0 && layout.DropLast {
+		return usage("drop_last would leave every epoch empty, since the %d samples do not fill one global batch of %d "+
+			"(batch size times world size). Remove drop_last, or lower the batch size", layout.Samples, layout.GlobalBatch())
+	}
+	source := l.written.Source
+	if !l.streamed() || source.Info.Shards >= layout.Lanes {
+		return nil
+	}
+	// In one exact pass, a lane with no shard only ends at once.
+	var outcome string
+	switch {
+	case layout.StepsPerEpoch > 0:
+		outcome = "lanes would repeat each other's samples"
+	case layout.DropLast && layout.Lanes > layout.World:
+		outcome = "batches would be short in spite of drop_last"
+	default:
+		return nil
+	}
+	return source.Written.Wrap(fmt.Errorf("there are fewer streamed shards (%d) than lanes (%d, by default one for each rank), so %s. "+
+		"Remove `stream` to divide the shards by an index, or write more shards", source.Info.Shards, layout.Lanes, outcome))
 }

@@ -4,9 +4,7 @@ package core
 import (
 	"cmp"
 	"log/slog"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
@@ -36,9 +34,14 @@ type Options struct {
 	// Optimize is "all", "none", or a list from "reorder,fuse,cache,offload,prefetch".
 	Optimize string
 
+	// Rank and WorldSize come from the variables RANK and WORLD_SIZE if WorldSize is 0. A WorldSize of 1
+	// reads all the data, whatever a launcher has set.
 	Rank, WorldSize int
-	// LocalRanks is the number of ranks on this machine, which share its cores and memory.
+	// LocalRanks is the number of ranks on this machine, which share its cores and memory. By default the
+	// launcher's variables give it.
 	LocalRanks int
+	// RankProcess is the id of the rank's process, where this one only loads for it.
+	RankProcess int
 	// Epochs, if known, is the epoch at which the caller will stop. Nothing is prefetched or cached for later ones.
 	Epochs int64
 	// StepsPerEpoch cuts epochs of this many batches from an endless series of passes.
@@ -65,20 +68,6 @@ type Options struct {
 	RemoteOnly bool
 }
 
-// RankFromEnv reads RANK, WORLD_SIZE and LOCAL_WORLD_SIZE, as torchrun sets them. They default to 0, 1 and 1.
-func RankFromEnv() (rank, worldSize, localRanks int, err error) {
-	read := func(name string, unset int) int {
-		text := strings.TrimSpace(os.Getenv(name))
-		n, parseErr := strconv.Atoi(cmp.Or(text, strconv.Itoa(unset)))
-		if parseErr != nil {
-			err = usage("the variable %s is %q, but must be an integer", name, text)
-		}
-		return n
-	}
-	rank, worldSize, localRanks = read("RANK", 0), read("WORLD_SIZE", 1), read("LOCAL_WORLD_SIZE", 1)
-	return rank, worldSize, localRanks, err
-}
-
 func usage(format string, args ...any) error { return pipeline.Pos{}.Errorf(format, args...) }
 
 var optimizations = []string{"reorder", "fuse", "cache", "offload", "prefetch"}
@@ -94,14 +83,19 @@ type Setup struct {
 	cacheMemory int64
 	budget      *memory.Budget
 	shared      *sharedMemory // nil for a loader by itself
+	// cacheShare is what this rank adds to the room of a shared cache.
+	cacheShare int64
 }
 
 // Prepare checks the options and decides what they leave open.
 func Prepare(doc *pipeline.Document, o Options) (*Setup, error) {
-	o.WorldSize, o.LocalRanks, o.Log = cmp.Or(o.WorldSize, 1), max(o.LocalRanks, 1), cmp.Or(o.Log, slog.Default())
+	layout, err := o.findLayout()
+	if err != nil {
+		return nil, err
+	}
+	o.Rank, o.WorldSize = layout.Rank, layout.WorldSize
+	o.Log = cmp.Or(o.Log, slog.Default())
 	switch {
-	case o.WorldSize < 1 || o.Rank < 0 || o.Rank >= o.WorldSize:
-		return nil, usage("rank %d is not one of a world of size %d; ranks count from 0", o.Rank, o.WorldSize)
 	case o.Workers < 0 || o.Memory < 0 || o.Epochs < 0 || o.StepsPerEpoch < 0:
 		return nil, usage("workers, memory, epochs and steps_per_epoch cannot be negative")
 	case o.Uneven && o.StepsPerEpoch > 0:
@@ -111,7 +105,7 @@ func Prepare(doc *pipeline.Document, o Options) (*Setup, error) {
 	if err := s.chooseOptimizations(); err != nil {
 		return nil, err
 	}
-	return s, s.divide()
+	return s, s.divide(layout)
 }
 
 func (s *Setup) chooseOptimizations() error {

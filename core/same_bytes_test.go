@@ -1,8 +1,10 @@
 package core_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -35,10 +37,18 @@ func TestSettingsAndStopsChangeNothing(t *testing.T) {
 			}}
 		}
 
-		plain := newWorld().open(t, base, core.Options{Workers: 1, Optimize: "none"})
+		plain, err := newWorld().try(t, base, core.Options{Workers: 1, Optimize: "none"})
 		var want []string
 		for ends := 0; ends < 3; {
-			b := next(t, plain)
+			var b *core.Batch
+			if err == nil || err == io.EOF {
+				b, err = plain.Next(context.Background())
+			}
+			if err != nil && strings.Contains(err.Error(), "drop_last would leave") {
+				return // Too few samples were drawn for one batch.
+			} else if err != io.EOF {
+				check(t, err)
+			}
 			if want = append(want, digest(b)); b == nil {
 				ends++
 			}

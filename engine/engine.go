@@ -89,7 +89,7 @@ func Catalog(ctx context.Context, doc *Document) (*op.Catalog, io.Closer, error)
 	if doc == nil {
 		doc = &Document{}
 	}
-	setup, err := core.Prepare(doc, Options{})
+	setup, err := core.Prepare(doc, Options{WorldSize: 1})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -99,7 +99,7 @@ func Catalog(ctx context.Context, doc *Document) (*op.Catalog, io.Closer, error)
 // NewDigest starts a digest of no batches.
 func NewDigest() *Digest { return core.NewDigest() }
 
-// RankFromEnv reads RANK, WORLD_SIZE and LOCAL_WORLD_SIZE, as torchrun sets them.
+// RankFromEnv returns the rank, the world size and the ranks on this machine that Open finds by itself.
 func RankFromEnv() (rank, worldSize, localRanks int, err error) { return core.RankFromEnv() }
 
 // MergeCheckpoints joins the checkpoints that all ranks took at one step, into one that any rank can restore.

@@ -18,6 +18,8 @@ type Host struct {
 
 // OpenHost loads those of a document's plugins that work on this machine. The context bounds only the call.
 func OpenHost(ctx context.Context, doc *Document, options Options) (*Host, error) {
+	// A worker is no rank, even if the launcher of a job starts it.
+	options.Rank, options.WorldSize, options.LocalRanks = 0, 1, max(options.LocalRanks, 1)
 	setup, err := core.Prepare(doc, options)
 	if err != nil {
 		return nil, err

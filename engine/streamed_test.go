@@ -105,7 +105,7 @@ func TestStreamedShardsGiveEachSampleOnce(t *testing.T) {
 }
 
 func TestStreamedRanksTakeEqualSteps(t *testing.T) {
-	for world, sizes := range map[int][]int{2: {10, 10, 3}, 4: {10, 3}} {
+	for world, sizes := range map[int][]int{2: {10, 10, 3}, 4: {10, 3, 3, 5}} {
 		f, ids := newShards(t, sizes...)
 		var all []int64
 		for rank := range world {

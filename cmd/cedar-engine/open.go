@@ -12,6 +12,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/launcher"
 	"github.com/cedar-engine/cedar-engine/internal/logline"
 	"github.com/cedar-engine/cedar-engine/internal/replay"
 	"github.com/cedar-engine/cedar-engine/internal/service"
@@ -118,23 +119,18 @@ func (o *openFlags) findRank() error {
 		o.options.WorldSize = 1
 		return nil
 	}
-	rank, worldSize, localRanks, err := engine.RankFromEnv()
-	if err != nil && (!flags.Changed("rank") || !flags.Changed("world-size")) {
+	request := launcher.Request{Environ: os.Environ()}
+	if flags.Changed("rank") {
+		request.Rank = &o.options.Rank
+	}
+	if flags.Changed("world-size") {
+		request.WorldSize = &o.options.WorldSize
+	}
+	layout, err := launcher.Find(request, launcher.InShell)
+	if err != nil {
 		return usageError{err}
 	}
-	o.options.LocalRanks = localRanks
-	if !flags.Changed("world-size") {
-		o.options.WorldSize = worldSize
-	} else if o.options.WorldSize == 1 {
-		rank = 0 // One rank reads everything, whatever a launcher has set.
-	}
-	if !flags.Changed("rank") {
-		o.options.Rank = rank
-	}
-	if o.options.Rank < 0 || o.options.Rank >= o.options.WorldSize {
-		return usagef("there is no rank %d in a world of size %d: check --rank and --world-size, or RANK and WORLD_SIZE",
-			o.options.Rank, o.options.WorldSize)
-	}
+	o.options.Rank, o.options.WorldSize, o.options.LocalRanks = layout.Rank, layout.WorldSize, layout.LocalRanks
 	return nil
 }
 

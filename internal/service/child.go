@@ -29,7 +29,7 @@ type ServeFunc func(ctx context.Context, stream io.ReadWriteCloser, memory *os.F
 // ServeAlone is the ServeFunc of a process that runs one pipeline.
 func ServeAlone(ctx context.Context, stream io.ReadWriteCloser, memory *os.File) error {
 	buffers := arena.New(memory)
-	err := Serve(ctx, stream, Host{Memory: buffers, Remote: true, Opened: func(l *engine.Loader) func() {
+	err := Serve(ctx, stream, Host{Memory: buffers, RankProcess: os.Getppid(), Remote: true, Opened: func(l *engine.Loader) func() {
 		heaplimit.Set(l.Stats().MemoryBudget)
 		return nil
 	}})

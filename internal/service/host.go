@@ -18,6 +18,8 @@ type Host struct {
 	Memory *arena.Arena
 	// Shared is what the session's loader has in common with those of other sessions.
 	Shared *core.Shared
+	// RankProcess is the id of the client's process, if that is on this machine.
+	RankProcess int
 	// Remote lets the client name workers, which this process then connects to.
 	Remote bool
 	// Parse replaces Document.Parse.
@@ -70,7 +72,8 @@ func (h Host) admit(ctx context.Context, d Document, inClient callback.Offers, o
 			doc.Plugins[i].Ref, doc.Plugins[i].Pinning = reference, pipeline.Pinning{Offline: p.Pinning.Offline}
 		}
 	}
-	if options.Shared = h.Shared; h.Vet != nil {
+	options.Shared, options.RankProcess = h.Shared, h.RankProcess
+	if h.Vet != nil {
 		err = h.Vet(ctx, doc, options)
 	}
 	return doc, err

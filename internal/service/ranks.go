@@ -54,6 +54,7 @@ type rankHost struct {
 
 	mu      sync.Mutex
 	clients int
+	budgets int64 // of the open loaders together
 	over    bool
 }
 
@@ -113,24 +114,34 @@ func (h *rankHost) serve(conn *net.UnixConn) error {
 	done := make(chan error, 1)
 	go func() {
 		buffers := arena.New(memory)
-		err := Serve(ctx, lingering{conn, stop}, h.host(buffers, environ))
+		err := Serve(ctx, lingering{conn, stop}, h.host(buffers, pid, environ))
 		done <- errors.Join(err, buffers.Close())
 	}()
 	return awaitEnd(ctx, done)
 }
 
-func (h *rankHost) host(buffers *arena.Arena, environ []string) Host {
+func (h *rankHost) host(buffers *arena.Arena, pid int, environ []string) Host {
 	return Host{
-		Memory: buffers, Shared: h.shared, Remote: true,
+		Memory: buffers, Shared: h.shared, RankProcess: pid, Remote: true,
 		Vet: func(_ context.Context, _ *engine.Document, o *engine.Options) error {
 			o.Environ = environ
 			return nil
 		},
-		Opened: func(*engine.Loader) func() {
-			heaplimit.Set(h.shared.Usage().MemoryBudget)
-			return nil
+		Opened: func(l *engine.Loader) func() {
+			budget := l.Stats().MemoryBudget
+			h.addBudget(budget)
+			return func() { h.addBudget(-budget) }
 		},
 	}
+}
+
+// addBudget keeps the collector's limit at what the open loaders may use. That is less than the machine's
+// budget where some of its ranks have other engines.
+func (h *rankHost) addBudget(bytes int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.budgets += bytes
+	heaplimit.Set(min(h.budgets, h.shared.Usage().MemoryBudget))
 }
 
 func (h *rankHost) greet(conn *net.UnixConn) (memory *os.File, environ []string, err error) {

@@ -6,7 +6,6 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"log/slog"
@@ -32,6 +31,7 @@ type Config struct {
 type Store struct {
 	memory       *Memory // may be nil, like disk
 	disk         *diskTier
+	capacity     int64 // of the memory tier, once all who share it have contributed
 	shared       bool
 	reader       Reader
 	log          *slog.Logger
@@ -42,7 +42,11 @@ type Store struct {
 func Open(cfg Config) *Store {
 	s := &Store{shared: cfg.Shared != nil, reader: cfg.Reader, log: cfg.Log}
 	if cfg.Memory > 0 {
-		s.memory = cmp.Or(cfg.Shared, NewMemory(cfg.Memory, cfg.Budget))
+		s.memory, s.capacity = cfg.Shared, cfg.Memory
+		if !s.shared {
+			s.memory = NewMemory(cfg.Memory, cfg.Budget)
+			s.memory.Contribute(Contributor{}, cfg.Memory)
+		}
 	}
 	if cfg.Dir != "" {
 		var err error
@@ -55,13 +59,10 @@ func Open(cfg Config) *Store {
 
 // Capacity is how many bytes each tier may hold.
 func (s *Store) Capacity() (memory, disk int64) {
-	if s.memory != nil {
-		memory = s.memory.limit
-	}
 	if s.disk != nil {
 		disk = s.disk.limit
 	}
-	return memory, disk
+	return s.capacity, disk
 }
 
 // Stats counts a store's lookups, and the bytes in its memory tier.

@@ -5,27 +5,53 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/machine"
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
-// keepIdle is how long results outlive their last reader, for the next job of a sweep.
-const keepIdle = 2 * time.Minute
+const (
+	// keepIdle is how long results outlive their last reader, for the next job of a sweep.
+	keepIdle = 2 * time.Minute
+	// lookEvery is how many bytes a tier takes between two looks at the machine's free memory, and
+	// lookAgainAfter how long it waits if that was low.
+	lookEvery      = 4 << 20
+	lookAgainAfter = 5 * time.Second
+)
 
 // Memory is a memory tier, which the stores of several loaders may share. It has a rack for each
 // cache point, and gives up only racks that nobody reads.
 type Memory struct {
-	limit  int64
+	most   int64
 	budget op.Budget
+	// scarce reports that the machine is low on memory. A limit cannot foresee what other processes take.
+	scarce func() bool
 	used   atomic.Int64
 	full   atomic.Bool
 
-	mu    sync.Mutex // also guards the racks' readers and slabs
-	racks map[string]*rack
+	mu        sync.Mutex // also guards the racks' readers and slabs
+	racks     map[string]*rack
+	shares    map[Contributor]int64
+	limit     int64 // the sum of the shares, up to most
+	untilLook int64 // bytes
 }
 
-// NewMemory makes a tier of up to limit bytes, which it charges to budget as it takes them.
-func NewMemory(limit int64, budget op.Budget) *Memory {
-	return &Memory{limit: limit, budget: budget, racks: map[string]*rack{}}
+// Contributor names a rank that shares a tier.
+type Contributor struct{ Process, Rank int }
+
+// NewMemory makes a tier that Contribute can raise to most bytes, which it charges to budget as it takes them.
+func NewMemory(most int64, budget op.Budget) *Memory {
+	return &Memory{most: most, budget: budget, scarce: machine.LowOnMemory, racks: map[string]*rack{}, shares: map[Contributor]int64{}}
+}
+
+// Contribute adds a rank's share to the tier's room, once however many loaders the rank opens.
+func (m *Memory) Contribute(by Contributor, bytes int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if more := bytes - m.shares[by]; more > 0 && m.limit < m.most {
+		m.shares[by] = bytes
+		m.limit = min(m.limit+more, m.most)
+		m.full.Store(false)
+	}
 }
 
 // Used is the number of bytes that the tier holds.
@@ -113,6 +139,9 @@ func (m *Memory) reserve(r *rack, size int) []byte {
 		}
 		m.drop(idle)
 	}
+	if !m.machineHasRoom(cost) {
+		return nil
+	}
 	frame := r.carve(size)
 	if frame == nil {
 		m.full.Store(true)
@@ -120,4 +149,22 @@ func (m *Memory) reserve(r *rack, size int) []byte {
 	}
 	m.charge(r, cost)
 	return frame
+}
+
+// machineHasRoom closes the tier for a while if the machine is low on memory.
+func (m *Memory) machineHasRoom(cost int64) bool {
+	m.untilLook -= cost
+	if m.untilLook >= 0 {
+		return true
+	}
+	if !m.scarce() {
+		m.untilLook = lookEvery
+		return true
+	}
+	for idle := m.longestIdle(); idle != nil; idle = m.longestIdle() {
+		m.drop(idle)
+	}
+	m.full.Store(true)
+	time.AfterFunc(lookAgainAfter, func() { m.full.Store(false) })
+	return false
 }

@@ -3,6 +3,8 @@ package exec
 import (
 	"errors"
 	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
 )
 
 var errStopped = errors.New("the run has stopped")
@@ -86,6 +88,11 @@ func (f *laneFeeder) fill(j *job) error {
 		}
 	}
 	if f.Layout.DropLast && len(j.inputs) < f.Layout.Size && f.exhausted() {
+		// One of several ranks may be dealt nothing, and then loses nothing.
+		if j.index == 0 && (len(j.inputs) > 0 || f.Layout.World == 1) {
+			return pipeline.Pos{}.Errorf("drop_last would leave epoch %d empty, since its %d samples do not fill one batch of %d. "+
+				"Remove drop_last, or lower the batch size", j.epoch, len(j.inputs), f.Layout.Size)
+		}
 		j.inputs = nil
 		j.returnParcels()
 	}

@@ -17,15 +17,23 @@ const assumedMemory = 4 << 30
 type Resources struct {
 	CPUs   int
 	Memory int64 // available now
+	// Low means that under a fifth of the machine's memory is available, or of a cgroup's limit.
+	Low bool
 }
 
 // Detect reads the CPU affinity, the free memory and the limits of cgroups of either version.
 func Detect() Resources { return detect(os.DirFS("/"), runtime.NumCPU()) }
 
+// LowOnMemory reports whether the rest of the memory should be left to those who cannot do without.
+func LowOnMemory() bool { return Detect().Low }
+
+func isLow(available, total int64) bool { return available < total/5 }
+
 func detect(root fs.FS, cpus int) Resources {
 	r := Resources{CPUs: cpus, Memory: assumedMemory}
 	if kib, ok := keyed(root, "proc/meminfo", "MemAvailable:"); ok {
-		r.Memory = kib << 10
+		total, _ := keyed(root, "proc/meminfo", "MemTotal:")
+		r.Memory, r.Low = kib<<10, isLow(kib, total)
 	}
 	for line := range strings.Lines(text(root, "proc/self/cgroup")) {
 		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
@@ -59,6 +67,7 @@ func (r *Resources) limitTo(root fs.FS, dir string) {
 			used += n
 		}
 		r.Memory = min(r.Memory, max(limit-used, 0))
+		r.Low = r.Low || isLow(limit-used, limit)
 	}
 }
 

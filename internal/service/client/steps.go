@@ -32,7 +32,9 @@ func loadOwnSteps(ctx context.Context, doc *pipeline.Document, options service.O
 		return nil, err
 	}
 	// The document's tuning is for the server.
-	setup, err := core.Prepare(&pipeline.Document{Dir: doc.Dir}, core.Options{Workers: options.Workers, LocalRanks: options.LocalRanks, Log: log})
+	setup, err := core.Prepare(&pipeline.Document{Dir: doc.Dir}, core.Options{
+		Workers: options.Workers, WorldSize: max(options.WorldSize, 1), LocalRanks: options.LocalRanks, Log: log,
+	})
 	if err != nil {
 		return nil, err
 	}
