@@ -1,4 +1,4 @@
-"""The DDP and Trainer examples on two ranks."""
+"""Two ranks under torch's launchers: the DDP and Trainer examples, and the command."""
 
 import json
 import re
@@ -6,17 +6,19 @@ import runpy
 import sys
 from pathlib import Path
 
+import launched
 import numpy as np
 import pytest
 import torch
 
+FLAGS = ["--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port=29500"]
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", *FLAGS]
+
 
 @pytest.fixture
 def torchrun(launch):
-    flags = ["--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port=29500"]
     script = Path(__file__).with_name("under_torchrun.py")
-    command = [sys.executable, "-m", "torch.distributed.run", *flags, script]
-    return lambda run, status=0: launch(*command, run, status=status)
+    return lambda run, status=0: launch(*TORCHRUN, script, run, status=status)
 
 
 def global_batches(folder, name):
@@ -74,3 +76,20 @@ def test_trainer_shards_once_and_resumes_without_replay(torchrun, documents, tmp
         seen = json.loads((tmp_path / f"predicted-{rank}.json").read_text())
         assert seen["shared"] == seen["whole"] == list(range(44))
         assert "evaluate with world_size=1" in seen["uneven"]
+
+
+@pytest.mark.slow
+def test_spawned_ranks_that_open_before_their_group_share_an_engine(launch, tmp_path):
+    launched.write_rows(tmp_path)
+    launch(sys.executable, launched.__file__, 2, "spawn")
+    launched.check_reports(tmp_path, 2)
+
+
+@pytest.mark.slow
+def test_torchrun_starts_the_command(launch, engine, cli, tmp_path):
+    launched.write_rows(tmp_path)
+    run = ["run", tmp_path / "rows.yaml", "--json", "--digest"]
+    lines = launch(*TORCHRUN, "--no-python", engine, *run).stdout.splitlines()
+    apart = [cli(*run, "--rank", rank, "--world-size", 2).stdout for rank in range(2)]
+    got, want = ({json.loads(line)["digest"] for line in group} for group in (lines, apart))
+    assert got == want and len(got) == 2
