@@ -13,6 +13,7 @@ import os
 import re
 import socket
 import struct
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -45,7 +46,8 @@ def job_key(engine: str, job: str) -> bytes | None:
     except OSError:
         return None
     user = os.geteuid(), os.getegid(), sorted(os.getgroups())
-    facts = job, user, cores, binary.st_ino, binary.st_mtime_ns, place, _variables(job)
+    programs = binary.st_ino, binary.st_mtime_ns, sys.executable  # Plugins run in this Python.
+    facts = job, user, cores, programs, place, _variables(job)
     return hashlib.sha256(ascii(facts).encode()).hexdigest().encode()
 
 
