@@ -22,7 +22,7 @@ func (s *Setup) Open(ctx context.Context, catalog *op.Catalog) (*Loader, error) 
 		return nil, err
 	}
 	source := written.Source
-	dataset, err := source.Source.Open(ctx, source.Params, s.Env())
+	dataset, err := source.Source.Open(ctx, source.Params, s.sourceEnv())
 	if err != nil {
 		if ctx.Err() != nil || op.IsTransient(err) || op.IsFatal(err) {
 			return nil, err

@@ -58,6 +58,8 @@ type Options struct {
 	Shared *Shared
 	// Environ, if not nil, is the environment of the processes that plugins start.
 	Environ []string
+	// Notes, if not nil, take the place of this process's own, for a loader that is another program's.
+	Notes *op.Notes
 
 	Allocator Allocator
 	CPU       CPU

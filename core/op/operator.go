@@ -53,6 +53,8 @@ type Env struct {
 	// Environ is the environment of the processes that plugins start, as in os.Environ. Nil means this
 	// process's own.
 	Environ []string
+	// Notes, if not nil, are those of the program that opens a source.
+	Notes *Notes
 }
 
 // Budget is the pipeline's one byte budget, for memory that does not come from a Chunk.

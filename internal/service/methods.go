@@ -31,6 +31,7 @@ type OpenArguments struct {
 	Remote  *Remote `json:"remote,omitempty"`
 	// InClient are the plugins that the client runs itself.
 	InClient callback.Offers `json:"in_client,omitempty"`
+	Notes    Notes           `json:"notes,omitempty"`
 }
 
 // Options are the engine's, as far as a client may set them.
@@ -61,6 +62,7 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 		Rank: o.Rank, WorldSize: cmp.Or(o.WorldSize, 1), LocalRanks: o.LocalRanks,
 		Epochs: o.Epochs, StepsPerEpoch: o.StepsPerEpoch, Uneven: o.Uneven, Log: s.log,
 	}
+	options.Notes = a.Notes.load()
 	if o.Plan != "" {
 		options.Plan = []byte(o.Plan)
 	}
@@ -84,7 +86,8 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 	return struct {
 		Position
 		Classes []string `json:"classes"`
-	}{s.position(), s.loader.Classes()}, nil
+		Notes   Notes    `json:"notes,omitempty"`
+	}{s.position(), s.loader.Classes(), a.Notes.changes(options.Notes)}, nil
 }
 
 // Position is the result of seek and restore, and part of that of open.

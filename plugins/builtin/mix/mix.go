@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/classes"
 )
 
 const name = "mix"
@@ -17,11 +18,12 @@ func Provider(catalog *op.Catalog) op.Provider {
 	spec := op.Spec{
 		Name: name, Kind: op.Reader, Opaque: true,
 		Doc: "Draws from several sources by weight. Each goes through all its samples before it repeats one, and carries on " +
-			"from epoch to epoch. A key starts with its source's number, as in `0/a.jsonl:7`.",
+			"from epoch to epoch. Labels are joined by their classes' names. A key starts with its source's number, as in `0/a.jsonl:7`.",
 		Params: []op.Param{
 			{Name: "sources", Type: op.Sources, Required: true, Doc: "The sources."},
 			{Name: "weights", Type: op.Floats, Min: new(0.0), Doc: "Each source's share of the samples. By default, its size."},
 			{Name: "samples", Type: op.Int, Min: new(1.0), Max: new(float64(1 << 40)), Doc: "Samples in an epoch. By default, as many as the sources have together."},
+			classes.Param("The classes' names, in the order of their labels. By default the sources' own are joined. Labels that have no names count as numbered so."),
 		},
 	}
 	return op.Provider{Sources: []op.Source{{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
@@ -32,9 +34,15 @@ func Provider(catalog *op.Catalog) op.Provider {
 		if p.Has("weights") && (len(weights) != len(entries) || slices.Max(weights) == 0) {
 			return nil, op.BadParam("weights", "needs a number for each of the %d sources, and not all zero", len(entries))
 		}
-		m := &mixture{}
+		given, err := classes.Given(p)
+		if err != nil {
+			return nil, err
+		}
+		// Folders that disagree are joined here, so only the result is held against those outside.
+		m, inner := &mixture{}, env
+		inner.Notes = nil
 		for i, entry := range entries {
-			part, err := open(ctx, catalog, entry, env)
+			part, err := open(ctx, catalog, entry, inner)
 			if err != nil {
 				return nil, errors.Join(&op.ParamError{Name: "sources", Err: fmt.Errorf("source %d: %w", i, err)}, m.Close())
 			}
@@ -42,7 +50,15 @@ func Provider(catalog *op.Catalog) op.Provider {
 				return nil, errors.Join(op.BadParam("sources", "must have indexes, but source %d is streamed; remove `stream`", i), m.Close())
 			}
 		}
-		m.describe(weights, int64(p.Int("samples")))
+		names, labellers, err := joinClasses(m.parts, given)
+		if err != nil {
+			return nil, errors.Join(err, m.Close())
+		}
+		m.labellers = labellers
+		m.describe(weights, int64(p.Int("samples")), names)
+		if err := m.checkSiblings(ctx, env.Notes, given != nil); err != nil {
+			return nil, errors.Join(err, m.Close())
+		}
 		return m, nil
 	}}}}
 }
@@ -53,8 +69,11 @@ func open(ctx context.Context, catalog *op.Catalog, entry any, env op.Env) (op.D
 		if len(written) > 1 {
 			break
 		}
+		if kind == name {
+			return nil, errors.New("one mix cannot hold another; list its sources in the outer one, with the products of their shares as `weights`")
+		}
 		source, known := catalog.Source(kind)
-		if !known || kind == name {
+		if !known {
 			return nil, op.Unknown("source", kind, sourceNames(catalog))
 		}
 		raw, named := args.(map[string]any)

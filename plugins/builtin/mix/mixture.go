@@ -1,6 +1,7 @@
 package mix
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,18 +13,22 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/classes"
 )
 
 // mixture lays its parts end to end. The engine's order does the drawing.
 type mixture struct {
-	parts  []op.Dataset
-	starts []int64
-	info   op.DatasetInfo
+	parts     []op.Dataset
+	starts    []int64
+	labellers []classes.Labeller // by part
+	info      op.DatasetInfo
+	// version is what a sample's Version has beyond its part's.
+	version string
 }
 
-func (m *mixture) describe(weights []float64, passLen int64) {
+func (m *mixture) describe(weights []float64, passLen int64, names []string) {
 	first, digest := m.parts[0].Info(), sha256.New()
-	info := op.DatasetInfo{PassLen: passLen, Schema: first.Schema, Classes: first.Classes, Metadata: slices.Clone(first.Metadata)}
+	info := op.DatasetInfo{PassLen: passLen, Schema: m.labellers[0].Schema(first.Schema), Classes: names, Metadata: slices.Clone(first.Metadata)}
 	for i, part := range m.parts {
 		p := part.Info()
 		weight := float64(p.Len)
@@ -35,16 +40,16 @@ func (m *mixture) describe(weights []float64, passLen int64) {
 			info.Blocks = append(info.Blocks, info.Len+block)
 		}
 		info.Len += p.Len
-		info.Schema = common(info.Schema, p.Schema)
+		info.Schema = common(info.Schema, m.labellers[i].Schema(p.Schema))
 		info.Computes, info.Random = info.Computes || p.Computes, info.Random || p.Random
 		info.Metadata = slices.DeleteFunc(info.Metadata, func(field string) bool { return !slices.Contains(p.Metadata, field) })
-		if !slices.Equal(info.Classes, p.Classes) {
-			info.Classes = nil
-		}
+		info.LabelField = cmp.Or(info.LabelField, p.LabelField)
 		digest.Write(fmt.Appendf(nil, "%q", p.Fingerprint))
 	}
 	info.Fingerprint = hex.EncodeToString(digest.Sum(nil))
-	m.info = info
+	// The labels do not change the order, so a checkpoint fits whatever they are. A cached sample does not.
+	digest.Write(fmt.Appendf(nil, "%q", names))
+	m.info, m.version = info, hex.EncodeToString(digest.Sum(nil))
 }
 
 // common is what is known of a sample that fits either schema.
@@ -84,6 +89,7 @@ func (m *mixture) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 		if err := m.parts[i].Read(ctx, &own, want); err != nil {
 			return err
 		}
+		m.labellers[i].Apply(&own)
 		for j, it := range items {
 			*it = own.Items[j]
 			it.Index, it.Key = it.Index+m.starts[i], strconv.Itoa(i)+"/"+it.Key
@@ -116,7 +122,7 @@ func (m *mixture) Version(ctx context.Context, index int64) (string, error) {
 		return "", errors.ErrUnsupported
 	}
 	version, err := part.Version(ctx, index-m.starts[i])
-	return fmt.Sprint(i, " ", m.info.Fingerprint, " ", version), err
+	return fmt.Sprint(i, " ", m.version, " ", version), err
 }
 
 func (m *mixture) Close() (err error) {

@@ -31,7 +31,7 @@ func files() op.Source {
 		if listing.Len() == 0 {
 			return nil, fmt.Errorf("found no files in %s; check `path`, `extensions` and `exclude`", listing.Root())
 		}
-		return openWholeFiles(ctx, listing, spec)
+		return openWholeFiles(ctx, listing, spec.Writes[0].Field)
 	}}
 }
 
@@ -42,13 +42,14 @@ type wholeFiles struct {
 	info    op.DatasetInfo
 }
 
-func openWholeFiles(ctx context.Context, listing *storage.Listing, spec op.Spec) (*wholeFiles, error) {
+func openWholeFiles(ctx context.Context, listing *storage.Listing, field string) (*wholeFiles, error) {
 	fingerprint, err := find.Fingerprint(ctx, listing)
 	if err != nil {
 		return nil, err
 	}
-	info := op.DatasetInfo{Len: int64(listing.Len()), Schema: find.Schema(spec), Fingerprint: fingerprint}
-	return &wholeFiles{listing: listing, field: spec.Writes[0].Field, info: info}, nil
+	schema := record.Schema{}.With(field, record.Type{Kind: record.Bytes})
+	info := op.DatasetInfo{Len: int64(listing.Len()), Schema: schema, Fingerprint: fingerprint}
+	return &wholeFiles{listing: listing, field: field, info: info}, nil
 }
 
 func (d *wholeFiles) Info() op.DatasetInfo { return d.info }

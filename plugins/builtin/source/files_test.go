@@ -21,7 +21,7 @@ func folder(t *testing.T, names ...string) string {
 }
 
 func TestImageFolderIgnoresClutter(t *testing.T) {
-	dir := folder(t, "cat/a.jpg", "dog/B.JPEG", "README.md", "cover.png", ".DS_Store", "cat/._a.jpg", "cat/Thumbs.db", "cat/README",
+	dir := folder(t, "cat/a.jpg", "dog/B.JPEG", "README.md", ".DS_Store", "cat/._a.jpg", "cat/Thumbs.db", "cat/README",
 		"__MACOSX/cat/a.jpg", ".ipynb_checkpoints/a.jpg", "dog/.ipynb_checkpoints/B.jpg")
 	d := open(t, "image_folder", params{"path": dir})
 	expect(t, read(t, d), `cat/a.jpg image=b"x" label=0`, `dog/B.JPEG image=b"x" label=1`)

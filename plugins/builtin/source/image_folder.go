@@ -1,119 +1,127 @@
 package source
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
+	"errors"
 	"fmt"
-	"maps"
+	"net/http"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/classes"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 )
 
-const labelField = "label"
+const imageField, labelField = "image", "label"
+
+var (
+	decodableImages = strings.Fields("jpg jpeg png ppm bmp pgm tif tiff webp gif jfif jfi jif jpe pjpeg pjp mpo apng pbm pnm")
+	// otherImages are of the source's own kind, but image.decode cannot read them.
+	otherImages = strings.Fields("avif avifs heic heics heif hif jxl jxr jp2 j2c j2k jpc jpf jpx dib ico icns tga pcx psd dds qoi sgi ras xbm xpm " +
+		"pam pfm exr hdr svg dcm dicom fits dng arw cr2 cr3 nef orf raf rw2")
+)
 
 func imageFolder() op.Source {
 	spec := op.Spec{
-		Name: "image_folder", Kind: op.Reader,
-		Doc: "Reads images from one folder a class. Labels and order are those of torchvision's ImageFolder.",
+		Name: "image_folder", Kind: op.Reader, Opaque: true,
+		Doc: "Reads images from one folder a class. Labels and order are those of torchvision's ImageFolder. " +
+			"A metadata.csv, .jsonl or .parquet with the column file_name adds its other columns, as in Hugging Face's imagefolder.",
 		Params: []op.Param{
-			{Name: "path", Type: op.Path, Required: true, Doc: "The folder or URL that holds the class folders, or a glob below it."},
+			{Name: "path", Type: op.Path, Required: true, Doc: "The folder or URL that holds the class folders or the metadata file, or a glob below it."},
 			{
-				Name: "extensions", Type: op.Strings, Doc: "Read only files with one of these extensions, in any case.",
-				Default: []string{"jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp", "gif"},
+				Name: "extensions", Type: op.Strings,
+				Doc: "Read only files with one of these extensions, in any case. By default all images are read, and one that image.decode cannot read is refused.",
 			},
 			{Name: "allow_empty", Type: op.Bool, Default: false, Doc: "Give a label to a class folder with no images, rather than fail."},
+			classes.Param("The classes' names, in the order of their labels. Some may have no folder. By default, the folders' names in sorted order."),
 		},
-		Writes: []op.Port{
-			{Field: "image", Type: record.Type{Kind: record.Bytes}},
-			{Field: labelField, Type: record.TensorType(record.Int64, record.NoRole)},
-		},
+		// A metadata file may give the label, of any type, or leave the images without one.
+		Writes: []op.Port{{Field: imageField, Type: record.Type{Kind: record.Bytes}}, {Field: labelField}},
 	}
-	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
-		extensions := p.Strings("extensions")
-		listing, err := find.Files(ctx, []string{p.String("path")}, p.Strings("exclude"), env, func(e storage.Entry) bool {
-			return e.IsFolder || find.HasExtension(e.Name, extensions)
-		})
-		if err != nil {
-			return nil, err
-		}
-		if loose := listing.DropLoose(); loose > 0 && listing.Len() == 0 {
-			return nil, fmt.Errorf("%s has images but no class folders; name the folder above it, or use the source `files`", listing.Root())
-		} else if loose > 0 && env.Log != nil {
-			env.Log.Warn("ignoring images that are in no class folder", "folder", listing.Root(), "images", loose)
-		}
-		if listing.Len() == 0 {
-			return nil, fmt.Errorf("found no images in %s; looked for the extensions %s", listing.Root(), strings.Join(extensions, ", "))
-		}
-		return openLabelled(ctx, listing, spec, p.Bool("allow_empty"))
-	}}
+	return op.Source{Spec: spec, Open: openImageFolder}
 }
 
-// labelledFiles labels each file by its top folder.
-type labelledFiles struct {
-	*wholeFiles
-	spans []labelSpan
+// imageDataset is a folder of images, with or without metadata.
+type imageDataset interface {
+	op.Dataset
+	classes.FromFolder
 }
 
-// labelSpan is consecutive files of one class, up to end.
-type labelSpan struct {
-	end   int64
-	label int
-}
-
-func openLabelled(ctx context.Context, listing *storage.Listing, spec op.Spec, allowEmpty bool) (op.Dataset, error) {
-	counts := map[string]int{}
-	for folder, n := range listing.Folders() {
-		counts[classOf(folder)] += n
-	}
-	classes := slices.Sorted(maps.Keys(counts))
-	if i := slices.IndexFunc(classes, func(class string) bool { return counts[class] == 0 }); i >= 0 && !allowEmpty {
-		return nil, fmt.Errorf("the class folder %q in %s has no images; remove it, or set `allow_empty: true` to give it a label",
-			classes[i], listing.Root())
-	}
-	whole, err := openWholeFiles(ctx, listing, spec)
+func openImageFolder(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
+	given, err := classes.Given(p)
 	if err != nil {
 		return nil, err
 	}
-	d := &labelledFiles{wholeFiles: whole}
-	d.info.Classes, d.info.Metadata = classes, []string{labelField}
-	d.info.Fingerprint = find.Digest(append([]string{d.info.Fingerprint}, classes...)...)
-	var end int64
-	for folder, n := range listing.Folders() {
-		end += int64(n)
-		d.spans = append(d.spans, labelSpan{end, sort.SearchStrings(classes, classOf(folder))})
+	listing, tables, err := listImages(ctx, p, env)
+	if err != nil {
+		return nil, err
+	}
+	images, err := openWholeFiles(ctx, listing, imageField)
+	if err != nil {
+		return nil, err
+	}
+	folders := surveyFolders(listing, given, p.Bool("allow_empty"))
+	table, err := openMetadata(ctx, listing, tables, p.Strings("extensions"), env)
+	if err != nil {
+		return nil, err
+	}
+	var d imageDataset
+	if table == nil {
+		d, err = newLabelledFiles(images, folders, tables)
+	} else if d, err = newDescribedFiles(images, folders, table); err != nil {
+		err = errors.Join(err, table.Close())
+	}
+	if err != nil {
+		return nil, err
+	}
+	if folder, ok := d.ClassFolder(); ok {
+		if err := classes.CheckSiblings(ctx, env.Notes, d.Info().Classes, folder); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
 	}
 	return d, nil
 }
 
-func classOf(folder string) string {
-	class, _, _ := strings.Cut(folder, "/")
-	return class
-}
-
-func (d *labelledFiles) label(index int64) int {
-	return d.spans[sort.Search(len(d.spans), func(i int) bool { return d.spans[i].end > index })].label
-}
-
-func (d *labelledFiles) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
-	if err := d.wholeFiles.Read(ctx, c, want); err != nil || !want(labelField) {
-		return err
+// listImages also returns the locations of the metadata files, in sorted order.
+func listImages(ctx context.Context, p op.Params, env op.Env) (listing *storage.Listing, tables []string, err error) {
+	extensions := p.Strings("extensions")
+	census := &find.Census{Kind: find.Kind{Extensions: decodableImages, Looks: looksLikeImage}}
+	listing, err = find.Files(ctx, []string{p.String("path")}, p.Strings("exclude"), env, func(e storage.Entry) bool {
+		switch {
+		case e.IsFolder:
+			return true
+		case isMetadata(e.Name):
+			tables = append(tables, e.Location())
+			return false
+		case len(extensions) > 0:
+			return find.HasExtension(e.Name, extensions)
+		case census.Admit(e):
+			return true
+		case find.HasExtension(e.Name, otherImages):
+			census.Refuse(e.Location(), "is an image in a format that image.decode cannot read; "+
+				"convert it to JPEG or PNG, list its extension in `extensions` to decode it yourself")
+		}
+		return false
+	})
+	if err = census.Verdict(ctx, listing, err); err != nil {
+		return nil, nil, err
 	}
-	for it := range c.Live() {
-		label := c.Tensor(record.Int64, record.NoRole, record.Shape{})
-		binary.LittleEndian.PutUint64(label.Data, uint64(d.label(it.Index)))
-		it.Set(labelField, label)
+	if listing.Len() == 0 {
+		if len(extensions) == 0 {
+			extensions = decodableImages
+		}
+		return nil, nil, fmt.Errorf("found no images in %s; looked for the extensions %s", listing.Root(), strings.Join(extensions, ", "))
 	}
-	return nil
+	slices.Sort(tables)
+	return listing, slices.Compact(tables), nil
 }
 
-// Version includes the label, which moves when another class appears.
-func (d *labelledFiles) Version(ctx context.Context, index int64) (string, error) {
-	version, err := d.wholeFiles.Version(ctx, index)
-	return fmt.Sprint(version, " ", d.label(index)), err
+func looksLikeImage(head []byte) bool {
+	has := func(at int, magic string) bool { return len(head) > at && bytes.HasPrefix(head[at:], []byte(magic)) }
+	return strings.HasPrefix(http.DetectContentType(head), "image/") ||
+		has(0, "II*\x00") || has(0, "MM\x00*") || has(4, "ftypavi") || has(4, "ftyphei") || has(4, "ftypmif1")
 }

@@ -170,25 +170,33 @@ def files(
 
 def image_folder(
     path: PathLike,
-    extensions: str | Sequence[str] = ("jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp", "gif"),
+    extensions: str | Sequence[str] | None = None,
     allow_empty: bool = False,
+    classes: str | Sequence[str] | None = None,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
-    """Reads images from one folder a class. Labels and order are those of torchvision's ImageFolder.
+    """Reads images from one folder a class. Labels and order are those of torchvision's ImageFolder. A
+    metadata.csv, .jsonl or .parquet with the column file_name adds its other columns, as in Hugging
+    Face's imagefolder.
 
     Args:
-        path: The folder or URL that holds the class folders, or a glob below it.
-        extensions: Read only files with one of these extensions, in any case.
+        path: The folder or URL that holds the class folders or the metadata file, or a glob below
+            it.
+        extensions: Read only files with one of these extensions, in any case. By default all images
+            are read, and one that image.decode cannot read is refused.
         allow_empty: Give a label to a class folder with no images, rather than fail.
+        classes: The classes' names, in the order of their labels. Some may have no folder. By
+            default, the folders' names in sorted order.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
     return new_source("image_folder", {
         "path": path,
-        "extensions": unless(extensions, ("jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp", "gif")),
+        "extensions": extensions,
         "allow_empty": unless(allow_empty, False),
+        "classes": classes,
         "exclude": exclude,
     }, seed=seed)
 
@@ -274,22 +282,27 @@ def mix(
     sources: Sequence[Pipeline],
     weights: float | Sequence[float] | None = None,
     samples: int | None = None,
+    classes: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
     """Draws from several sources by weight. Each goes through all its samples before it repeats one,
-    and carries on from epoch to epoch. A key starts with its source's number, as in `0/a.jsonl:7`.
+    and carries on from epoch to epoch. Labels are joined by their classes' names. A key starts with
+    its source's number, as in `0/a.jsonl:7`.
 
     Args:
         sources: The sources.
         weights: Each source's share of the samples. By default, its size. At least 0.
         samples: Samples in an epoch. By default, as many as the sources have together. From 1 to
             1099511627776.
+        classes: The classes' names, in the order of their labels. By default the sources' own are
+            joined. Labels that have no names count as numbered so.
     """
     return new_source("mix", {
         "sources": sources,
         "weights": weights,
         "samples": samples,
+        "classes": classes,
     }, seed=seed)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from . import _notes
 from ._document import Document
 from ._engine import Engine
 from ._placement import Placement
@@ -51,7 +52,11 @@ def submit(engine: Engine, method: str, document: Document, **arguments: Any) ->
     arguments.update(text=document.text, path=path, saved=document.path is not None)
     arguments.update(pinning=dict(document.pinning))
     try:
-        return engine.call(method, **arguments)
+        if method != "open":
+            return engine.call(method, **arguments)
+        result = engine.call(method, **arguments, **_notes.arguments())
+        _notes.keep(result.get("notes", {}))
+        return result
     except PipelineError as error:
         if document.path is not None:
             raise
