@@ -39,6 +39,7 @@ func TestS3(t *testing.T) {
 			t.Error("the fingerprint depends on the store")
 		}
 	}
+	t.Run("every file is accounted for", func(t *testing.T) { accountForObjects(t, put) })
 	t.Run("each source", func(t *testing.T) {
 		one := shard(t, tar.FormatPAX, "a.jpg="+strings.Repeat("p", 30000), "a.cls=1")
 		same(t, "image_folder", "", map[string][]byte{"a/z.jpg": {1}, "a/n/é +%#[1].png": {2}, "a b/empty.jpg": {}, "a/._z.jpg": {3}})
