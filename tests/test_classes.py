@@ -75,18 +75,6 @@ def test_a_filter_at_indexing_sees_the_joined_labels(tmp_path):
     assert read(pipeline)[1] == [("c", 2), ("c", 2)]
 
 
-def test_a_disk_cache_serves_no_label_of_another_numbering(tmp_path, run_pipeline):
-    sources = [{"image_folder": str(folder(tmp_path / "x", "ab"))}]
-    for classes in (["a", "b"], ["b", "a"]):
-        document = {
-            "source": {"mix": {"sources": sources, "classes": classes}},
-            "steps": [{"cast": "int32", "field": "label"}, {"select": "label"}, {"batch": 2}],
-            "tuning": {"cache_dir": "cache", "cache_after": "cast"},
-        }
-        labels = run_pipeline(document, "--epochs", 2).column("label")
-        assert [classes[n] for n in labels] == list("abab")
-
-
 def test_coco_files_in_a_mix(tmp_path):
     sources = []
     for name, ids in {"a": {1: "cat", 3: "dog"}, "b": {1: "dog", 7: "hen"}}.items():

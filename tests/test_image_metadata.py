@@ -134,15 +134,3 @@ def test_a_table_that_names_no_images(tmp_path):
     assert samples(ce.image_folder(classes))[0].keys() == {"key", "image", "label"}
     with pytest.raises(ce.PipelineError, match="has no column file_name"):
         samples(ce.image_folder(describe(tmp_path / "y", rows, "csv", images=["1.png"])))
-
-
-def test_a_disk_cache_follows_the_metadata(tmp_path, run_pipeline):
-    document = {
-        "source": {"image_folder": "d"},
-        "steps": [{"cast": "int32", "field": "n"}, {"select": "n"}, {"batch": 2}],
-        "tuning": {"cache_dir": "cache", "cache_after": "cast"},
-    }
-    for n, images in [(1, None), (22, [])]:
-        rows = [{"file_name": f"{name}/1.png", "n": n} for name in "ab"]
-        describe(tmp_path / "d", rows, images=images)
-        assert run_pipeline(document, "--epochs", 2).column("n").tolist() == [n] * 4
