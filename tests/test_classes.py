@@ -9,6 +9,7 @@ import sys
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import servers
 
 import cedar_engine as ce
 
@@ -146,9 +147,37 @@ def test_val_is_held_against_a_mix(tmp_path):
 def test_only_this_programs_unchanged_siblings_count(tmp_path):
     train, val = folder(tmp_path / "d/train", "abc"), folder(tmp_path / "d/val", "ac")
     with ce.image_folder(train).loader():
-        program = f"import cedar_engine as ce; ce.image_folder({str(val)!r}).loader('numpy')"
+        program = f"import cedar_engine as ce; ce.image_folder({str(val)!r}).loader(format='numpy')"
         subprocess.run([sys.executable, "-c", program], check=True)
     assert_named_rightly(ce.image_folder(folder(tmp_path / "elsewhere/val", "ac")))
     assert_named_rightly(ce.image_folder(folder(tmp_path / "d/unrelated", "xy")))
     shutil.rmtree(train / "b")
     assert read(ce.image_folder(val))[0] == ["a", "c"]
+
+
+def test_a_server_holds_a_client_only_to_its_own_folders(engine, tmp_path, monkeypatch):
+    train, val = folder(tmp_path / "d/train", "abc"), folder(tmp_path / "d/val", "ac")
+    config = {"tenants": {"a": {"roots": [tmp_path / "d"]}}, "timeouts": {"drain": "100ms"}}
+    with servers.serve(engine, tmp_path, config) as server:
+        for name, value in server.env().items():
+            monkeypatch.setenv(name, value)
+        with ce.image_folder(train).loader(format="numpy", server=server.address):
+            program = "import sys, cedar_engine as ce\n"
+            program += (
+                "ce.image_folder(sys.argv[1]).loader(format='numpy', server=sys.argv[2]).close()"
+            )
+            subprocess.run([sys.executable, "-c", program, val, server.address], check=True)
+        with pytest.raises(ce.PipelineError, match="`classes`"):
+            ce.image_folder(val).loader(format="numpy", server=server.address)
+
+
+def test_a_remote_worker_gives_the_joined_labels(engine, tmp_path):
+    parts = [ce.image_folder(folder(tmp_path / names, names)) for names in ("cd", "abc")]
+    pipeline = ce.mix(parts).map(ce.cast("int32", field="label"))
+    command = [engine, "worker", "--listen=127.0.0.1:0", "--json", "--exit-with-stdin"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        address = json.loads(worker.stdout.readline())["address"]
+        with pipeline.loader(format="numpy", remote=address, remote_only=True) as loader:
+            while loader.stats()["remote_samples"] < 20:
+                assert loader.epoch < 10_000
+                assert all(loader.classes[s["label"]].encode() == s["image"] for s in loader)
