@@ -310,7 +310,7 @@ def test_the_server_signs_only_for_a_granted_prefix(run, grant, s3, server):
     grant(s3=[access | {"access_key_id": "", "credentials_file": file, "profile": "ann"}])
     assert texts(run(lines("s3://data/ann/a.txt"))) == ["one"]
     grant(s3=[access | {"secret_access_key": "wrong"}])
-    error = run(lines("s3://data/ann/"), status=2).stderr
+    error = run(lines("s3://data/ann/"), status=1).stderr
     assert "access is denied" in error and buckets.KEY_ID not in error
 
 

@@ -59,6 +59,10 @@ func Expand(ctx context.Context, paths []string, opts Options) (*Listing, error)
 			return nil, fmt.Errorf("%s: a URL cannot be used here", paths[0])
 		}
 	}
+	paths, err := conceal(opts.Remote, paths)
+	if err != nil {
+		return nil, err
+	}
 	terms, err := findTerms(ctx, l.store, opts.Dir, paths)
 	if err != nil {
 		return nil, err

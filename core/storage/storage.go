@@ -47,7 +47,7 @@ type Info struct {
 	// Stamp changes whenever the content does: a modification time, or a hash of an entity tag.
 	Stamp uint64
 	// Touched changes with the content too, even if a tool then restores the modification time, but
-	// also with the file's permissions. It is 0 in an object store.
+	// also with the file's permissions. On a web server it tells apart the queries of one URL, and in S3 it is 0.
 	Touched  uint64
 	IsFolder bool
 }

@@ -14,6 +14,7 @@ import (
 
 type file struct {
 	backend backend
+	retrier *retrier
 	name    string
 	info    storage.Info
 }
@@ -45,7 +46,7 @@ func (f *file) readPart(ctx context.Context, p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
 	}
-	return retry(ctx, f.name, func(ctx context.Context, progress func()) error {
+	return f.retrier.do(ctx, f.name, func(ctx context.Context, progress func()) error {
 		body, stamp, err := f.backend.get(ctx, f.name, offset, int64(len(p)))
 		if errors.Is(err, fs.ErrNotExist) {
 			return permanent{storage.ErrChanged}

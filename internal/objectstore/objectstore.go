@@ -20,20 +20,22 @@ import (
 // Store remembers each object as it first saw it, and fails with storage.ErrChanged on any other
 // version. It retries faults that may pass, and connects to nothing before it is used.
 type Store struct {
-	s3  func() (backend, error)
-	web *web
-	log *slog.Logger
+	s3      func() (backend, error)
+	web     *web
+	retrier *retrier
 
 	mu   sync.RWMutex
 	seen map[uint64]object // by a hash of the name
 }
 
 type object struct {
-	size  int64
-	stamp uint64
+	size           int64
+	stamp, touched uint64
 }
 
-func (o object) info() storage.Info { return storage.Info{Size: o.size, Stamp: o.stamp} }
+func (o object) info() storage.Info {
+	return storage.Info{Size: o.size, Stamp: o.stamp, Touched: o.touched}
+}
 
 // backend is one protocol. Each call is one attempt, whose error is permanent if it is so marked.
 type backend interface {
@@ -56,7 +58,7 @@ type entry struct {
 
 // New makes a Store. S3 is set up from the AWS variables and profiles. The log, which may be nil, is told of waits.
 func New(log *slog.Logger) *Store {
-	return &Store{log: log, s3: sync.OnceValues(newS3), web: newWeb(), seen: map[uint64]object{}}
+	return &Store{retrier: newRetrier(log), s3: sync.OnceValues(newS3), web: newWeb(), seen: map[uint64]object{}}
 }
 
 func newTransport() *http.Transport {
@@ -86,7 +88,7 @@ func (s *Store) remember(name string, info storage.Info) storage.Info {
 	defer s.mu.Unlock()
 	hash := xxhash.Sum64String(name)
 	if _, ok := s.seen[hash]; !ok {
-		s.seen[hash] = object{info.Size, info.Stamp}
+		s.seen[hash] = object{info.Size, info.Stamp, info.Touched}
 	}
 	return s.seen[hash].info()
 }
@@ -103,7 +105,7 @@ func (s *Store) Stat(ctx context.Context, name string) (info storage.Info, err e
 	if err != nil {
 		return info, err
 	}
-	err = retry(ctx, name, func(ctx context.Context, _ func()) (err error) {
+	err = s.retrier.do(ctx, name, func(ctx context.Context, _ func()) (err error) {
 		info, err = b.stat(ctx, name)
 		return err
 	})
@@ -123,5 +125,5 @@ func (s *Store) Open(ctx context.Context, name string) (storage.File, error) {
 		return nil, fmt.Errorf("%s is a folder", name)
 	}
 	b, err := s.backend(name)
-	return &file{b, name, info}, err
+	return &file{b, s.retrier, name, info}, err
 }

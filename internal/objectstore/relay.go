@@ -2,9 +2,8 @@ package objectstore
 
 import (
 	"net/http"
+	"net/url"
 	"sync/atomic"
-
-	"github.com/minio/minio-go/v7"
 )
 
 var relay atomic.Pointer[http.RoundTripper]
@@ -21,11 +20,8 @@ func webTransport() http.RoundTripper {
 	return newTransport()
 }
 
-func newRelayedS3(through http.RoundTripper) (backend, error) {
-	client, err := minio.New("relay.invalid", &minio.Options{
-		Transport: markS3{through}, MaxRetries: 1, Region: "relay", BucketLookup: minio.BucketLookupPath,
-	})
-	return &s3{client: minio.Core{Client: client}}, err
+func newRelayedS3(through http.RoundTripper) backend {
+	return &s3{endpoint: &url.URL{Scheme: "http", Host: "relay.invalid"}, transport: markS3{through}, region: "relay", relayed: true}
 }
 
 type markS3 struct{ next http.RoundTripper }

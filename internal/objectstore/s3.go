@@ -1,7 +1,9 @@
 package objectstore
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,12 +14,8 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/roots"
 )
-
-type s3 struct {
-	client    minio.Core
-	anonymous bool
-}
 
 func splitURL(name string) (bucket, key string) {
 	bucket, key, _ = strings.Cut(strings.TrimPrefix(name, "s3://"), "/")
@@ -29,40 +27,70 @@ func stampOf(o minio.ObjectInfo) uint64 { return xxhash.Sum64String(strings.Trim
 
 func (s *s3) stat(ctx context.Context, name string) (storage.Info, error) {
 	bucket, key := splitURL(name)
-	if key != "" && !strings.HasSuffix(key, "/") {
-		o, err := s.client.StatObject(ctx, bucket, key, minio.StatObjectOptions{})
-		if err == nil && o.Size > 0 {
-			return storage.Info{Size: o.Size, Stamp: stampOf(o)}, nil
+	if key == "" || strings.HasSuffix(key, "/") {
+		below, err := s.page(ctx, bucket, key, "", 1)
+		if err == nil && len(below.entries) == 0 {
+			err = permanent{fs.ErrNotExist}
 		}
-		if err != nil && minio.ToErrorResponse(err).StatusCode != http.StatusNotFound {
-			return storage.Info{}, s.explain(err)
-		}
-		// Some servers and tools stand an empty object in for a folder.
-		below, listErr := s.page(ctx, bucket, key+"/", "", 1)
-		switch {
-		case len(below.entries) > 0:
-			return storage.Info{IsFolder: true}, nil
-		case err == nil:
-			return storage.Info{Stamp: stampOf(o)}, nil
-		case listErr == nil:
-			listErr = permanent{fs.ErrNotExist}
-		}
+		return storage.Info{IsFolder: true}, err
+	}
+	var o minio.ObjectInfo
+	err := s.call(ctx, bucket, func(c minio.Core) (err error) {
+		o, err = c.StatObject(ctx, bucket, key, minio.StatObjectOptions{})
+		return err
+	})
+	if err == nil && o.Size > 0 {
+		return storage.Info{Size: o.Size, Stamp: stampOf(o)}, nil
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !isDenied(err) {
+		return storage.Info{}, err
+	}
+	// Some servers and tools stand an empty object in for a folder.
+	below, listErr := s.page(ctx, bucket, key+"/", "", 1)
+	switch {
+	case len(below.entries) > 0:
+		return storage.Info{IsFolder: true}, nil
+	case listErr != nil && !isDenied(listErr):
 		return storage.Info{}, listErr
+	case err == nil:
+		return storage.Info{Stamp: stampOf(o)}, nil
+	case listErr == nil && isDenied(err):
+		return storage.Info{}, s.absentOr(ctx, bucket, key, err)
 	}
-	below, err := s.page(ctx, bucket, key, "", 1)
-	if err == nil && len(below.entries) == 0 {
-		err = permanent{fs.ErrNotExist}
-	}
-	return storage.Info{IsFolder: true}, err
+	return storage.Info{}, cmp.Or(listErr, err)
 }
 
-func (s *s3) get(ctx context.Context, name string, offset, n int64) (io.ReadCloser, uint64, error) {
+func isDenied(err error) bool {
+	_, ok := errors.AsType[denied](err)
+	return ok
+}
+
+// absentOr tells a missing key from a forbidden one, by the listing that a policy for the key's folder allows.
+func (s *s3) absentOr(ctx context.Context, bucket, key string, denial error) error {
+	first, err := s.page(ctx, bucket, key, "", 1)
+	switch {
+	case errors.Is(err, roots.ErrNotGranted):
+		return denial
+	case err != nil:
+		return err
+	case len(first.entries) > 0 && first.entries[0].name == "":
+		return denial
+	}
+	return permanent{fs.ErrNotExist}
+}
+
+func (s *s3) get(ctx context.Context, name string, offset, n int64) (body io.ReadCloser, stamp uint64, err error) {
 	bucket, key := splitURL(name)
 	var opts minio.GetObjectOptions
 	opts.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+n-1))
-	body, o, header, err := s.client.GetObject(ctx, bucket, key, opts)
+	var o minio.ObjectInfo
+	var header http.Header
+	err = s.call(ctx, bucket, func(c minio.Core) (err error) {
+		body, o, header, err = c.GetObject(ctx, bucket, key, opts)
+		return err
+	})
 	if err != nil {
-		return nil, 0, s.explain(err)
+		return nil, 0, err
 	}
 	return body, stampOf(o), seek(body, header, offset)
 }
@@ -79,16 +107,17 @@ func (s *s3) page(ctx context.Context, bucket, prefix, token string, keys int) (
 	var result minio.ListBucketV2Result
 	done := make(chan error, 1)
 	go func() {
-		var err error
-		result, err = s.client.ListObjectsV2(bucket, prefix, "", token, "/", keys)
-		done <- err
+		done <- s.call(ctx, bucket, func(c minio.Core) (err error) {
+			result, err = c.ListObjectsV2(bucket, prefix, "", token, "/", keys)
+			return err
+		})
 	}()
 	select {
 	case <-ctx.Done():
 		return p, ctx.Err()
 	case err := <-done:
 		if err != nil {
-			return p, s.explain(err)
+			return p, err
 		}
 	}
 	for _, o := range result.Contents {
@@ -101,26 +130,4 @@ func (s *s3) page(ctx context.Context, bucket, prefix, token string, keys int) (
 		p.next = result.NextContinuationToken
 	}
 	return p, nil
-}
-
-func (s *s3) explain(err error) error {
-	reply := minio.ToErrorResponse(err)
-	switch status := reply.StatusCode; {
-	case reply.Code == minio.NoSuchBucket:
-		err = fmt.Errorf("there is no bucket %q", reply.BucketName)
-	case status == http.StatusNotFound:
-		err = fs.ErrNotExist
-	case status == http.StatusRequestedRangeNotSatisfiable:
-		err = storage.ErrChanged
-	case reply.Code == "RequestTimeout":
-		return err
-	case reply.Region != "" && (status == http.StatusMovedPermanently || status == http.StatusBadRequest):
-		err = fmt.Errorf("%w; the bucket is in %s, so set AWS_REGION to that", err, reply.Region)
-	case status == http.StatusForbidden && s.anonymous:
-		err = fmt.Errorf("access is denied, and no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
-			"AWS_PROFILE, or %s=1 for the machine's own role", instanceRoleVariable)
-	case status == http.StatusForbidden:
-		err = fmt.Errorf("access is denied (%s); check the credentials, and that they may list and read this bucket", reply.Code)
-	}
-	return byStatus(reply.StatusCode, err)
 }

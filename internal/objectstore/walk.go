@@ -47,7 +47,7 @@ type walk struct {
 func (w *walk) list(ctx context.Context, folder string) error {
 	for token := ""; ; {
 		var p page
-		err := retry(ctx, w.root+folder, func(ctx context.Context, _ func()) (err error) {
+		err := w.store.retrier.do(ctx, w.root+folder, func(ctx context.Context, _ func()) (err error) {
 			p, err = w.backend.list(ctx, w.root+folder, token)
 			return err
 		})

@@ -1,6 +1,7 @@
 package objectstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,72 +20,60 @@ import (
 // web reads from a plain HTTP server.
 type web struct {
 	client *http.Client
-	// secrets holds what Conceal took from URLs: by name, and by host for names that braces stand for.
-	secrets map[string]secret
-}
-
-type secret struct {
-	user  *url.Userinfo
-	query string
+	// addresses holds the URLs that Conceal has named. Any other name is its own URL.
+	addresses map[string]string
 }
 
 func newWeb() *web {
-	return &web{client: &http.Client{Transport: webTransport()}, secrets: map[string]secret{}}
+	return &web{client: &http.Client{Transport: webTransport(), CheckRedirect: checkRedirect}}
 }
 
-// Conceal returns an HTTP URL less its query and password, and sends those with requests for it.
-// Keys, fingerprints and messages then hold no signature. It must come before any other call.
-func (s *Store) Conceal(path string) string {
-	u, err := url.Parse(path)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.User == nil && u.RawQuery == "" {
-		return path
+func checkRedirect(next *http.Request, before []*http.Request) error {
+	const mostRedirects = 10
+	next.Header.Del("Referer") // It holds the query of the URL before.
+	switch {
+	case len(before) > mostRedirects:
+		return refusal(fmt.Errorf("the server redirects more than %d times", mostRedirects))
+	case !isWeb(next.URL.String()):
+		return errBadRedirect
 	}
-	name, _, _ := strings.Cut(path, "?")
-	if u.User != nil {
-		_, rest, _ := strings.Cut(name, "@")
-		name = u.Scheme + "://" + rest
-	}
-	s.web.secrets[name], s.web.secrets[u.Host] = secret{u.User, u.RawQuery}, secret{u.User, u.RawQuery}
-	return name
+	return nil
 }
 
-// For is Conceal for a Store that is in use. A URL with a query or a password gets a Store of its own,
-// on the same connections, so that they go with no other request.
-func (s *Store) For(path string) (*Store, string) {
-	own := &Store{web: &web{client: s.web.client, secrets: map[string]secret{}}, seen: map[uint64]object{}}
-	if name := own.Conceal(path); name != path {
-		return own, name
+var errBadRedirect = refusal(errors.New("the server redirects to something that is not a web URL"))
+
+func (w *web) address(name string) (*url.URL, error) {
+	u, err := url.Parse(cmp.Or(w.addresses[name], name))
+	if err != nil || u.Host == "" {
+		return nil, permanent{errors.New("it is not a valid URL")}
 	}
-	return s, path
+	return u, nil
 }
 
 // request is always a GET, since a signed URL allows only the method that it was made for.
-func (w *web) request(ctx context.Context, name string, offset, n int64) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)
-	if err != nil {
-		return nil, permanent{errors.New("it is not a valid URL")}
-	}
-	hidden, ok := w.secrets[name]
-	if !ok {
-		hidden = w.secrets[req.URL.Host]
-	}
-	req.URL.User, req.URL.RawQuery = hidden.user, hidden.query
+func (w *web) request(ctx context.Context, u *url.URL, offset, n int64) (*http.Response, error) {
+	req := (&http.Request{Method: http.MethodGet, URL: u, Header: http.Header{}}).WithContext(ctx)
 	req.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+n-1))
 	req.Header.Set("Accept-Encoding", "identity")
 	resp, err := w.client.Do(req)
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "failed to parse Location") {
+		return nil, errBadRedirect // The error quotes the target, with any signature.
+	} else if err != nil {
+		return nil, err
+	}
+	if err := checkBusy(resp); err != nil {
 		return nil, err
 	}
 	switch resp.StatusCode {
 	case http.StatusOK, http.StatusPartialContent, http.StatusRequestedRangeNotSatisfiable:
 		return resp, nil
 	case http.StatusNotFound, http.StatusGone:
-		err = fs.ErrNotExist
+		err = permanent{fs.ErrNotExist}
 	default:
-		err = fmt.Errorf("the server answers %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		err = refusal(errors.New(answers(resp.StatusCode)))
 	}
 	_ = resp.Body.Close() // The status is the error.
-	return nil, byStatus(resp.StatusCode, err)
+	return nil, err
 }
 
 // describe works from any reply. The size is -1 where that does not state it.
@@ -113,12 +102,17 @@ func (w *web) stat(ctx context.Context, name string) (storage.Info, error) {
 	if strings.HasSuffix(name, "/") {
 		return storage.Info{}, errNoListing
 	}
-	resp, err := w.request(ctx, name, 0, 1)
+	u, err := w.address(name)
+	if err != nil {
+		return storage.Info{}, err
+	}
+	resp, err := w.request(ctx, u, 0, 1)
 	if err != nil {
 		return storage.Info{}, err
 	}
 	defer resp.Body.Close()
 	info := describe(resp)
+	info.Touched = selector(u)
 	if resp.StatusCode == http.StatusPartialContent {
 		_, _ = io.CopyN(io.Discard, resp.Body, 2) // so that the connection can be used again
 	} else if info.Size < 0 {
@@ -133,7 +127,11 @@ func (w *web) stat(ctx context.Context, name string) (storage.Info, error) {
 }
 
 func (w *web) get(ctx context.Context, name string, offset, n int64) (io.ReadCloser, uint64, error) {
-	resp, err := w.request(ctx, name, offset, n)
+	u, err := w.address(name)
+	if err != nil {
+		return nil, 0, err
+	}
+	resp, err := w.request(ctx, u, offset, n)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -57,10 +57,12 @@ func (a *activity) overdue(limit time.Duration) (stall, bool) {
 	return found, true
 }
 
-// watch logs each step that has held a worker for longer than StallAfter.
+// watch logs each step that has held a worker for longer than StallAfter. Storage that is down holds
+// all the workers, so one report stands for a step's others of that time.
 func (e *Executor) watch() {
 	ticker := time.NewTicker(e.StallAfter / 10)
 	defer ticker.Stop()
+	reported := map[string]time.Time{}
 	for {
 		select {
 		case <-e.life.Done():
@@ -71,7 +73,8 @@ func (e *Executor) watch() {
 		workers := slices.Clone(e.workers)
 		e.mu.Unlock()
 		for _, w := range workers {
-			if s, ok := w.doing.overdue(e.StallAfter); ok {
+			if s, ok := w.doing.overdue(e.StallAfter); ok && time.Since(reported[s.step]) >= e.StallAfter {
+				reported[s.step] = time.Now()
 				e.Log.Warn("a step has stalled", "step", s.step, "for", time.Since(s.since).Round(time.Second), "samples", e.keysOf(s.samples))
 			}
 		}

@@ -44,6 +44,8 @@ type S3 struct {
 	// CredentialsFile has the format of ~/.aws/credentials, and Profile names a section of it.
 	CredentialsFile string `yaml:"credentials_file,omitempty" json:"credentials_file,omitempty"`
 	Profile         string `yaml:"profile,omitempty" json:"profile,omitempty"`
+	// RequesterPays agrees to pay for reading a bucket whose owner does not.
+	RequesterPays bool `yaml:"requester_pays,omitempty" json:"requester_pays,omitempty"`
 }
 
 // Registry is a place that Wasm plugins may come from.

@@ -66,7 +66,7 @@ func TestS3TakesTheLongestPrefixByWholeFolders(t *testing.T) {
 			t.Errorf("%s gets %q", name, got.Prefix)
 		}
 	}
-	for prefix, want := range map[string]bool{"team/": true, "team/a/": true, "team": false, "": false} {
+	for prefix, want := range map[string]bool{"team/": true, "team/a/": true, "team/a": true, "team": false, "": false} {
 		if _, ok := g.Listing("data", prefix); ok != want {
 			t.Errorf("the listing of %q: allowed is %v", prefix, ok)
 		}

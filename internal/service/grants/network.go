@@ -39,13 +39,10 @@ func (g Grants) Object(bucket, key string) (best S3, found bool) {
 	return best, found
 }
 
-// Listing is Object for the keys that start with a prefix. That must end a folder's name, since a
+// Listing is Object for the keys that start with a prefix. It goes by the folder that the prefix lies in, since a
 // listing of "team" would show "team-b" too.
 func (g Grants) Listing(bucket, prefix string) (S3, bool) {
-	if prefix != "" && !strings.HasSuffix(prefix, "/") {
-		return S3{}, false
-	}
-	return g.Object(bucket, prefix)
+	return g.Object(bucket, prefix[:strings.LastIndexByte(prefix, '/')+1])
 }
 
 // AllowsURL reports whether a URL lies under one of the prefixes, however a server reads its path.

@@ -13,9 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"golang.org/x/net/netutil"
 
+	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 	"github.com/cedar-engine/cedar-engine/internal/service/grants"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
@@ -41,7 +43,7 @@ type broker struct {
 
 type access struct {
 	grants.Grants
-	keys map[grants.S3]*credentials.Credentials
+	keys map[grants.S3]aws.CredentialsProvider // none for a public bucket
 	// current ends when other grants replace these.
 	current context.Context
 	replace context.CancelFunc
@@ -61,11 +63,13 @@ func (b *broker) update(g grants.Grants) {
 	if old := b.access.Load(); old != nil && reflect.DeepEqual(old.Grants, g) {
 		return
 	}
-	a := &access{Grants: g, keys: map[grants.S3]*credentials.Credentials{}}
+	a := &access{Grants: g, keys: map[grants.S3]aws.CredentialsProvider{}}
 	a.current, a.replace = context.WithCancel(context.Background())
 	for _, s := range g.S3 {
-		if a.keys[s] = credentials.NewStaticV4(s.AccessKeyID, s.SecretAccessKey, s.SessionToken); s.CredentialsFile != "" {
-			a.keys[s] = credentials.NewFileAWSCredentials(s.CredentialsFile, cmp.Or(s.Profile, "default"))
+		if s.CredentialsFile != "" {
+			a.keys[s] = objectstore.FileKeys(s.CredentialsFile, cmp.Or(s.Profile, "default"))
+		} else if s.AccessKeyID != "" {
+			a.keys[s] = credentials.NewStaticCredentialsProvider(s.AccessKeyID, s.SecretAccessKey, s.SessionToken)
 		}
 	}
 	if old := b.access.Swap(a); old != nil {

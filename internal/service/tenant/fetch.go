@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"github.com/minio/minio-go/v7/pkg/s3utils"
-	"github.com/minio/minio-go/v7/pkg/signer"
+
+	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 )
 
 // Only these cross the broker.
@@ -57,7 +58,7 @@ func (b *broker) forward(w http.ResponseWriter, request *http.Request, unsuccess
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusPartialContent {
-		copyHeaders(w.Header(), response.Header, []string{"Etag", "Last-Modified"})
+		copyHeaders(w.Header(), response.Header, []string{"Etag", "Last-Modified", "Retry-After", "X-Amz-Bucket-Region"})
 		unsuccessful(response)
 		return
 	}
@@ -93,19 +94,16 @@ func (b *broker) fetchS3(w http.ResponseWriter, r *http.Request, a *access, targ
 	}
 	address := grant.Endpoint + s3utils.EncodePath("/"+bucket+"/"+key) + strings.TrimSuffix("?"+s3utils.QueryEncode(query), "?")
 	request, err := http.NewRequestWithContext(r.Context(), r.Method, address, nil)
-	keys, keysErr := a.keys[grant].GetWithContext(nil)
+	keys, keysErr := objectstore.Retrieve(r.Context(), a.keys[grant])
 	if err = errors.Join(err, keysErr); err != nil {
 		b.spec.Log.Error("cannot make a request to S3", "prefix", grant.Prefix, "error", err)
 		fail(w, errors.New("the server cannot get its credentials for S3; its log says why"))
 		return
 	}
 	copyHeaders(request.Header, r.Header, []string{"Range"})
-	request.Header.Set("X-Amz-Content-Sha256", emptyDigest)
-	request = signer.SignV4(*request, keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken, grant.Region)
+	request = objectstore.Sign(request, keys, grant.Region, grant.RequesterPays)
 	b.forward(w, request, func(response *http.Response) { writeS3Error(w, response) })
 }
-
-const emptyDigest = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855" // the SHA-256 of no bytes
 
 // writeS3Error keeps only the code of an error, since S3 quotes the signed request, with its key and token.
 func writeS3Error(w http.ResponseWriter, response *http.Response) {

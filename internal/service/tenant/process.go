@@ -20,6 +20,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 )
 
 // mostReports bounds the parent's memory for one tenant's snapshots, of which the end of every job asks for one.
@@ -98,8 +100,10 @@ func (p *Process) environment() []string {
 		"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + p.setup.Work, "TMPDIR=" + p.setup.temp(),
 		"CEDAR_CACHE_DIR=" + p.setup.Work, "GOMAXPROCS=" + strconv.Itoa(runtime.GOMAXPROCS(0)),
 	}
-	if libraries := os.Getenv("LD_LIBRARY_PATH"); libraries != "" {
-		env = append(env, "LD_LIBRARY_PATH="+libraries)
+	for _, name := range []string{"LD_LIBRARY_PATH", objectstore.TimeoutVariable} {
+		if value := os.Getenv(name); value != "" {
+			env = append(env, name+"="+value)
+		}
 	}
 	return env
 }

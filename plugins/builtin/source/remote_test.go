@@ -208,3 +208,70 @@ func TestWebServer(t *testing.T) {
 		t.Errorf("a changed file gives %v", err)
 	}
 }
+
+func TestURLsThatDifferInTheirQuery(t *testing.T) {
+	// Nothing but the content tells the files apart: they have one size, and no tag or time.
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader("row "+r.URL.Query().Get("id")))
+	}))
+	defer server.Close()
+	get := server.URL + "/get.txt?id="
+	for _, path := range []any{get + "{1..2}&key=k", []string{get + "1&key=other", get + "2", get + "2"}} {
+		expect(t, read(t, open(t, "lines", params{"path": path})), `get.txt:0 text="row 1"`, `get (2).txt:0 text="row 2"`)
+	}
+	expect(t, read(t, open(t, "files", params{"path": server.URL + "?id={1,2}"})), `index data=b"row 1"`, `index (2) data=b"row 2"`)
+
+	for _, source := range []string{"lines", "files"} {
+		identify := func(query string) (fingerprint, version string) {
+			d := open(t, source, params{"path": get + query})
+			version, err := d.(op.Versioned).Version(t.Context(), 0)
+			must(t, err)
+			return d.Info().Fingerprint, version
+		}
+		fingerprint, version := identify("1&sig=first")
+		if f, v := identify("2&sig=first"); f == fingerprint || v == version {
+			t.Errorf("%s takes another file for the same", source)
+		}
+		if f, v := identify("1&sig=second"); f != fingerprint || v != version {
+			t.Errorf("%s takes a URL that was signed again for another file", source)
+		}
+		if f, _ := identify("1&unknown_kind_of_token=x"); f != fingerprint {
+			t.Errorf("%s would refuse its checkpoint", source)
+		}
+	}
+}
+
+func TestSecretsGoOnlyToTheirOwnURL(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if seen := fmt.Sprint(r.URL, r.Header); strings.Contains(seen, "secret") || strings.Contains(seen, "Basic") {
+			t.Errorf("the target of a redirect sees %s", seen)
+		}
+		fmt.Fprint(w, "moved")
+	}))
+	defer elsewhere.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		switch r.URL.Path {
+		case "/moves":
+			http.Redirect(w, r, elsewhere.URL, http.StatusFound)
+		case "/loops":
+			http.Redirect(w, r, r.URL.String(), http.StatusFound)
+		case "/astray":
+			w.Header().Set("Location", "/%zz?sig=secret")
+			w.WriteHeader(http.StatusFound)
+		default:
+			fmt.Fprint(w, password, "|", r.URL.RawQuery)
+		}
+	}))
+	defer server.Close()
+	private := strings.Replace(server.URL, "://", "://me:secret@", 1)
+	paths := []string{server.URL + "/a", private + "/b{1,2}?secret", server.URL + "/c{1,2}?own", server.URL + "/b1", private + "/moves?secret"}
+	expect(t, read(t, open(t, "files", params{"path": paths})), `a data=b"|"`, `b1 data=b"secret|secret"`, `b2 data=b"secret|secret"`,
+		`c1 data=b"|own"`, `c2 data=b"|own"`, `b1 (2) data=b"|"`, `moves data=b"moved"`)
+	for path, want := range map[string]string{"/loops": "redirects more", "/astray": "not a web URL", "/%zz": "not a valid URL", "/{0..2000000}": "braces"} {
+		_, err := openIn(t, op.Env{}, "files", params{"path": private + path + "?secret"})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s gives %v", path, err)
+		}
+	}
+}

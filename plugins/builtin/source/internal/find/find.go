@@ -45,11 +45,7 @@ func ExcludeParam() op.Param {
 
 // Files lists paths, on disk or in an object store. Exclude and choose are as in storage.Options.
 func Files(ctx context.Context, paths, exclude []string, env op.Env, choose func(storage.Entry) bool) (*storage.Listing, error) {
-	store, paths := objectstore.New(env.Log), slices.Clone(paths)
-	for i := range paths {
-		paths[i] = store.Conceal(paths[i])
-	}
-	return storage.Expand(ctx, paths, storage.Options{Dir: env.Dir, Choose: choose, Exclude: exclude, Remote: store})
+	return storage.Expand(ctx, paths, storage.Options{Dir: env.Dir, Choose: choose, Exclude: exclude, Remote: objectstore.New(env.Log)})
 }
 
 // HasExtension ignores case, and takes extensions with or without their first dot.
@@ -93,8 +89,8 @@ func ReadWhole(ctx context.Context, c *op.Chunk, store storage.Store, name strin
 // Fault marks an error from storage, which says nothing about the sample and so must not skip it.
 func Fault(err error) error {
 	switch {
-	case err == nil:
-		return nil
+	case err == nil || op.IsFatal(err):
+		return err
 	case errors.Is(err, storage.ErrChanged) || errors.Is(err, roots.ErrNotGranted):
 		return op.Fatal(err)
 	}

@@ -100,7 +100,11 @@ func (x *indexer) paths(ctx context.Context, i int) ([]string, error) {
 		}
 		return fmt.Sprintf("%.*s.%s.index", keptLetters, base, find.Digest(x.variant(), id))
 	}
-	cached := filepath.Join(storage.CacheDir(), "indexes", name(x.listing.Location(i)))
+	location := x.listing.Location(i)
+	if query := x.shards[i].info.Touched; x.remote && query != 0 {
+		location = fmt.Sprint(location, "?", query)
+	}
+	cached := filepath.Join(storage.CacheDir(), "indexes", name(location))
 	if x.portable == "" {
 		return []string{cached}, nil
 	}
