@@ -1,11 +1,9 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
@@ -31,6 +29,7 @@ type checkpoint struct {
 	Order         []string       `json:"any_order,omitempty"`
 
 	Skipped []skipCount  `json:"skipped,omitempty"`
+	Shares  []share      `json:"shares,omitempty"`
 	Lanes   *storedLanes `json:"lanes,omitempty"`
 	Replay  *replay      `json:"replay,omitempty"`
 }
@@ -85,6 +84,7 @@ func (l *Loader) CheckpointAt(m Mark) ([]byte, error) {
 	if at.Skipped > 0 {
 		c.Skipped = []skipCount{{l.layout.Rank, l.layout.World, at.Skipped}}
 	}
+	c.Shares = ownShare(l.layout)
 	return json.Marshal(c)
 }
 
@@ -94,7 +94,7 @@ func decodeCheckpoint(data []byte) (checkpoint, error) {
 	if err := decodeStored(data, "checkpoint", checkpointVersion, &c); err != nil {
 		return c, err
 	}
-	if min(c.Epoch, c.Batch, c.GlobalBatch-1) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() || !c.Replay.valid(c) {
+	if min(c.Epoch, c.Batch, c.GlobalBatch-1) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() || !c.Replay.valid(c) || !validShares(c.Shares) {
 		return c, usage("the checkpoint is damaged: its position is out of range")
 	}
 	return c, nil
@@ -140,6 +140,9 @@ func (l *Loader) restore(c checkpoint, strict bool) error {
 		return usage("the checkpoint does not fit this pipeline: %s. To keep its position anyway, pass strict=False in Python, or --strict=false to run",
 			strings.Join(differences, "; "))
 	}
+	if c.Batch, err = c.batchOf(l.layout, strict); err != nil {
+		return err
+	}
 	layout, at, err := l.resumeAt(c)
 	if err != nil {
 		return err
@@ -184,37 +187,4 @@ func (l *Loader) resumeAt(c checkpoint) (exec.Layout, exec.Position, error) {
 		}
 	}
 	return layout, at, err
-}
-
-// MergeCheckpoints joins the checkpoints that all ranks took at one step, into one that any rank can restore.
-func MergeCheckpoints(states ...[]byte) ([]byte, error) {
-	var merged checkpoint
-	for i, state := range states {
-		c, err := decodeCheckpoint(state)
-		if err != nil {
-			return nil, err
-		} else if c.Replay != nil {
-			return nil, errMergeReplay
-		}
-		if i == 0 {
-			merged = c
-			continue
-		}
-		if differences := merged.differences(c); len(differences) > 0 || !slices.Equal(merged.Order, c.Order) {
-			return nil, usage("the ranks run different pipelines: %s", cmp.Or(strings.Join(differences, "; "), "any_order differs"))
-		}
-		// Only in one exact pass over lanes do ranks take different numbers of steps.
-		if c.Epoch != merged.Epoch || (c.Batch != merged.Batch && (c.Lanes == nil || c.StepsPerEpoch > 0)) {
-			return nil, usage("one rank is at epoch %d, batch %d and another at epoch %d, batch %d; gather the state at the same step on all ranks",
-				merged.Epoch, merged.Batch, c.Epoch, c.Batch)
-		}
-		merged.Batch, merged.Skipped = max(merged.Batch, c.Batch), append(merged.Skipped, c.Skipped...)
-		if err := merged.Lanes.merge(c.Lanes); err != nil {
-			return nil, err
-		}
-	}
-	if len(states) == 0 {
-		return nil, usage("there are no checkpoints to merge")
-	}
-	return json.Marshal(merged)
 }

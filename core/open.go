@@ -71,6 +71,7 @@ func (l *Loader) layOut(lanes int) (exec.Layout, error) {
 	layout := exec.Layout{
 		Samples: l.order.Len(), Size: max(p.Batch.Size, 1), Rank: o.Rank, World: o.WorldSize,
 		DropLast: p.Batch.DropLast, Pad: p.Batch.Pad, Uneven: o.Uneven, StepsPerEpoch: o.StepsPerEpoch,
+		LeastPadding: o.LeastPadding,
 	}
 	const choose = ", so ranks would run out at different steps. " +
 		"To train, set steps_per_epoch (--steps-per-epoch); for one exact pass, set even=False (--even=false)"

@@ -48,6 +48,8 @@ type Options struct {
 	StepsPerEpoch int64
 	// Uneven gives each rank its share of one exact pass, even if ranks then take different numbers of steps.
 	Uneven bool
+	// LeastPadding shares a short last batch out evenly, and pads the ranks' parts only to one size, not to the full one.
+	LeastPadding bool
 
 	// Plan is one that SavePlan returned.
 	Plan []byte

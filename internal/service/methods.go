@@ -45,6 +45,7 @@ type Options struct {
 	Epochs        int64   `json:"epochs"`
 	StepsPerEpoch int64   `json:"steps_per_epoch"`
 	Uneven        bool    `json:"uneven"`
+	LeastPadding  bool    `json:"least_padding,omitempty"`
 	Plan          string  `json:"plan"`
 }
 
@@ -60,7 +61,7 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 		Seed: o.Seed, Workers: o.Workers, Optimize: o.Optimize,
 		// The client has found its rank, and this process's variables say nothing of it.
 		Rank: o.Rank, WorldSize: cmp.Or(o.WorldSize, 1), LocalRanks: o.LocalRanks,
-		Epochs: o.Epochs, StepsPerEpoch: o.StepsPerEpoch, Uneven: o.Uneven, Log: s.log,
+		Epochs: o.Epochs, StepsPerEpoch: o.StepsPerEpoch, Uneven: o.Uneven, LeastPadding: o.LeastPadding, Log: s.log,
 	}
 	options.Notes = a.Notes.load()
 	if o.Plan != "" {

@@ -99,13 +99,13 @@ func (l *lane) advance(j *job) (more bool, err error) {
 	case len(l.Pending) > 0:
 		j.add(input{Ref: Ref{Pass: l.passAt(l.Read)}, given: &l.Pending[0]})
 		l.Pending, l.lastOut = l.Pending[1:], l.Read
+	case l.Flushed:
+		return false, nil
 	case (l.end < 0 || l.Read < l.end) && !slices.ContainsFunc(l.streams, isDone):
 		return true, l.takeResult(j)
-	case !l.Flushed:
+	default:
 		l.Flushed = true
 		l.flush(j)
-	default:
-		return false, nil
 	}
 	return true, nil
 }

@@ -7,6 +7,8 @@ type Layout struct {
 	Rank, World int
 	DropLast    bool
 	Pad         bool
+	// LeastPadding pads an epoch's last batch only to the largest part that a rank gets of it.
+	LeastPadding bool
 	// Uneven lets ranks take different numbers of steps.
 	Uneven bool
 	// StepsPerEpoch, if set, cuts epochs from an endless series of passes.
@@ -46,11 +48,20 @@ func (l Layout) slice(epoch, batch int64) (start, end int64) {
 	}
 	first := epoch*l.Samples + batch*l.GlobalBatch()
 	left := min(l.Samples-batch*l.GlobalBatch(), l.GlobalBatch())
-	if l.Pad {
+	if l.Pad && !l.LeastPadding {
 		return first + min(rank*size, left), first + min((rank+1)*size, left)
 	}
-	// With no padding, a short last batch is shared out evenly, so that few ranks get none of it.
+	// Otherwise a short last batch is shared out evenly, so that few ranks get none of it.
 	return first + (rank*left+world-1)/world, first + ((rank+1)*left+world-1)/world
+}
+
+// paddedSize is the number of rows that a batch is padded to.
+func (l Layout) paddedSize(batch int64) int {
+	if !l.LeastPadding || l.StepsPerEpoch > 0 || l.Lanes > 0 {
+		return l.Size
+	}
+	left := l.Samples - batch*l.GlobalBatch()
+	return int(min((left+int64(l.World)-1)/int64(l.World), int64(l.Size)))
 }
 
 // OwnLanes is the range of lanes that this rank runs.

@@ -52,14 +52,14 @@ func (w *worker) finish(ctx context.Context, j *job) {
 		}
 		defer w.CPU.Release()
 	}
-	batch, err := w.assemble(j, rowsOf(real, w.Layout))
+	batch, err := w.assemble(j, rowsOf(real, w.Layout, j.index))
 	if j.err = errors.Join(err, j.buffers.Err()); j.err == nil {
 		j.batch = &Batch{Sample: batch, Epoch: j.epoch, Index: j.index, Size: len(real), Skipped: len(j.failures), buffers: j.buffers}
 	}
 }
 
 // rowsOf lays out a batch. With no real rows, row 0 holds a filler.
-func rowsOf(real []int, l Layout) collate.Rows {
+func rowsOf(real []int, l Layout, batch int64) collate.Rows {
 	repeated := real
 	if len(real) == 0 {
 		repeated = []int{0}
@@ -67,7 +67,8 @@ func rowsOf(real []int, l Layout) collate.Rows {
 	if !l.Pad {
 		return collate.Rows{From: repeated, Empty: len(real) == 0}
 	}
-	rows := collate.Rows{From: make([]int, l.Size), Valid: make([]bool, l.Size)}
+	size := l.paddedSize(batch)
+	rows := collate.Rows{From: make([]int, size), Valid: make([]bool, size)}
 	for _, row := range real {
 		rows.From[row], rows.Valid[row] = row, true
 	}
