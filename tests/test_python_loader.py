@@ -202,8 +202,8 @@ def test_the_rank_comes_from_the_arguments_or_else_the_environment(train, monkey
     with pytest.raises(ce.PipelineError, match="rank"):
         train.loader(world_size=2)
     monkeypatch.delenv("RANK")
-    with pytest.raises(ce.PipelineError, match="the rank is not known"):
-        train.loader()
+    with train.loader() as loader, pytest.raises(ce.PipelineError, match="the rank is not known"):
+        list(loader)
 
 
 @pytest.mark.parametrize(

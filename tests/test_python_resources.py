@@ -127,7 +127,7 @@ def test_a_dead_engine_is_an_exception(image_folder, monkeypatch):
         with pytest.raises(ce.EngineError, match="killed"):
             list(loader)
         with pytest.raises(ce.EngineError, match="closed"):
-            loader.state_dict()
+            loader.stats()
     monkeypatch.setenv("CEDAR_ENGINE", str(image_folder / "missing"))
     with pytest.raises(ce.EngineError, match="cannot start the engine"):
         images(image_folder, 64, 3).loader()

@@ -118,6 +118,9 @@ func (r Request) placeByVariables(env variables, started tasks, names Names) (La
 		return found(0, *size, "the environment")
 	case size != nil && *size == started.size && started.hasRank:
 		return found(started.rank, *size, started.launcher)
+	case size != nil && env["NODE_RANK"] == "0" && env["LOCAL_RANK"] != "":
+		// Lightning sets no RANK, and a script may look at a batch before the Trainer makes the group.
+		return found(env.count("LOCAL_RANK"), *size, "the environment")
 	case size != nil:
 		return guess(env.count("LOCAL_RANK"), *size, fmt.Errorf(
 			"the world size is %d but the rank is not known: give %s, or set RANK. To read all the data here, give %s",

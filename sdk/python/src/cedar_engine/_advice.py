@@ -26,7 +26,6 @@ _DATALOADER_ARGUMENTS = {
 DATALOADER_ATTRIBUTES = {
     "batch_size": 'a batch has len(batch["key"]) samples',
     "dataset": 'use loader.classes, and count samples by len(batch["key"]) or batch["valid"]',
-    "sampler": "each pass reshuffles by itself, and loader.set_epoch(n) jumps to an epoch",
 }
 TF_DATA_METHODS = {
     "bucket_by_sequence_length": "use .bucket()",

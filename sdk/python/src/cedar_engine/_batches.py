@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import mmap
 import os
 import struct
+import threading
 import weakref
 from typing import Any
 
 import numpy as np
 
 from ._connection import Connection
+from ._forks import Fork
 from .plugin_sdk import frame
 
 _BATCH = struct.Struct("<qqII")  # epoch, index, count of shared fields, offset of the inline frame
@@ -18,8 +22,16 @@ _SHARED = struct.Struct("<QQQQI")  # a segment's offset and size, a buffer's, th
 # A buffer this large goes back at once, so that the engine need not fill a new one.
 _LARGE = 1 << 20
 
+
+@dataclasses.dataclass(slots=True)
+class _Lease:
+    root: weakref.ref[Any]
+    forks: tuple[Fork, ...] = ()  # those that inherited the buffer
+
+
 # A weak reference calls back only while it lives, and an array may outlive its loader.
-_leases: dict[int, weakref.ref[Any]] = {}
+_leases: dict[int, _Lease] = {}
+_forking = threading.local()
 
 
 class Reader:
@@ -32,10 +44,14 @@ class Reader:
         self._orphaned = False
         # Each map holds a descriptor. The engine doubles its segments, so there are few.
         self._segments: dict[int, mmap.mmap] = {}
+        # The buffers that only forked processes may still view, and those processes.
+        self._inherited: dict[tuple[Fork, ...], list[int]] = {}
 
-    def read(self, body: memoryview) -> tuple[int, dict[str, Any]]:
-        """Returns a batch's epoch and its fields."""
-        epoch, _, shared, inline = _BATCH.unpack_from(body)
+    def read(self, body: memoryview) -> tuple[int, int, int, dict[str, Any]]:
+        """Returns a batch's epoch, its index, its number of real samples and its fields."""
+        if self._inherited:
+            self._release_inherited()
+        epoch, index, shared, inline = _BATCH.unpack_from(body)
         plain, joined = frame.decode(body[inline:])
         fields = plain.fields
         for name, text in joined.fields.items():
@@ -49,12 +65,19 @@ class Reader:
             for name, value in part.fields.items():
                 # A list may come in parts.
                 lent[name] = lent[name] + value if name in lent else value
-        return epoch, dict(sorted((lent | fields).items()))
+        return epoch, index, plain.origin, dict(sorted((lent | fields).items()))
 
     def orphan(self) -> None:
         """Notes that the engine is gone, so that freeing the held buffers falls to this process."""
         self._orphaned = True
         self._segments.clear()
+        self._inherited.clear()
+
+    def _release_inherited(self) -> None:
+        for forks in list(self._inherited):
+            if not any(fork.running() for fork in forks):
+                for offset in self._inherited.pop(forks):
+                    self._connection.release(offset, now=False)
 
     def _lease(self, start: int, length: int, offset: int, size: int) -> Any:
         segment = self._segments.get(start)
@@ -64,14 +87,37 @@ class Reader:
         root = np.frombuffer(segment, np.uint8, size, offset - start)
 
         def release(lease: weakref.ref[Any]) -> None:
-            del _leases[id(lease)]
+            forks = _leases.pop(id(lease)).forks
             if os.getpid() != self._pid:
                 return  # A forked process does not own its parent's batches.
-            if self._orphaned:
+            if forks and any(fork.running() for fork in forks):
+                if not self._orphaned:  # If it is, the pages go with the file's last map.
+                    self._inherited.setdefault(forks, []).append(offset)
+            elif self._orphaned:
                 segment.madvise(mmap.MADV_REMOVE, offset - start, size)
             else:
                 self._connection.release(offset, now=size >= _LARGE)
 
         lease = weakref.ref(root, release)
-        _leases[id(lease)] = lease
+        _leases[id(lease)] = _Lease(lease)
         return root
+
+
+def _before_fork() -> None:
+    """Keeps the engine from reusing the buffers that a child is about to inherit."""
+    _forking.fork = None
+    if not _leases:
+        return
+    fork = _forking.fork = Fork()
+    running = functools.cache(Fork.running)
+    for lease in _leases.copy().values():
+        lease.forks = (*filter(running, lease.forks), fork)
+
+
+def _after_fork() -> None:
+    fork, _forking.fork = _forking.fork, None
+    if fork is not None:
+        fork.leave_to_child()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ._engine import Engine
 from ._ranks import process_group
 from .errors import EngineError
 
@@ -19,7 +21,8 @@ def gather_state(
     """Merges the states of all ranks into one that any of them, or another world size, can load.
 
     Every rank of the torch.distributed ``group`` must call it at the same step, and each gets the
-    result. Without torch.distributed, collect each rank's ``state_dict()`` and pass ``states``.
+    result. With ``even=False`` the steps may differ, and a rank may have ended its pass. Without
+    torch.distributed, collect each rank's ``state_dict()`` and pass ``states``.
     """
     if states is None:
         if loader.world_size == 1:
@@ -33,4 +36,11 @@ def gather_state(
         states = [{}] * distributed.get_world_size(group)
         distributed.all_gather_object(states, loader.state_dict(), group=group)
     texts = [json.dumps(dict(state)) for state in states]
-    return dict(json.loads(loader._engine.call("merge", states=texts)))
+    try:
+        merged = loader._engine.call("merge", states=texts)
+    except EngineError:
+        if not loader._engine.closed:
+            raise
+        with contextlib.closing(Engine()) as engine:
+            merged = engine.call("merge", states=texts)
+    return dict(json.loads(merged))

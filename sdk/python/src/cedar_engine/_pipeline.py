@@ -188,7 +188,8 @@ class Pipeline(StreamMethods):
             format: The type of a batch's arrays.
             workers: How many samples are worked on at once. The default suits the machine.
             optimize: "all", "none", or some of reorder, fuse, cache, offload and prefetch.
-            rank: This process's rank. The default is torch.distributed's, else ``$RANK``.
+            rank: This process's rank. The default is that of torch.distributed or jax.distributed,
+                else ``$RANK``, as each pass starts.
             world_size: The number of ranks, found likewise. 1 reads everything.
             steps_per_epoch: Cuts an endless stream into epochs of this many batches.
             even: False makes one exact pass, in which ranks may get different numbers of batches.

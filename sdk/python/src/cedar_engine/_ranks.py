@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from ._engine import Engine
 from .errors import PipelineError
 
+_inherited_group = False
+
 
 class Layout(NamedTuple):
     rank: int
@@ -17,6 +19,11 @@ class Layout(NamedTuple):
     job: str  # empty unless a launcher names the job
     origin: str
     provisional: bool  # It is a guess, by which no pass may run.
+
+    @property
+    def settled(self) -> bool:
+        """Whether anything has named the ranks. If not, a process group may be about to."""
+        return not self.provisional and self.origin != "default"
 
     def options(self) -> dict[str, int]:
         """Returns the layout as the engine's ``open`` takes it."""
@@ -34,20 +41,27 @@ def process_group() -> Any:
     return distributed if ready else None
 
 
+def has_own_group() -> bool:
+    """Returns whether this process has joined a group, and not inherited one by a fork."""
+    return not _inherited_group and _group() is not None
+
+
+def known(rank: int | None, world_size: int | None) -> dict[str, Any]:
+    """Returns all that the layout depends on."""
+    return {
+        "rank": None if rank is None else int(rank),
+        "world_size": None if world_size is None else int(world_size),
+        "group": _group(),
+        "environ": [f"{name}={value}" for name, value in os.environ.items()],
+    }
+
+
 def find(
     engine: Engine, rank: int | None, world_size: int | None, provisional: bool = False
 ) -> Layout:
     """Returns the layout as of this moment. Any engine will do, with or without a pipeline."""
     _refuse_dataloader_worker(rank)
-    found = engine.call(
-        "layout",
-        rank=None if rank is None else int(rank),
-        world_size=None if world_size is None else int(world_size),
-        group=_group(),
-        environ=[f"{name}={value}" for name, value in os.environ.items()],
-        provisional=provisional,
-    )
-    return Layout(**found)
+    return Layout(**engine.call("layout", **known(rank, world_size), provisional=provisional))
 
 
 def connect(
@@ -67,10 +81,23 @@ def connect(
 
 
 def _group() -> dict[str, Any] | None:
-    if (group := process_group()) is None:
-        return None
-    rank, world_size = group.get_rank(), group.get_world_size()
-    return {"rank": rank, "world_size": world_size, "origin": "torch.distributed"}
+    if (group := process_group()) is not None:
+        rank, world_size = group.get_rank(), group.get_world_size()
+        return {"rank": rank, "world_size": world_size, "origin": "torch.distributed"}
+    # jax.process_index() would start JAX's back ends, and wait for all processes to do the same.
+    jax = getattr(sys.modules.get("jax._src.distributed"), "global_state", None)
+    if jax is not None and jax.client is not None:
+        rank, world_size = jax.process_id, jax.num_processes
+        return {"rank": rank, "world_size": world_size, "origin": "jax.distributed"}
+    return None
+
+
+def _note_fork() -> None:
+    global _inherited_group
+    _inherited_group = _group() is not None
+
+
+os.register_at_fork(after_in_child=_note_fork)
 
 
 def _refuse_dataloader_worker(rank: int | None) -> None:

@@ -1,0 +1,49 @@
+"""Tells Accelerate of an epoch's last batch, as its own loaders do. It never imports Accelerate.
+
+``accumulate`` synchronizes there, and ``gather_for_metrics`` cuts the padding off.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from ._session import Session
+
+
+class Progress:
+    """A pass, as Accelerate's ``GradientState`` sees it."""
+
+    def __init__(self, gradient_state: Any) -> None:
+        self.end_of_dataloader = False
+        self.remainder = 0  # the real rows of the last global batch; 0 for all of them
+        self._gradient_state = gradient_state
+        gradient_state._add_dataloader(self)
+
+    def update(self, session: Session) -> None:
+        """Notes that the session has returned a batch."""
+        self.end_of_dataloader = session.at_end()
+        if self.end_of_dataloader:
+            self.remainder = _remainder(session)
+
+    def leave(self) -> None:
+        if self._gradient_state.initialized:
+            self._gradient_state._remove_dataloader(self)
+
+
+def join() -> Progress | None:
+    """Makes a new pass the one that Accelerate follows, if this process has an Accelerator."""
+    kind = getattr(sys.modules.get("accelerate.state"), "GradientState", None)
+    return Progress(kind()) if kind is not None and kind._shared_state else None
+
+
+def _remainder(session: Session) -> int:
+    state = session.start()
+    if "steps_per_epoch" in state:
+        return 0
+    if session.layout.world_size > 1 and session.recipe.options["uneven"]:
+        return 0  # The ranks' last batches are not one global batch.
+    if session.length is None:
+        return session.samples
+    left: int = state["samples"] - (session.length - 1) * state["global_batch"]
+    return left if left < state["global_batch"] else 0
