@@ -159,8 +159,7 @@ def test_a_server_holds_a_client_only_to_its_own_folders(engine, tmp_path, monke
     train, val = folder(tmp_path / "d/train", "abc"), folder(tmp_path / "d/val", "ac")
     config = {"tenants": {"a": {"roots": [tmp_path / "d"]}}, "timeouts": {"drain": "100ms"}}
     with servers.serve(engine, tmp_path, config) as server:
-        for name, value in server.env().items():
-            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("CEDAR_TOKEN", server.tokens["a"])
         with ce.image_folder(train).loader(format="numpy", server=server.address):
             program = "import sys, cedar_engine as ce\n"
             program += (

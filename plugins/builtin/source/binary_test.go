@@ -116,7 +116,7 @@ func TestTokenFilesShorterThanAWindow(t *testing.T) {
 	write(t, dir, "c.bin", "abcdefgh")
 	write(t, dir, "empty.bin", "")
 	refused(t, "tokens", p, "2 of 4 files")
-	p["exclude"] = "[ab].bin"
+	p["skip_short"] = true
 	expect(t, read(t, open(t, "tokens", p), "none"), "c.bin:0")
 	refused(t, "tokens", file(t, "abc", params{"length": 1, "dtype": "uint8", "offset": 9}), "3 bytes, fewer than the `offset` of 9")
 }

@@ -2,6 +2,8 @@
 package source
 
 import (
+	"slices"
+
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/array"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/coco"
@@ -21,8 +23,12 @@ func Provider() op.Provider {
 		imageFolder(), files(), text.Source(), jsonl.Source(), csv.Source(), parquet.Source(),
 		webdataset.Source(), tfrecord.Source(), tokens.Source(), coco.Source(),
 	}
-	for i := range sources {
-		sources[i].Spec.Params = append(sources[i].Spec.Params, find.ExcludeParam())
+	// Python takes parameters by position too, so a source that gains one lists exclude itself, before it.
+	exclude := find.ExcludeParam()
+	for i, s := range sources {
+		if !slices.ContainsFunc(s.Spec.Params, func(p op.Param) bool { return p.Name == exclude.Name }) {
+			sources[i].Spec.Params = append(s.Spec.Params, exclude)
+		}
 	}
 	return op.Provider{Operators: []op.Operator{jsonl.Operator(), array.Operator(), readFile()}, Sources: sources}
 }

@@ -381,6 +381,7 @@ def tokens(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    skip_short: bool = False,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
@@ -402,6 +403,8 @@ def tokens(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        skip_short: Pass over files that are shorter than one window, as where each holds one
+            document, rather than fail.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
@@ -414,6 +417,7 @@ def tokens(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "skip_short": unless(skip_short, False),
         "exclude": exclude,
     }, seed=seed)
 

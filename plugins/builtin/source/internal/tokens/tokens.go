@@ -32,7 +32,7 @@ func Source() op.Source {
 	spec := op.Spec{
 		Name: "tokens", Kind: op.Reader,
 		Doc: "Reads windows of token ids from raw or .npy files. No window spans two files, and a file's short tail is left out.",
-		Params: shards.Params(
+		Params: append(shards.Params(
 			op.Param{Name: "length", Type: op.Int, Required: true, Min: new(1.0), Max: new(float64(find.MaxSample / 8)), Doc: "Tokens in a window."},
 			op.Param{
 				Name: "stride", Type: op.Int, Min: new(1.0), Max: new(float64(1 << 40)),
@@ -43,7 +43,10 @@ func Source() op.Source {
 				Doc: "The little-endian type of a raw file's tokens. A .npy file states its own.",
 			},
 			op.Param{Name: "offset", Type: op.Int, Default: 0, Min: new(0.0), Doc: "Bytes of header to pass over in a raw file."},
-		),
+		), op.Param{
+			Name: "skip_short", Type: op.Bool, Default: false, InData: true,
+			Doc: "Pass over files that are shorter than one window, as where each holds one document, rather than fail.",
+		}),
 		Writes: []op.Port{{Field: field, Type: record.TensorType(record.Int64, record.Tokens, record.AnyDim)}},
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
@@ -53,11 +56,14 @@ func Source() op.Source {
 		}
 		_ = o.DType.UnmarshalText([]byte(p.String("dtype"))) // It is one of the choices, or absent.
 		format := shards.Format{
-			Name: spec.Name, Options: []any{o}, Revision: 1, Extensions: []string{"bin", "npy"}, Scan: o.scan, Review: o.checkLengths,
+			Name: spec.Name, Options: []any{o}, Revision: 1, Extensions: []string{"bin", "npy"}, Scan: o.scan,
 			// Raw tokens may start with any bytes.
 			Unpacked: func(name string, _ []byte) bool {
 				return find.UnpackedName(name) == name && !find.HasExtension(name, []string{"npz"})
 			},
+		}
+		if !p.Bool("skip_short") {
+			format.Review = o.checkLengths
 		}
 		return shards.Open(ctx, format, p, env, o.open)
 	}}
@@ -111,7 +117,7 @@ func (o options) checkLengths(set *shards.Set) error {
 	if files := set.Listing().Len(); files > 1 {
 		problem = fmt.Sprintf("%d of %d files give no sample, since no window spans two files: %s", short, files, problem)
 	}
-	return errors.New(problem + "; lower `length`, join short files into one, or pass over them with `exclude`")
+	return errors.New(problem + "; lower `length`, join short files into one, or pass over them with `skip_short` or `exclude`")
 }
 
 func (o options) open(set *shards.Set) (op.Dataset, error) {
