@@ -46,6 +46,10 @@ type Param struct {
 	// InData marks a source's parameter whose whole effect shows in its Dataset's Fingerprint and Versions,
 	// as a choice of files does. Other fingerprints leave it out, so a checkpoint fits while the samples do.
 	InData bool `json:"-"`
+	// Resumable marks an operator's parameter that changes neither which samples come nor their order, and
+	// that a resumed run may have to add: its default has changed, or an error asks for it. Fingerprints hold
+	// it even at its default, and a checkpoint or a saved plan that was made without it still fits.
+	Resumable bool `json:"-"`
 }
 
 var paramTypes = map[ParamType]struct {

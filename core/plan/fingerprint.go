@@ -14,14 +14,56 @@ import (
 // Fingerprint identifies what the step does: its operator, code, parameters and assets. It leaves out
 // locations, and parameters at their defaults, so that a release can add parameters.
 func (n *Node) Fingerprint() string {
-	parts := []string{n.ID, n.Written.Op, n.Written.Field, n.Operator.Code, describe(n.Operator.Spec, n.Params)}
+	children := make([]string, len(n.Children))
+	for i, child := range n.Children {
+		children[i] = child.Fingerprint()
+	}
+	return n.fingerprint(n.Params, children)
+}
+
+func (n *Node) fingerprint(params op.Params, children []string) string {
+	parts := []string{n.ID, n.Written.Op, n.Written.Field, n.Operator.Code, describe(n.Operator.Spec, params)}
 	if n.Step != nil {
 		parts = append(parts, n.Step.Assets)
 	}
-	for _, child := range n.Children {
-		parts = append(parts, child.Fingerprint())
+	return Hash(append(parts, children...)...)
+}
+
+// Fits reports whether a stored fingerprint is the step's own, or the one that it has without some of its
+// Resumable parameters.
+func (n *Node) Fits(stored string) bool {
+	return stored == n.Fingerprint() || slices.Contains(n.fittingFingerprints(), stored)
+}
+
+func (n *Node) fittingFingerprints() (all []string) {
+	const most = 1 << 12 // Each child multiplies them.
+	params := []op.Params{n.Params}
+	for _, p := range n.Operator.Spec.Params {
+		if !p.Resumable || !n.Params.Has(p.Name) {
+			continue
+		}
+		for _, with := range params {
+			without := maps.Clone(with)
+			delete(without, p.Name)
+			params = append(params, without)
+		}
 	}
-	return Hash(parts...)
+	choices := [][]string{nil}
+	for _, child := range n.Children {
+		var longer [][]string
+		for _, fingerprint := range child.fittingFingerprints() {
+			for _, earlier := range choices {
+				longer = append(longer, append(slices.Clone(earlier), fingerprint))
+			}
+		}
+		choices = longer[max(len(longer)-most, 0):]
+	}
+	for _, p := range params {
+		for _, children := range choices {
+			all = append(all, n.fingerprint(p, children))
+		}
+	}
+	return all[max(len(all)-most, 0):]
 }
 
 // Libraries names the codec versions that the step's results rest on.
@@ -55,7 +97,7 @@ func describe(spec op.Spec, params op.Params) string {
 			continue
 		}
 		value := fmt.Sprintf("%#v", params[p.Name])
-		if standard, err := p.Convert(p.Default); err != nil || value != fmt.Sprintf("%#v", standard) {
+		if standard, err := p.Convert(p.Default); err != nil || p.Resumable || value != fmt.Sprintf("%#v", standard) {
 			parts = append(parts, p.Name+"="+value)
 		}
 	}

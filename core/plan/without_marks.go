@@ -69,7 +69,8 @@ func (k withoutMarks) Run(ctx context.Context, c *op.Chunk) error {
 }
 
 func astrayTarget(it *op.Item, f *record.Field) *astray {
-	if f.Value.Marks&targets.Astray == 0 {
+	scalar := f.Value.Kind == record.Tensor && f.Value.Shape.Rank() == 0 // as the usual label, which must cost nothing
+	if f.Value.Marks&targets.Astray == 0 || scalar {
 		return nil
 	}
 	role := targets.Guess(f.Name, f.Value, false)

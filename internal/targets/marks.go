@@ -26,11 +26,13 @@ const (
 	ImageStored
 
 	turnShift = iota
-	// Turn holds the photo's orientation, less one, while the value may not fit the decoded image.
+	// Turn holds the photo's orientation, less one, on the values that lay beside it when it was decoded.
 	Turn uint16 = 7 << turnShift
+	// Misfit goes with Turn, and means that the value may not fit the decoded image.
+	Misfit uint16 = 1 << 15
 
 	// Astray covers the marks with which no target is delivered.
-	Astray = LeftBehind | Turn
+	Astray = LeftBehind | Misfit
 )
 
 // TurnOf is the Turn for an orientation from 1 to 8.

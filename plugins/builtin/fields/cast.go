@@ -8,6 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
 
 func cast() op.Operator {
@@ -56,7 +57,10 @@ func cast() op.Operator {
 				return fmt.Errorf("cannot cast field %q to %s: %w", cfg.Field, cfg.Params.String("dtype"), err)
 			}
 			*v = out
-			return nil
+			if mark == nil || cfg.Batched {
+				return nil
+			}
+			return picture.Adopt(c, it, cfg.Field)
 		})
 		return step, nil
 	}}

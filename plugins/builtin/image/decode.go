@@ -1,14 +1,14 @@
 package image
 
 import (
-	"bytes"
 	"fmt"
 	"image"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/codec"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/jpeg"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
@@ -34,17 +34,27 @@ func decode() op.Operator {
 				Name: "mode", Type: op.String, Default: modeRGB, Choices: []string{modeRGB, modeGray, modeAlpha, modeMask},
 				Doc: "The channels. mask gives height x width, and keeps palette indexes or grey levels as ids.",
 			},
-			{Name: "exif", Type: op.Bool, Default: false, Doc: "Turn the image upright, as its EXIF orientation says. Masks and boxes turn with it."},
+			{Name: "exif", Type: op.Bool, Default: true, Resumable: true, Doc: "Turn the image upright, as its EXIF orientation says. false keeps the stored pixels."},
 			{
 				Name: "max_pixels", Type: op.Int, Default: pillowLimit, Min: new(1.0), Max: new(float64(picture.MaxPixels)),
 				Doc: "A larger image is refused before it is decoded.",
+			},
+			{
+				Name: "annotated", Type: op.String, Choices: []string{"upright", "stored"}, Resumable: true,
+				Doc: "Whether a turned photo's masks, boxes and keypoints were drawn on the upright picture or on the stored pixels. " +
+					"It is needed where neither the source nor a mask's shape shows that.",
 			},
 		},
 		Reads:  []op.Port{{Field: "image", Type: record.Type{Kind: record.Bytes}}},
 		Traits: op.Traits{Deterministic: true, Cost: 12},
 	}, func(p op.Params) (picture.Edit, error) {
-		dec := decoder{mode: p.String("mode"), exif: p.Bool("exif"), maxPixels: p.Int("max_pixels")}
-		return picture.Edit{Apply: dec.apply, Out: dec.out, Decodes: true, Geometric: dec.exif, Note: "region"}, nil
+		dec := decoder{mode: p.String("mode"), maxPixels: p.Int("max_pixels")}
+		dec.Result = targets.Stored
+		if p.Bool("exif") {
+			dec.Result = targets.Upright
+		}
+		dec.Annotated = map[string]uint16{"upright": targets.Upright, "stored": targets.Stored}[p.String("annotated")]
+		return picture.Edit{Apply: dec.apply, Out: dec.out, Decodes: true, Geometric: true, Note: "region"}, nil
 	})
 	support := Supported()
 	o.Libraries = support.JPEG + ", " + support.Others
@@ -52,8 +62,8 @@ func decode() op.Operator {
 }
 
 type decoder struct {
-	mode      string
-	exif      bool
+	mode string
+	picture.Orienting
 	maxPixels int
 }
 
@@ -72,27 +82,17 @@ func (dec decoder) out(picture.Form) (picture.Form, error) {
 
 func (dec decoder) apply(d *picture.Draft) error {
 	load := dec.loadOther
-	if bytes.HasPrefix(d.Encoded(), []byte("\xff\xd8\xff")) {
+	if codec.IsJPEG(d.Encoded()) {
 		load = dec.loadJPEG
 	}
-	exif, err := load(d)
+	orientation, err := load(d)
 	if err != nil {
 		return err
 	}
 	if dec.mode == modeGray {
 		d.Grayscale(1)
 	}
-	if !dec.exif {
-		return nil
-	}
-	orientation := codec.Orientation(exif)
-	if orientation >= 5 {
-		if err := d.Transpose(); err != nil {
-			return err
-		}
-	}
-	turn := (orientation - 1) % 4
-	return d.Flip(turn == 1 || turn == 2, turn >= 2)
+	return d.Orient(orientation, dec.Orienting)
 }
 
 func (dec decoder) checkSize(width, height int) error {
@@ -103,13 +103,13 @@ func (dec decoder) checkSize(width, height int) error {
 }
 
 // loadJPEG reads only the header: the draft asks for the pixels once it knows which it needs.
-func (dec decoder) loadJPEG(d *picture.Draft) (exif []byte, err error) {
+func (dec decoder) loadJPEG(d *picture.Draft) (orientation int, err error) {
 	file, err := jpeg.Open(d.Encoded())
 	if err == nil {
 		err = dec.checkSize(file.Width, file.Height)
 	}
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	d.Load(&file, picture.Form{Format: rgb, Height: file.Height, Width: file.Width, Role: record.Image})
 	switch dec.mode {
@@ -118,11 +118,11 @@ func (dec decoder) loadJPEG(d *picture.Draft) (exif []byte, err error) {
 	case modeMask:
 		m, err := d.Peek()
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		return file.Exif, codec.Levels(newMask(d, record.Uint8, m.Width, m.Height).Data, m.Data, 3)
+		return file.Orientation, codec.Levels(newMask(d, record.Uint8, m.Width, m.Height).Data, m.Data, 3)
 	}
-	return file.Exif, nil
+	return file.Orientation, nil
 }
 
 func addAlpha(dst, src []byte) {
@@ -131,28 +131,28 @@ func addAlpha(dst, src []byte) {
 	}
 }
 
-func (dec decoder) loadOther(d *picture.Draft) (exif []byte, err error) {
+func (dec decoder) loadOther(d *picture.Draft) (orientation int, err error) {
 	data := d.Encoded()
 	format, err := codec.Detect(data)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	width, height, err := format.Size(data)
+	header, err := format.Header(data)
 	if err == nil {
-		err = dec.checkSize(width, height)
+		err = dec.checkSize(header.Width, header.Height)
 	}
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	if dec.mode == modeMask {
-		return format.Exif(data), loadMask(d, format)
+		return header.Orientation, loadMask(d, format)
 	}
 	f := rgb
 	if dec.mode == modeAlpha {
 		f.Channels = 4
 	}
-	d.Load(wholeFile{format, data, f, width, height}, picture.Form{Format: f, Height: height, Width: width, Role: record.Image})
-	return format.Exif(data), nil
+	d.Load(wholeFile{format, data, f, header.Width, header.Height}, picture.Form{Format: f, Height: header.Height, Width: header.Width, Role: record.Image})
+	return header.Orientation, nil
 }
 
 // wholeFile is an image in a format that cannot be decoded in part.

@@ -102,7 +102,7 @@ func TestMasksAndBoxesFollowEXIF(t *testing.T) {
 		s := sampleOf(record.NewBytes(withOrientation(file.Bytes(), orientation)))
 		s.Set("mask", tensor(record.Mask, m.Pix, 32, 48))
 		s.Set("boxes", tensor(record.Boxes, []int64{8, 0, 24, 8}, 1, 4))
-		got := runOn(t, s, mustBind(t, s, written{"decode", with{"exif": true, "mode": "gray"}}), 1)
+		got := runOn(t, s, mustBind(t, s, written{"decode", with{"annotated": "stored", "mode": "gray"}}), 1)
 		upright, b := got.Get("image"), record.Elements[int64](*got.Get("boxes"))
 		for i, level := range upright.Data {
 			inBox := image.Pt(i%upright.Shape.Dim(1), i/upright.Shape.Dim(1)).In(image.Rect(int(b[0]), int(b[1]), int(b[2]), int(b[3])))

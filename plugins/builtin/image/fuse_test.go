@@ -43,11 +43,13 @@ func anySample(rng *op.Rand) (s record.Sample, chain []written) {
 			file = jpegtest.Damage(rng, file)
 		}
 		s = sampleOf(record.NewBytes(file))
-		chain = []written{{"decode", with{"exif": rng.Chance(0.3), "mode": pick(rng, "rgb", "rgb", "gray", "rgb_alpha"), "max_pixels": 1 << 16}}}
+		chain = []written{{"decode", with{"exif": rng.Chance(0.7), "annotated": "stored", "mode": pick(rng, "rgb", "rgb", "gray", "rgb_alpha"), "max_pixels": 1 << 16}}}
 	}
 	if s.Seed = rng.Uint64(); rng.Chance(0.3) {
 		s.Set("mask", noise(rng, record.Mask, 2, form.Height, form.Width))
 		s.Set("boxes", tensor(record.Boxes, []float32{0, 0.5, float32(form.Width) / 2, float32(form.Height), 1, 1, 9, 9}, 2, 4))
+		s.Set("points", tensor(record.Keypoints, []float32{0, 0.5, 2, 7, 3, 1}, 2, 1, 3))
+		s.Set("label", record.NewScalar(int64(1)))
 	}
 	return s, chain
 }
@@ -93,7 +95,7 @@ func differ(got, want op.Item, declared record.Schema) string {
 		return ""
 	}
 	for _, f := range want.Fields {
-		if !got.Get(f.Name).Equal(f.Value) {
+		if v := got.Get(f.Name); !v.Equal(f.Value) || v.Marks != f.Value.Marks {
 			return "field " + f.Name + " differs"
 		}
 		if t := declared.Fields[f.Name]; t.Conflicts(f.Value.Type()) || t.Role != f.Value.Role {

@@ -174,7 +174,7 @@ func TestCOCO(t *testing.T) {
 	if latin["encoding"] = "cp1252"; open(t, "coco", latin).Info().Classes[1] != "café" {
 		t.Error("`encoding` is not applied")
 	}
-	refused(t, "coco", changed(`"image_id": 9`, `"image_id": 8`), "annotation 5 belongs to image 8")
+	expect(t, read(t, open(t, "coco", changed(`"image_id": 9`, `"image_id": 8`)), "ids")[1:], "a.jpg ids=i64[1][4]")
 	refused(t, "coco", file(t, annotations[:200], nil), "cut short")
 	refused(t, "coco", file(t, annotations, nil), "give the folder as `images`")
 }

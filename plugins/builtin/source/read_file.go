@@ -91,7 +91,7 @@ func (r *fileReader) read(ctx context.Context, c *op.Chunk, it *op.Item) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; check the field %q and `root`", err, r.from)
 	} else if err == nil {
-		it.Set(r.to, record.NewBytes(data))
+		it.Set(r.to, record.Value{Kind: record.Bytes, Marks: v.Marks, Data: data})
 	}
 	return err
 }

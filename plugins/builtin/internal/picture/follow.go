@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
@@ -26,6 +27,14 @@ type line struct {
 
 func shifted(offset, size int) line { return line{size: size, offset: offset} }
 
+func flipped(width, height int, x, y bool) motion {
+	return motion{x: line{size: width, flip: x}, y: line{size: height, flip: y}}
+}
+
+func transposed(width, height int) motion {
+	return motion{x: line{size: height}, y: line{size: width}, transpose: true}
+}
+
 // scaled picks a mask's pixels as torchvision does, unless the image gets the nearest pixels too:
 // then both get the same.
 func scaled(size int, filter pixel.Filter) line {
@@ -37,11 +46,12 @@ func (d *Draft) move(m motion) error {
 	if err := checkSize(m.x.size, m.y.size); err != nil {
 		return err
 	}
+	from := follower{d.chunk, d.part.batched, d.form.Width, d.form.Height}
 	for i := range d.item.Fields {
 		f := &d.item.Fields[i]
 		own := f.Name == d.part.field
 		if own && d.maskOnly() || !own && d.follow && d.form.Role != record.Mask {
-			if err := d.moveValue(f.Name, &f.Value, m); err != nil {
+			if err := from.move(f.Name, &f.Value, m); err != nil {
 				return err
 			}
 		}
@@ -50,30 +60,37 @@ func (d *Draft) move(m motion) error {
 	return nil
 }
 
-func (d *Draft) moveValue(name string, v *record.Value, m motion) error {
+// follower moves the targets of an image that has the given size before the motion.
+type follower struct {
+	chunk         *op.Chunk
+	batched       bool
+	width, height int
+}
+
+func (f follower) move(name string, v *record.Value, m motion) error {
 	rank := v.Shape.Rank()
 	switch {
-	case v.Kind == record.List && d.part.batched:
+	case v.Kind == record.List && f.batched:
 		v.Items = slices.Clone(v.Items)
 		for i := range v.Items {
-			if err := d.moveValue(name, &v.Items[i], m); err != nil {
+			if err := f.move(name, &v.Items[i], m); err != nil {
 				return err
 			}
 		}
 	case v.Kind != record.Tensor:
 	case v.Role == record.Mask:
-		if rank < 2 || v.Shape.Dim(rank-2) != d.form.Height || v.Shape.Dim(rank-1) != d.form.Width {
-			return fmt.Errorf("the mask in field %q is %s, but its image is %d high and %d wide", name, v.Type(), d.form.Height, d.form.Width)
+		if rank < 2 || v.Shape.Dim(rank-2) != f.height || v.Shape.Dim(rank-1) != f.width {
+			return fmt.Errorf("the mask in field %q is %s, but its image is %d high and %d wide", name, v.Type(), f.height, f.width)
 		}
-		d.moveMask(v, m)
+		f.moveMask(v, m)
 	case v.Role == record.Boxes && v.Shape.Len() > 0:
-		d.chunk.Own(v)
-		if rank < 1 || v.Shape.Dim(rank-1) != 4 || !moveAnyBoxes(*v, m, d.form) {
+		f.chunk.Own(v)
+		if rank < 1 || v.Shape.Dim(rank-1) != 4 || !moveAnyBoxes(*v, m, f) {
 			return NotBoxes(name, *v)
 		}
 	case v.Role == record.Keypoints && v.Shape.Len() > 0:
-		d.chunk.Own(v)
-		if !moveAnyKeypoints(*v, m, d.form) {
+		f.chunk.Own(v)
+		if !moveAnyKeypoints(*v, m, f) {
 			return fmt.Errorf("field %q is %s, but keypoints end in x, y and an optional visibility, of float32, float64, int32 or int64", name, v.Type())
 		}
 	}
@@ -85,11 +102,11 @@ func NotBoxes(field string, v record.Value) error {
 	return fmt.Errorf("field %q is %s, but boxes are count x 4, of float32, float64, int32 or int64", field, v.Type())
 }
 
-func (d *Draft) moveMask(v *record.Value, m motion) {
-	dims, width, height := v.Shape.Slice(), d.form.Width, d.form.Height
+func (f follower) moveMask(v *record.Value, m motion) {
+	dims, width, height := v.Shape.Slice(), f.width, f.height
 	dims[len(dims)-2], dims[len(dims)-1] = m.y.size, m.x.size
-	out := d.chunk.Tensor(v.DType, v.Role, record.Dims(dims...))
-	planes, format := v.Shape.Len()/(width*height), Format{DType: v.DType, Channels: 1}
+	out := f.chunk.Tensor(v.DType, v.Role, record.Dims(dims...))
+	planes, format := v.Shape.Len()/max(width*height, 1), Format{DType: v.DType, Channels: 1}
 	xs, ys, zero := m.x.inputs(width), m.y.inputs(height), make([]byte, format.Size())
 	for i := range planes {
 		dst, src := nth(out.Data, i, planes), nth(v.Data, i, planes)
@@ -103,7 +120,7 @@ func (d *Draft) moveMask(v *record.Value, m motion) {
 	*v = out
 }
 
-func moveAnyBoxes(v record.Value, m motion, before Form) bool {
+func moveAnyBoxes(v record.Value, m motion, before follower) bool {
 	switch v.DType {
 	case record.Float32:
 		moveBoxes(record.Elements[float32](v), m, before)
@@ -119,14 +136,14 @@ func moveAnyBoxes(v record.Value, m motion, before Form) bool {
 	return true
 }
 
-func moveBoxes[T float32 | float64 | int32 | int64](boxes []T, m motion, before Form) {
+func moveBoxes[T float32 | float64 | int32 | int64](boxes []T, m motion, before follower) {
 	for b := range slices.Chunk(boxes, 4) {
 		if m.transpose {
 			b[0], b[1], b[2], b[3] = b[1], b[0], b[3], b[2]
 			continue
 		}
-		x1, x2 := m.x.span(float64(b[0]), float64(b[2]), before.Width, m.clamp)
-		y1, y2 := m.y.span(float64(b[1]), float64(b[3]), before.Height, m.clamp)
+		x1, x2 := m.x.span(float64(b[0]), float64(b[2]), before.width, m.clamp)
+		y1, y2 := m.y.span(float64(b[1]), float64(b[3]), before.height, m.clamp)
 		b[0], b[1], b[2], b[3] = T(x1), T(y1), T(x2), T(y2)
 	}
 }

@@ -54,7 +54,7 @@ func (d *Draft) Crop(r Rect) error {
 func (d *Draft) Flip(x, y bool) error {
 	l := d.leg()
 	l.flipX, l.flipY = l.flipX != x, l.flipY != y
-	return d.move(motion{x: line{size: d.form.Width, flip: x}, y: line{size: d.form.Height, flip: y}})
+	return d.move(flipped(d.form.Width, d.form.Height, x, y))
 }
 
 // Resize scales the image to the given size. Masks get the nearest pixel, whatever the filter.
@@ -83,19 +83,39 @@ func (d *Draft) Resize(width, height int, filter pixel.Filter) error {
 	return nil
 }
 
-// Transpose exchanges rows and columns.
-func (d *Draft) Transpose() error {
-	m, err := d.Peek()
-	if err != nil {
+// transpose exchanges the rows and columns of an image that has just been started or loaded, and has
+// had only pointwise edits.
+func (d *Draft) transpose() error {
+	if err := d.move(transposed(d.form.Width, d.form.Height)); err != nil {
 		return err
 	}
-	if err := d.move(motion{x: line{size: m.Height}, y: line{size: m.Width}, transpose: true}); err != nil {
-		return err
+	stored := d.source
+	d.source.Width, d.source.Height = stored.Height, stored.Width
+	d.before.window = Rect{Width: stored.Height, Height: stored.Width}
+	if d.encoded != nil {
+		d.encoded = &transposition{d, d.encoded}
+		return nil
 	}
-	out := d.New(m.Format, m.Height, m.Width)
-	pixel.Transpose(out.view(), m.view())
-	d.Replace(out)
+	d.source.Data, d.shared = d.chunk.Alloc(len(stored.Data)), false
+	pixel.Transpose(d.source.view(), stored.view())
 	return nil
+}
+
+// transposition is a turned photo, of which a later crop may want little.
+type transposition struct {
+	draft  *Draft
+	stored Encoded
+}
+
+func (t *transposition) Decode(r Rect, alloc func(n int) []byte) (pixel.View, error) {
+	borrow := func(n int) []byte { return t.draft.borrow(&t.draft.stored, n) }
+	in, err := t.stored.Decode(Rect{X: r.Y, Y: r.X, Width: r.Height, Height: r.Width}, borrow)
+	if err != nil {
+		return in, err
+	}
+	out := pixel.Dense(in.Format, r.Width, r.Height, alloc(r.Width*r.Height*in.Size()))
+	pixel.Transpose(out, in)
+	return out, nil
 }
 
 // maskOnly reports whether the step's field is itself a mask tensor, so that there are no pixels.

@@ -69,10 +69,14 @@ func (r run) edit(d *Draft) (err error) {
 		return err
 	}
 	out, err := d.finish(func(f Form) []byte { return d.chunk.Output(d.item, field, f.DType, f.Role, f.Shape()).Data })
-	if err == nil {
-		d.set(field, out)
+	if err != nil {
+		return err
 	}
-	return err
+	d.set(field, out)
+	if out.Role == record.Mask {
+		return Adopt(d.chunk, d.item, field)
+	}
+	return nil
 }
 
 // set replaces the image, which keeps its marks.

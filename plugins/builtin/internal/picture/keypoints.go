@@ -7,7 +7,7 @@ import (
 )
 
 // moveAnyKeypoints reports false if v does not have the type of keypoints.
-func moveAnyKeypoints(v record.Value, m motion, before Form) bool {
+func moveAnyKeypoints(v record.Value, m motion, before follower) bool {
 	rank := v.Shape.Rank()
 	if rank == 0 {
 		return false
@@ -30,13 +30,13 @@ func moveAnyKeypoints(v record.Value, m motion, before Form) bool {
 	return true
 }
 
-func moveKeypoints[T float32 | float64 | int32 | int64](points []T, width int, m motion, before Form) {
+func moveKeypoints[T float32 | float64 | int32 | int64](points []T, width int, m motion, before follower) {
 	for p := range slices.Chunk(points, width) {
 		if m.transpose {
 			p[0], p[1] = p[1], p[0]
 			continue
 		}
-		x, y := m.x.point(float64(p[0]), before.Width), m.y.point(float64(p[1]), before.Height)
+		x, y := m.x.point(float64(p[0]), before.width), m.y.point(float64(p[1]), before.height)
 		p[0], p[1] = T(x), T(y)
 		inside := x >= 0 && y >= 0 && x < float64(m.x.size) && y < float64(m.y.size)
 		if width == 3 && m.clamp && !inside {

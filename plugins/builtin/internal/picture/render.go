@@ -17,6 +17,7 @@ const (
 // scratch is the memory that a Draft keeps from one image to the next, which keeps it in cache.
 type scratch struct {
 	region, narrow, strip []byte
+	stored                []byte             // a region before it is transposed
 	regionAlloc           func(n int) []byte // borrows region; made once, as it escapes
 	mapped                [2][]byte
 	spare                 int // readable bytes after each buffer, for the resize

@@ -114,18 +114,34 @@ func Copy(dst, src View, flipX, flipY bool) {
 
 // Transpose copies src to dst with rows and columns exchanged.
 func Transpose(dst, src View) {
-	const band = 32 // rows whose cache lines stay loaded from one column to the next
+	const band = 64 // rows whose cache lines stay loaded from one column to the next
 	size := src.Size()
 	for top := 0; top < src.Height; top += band {
+		rows := min(band, src.Height-top)
 		for x := range src.Width {
-			out := dst.Row(x)
-			for y := top; y < min(top+band, src.Height); y++ {
-				if in := src.Data[y*src.Stride+x*size:]; size == 3 {
-					*(*[3]byte)(out[y*3:]) = [3]byte(in)
-				} else {
-					copy(out[y*size:][:size], in)
+			out, in := dst.Row(x)[top*size:][:rows*size], src.Data[top*src.Stride+x*size:]
+			switch size {
+			case 1:
+				for y := range out {
+					out[y] = in[y*src.Stride]
+				}
+			case 3:
+				columnRGB(out, in, src.Stride)
+			default:
+				for y := range rows {
+					copy(out[y*size:][:size], in[y*src.Stride:])
 				}
 			}
 		}
 	}
+}
+
+// columnRGB packs pixels that lie stride bytes apart. All but the last move as four bytes, of which the
+// next pixel overwrites one.
+func columnRGB(out, in []byte, stride int) {
+	to, from := 0, 0
+	for ; to+4 <= len(out); to, from = to+3, from+stride {
+		*(*[4]byte)(out[to:]) = [4]byte(in[from:])
+	}
+	*(*[3]byte)(out[to:]) = [3]byte(in[from:])
 }

@@ -60,7 +60,7 @@ def coco(
     seed: int | None = None,
 ) -> Pipeline:
     """Reads images with their COCO annotations, in the order of their ids. Boxes are x1, y1, x2, y2,
-    and labels are category ids.
+    and labels are category ids, joined by name where files number them differently.
 
     Args:
         path: The annotation file or its URL, or several.

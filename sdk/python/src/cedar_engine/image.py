@@ -131,8 +131,9 @@ def cutmix(
 @makes_step
 def decode(
     mode: Literal["rgb", "gray", "rgb_alpha", "mask"] = "rgb",
-    exif: bool = False,
+    exif: bool = True,
     max_pixels: int = 178956970,
+    annotated: Literal["upright", "stored"] | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -144,13 +145,17 @@ def decode(
     Args:
         mode: The channels. mask gives height x width, and keeps palette indexes or grey levels as
             ids. One of rgb, gray, rgb_alpha, mask.
-        exif: Turn the image upright, as its EXIF orientation says. Masks and boxes turn with it.
+        exif: Turn the image upright, as its EXIF orientation says. false keeps the stored pixels.
         max_pixels: A larger image is refused before it is decoded. From 1 to 1073741824.
+        annotated: Whether a turned photo's masks, boxes and keypoints were drawn on the upright
+            picture or on the stored pixels. It is needed where neither the source nor a mask's
+            shape shows that. One of upright, stored.
     """
     return new_step("image.decode", {
         "mode": unless(mode, "rgb"),
-        "exif": unless(exif, False),
+        "exif": unless(exif, True),
         "max_pixels": unless(max_pixels, 178956970),
+        "annotated": annotated,
     }, id=id, field=field, after=after)
 
 

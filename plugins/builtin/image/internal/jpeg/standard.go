@@ -12,6 +12,7 @@ import (
 	"runtime"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
@@ -28,7 +29,7 @@ func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error
 	m, err := jpeg.Decode(io.MultiReader(bytes.NewReader(f.data), bytes.NewReader(end)))
 	if err != nil {
 		if !bytes.HasSuffix(f.data, end) {
-			return pixel.View{}, errCutShort
+			return pixel.View{}, codec.ErrJPEGCutShort
 		}
 		return pixel.View{}, fmt.Errorf("the JPEG cannot be decoded: %w", err)
 	}

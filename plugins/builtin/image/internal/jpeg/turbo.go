@@ -20,6 +20,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
@@ -64,7 +65,7 @@ func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byt
 		image_width: C.int(f.Width), image_height: C.int(f.Height), stride: C.size_t(v.Stride),
 		x: C.int(r.X), y: C.int(r.Y), width: C.int(r.Width), height: C.int(r.Height),
 	}
-	if f.frame <= progressiveFrame {
+	if f.Huffman() {
 		request.huffman = 1
 	}
 	status := C.cedar_jpeg_decode((*C.uint8_t)(&f.data[0]), C.size_t(len(f.data)), &request, //nolint:gocritic // It flags cgo's own code.
@@ -74,7 +75,7 @@ func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byt
 		want.X, want.Y = want.X-int(request.x), want.Y-r.Y
 		return v.Sub(want), nil
 	case C.CEDAR_JPEG_CUT_SHORT:
-		return v, errCutShort
+		return v, codec.ErrJPEGCutShort
 	case C.CEDAR_JPEG_NO_MEMORY:
 		return v, op.Transient(errors.New("there is too little memory to decode the JPEG"))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/jpegtest"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
@@ -64,7 +65,7 @@ func TestEveryCutIsAnErrorButALostEndMarkerIsNot(t *testing.T) {
 		form.Width, form.Height, form.Channels, form.Quality, form.Noise, form.Sampling = 40, 40, 3, 80, 64, [2]int{2, 2}
 		data := jpegtest.Encode(new(op.NewRand(1, 0)), form)
 		for n := range len(data) - 2 {
-			if _, err := decodeCorner(data[:n]); !errors.Is(err, errCutShort) {
+			if _, err := decodeCorner(data[:n]); !errors.Is(err, codec.ErrJPEGCutShort) {
 				t.Fatalf("%+v cut to %d of %d bytes: %v", form, n, len(data), err)
 			}
 		}

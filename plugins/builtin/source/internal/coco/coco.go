@@ -20,7 +20,7 @@ func Source() op.Source {
 	path.Doc = "The annotation file or its URL, or several."
 	spec := op.Spec{
 		Name: "coco", Kind: op.Reader, Opaque: true,
-		Doc: "Reads images with their COCO annotations, in the order of their ids. Boxes are x1, y1, x2, y2, and labels are category ids.",
+		Doc: "Reads images with their COCO annotations, in the order of their ids. Boxes are x1, y1, x2, y2, and labels are category ids, joined by name where files number them differently.",
 		Params: []op.Param{
 			path,
 			{Name: "images", Type: op.Path, Doc: "The folder or URL of the images. By default it is looked for near the annotations."},
@@ -38,7 +38,7 @@ func Source() op.Source {
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		charset := p.String("encoding")
 		format := shards.Format{
-			Name: spec.Name, Options: []any{charset}, Revision: 1, Extensions: []string{"json"},
+			Name: spec.Name, Options: []any{charset}, Revision: 2, Extensions: []string{"json"},
 			Scan: func(s *shards.Scan) (any, error) { return scan(s, charset) },
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
@@ -58,20 +58,22 @@ type dataset struct {
 }
 
 func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Params, env op.Env) (op.Dataset, error) {
-	d, names := &dataset{set: set, masks: p.Bool("masks")}, map[id]string{}
+	d := &dataset{set: set, masks: p.Bool("masks")}
+	var categories [][]category
 	err := shards.EachMeta(set, func(file int, s summary) error {
-		images, err := findFolder(ctx, set, file, s.FirstImage, p, env)
+		images, err := findFolder(ctx, set, file, s, p, env)
 		d.folders = append(d.folders, images)
 		d.textImageIDs, d.textObjectIDs = d.textImageIDs || s.TextImageIDs, d.textObjectIDs || s.TextObjectIDs
-		for _, c := range s.Categories {
-			names[c.ID] = c.Name
+		categories = append(categories, s.Categories)
+		if s.Strays > 0 {
+			set.Log().Warn("passing over annotations whose image is not in `images`", "count", s.Strays, "file", set.Listing().Key(file))
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	d.labels = newLabels(names)
+	d.labels = newLabels(categories)
 	if schema = schema.With("image_id", record.TensorType(record.Int64, record.NoRole)); d.textImageIDs {
 		schema = schema.With("image_id", record.Type{Kind: record.String})
 	}
@@ -84,7 +86,7 @@ func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Param
 
 func (d *dataset) Info() op.DatasetInfo {
 	info := d.Dataset.Info()
-	info.Classes = d.labels.classes
+	info.Classes, info.LabelField = d.labels.classes, "labels"
 	return info
 }
 

@@ -31,7 +31,15 @@ type object struct {
 	Place int64 `json:"cedar_place"`
 	// Outline is the segmentation, as the file has it.
 	Outline index.Blob `json:"cedar_outline,omitzero"`
+	// Lacks holds the bits of what the annotation leaves out.
+	Lacks int `json:"cedar_lacks,omitzero"`
 }
+
+// The bits of object.Lacks.
+const (
+	lacksCategory = 1 << iota
+	lacksBox
+)
 
 type category struct {
 	ID   id     `json:"id"`
@@ -42,6 +50,10 @@ type category struct {
 type summary struct {
 	Categories []category `json:"categories"`
 	FirstImage string     `json:"first_image"`
+	// URLFolders lists the last folders of the URLs that stand for file names, such as train2017.
+	URLFolders []string `json:"url_folders,omitzero"`
+	// Strays counts the annotations of images that are not listed.
+	Strays int `json:"strays,omitzero"`
 	// These say that some image, or some annotation, has an id that is no integer.
 	TextImageIDs  bool `json:"text_image_ids,omitzero"`
 	TextObjectIDs bool `json:"text_object_ids,omitzero"`

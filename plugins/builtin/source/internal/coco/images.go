@@ -18,15 +18,24 @@ import (
 )
 
 // folder is where one annotation file's images are.
-type folder struct{ scope *find.Scope }
+type folder struct {
+	scope *find.Scope
+	// inner lists folders in it that are tried too: LVIS draws on both train2017 and val2017.
+	inner []string
+}
 
 func (f folder) locate(ctx context.Context, fileName string) (storage.Store, string, error) {
 	// Tools on Windows write backslashes.
-	return f.scope.Find(ctx, strings.ReplaceAll(fileName, `\`, "/"))
+	fileName = strings.ReplaceAll(fileName, `\`, "/")
+	store, location, err := f.scope.Find(ctx, fileName)
+	for i := 0; i < len(f.inner) && errors.Is(err, fs.ErrNotExist); i++ {
+		store, location, err = f.scope.Find(ctx, f.inner[i]+"/"+fileName)
+	}
+	return store, location, err
 }
 
 // findFolder takes the parameter, or else the first of the usual places that holds the first image.
-func findFolder(ctx context.Context, set *shards.Set, file int, firstImage string, p op.Params, env op.Env) (folder, error) {
+func findFolder(ctx context.Context, set *shards.Set, file int, s summary, p op.Params, env op.Env) (folder, error) {
 	here, base := splitLast(set.Listing().Location(file))
 	others := []string{here}
 	for _, given := range append([]string{""}, p.Strings("allow")...) {
@@ -38,7 +47,7 @@ func findFolder(ctx context.Context, set *shards.Set, file int, firstImage strin
 	}
 	objects := objectstore.New(env.Log)
 	at := func(root string) folder {
-		return folder{find.NewScope(objects, root, others, "if you trust the annotations, list that folder or URL in `allow`")}
+		return folder{find.NewScope(objects, root, others, "if you trust the annotations, list that folder or URL in `allow`"), s.URLFolders}
 	}
 	if given := p.String("images"); given != "" {
 		name, err := storage.Resolve(env.Dir, given)
@@ -49,10 +58,10 @@ func findFolder(ctx context.Context, set *shards.Set, file int, firstImage strin
 		}
 		return at(name), err
 	}
-	failure := fmt.Errorf("cannot find its image %q nearby; give the folder as `images`", objectstore.Redact(firstImage))
+	failure := fmt.Errorf("cannot find its image %q nearby; give the folder as `images`", objectstore.Redact(s.FirstImage))
 	for _, name := range usualFolders(here, base) {
 		f := at(name)
-		switch _, _, err := f.locate(ctx, firstImage); {
+		switch _, _, err := f.locate(ctx, s.FirstImage); {
 		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, roots.ErrNotGranted):
 		case err == nil || op.IsTransient(err) || op.IsFatal(err):
 			return f, err

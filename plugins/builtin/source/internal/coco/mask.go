@@ -33,7 +33,7 @@ func (c canvas) draw(segmentation []byte) error {
 	}
 	polygons, ok := parsePolygons(segmentation)
 	if !ok {
-		return errors.New("its segmentation is neither a list of polygons nor run lengths")
+		return errBadSegmentation
 	}
 	for _, points := range polygons {
 		if err := c.drawPolygon(points); err != nil {
@@ -59,40 +59,68 @@ func parsePolygons(segmentation []byte) (polygons [][]float64, ok bool) {
 	return polygons, err == nil
 }
 
-var errBadRuns = errors.New("its run lengths are damaged, or do not add up to the image's size")
+var (
+	errBadSegmentation = errors.New("its segmentation is neither a list of polygons nor run lengths")
+	errBadRuns         = errors.New("its run lengths are damaged, or do not add up to the image's size")
+)
 
 func (c canvas) drawRuns(segmentation []byte) error {
+	mask, err := parseRuns(segmentation)
+	if err != nil {
+		return err
+	}
+	if mask.height != c.height || mask.width != c.width {
+		return fmt.Errorf("its mask is %d x %d, but the image is listed as %d x %d", mask.height, mask.width, c.height, c.width)
+	}
+	for from, to := range mask.filled {
+		c.fill(from, to)
+	}
+	return nil
+}
+
+// runLengths is a mask as the lengths of its empty and filled runs, in turn. They add up to its size.
+type runLengths struct {
+	height, width int
+	runs          []int
+}
+
+func parseRuns(segmentation []byte) (runLengths, error) {
 	var rle struct {
-		Size   [2]int
+		Size   [2]int32
 		Counts json.RawMessage
 	}
-	if json.Unmarshal(segmentation, &rle) != nil {
-		return errBadRuns
+	if json.Unmarshal(segmentation, &rle) != nil || min(rle.Size[0], rle.Size[1]) < 1 {
+		return runLengths{}, errBadRuns
 	}
-	if rle.Size != [2]int{c.height, c.width} {
-		return fmt.Errorf("its mask is %d x %d, but the image is listed as %d x %d", rle.Size[0], rle.Size[1], c.height, c.width)
-	}
-	var runs []int
+	mask := runLengths{height: int(rle.Size[0]), width: int(rle.Size[1])}
 	var packed string
 	if json.Unmarshal(rle.Counts, &packed) == nil {
-		runs = unpackRuns(packed)
-	} else if json.Unmarshal(rle.Counts, &runs) != nil {
-		return errBadRuns
+		mask.runs = unpackRuns(packed)
+	} else if json.Unmarshal(rle.Counts, &mask.runs) != nil {
+		return mask, errBadRuns
 	}
-	at := 0
-	for i, run := range runs {
-		if run < 0 || run > len(c.pixels)-at {
-			return errBadRuns
+	left := mask.height * mask.width
+	for _, run := range mask.runs {
+		if run < 0 || run > left {
+			return mask, errBadRuns
 		}
-		if i%2 == 1 {
-			c.fill(at, at+run)
+		left -= run
+	}
+	if left != 0 {
+		return mask, errBadRuns
+	}
+	return mask, nil
+}
+
+// filled yields where each filled run starts and ends.
+func (m runLengths) filled(yield func(from, to int) bool) {
+	at := 0
+	for i, run := range m.runs {
+		if i%2 == 1 && run > 0 && !yield(at, at+run) {
+			return
 		}
 		at += run
 	}
-	if at != len(c.pixels) {
-		return errBadRuns
-	}
-	return nil
 }
 
 // unpackRuns reads signed numbers of 5 bits a character, where the sixth bit says that more follow.

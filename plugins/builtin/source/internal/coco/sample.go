@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -23,7 +24,14 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 			return find.Fault(fmt.Errorf("its index is damaged: %w", err))
 		}
 		it.Key = img.FileName
-		if err := d.setAnnotations(&img, c, it, want); err != nil {
+		boxless := slices.ContainsFunc(img.Objects, func(o object) bool { return o.Lacks&lacksBox != 0 })
+		if boxless && (want("boxes") || want("area")) {
+			err := d.set.Use(ctx, r.File, func(_ storage.File, index io.ReaderAt) error { return img.addBoxes(index) })
+			if err != nil {
+				return err
+			}
+		}
+		if err := d.setAnnotations(r.File, &img, c, it, want); err != nil {
 			return err
 		}
 		if d.masks && want("masks") {
@@ -43,19 +51,35 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 		if errors.Is(err, fs.ErrNotExist) { // It was never listed, so the fault is the sample's and not the storage's.
 			return fmt.Errorf("there is no image %q; restore it, or check `images`", img.FileName)
 		}
-		it.Set("image", record.NewBytes(data))
+		if err != nil {
+			return err
+		}
+		file := record.NewBytes(data)
+		file.Marks, err = img.drawnOn(data)
+		it.Set("image", file)
+		if len(img.Objects) == 0 && it.Get("masks") == nil { // Nothing could be misplaced.
+			return nil
+		}
 		return err
 	}
 }
 
-func (d *dataset) setAnnotations(img *image, c *op.Chunk, it *op.Item, want func(string) bool) error {
+func (d *dataset) setAnnotations(file int, img *image, c *op.Chunk, it *op.Item, want func(string) bool) error {
 	for _, o := range img.Objects {
-		if len(o.Box) != 4 {
+		if len(o.Box) != 4 && (want("boxes") || want("area")) {
 			return fmt.Errorf("annotation %v has no bbox of four numbers", o.ID)
 		}
-		if err := d.labels.check(o); err != nil {
-			return err
+	}
+	if want("labels") {
+		labels := c.Tensor(record.Int64, record.BoxValues, record.Dims(len(img.Objects)))
+		for i, o := range img.Objects {
+			label, err := d.labels.of(file, o)
+			if err != nil {
+				return err
+			}
+			record.Elements[int64](labels)[i] = label
 		}
+		it.Set("labels", labels)
 	}
 	if want("image_id") && d.textImageIDs {
 		it.Set("image_id", record.NewString(img.ID.String()))
@@ -71,7 +95,6 @@ func (d *dataset) setAnnotations(img *image, c *op.Chunk, it *op.Item, want func
 		}
 		it.Set("boxes", boxes)
 	}
-	setPerBox(c, it, want, "labels", img.Objects, d.labels.of)
 	setPerBox(c, it, want, "ids", img.Objects, func(o object) int64 {
 		if d.textObjectIDs { // Only a tensor can follow the boxes through a crop.
 			return o.Place

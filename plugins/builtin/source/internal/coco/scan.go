@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
+	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
@@ -25,6 +29,10 @@ type scanner struct {
 	objects []filed
 	ledger  ledger
 	summary summary
+	// urls has the coco_url behind each file name that was made of one.
+	urls map[string]string
+	// annotations counts them all.
+	annotations int64
 }
 
 // filed is an object whose JSON is in the ledger.
@@ -58,6 +66,7 @@ func scan(s *shards.Scan, charset string) (any, error) {
 		in = s.In
 	}
 	t := &scanner{Scan: s, window: &window{transform.NewReader(transform.NewReader(in, encoding.UTF8Validator), &nullify{}), text.MaxRecord}}
+	t.urls = map[string]string{}
 	defer t.ledger.close()
 	t.json = json.NewDecoder(t.window)
 	if err := t.document(); stream.IsFault(err) {
@@ -74,7 +83,8 @@ func scan(s *shards.Scan, charset string) (any, error) {
 	}
 	t.summary.FirstImage = t.images[0].FileName
 	t.summary.TextImageIDs = slices.ContainsFunc(t.images, func(img image) bool { return img.ID.isText() })
-	return t.summary, t.write()
+	err = t.write()
+	return t.summary, err
 }
 
 func (t *scanner) expect(want json.Delim) error {
@@ -96,11 +106,12 @@ func (t *scanner) document() error {
 		}
 		switch key {
 		case "images":
-			err = each(t, func(i image) { t.images = append(t.images, i) })
+			err = each(t, t.addImage)
 		case "categories":
-			err = each(t, func(c category) {
+			err = each(t, func(c category) error {
 				t.summary.Categories = append(t.summary.Categories, c)
 				t.Hash(fmt.Append(nil, c.ID, c.Name))
+				return nil
 			})
 		case "annotations":
 			err = each(t, t.addObject)
@@ -114,7 +125,7 @@ func (t *scanner) document() error {
 	return t.expect('}')
 }
 
-func each[T any](t *scanner, visit func(T)) error {
+func each[T any](t *scanner, visit func(T) error) error {
 	if token, err := t.json.Token(); err != nil || token == nil { // A set with no labels may have null.
 		return err
 	} else if token != json.Delim('[') {
@@ -126,38 +137,94 @@ func each[T any](t *scanner, visit func(T)) error {
 			return err
 		}
 		t.window.left = text.MaxRecord
-		visit(element)
+		if err := visit(element); err != nil {
+			return err
+		}
 	}
 	return t.expect(']')
 }
 
-type annotation struct {
-	object
-	Sides        []*number       `json:"bbox"` // It hides Box, in which a null would pass as 0.
-	Segmentation json.RawMessage `json:"segmentation"`
+type listedImage struct {
+	image
+	URL any `json:"coco_url"`
 }
 
-func (t *scanner) addObject(a annotation) {
+// addImage takes the base name of an image's URL where it has no file name, as in LVIS. The URL is never fetched.
+func (t *scanner) addImage(img listedImage) error {
+	const mostFolders = 8
+	written, _ := img.URL.(string)
+	if u, err := url.Parse(written); img.FileName == "" && err == nil && u.Path != "" {
+		img.FileName = path.Base(u.Path)
+		if other, taken := t.urls[img.FileName]; taken && other != u.Path {
+			return fmt.Errorf("the coco_url of several images ends in %q; give each image a file_name", img.FileName)
+		}
+		t.urls[img.FileName] = u.Path
+		folder, folders := path.Base(path.Dir(u.Path)), t.summary.URLFolders
+		if len(folders) < mostFolders && strings.Trim(folder, "./") != "" && !slices.Contains(folders, folder) {
+			t.summary.URLFolders = append(folders, folder)
+		}
+	}
+	t.images = append(t.images, img.image)
+	return nil
+}
+
+// annotation hides the members of object in which a null or a gap would pass as 0.
+type annotation struct {
+	object
+	WrittenImage    writtenID       `json:"image_id"`
+	WrittenCategory writtenID       `json:"category_id"`
+	Sides           []*number       `json:"bbox"`
+	Segmentation    json.RawMessage `json:"segmentation"`
+}
+
+type writtenID struct {
+	id
+	given bool
+}
+
+func (w *writtenID) UnmarshalJSON(raw []byte) error {
+	w.given = string(raw) != "null" && string(raw) != `""`
+	return w.id.UnmarshalJSON(raw)
+}
+
+func (t *scanner) addObject(a annotation) error {
+	a.Image, a.Category, a.Lacks = a.WrittenImage.id, a.WrittenCategory.id, 0
+	if !a.WrittenCategory.given {
+		a.Lacks |= lacksCategory
+	}
+	if len(a.Sides) == 0 {
+		a.Lacks |= lacksBox
+	}
 	if !slices.Contains(a.Sides, nil) {
 		for _, side := range a.Sides {
 			a.Box = append(a.Box, *side)
 		}
 	}
 	t.Hash(a.Segmentation)
-	a.Outline, a.Place = t.Put(a.Segmentation), int64(len(t.objects))
+	a.Outline, a.Place = t.Put(a.Segmentation), t.annotations
+	t.annotations++
 	t.summary.TextObjectIDs = t.summary.TextObjectIDs || a.ID.isText()
-	entry, _ := json.Marshal(a.object) // It came from JSON.
-	t.objects = append(t.objects, filed{a.Image, t.ledger.put(entry)})
+	entry, err := json.Marshal(a.object)
+	if a.WrittenImage.given {
+		t.objects = append(t.objects, filed{a.Image, t.ledger.put(entry)})
+	}
+	return err
 }
+
+// lacksMember is left out of the hash of an entry, which checkpoints hold.
+var lacksMember = regexp.MustCompile(`,"cedar_lacks":\d`)
 
 // write orders images by id and keeps each one's objects in the file's order, as torchvision does.
 func (t *scanner) write() error {
 	slices.SortStableFunc(t.images, func(a, b image) int { return a.ID.compare(b.ID) })
 	slices.SortStableFunc(t.objects, func(a, b filed) int { return a.image.compare(b.image) })
-	rest := t.objects
+	rest, listed := t.objects, 0
 	for i, img := range t.images {
 		if i > 0 && img.ID == t.images[i-1].ID {
 			return fmt.Errorf("two images have the id %v", img.ID)
+		}
+		for len(rest) > 0 && rest[0].image.compare(img.ID) < 0 {
+			rest = rest[1:]
 		}
 		n := 0
 		for n < len(rest) && rest[n].image == img.ID {
@@ -167,18 +234,14 @@ func (t *scanner) write() error {
 		if err != nil {
 			return err
 		}
-		rest = rest[n:]
-		t.Hash(entry)
+		rest, listed = rest[n:], listed+n
+		t.Hash(lacksMember.ReplaceAll(entry, nil))
 		at := t.Put(entry)
 		t.Add(index.Entry{Start: at.Offset, Length: at.Length})
 	}
-	if len(rest) > 0 {
-		var stray object
-		entry, err := t.ledger.get(rest[0].at)
-		if err := errors.Join(err, json.Unmarshal(entry, &stray)); err != nil {
-			return err
-		}
-		return fmt.Errorf("annotation %v belongs to image %v, which is not in `images`", stray.ID, stray.Image)
+	t.summary.Strays = int(t.annotations) - listed
+	if listed == 0 && t.annotations > 1 { // That is no slip: the two lists use different ids.
+		return fmt.Errorf("none of its %d annotations has an image_id that is the id of an entry in `images`; correct the ids", t.annotations)
 	}
 	return nil
 }

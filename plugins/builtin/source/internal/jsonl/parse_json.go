@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
@@ -74,12 +75,18 @@ func (p parser) parse(c *op.Chunk, it *op.Item) error {
 	if err != nil {
 		return fmt.Errorf("field %q: %w", p.input, err)
 	}
-	fields := seen.fields()
+	fields, marks := seen.fields(), v.Marks&^targets.Known
 	it.Delete(p.input)
 	for _, name := range p.columns {
 		if !slices.ContainsFunc(fields, func(f field) bool { return column.Within(f.path, name) }) {
 			it.Set(find.FieldName(p.prefix+name), record.Value{})
 		}
 	}
-	return s.set(fields, p.prefix, c, it)
+	if err := s.set(fields, p.prefix, c, it); err != nil || marks == 0 {
+		return err
+	}
+	for _, f := range fields {
+		it.Get(find.FieldName(p.prefix + f.path)).Marks = marks
+	}
+	return nil
 }

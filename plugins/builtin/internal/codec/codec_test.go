@@ -34,8 +34,8 @@ func ids(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	Orientation(f.Exif(data))
-	width, height, err := f.Size(data)
+	header, err := f.Header(data)
+	width, height := header.Width, header.Height
 	if err != nil || width > 1<<16/height {
 		return nil, err
 	}

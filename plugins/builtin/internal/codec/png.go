@@ -45,12 +45,3 @@ func decodePNG(data []byte) (image.Image, error) {
 }
 
 const pngEnd = "\x00\x00\x00\x00IEND\xae\x42\x60\x82"
-
-func pngExif(data []byte) []byte {
-	for name, chunk := range pngChunks(data) {
-		if name == "eXIf" {
-			return chunk[8 : len(chunk)-4]
-		}
-	}
-	return nil
-}

@@ -1,13 +1,16 @@
 // Package codec decodes PNG, WebP, BMP, GIF, TIFF and Netpbm files, whole, to the pixels that Pillow gives.
+// It reads the headers of those and of JPEGs.
 package codec
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"image"
 	"image/png"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/image/tiff"
@@ -15,20 +18,19 @@ import (
 
 // Format is one kind of image file.
 type Format struct {
-	Name   string
-	size   func(data []byte) (width, height int, err error)
-	decode func(data []byte) (image.Image, error)
-	// Exif returns the file's Exif data, a TIFF structure, or nil.
-	Exif func(data []byte) []byte
+	Name     string
+	size     func(data []byte) (width, height int, err error)
+	decode   func(data []byte) (image.Image, error)
+	metadata func(data []byte) metadata
 }
 
 var (
-	pngFormat  = Format{"PNG", sizeFrom(png.DecodeConfig), decodePNG, pngExif}
-	webpFormat = Format{"WebP", webpSize, decodeWebP, func(data []byte) []byte { return webpChunk(data[webpHeader:], "EXIF") }}
-	bmpFormat  = Format{"BMP", bmpSize, decodeBMP, noExif}
-	gifFormat  = Format{"GIF", gifSize, decodeGIF, noExif}
-	pnmFormat  = Format{"Netpbm image", netpbmSize, decodeNetpbm, noExif}
-	tiffFormat = Format{"TIFF", sizeFrom(tiff.DecodeConfig), decodeTIFF, func(data []byte) []byte { return data }}
+	pngFormat  = Format{"PNG", sizeFrom(png.DecodeConfig), decodePNG, pngMetadata}
+	webpFormat = Format{"WebP", webpSize, decodeWebP, webpMetadata}
+	bmpFormat  = Format{"BMP", bmpSize, decodeBMP, noMetadata}
+	gifFormat  = Format{"GIF", gifSize, decodeGIF, noMetadata}
+	pnmFormat  = Format{"Netpbm image", netpbmSize, decodeNetpbm, noMetadata}
+	tiffFormat = Format{"TIFF", sizeFrom(tiff.DecodeConfig), decodeTIFF, tiffMetadata}
 )
 
 // Detect tells a file's format from its first bytes.
@@ -54,9 +56,34 @@ func Detect(data []byte) (*Format, error) {
 	case at(0, "II+\x00"), at(0, "MM\x00+"):
 		return nil, errors.New("the file is a BigTIFF, which cannot be decoded; convert it to PNG")
 	case at(4, "ftyp"):
-		return nil, errors.New("the file is AVIF, HEIF or a video, which cannot be decoded; convert it to JPEG or PNG")
+		return nil, undecodable(brandOf(data))
+	case at(0, "\xff\x0a"), at(4, "JXL "):
+		return nil, undecodable("JPEG XL")
+	case at(0, "\xff\x4f\xff\x51"), at(4, "jP  "):
+		return nil, undecodable("JPEG 2000")
 	}
 	return nil, fmt.Errorf("the file is not a JPEG, PNG, WebP, BMP, GIF, TIFF or Netpbm image: it starts with %q", data[:min(len(data), 16)])
+}
+
+func undecodable(format string) error {
+	return fmt.Errorf("the file is %s, which cannot be decoded; convert it to JPEG or PNG, or pass over it with the source's `exclude`", format)
+}
+
+// brandOf names a file that starts with the brands of ISO's media format.
+func brandOf(data []byte) string {
+	end := min(int64(binary.BigEndian.Uint32(data)), int64(len(data)))
+	name := "a video"
+	for brand := range slices.Chunk(data[:end], 4) {
+		switch string(brand) {
+		case "avif", "avis":
+			return "AVIF"
+		case "heic", "heix", "heim", "heis", "hevc", "hevx":
+			return "HEIC"
+		case "mif1", "msf1":
+			name = "HEIF"
+		}
+	}
+	return name
 }
 
 // Size reads the image's size from its header.
@@ -100,5 +127,3 @@ func sizeFrom(config func(io.Reader) (image.Config, error)) func([]byte) (int, i
 		return c.Width, c.Height, err
 	}
 }
-
-func noExif([]byte) []byte { return nil }
