@@ -117,6 +117,13 @@ def test_samples_come_singly_with_no_batch_step():
         assert keys(dataset.batch(8)) == epochs(SAMPLES.batch(8), 1)[0]
 
 
+def test_tensorflow_shards_only_what_the_loader_has_not():
+    policies = tf.data.experimental.AutoShardPolicy
+    for world_size, policy in (1, policies.AUTO), (2, policies.OFF):
+        with SAMPLES.batch(4).loader(rank=0, world_size=world_size) as loader:
+            assert as_dataset(loader).options().experimental_distribute.auto_shard_policy == policy
+
+
 def test_bad_selections_are_refused():
     ragged = ce.image_folder(FOLDER).map(image.decode()).batch(2, fields={"image": "list"})
     with ragged.loader() as loader:

@@ -51,14 +51,23 @@ def as_dataset(
     dataset = tf.data.Dataset.from_generator(_Passes(loader, specs), output_signature=specs)
     if parts:
         dataset = dataset.map(select)
-    if loader._length is not None:
+    # A strategy with several workers makes several steps of each batch.
+    shared = loader.world_size > 1
+    if loader._length is not None and not (shared and _has_workers()):
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(loader._length))
     # The engine prefetches. What TensorFlow read ahead would count as delivered in a checkpoint.
     options = tf.data.Options()
     options.autotune.enabled = False
     options.experimental_optimization.inject_prefetch = False
     options.experimental_optimization.map_parallelization = False
+    if shared:
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     return dataset.with_options(options)
+
+
+def _has_workers() -> bool:
+    cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver().cluster_spec()
+    return bool(cluster) or bool(tf.distribute.get_strategy().extended._in_multi_worker_mode())
 
 
 class _Passes:
