@@ -16,6 +16,7 @@ from ._advice import DATALOADER_ATTRIBUTES
 from ._connection import log
 from ._document import Document
 from ._engine import Engine
+from ._padding import keys_class
 from ._placement import Placement, addresses
 from ._ranks import Layout
 from ._session import Batch as Batch
@@ -68,6 +69,7 @@ class Loader:
     ) -> None:
         self._convert = _formats.converter(format, pin_memory)
         self._format = format, pin_memory
+        self._keys = keys_class(document)
         self._arguments = rank, world_size
         self._data_parallel: tuple[int, int] | None = None
         self._pid: int | None = os.getpid()  # None in a process that the loader was sent to
@@ -419,8 +421,11 @@ class Loader:
         if batch is None:
             self._loaded = None
             self._end_pass()
-        elif (convert := self._convert) is not None:
-            return {name: convert(value) for name, value in batch.items()}
+            return None
+        if (convert := self._convert) is not None:
+            batch = {name: convert(value) for name, value in batch.items()}
+        if self._keys is not None and isinstance(batch.get("key"), list):
+            batch["key"] = self._keys(batch["key"])
         return batch
 
 

@@ -14,6 +14,7 @@ from accelerate.utils import recursively_apply
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
 from . import _formats
+from ._causal_lm import causal_lm
 from ._gather import gather_state
 from ._loader import Batch, Loader
 from .errors import PipelineError
@@ -27,25 +28,7 @@ if not hasattr(transformers.Trainer, "get_resumed_dataloader"):
     )
 
 _STATE_FILE = "cedar_engine_state.json"
-_NO_LOSS = -100
 _ToInputs: TypeAlias = Callable[[Batch], Mapping[str, Any]]
-
-
-def causal_lm(batch: Batch, field: str | None = None) -> dict[str, Any]:
-    """Makes a causal language model's inputs of rows from ``pack`` or the ``tokens`` source.
-
-    No loss falls on a sequence's first token, on padding, or on a row that pads the batch.
-    The ids are in ``field``, by default ``input_ids`` or else ``tokens``.
-    """
-    tokens = batch[field or ("input_ids" if "input_ids" in batch else "tokens")].long()
-    inputs = {"input_ids": tokens, "labels": tokens.clone()}
-    if "positions" in batch:  # which are 0 on padding too
-        inputs["labels"][batch["positions"] == 0] = _NO_LOSS
-        # Models keep attention within each sequence if they get positions, no mask and no cache.
-        inputs.update(position_ids=batch["positions"], use_cache=False)
-    if "valid" in batch:
-        inputs["labels"][~batch["valid"]] = _NO_LOSS
-    return inputs
 
 
 class Trainer(transformers.Trainer):  # type: ignore[misc]
@@ -53,7 +36,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     It leaves sharding and batching to the loader, and keeps the loader's state in each checkpoint.
     ``to_inputs`` makes the model's keyword arguments of a batch of torch tensors. By default they
-    are the fields that its ``forward`` names, with ``label`` as ``labels``.
+    are the fields that its ``forward`` names, with ``label`` as ``labels``; for a language
+    model and packed ``input_ids``, they are those of ``causal_lm``.
     """
 
     def __init__(self, *args: Any, to_inputs: _ToInputs | None = None, **kwargs: Any) -> None:
@@ -65,9 +49,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if isinstance(loader := self.train_dataset, Loader):
             if self.args.auto_find_batch_size:
                 raise PipelineError("auto_find_batch_size cannot change a pipeline's batch size")
+            self._place(loader)
+            self._check_ranks(loader, "train_dataset")
             size = self._batch_size(loader)
             self.args.per_device_train_batch_size = self._train_batch_size = size
-            self._check_ranks(loader, "train_dataset")
             if resume_from_checkpoint is True:  # With none there, the base class raises.
                 resume_from_checkpoint = get_last_checkpoint(self.args.output_dir) or True
             if not isinstance(resume_from_checkpoint, bool | None):
@@ -77,6 +62,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def get_train_dataloader(self) -> Any:
         """Returns the loader's batches, which accelerate never gets to shard."""
         if isinstance(self.train_dataset, Loader):
+            self._place(self.train_dataset)
             return _Batches(self.train_dataset, self._to_inputs)
         return super().get_train_dataloader()
 
@@ -143,6 +129,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             raise PipelineError("evaluating would move the training loader: open a second one")
         if self.args.batch_eval_metrics:
             raise PipelineError("batch_eval_metrics does not work with a loader: turn it off")
+        self._place(loader)
         if loader.world_size > 1:
             self._check_ranks(loader, "eval_dataset")
         self.args.per_device_eval_batch_size = self._batch_size(loader)
@@ -154,17 +141,36 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         # The base class repeats the loss to a full batch's length, even for a short batch.
         values = recursively_apply(lambda rows: rows[: len(valid)], values)
         if batches.loader.world_size > 1:
+            if self.args.process_index % self._group_size():
+                valid = torch.zeros_like(valid)  # The group's first process has the same rows.
             values, valid = self.accelerator.gather((values, valid))
         return recursively_apply(
             lambda rows: rows[valid] if len(rows) == len(valid) else rows, values
         )
 
+    def _group_size(self) -> int:
+        """Returns how many consecutive processes work on the same batches."""
+        return int(self.get_tp_size() * self.get_cp_size() * self.get_sp_size())
+
+    def _data_parallel(self) -> tuple[int, int]:
+        size = self._group_size()
+        return self.args.process_index // size, self.args.world_size // size
+
+    def _place(self, loader: Loader) -> None:
+        if self._group_size() > 1:
+            loader._set_data_parallel(*self._data_parallel())
+
     def _check_ranks(self, loader: Loader, role: str) -> None:
-        shared = self.get_tp_size() * self.get_cp_size() * self.get_sp_size()
-        if loader.world_size != (replicas := self.args.world_size // shared):
+        rank, replicas = self._data_parallel()
+        if loader.world_size != replicas:
             raise PipelineError(
                 f"the loader of {role} has world_size={loader.world_size}, but there are "
-                f"{replicas} data-parallel ranks: pass their rank= and world_size= to loader()"
+                f"{replicas} data-parallel ranks: leave rank= and world_size= out of loader()"
+            )
+        if self._group_size() > 1 and loader.rank != rank:
+            raise PipelineError(
+                f"the loader of {role} has rank={loader.rank}, but the processes that share this "
+                f"model are data-parallel rank {rank}: leave rank= out of loader()"
             )
         if loader.world_size > 1 and loader._uneven:
             raise PipelineError(
@@ -178,6 +184,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         raise PipelineError("the Trainer takes whole batches: end the pipeline with batch()")
 
     def _named_by_model(self, batch: Batch) -> dict[str, Any]:
+        if {"input_ids", "positions", "segment_ids"} <= batch.keys():
+            return self._packed_inputs(batch)
         self._set_signature_columns_if_needed()
         named = {"labels" if name == "label" else name: value for name, value in batch.items()}
         inputs = {name: value for name, value in named.items() if name in self._signature_columns}
@@ -187,6 +195,15 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 "to_inputs=, such as cedar_engine.huggingface.causal_lm"
             )
         return inputs
+
+    def _packed_inputs(self, batch: Batch) -> dict[str, Any]:
+        model = self.accelerator.unwrap_model(self.model)
+        if hasattr(model, "generate") and not model.config.is_encoder_decoder:
+            return causal_lm(batch)
+        raise PipelineError(
+            "the sequences of a packed row would attend to each other in this model: pass "
+            "to_inputs=, with a function that makes its attention mask of `segment_ids`"
+        )
 
 
 class _Batches:

@@ -1,0 +1,65 @@
+"""Tells code that gets only a batch, such as ``causal_lm``, how the pipeline padded its tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from ._document import Document, read
+from .errors import PipelineError
+
+
+class Padding(NamedTuple):
+    """What shows a field's padding. With none of them, nothing does."""
+
+    value: float | None = None
+    lengths: str | None = None
+    mask: str | None = None
+
+
+class _Keys(list[str]):
+    """A batch's keys. Frameworks rebuild a batch to move it, but keep the classes of its values."""
+
+    padding: ClassVar[Mapping[str, Padding]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+def keys_class(document: Document) -> type[list[str]] | None:
+    """Returns the class for the keys of a pipeline's batches, if it pads any field."""
+    if "fields" not in document.text and "pad_to" not in document.text:
+        return None  # Most pipelines need not wait for a YAML parser.
+    try:
+        padding = _padded_fields(document)
+    except (PipelineError, AttributeError, TypeError):
+        return None  # The engine says what is wrong with the document.
+    return type("Keys", (_Keys,), {"padding": padding}) if padding else None
+
+
+def _padded_fields(document: Document) -> dict[str, Padding]:
+    padding: dict[str, Padding] = {}
+    for step in read(document.text, "")[1]:
+        params = step.params
+        if step.op == "text.tokenize" and params.get("pad_to"):
+            padding[params.get("output") or "tokens"] = Padding(mask=params.get("mask"))
+        elif step.op == "rename":
+            padding |= {new: padding[old] for new, old in _renamed(params) if old in padding}
+        elif step.op == "batch":
+            for name, join in (params.get("fields") or {}).items():
+                if isinstance(join, Mapping):
+                    mask = padding.get(name, Padding()).mask
+                    padding[name] = Padding(join.get("pad_value", 0), join.get("lengths"), mask)
+    return padding
+
+
+def _renamed(params: Mapping[str, Any]) -> list[tuple[str, str]]:
+    names = params.get("fields", params)
+    lists = {new: [old] if isinstance(old, str) else old for new, old in names.items()}
+    return [(new, old) for new, olds in lists.items() for old in olds]
+
+
+def padding_of(batch: Mapping[str, Any]) -> Mapping[str, Padding]:
+    """Returns the padded fields of a loader's batch."""
+    keys = batch.get("key")
+    return keys.padding if isinstance(keys, _Keys) else {}
