@@ -38,6 +38,7 @@ func TestPackCarriesFieldsWithAValueForEachToken(t *testing.T) {
 		{`"labels": [-100, 2, 3]`, `"labels": [-100, 5]`, "{pack: 4}", "labels=[-100 2 3 -100]; labels=[5 -100 -100 -100]"},
 		{`"keep": [true, false, true], "s": "abc"`, `"keep": [false, true], "s": "de"`, "{pack: 6}", "keep=u[1 0 1 0 1 0]"},
 		{`"spans": [[1, 2], [3, 4], [5, 6]]`, `"spans": [[7, 8], [9, 10]]`, "{pack: 6}", "spans=[1 2 3 4 5 6 7 8 9 10 0 0]"},
+		{`"n": 1`, `"n": 2`, "{pack: {length: 6, drop_last: true}}", "error: 5 tokens do not fill one row of 6"},
 		{`"labels": 1`, `"labels": 0`, "{pack: 6}", ""},
 		{`"tags": [1, 2, 3]`, `"tags": [1]`, "{pack: 6}", ""},
 		{`"tags": [1]`, `"tags": [1, 2]`, "{pack: 1}", "; ; ; ; "},

@@ -48,7 +48,7 @@ func pack() op.Operator {
 		step.NewStream = func() op.Streamer {
 			return &packer{
 				field: field, fields: fields, length: n, split: cfg.Params.Bool("split"), dropLast: cfg.Params.Bool("drop_last"),
-				padValue: int64(cfg.Params.Int("pad_value")), salt: op.Salt(cfg.ID),
+				padValue: int64(cfg.Params.Int("pad_value")), salt: op.Salt(cfg.ID), alone: cfg.Lanes <= 1,
 			}
 		}
 		return step, nil
@@ -62,6 +62,8 @@ type packer struct {
 	split, dropLast bool
 	padValue        int64
 	salt            uint64
+	alone           bool // no other lane makes rows
+	resumed         bool
 
 	// The first sample chooses the carried fields, and the first row settles them, so that all rows have the same.
 	carried         []record.Field
@@ -198,6 +200,10 @@ func fill(v record.Value, n int64) {
 }
 
 func (p *packer) Flush(emit func(record.Sample)) error {
+	if p.used > 0 && p.dropLast && p.alone && !p.settled && !p.resumed {
+		return fmt.Errorf("drop_last would leave the epoch empty, since its %d tokens do not fill one row of %d. "+
+			"Remove drop_last, or lower the length", p.used, p.length)
+	}
 	if p.used > 0 {
 		if row := p.row(); !p.dropLast {
 			emit(row)
@@ -223,6 +229,7 @@ func (p *packer) Save() []record.Sample {
 func (p *packer) Restore(state []record.Sample) error {
 	damaged := fmt.Errorf("its state is not that of a row of %d", p.length)
 	p.parts, p.used, p.carried, p.chosen, p.settled = nil, 0, nil, false, false
+	p.resumed = true
 	for _, part := range state {
 		if part.Get(p.field) == nil {
 			p.carried, p.chosen, p.settled = part.Fields, true, part.Seed == 1
