@@ -155,7 +155,7 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 goal = $(filter $(1),$(MAKECMDGOALS))
 NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
 	$(if $(call goal,dist),python) $(if $(call goal,test% lint% setup),npm clang ip) \
-	$(if $(call goal,test test-all test-python setup),openssl registry) $(if $(call goal,test test-all test-python),chromium) \
+	$(if $(call goal,test test-all test-python setup),openssl registry mpi) $(if $(call goal,test test-all test-python),chromium) \
 	$(if $(call goal,bench-peers),ip ffmpeg)
 
 system:

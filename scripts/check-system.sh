@@ -32,6 +32,7 @@ check() {
 	openssl) has openssl || packaged OpenSSL openssl openssl ;;
 	chromium) has chromium || has chromium-browser || packaged Chromium chromium chromium ;;
 	ffmpeg) has ffmpeg || packaged "FFmpeg, which SPDL decodes with" ffmpeg ffmpeg-free ;;
+	mpi) has mpirun || packaged "Open MPI for the tests" openmpi-bin openmpi ;;
 	registry) has docker-registry || has registry ||
 		packaged "an OCI registry for the tests" docker-registry docker-distribution ;;
 	*) echo "check-system.sh: unknown need $1" >&2 && exit 2 ;;
