@@ -50,6 +50,9 @@ type Param struct {
 	// that a resumed run may have to add: its default has changed, or an error asks for it. Fingerprints hold
 	// it even at its default, and a checkpoint or a saved plan that was made without it still fits.
 	Resumable bool `json:"-"`
+	// Usual is the value that most data shows, for a parameter that is detected and so has no Default.
+	// Fingerprints leave it out, so stating it keeps a checkpoint. A Dataset's Versions must tell the two apart.
+	Usual any `json:"-"`
 }
 
 var paramTypes = map[ParamType]struct {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -97,7 +98,7 @@ func describe(spec op.Spec, params op.Params) string {
 			continue
 		}
 		value := fmt.Sprintf("%#v", params[p.Name])
-		if standard, err := p.Convert(p.Default); err != nil || p.Resumable || value != fmt.Sprintf("%#v", standard) {
+		if standard, err := p.Convert(cmp.Or(p.Usual, p.Default)); err != nil || p.Resumable || value != fmt.Sprintf("%#v", standard) {
 			parts = append(parts, p.Name+"="+value)
 		}
 	}
