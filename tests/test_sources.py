@@ -101,7 +101,9 @@ def test_jsonl_leaves_out_the_metadata_of_datasets(tmp_path, pattern):
     (tmp_path / "README.md").write_text("# About")
     (tmp_path / "stats.json").write_text(json.dumps({"rows": 3}, indent=1))
     want = [{"key": f"train.json:{i}", **row} for i, row in enumerate(data)]
-    assert samples(ce.jsonl(tmp_path / pattern)) == want
+    with pytest.raises(ce.PipelineError, match=r"stats\.json.*exclude"):
+        samples(ce.jsonl(tmp_path / pattern))
+    assert samples(ce.jsonl(tmp_path / pattern, exclude="stats.json")) == want
 
 
 def test_a_bad_row_obeys_on_error(run_pipeline, tmp_path):

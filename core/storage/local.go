@@ -101,6 +101,15 @@ type localFile struct {
 
 func (f *localFile) Info() Info { return f.info }
 
+// Stat describes the open file as it is at present.
+func (f *localFile) Stat() (Info, error) {
+	var st unix.Stat_t
+	if err := uninterrupted(func() error { return unix.Fstat(f.fd, &st) }); err != nil {
+		return Info{}, pathError("stat", f.name, err)
+	}
+	return infoOf(&st), nil
+}
+
 func (f *localFile) ReadAt(_ context.Context, p []byte, offset int64) error {
 	for len(p) > 0 {
 		n, err := unix.Pread(f.fd, p, offset)

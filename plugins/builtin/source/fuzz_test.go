@@ -43,7 +43,8 @@ func FuzzJSONL(f *testing.F) {
 }
 
 func FuzzCSV(f *testing.F) {
-	fuzz(f, "csv", nil, slices.Clone, "a, b,\n1, \"x\"\"\r\n\",\n", "sep=;\n;a\n1;2.5\n")
+	fuzz(f, "csv", nil, slices.Clone, "a, b,\n1, \"x\"\"\r\n\",\n", "sep=;\n;a\n1;2.5\n",
+		"Title;\n\na;b\nNA;1,5\n2;1.234,5\n", "a\tb\n\"x\t1\n\"y\" z\t2\n", "t\nA, b\n\"c\n\"\n")
 }
 
 func FuzzWebDataset(f *testing.F) {

@@ -107,5 +107,14 @@ func TestVersion1IndexesStillServe(t *testing.T) {
 			t.Errorf("%s has the fingerprint %s, which refuses old checkpoints", c.name, got)
 		}
 	}
+	// That release misread some CSV files, so none of its indexes of them may serve.
+	rebuilt, err := filepath.Glob(filepath.Join(kept, "a.csv.*"))
+	must(t, err)
+	if len(rebuilt) != 2 {
+		t.Errorf("the indexes of the CSV file are %q", rebuilt)
+	}
+	for _, path := range rebuilt {
+		must(t, os.Remove(path))
+	}
 	expectUntouched(t, kept, before)
 }

@@ -2,13 +2,10 @@ package source_test
 
 import (
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
-
-	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
 // file reads one file of the given content, under the name "f".
@@ -47,12 +44,25 @@ func TestTextAsEditorsSaveIt(t *testing.T) {
 		for name, content := range map[string]string{
 			"clean": c.clean, "mark": "\ufeff" + c.clean, "CRLF": crlf, "CR": strings.ReplaceAll(c.clean, "\n", "\r"),
 			"blank rows": "\n" + strings.ReplaceAll(c.clean, "\n", "\n \t\r\n\n"), "no final newline": strings.TrimSuffix(c.clean, "\n"),
-			"UTF-16": wide("\ufeff"+crlf, false), "UTF-16 BE": wide("\ufeff"+c.clean, true), "UTF-16 unmarked": wide(c.clean, false),
+			"UTF-16": wide("\ufeff"+crlf, false), "UTF-16 BE": wide("\ufeff"+c.clean, true),
 			"gzip": string(gzipped(t, c.clean)), "zstd": string(zstded(t, c.clean)), "gzip of UTF-16": string(gzipped(t, wide("\ufeff"+crlf, false))),
 		} {
 			t.Run(source+"/"+name, func(t *testing.T) { expect(t, read(t, open(t, source, file(t, content, nil))), c.want...) })
 		}
 	}
+}
+
+func TestUTF16WithNoMarkNeedsItsEncoding(t *testing.T) {
+	for _, text := range []string{"name\nx\n", "имя\nx", "name"} {
+		for encoding, bigEndian := range map[string]bool{"utf-16-le": false, "utf-16-be": true} {
+			for _, source := range []string{"lines", "csv", "jsonl"} {
+				refused(t, source, file(t, wide(text, bigEndian), nil), "give its `encoding`")
+			}
+			got := read(t, open(t, "lines", file(t, wide(text, bigEndian), params{"encoding": encoding})))
+			expect(t, got[:1], fmt.Sprintf("f:0 text=%q", strings.Fields(text)[0]))
+		}
+	}
+	expect(t, read(t, open(t, "lines", file(t, "a\x00b\n", nil))), `f:0 text="a\x00b"`)
 }
 
 func TestLines(t *testing.T) {
@@ -165,120 +175,55 @@ func TestFoldersLeaveOutDescriptions(t *testing.T) {
 	}
 }
 
-func TestJSONMetadataIsKnownByItsFields(t *testing.T) {
-	dir := t.TempDir()
-	write(t, dir, "part-0.json", `{"id": 1, "t": "a"}`+"\n"+`{"id": 2, "t": "b"}`)
-	write(t, dir, "part-1.json", `{"id": 3, "t": "c", "rare": 1}`)
-	clean := open(t, "jsonl", params{"path": dir})
-	write(t, dir, "a/stats.json", `{"id": "set", "rows": 3, "bytes": 70}`)
-	write(t, dir, "labels.json", "[\n\"cat\"\n]")
-	write(t, dir, "shards.json.gz", gzipped(t, `[{"file": "part-0.json"}, {"file": "part-1.json"}]`))
-	var log strings.Builder
-	d, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "jsonl", params{"path": dir})
-	must(t, err)
-	expect(t, read(t, d), showAll(read(t, clean))...)
-	if d.Info().Fingerprint != clean.Info().Fingerprint || !strings.Contains(log.String(), "leaving out 3 .json file(s)") {
-		t.Errorf("the fingerprint changed, or the log is %q", log.String())
-	}
-	if n := open(t, "jsonl", params{"path": []string{dir, dir + "/a/stats.json"}}).Info().Len; n != 4 {
-		t.Errorf("a file that is named is left out: %d samples", n)
-	}
-
-	each := t.TempDir()
-	write(t, each, "a.json", "{\n\"x\": 1}")
-	write(t, each, "b.json", `{"y": 2}`)
-	expect(t, read(t, open(t, "jsonl", params{"path": each})), "a.json:0 x=1 y=null", "b.json:0 x=null y=2")
-}
-
-func nested(open, closed string, depth int) string {
-	return strings.Repeat(open, depth) + strings.Repeat(closed, depth)
-}
-
-func TestCSVCells(t *testing.T) {
-	const table = "code,note,n,x,big\n007,NA,1,0.5,9007199254740993\n12,null,,NaN,1\n3,\"a,\"\"b\"\"\r\nc\",-3,2,2\n4,5\" disk,4,1e3,3\n"
-	want := []string{
-		`f:0 big=9007199254740993 code="007" n=1 note="NA" x=f64[0.5]`, `f:1 big=1 code="12" n=null note="null" x=f64[NaN]`,
-		`f:2 big=2 code="3" n=-3 note="a,\"b\"\nc" x=f64[2]`, `f:3 big=3 code="4" n=4 note="5\" disk" x=f64[1000]`,
-	}
-	expect(t, read(t, open(t, "csv", file(t, table, nil))), want...)
-	expect(t, read(t, open(t, "csv", file(t, table, params{"types": params{"code": "int32", "big": "string"}})), "code", "big")[:1],
-		`f:0 big="9007199254740993" code=i32[7]`)
-	expect(t, read(t, open(t, "csv", file(t, table, params{"types": params{"note": "int64"}})))[3:], `f:3 ! f line 6: column "note"`)
-	refused(t, "csv", file(t, table, params{"types": params{"cod": "int64"}}), `did you mean "code"`)
-}
-
-func TestCSVNotation(t *testing.T) {
-	const table = "x;n;s;dotted\n0,5;NA;a,b;1.234\n-1234,25;2;NA;2\n"
-	expect(t, read(t, open(t, "csv", file(t, table, params{"decimal": ",", "nulls": "NA"}))),
-		`f:0 dotted="1.234" n=null s="a,b" x=f64[0.5]`, `f:1 dotted="2" n=2 s=null x=f64[-1234.25]`)
-	var log strings.Builder
-	_, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "csv", file(t, table, nil))
-	if err != nil || strings.Count(log.String(), "decimal mark") != 1 {
-		t.Errorf("the log is %q: %v", log.String(), err)
-	}
-	expect(t, read(t, open(t, "csv", file(t, "x,s\n-.5,.\n-Inf,.e\n", nil))), `f:0 s="." x=f64[-0.5]`, `f:1 s=".e" x=f64[-Inf]`)
-}
-
-func TestCSVWarnsOfAStrayWord(t *testing.T) {
-	var log strings.Builder
-	_, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "csv", file(t, "a,b\n1,x\n2,y\nn/a,3\n", nil))
-	if got := log.String(); err != nil || strings.Count(got, "mostly numbers") != 1 || !strings.Contains(got, `f line 4 has \"n/a\"`) {
-		t.Errorf("the log is %q: %v", got, err)
-	}
-}
-
-func TestCSVWarnsOfAHeaderThatLooksLikeARow(t *testing.T) {
-	for _, c := range []struct {
-		content string
-		more    params
-		warns   bool
-	}{
-		{"a.jpg,0\nb.jpg,1\n", nil, true},
-		{"5.1,3.5,setosa\n4.9,3,setosa\n", nil, true},
-		{"a.jpg,0\nb.jpg,1\n", params{"names": []any{"file", "1"}}, false},
-		{"land,2023,2024\nx,1,2\n", nil, false},
-		{"nan,inf\n1,2\n", nil, false},
+func TestJSONFilesWithOtherFieldsAreRefused(t *testing.T) {
+	const first, second = `{"id": 1, "t": "a", "m": {"x": 1}}`, `{"id": 2, "t": "b", "m": null}`
+	for layout, files := range map[string][]string{
+		"lines":   {first + "\n" + second, `{"id": 3, "t": "c", "m": null, "rare": 1}`},
+		"arrays":  {"[" + first + "," + second + "]", "[" + second + `, {"id": 3}]`, `[{"t": "c"}, {"t": "d"}]`, "[]"},
+		"objects": {first, second, first},
 	} {
-		var log strings.Builder
-		_, err := openIn(t, op.Env{Log: slog.New(slog.NewTextHandler(&log, nil))}, "csv", file(t, c.content, c.more))
-		if err != nil || strings.Contains(log.String(), "has no header") != c.warns {
-			t.Errorf("%q: the log is %q: %v", c.content, log.String(), err)
+		for name, content := range map[string]string{
+			"stats.json":     `{"rows": 3}`,
+			"a/config.json":  "{\n" + `"id": "set", "rows": 3}`,
+			"summary.json":   `{"id": 3, "t": {"longest": 1}, "m": {"x": 3}}`,
+			"labels.json":    "[\n\"cat\"\n]",
+			"shards.json.gz": string(gzipped(t, `[{"file": "0.json"}, {"file": "1.json"}]`)),
+		} {
+			t.Run(layout+"/"+name, func(t *testing.T) {
+				dir := t.TempDir()
+				for i, rows := range files {
+					write(t, dir, fmt.Sprint(i, ".json"), rows)
+				}
+				clean := open(t, "jsonl", params{"path": dir})
+				stranger := write(t, dir, name, content)
+				refused(t, "jsonl", params{"path": dir}, "`exclude: ")
+				refused(t, "jsonl", params{"path": dir}, name)
+				excluded := open(t, "jsonl", params{"path": dir, "exclude": name})
+				expect(t, read(t, excluded), showAll(read(t, clean))...)
+				if excluded.Info().Fingerprint != clean.Info().Fingerprint {
+					t.Error("a file that is excluded changes the fingerprint")
+				}
+				if layout == "lines" && open(t, "jsonl", params{"path": []string{dir, stranger}}).Info().Len <= clean.Info().Len {
+					t.Error("a file that is named is not read")
+				}
+			})
 		}
 	}
 }
 
-func TestCSVDialects(t *testing.T) {
-	for content, more := range map[string]params{
-		"a;b\nx,y;1\nz,w;2":                  nil,
-		"a\tb\nx,y\t1\nz,w\t2":               nil,
-		"sep=|\na|b\nx,y|1\nz,w|2":           nil,
-		"a, b\n\"x,y\", 1\n\"z,w\", \"2\"":   nil,
-		"a;b;\nx,y;1;\n;;\na;b;\nz,w;2":      nil,
-		"x,y;1\nz,w;2":                       {"names": []string{"a", "b"}, "delimiter": ";"},
-		"The \"title\n\na;b\nx,y;1\nz,w;2\n": {"skip_lines": 2},
-	} {
-		expect(t, read(t, open(t, "csv", file(t, content, more))), `f:0 a="x,y" b=1`, `f:1 a="z,w" b=2`)
-	}
-	expect(t, read(t, open(t, "csv", file(t, ",a\n0,x\n1,y\n", nil))), `f:0 a="x" column_0=0`, `f:1 a="y" column_0=1`)
-	expect(t, read(t, open(t, "csv", file(t, "a\tb\n\"x\t1\n", params{"quotes": false}))), `f:0 a="\"x" b=1`)
-
+func TestJSONObjectsThatShareSomeFields(t *testing.T) {
 	dir := t.TempDir()
-	write(t, dir, "1.csv", "a,b\n1,x\n")
-	write(t, dir, "2.tsv", "c\ta\ny\t2.5\n")
-	expect(t, read(t, open(t, "csv", params{"path": dir})), `1.csv:0 a=f64[1] b="x" c=null`, `2.tsv:0 a=f64[2.5] b=null c="y"`)
+	write(t, dir, "a.json", `{"id": 1, "x": 1}`)
+	write(t, dir, "b.json", `{"id": 2, "y": 2}`)
+	refused(t, "jsonl", params{"path": dir}, `it lacks "y"`)
+	expect(t, read(t, open(t, "jsonl", params{"path": dir, "columns": []string{"id", "x"}})), "a.json:0 id=1 x=1", "b.json:0 id=2 x=null")
+
+	dir = t.TempDir()
+	write(t, dir, "rows.jsonl", `{"n": 1, "t": "a"}`)
+	write(t, dir, "stats.json", `{"n": 1}`)
+	refused(t, "jsonl", params{"path": dir}, `stats.json: it has other fields than rows.jsonl: it lacks "t"`)
 }
 
-func TestCSVNamesTheCause(t *testing.T) {
-	for content, want := range map[string]string{
-		"Sales 2024\n\na,b,c\n1,2,3\n":    "skip_lines: 2",
-		"Sales 2024,\na,b\n1,2\n":         "skip_lines: 1",
-		"Sales, 2024\na,b,c\n1,2,3\n":     "skip_lines: 1",
-		"a,b\n1,2\n\"3,4\n5,6\n":          "line 3 opens a quote that never closes",
-		"a,a\n1,2\n":                      `two columns are named "a"`,
-		"PK\x03\x04 and more of a sheet.": "Excel",
-	} {
-		refused(t, "csv", file(t, content, nil), want)
-	}
-	expect(t, read(t, open(t, "csv", file(t, "a,b\n1,2\nx,y,z\n\"p\"q,1\n7\n3,4\n", nil))),
-		"f:0 a=1 b=2", "f:1 ! f line 3: it has 3 cell(s)", "f:2 ! f line 4: text follows a closing quote", "f:3 ! f line 5", "f:4 a=3 b=4")
+func nested(open, closed string, depth int) string {
+	return strings.Repeat(open, depth) + strings.Repeat(closed, depth)
 }

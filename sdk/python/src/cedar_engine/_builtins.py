@@ -94,28 +94,30 @@ def csv(
     names: str | Sequence[str] | None = None,
     skip_lines: int = 0,
     types: Any = None,
-    quotes: bool = True,
+    quotes: bool | None = None,
     encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
-    decimal: Literal[".", ","] = ".",
+    decimal: Literal[".", ","] | None = None,
     nulls: str | Sequence[str] | None = None,
+    header: bool | None = None,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
 ) -> Pipeline:
-    """Reads each row of CSV or TSV files as one sample. A column is numeric only if all its cells are
-    plain numbers.
+    """Reads each row of CSV or TSV files as one sample. A column is numeric if its cells are numbers,
+    blanks, or words such as NA.
 
     Args:
         path: A file, folder, glob, brace range or URL, or a list of them.
         delimiter: The character between cells. By default a comma, tab, semicolon or bar is
             detected.
         names: The columns' names, for files that have no header.
-        skip_lines: Lines to pass over at the start of each file, such as a title. At least 0.
+        skip_lines: Lines to pass over at the start of each file. At least 0.
         types: A map from column to string, bool, int32, int64, float32 or float64.
-        quotes: Whether a cell that starts with a double quote runs to the closing one.
+        quotes: Whether a cell that starts with a double quote runs to the closing one. By default
+            it does, unless only the other reading is well formed.
         encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
             utf-16-be, cp1252, latin-1.
         shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
@@ -124,8 +126,11 @@ def csv(
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
-        decimal: The decimal mark of numbers. One of ., ,.
-        nulls: Cells that mean null in any column, such as NA.
+        decimal: The decimal mark of numbers. The other may then separate thousands. By default it
+            is a point, or a comma where a file with semicolons shows that. One of ., ,.
+        nulls: Cells that mean null in any column, even one of text.
+        header: Whether the first row is the header, whatever it looks like. With false and no
+            `names`, the columns are column_0, column_1 and so on.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
@@ -135,13 +140,14 @@ def csv(
         "names": names,
         "skip_lines": unless(skip_lines, 0),
         "types": types,
-        "quotes": unless(quotes, True),
+        "quotes": quotes,
         "encoding": unless(encoding, "utf-8"),
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
-        "decimal": unless(decimal, "."),
+        "decimal": decimal,
         "nulls": nulls,
+        "header": header,
         "exclude": exclude,
     }, seed=seed)
 

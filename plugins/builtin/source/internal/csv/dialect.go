@@ -18,9 +18,21 @@ type dialect struct {
 	Padded bool `json:"padded,omitzero"`
 }
 
-// rows scans rows, which go on over line ends while a quoted cell is open.
-func (d *dialect) rows(in *stream.Reader) *text.Scanner {
+// noDelimiter makes each row one cell.
+const noDelimiter = '\n'
+
+// mayBeRaw reports whether files with this delimiter are often written with no quoting at all.
+func (d *dialect) mayBeRaw() bool {
+	return d.Delimiter != ',' && d.Delimiter != ';' && d.Delimiter != noDelimiter
+}
+
+// rows scans rows, which go on over line ends while a quoted cell is open. It first passes over skip
+// lines, whatever quotes they hold.
+func (d *dialect) rows(in *stream.Reader, skip int) *text.Scanner {
 	s, open := text.NewScanner(in), false
+	for skip > 0 && s.Scan() {
+		skip--
+	}
 	s.Continues = func(line []byte) bool {
 		open = d.Quotes && d.endsOpen(line, open)
 		return open
@@ -55,16 +67,20 @@ func (d *dialect) endsOpen(line []byte, open bool) bool {
 type splitter struct {
 	cells    [][]byte
 	unquoted []byte
+	quoted   bool // some cell was in quotes
 }
 
 var errAfterQuote = errors.New("text follows a closing quote; double each quote inside a quoted cell, or set `quotes: false`")
 
 func (s *splitter) split(d dialect, row []byte) error {
 	s.cells, s.unquoted = s.cells[:0], slices.Grow(s.unquoted[:0], len(row))
+	s.quoted = false
 	for {
 		var cell []byte
 		if d.Quotes && len(row) > 0 && row[0] == '"' {
-			if cell, row = s.unquote(row[1:]); d.Delimiter != ' ' {
+			s.quoted = true
+			cell, row = s.unquote(row[1:])
+			if d.Delimiter != ' ' {
 				row = bytes.TrimLeft(row, " ")
 			}
 			if len(row) > 0 && row[0] != d.Delimiter {
@@ -106,5 +122,30 @@ func (s *splitter) unquote(row []byte) (cell, rest []byte) {
 
 // blank reports whether the row is one that a spreadsheet writes for an empty line.
 func (s *splitter) blank(row []byte) bool {
-	return text.IsBlank(row) || len(s.cells) > 1 && !slices.ContainsFunc(s.cells, func(cell []byte) bool { return !text.IsBlank(cell) })
+	return text.IsBlank(row) || len(s.cells) > 1 && !slices.ContainsFunc(s.cells, isFilled)
+}
+
+func isFilled(cell []byte) bool { return !text.IsBlank(cell) }
+
+// filled counts the cells that are not blank.
+func (s *splitter) filled() (n int) {
+	for _, cell := range s.cells {
+		if isFilled(cell) {
+			n++
+		}
+	}
+	return n
+}
+
+// padded reports whether a space follows each delimiter, as in a sentence or a table typed by hand.
+func (s *splitter) padded() bool {
+	return len(s.cells) > 1 && !slices.ContainsFunc(s.cells[1:], func(cell []byte) bool { return !bytes.HasPrefix(cell, []byte(" ")) })
+}
+
+func (s *splitter) strings() []string {
+	cells := make([]string, len(s.cells))
+	for i, cell := range s.cells {
+		cells[i] = string(cell)
+	}
+	return cells
 }

@@ -1,173 +1,126 @@
 package csv
 
 import (
-	"bytes"
 	"fmt"
-	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
 )
 
-// options are the parameters that shape an index.
-type options struct {
-	Delimiter string
-	Quotes    bool
-	SkipLines int
-	Names     []string
-	notation
-}
-
-// sniffedRow is one of a file's first rows.
-type sniffedRow struct {
-	line          int64
-	cells, filled int
-	indexed       bool // the first cell is blank, as pandas leaves it in a header
-	padded        bool // each cell after the first starts with a space
-}
-
-// sniff picks the dialect from the file's first rows, and returns how many lines come before the table.
-func (o options) sniff(name string, in *stream.Reader) (d dialect, skip int, err error) {
-	const sight = 256 << 10
-	head, err := in.Peek(sight)
-	if err != nil && err != io.EOF {
-		return d, 0, err
-	}
-	head = head[:min(len(head), sight)]
-	candidates, skip := o.candidates(name, head)
-	var best []sniffedRow
-	bestScore := -1
-	for _, delimiter := range []byte(candidates) {
-		tried := dialect{Delimiter: delimiter, Quotes: o.Quotes}
-		rows := firstRows(tried, head, skip)
-		if tried.Padded = len(o.Names) == 0 && len(rows) > 0 && rows[0].padded; tried.Padded {
-			rows = firstRows(tried, head, skip)
-		}
-		if score := score(rows); score > bestScore {
-			d, best, bestScore = tried, rows, score
-		}
-	}
-	if len(o.Names) > 0 {
-		return d, skip, nil
-	}
-	return d, skip, checkHeader(best)
-}
-
-func (o options) candidates(name string, head []byte) (delimiters string, skip int) {
-	// Excel names the delimiter on a line of its own.
-	hint, ok := bytes.CutPrefix(bytes.TrimPrefix(head, []byte(stream.ByteOrderMark)), []byte("sep="))
-	switch {
-	case ok && len(hint) > 1 && (hint[1] == '\r' || hint[1] == '\n'):
-		return string(hint[:1]), max(o.SkipLines, 1)
-	case o.Delimiter != "":
-		return o.Delimiter, o.SkipLines
-	case strings.Contains(strings.ToLower(name), ".tsv"):
-		return "\t,;|", o.SkipLines
-	}
-	return ",\t;|", o.SkipLines
-}
-
-// skipLines consumes lines as they are, whatever quotes they hold.
-func skipLines(rows *text.Scanner, n int) {
-	continues := rows.Continues
-	rows.Continues = nil
-	for n > 0 && rows.Scan() {
-		n--
-	}
-	rows.Continues = continues
-}
-
-func firstRows(d dialect, head []byte, skip int) (rows []sniffedRow) {
-	const enough = 50
-	scanner := d.rows(stream.FromBytes(head))
-	skipLines(scanner, skip)
-	var s splitter
-	for len(rows) < enough && scanner.Scan() {
-		if s.split(d, scanner.Text) != nil {
-			rows = append(rows, sniffedRow{line: scanner.Entry.Line})
-		} else if !s.blank(scanner.Text) {
-			row := sniffedRow{line: scanner.Entry.Line, cells: len(s.cells), indexed: text.IsBlank(s.cells[0]), padded: len(s.cells) > 1}
-			for i, cell := range s.cells {
-				if !text.IsBlank(cell) {
-					row.filled++
-				}
-				row.padded = row.padded && (i == 0 || bytes.HasPrefix(cell, []byte(" ")))
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows
-}
-
-// usualWidth is the number of cells that most rows have, or the first row's in a tie.
-func usualWidth(rows []sniffedRow) (width, count int) {
-	counts := map[int]int{}
-	for _, row := range rows {
-		counts[row.cells]++
-	}
-	for _, row := range rows {
-		if counts[row.cells] > count {
-			width, count = row.cells, counts[row.cells]
-		}
-	}
-	return width, count
-}
-
-// score favours a delimiter that splits many rows alike, and doubly if the first is among them.
-func score(rows []sniffedRow) int {
-	width, count := usualWidth(rows)
-	switch {
-	case len(rows) == 0 || width < 2 && rows[0].cells < 2:
-		return 0
-	case width < 2:
-		return 1
-	case rows[0].cells == width:
-		return 2 * count
-	}
-	return count
-}
-
-// checkHeader refuses a first row that looks like a title, since taking it for the header would
-// misname every column.
-func checkHeader(rows []sniffedRow) error {
-	width, count := usualWidth(rows)
-	if width < 2 {
-		return nil
-	}
-	first := rows[0]
-	if first.cells >= width && (first.filled > 1 || first.indexed && width == 2) || first.filled > 1 && 2*count <= len(rows) {
-		return nil
-	}
-	at := slices.IndexFunc(rows, func(row sniffedRow) bool { return row.cells == width && 2*row.filled > width })
-	if at <= 0 {
-		return nil
-	}
-	return fmt.Errorf("line %d names %d column(s), but line %d has %d; if a title stands above the header, set `skip_lines: %d`, "+
-		"and otherwise give the `delimiter` or the columns' `names`", first.line, first.filled, rows[at].line, width, rows[at].line-1)
-}
-
 // columnsOf names the columns. One with no name, such as pandas writes for its index, is numbered.
-func columnsOf(names []string) ([]columnTally, error) {
-	if len(names) > column.MaxFields {
-		return nil, fmt.Errorf("it has more than the limit of %d columns", column.MaxFields)
-	}
-	columns, seen := make([]columnTally, len(names)), map[string]bool{}
-	for i, name := range names {
-		if err := text.CheckUTF8([]byte(name)); err != nil {
-			return nil, err
+func columnsOf(names []string) []fileColumn {
+	columns := numberedColumns(len(names))
+	for i := range columns {
+		name := strings.TrimSpace(names[i])
+		columns[i].Unnamed = name == ""
+		if name != "" {
+			columns[i].Name = find.FieldName(name)
 		}
-		c := columnTally{Name: find.FieldName(strings.TrimSpace(name))}
-		if c.Unnamed = c.Name == ""; c.Unnamed {
-			c.Name = fmt.Sprint("column_", i)
+	}
+	return columns
+}
+
+// numberedColumns makes no more than checkNames needs to refuse them.
+func numberedColumns(n int) []fileColumn {
+	columns := make([]fileColumn, min(n, column.MaxFields+1))
+	for i := range columns {
+		columns[i].Name = "column_" + strconv.Itoa(i)
+	}
+	return columns
+}
+
+func checkNames(columns []fileColumn) error {
+	if len(columns) > column.MaxFields {
+		return fmt.Errorf("it has more than the limit of %d columns", column.MaxFields)
+	}
+	seen := map[string]bool{}
+	for _, c := range columns {
+		if err := text.CheckUTF8([]byte(c.Name)); err != nil {
+			return err
 		}
 		if seen[c.Name] {
-			return nil, fmt.Errorf("two columns are named %q; if the file has no header, give the columns' `names`", c.Name)
+			return fmt.Errorf("two columns are named %q; give the columns' `names`, with `header: true` if the file has a header", c.Name)
 		}
-		columns[i], seen[c.Name] = c, true
+		seen[c.Name] = true
 	}
-	return columns, nil
+	return nil
+}
+
+// namesNumbers reports whether a word stands above a column of numbers, which shows a header.
+func (r *reading) namesNumbers() bool {
+	return slices.ContainsFunc(r.Columns, func(c fileColumn) bool {
+		return !c.Unnamed && c.Numbers > 0 && c.Words == 0 && r.notation.formOf([]byte(c.Name)) == word
+	})
+}
+
+// checkHeader refuses a header that looks like a row, since that row would be lost.
+func (r *reading) checkHeader() error {
+	if len(r.Columns) == 0 || r.Columns[0].Unnamed && len(r.Columns) > 1 && r.Columns[0].Numbers > 0 || r.namesNumbers() {
+		return nil
+	}
+	name := r.nameLikeItsCells()
+	if name == "" {
+		return nil
+	}
+	advice := "`header: true`"
+	if r.skip > r.options.SkipLines {
+		advice += fmt.Sprintf(" and `skip_lines: %d`", r.skip)
+	}
+	return fmt.Errorf("line %d looks like a row and not a header, since it has %q; if the file has no header, give the columns' `names` "+
+		"and check the `delimiter`; if that line is the header, set %s; if it is a title, set `skip_lines: %d`", r.skip+1, name, advice, r.skip+1)
+}
+
+var extension = regexp.MustCompile(`\.[A-Za-z][A-Za-z0-9]{1,4}$`)
+
+// nameLikeItsCells returns a name that is a number above numbers, or a file's name above another's.
+func (r *reading) nameLikeItsCells() string {
+	var numbered []int
+	for i, c := range r.Columns {
+		if ext := extension.FindString(c.Name); ext != "" && r.fitting > 0 && strings.HasSuffix(r.firstRow[i], ext) {
+			return c.Name
+		}
+		if r.notation.formOf([]byte(c.Name))&(number|code) != 0 && c.Words <= c.Numbers {
+			numbered = append(numbered, i)
+		}
+	}
+	if len(numbered) == 0 || r.areYears(numbered) || r.areDefaultNames(numbered) {
+		return ""
+	}
+	return r.Columns[numbered[0]].Name
+}
+
+// areYears recognizes a column for each of several years, in order.
+func (r *reading) areYears(columns []int) bool {
+	isYear := func(cell string) bool {
+		n, err := strconv.Atoi(cell)
+		return err == nil && n >= 1800 && n <= 2100
+	}
+	var names []string
+	yearsBelow := r.fitting > 0
+	for _, i := range columns {
+		if !isYear(r.Columns[i].Name) {
+			return false
+		}
+		names = append(names, r.Columns[i].Name)
+		yearsBelow = yearsBelow && isYear(r.firstRow[i])
+	}
+	return len(names) > 1 && slices.IsSorted(names) && !yearsBelow
+}
+
+// areDefaultNames recognizes pandas' 0, 1, 2, where that cannot well be a row.
+func (r *reading) areDefaultNames(columns []int) bool {
+	const unmistakable = 10
+	var below forms
+	for n, i := range columns {
+		if r.Columns[i].Name != strconv.Itoa(n) {
+			return false
+		}
+		below |= r.Columns[i].Forms
+	}
+	return len(columns) >= unmistakable || len(columns) > 1 && below&number == fraction
 }

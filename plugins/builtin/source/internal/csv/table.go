@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -17,7 +18,7 @@ import (
 type table struct {
 	fields []field
 	files  []layout
-	notation
+	options
 }
 
 type field struct {
@@ -27,24 +28,28 @@ type field struct {
 
 // joined is a column over all files.
 type joined struct {
-	columnTally
-	wordFile string
-	files    int
+	tally
+	files int
 }
 
 func (t *table) join(set *shards.Set) (map[string]joined, error) {
 	columns := map[string]joined{}
 	return columns, shards.EachMeta(set, func(i int, file layout) error {
 		t.files = append(t.files, file)
+		var shown forms
+		for _, c := range file.Columns {
+			if c.Forms.dtype() != 0 {
+				shown |= c.Forms & (point | comma)
+			}
+		}
 		for _, c := range file.Columns {
 			if c.Unnamed && c.Forms&^empty == 0 {
 				continue
 			}
+			c.Forms = c.Forms.settleMark(shown)
 			all := columns[c.Name]
-			if all.Forms&word == 0 {
-				all.Word, all.WordLine, all.wordFile = c.Word, c.WordLine, set.Listing().Key(i)
-			}
-			all.Forms, all.Lean, all.files = all.Forms|c.Forms, all.Lean+c.Lean, all.files+1
+			all.merge(c.tally, set.Listing().Key(i))
+			all.files++
 			columns[c.Name] = all
 		}
 		return nil
@@ -52,13 +57,10 @@ func (t *table) join(set *shards.Set) (map[string]joined, error) {
 }
 
 func (o options) open(set *shards.Set, types map[string]record.DType) (op.Dataset, error) {
-	t := &table{notation: o.notation}
+	t := &table{options: o}
 	columns, err := t.join(set)
 	if err != nil {
 		return nil, err
-	}
-	if len(o.Names) == 0 {
-		t.doubtHeaders(set)
 	}
 	names := slices.Sorted(maps.Keys(columns))
 	for _, name := range slices.Sorted(maps.Keys(types)) {
@@ -69,17 +71,16 @@ func (o options) open(set *shards.Set, types map[string]record.DType) (op.Datase
 	schema := record.Schema{Fields: map[string]record.Type{}}
 	for _, name := range names {
 		c := columns[name]
-		dtype, chosen := types[name]
-		if !chosen {
-			dtype = c.Forms.dtype()
-			t.doubtStrings(set, name, c)
+		dtype, err := c.typeOf(name, types)
+		if err != nil {
+			return nil, err
 		}
 		f := field{name, column.Type{Kind: record.Tensor, DType: dtype}}
 		if dtype == 0 {
 			f.Kind = record.String
 		}
 		t.fields, schema.Fields[name] = append(t.fields, f), f.Declared()
-		if c.files < len(t.files) || (dtype != 0 || len(o.Nulls) > 0) && c.Forms&empty != 0 {
+		if c.files < len(t.files) || dtype != 0 && c.Forms&(empty|missing) != 0 || len(o.Nulls) > 0 && c.Forms&empty != 0 {
 			schema.Fields[name] = record.Type{} // It may be null.
 		}
 	}
@@ -93,15 +94,15 @@ func (t *table) newDecoder(_ context.Context, want func(string) bool) shards.Dec
 	return func(r shards.Record, c *op.Chunk, it *op.Item) (err error) {
 		file := &t.files[r.File]
 		if err := file.read(&row, r.Data); err != nil {
-			return err
+			return withSpan(err, r.Data)
 		}
 		for i, f := range wanted {
 			if at := places[i]; at < 0 || at >= len(file.Columns) || file.Columns[at].Name != f.name {
-				places[i] = slices.IndexFunc(file.Columns, func(c columnTally) bool { return c.Name == f.name })
+				places[i] = slices.IndexFunc(file.Columns, func(c fileColumn) bool { return c.Name == f.name })
 			}
 			var cell column.Cell
-			if places[i] >= 0 {
-				if cell, err = t.parseCell(row.cells[places[i]], f.DType); err != nil {
+			if at := places[i]; at >= 0 {
+				if cell, err = t.notationOf(file.Columns[at].Forms).parseCell(row.cells[at], f.DType); err != nil {
 					return fmt.Errorf("column %q: %w", f.name, err)
 				}
 			}
@@ -111,6 +112,21 @@ func (t *table) newDecoder(_ context.Context, want func(string) bool) shards.Dec
 	}
 }
 
+func (t *table) notationOf(f forms) notation {
+	if t.DecimalComma || f&(comma|maybeComma) != 0 {
+		return notation{mark: ',', nulls: t.Nulls}
+	}
+	return notation{mark: '.', nulls: t.Nulls}
+}
+
+// withSpan tells how much of the file goes with a bad row.
+func withSpan(err error, row []byte) error {
+	if lines := bytes.Count(row, []byte("\n")) + 1; lines > 1 {
+		return fmt.Errorf("a quote joins %d lines into this row: %w", lines, err)
+	}
+	return err
+}
+
 func (l *layout) read(row *splitter, data []byte) error {
 	if err := text.CheckUTF8(data); err != nil {
 		return err
@@ -118,5 +134,9 @@ func (l *layout) read(row *splitter, data []byte) error {
 	if err := row.split(l.dialect, data); err != nil {
 		return err
 	}
-	return l.checkWidth(row)
+	if had := len(row.cells); !l.fit(row) {
+		return fmt.Errorf("it has %d cell(s), but there are %d columns; give one for each and quote any that holds %q, "+
+			"or check `delimiter` and `skip_lines`", had, len(l.Columns), l.Delimiter)
+	}
+	return nil
 }

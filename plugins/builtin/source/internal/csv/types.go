@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -11,87 +12,103 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
 )
 
-// forms is the set of things that a column's cells have been. The numbers are stored in indexes.
-type forms uint8
-
-const (
-	empty forms = 1 << iota
-	integer
-	longInteger // one that a float64 would round
-	fraction
-	nonFinite
-	word
-)
-
-// columnTally is one column of one file.
-type columnTally struct {
-	Name    string `json:"name"`
-	Unnamed bool   `json:"unnamed,omitzero"`
-	Forms   forms  `json:"forms"`
-	// Lean is the count of its numbers less that of its words, of which Word is the first.
-	Lean     int64  `json:"lean"`
-	Word     string `json:"word,omitzero"`
-	WordLine int64  `json:"word_line,omitzero"`
+// tally is what the cells of a column have been, in one file or in all.
+type tally struct {
+	Forms   forms `json:"forms"`
+	Numbers int64 `json:"numbers,omitzero"`
+	Words   int64 `json:"words,omitzero"`
+	// Word is the first word, and Varied says that there are others unlike it.
+	Word   example `json:"word,omitzero"`
+	Varied bool    `json:"varied,omitzero"`
+	// Marked is the cell that best shows a doubt about the decimal mark.
+	Marked example `json:"marked,omitzero"`
 }
 
-func (c *columnTally) add(n notation, cell []byte, line int64) {
-	form := empty
-	if !n.isNull(cell) {
-		form = formOf(n.plain(cell))
-	}
-	if form == word && c.Forms&word == 0 {
-		c.Word, c.WordLine = fmt.Sprintf("%.40s", cell), line
-	}
-	if c.Forms |= form; form == word {
-		c.Lean--
-	} else if form != empty {
-		c.Lean++
-	}
+// example is a cell for a message.
+type example struct {
+	Text string `json:"text"`
+	Line int64  `json:"line"`
+	file string
 }
 
-// formOf takes as numbers only cells that a program would have written for one, so that a code such
-// as 007 or +49 keeps its spelling.
-func formOf(cell []byte) forms {
-	if text.IsBlank(cell) {
-		return empty
+func (e example) String() string { return fmt.Sprintf("%s line %d has %q", e.file, e.Line, e.Text) }
+
+func (t *tally) add(form forms, cell []byte, line int64) {
+	const shown = 40
+	cell = cell[:min(len(cell), shown)]
+	switch {
+	case form == word && t.Words == 0:
+		t.Word, t.Words = example{Text: string(cell), Line: line}, 1
+	case form == word:
+		t.Varied = t.Varied || string(cell) != t.Word.Text
+		t.Words++
+	case form&number != 0:
+		t.Numbers++
 	}
-	cell = bytes.Trim(cell, " ")
-	switch string(cell) {
-	case "NaN", "nan", "inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity":
-		return nonFinite
+	if form&marks&^t.Forms != 0 && (form&unclear != 0 || t.Forms&(maybePoint|unclear) == 0) {
+		t.Marked = example{Text: string(cell), Line: line}
 	}
-	digits := bytes.TrimPrefix(cell, []byte("-"))
-	rest := bytes.TrimLeft(digits, "0123456789")
-	whole := len(digits) - len(rest)
-	if whole == 0 && !bytes.HasPrefix(rest, []byte(".")) || whole > 1 && digits[0] == '0' || len(bytes.Trim(rest, "0123456789.eE+-")) > 0 {
-		return word
+	t.Forms |= form
+}
+
+func (t *tally) merge(other tally, file string) {
+	if t.Words == 0 {
+		t.Word, t.Word.file = other.Word, file
 	}
-	if len(rest) > 0 {
-		if _, err := strconv.ParseFloat(string(cell), 64); err != nil {
-			return word
-		}
-		return fraction
+	if t.Forms&unclear == 0 {
+		t.Marked, t.Marked.file = other.Marked, file
 	}
-	n, err := strconv.ParseInt(string(cell), 10, 64)
-	if err != nil {
-		return word
-	} else if n > 1<<53 || n < -1<<53 {
-		return longInteger
+	t.Varied = t.Varied || other.Varied || other.Words > 0 && other.Word.Text != t.Word.Text
+	t.Forms |= other.Forms
+	t.Numbers += other.Numbers
+	t.Words += other.Words
+}
+
+// settleMark adds unclear to the forms, unless the column or else the rest of its file shows one decimal
+// mark that all its cells can have.
+func (f forms) settleMark(inFile forms) forms {
+	shown := cmp.Or(f&(point|comma), inFile)
+	if f&(point|maybePoint) != 0 && shown != point || f&(comma|maybeComma) != 0 && shown != comma {
+		return f | unclear
 	}
-	return integer
+	return f
 }
 
 // dtype is the type that holds every cell exactly, or 0 if only strings do.
 func (f forms) dtype() record.DType {
-	switch f &^= empty; {
-	case f == 0 || f == nonFinite:
+	switch {
+	case f&number == 0 || f&(word|code) != 0 || f&plus != 0 && f&(negative|fraction) == 0:
 		return 0
-	case f&^(integer|longInteger) == 0:
+	case f&(fraction|nonFinite) == 0:
 		return record.Int64
-	case f&(longInteger|word) == 0:
+	case f&longInteger == 0:
 		return record.Float64
 	}
 	return 0
+}
+
+// hasStrays reports whether a column was meant as numbers, and its words are slips or a mark for no
+// value. Many unlike words among numbers, as in tickets or answers, make a column of text.
+func (t tally) hasStrays() bool {
+	const numbersToAWord = 20
+	return t.Words > 0 && t.Forms&(code|unclear) == 0 && (t.Numbers > t.Words && !t.Varied || t.Numbers >= numbersToAWord*t.Words)
+}
+
+// typeOf gives a column the type that the user chose, or else the one that its cells show.
+func (t tally) typeOf(name string, types map[string]record.DType) (record.DType, error) {
+	dtype, chosen := types[name]
+	if !chosen {
+		dtype = t.Forms.dtype()
+	}
+	switch {
+	case !chosen && t.hasStrays():
+		return 0, fmt.Errorf("column %q is mostly numbers, but %s; if that means no value, list it in `nulls`, "+
+			"and otherwise mend it or set `types: {%s: string}`", name, t.Word, name)
+	case dtype != 0 && t.Forms&unclear != 0:
+		return 0, fmt.Errorf("the numbers of column %q are ambiguous, since %s; give the decimal mark, as `decimal: \".\"` or `decimal: \",\"`, "+
+			"or set `types: {%s: string}`", name, t.Marked, name)
+	}
+	return dtype, nil
 }
 
 // typeNames are the values of the parameter `types`.
@@ -107,10 +124,11 @@ func (n notation) parseCell(cell []byte, dtype record.DType) (out column.Cell, e
 	if dtype == 0 {
 		return column.Cell{Token: column.Leaf, Data: cell}, nil
 	}
-	if text.IsBlank(cell) {
+	cell = bytes.Trim(cell, " ")
+	if text.IsBlank(cell) || isMissing(cell) {
 		return column.Cell{}, nil
 	}
-	out.Token, cell = column.Leaf, bytes.Trim(cell, " ")
+	out.Token = column.Leaf
 	switch dtype {
 	case record.Bool:
 		var truth bool
@@ -119,11 +137,11 @@ func (n notation) parseCell(cell []byte, dtype record.DType) (out column.Cell, e
 		}
 	case record.Int32, record.Int64:
 		var whole int64
-		whole, err = strconv.ParseInt(string(cell), 10, 8*dtype.Size())
+		whole, err = strconv.ParseInt(string(respell(cell, n.mark)), 10, 8*dtype.Size())
 		out.Bits = uint64(whole)
 	default:
 		var x float64
-		x, err = strconv.ParseFloat(string(n.plain(cell)), 8*dtype.Size())
+		x, err = strconv.ParseFloat(string(respell(cell, n.mark)), 8*dtype.Size())
 		if out.Bits = math.Float64bits(x); dtype == record.Float32 {
 			out.Bits = uint64(math.Float32bits(float32(x)))
 		}

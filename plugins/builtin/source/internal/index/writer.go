@@ -25,6 +25,21 @@ func newWriter(out io.Writer, origin Origin) *Writer {
 	return w
 }
 
+// Reset starts the index again. What is written already stays in the file, where nothing points to it.
+func (w *Writer) Reset() {
+	w.Index, w.page = Index{Origin: w.Origin, Layout: Direct}, w.page[:0]
+	w.content.Reset()
+}
+
+// ContentOf returns the Content of the index that build would make.
+func ContentOf(build func(*Writer) error) (uint64, error) {
+	x, err := Request{Build: build}.write(io.Discard)
+	if err != nil {
+		return 0, err
+	}
+	return x.Content, nil
+}
+
 // Put stores a blob.
 func (w *Writer) Put(data []byte) Blob {
 	_, _ = w.out.Write(data) // bufio keeps the error for Flush.

@@ -28,7 +28,8 @@ func Source() op.Source {
 		columns := p.Strings("columns")
 		format := shards.Format{
 			Name: spec.Name, Options: []any{columns}, Extensions: []string{"jsonl", "ndjson", "json"}, Encoding: p.String("encoding"),
-			Scan: func(s *shards.Scan) (any, error) { return scan(s, columns) }, Review: leaveOutMetadata,
+			Scan:   func(s *shards.Scan) (any, error) { return scan(s, columns) },
+			Review: func(set *shards.Set) error { return refuseStrangers(set, columns) },
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, columns) })
 	}}

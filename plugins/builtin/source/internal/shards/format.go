@@ -19,6 +19,9 @@ type Format struct {
 	// of every checkpoint.
 	Name    string
 	Options []any
+	// Stated describes parameters that settle what Scan would otherwise detect. It tells indexes and cached
+	// samples apart, but not checkpoints, which compare the records.
+	Stated string
 	// Revision must rise when Scan changes what it stores. Indexes are then built again.
 	Revision int
 	// Extensions choose the files of a folder, and may be followed by a compressor's.
@@ -33,7 +36,7 @@ type Format struct {
 	Unpacked func(name string, head []byte) bool
 	// Scan adds a file's records to its index. What it returns goes there too, as JSON.
 	Scan func(*Scan) (meta any, err error)
-	// Review, if set, sees the indexed files before their samples are numbered, and may call LeaveOut.
+	// Review, if set, sees the indexed files before their samples are numbered, and may refuse them.
 	Review func(*Set) error
 }
 
@@ -45,6 +48,8 @@ type Scan struct {
 	In   *stream.Reader
 	File storage.File
 	*index.Writer
+	// Restart forgets the records, and gives In the content again from its start.
+	Restart func() error
 }
 
 // Params lists a format's own parameters among those that Open reads.

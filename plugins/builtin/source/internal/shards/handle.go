@@ -1,11 +1,10 @@
 package shards
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +18,7 @@ type handle struct {
 	shard   *shard
 	data    storage.File
 	index   index.File
-	checked atomic.Int64 // when the file was last seen unchanged, in Unix seconds
+	checked atomic.Int64 // when its name last led to the same file, in Unix seconds
 }
 
 func (h *handle) Size() int64 { return 1 }
@@ -46,13 +45,6 @@ func (s *Set) openData(ctx context.Context, i int) (storage.File, error) {
 	return file, nil
 }
 
-func (s *Set) unchanged(i int, now storage.Info) error {
-	if then := s.shards[i].info; now.Size != then.Size || now.Stamp != then.Stamp {
-		return fmt.Errorf("%s: %w", s.listing.Location(i), storage.ErrChanged)
-	}
-	return nil
-}
-
 func (s *Set) openHandle(ctx context.Context, i int) (*handle, error) {
 	data, err := s.openData(ctx, i)
 	if err != nil {
@@ -65,19 +57,10 @@ func (s *Set) openHandle(ctx context.Context, i int) (*handle, error) {
 	return &handle{shard: &s.shards[i], data: data, index: indexFile}, nil
 }
 
-// use looks at an open file again each second, since offsets into a rewritten one would give nonsense.
+// use lends f a handle, and then confirms what it has read.
 func (s *Set) use(ctx context.Context, i int, f func(*handle) error) error {
 	return s.handles.Use(ctx, i, func(h *handle) error {
-		if now := time.Now().Unix(); h.checked.Load() != now {
-			info, err := s.listing.Stat(ctx, i)
-			if err == nil {
-				err = s.unchanged(i, info)
-			}
-			if err != nil {
-				return find.Fault(err)
-			}
-			h.checked.Store(now)
-		}
-		return f(h)
+		err := f(h)
+		return cmp.Or(s.confirm(ctx, i, h), err)
 	})
 }

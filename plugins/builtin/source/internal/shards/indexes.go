@@ -95,8 +95,8 @@ func (x *indexer) paths(ctx context.Context, i int) ([]string, error) {
 	const keptLetters = 48
 	base := path.Base(x.shards[i].key)
 	name := func(id string) string {
-		if x.format.Revision > 0 {
-			id = fmt.Sprint(id, "\x00", x.format.Revision)
+		if x.format.Revision > 0 || x.format.Stated != "" {
+			id = fmt.Sprint(id, "\x00", x.format.Revision, x.format.Stated)
 		}
 		return fmt.Sprintf("%.*s.%s.index", keptLetters, base, find.Digest(x.variant(), id))
 	}

@@ -72,9 +72,6 @@ func (f Format) isAside(name string, paths []string) bool {
 	return slices.Contains(markers, name) || (isSetting || find.IsDescription(name)) && !spellsOut(paths, name)
 }
 
-// UnpackedName is a file's name less the extension of its compressor.
-func UnpackedName(name string) string { return find.UnpackedName(name) }
-
 // Named reports whether the user wrote a file's name, and not just a folder or a glob that holds it.
 func (s *Set) Named(file int) bool {
 	return spellsOut(s.params.Strings("path"), path.Base(s.listing.Key(file)))

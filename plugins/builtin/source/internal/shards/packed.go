@@ -38,6 +38,8 @@ type packer struct {
 	frame   []byte
 }
 
+func (p *packer) reset(w *index.Writer) { *p = packer{w: w} }
+
 func (p *packer) put(point index.Point, content []byte) {
 	p.frame = frameEncoder().EncodeAll(content, p.frame[:0])
 	point.Blob = p.w.Put(p.frame)

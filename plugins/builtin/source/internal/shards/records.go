@@ -1,6 +1,7 @@
 package shards
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -99,11 +100,11 @@ func (d *records) newBlock() *recordBlock {
 	return &recordBlock{spare: &d.spare}
 }
 
-// load reads consecutive records. If there is just one and it is large, it goes straight to the
-// memory of c, which may be nil, and is returned.
+// load reads consecutive records, which the caller must confirm. If there is just one and it is large,
+// it goes straight to the memory of c, which may be nil, and is returned.
 func (d *records) load(ctx context.Context, b *recordBlock, c *op.Chunk, file int, first, n int64) (owned []byte, err error) {
 	const worthACopy = 16 << 10
-	err = d.use(ctx, file, func(h *handle) error {
+	err = d.handles.Use(ctx, file, func(h *handle) error {
 		entries, err := h.shard.index.Entries(h.index, b.entries[:0], first, n)
 		if err != nil {
 			return find.Fault(err)
@@ -126,7 +127,7 @@ func (d *records) load(ctx context.Context, b *recordBlock, c *op.Chunk, file in
 func (d *records) loadBlock(ctx context.Context, id BlockID) (*recordBlock, error) {
 	b := d.newBlock()
 	_, err := d.load(ctx, b, nil, id.File, id.First, id.Rows)
-	return b, err
+	return b, cmp.Or(d.confirmFile(ctx, id.File), err)
 }
 
 func (d *records) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
@@ -139,15 +140,37 @@ func (d *records) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 	}
 	b := d.newBlock()
 	defer b.Free()
+	runs := make([]run, 0, len(c.Items))
 	for items := c.Items; len(items) > 0; {
 		n := 1
 		if items[0].Live() {
 			n = d.runLength(items)
-			d.readRun(ctx, b, c, items[:n], decode)
+			runs = append(runs, run{d.readRun(ctx, b, c, items[:n], decode), items[:n]})
 		}
 		items = items[n:]
 	}
+	d.confirmRuns(ctx, runs)
 	return ctx.Err()
+}
+
+// run is items that one read has served.
+type run struct {
+	file  int
+	items []op.Item
+}
+
+// confirmRuns looks at each file once for a whole chunk, which keeps that out of the cost of a row.
+func (d *records) confirmRuns(ctx context.Context, runs []run) {
+	slices.SortFunc(runs, func(a, b run) int { return a.file - b.file })
+	var err error
+	for i, r := range runs {
+		if i == 0 || r.file != runs[i-1].file {
+			err = d.confirmFile(ctx, r.file)
+		}
+		for j := 0; err != nil && j < len(r.items); j++ {
+			r.items[j].Fail(op.SourceStep, err)
+		}
+	}
 }
 
 // runLength counts the first items that one read can serve: neighbours in a block of small records.
@@ -164,7 +187,7 @@ func (d *records) runLength(items []op.Item) int {
 	return n
 }
 
-func (d *records) readRun(ctx context.Context, b *recordBlock, c *op.Chunk, items []op.Item, decode Decoder) {
+func (d *records) readRun(ctx context.Context, b *recordBlock, c *op.Chunk, items []op.Item, decode Decoder) (file int) {
 	file, first := d.Locate(items[0].Index)
 	owned, loadErr := d.load(ctx, b, c, file, first, int64(len(items)))
 	for i := range items {
@@ -181,6 +204,7 @@ func (d *records) readRun(ctx context.Context, b *recordBlock, c *op.Chunk, item
 			it.Fail(op.SourceStep, err)
 		}
 	}
+	return file
 }
 
 func (d *records) explain(err error, file int, row int64, e index.Entry) error {

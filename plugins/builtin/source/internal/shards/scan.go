@@ -21,17 +21,25 @@ func (s *Set) scan(ctx context.Context, i int, w *index.Writer) error {
 	if err != nil {
 		return err
 	}
-	w.Hash([]byte(probe))
-	packer := &packer{w: w}
-	in, err := s.content(ctx, i, file, packer)
-	if err != nil {
+	packer := new(packer)
+	pass := &Scan{Ctx: ctx, Name: s.listing.Key(i), File: file, Writer: w}
+	pass.Restart = func() (err error) {
+		w.Reset()
+		w.Hash([]byte(probe))
+		packer.reset(w)
+		pass.In, err = s.content(ctx, i, file, packer)
 		return err
 	}
-	meta, err := s.format.Scan(&Scan{Ctx: ctx, Name: s.listing.Key(i), In: in, File: file, Writer: w})
-	if err == nil {
-		err = in.Drain() // A compressed file's checksum comes last.
+	if err := pass.Restart(); err != nil {
+		return err
 	}
-	if err != nil {
+	meta, err := s.format.Scan(pass)
+	if err == nil {
+		err = pass.In.Drain() // A compressed file's checksum comes last.
+	}
+	if _, changed := s.stillSame(i, file); changed != nil {
+		return changed
+	} else if err != nil {
 		return err
 	}
 	packer.finish()

@@ -31,6 +31,7 @@ type Set struct {
 	handles *lru.Cache[int, *handle]
 	info    op.DatasetInfo
 	charged int64
+	touches touches
 }
 
 type shard struct {
@@ -38,8 +39,6 @@ type shard struct {
 	info  storage.Info
 	index *index.Stored
 	first int64 // the Dataset's index of row 0
-	// leftOut means that the file is no part of the data.
-	leftOut bool
 }
 
 // block is rows of one file that are loaded together.
@@ -83,11 +82,6 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 	return d, err
 }
 
-// LeaveOut makes the Set as if it did not have a file, though the others keep their numbers.
-func (s *Set) LeaveOut(file int) {
-	s.shards[file] = shard{index: &index.Stored{Index: &index.Index{}}, leftOut: true}
-}
-
 // Budget is never nil.
 func (s *Set) Budget() op.Rationed { return s.store.Budget() }
 
@@ -99,9 +93,6 @@ func (s *Set) number() {
 	identity := []string{s.variant()}
 	for i := range s.shards {
 		sh := &s.shards[i]
-		if sh.leftOut {
-			continue
-		}
 		sh.first = s.info.Len
 		for n, b := range sh.index.Blocks {
 			s.blocks = append(s.blocks, block{int32(i), int32(n), sh.first + b.First})
@@ -133,9 +124,6 @@ func (s *Set) describe(schema record.Schema, costly bool) {
 // EachMeta shows f what Scan returned for each file, in order. It works until Open returns.
 func EachMeta[M any](s *Set, f func(file int, meta M) error) error {
 	for i := range s.shards {
-		if s.shards[i].leftOut {
-			continue
-		}
 		var meta M
 		err := json.Unmarshal(s.shards[i].index.Meta, &meta)
 		if err == nil {
@@ -183,10 +171,10 @@ func (s *Set) key(file int, row int64) string {
 func (s *Set) Version(_ context.Context, i int64) (string, error) {
 	file, row := s.Locate(i)
 	origin := s.origin(file)
-	return fmt.Sprintf("%x %x %s %d", origin.Place, origin.Version, s.info.Fingerprint, row), nil
+	return fmt.Sprintf("%x %x %s%s %d", origin.Place, origin.Version, s.info.Fingerprint, s.format.Stated, row), nil
 }
 
-// Use lends f a data file and its index file.
+// Use lends f a data file and its index file, and fails if the data has changed by the time that f returns.
 func (s *Set) Use(ctx context.Context, file int, f func(data storage.File, index io.ReaderAt) error) error {
 	return s.use(ctx, file, func(h *handle) error { return f(h.data, h.index) })
 }

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"errors"
 	"io"
 
 	"golang.org/x/text/encoding"
@@ -23,7 +24,8 @@ func SkipMark(in *Reader) {
 // ToUTF8 returns a reader of in's text as UTF-8, or nil if it is that already. A byte-order mark
 // overrules the named character set.
 func ToUTF8(in *Reader, name string) (io.Reader, error) {
-	head, err := in.Peek(8)
+	const sight = 4 << 10
+	head, err := in.Peek(sight)
 	if err != nil && err != io.EOF {
 		return nil, err
 	}
@@ -34,10 +36,12 @@ func ToUTF8(in *Reader, name string) (io.Reader, error) {
 		return nil, nil
 	case has("\xff\xfe\x00\x00"), has("\x00\x00\xfe\xff"):
 		set = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case has("\xff\xfe"), has("\xfe\xff"), name == "utf-16-le", isWide(head, 1):
+	case has("\xff\xfe"), has("\xfe\xff"), name == "utf-16-le":
 		set = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case name == "utf-16-be", isWide(head, 0):
+	case name == "utf-16-be":
 		set = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	case hasZeroAtLineEnd(head[:min(len(head), sight)]):
+		return nil, errZeros
 	case name == "cp1252":
 		set = charmap.Windows1252
 	case name == "latin-1":
@@ -48,12 +52,12 @@ func ToUTF8(in *Reader, name string) (io.Reader, error) {
 	return set.NewDecoder().Reader(in), nil
 }
 
-// isWide recognizes Latin letters in UTF-16 with no mark, which would pass as UTF-8 full of zeros.
-func isWide(head []byte, zeroAt int) bool {
-	for i := range 8 {
-		if i >= len(head) || (head[i] == 0) != (i%2 == zeroAt) {
-			return false
-		}
-	}
-	return true
+var errZeros = errors.New("it has zero bytes where text has none; if it is UTF-16 with no byte-order mark, give its `encoding`: utf-16-le or utf-16-be")
+
+// hasZeroAtLineEnd looks at both ends of the first line. UTF-16 has a zero there, and would otherwise
+// pass as valid UTF-8.
+func hasZeroAtLineEnd(head []byte) bool {
+	line, rest, _ := bytes.Cut(head, []byte("\n"))
+	zero := []byte{0}
+	return bytes.HasPrefix(line, zero) || bytes.HasSuffix(line, zero) || bytes.HasPrefix(rest, zero)
 }

@@ -23,9 +23,11 @@ type Scanner struct {
 	// Continues, if set, sees each line in turn and says whether its record goes on in the next.
 	Continues func(line []byte) bool
 	Entry     index.Entry
-	// Text is good until the next call of Scan.
-	Text []byte
-	Err  error
+	// Text is good until the next call of Scan, and Lines counts its lines. After ErrUnfinished or
+	// ErrTooLong they are those that Continues has seen.
+	Text  []byte
+	Lines int
+	Err   error
 
 	in      *stream.Reader
 	newline byte
@@ -47,16 +49,18 @@ func NewScanner(in *stream.Reader) *Scanner {
 func (s *Scanner) Scan() bool {
 	stream.SkipMark(s.in) // Files that were joined have one at each seam.
 	s.Entry = index.Entry{Start: s.in.Offset(), Line: s.lines + 1}
+	s.Lines = 0
 	for start := 0; ; {
 		data, end, err := s.findEnd(start)
 		if err != nil {
-			s.Err = err
+			s.Text, s.Err = data[:min(start, len(data))], err
 			return false
 		}
 		if len(data) == 0 {
 			return false
 		}
 		s.lines++
+		s.Lines++
 		if s.Continues == nil || !s.Continues(data[start:end]) {
 			s.Text = bytes.TrimRight(data[:end], "\r")
 			s.Entry.Length = int64(len(s.Text))
@@ -64,7 +68,7 @@ func (s *Scanner) Scan() bool {
 			return true
 		}
 		if start = end + 1; start > len(data) {
-			s.Err = fmt.Errorf("line %d: %w", s.Entry.Line, ErrUnfinished)
+			s.Text, s.Err = data, fmt.Errorf("line %d: %w", s.Entry.Line, ErrUnfinished)
 			return false
 		}
 	}
@@ -85,7 +89,7 @@ func (s *Scanner) findEnd(from int) (data []byte, end int, err error) {
 			end = from + at
 		}
 		if end > MaxRecord {
-			return nil, 0, fmt.Errorf("line %d: %w", s.Entry.Line, ErrTooLong)
+			return data, 0, fmt.Errorf("line %d: %w", s.Entry.Line, ErrTooLong)
 		}
 		if at >= 0 || err == io.EOF {
 			return data, end, nil
