@@ -51,7 +51,7 @@ func Source() op.Source {
 		}
 		format := shards.Format{
 			Name: spec.Name, Options: []any{o}, Stated: fmt.Sprint(o.quotesGiven, o.mark), Revision: 1,
-			Extensions: []string{"csv", "tsv"}, Encoding: p.String("encoding"), Scan: o.scan,
+			Extensions: []string{"csv", "tsv", "tab", "psv"}, Encoding: p.String("encoding"), Scan: o.scan,
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return o.open(set, types) })
 	}}

@@ -27,7 +27,7 @@ func Source() op.Source {
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		columns := p.Strings("columns")
 		format := shards.Format{
-			Name: spec.Name, Options: []any{columns}, Extensions: []string{"jsonl", "ndjson", "json"}, Encoding: p.String("encoding"),
+			Name: spec.Name, Options: []any{columns}, Extensions: []string{"jsonl", "ndjson", "json", "jsonlines", "ldjson"}, Encoding: p.String("encoding"),
 			Scan:   func(s *shards.Scan) (any, error) { return scan(s, columns) },
 			Review: func(set *shards.Set) error { return refuseStrangers(set, columns) },
 		}
