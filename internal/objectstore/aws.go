@@ -74,7 +74,7 @@ func loadAWS(ctx context.Context) (aws.Config, error) {
 				o.HTTPClient, o.Retryer = noInstanceRole{}, aws.NopRetryer{}
 			}))
 	}
-	cfg, err := config.LoadDefaultConfig(ctx, options...)
+	cfg, err := loadRequoted(ctx, options)
 	if missing, ok := errors.AsType[config.SharedConfigProfileNotExistError](err); ok {
 		return cfg, fmt.Errorf("there is no such profile as %q in the AWS files; check AWS_PROFILE and source_profile", missing.Profile)
 	} else if errors.Is(err, config.AssumeRoleTokenProviderNotSetError{}) {
@@ -147,7 +147,7 @@ func FileKeys(file, profile string) aws.CredentialsProvider {
 		case found.RoleARN == "" && found.Credentials.HasKeys():
 			return credentials.StaticCredentialsProvider{Value: found.Credentials}, nil
 		case found.RoleARN == "" && found.CredentialProcess != "":
-			return processcreds.NewProvider(found.CredentialProcess), nil
+			return processcreds.NewProvider(requote(found.CredentialProcess)), nil
 		}
 		return nil, fmt.Errorf("the profile %s of %s must have keys or a credential_process, and no role_arn", profile, file)
 	})
