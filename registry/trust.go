@@ -35,11 +35,12 @@ func (v *visit) checkTrust(ctx context.Context, p *Plugin, native, enforce bool)
 	needed := enforce && len(keys) > 0
 	// While the registry is in use anyway they are fetched too, for a policy that comes later.
 	if p.SignedBy == "" && (needed || v.opened != nil) {
-		if err := v.storeSignatures(ctx, subject); err != nil && needed {
-			return fmt.Errorf("the store has no trusted signature for it; %w", err)
-		}
+		fetchErr := v.storeSignatures(ctx, subject)
 		if err := v.findSigner(p, keys); err != nil {
 			return err
+		}
+		if fetchErr != nil && needed && p.SignedBy == "" {
+			return fmt.Errorf("the store has no trusted signature for it; %w", fetchErr)
 		}
 	}
 	switch {
@@ -90,8 +91,12 @@ func signedBy(signatures []sign.Signature, key *ecdsa.PublicKey, subject digest.
 }
 
 func (v *visit) storeSignatures(ctx context.Context, subject digest.Digest) error {
-	_, signatures, err := v.signatures(ctx, subject)
-	for _, s := range signatures {
+	_, tagged, err := v.signatures(ctx, subject)
+	if err != nil {
+		return err
+	}
+	bundled, err := v.bundledSignatures(ctx, subject)
+	for _, s := range append(tagged, bundled...) {
 		data, _ := json.Marshal(s) // Bytes and a string always encode.
 		err = errors.Join(err, disk.Replace(filepath.Join(v.signatureDir(subject), digest.FromBytes(data).Encoded()), data))
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry"
@@ -46,7 +47,7 @@ func Open(ctx context.Context, host, name string, settings Settings) (*Repositor
 			Client: &http.Client{Transport: sender}, Header: http.Header{"User-Agent": {"cedar-engine"}},
 			Cache: auth.NewCache(), Credential: r.secrets.credential,
 		},
-		TagListMaxPages: maxPages,
+		TagListMaxPages: maxPages, ReferrerListMaxPages: maxPages,
 	}
 	return r, nil
 }
@@ -70,6 +71,15 @@ func (r *Repository) Blob(ctx context.Context, want oci.Descriptor) (io.ReadClos
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	tags, err := registry.Tags(ctx, r.repo)
 	return tags, r.secrets.explain(err)
+}
+
+// Referrers lists the manifests that refer to one. A registry that has no API for that is asked for their tag.
+func (r *Repository) Referrers(ctx context.Context, subject digest.Digest) (all []oci.Descriptor, err error) {
+	err = r.repo.Referrers(ctx, oci.Descriptor{Digest: subject}, "", func(page []oci.Descriptor) error {
+		all = append(all, page...)
+		return nil
+	})
+	return all, r.secrets.explain(err)
 }
 
 // Names lists the host's repositories, which not every host allows.

@@ -13,7 +13,7 @@ import (
 	"oras.land/oras-go/v2/content"
 )
 
-// Signatures are laid out as cosign's are: the layers of one manifest, whose tag comes from the digest
+// Our signatures are laid out as cosign 2's are: the layers of one manifest, whose tag comes from the digest
 // that they sign. That needs no referrers API, which many registries lack.
 const (
 	PayloadType = "application/vnd.dev.cosign.simplesigning.v1+json"
@@ -25,6 +25,8 @@ const (
 type Signature struct {
 	Payload []byte `json:"payload"`
 	Value   string `json:"signature"`
+	// Statement says that the payload is from a bundle.
+	Statement bool `json:"statement,omitempty"`
 }
 
 type claim struct {
@@ -41,11 +43,15 @@ type claim struct {
 }
 
 // Tag is where the signatures of a manifest are.
-func Tag(subject digest.Digest) string { return "sha256-" + subject.Encoded() + ".sig" }
+func Tag(subject digest.Digest) string { return ReferrersTag(subject) + ".sig" }
 
-// IsTag reports whether a tag holds signatures.
+// ReferrersTag lists what refers to a manifest, in a registry that has no API for that.
+func ReferrersTag(subject digest.Digest) string { return "sha256-" + subject.Encoded() }
+
+// IsTag reports whether a tag is of either kind.
 func IsTag(tag string) bool {
-	return strings.HasPrefix(tag, "sha256-") && strings.HasSuffix(tag, ".sig")
+	hex, ok := strings.CutPrefix(strings.TrimSuffix(tag, ".sig"), "sha256-")
+	return ok && digest.SHA256.Validate(hex) == nil
 }
 
 // New signs a manifest.
@@ -58,12 +64,12 @@ func New(key *ecdsa.PrivateKey, repository string, subject digest.Digest) (Signa
 	}
 	sum := sha256.Sum256(payload)
 	value, err := ecdsa.SignASN1(rand.Reader, key, sum[:])
-	return Signature{payload, base64.StdEncoding.EncodeToString(value)}, err
+	return Signature{Payload: payload, Value: base64.StdEncoding.EncodeToString(value)}, err
 }
 
 // FromLayer joins a layer's descriptor and its content.
 func FromLayer(layer oci.Descriptor, payload []byte) Signature {
-	return Signature{payload, layer.Annotations[annotation]}
+	return Signature{Payload: payload, Value: layer.Annotations[annotation]}
 }
 
 // Layer describes the payload, and carries the signature.
@@ -77,8 +83,14 @@ func (s Signature) Layer() oci.Descriptor {
 // mirror's copy stays signed.
 func (s Signature) Verify(key *ecdsa.PublicKey, subject digest.Digest) bool {
 	value, err := base64.StdEncoding.DecodeString(s.Value)
+	if err != nil {
+		return false
+	}
+	if s.Statement {
+		return states(s.Payload, subject) && ecdsa.VerifyASN1(key, hashFor(key, envelope(s.Payload)), value)
+	}
 	sum := sha256.Sum256(s.Payload)
 	var c claim
-	return err == nil && ecdsa.VerifyASN1(key, sum[:], value) &&
+	return ecdsa.VerifyASN1(key, sum[:], value) &&
 		json.Unmarshal(s.Payload, &c) == nil && c.Critical.Type == claimType && c.Critical.Image.Digest == subject
 }
