@@ -37,7 +37,7 @@ func newWorkerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "worker", Short: "Run steps for loaders on other machines", Args: cobra.NoArgs,
 		Long: "Run steps for loaders on other machines, which name this address in --remote.\n" +
-			"Off loopback it needs TLS keys and a token.",
+			"Without a token it serves only its own user. Off loopback it needs TLS keys and a token.",
 		RunE: func(cmd *cobra.Command, _ []string) error { return w.run(cmd) },
 	}
 	flags := cmd.Flags()

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -34,7 +35,7 @@ type WorkerConfig struct {
 	CacheDir  string
 	CacheDisk int64
 
-	// Token, if set, is required of every stream. Keys turn TLS on.
+	// Token, if set, is required of every stream. Without one, only this process's user is served. Keys turn TLS on.
 	Token string
 	Keys  *tls.Config
 	// Programs allows subprocess plugins, with which a loader can run anything as the worker's user.
@@ -49,6 +50,7 @@ type WorkerConfig struct {
 type Worker struct {
 	config  WorkerConfig
 	version version
+	user    int
 	hosts   hosts
 	leases  sync.Map // of *tenure, by id
 }
@@ -68,7 +70,7 @@ func NewWorker(config WorkerConfig) (*Worker, error) {
 		return nil, errors.New("a worker needs a store and shared resources")
 	}
 	config.Log = cmp.Or(config.Log, slog.Default())
-	return &Worker{config: config, version: ownVersion}, link.Client{Token: config.Token}.Check()
+	return &Worker{config: config, version: ownVersion, user: os.Geteuid()}, link.Client{Token: config.Token}.Check()
 }
 
 // Serve answers on the listener until ctx ends. It then drops its calls, which loaders make again elsewhere,
@@ -95,6 +97,12 @@ func (w *Worker) guard(handle link.Handler) link.Handler {
 
 func (w *Worker) open(stream link.Stream) error {
 	ctx := stream.Context()
+	if w.config.Token == "" {
+		// A call needs the secret id of a lease, so this covers calls too.
+		if err := link.CheckUser(ctx, w.user); err != nil {
+			return status.Errorf(codes.Unauthenticated, "%v; to share it, give it and its loaders a token in %s", err, TokenVariable)
+		}
+	}
 	var greeting hello
 	// Another version's hello may not fit, but its version will have been read.
 	if err := stream.ReceiveJSON(&greeting); greeting.version != w.version && greeting.Protocol != 0 {
