@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/internal/service/bundle"
@@ -14,8 +15,12 @@ import (
 
 // account is all that the server holds for one tenant. The operator has one too, for its limits.
 type account struct {
-	server          *Server
-	name            string
+	server *Server
+	name   string
+	// owner is changed only by reloads, and its Generation never.
+	owner owner
+	// closed says that the tenant was removed, or could not be given a folder of its own.
+	closed          atomic.Bool
 	rate, logRation bucket
 	// openCalls is under the server's lock.
 	openCalls int
@@ -49,10 +54,14 @@ func (a *account) tenant() (*config.Tenant, error) {
 	if a.isOperator() {
 		return nil, wire.Errorf(wire.Refused, "the operator's token runs no pipelines: use a tenant's")
 	}
-	if t := a.server.config().Tenants[a.name]; t != nil {
+	switch t := a.server.config().Tenants[a.name]; {
+	case t == nil:
+		return nil, errRevoked
+	case a.closed.Load():
+		return nil, wire.Errorf(wire.Refused, "the server has closed this tenant; its log says why")
+	default:
 		return t, nil
 	}
-	return nil, errRevoked
 }
 
 func (s *Server) allAccounts() (all []*account) {

@@ -55,12 +55,9 @@ func (s *Server) prepare(c *config.Config) (*settings, error) {
 }
 
 func (s *Server) apply(next *settings) {
+	accounts := s.settleAccounts(next.Config)
 	s.mu.Lock()
-	for _, name := range append(slices.Collect(maps.Keys(next.Tenants)), "") {
-		if s.accounts[name] == nil {
-			s.accounts[name] = newAccount(s, name)
-		}
-	}
+	s.accounts = accounts
 	s.settings.Store(next)
 	s.mu.Unlock()
 	s.endRevokedCalls()

@@ -96,7 +96,7 @@ func (a *account) snapshot() status.Tenant {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	usage := a.usage()
-	t := status.Tenant{Name: a.name, Running: len(a.processes) > 0, Starts: a.starts, CPU: usage.CPU, Refusals: maps.Clone(a.refusals)}
+	t := status.Tenant{Name: a.name, Generation: a.owner.Generation, Running: len(a.processes) > 0, Starts: a.starts, CPU: usage.CPU, Refusals: maps.Clone(a.refusals)}
 	t.Pipelines.Used, t.Disk.Used, t.Memory.Used = int64(len(a.jobs)), a.disk.bytes, usage.Memory
 	for i, j := range slices.Concat(a.jobs, a.ended) {
 		j.mu.Lock()

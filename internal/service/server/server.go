@@ -65,7 +65,7 @@ type Server struct {
 	tasks     sync.WaitGroup // everything that Run waits for
 
 	mu       sync.Mutex
-	accounts map[string]*account // they are never removed, and the operator's has no name
+	accounts map[string]*account // the operator's has no name
 	calls    map[*call]struct{}
 }
 
@@ -182,6 +182,7 @@ func (s *Server) countJobs() (n int) {
 func (s *Server) keepHouse(ctx context.Context) {
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
+	var swept time.Time
 	var looking atomic.Bool // A dead mount would otherwise take a thread at every tick.
 	for {
 		select {
@@ -196,6 +197,10 @@ func (s *Server) keepHouse(ctx context.Context) {
 					defer looking.Store(false)
 					s.reloadIfChanged()
 				}()
+			}
+			if now.Sub(swept) >= time.Hour {
+				swept = now
+				go s.deleteRemoved(now)
 			}
 			s.endExpiredCalls(now)
 			for _, a := range s.allAccounts() {

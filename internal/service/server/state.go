@@ -56,14 +56,11 @@ func tryLock(dir string) (*stateFolder, error) {
 
 func (s *stateFolder) path(name string) string { return filepath.Join(s.dir, name) }
 
-// caches is the folder that a tenant's process writes, and uploads one that it only reads.
-func (s *stateFolder) caches(tenant string) string {
-	return filepath.Join(s.dir, tenantsFolder, tenant, "caches")
-}
+func (s *stateFolder) tenant(name string) string { return filepath.Join(s.dir, tenantsFolder, name) }
 
-func (s *stateFolder) uploads(tenant string) string {
-	return filepath.Join(s.dir, tenantsFolder, tenant, "uploads")
-}
+// caches is the folder that a tenant's process writes, and uploads one that it only reads.
+func (s *stateFolder) caches(name string) string  { return filepath.Join(s.tenant(name), "caches") }
+func (s *stateFolder) uploads(name string) string { return filepath.Join(s.tenant(name), "uploads") }
 
 func (s *stateFolder) close() error {
 	if s == nil {

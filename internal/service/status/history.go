@@ -100,7 +100,7 @@ func (h *history) record(s Snapshot, now time.Time) {
 	defer h.mu.Unlock()
 	tenants := make(map[string]tenantPast, len(s.Tenants))
 	for _, t := range s.Tenants {
-		before := h.tenants[t.Name]
+		before := h.tenants[t.key()]
 		past := tenantPast{total: before.total, jobs: make(map[string]jobPast, len(t.Jobs))}
 		past.readings = before.readings.with(reading{at: now, cpu: t.CPU.Seconds()})
 		for _, j := range t.Jobs {
@@ -112,7 +112,7 @@ func (h *history) record(s Snapshot, now time.Time) {
 			job.last = c
 			past.jobs[j.ID] = job
 		}
-		tenants[t.Name] = past
+		tenants[t.key()] = past
 	}
 	h.tenants = tenants
 }

@@ -11,7 +11,7 @@ import (
 func (m *Monitor) serveMetrics(w http.ResponseWriter, r *http.Request, viewer Viewer, s Snapshot) {
 	var all scrape
 	for _, t := range s.Tenants {
-		all.tenant(t, m.history.of(t.Name).total)
+		all.tenant(t, m.history.of(t.key()).total)
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(all)

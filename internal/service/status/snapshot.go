@@ -15,8 +15,10 @@ type Snapshot struct {
 
 // Tenant is what the server knows of one tenant.
 type Tenant struct {
-	Name   string
-	Weight int
+	Name string
+	// Generation tells apart the tenants that have had the name.
+	Generation string
+	Weight     int
 	// Running says whether the tenant has a process now, and Starts how many it has had.
 	Running bool
 	Starts  int64
@@ -28,6 +30,8 @@ type Tenant struct {
 	Refusals map[string]int64
 	Jobs     []Job
 }
+
+func (t Tenant) key() string { return t.Name + t.Generation }
 
 // Quota is the use of something limited. A Limit of 0 is none.
 type Quota struct {

@@ -53,7 +53,7 @@ func (t Tenant) quotas() map[string]Quota {
 func (m *Monitor) view(viewer Viewer, s Snapshot, now time.Time) pageView {
 	page := pageView{Version: 1, Now: unixSeconds(now), Operator: viewer.Operator, Method: s.Method, Tenants: []tenantView{}}
 	for _, t := range s.Tenants {
-		past := m.history.of(t.Name)
+		past := m.history.of(t.key())
 		tenant := tenantView{
 			Name: t.Name, Weight: t.Weight, Running: t.Running, Cores: past.readings.latest().cpu,
 			Quotas: t.quotas(), Refusals: t.Refusals, Jobs: []jobView{},

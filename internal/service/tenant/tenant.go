@@ -17,6 +17,8 @@ import (
 // Spec describes a tenant's process.
 type Spec struct {
 	Name string
+	// Generation tells apart the tenants that have had the name.
+	Generation string
 	// Grants have passed their Check.
 	Grants grants.Grants
 	// Dir is the tenant's own folder, for caches and pulled plugins. Two processes may share it.

@@ -31,7 +31,7 @@ const (
 type visit struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
-	// Identity tells apart the tenants of one name on different servers.
+	// Identity tells apart the tenants of one name, on different servers or at different times.
 	Identity [sha256.Size]byte `json:"identity"`
 	Grants   grants.Grants     `json:"grants"`
 	Weight   int               `json:"weight"`
@@ -104,7 +104,7 @@ func (b *broker) visit(g grants.Grants) visit {
 	machine, _ := os.Hostname() // Without one, the folder tells servers apart.
 	s := b.spec
 	g.Workers = nil
-	return visit{tunnelVersion, s.Name, sha256.Sum256(fmt.Appendf(nil, "%q %q", machine, s.Dir)), g, s.Weight, s.Memory, s.Cache, s.Disk}
+	return visit{tunnelVersion, s.Name, sha256.Sum256(fmt.Appendf(nil, "%q %q%s", machine, s.Dir, s.Generation)), g, s.Weight, s.Memory, s.Cache, s.Disk}
 }
 
 // openTunnel sends the visit, which holds credentials, only to a worker that has said that it has a sandbox.

@@ -60,6 +60,8 @@ type Timeouts struct {
 
 // Tenant is a group that shares data, caches and quotas.
 type Tenant struct {
+	// ID is that of a token that the tenant has had, and keeps it the same tenant when its tokens change.
+	ID            string  `yaml:"id"`
 	Tokens        []Token `yaml:"tokens"`
 	Weight        Count   `yaml:"weight"`
 	Quota         Quota   `yaml:"quota"`

@@ -72,6 +72,11 @@ func Revoke(file, idOrToken string) (revoked Held, err error) {
 			if revoked.Hash.ID() == idOrToken || revoked.Hash == HashOf(idOrToken) {
 				list := tokensIn(top, revoked.Tenant)
 				list.Content = slices.Delete(list.Content, revoked.index, revoked.index+1)
+				if t := c.Tenants[revoked.Tenant]; t != nil && t.ID == "" && revoked.index == 0 {
+					// The server may know the tenant by no other token.
+					id := ensure(top, holderIn(top, revoked.Tenant), "id", yaml.ScalarNode)
+					id.SetString(revoked.Hash.ID())
+				}
 				return nil
 			}
 		}

@@ -43,6 +43,17 @@ func (c *Config) Tokens() (all []Held) {
 	return all
 }
 
+// IDs lists those of the tenant's tokens, and its own. Two tenants of one name are the same if they share one.
+func (t *Tenant) IDs() (ids []string) {
+	for _, token := range t.Tokens {
+		ids = append(ids, token.Hash.ID())
+	}
+	if t.ID != "" {
+		ids = append(ids, t.ID)
+	}
+	return ids
+}
+
 // HashOf hashes a token's text.
 func HashOf(token string) Hash { return sha256.Sum256([]byte(token)) }
 
