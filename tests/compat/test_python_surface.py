@@ -22,7 +22,7 @@ def definitions(path):
     found = {n.name: n for n in tree.body if isinstance(n, ast.FunctionDef | ast.ClassDef)}
     found |= {ast.unparse(n.targets[0]): n for n in tree.body if isinstance(n, ast.Assign)}
     listed = found.get("__all__")
-    for node in ast.walk(tree) if path.is_dir() else []:
+    for node in ast.walk(tree) if path.is_dir() or listed else []:
         if isinstance(node, ast.ImportFrom) and node.level == 1 and node.module:
             theirs = definitions(folder / node.module)
             names = [alias.name for alias in node.names]
