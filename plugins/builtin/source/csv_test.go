@@ -243,3 +243,15 @@ func TestCSVIsNeverMisread(t *testing.T) {
 		}
 	})
 }
+
+func TestCSVReadingsShareNoIndexAndNoCache(t *testing.T) {
+	p := file(t, "x;y\n1,5;2\n", nil)
+	detected := open(t, "csv", p)
+	p["decimal"] = "."
+	stated := open(t, "csv", p)
+	expect(t, read(t, detected), "f:0 x=f64[1.5] y=2")
+	expect(t, read(t, stated), `f:0 x="1,5" y=2`)
+	if versionOf(t, detected) == versionOf(t, stated) {
+		t.Error("a cache would serve one reading for the other")
+	}
+}

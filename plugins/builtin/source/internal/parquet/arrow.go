@@ -6,6 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // extension is an Arrow extension type: a meaning that a writer gave to plain columns.
@@ -20,43 +23,63 @@ type extension struct {
 const (
 	messageHeader = 2
 	schemaFields  = 1
+	fieldTypeTag  = 2
+	fieldType     = 3
 	fieldChildren = 5
 	fieldMetadata = 6
 	pairKey       = 0
 	pairValue     = 1
+	durationUnit  = 0
 )
+
+// durationTag is the place of Duration in the union Type.
+const durationTag = 18
 
 var errArrowSchema = errors.New("its Arrow schema is damaged")
 
-// arrowExtensions reads the Arrow schema in a footer. Its leaves are those of the file, in order.
-func arrowExtensions(encoded string, leaves int) (found []extension, err error) {
-	defer func() { // An offset may lie outside the buffer.
-		if recover() != nil {
-			found, err = nil, errArrowSchema
+// markArrowTypes adds what only the Arrow schema in a footer says: tensors, and the units of durations.
+func markArrowTypes(leaves []leaf, encoded string) error {
+	message, _ := base64.StdEncoding.DecodeString(encoded) // What is damaged fails the walk.
+	w := arrowWalk{leaves: len(leaves), durations: map[int]time.Duration{}}
+	if !w.visitAll(message) {
+		// Only tensors would be misread without it, so no other file is refused for its Arrow schema.
+		if bytes.Contains(message, []byte("_tensor")) {
+			return errArrowSchema
 		}
-	}()
-	message, err := base64.StdEncoding.DecodeString(encoded)
-	// Only tensors matter, so no other file can be refused for its Arrow schema.
-	if err != nil || !bytes.Contains(message, []byte("_tensor")) {
-		return nil, nil //nolint:nilerr // It shows no sign of a tensor.
+		return nil
 	}
-	const lengthSize = 4
-	message = bytes.TrimPrefix(message, []byte("\xff\xff\xff\xff"))[lengthSize:]
-	w := arrowWalk{leaves: leaves}
-	for field := range (flat{message, 0}).follow().slot(messageHeader).slot(schemaFields).tables() {
-		if !w.visit(field, 0) {
-			return nil, errArrowSchema
+	if w.next != len(leaves) {
+		return nil // A tool has rewritten the table, and kept the schema of the old one.
+	}
+	for i, unit := range w.durations {
+		if l := &leaves[i]; l.DType == record.Int64 && l.Clock == (clock{}) {
+			l.Clock = clock{elapsed, unit}
 		}
 	}
-	if w.next != leaves {
-		return nil, nil // A tool has rewritten the table, and kept the schema of the old one.
-	}
-	return w.found, nil
+	markTensors(leaves, w.found)
+	return nil
 }
 
+// arrowWalk goes through an Arrow schema. Its leaves are those of the file, in order.
 type arrowWalk struct {
 	found        []extension
+	durations    map[int]time.Duration // the units, by leaf
 	next, leaves int
+}
+
+func (w *arrowWalk) visitAll(message []byte) (ok bool) {
+	defer func() { ok = recover() == nil && ok }() // An offset may lie outside the buffer.
+	const lengthSize = 4
+	message = bytes.TrimPrefix(message, []byte("\xff\xff\xff\xff"))
+	if len(message) < lengthSize {
+		return false
+	}
+	for field := range (flat{message[lengthSize:], 0}).follow().slot(messageHeader).slot(schemaFields).tables() {
+		if w.next <= w.leaves && !w.visit(field, 0) {
+			return false
+		}
+	}
+	return true
 }
 
 func (w *arrowWalk) visit(field flat, depth int) bool {
@@ -70,6 +93,10 @@ func (w *arrowWalk) visit(field flat, depth int) bool {
 		} else if !w.visit(child, depth+1) {
 			return false
 		}
+	}
+	if field.small(fieldTypeTag, 0) == durationTag {
+		units := []time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}
+		w.durations[e.first] = units[field.slot(fieldType).small(durationUnit, 1)]
 	}
 	w.next = max(w.next, e.first+1)
 	for pair := range field.slot(fieldMetadata).tables() {
@@ -96,16 +123,32 @@ func (f flat) word() int { return int(int32(binary.LittleEndian.Uint32(f.buf[f.a
 
 func (f flat) follow() flat { return flat{f.buf, f.at + f.word()} }
 
-// slot follows a table's reference to a table, a vector or a string.
-func (f flat) slot(n int) flat {
+// member is the place of a table's member.
+func (f flat) member(n int) flat {
 	offsets, entry := f.buf[f.at-f.word():], 4+2*n
 	if entry >= int(binary.LittleEndian.Uint16(offsets)) {
 		return flat{}
 	}
 	if offset := int(binary.LittleEndian.Uint16(offsets[entry:])); offset != 0 {
-		return flat{f.buf, f.at + offset}.follow()
+		return flat{f.buf, f.at + offset}
 	}
 	return flat{}
+}
+
+// slot follows a table's reference to a table, a vector or a string.
+func (f flat) slot(n int) flat {
+	if m := f.member(n); m.buf != nil {
+		return m.follow()
+	}
+	return flat{}
+}
+
+// small reads a member that is an enumeration. A table leaves out one that has its default.
+func (f flat) small(n int, standard byte) byte {
+	if m := f.member(n); m.buf != nil {
+		return m.buf[m.at]
+	}
+	return standard
 }
 
 func (f flat) text() []byte {

@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -55,7 +54,7 @@ func readFooter(ctx context.Context, file storage.File) (*footer, error) {
 		}
 	}
 	arrowSchema, _ := f.Lookup("ARROW:schema")
-	return &footer{f, leaves}, markTensors(leaves, arrowSchema)
+	return &footer{f, leaves}, markArrowTypes(leaves, arrowSchema)
 }
 
 func isSound(group format.RowGroup, columns int, fileSize int64) bool {
@@ -76,16 +75,4 @@ func chunkRange(chunk *format.ColumnMetaData) (start, end int64) {
 		start = chunk.DataPageOffset
 	}
 	return start, start + chunk.TotalCompressedSize
-}
-
-// classes returns the names of the field label, where Hugging Face has stored them.
-func (f *footer) classes() []string {
-	var described struct {
-		Info struct {
-			Features struct{ Label struct{ Names []string } }
-		}
-	}
-	text, _ := f.Lookup("huggingface")
-	_ = json.Unmarshal([]byte(text), &described) // Other writers have none.
-	return described.Info.Features.Label.Names
 }

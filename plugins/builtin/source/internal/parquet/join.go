@@ -1,8 +1,10 @@
 package parquet
 
 import (
+	"cmp"
 	"fmt"
 
+	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 )
@@ -14,7 +16,8 @@ type joined struct {
 	files int
 	// reshaped means that the files disagree on the shape of its tensors.
 	reshaped   bool
-	shapeField string // as any file has it
+	shapeField string      // as any file has it
+	labels     *labelField // if the files differ in its classes
 }
 
 func join(fields map[string]*joined, leaves []leaf, file int, listing *storage.Listing, columns []string) error {
@@ -23,28 +26,48 @@ func join(fields map[string]*joined, leaves []leaf, file int, listing *storage.L
 			continue
 		}
 		f := fields[l.Name]
-		switch {
-		case f == nil:
+		if f == nil {
 			f = &joined{leaf: l, file: file}
 			fields[l.Name] = f
-		case f.Untyped:
-			f.Type, f.Untyped, f.Nullable, f.file = l.Type, l.Untyped, true, file
-		case !l.Untyped && l.Type != f.Type:
-			both, ok := wider(f.Type, l.Type)
-			if !ok {
-				return fmt.Errorf("column %q is %s here, but %s in %s; make them agree, or leave it out of `columns`",
-					l.Name, l.Declared(), f.Declared(), listing.Key(f.file))
-			}
-			if f.Type = both; both == l.Type {
-				f.file = file
-			}
 		}
-		f.Nullable = f.Nullable || l.Nullable || l.Untyped
+		// A column with no values has whatever type its writer fell back on.
+		f.Nullable = f.Nullable || l.Nullable || l.Untyped || (f.AllNull || l.AllNull) && f.Type != l.Type
+		switch {
+		case f.Untyped || f.AllNull && !l.AllNull:
+			f.Type, f.Clock, f.Untyped, f.AllNull, f.file = l.Type, l.Clock, l.Untyped, l.AllNull, file
+		case !l.AllNull && !f.widen(&l, file):
+			return fmt.Errorf("column %q is %s here, but %s in %s; make them agree, or leave it out of `columns`",
+				l.Name, l.describe(), f.describe(), listing.Key(f.file))
+		}
 		f.reshaped = f.reshaped || !f.Tensor.equal(l.Tensor)
 		if l.Tensor != nil && l.Tensor.ShapeField != "" {
 			f.shapeField = l.Tensor.ShapeField
 		}
+		f.PathField = cmp.Or(f.PathField, l.PathField)
 		f.files++
 	}
 	return nil
+}
+
+// widen makes the field hold a file's values too, in the finer of their units, if it can.
+func (f *joined) widen(l *leaf, file int) bool {
+	both, ok := wider(f.Type, l.Type)
+	if !ok || f.Clock.Counts != l.Clock.Counts {
+		return false
+	}
+	if f.Clock != l.Clock {
+		both.DType, f.Clock.Unit = record.Int64, min(f.Clock.Unit, l.Clock.Unit)
+	}
+	if both != f.Type && both == l.Type {
+		f.file = file
+	}
+	f.Type = both
+	return true
+}
+
+func (l *leaf) describe() string {
+	if l.Clock.Counts == "" {
+		return l.Declared().String()
+	}
+	return fmt.Sprintf("%s (%s)", l.Clock.Counts, l.Declared())
 }

@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -20,16 +19,22 @@ const maxNesting = 64
 type leaf struct {
 	Name string `json:"name"`
 	column.Type
-	// Untyped means that the writer saw only nulls.
+	Clock clock `json:"clock,omitzero"`
+	// AllNull means that the file has no value in it, and Untyped that its writer gave it no type either.
+	AllNull bool `json:"all_null,omitzero"`
 	Untyped bool `json:"untyped,omitzero"`
-	// Nullable means that some value, or something around it, may be null.
+	// Nullable means that some value, or something around it, may be null, and HasNulls that one is known to be.
 	Nullable bool    `json:"nullable,omitzero"`
+	HasNulls bool    `json:"has_nulls,omitzero"`
 	Tensor   *tensor `json:"tensor,omitzero"`
+	// PathField names the files to read where the bytes of an image or of audio are null.
+	PathField string `json:"path_field,omitzero"`
 
 	// lists holds, for each list around it, the definition level at which that list has an item.
 	lists   []uint8
-	defined uint8   // the definition level of a value
-	divisor float64 // of a decimal
+	defined uint8 // the definition level of a value
+	decimal bool
+	scale   int // of a decimal
 }
 
 // node is an element of the schema, and what lies below it.
@@ -110,7 +115,9 @@ func (n node) appendLeaves(leaves []leaf, l leaf) []leaf {
 	}
 	for _, child := range n.children {
 		inner := l
-		if child.Name != "bytes" || !n.isEmbeddedFile() {
+		if child.Name == "bytes" && len(child.children) == 0 && n.isEmbeddedFile() {
+			inner.PathField = l.Name + ".path"
+		} else {
 			inner.Name += "." + child.Name
 		}
 		leaves = child.appendLeaves(leaves, inner)
@@ -125,13 +132,15 @@ func (n node) isEmbeddedFile() bool {
 
 func (n node) typed(l leaf) leaf {
 	_, l.Untyped = annotated[*format.NullType](n)
-	l.Kind = record.Tensor
+	l.Kind, l.Clock = record.Tensor, n.clock()
+	if l.Untyped && l.PathField != "" {
+		l.Kind = record.Bytes
+		return l
+	}
 	if decimal, ok := annotated[*format.DecimalType](n); ok {
-		l.DType, l.divisor = record.Float64, math.Pow10(int(decimal.Scale))
-		return l
+		return l.asDecimal(decimal.Scale)
 	} else if n.is(deprecated.Decimal) {
-		l.DType, l.divisor = record.Float64, math.Pow10(int(n.Scale.V))
-		return l
+		return l.asDecimal(n.Scale.V)
 	}
 	switch n.Type.V {
 	case format.Boolean:
@@ -146,6 +155,14 @@ func (n node) typed(l leaf) leaf {
 		l.DType = record.Float64
 	default:
 		l.Kind, l.DType = n.binaryType()
+	}
+	return l
+}
+
+func (l leaf) asDecimal(scale int32) leaf {
+	l.DType, l.decimal, l.scale = record.Float64, true, int(min(max(scale, 0), mostScale))
+	if l.scale == 0 {
+		l.DType = record.Int64
 	}
 	return l
 }

@@ -124,21 +124,36 @@ func (l *loading) newValues(p *piece, content, count int64) *values {
 
 // decode reads a piece that has been fetched.
 func (l *loading) decode(p *piece) (*values, error) {
-	var content, count int64
-	err := eachHeader(stream.FromBytes(p.stored), int64(len(p.stored)), func(_ int64, h *format.PageHeader) error {
+	var content, count, kept int64
+	var nulls [][]byte
+	var others []byte // what is left of the piece before kept, once pages of nulls are taken out
+	in := stream.FromBytes(p.stored)
+	err := eachHeader(in, int64(len(p.stored)), func(offset int64, h *format.PageHeader) error {
 		content += int64(h.UncompressedPageSize)
 		count += int64(max(h.DataPageHeader.V.NumValues, h.DataPageHeaderV2.V.NumValues))
+		if isNullPage(h) {
+			others = append(others, p.stored[kept:offset]...)
+			kept = in.Offset() + int64(h.CompressedPageSize)
+			nulls = append(nulls, p.stored[offset:kept])
+		} else if h.Type == format.DataPage || h.Type == format.DataPageV2 {
+			nulls = append(nulls, nil)
+		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	if kept == 0 {
+		others = p.stored
+	} else {
+		others = append(others, p.stored[kept:]...)
+	}
 	v := l.newValues(p, content, count)
 	chunk, stored := l.chunk(l.group, p.column)
 	start, _ := chunkRange(&stored.MetaData)
-	pages := chunk.PagesFrom(shifted{bytes.NewReader(p.stored), start})
+	pages := chunk.PagesFrom(shifted{bytes.NewReader(others), start})
 	defer pages.Close()
-	return v, v.read(pages, p.skip, l.id.Rows)
+	return v, v.read(pages, nulls, p.skip, l.id.Rows)
 }
 
 func (l *loading) readLarge(ctx context.Context, p *piece) (*values, error) {

@@ -29,7 +29,7 @@ func Source() op.Source {
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		format := shards.Format{
-			Name: spec.Name, Revision: 1, Extensions: []string{"parquet", "parq", "pq"}, Scan: scan,
+			Name: spec.Name, Revision: 2, Extensions: []string{"parquet", "parq", "pq"}, Scan: scan,
 			Columnar: true, Looks: func(head []byte) bool { return bytes.HasPrefix(head, []byte("PAR1")) },
 			Unpacked: func(string, []byte) bool { return true },
 		}
@@ -39,13 +39,15 @@ func Source() op.Source {
 
 type dataset struct {
 	*shards.Blocks[block]
-	fields  []string      // sorted
-	types   []column.Type // of the fields, over all files
-	shapes  map[int]int   // from a field of tensors to the field that holds their shapes, if one does
-	groups  [][]group     // by file
-	classes []string
-	footers *lru.Cache[int, *footer]
+	fields []string  // sorted
+	joined []*joined // of the fields
+	// companions leads from a field to one that completes it: the shapes of tensors, or the paths of files.
+	companions map[int]int
+	groups     [][]group // by file
+	footers    *lru.Cache[int, *footer]
 
+	labels     labels
+	links      links
 	partitions map[string]*partition
 
 	// decoding bounds the memory of the blocks being loaded to decodingBytes, unless one needs more.
@@ -56,15 +58,9 @@ type dataset struct {
 }
 
 func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
-	d := &dataset{shapes: map[int]int{}, decodingBytes: min(set.Budget().Ration()/2+1, mostDecoding)}
+	d := &dataset{companions: map[int]int{}, labels: labels{}, decodingBytes: min(set.Budget().Ration()/2+1, mostDecoding)}
 	d.decoding = semaphore.NewWeighted(d.decodingBytes)
-	fields := map[string]*joined{}
-	err := shards.EachMeta(set, func(i int, file layout) error {
-		if d.groups = append(d.groups, file.Groups); i == 0 {
-			d.classes = file.Classes
-		}
-		return join(fields, file.Leaves, i, set.Listing(), columns)
-	})
+	fields, err := d.joinFiles(set, columns)
 	if err != nil {
 		return nil, err
 	}
@@ -79,12 +75,24 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 	schema := record.Schema{Fields: map[string]record.Type{}}
 	for i, name := range all {
 		f := fields[name]
-		d.fields, d.types, schema.Fields[name] = append(d.fields, name), append(d.types, f.Type), record.Type{}
+		d.fields, d.joined, schema.Fields[name] = append(d.fields, name), append(d.joined, f), record.Type{}
 		if !f.Nullable && !f.Untyped && !f.reshaped && f.files == len(d.groups) {
 			schema.Fields[name] = f.declared()
 		}
-		if at, ok := slices.BinarySearch(all, f.shapeField); ok && f.shapeField != "" {
-			d.shapes[i] = at
+		if d.labels[name].differs() {
+			f.labels = d.labels[name]
+		}
+		other := f.shapeField
+		if f.mayLink() {
+			other = f.PathField
+		}
+		if at, ok := slices.BinarySearch(all, other); ok && other != "" {
+			d.companions[i] = at
+		}
+	}
+	if slices.ContainsFunc(d.joined, (*joined).mayLink) {
+		if err := d.links.confine(set.Listing(), env); err != nil {
+			return nil, err
 		}
 	}
 	d.Blocks = shards.NewBlocks(set, schema, d.load)
@@ -96,6 +104,22 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 		return f, err
 	})
 	return d, nil
+}
+
+// joinFiles joins the files' columns and their classes by name.
+func (d *dataset) joinFiles(set *shards.Set, columns []string) (map[string]*joined, error) {
+	fields := map[string]*joined{}
+	d.links.pathFields = map[int][]string{}
+	err := shards.EachMeta(set, func(i int, file layout) error {
+		d.groups = append(d.groups, file.Groups)
+		d.labels.add(i, file.Classes)
+		d.links.add(i, file.Leaves)
+		return join(fields, file.Leaves, i, set.Listing(), columns)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return fields, d.labels.join(set, columns)
 }
 
 // addPartitions adds the columns in folder names. One that the files hold too is read from the files.
@@ -112,7 +136,9 @@ func (d *dataset) addPartitions(fields map[string]*joined, listing *storage.List
 
 func (d *dataset) Info() op.DatasetInfo {
 	info := d.Blocks.Info()
-	info.Classes = d.classes
+	if field := d.labels.main(); field != "" {
+		info.Classes, info.LabelField = d.labels[field].names, field
+	}
 	return info
 }
 

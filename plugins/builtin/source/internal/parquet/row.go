@@ -14,7 +14,7 @@ import (
 const (
 	unwanted byte = iota
 	wanted
-	shapeOnly // it shapes a wanted field, but is not wanted itself
+	companion // it completes a wanted field, but is not wanted itself
 )
 
 func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
@@ -24,9 +24,9 @@ func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 			needs[i] = wanted
 		}
 	}
-	for data, shape := range d.shapes {
-		if needs[data] == wanted && needs[shape] == unwanted {
-			needs[shape] = shapeOnly
+	for field, other := range d.companions {
+		if needs[field] == wanted && needs[other] == unwanted {
+			needs[other] = companion
 		}
 	}
 	r := rowReader{dataset: d, chunk: c}
@@ -39,6 +39,11 @@ func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 				continue
 			}
 			value, err := r.value(b, i, row-id.First)
+			if f := d.joined[i]; err == nil && f.labels != nil {
+				value, err = f.labels.renumber(c, id.File, value)
+			} else if err == nil && f.mayLink() && hasGap(value) {
+				value, err = r.withLinked(ctx, value, b, i, id, row)
+			}
 			if err != nil {
 				return fmt.Errorf("%s row %d, column %q: %w", d.Listing().Key(id.File), row, name, err)
 			}
@@ -58,9 +63,13 @@ type rowReader struct {
 // value makes field i of a block's row.
 func (r *rowReader) value(b block, i int, row int64) (value record.Value, err error) {
 	v := b[i]
-	t := v.Type
-	if r.cells, err = v.appendRow(r.cells[:0], row); err == nil && !v.Untyped && t != r.types[i] {
-		t, err = r.types[i], widen(r.cells, t.DType, r.types[i].DType)
+	t, all := v.Type, r.joined[i]
+	r.cells, err = v.appendRow(r.cells[:0], row)
+	if err == nil && (t != all.Type || v.Clock != all.Clock) {
+		err = convert(r.cells, v.leaf, &all.leaf)
+		if t.Depth == all.Depth { // Otherwise it has only nulls and empty lists.
+			t = all.Type
+		}
 	}
 	if err != nil {
 		return value, err
@@ -70,11 +79,24 @@ func (r *rowReader) value(b block, i int, row int64) (value record.Value, err er
 	}
 	shape := v.Tensor.Shape
 	if v.Tensor.ShapeField != "" {
-		if shape, err = r.shape(b[r.shapes[i]], row); err != nil {
+		if shape, err = r.shape(b[r.companions[i]], row); err != nil {
 			return value, err
 		}
 	}
 	return v.Tensor.restore(r.chunk, value, shape, v.Depth-1)
+}
+
+// withLinked completes the value of field i with the files that its paths name.
+func (r *rowReader) withLinked(ctx context.Context, value record.Value, b block, i int, id shards.BlockID, row int64) (record.Value, error) {
+	at, ok := r.companions[i]
+	if !ok || b[at] == nil {
+		return value, nil
+	}
+	paths, err := r.value(b, at, row-id.First)
+	if err == nil {
+		err = r.links.fill(ctx, r.chunk, id.File, &value, paths)
+	}
+	return value, err
 }
 
 func (r *rowReader) shape(v *values, row int64) (shape []int, err error) {

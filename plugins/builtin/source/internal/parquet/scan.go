@@ -21,9 +21,9 @@ const (
 
 // layout is what a scan learns of one file.
 type layout struct {
-	Leaves  []leaf   `json:"leaves"`
-	Classes []string `json:"classes,omitzero"`
-	Groups  []group  `json:"groups"`
+	Leaves  []leaf              `json:"leaves"`
+	Classes map[string][]string `json:"classes,omitzero"`
+	Groups  []group             `json:"groups"`
 }
 
 type group struct {
@@ -44,10 +44,9 @@ func scan(s *shards.Scan) (meta any, err error) {
 	}
 	file := &layout{Leaves: slices.Clone(f.leaves), Classes: f.classes()}
 	for i := range file.Leaves {
-		file.Leaves[i].Nullable = file.Leaves[i].Nullable && slices.ContainsFunc(f.Metadata().RowGroups, func(g format.RowGroup) bool {
-			stats := &g.Columns[i].MetaData.Statistics
-			return stats.NullCount > 0 || stats.MinValue == nil && stats.Min == nil // A count of 0 may be none at all.
-		})
+		if err := f.markNulls(s, &file.Leaves[i], i); err != nil {
+			return nil, err
+		}
 	}
 	for i, stored := range f.Metadata().RowGroups {
 		g := group{First: s.Count}

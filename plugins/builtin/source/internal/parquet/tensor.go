@@ -26,8 +26,7 @@ type tensor struct {
 }
 
 // markTensors finds the tensor types of Arrow and of Ray among a file's leaves.
-func markTensors(leaves []leaf, arrowSchema string) error {
-	extensions, err := arrowExtensions(arrowSchema, len(leaves))
+func markTensors(leaves []leaf, extensions []extension) {
 	for _, e := range extensions {
 		t, own := &tensor{}, leaves[e.first:e.end]
 		// Metadata that cannot be read leaves no shape, and so fails the rows if the column is used.
@@ -53,7 +52,6 @@ func markTensors(leaves []leaf, arrowSchema string) error {
 			own[0].Tensor = t
 		}
 	}
-	return err
 }
 
 // unpickleShape reads a tuple of integers, which some releases of Ray pickle. It is nil for all else.

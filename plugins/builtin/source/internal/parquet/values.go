@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"math/big"
 
 	pq "github.com/parquet-go/parquet-go"
 
@@ -14,6 +13,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 )
+
+// outOfRange stands for the definition level of a number that fails its row. No real level is as high.
+const outOfRange = math.MaxUint8
 
 // values is some rows of one column, decoded. It copies what it keeps, as parquet-go reuses its buffers.
 type values struct {
@@ -32,19 +34,20 @@ func (v *values) size() int64 {
 	return int64(8*cap(v.bits) + cap(v.data) + cap(v.repeats) + cap(v.defines) + 4*cap(v.starts))
 }
 
-// read takes rows from pages, after passing over skip that start in them.
-func (v *values) read(pages pq.Pages, skip, rows int64) error {
+// read takes rows from data pages, after passing over skip that start in them. Each element of nulls is
+// a stored page that holds only those, or nil for the next of pages.
+func (v *values) read(pages pq.Pages, nulls [][]byte, skip, rows int64) (err error) {
 	defer func() { v.shared = nil }()
 	buf, row := make([]pq.Value, 256), -skip-1
-	for row < rows {
-		page, err := pages.ReadPage()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
+	for i := 0; i < len(nulls) && row < rows; i++ {
+		var page pq.Page
+		if nulls[i] != nil {
+			row, err = v.readNulls(nulls[i], row, rows)
+		} else if page, err = pages.ReadPage(); err == nil {
+			row, err = v.readPage(page, buf, row, rows)
+			pq.Release(page)
 		}
-		row, err = v.readPage(page, buf, row, rows)
-		if pq.Release(page); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -101,7 +104,10 @@ func (v *values) add(value *pq.Value) {
 	switch {
 	case defined < v.defined || v.Untyped:
 	case v.Kind == record.Tensor:
-		bits = v.number(value)
+		var ok bool
+		if bits, ok = v.number(value); !ok {
+			defined = outOfRange
+		}
 	default:
 		bits = v.keep(value.ByteArray())
 	}
@@ -135,34 +141,17 @@ func (v *values) keep(content []byte) uint64 {
 	return place
 }
 
-func (l *leaf) number(value *pq.Value) uint64 {
+// number returns a value's bits, unless the column's type cannot hold it.
+func (l *leaf) number(value *pq.Value) (bits uint64, ok bool) {
 	switch kind := value.Kind(); {
-	case l.divisor != 0:
-		return math.Float64bits(unscaled(value) / l.divisor)
+	case l.decimal:
+		return decimalBits(value, l.scale)
 	case kind == pq.Int96:
-		const unixEpochDay, dayNanoseconds = 2440588, 86400e9
-		t := value.Int96()
-		return uint64(int64(t[2])-unixEpochDay)*dayNanoseconds + uint64(t[1])<<32 + uint64(t[0])
+		return int96Nanoseconds(value.Int96())
 	case kind == pq.FixedLenByteArray:
-		return uint64(binary.LittleEndian.Uint16(value.ByteArray()))
+		return uint64(binary.LittleEndian.Uint16(value.ByteArray())), true
 	}
-	return value.Uint64() // its bits, whatever its kind
-}
-
-func unscaled(value *pq.Value) float64 {
-	switch value.Kind() {
-	case pq.Int32:
-		return float64(value.Int32())
-	case pq.Int64:
-		return float64(value.Int64())
-	}
-	digits := value.ByteArray()
-	n := new(big.Int).SetBytes(digits)
-	if len(digits) > 0 && digits[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(digits))))
-	}
-	x, _ := n.Float64()
-	return x
+	return value.Uint64(), true // its bits, whatever its kind
 }
 
 // appendRow turns a row's levels into cells.
@@ -189,6 +178,10 @@ func (v *values) appendRow(cells []column.Cell, row int64) ([]column.Cell, error
 			cells = append(cells, column.Cell{Token: column.Open}, column.Cell{Token: column.Close})
 		case v.defines[i] < v.defined || v.Untyped:
 			cells = append(cells, column.Cell{})
+		case v.defines[i] == outOfRange && v.decimal:
+			return cells, errDecimal
+		case v.defines[i] == outOfRange:
+			return cells, errInt96
 		case v.Kind == record.Tensor:
 			cells = append(cells, column.Cell{Token: column.Leaf, Bits: v.bits[i]})
 		default:

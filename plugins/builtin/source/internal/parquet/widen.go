@@ -3,47 +3,96 @@ package parquet
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 )
 
-// widenable are the types that writers choose among, file by file, for one column. pandas makes
-// floats of the integers in any file that has a null.
-var widenable = []record.DType{record.Int32, record.Int64, record.Float32, record.Float64}
+var signedOfSize = map[int]record.DType{1: record.Int8, 2: record.Int16, 4: record.Int32, 8: record.Int64}
 
-func isInteger(dtype record.DType) bool { return dtype == record.Int32 || dtype == record.Int64 }
+func isFloat(d record.DType) bool {
+	return d == record.Float16 || d == record.Float32 || d == record.Float64
+}
 
-// wider returns the type that holds the values of two different ones, if there is one.
+func isSigned(d record.DType) bool {
+	return d == record.Int8 || d == record.Int16 || d == record.Int32 || d == record.Int64
+}
+
+func isNumber(d record.DType) bool { return d.Valid() && d != record.Bool }
+
+// wider returns the type that best holds the values of two, if there is one. Writers choose a column's
+// width file by file, and pandas makes floats of the integers in any file that has a null.
 func wider(a, b column.Type) (column.Type, bool) {
-	if a.Depth != b.Depth || !slices.Contains(widenable, a.DType) || !slices.Contains(widenable, b.DType) {
-		return a, false
+	if a == b || a.Depth != b.Depth || !isNumber(a.DType) || !isNumber(b.DType) {
+		return a, a == b
 	}
-	if isInteger(a.DType) && isInteger(b.DType) {
-		a.DType = record.Int64
-	} else {
+	if a.DType.Size() < b.DType.Size() {
+		a, b = b, a
+	}
+	switch {
+	case isFloat(a.DType) != isFloat(b.DType):
 		a.DType = record.Float64
+	case isSigned(a.DType) == isSigned(b.DType):
+	case !isSigned(a.DType) || a.DType.Size() == b.DType.Size():
+		a.DType = signedOfSize[min(2*a.DType.Size(), 8)]
 	}
 	return a, true
 }
 
-// widen converts cells to a type that wider has returned. It never rounds.
-func widen(cells []column.Cell, from, to record.DType) error {
+// convert gives the cells of one file's column the type and the unit of all files. It never rounds.
+func convert(cells []column.Cell, from, to *leaf) (err error) {
 	for i := range cells {
-		bits := &cells[i].Bits
-		if from == record.Int32 {
-			*bits = uint64(int32(*bits))
+		if cells[i].Token != column.Leaf {
+			continue
 		}
-		switch n := int64(*bits); {
-		case from == record.Float32:
-			*bits = math.Float64bits(float64(math.Float32frombits(uint32(*bits))))
-		case to == record.Int64:
-		case float64(n) >= 1<<63 || int64(float64(n)) != n:
-			return fmt.Errorf("it is float64 in another file, which cannot hold %d exactly; make the files agree", n)
-		default:
-			*bits = math.Float64bits(float64(n))
+		if both, ok := wider(from.Type, to.Type); !ok || both != to.Type || from.Clock.Counts != to.Clock.Counts {
+			return fmt.Errorf("it holds a value of %s, though the file's statistics say that all are null", from.describe())
+		}
+		bits := &cells[i].Bits
+		if *bits, err = widen(*bits, from.DType, to.DType); err == nil && from.Clock != to.Clock {
+			*bits, err = from.Clock.rescale(*bits, to.Clock)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// widen converts a number to a type that wider has returned.
+func widen(bits uint64, from, to record.DType) (uint64, error) {
+	var x float64
+	unused := 64 - 8*from.Size()
+	switch {
+	case from == to:
+		return bits, nil
+	case from == record.Float16:
+		x = record.FromFloat16(uint16(bits))
+	case from == record.Float32:
+		x = float64(math.Float32frombits(uint32(bits)))
+	case isSigned(from):
+		n := int64(bits) << unused >> unused
+		if !isFloat(to) {
+			return uint64(n), nil
+		}
+		if x = float64(n); x >= 1<<63 || int64(x) != n {
+			return 0, cannotHold(to, n)
+		}
+	default:
+		n := bits << unused >> unused
+		if !isFloat(to) && n <= math.MaxInt64 {
+			return n, nil
+		}
+		if x = float64(n); !isFloat(to) || x >= 1<<64 || uint64(x) != n {
+			return 0, cannotHold(to, n)
+		}
+	}
+	if to == record.Float32 {
+		return uint64(math.Float32bits(float32(x))), nil
+	}
+	return math.Float64bits(x), nil
+}
+
+func cannotHold(dtype record.DType, n any) error {
+	return fmt.Errorf("it is %s because of another file, and so cannot hold %d exactly; make the files agree", dtype, n)
 }
