@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 RNG = np.random.default_rng(0)
 
@@ -54,7 +54,7 @@ def assert_as_pillow(decode, files, pillow_mode="RGB", **params):
         image = Image.open(io.BytesIO(data))
         if image.mode.startswith("I"):  # Pillow would clip these, where they need scaling.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if params.get("exif"):
+        if params.get("exif", True):
             image = ImageOps.exif_transpose(image)
         if not np.array_equal(got[name], np.atleast_3d(image.convert(pillow_mode))):
             wrong.append(name)
@@ -178,20 +178,91 @@ def test_real_files_equal_pillow(decode, photos, real_data):
     assert_as_pillow(decode, {path.name: path.read_bytes() for path in paths})
 
 
-def test_exif_turns_only_when_asked(decode):
-    files, image = {}, picture()
-    for orientation in range(1, 9):
-        exif = Image.Exif()
-        exif[0x0112] = orientation
-        for kind in ("JPEG", "PNG", "WEBP"):
-            files[f"{kind}-{orientation}"] = encode(image, kind, exif=exif)
+def exif_of(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return exif
+
+
+def oriented(image, n):
+    """The image with the orientation n, in each place where Pillow finds one."""
+
+    def png_text(add, keyword, text, **options):
+        info = PngImagePlugin.PngInfo()
+        add(info, keyword, text, **options)
+        return encode(image, "PNG", pnginfo=info)
+
+    def entry(kind, count, value):
+        tiff = b"II*\0" + struct.pack("<IHHHII4xII", 8, 1, 0x0112, kind, count, value, 2 * n, 2)
+        return encode(image, "JPEG", exif=b"Exif\0\0" + tiff)
+
+    exif, text, itxt = exif_of(n), PngImagePlugin.PngInfo.add_text, PngImagePlugin.PngInfo.add_itxt
+    attribute, element = f'<x tiff:Orientation="{n}"/>', f"<tiff:Orientation>{n}</tiff:Orientation>"
+    profile = f"\nexif\n{len(exif.tobytes()):8}\n{exif.tobytes().hex(chr(10), -9)}\n"
+    files = {kind: encode(image, kind, exif=exif) for kind in ("JPEG", "PNG", "WEBP", "TIFF")}
+    files |= {
+        "mpo": encode(image, "MPO", exif=exif, save_all=True, append_images=[image]),
+        "long": entry(4, 1, n),
+        "signed": entry(8, 1, n),
+        "rational": entry(5, 1, 26),
+        "jpeg-xmp": encode(image, "JPEG", xmp=attribute.encode()),
+        "exif-before-xmp": encode(image, "JPEG", exif=exif, xmp=b'tiff:Orientation="3"'),
+        "webp-xmp": encode(image, "WEBP", xmp=element.encode()),
+        "png-xmp": png_text(itxt, "XML:com.adobe.xmp", element),
+        "png-packed-xmp": png_text(itxt, "XML:com.adobe.xmp", attribute, zip=True),
+        "png-profile": png_text(text, "Raw profile type exif", profile),
+        "png-packed-profile": png_text(text, "Raw profile type exif", profile, zip=True),
+    }
+    return {f"{name}-{n}": data for name, data in files.items()}
+
+
+def test_photos_are_turned_upright_unless_exif_is_false(decode):
+    image = picture()
+    files = {name: data for n in range(10) for name, data in oriented(image, n).items()}
     assert_as_pillow(decode, files)
-    assert_as_pillow(decode, files, exif=True)
+    assert_as_pillow(decode, files, "L", mode="gray")
+    stored = decode(files, exif=False)
+    for name in files:  # Pillow turns a TIFF as it loads it.
+        unturned = files[name.rpartition("-")[0] + "-1"]
+        np.testing.assert_array_equal(stored[name], Image.open(io.BytesIO(unturned)), name)
 
     garbled = [b"junk", b"MM\0*\xff\xff\xff\xff", b"II*\0\x08\0\0\0\xff\xff\x12\x01"]
     files = {str(i): encode(image, "JPEG", exif=b"Exif\0\0" + g) for i, g in enumerate(garbled)}
-    for got in decode(files, exif=True).values():
+    for got in decode(files).values():
         np.testing.assert_array_equal(got, Image.open(io.BytesIO(files["0"])))
+
+
+def test_a_region_of_a_turned_photo_equals_pillows_crop(run_pipeline, tmp_path):
+    """Both settings use one disk cache, which must not confuse them."""
+    image = picture(size=(210, 150))
+    for n in range(1, 9):
+        (tmp_path / f"{n}.jpg").write_bytes(encode(image, "JPEG", exif=exif_of(n)))
+    for params in ({"exif": False}, {}):
+        steps = [{"image.decode": params}, {"image.pad": [-17, -70, -50, -9]}]
+        document = {
+            "source": {"files": {"path": "*.jpg"}},
+            "steps": [*({**step, "field": "data"} for step in steps), {"batch": 1}],
+            "tuning": {"cache": {"dir": tmp_path / "cache"}},
+        }
+        for batch in run_pipeline(document, "--epochs", 3).batches:
+            want = Image.open(tmp_path / str(batch["key"][0]))
+            want = np.asarray(want if params else ImageOps.exif_transpose(want))
+            np.testing.assert_array_equal(batch["data"][0], want[70:-9, 17:-50])
+
+
+@pytest.mark.filterwarnings("ignore:Palette images with Transparency")
+def test_a_gif_frame_may_be_larger_than_its_screen(decode):
+    files, palette = {}, picture("P")
+    for name, options in {"plain": {}, "clear": {"transparency": 3, "comment": "x" * 300}}.items():
+        whole = encode(palette, "GIF", **options)
+        frame = whole.index(b"," + struct.pack("<4H", 0, 0, *palette.size))
+        for screen, corner in [((9, 9), (0, 0)), ((80, 9), (3, 5)), ((53, 38), (7, 0))]:
+            data = bytearray(whole)
+            struct.pack_into("<2H", data, 6, *screen)
+            struct.pack_into("<2H", data, frame + 1, *corner)
+            files[f"{name}-{screen}"] = bytes(data)
+    assert_as_pillow(decode, files)
+    assert_as_pillow(decode, files, "RGBA", mode="rgb_alpha")
 
 
 def test_a_jpeg_may_lack_its_end_marker(decode):
@@ -230,6 +301,9 @@ BROKEN = {
     "empty.jpg": (b"", "empty"),
     "page.jpg": (b"<html>Not found</html>", "<html>"),
     "huge.jpg": (resampled(encode(picture(), "JPEG"), 0x22, (60000, 60000)), "178956970 pixels"),
+    "a.jpg": (encode(picture(), "AVIF"), "is AVIF"),
+    "b.jpg": (b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic", "is HEIC"),
+    "c.jpg": (encode(picture(), "JPEG2000"), "is JPEG 2000"),
     "huge.ppm": (b"P6 60000 60000 255\n", "max_pixels"),
     "cut.ppm": (cut("PPM"), "cut short"),
     "huge.png": (huge_png(), "max_pixels"),

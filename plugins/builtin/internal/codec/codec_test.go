@@ -6,6 +6,7 @@ import (
 	"image/color/palette"
 	"image/gif"
 	"image/png"
+	"slices"
 	"strings"
 	"testing"
 
@@ -83,6 +84,26 @@ func FuzzDecode(f *testing.F) {
 		first, err := ids(data)
 		if again, _ := ids(data); err == nil && !bytes.Equal(first, again) {
 			t.Error("two decodes differ")
+		}
+	})
+}
+
+func FuzzReadHeader(f *testing.F) {
+	const exif = "MM\x00*\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00"
+	all, _ := files(f)
+	for _, chunk := range []string{"eXIf" + exif, "iTXtXML:com.adobe.xmp\x00\x00\x00\x00\x00tiff:Orientation>8", "tEXtRaw profile type exif\x00\n\n1\n4d4d"} {
+		const afterHeader = 33
+		f.Add(slices.Concat(all["PNG"][:afterHeader], []byte{0, 0, 0, byte(len(chunk) - 4)}, []byte(chunk+"sum."), all["PNG"][afterHeader:]))
+	}
+	f.Add([]byte("\xff\xd8\xff\xe1\x00\x1eExif\x00\x00" + exif + "\xff\xc0\x00\x07\x08\x00\x01\x00\x02\xff\xda\x00\x02"))
+	f.Add([]byte("\x00\x00\x00\x10ftypmif1heic"))
+	f.Add(all["GIF"])
+	f.Add(all["TIFF"])
+	f.Fuzz(func(t *testing.T, data []byte) {
+		before := bytes.Clone(data)
+		h, err := ReadHeader(data)
+		if err == nil && (min(h.Width, h.Height, h.Orientation) < 1 || h.Orientation > 8) || !bytes.Equal(data, before) {
+			t.Errorf("it gave %+v, or wrote to the file", h)
 		}
 	})
 }

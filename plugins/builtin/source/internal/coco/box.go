@@ -11,10 +11,10 @@ import (
 )
 
 // addBoxes gives each object that has no bbox the one around its segmentation.
-func (img *image) addBoxes(index io.ReaderAt) error {
+func (img *image) addBoxes(boxless places, index io.ReaderAt) error {
 	for i := range img.Objects {
 		o := &img.Objects[i]
-		if o.Lacks&lacksBox == 0 {
+		if !boxless.has(*o) {
 			continue
 		}
 		segmentation, err := o.Outline.Read(index)

@@ -38,7 +38,7 @@ func Source() op.Source {
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		charset := p.String("encoding")
 		format := shards.Format{
-			Name: spec.Name, Options: []any{charset}, Revision: 2, Extensions: []string{"json"},
+			Name: spec.Name, Options: []any{charset}, Revision: 3, Extensions: []string{"json"},
 			Scan: func(s *shards.Scan) (any, error) { return scan(s, charset) },
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
@@ -51,6 +51,7 @@ type dataset struct {
 	op.Dataset
 	set     *shards.Set
 	folders []folder // by annotation file
+	gaps    []gaps   // by annotation file
 	labels  labels
 	masks   bool
 	// One id that is text, in any file, changes the field for all samples.
@@ -62,7 +63,7 @@ func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Param
 	var categories [][]category
 	err := shards.EachMeta(set, func(file int, s summary) error {
 		images, err := findFolder(ctx, set, file, s, p, env)
-		d.folders = append(d.folders, images)
+		d.folders, d.gaps = append(d.folders, images), append(d.gaps, s.gaps)
 		d.textImageIDs, d.textObjectIDs = d.textImageIDs || s.TextImageIDs, d.textObjectIDs || s.TextObjectIDs
 		categories = append(categories, s.Categories)
 		if s.Strays > 0 {

@@ -12,6 +12,7 @@ import (
 )
 
 // image is one record of the index, as JSON. It holds all of a sample but its pixels and outlines.
+// Checkpoints hold a hash of these records, so anything new belongs in the summary.
 type image struct {
 	ID       id       `json:"id"`
 	FileName string   `json:"file_name"`
@@ -31,15 +32,7 @@ type object struct {
 	Place int64 `json:"cedar_place"`
 	// Outline is the segmentation, as the file has it.
 	Outline index.Blob `json:"cedar_outline,omitzero"`
-	// Lacks holds the bits of what the annotation leaves out.
-	Lacks int `json:"cedar_lacks,omitzero"`
 }
-
-// The bits of object.Lacks.
-const (
-	lacksCategory = 1 << iota
-	lacksBox
-)
 
 type category struct {
 	ID   id     `json:"id"`
@@ -54,9 +47,30 @@ type summary struct {
 	URLFolders []string `json:"url_folders,omitzero"`
 	// Strays counts the annotations of images that are not listed.
 	Strays int `json:"strays,omitzero"`
+	gaps
 	// These say that some image, or some annotation, has an id that is no integer.
 	TextImageIDs  bool `json:"text_image_ids,omitzero"`
 	TextObjectIDs bool `json:"text_object_ids,omitzero"`
+}
+
+// gaps lists the annotations that leave out their category_id, and those that leave out their bbox.
+type gaps struct {
+	NoCategory places `json:"no_category,omitzero"`
+	NoBox      places `json:"no_box,omitzero"`
+}
+
+// places is a set of objects' places, with a bit for each.
+type places []byte
+
+func (p *places) add(place int64) {
+	for int64(len(*p)) <= place/8 {
+		*p = append(*p, 0)
+	}
+	(*p)[place/8] |= 1 << (place % 8)
+}
+
+func (p places) has(o object) bool {
+	return o.Place/8 < int64(len(p)) && p[o.Place/8]&(1<<(o.Place%8)) != 0
 }
 
 // id is an integer, which labelling tools also write as 7.0 or "7", or else any text.

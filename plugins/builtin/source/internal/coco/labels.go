@@ -81,9 +81,6 @@ func (l labels) names(categories []category) (names []string) {
 }
 
 func (l labels) of(file int, o object) (int64, error) {
-	if o.Lacks&lacksCategory != 0 {
-		return 0, fmt.Errorf("annotation %v has no category_id; give it one, or leave out `labels` with `select`", o.ID)
-	}
 	number, ok := l.number(o.Category)
 	if !ok {
 		return 0, fmt.Errorf("annotation %v has the category_id %q, which is not in `categories`", o.ID, o.Category)

@@ -24,9 +24,9 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 			return find.Fault(fmt.Errorf("its index is damaged: %w", err))
 		}
 		it.Key = img.FileName
-		boxless := slices.ContainsFunc(img.Objects, func(o object) bool { return o.Lacks&lacksBox != 0 })
-		if boxless && (want("boxes") || want("area")) {
-			err := d.set.Use(ctx, r.File, func(_ storage.File, index io.ReaderAt) error { return img.addBoxes(index) })
+		boxless := d.gaps[r.File].NoBox
+		if slices.ContainsFunc(img.Objects, boxless.has) && (want("boxes") || want("area")) {
+			err := d.set.Use(ctx, r.File, func(_ storage.File, index io.ReaderAt) error { return img.addBoxes(boxless, index) })
 			if err != nil {
 				return err
 			}
@@ -73,6 +73,9 @@ func (d *dataset) setAnnotations(file int, img *image, c *op.Chunk, it *op.Item,
 	if want("labels") {
 		labels := c.Tensor(record.Int64, record.BoxValues, record.Dims(len(img.Objects)))
 		for i, o := range img.Objects {
+			if d.gaps[file].NoCategory.has(o) {
+				return fmt.Errorf("annotation %v has no category_id; give it one, or leave out `labels` with `select`", o.ID)
+			}
 			label, err := d.labels.of(file, o)
 			if err != nil {
 				return err

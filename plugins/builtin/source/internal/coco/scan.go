@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -188,12 +187,12 @@ func (w *writtenID) UnmarshalJSON(raw []byte) error {
 }
 
 func (t *scanner) addObject(a annotation) error {
-	a.Image, a.Category, a.Lacks = a.WrittenImage.id, a.WrittenCategory.id, 0
+	a.Image, a.Category = a.WrittenImage.id, a.WrittenCategory.id
 	if !a.WrittenCategory.given {
-		a.Lacks |= lacksCategory
+		t.summary.NoCategory.add(t.annotations)
 	}
 	if len(a.Sides) == 0 {
-		a.Lacks |= lacksBox
+		t.summary.NoBox.add(t.annotations)
 	}
 	if !slices.Contains(a.Sides, nil) {
 		for _, side := range a.Sides {
@@ -210,9 +209,6 @@ func (t *scanner) addObject(a annotation) error {
 	}
 	return err
 }
-
-// lacksMember is left out of the hash of an entry, which checkpoints hold.
-var lacksMember = regexp.MustCompile(`,"cedar_lacks":\d`)
 
 // write orders images by id and keeps each one's objects in the file's order, as torchvision does.
 func (t *scanner) write() error {
@@ -235,7 +231,7 @@ func (t *scanner) write() error {
 			return err
 		}
 		rest, listed = rest[n:], listed+n
-		t.Hash(lacksMember.ReplaceAll(entry, nil))
+		t.Hash(entry)
 		at := t.Put(entry)
 		t.Add(index.Entry{Start: at.Offset, Length: at.Length})
 	}
