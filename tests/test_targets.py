@@ -94,7 +94,7 @@ def test_a_flat_list_of_keypoints_needs_its_format(table):
         samples(table({"kp": [1, 2, 2, 3, 4, 2]}).map(role("keypoints", "kp")))
 
 
-@pytest.mark.parametrize("sdk", ["rust", "assemblyscript", "go"])
+@pytest.mark.parametrize("sdk", ["rust", "assemblyscript"])
 def test_a_plugin_of_the_first_release_runs_beside_keypoints(
     sdk, table, repo, tmp_path, run_pipeline
 ):

@@ -1,6 +1,10 @@
 package pixel
 
-import "github.com/cedar-engine/cedar-engine/core/record"
+import (
+	"encoding/binary"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
 
 // Norm is the mean to subtract from each channel, and the deviation to divide it by.
 type Norm struct{ Mean, Std [MaxChannels]float32 }
@@ -114,7 +118,7 @@ func Copy(dst, src View, flipX, flipY bool) {
 
 // Transpose copies src to dst with rows and columns exchanged.
 func Transpose(dst, src View) {
-	const band = 64 // rows whose cache lines stay loaded from one column to the next
+	const band = 256 // rows whose cache lines stay loaded from one column to the next
 	size := src.Size()
 	for top := 0; top < src.Height; top += band {
 		rows := min(band, src.Height-top)
@@ -141,7 +145,7 @@ func Transpose(dst, src View) {
 func columnRGB(out, in []byte, stride int) {
 	to, from := 0, 0
 	for ; to+4 <= len(out); to, from = to+3, from+stride {
-		*(*[4]byte)(out[to:]) = [4]byte(in[from:])
+		binary.LittleEndian.PutUint32(out[to:to+4], binary.LittleEndian.Uint32(in[from:from+4]))
 	}
 	*(*[3]byte)(out[to:]) = [3]byte(in[from:])
 }
