@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-import warnings
 
 import pytest
 
@@ -72,16 +71,10 @@ def test_members_of_a_dataloader(engine, image_folder):
             loader.load_state_dict("state.json")
 
 
-def test_a_transform_that_would_do_nothing_is_warned_of():
-    import numpy as np
+def test_a_transform_that_would_get_arrays_is_refused():
     from torchvision.transforms import v2
 
-    pipeline, flip = ce.image_folder("data"), v2.RandomHorizontalFlip(p=1)
-    pixels = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
-    assert flip({"image": pixels})["image"] is pixels
-    for transform in (flip, v2.Compose([flip, v2.ToImage()])):
-        with pytest.warns(UserWarning, match="RandomHorizontalFlip .*from_torchvision"):
-            pipeline.map(transform)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        pipeline.map(ce.from_torchvision(flip), v2.Compose([v2.ToImage(), flip]))
+    pipeline, crops = ce.image_folder("data"), v2.FiveCrop(8)
+    with pytest.raises(TypeError, match=r"FiveCrop.*ToImage"):
+        pipeline.flat_map(crops, field="image")
+    pipeline.flat_map(v2.Compose([v2.ToImage(), crops]), field="image")

@@ -46,7 +46,7 @@ def test_the_cutouts_of_both_languages_and_the_guide_agree(
     example = repo / "examples/plugins/go-cutout"
     assert blocks(repo / "docs/plugins-go.md", "go")[0] in (example / "main.go").read_text()
     subprocess.run(["go", "build", "-o", tmp_path / "cutout"], cwd=example, check=True)
-    (tmp_path / "aug.py").write_text(blocks(repo / "docs/plugins-python.md", "python")[1])
+    (tmp_path / "aug.py").write_text(blocks(repo / "docs/plugins-python.md", "python")[-1])
 
     def images(command, *steps):
         document = {

@@ -33,6 +33,9 @@ func (d *draft) input(s *step, into *record.Sample) error {
 		if !fits(v, &port.Type) {
 			return op.Mismatch(name, v.Type(), port.Type)
 		}
+		if err := checkLayout(name, v.Role, port); err != nil {
+			return err
+		}
 		if !s.spec.Opaque {
 			into.Fields = append(into.Fields, record.Field{Name: port.Field, Value: *v})
 		}

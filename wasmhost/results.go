@@ -102,6 +102,7 @@ func (s *step) keepWritten(d *draft, result *record.Sample) error {
 		default:
 			return fmt.Errorf("the plugin wrote the field %.100q, which its spec does not declare", f.Name)
 		}
+		keepRole(&f.Value, d.get(f.Name))
 		kept = append(kept, f)
 	}
 	result.Fields = kept

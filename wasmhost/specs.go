@@ -80,6 +80,9 @@ func checkSupported(spec op.Spec) error {
 	if !slices.Contains([]op.Kind{op.Map, op.Filter, op.FlatMap, op.BatchMap}, spec.Kind) {
 		return fmt.Errorf("this engine runs no Wasm operators of the kind %s", spec.Kind)
 	}
+	if spec.WithTargets {
+		return errors.New("only a subprocess can have with_targets; declare the targets' fields, or be opaque")
+	}
 	for _, p := range spec.Params {
 		if slices.Contains([]op.ParamType{op.Path, op.Paths, op.Steps, op.Sources}, p.Type) {
 			return fmt.Errorf("a Wasm operator's parameter cannot have the type %s; a plugin reads files as assets", p.Type)

@@ -82,6 +82,8 @@ type Step struct {
 	// They mean nothing in an Opaque step.
 	Reads, Writes []string
 	Opaque        bool
+	// WithTargets is as in Spec. Reads and Writes name only the targets that the schema shows.
+	WithTargets bool
 	// Forwards says that the step hands on the fields that it reads, and never looks at their payloads.
 	Forwards bool
 	Out      record.Schema
@@ -156,7 +158,7 @@ type Finite interface {
 // NewStep binds the declared ports of spec: it applies the step's field, checks the types read and
 // works out the types written. The caller adds the Kernel, and may refine the rest.
 func NewStep(spec Spec, cfg Config) (*Step, error) {
-	step := &Step{ID: cfg.ID, Kind: spec.Kind, Opaque: spec.Opaque, Traits: spec.Traits, Out: cfg.In, Place: Builtin}
+	step := &Step{ID: cfg.ID, Kind: spec.Kind, Opaque: spec.Opaque, WithTargets: spec.WithTargets, Traits: spec.Traits, Out: cfg.In, Place: Builtin}
 	if cfg.Field != "" && len(spec.Reads) == 0 {
 		return nil, fmt.Errorf("%s reads no single field, so it takes no `field`", spec.Name)
 	}

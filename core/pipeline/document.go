@@ -47,7 +47,9 @@ type Step struct {
 	ID    string // unique in the document
 	Field string
 	After []string
-	Args  Args
+	// KeepsBoxes says that boxes and keypoints still fit when a plugin's step changes the image's size.
+	KeepsBoxes bool
+	Args       Args
 	// Steps are the members of an any_order group, or those that a composite holds.
 	Steps []Step
 	Pos   Pos

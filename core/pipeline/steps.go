@@ -8,7 +8,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
-var siblingKeys = []string{"id", "field", "after"}
+var siblingKeys = []string{"id", "field", "after", "keeps_boxes"}
 
 func (d *Document) readSteps(n node) ([]Step, error) {
 	if !n.isNull() && !n.isList() {
@@ -39,6 +39,8 @@ func (d *Document) readStep(n node) (Step, error) {
 			err = e.value.text("field", &step.Field)
 		case e.name == "after":
 			err = e.value.texts("after", &step.After)
+		case e.name == "keeps_boxes":
+			err = e.value.flag("keeps_boxes", &step.KeepsBoxes)
 		case step.Op != "":
 			err = e.key.pos().Errorf("%w (a step has one operator, here %s, and its parameters go under that)",
 				op.Unknown("key", e.name, siblingKeys), step.Op)
@@ -48,6 +50,9 @@ func (d *Document) readStep(n node) (Step, error) {
 		if err != nil {
 			break
 		}
+	}
+	for _, held := range flatten(step.Steps, nil) {
+		held.KeepsBoxes = held.KeepsBoxes || step.KeepsBoxes
 	}
 	if err == nil && step.Op == "" {
 		err = n.pos().Errorf("this step names no operator")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 // Rebind binds every step to the types that now reach it, and fails if any do not fit.
@@ -53,6 +54,9 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 	})
 	if err != nil {
 		return nil, n.Written.Wrap(err)
+	}
+	if step.Place != op.Builtin && n.Kind() != op.Composite {
+		targets.Declare(step, in)
 	}
 	return step, nil
 }

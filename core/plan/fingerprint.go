@@ -70,6 +70,9 @@ func (n *Node) fittingFingerprints() (all []string) {
 // Libraries names the codec versions that the step's results rest on.
 func (n *Node) Libraries() string {
 	parts := []string{n.Operator.Libraries}
+	if n.Written.KeepsBoxes { // It changes no byte of a batch, but cached results hold the marks that it spares.
+		parts = append(parts, "keeps_boxes")
+	}
 	for _, child := range n.Children {
 		parts = append(parts, child.Libraries())
 	}

@@ -27,7 +27,7 @@ func (p *Plan) Units(nodes []*Node) []Unit {
 			}
 		}
 		if first := nodes[0]; first.Step.Place != op.Builtin && first.Kind() != op.Composite && unit.Kernel != nil {
-			unit.Kernel = withoutMarks{unit.Kernel, first.knowsKeypoints()}
+			unit.Kernel = userKernel(unit)
 		}
 		units, nodes = append(units, unit), nodes[len(unit.Nodes):]
 	}

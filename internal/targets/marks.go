@@ -32,8 +32,26 @@ const (
 	Misfit uint16 = 1 << 15
 
 	// Astray covers the marks with which no target is delivered.
-	Astray = LeftBehind | Misfit
+	Astray = LeftBehind | Misfit | userFaults
 )
+
+// The marks that come of users' steps.
+const (
+	// Unmoved means that a step has changed the image's size, and none has touched this value since.
+	Unmoved uint16 = 1 << (9 + iota)
+	// Ahead means that a step has touched this value alone, so that the image may yet follow it.
+	Ahead
+	// WrongSize means that a step has left this mask at another size than its image.
+	WrongSize
+	// WrongCount means that a step has left this value with another number of rows than there are boxes.
+	WrongCount
+	// Unfollowed means that a library's transform has moved the image, and cannot move this value.
+	Unfollowed
+
+	userFaults = Unmoved | WrongSize | WrongCount | Unfollowed
+)
+
+const orStay = "If it should stay as it is, `cast` it with `role: none`"
 
 // TurnOf is the Turn for an orientation from 1 to 8.
 func TurnOf(orientation int) uint16 { return uint16(orientation-1) << turnShift }
@@ -62,7 +80,12 @@ func Leave(s *record.Sample, image string, followed bool) {
 func Deliver(batch *record.Sample, batched bool) (field string, err error) {
 	for i := range batch.Fields {
 		f := &batch.Fields[i]
-		if f.Value.Marks&Astray != 0 {
+		if f.Value.Marks&userFaults != 0 {
+			if err := checkUserMarks(batch, f, batched); err != nil {
+				return f.Name, err
+			}
+		}
+		if f.Value.Marks&(LeftBehind|Misfit) != 0 {
 			if err := check(f.Name, f.Value, batched); err != nil {
 				return f.Name, err
 			}
@@ -73,7 +96,6 @@ func Deliver(batch *record.Sample, batched bool) (field string, err error) {
 }
 
 func check(name string, v record.Value, batched bool) error {
-	const orStay = "If it should stay as it is, `cast` it with `role: none`"
 	role := Guess(name, v, batched)
 	switch {
 	case Follows(v.Role) && v.Marks&LeftBehind == 0:

@@ -7,6 +7,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 // kernel runs steps in one round trip.
@@ -17,6 +18,8 @@ type kernel struct {
 	send, reply []string
 	// filters means that a sample may be missing from the reply.
 	filters bool
+	// withTargets means that a sample with targets travels whole, and that the reply may change any field.
+	withTargets bool
 }
 
 func newKernel(pool *pool, steps ...step) *kernel {
@@ -25,6 +28,7 @@ func newKernel(pool *pool, steps ...step) *kernel {
 		k.send = addFields(k.send, s, s.spec.Reads, s.spec.Opaque || s.replacesSample())
 		k.reply = addFields(k.reply, s, s.spec.Writes, s.replacesSample())
 		k.filters = k.filters || s.spec.Kind == op.Filter
+		k.withTargets = k.withTargets || s.spec.WithTargets
 	}
 	return k
 }
@@ -83,8 +87,9 @@ func (k *kernel) writeRequest(p *process, items []*op.Item) (size int, err error
 	p.entries = slices.Grow(p.entries[:0], len(items))[:len(items)]
 	for i, it := range items {
 		fields := p.entries[i].Fields[:0]
+		whole := k.send == nil || k.withTargets && targets.Annotated(&it.Sample)
 		for _, f := range it.Fields {
-			if k.send == nil || slices.Contains(k.send, f.Name) {
+			if whole || slices.Contains(k.send, f.Name) {
 				fields = append(fields, f)
 			}
 		}

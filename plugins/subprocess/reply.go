@@ -94,7 +94,7 @@ func (k *kernel) merge(into *record.Sample, result *record.Entry, keep func(stri
 		into.Fields = into.Fields[:0]
 	}
 	for _, f := range result.Fields {
-		if k.reply == nil || slices.Contains(k.reply, f.Name) {
+		if k.reply == nil || k.withTargets || slices.Contains(k.reply, f.Name) {
 			into.Set(f.Name, keep(f.Name, f.Value))
 		}
 	}

@@ -100,7 +100,7 @@ func TestSpecsComeFromTheSource(t *testing.T) {
 		},
 		"blank":      {`"writes":[{"field":"image","same_type":true},{"field":"mask","same_type":true}]`},
 		"random_row": {`"role":"image","shape":[-1,-1,-1]}],"crops":true}`},
-		"rename":     {`"kind":"map","params":[],"reads":[],"writes":[],"opaque":true}`},
+		"rename":     {`"kind":"map","params":[],"reads":[],"writes":[],"opaque":true,"keypoints":true}`},
 	} {
 		o, _ := catalog.Operator(name)
 		for _, part := range parts {

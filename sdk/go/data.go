@@ -2,6 +2,7 @@ package cedar
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -78,7 +79,7 @@ func declarePorts[T Data](spec *op.Spec, o Options) {
 	port := op.Port{Field: "data"}
 	switch data := any(new(T)).(type) {
 	case *Sample:
-		spec.Opaque = true
+		spec.Opaque, spec.Keypoints = true, true
 		return
 	case tensorView:
 		port = data.port()
@@ -95,12 +96,15 @@ func declarePorts[T Data](spec *op.Spec, o Options) {
 	}
 }
 
-func load[T Data](into *T, s *Sample) {
+func load[T Data](into *T, s *Sample) error {
 	switch data := any(into).(type) {
 	case *Sample:
 		*data = *s
 		data.Fields = slices.Clone(s.Fields)
 	case tensorView:
+		if _, isImage := data.(*Image); isImage && s.Fields[0].Value.Role == record.Planar {
+			return errors.New("the image has its channels first; put this step before channels_first")
+		}
 		data.load(s.Fields[0].Value)
 	case *string:
 		*data = string(s.Fields[0].Value.Data)
@@ -109,6 +113,7 @@ func load[T Data](into *T, s *Sample) {
 	case *Value:
 		*data = s.Fields[0].Value
 	}
+	return nil
 }
 
 // store returns the sample that holds a result. A field keeps the role that it had in the input.
@@ -136,7 +141,9 @@ func store[T Data](result *T, input *Sample) Sample {
 }
 
 func inheritRole(v, before *Value) {
-	if v.Role == record.NoRole && v.Kind == before.Kind && v.Shape.Rank() == before.Shape.Rank() {
+	// A target of another rank is still one, and the next step to move it says what is wrong with its shape.
+	target := slices.Contains([]record.Role{record.Mask, record.Boxes, record.BoxValues, record.Keypoints}, before.Role)
+	if v.Role == record.NoRole && v.Kind == before.Kind && (v.Shape.Rank() == before.Shape.Rank() || target && v.Shape.Rank() > 0) {
 		v.Role = before.Role
 	}
 }

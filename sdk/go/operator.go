@@ -70,7 +70,9 @@ func newOperator[T Data, P any](name string, kind op.Kind, o Options, f func(*T,
 		params, err := parseParams[P](raw)
 		return &step{apply: func(s *Sample, rng *Rand, emit func(Sample)) error {
 			var data T
-			load(&data, s)
+			if err := load(&data, s); err != nil {
+				return err
+			}
 			return f(&data, params, rng, func(result *T) { emit(store(result, s)) })
 		}}, err
 	}}

@@ -87,3 +87,13 @@ def test_a_servers_state(folder, engine, cli):
     assert upload.stat().st_ino == inode, "the plugin was sent again"
     old, new = server.audit("job started")
     assert old.keys() <= new.keys()
+
+
+@pytest.mark.parametrize("sdk", ["rust", "assemblyscript"])
+def test_an_image_with_its_channels_first_is_refused(sdk, folder, run_pipeline):
+    document = {
+        "plugins": {"aug": folder / f"{sdk}.wasm"},
+        "source": {"image_folder": {"path": folder / "data"}},
+        "steps": ["image.decode", "image.channels_first", "aug.cutout"],
+    }
+    assert "before channels_first" in run_pipeline(document, status=1).stderr

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cedar_engine.plugin_sdk import Param, Rng, sample_filter, serve, transform
 
 
-@transform(field="image", dtype="uint8", same_type=True)
+@transform(field="image", dtype="uint8", channels_last=True, same_type=True)
 def cutout(
     image: NDArray[np.uint8],
     rng: Rng,

@@ -85,8 +85,13 @@ func (s series) reads(field string) bool {
 	return slices.ContainsFunc(s, func(step *op.Step) bool { return step.Opaque || slices.Contains(step.Reads, field) })
 }
 
+// withTargets reports whether a sample with targets travels whole, both ways.
+func (s series) withTargets() bool {
+	return slices.ContainsFunc(s, func(step *op.Step) bool { return step.WithTargets })
+}
+
 func (s series) writes(field string) bool {
-	return s.replaces() || slices.ContainsFunc(s, func(step *op.Step) bool { return slices.Contains(step.Writes, field) })
+	return s.replaces() || s.withTargets() || slices.ContainsFunc(s, func(step *op.Step) bool { return slices.Contains(step.Writes, field) })
 }
 
 // replaces reports whether the result is a whole sample.

@@ -11,6 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/internal/service/protocol"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 const inClient op.Place = "client"
@@ -113,7 +114,8 @@ func (k kernel) Run(ctx context.Context, c *op.Chunk) (err error) {
 	}
 	entries := make([]record.Entry, len(items))
 	for i, it := range items {
-		entries[i] = entry(i, it.Sample, k.steps.reads)
+		whole := k.steps.withTargets() && targets.Annotated(&it.Sample)
+		entries[i] = entry(i, it.Sample, func(field string) bool { return whole || k.steps.reads(field) })
 	}
 	body := encode(entries, asked)
 	if c.Wait(func() { body, err = k.caller.ask(ctx, body) }); err != nil {

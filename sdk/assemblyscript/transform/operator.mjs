@@ -35,6 +35,7 @@ export function describe(fn, decorator, classes) {
     reads: having("field").map((arg) => ({ field: arg.field, ...arg.port })),
     writes: outputs.map((output) => ({ field: output.field, ...output.port })),
     opaque,
+    keypoints: opaque || undefined,
     deterministic: having("rng").length + having("key").length === 0,
     ...traits,
   };

@@ -12,6 +12,7 @@ export class Image extends Tensor<u8> {
   constructor(value: Value) {
     super(value);
     value.expect(Kind.Tensor, DType.U8, 3);
+    if (value.role == Role.Planar) throw new TypeError("the image has its channels first; put this step before channels_first");
     this.height = value.shape[0];
     this.width = value.shape[1];
     this.channels = value.shape[2];

@@ -82,7 +82,7 @@ export class Reader {
     const rank = <i32>load<u8>(head, 3);
     const offset = load<u64>(head, 4);
     const length = load<u64>(head, 12);
-    check(value.kind <= Kind.List && value.role <= Role.Tokens, "unknown kind or role");
+    check(value.kind <= Kind.List && value.role <= Role.Keypoints, "unknown kind or role");
     if (value.kind == Kind.Tensor) {
       this.shape(value, rank, offset, length);
     } else {

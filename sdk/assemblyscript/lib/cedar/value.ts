@@ -5,7 +5,7 @@ export const enum Kind { Null, Tensor, Bytes, String, List }
 export const enum DType { None, Bool, U8, I8, U16, I16, U32, I32, U64, I64, F16, F32, F64 }
 
 /** What a tensor means, so that geometric steps can move an image, its mask and its boxes together. */
-export const enum Role { None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens }
+export const enum Role { None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens, Keypoints }
 
 export const MAX_RANK = 8;
 export const SCALAR: StaticArray<i32> = [];

@@ -147,3 +147,31 @@ function withExtra(sample: Sample): Sample[] {
   extra.set("flags", [true, false]);
   return [sample, extra];
 }
+
+class Annotated {
+  image!: Image;
+  masks!: Tensor<u8>;
+  boxes!: Tensor<f32>;
+  keypoints!: Tensor<f32>;
+}
+
+/** Exchanges x and y in an image and its targets, each of which becomes a new tensor. */
+@transform
+function transpose(image: Image, masks: Tensor<u8>, boxes: Tensor<f32>, keypoints: Tensor<f32>): Annotated {
+  const width = image.width, height = image.height;
+  const out: Annotated = {
+    image: Image.black(height, width, image.channels),
+    masks: Tensor.zeros<u8>([masks.dim(0), width, height]),
+    boxes: Tensor.zeros<f32>(boxes.shape),
+    keypoints: Tensor.zeros<f32>(keypoints.shape),
+  };
+  for (let y = 0; y < height; y++) {
+    for (let x = 0; x < width; x++) {
+      for (let c = 0; c < image.channels; c++) out.image[out.image.indexOf(y, x) + c] = image[image.indexOf(x, y) + c];
+      for (let n = 0; n < masks.dim(0); n++) out.masks[(n * width + x) * height + y] = masks[(n * height + y) * width + x];
+    }
+  }
+  for (let i = 0; i < boxes.length; i++) out.boxes[i] = boxes[i ^ 1];
+  for (let i = 0; i < keypoints.length; i++) out.keypoints[i] = keypoints[i + (i % 3 == 0 ? 1 : i % 3 == 1 ? -1 : 0)];
+  return out;
+}

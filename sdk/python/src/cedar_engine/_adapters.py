@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._pipeline import Pipeline, from_source
-from ._step import Call, Step, step
-
-_MOST_CHANNELS = 4
+from ._step import Call, Step
+from .callables import adapted
 
 
 def from_dataset(
@@ -56,56 +54,32 @@ def from_torchvision(
     field: str = "image",
     as_tensor: bool = False,
     deterministic: bool = False,
+    keeps_boxes: bool = False,
 ) -> Step:
-    """Makes a step of a torchvision transform, v1 or v2.
+    """Makes a step of a torchvision transform, v1 or v2. Only v2 moves masks, boxes and keypoints.
 
     The transform gets an encoded file or a uint8 image as a PIL image, as under ``ImageFolder``.
     It gets any other image, or with ``as_tensor`` every one, as a channels-first tensor, and the
     result then keeps the field's layout.
     """
-    return step(_Torchvision(transform, as_tensor), field=field, deterministic=deterministic)
+    wrapped = _Torchvision(transform, as_tensor)
+    call = Call(wrapped, "map", deterministic)
+    return Step(wrapped.__name__, field=field, keeps_boxes=keeps_boxes, call=call)
 
 
-class _Torchvision:
+# Checkpoints know a step by the module, the name and the attributes of these two classes.
+
+
+class _Torchvision(adapted.Wrapped):
     def __init__(self, transform: Callable[[Any], Any], as_tensor: bool) -> None:
         self._transform, self._as_tensor = transform, as_tensor
         self.__name__ = getattr(transform, "__name__", type(transform).__name__)
 
-    def __call__(self, image: Any) -> Any:
-        import numpy as np
-        import PIL.Image
-        import torch
-
-        if isinstance(image, bytes):
-            image = PIL.Image.open(io.BytesIO(image)).convert("RGB")
-            if not self._as_tensor:
-                return self._transform(image)
-            image = np.array(image)
-        if image.ndim == 2:
-            image = image[..., None]
-        if image.shape[-1] > _MOST_CHANNELS:
-            return self._transform(torch.from_numpy(image))
-        if image.ndim == 3 and image.dtype == np.uint8 and not self._as_tensor:
-            pixels = image[..., 0] if image.shape[-1] == 1 else image
-            return self._transform(PIL.Image.fromarray(pixels))
-        result = self._transform(torch.from_numpy(image).movedim(-1, -3))
-        is_image = isinstance(result, torch.Tensor) and result.ndim == image.ndim
-        return result.movedim(-3, -1) if is_image else result
+    def adapter(self) -> adapted.Adapter:
+        return adapted.for_torchvision(self._transform, self._as_tensor, False)
 
 
-def from_albumentations(
-    transform: Callable[..., Any], *, deterministic: bool = False, **targets: str
-) -> Step:
-    """Makes a step of an albumentations transform.
-
-    It gets the fields ``image`` and ``mask``. If it has ``bbox_params`` or ``keypoint_params`` it
-    also gets ``boxes`` (in the format ``pascal_voc``) or ``keypoints``, and their ``label_fields``.
-    Keywords name other fields for its targets, as in ``mask="segmentation"``.
-    """
-    return step(_Albumentations(transform, targets), deterministic=deterministic)
-
-
-class _Albumentations:
+class _Albumentations(adapted.Wrapped):
     def __init__(self, transform: Callable[..., Any], targets: dict[str, str]) -> None:
         self._transform = transform
         self.__name__ = type(transform).__name__
@@ -116,15 +90,19 @@ class _Albumentations:
         self._rows = self._required.keys() - {"image"}
         self._required |= targets
 
-    def __call__(self, sample: dict[str, Any]) -> dict[str, Any]:
-        import numpy as np
+    def adapter(self) -> adapted.Adapter:
+        return adapted.for_albumentations(self._transform, self._required)
 
-        fields = {"mask": "mask"} | self._required if "mask" in sample else self._required
-        result = self._transform(**{target: sample[name] for target, name in fields.items()})
-        for target, name in fields.items():
-            before, after = sample[name], result[target]
-            # Boxes and labels may come back as lists or floats, and with no shape if none is left.
-            if target in self._rows and isinstance(before, np.ndarray):
-                after = np.asarray(after, before.dtype).reshape(-1, *before.shape[1:])
-            sample[name] = after
-        return sample
+
+def from_albumentations(
+    transform: Callable[..., Any], *, deterministic: bool = False, **targets: str
+) -> Step:
+    """Makes a step of an albumentations transform.
+
+    It gets the field ``image``, and all masks, boxes and keypoints, in the formats that it asks
+    for. Fields with no role are passed as they are: ``mask``, and if it has ``bbox_params`` or
+    ``keypoint_params``, ``boxes`` or ``keypoints`` and their ``label_fields``. Keywords name other
+    fields for its targets, as in ``mask="segmentation"``.
+    """
+    wrapped = _Albumentations(transform, targets)
+    return Step(wrapped.__name__, call=Call(wrapped, "map", deterministic))

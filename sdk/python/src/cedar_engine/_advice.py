@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import functools
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
@@ -35,8 +34,6 @@ TF_DATA_METHODS = {
     "prefetch": "leave it out, as prefetching is automatic",
     "shard": "leave it out, as each rank gets its share by loader(rank=, world_size=)",
 }
-# The transforms of torchvision that take a NumPy array.
-_TAKE_ARRAYS = ("ToImage", "ToPILImage", "ToTensor", "Lambda")
 
 
 def refuses_dataloader_arguments(function: _Function) -> _Function:
@@ -63,20 +60,6 @@ def no_operator(
     advice = folded[near[0]] if near else "ce.from_torchvision(transform) runs any of torchvision's"
     # With no name, the traceback adds no guess of its own.
     return AttributeError(f"there is no {family}.{name}; {advice}", name="")
-
-
-def warn_of_bare_transform(function: object) -> None:
-    """Warns of a torchvision transform that would get arrays, which v2 silently leaves alone."""
-    first = function
-    while type(first).__name__ == "Compose" and (held := getattr(first, "transforms", None)):
-        first = held[0]
-    kind = type(first)
-    if kind.__module__.startswith("torchvision.transforms") and kind.__name__ not in _TAKE_ARRAYS:
-        warnings.warn(
-            f"torchvision's {kind.__name__} would get NumPy arrays, which it refuses or leaves "
-            "unchanged: wrap the transform in ce.from_torchvision()",
-            stacklevel=2,
-        )
 
 
 def _fold(name: str) -> str:

@@ -82,7 +82,8 @@ class _Writer:
     def step(self, step: Step) -> Any:
         step = self._hosted.get(id(step), step)
         if step.op == ANY_ORDER:
-            return {ANY_ORDER: self.steps(step.params["steps"])}
+            keeps = {"keeps_boxes": True} if step.keeps_boxes else {}
+            return {ANY_ORDER: self.steps(step.params["steps"]), **keeps}
         keys = {key: value for key in STEP_KEYS if (value := getattr(step, key))}
         if not step.params and not keys:
             return step.op
@@ -146,7 +147,7 @@ def _read_step(entry: Any, plugins: Container[str]) -> Step:
     names = [key for key in entry if key not in STEP_KEYS] if isinstance(entry, dict) else []
     if len(names) != 1:
         raise ValueError(
-            f"a step is a name, or one operator with the keys id, field and after, not {entry!r}"
+            f"a step is a name, or one operator with keys such as id and field, not {entry!r}"
         )
     op, params = names[0], entry[names[0]]
     if op == ANY_ORDER:

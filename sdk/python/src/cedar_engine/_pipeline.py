@@ -41,14 +41,20 @@ class Pipeline(StreamMethods):
         field: str | None = None,
         id: str | None = None,
         deterministic: bool = False,
+        keeps_boxes: bool = False,
     ) -> Pipeline:
         """Applies operators or Python callables to each sample, or after ``batch`` to each batch.
 
         A callable takes the sample as a dict and returns the new one. With ``field`` it takes and
         returns that field alone. ``deterministic`` promises that the callables draw no random
-        numbers, which lets the engine cache their results.
+        numbers, which lets the engine cache their results. ``keeps_boxes`` promises that
+        boxes and keypoints still fit when a step changes the image's size, as after padding at the
+        right and bottom.
+
+        A transform of torchvision or albumentations is applied as by ``ce.from_torchvision`` or
+        ``ce.from_albumentations``.
         """
-        return self._apply("map", steps, field, id, deterministic)
+        return self._apply("map", steps, field, id, deterministic, keeps_boxes)
 
     def filter(
         self,
@@ -76,9 +82,10 @@ class Pipeline(StreamMethods):
         field: str | None = None,
         id: str | None = None,
         deterministic: bool = False,
+        keeps_boxes: bool = False,
     ) -> Pipeline:
         """Turns each sample into any number of samples. Arguments are as in ``map``."""
-        return self._apply("flat_map", steps, field, id, deterministic)
+        return self._apply("flat_map", steps, field, id, deterministic, keeps_boxes)
 
     def any_order(self, *steps: StepLike) -> Pipeline:
         """Adds steps that the optimizer may permute. See ``ce.any_order``."""
@@ -240,12 +247,15 @@ class Pipeline(StreamMethods):
         field: str | None,
         id: str | None,
         deterministic: bool,
+        keeps_boxes: bool = False,
     ) -> Pipeline:
         if id is not None and len(steps) != 1:
             raise ValueError(f"id= names one step, and this {kind}() has {len(steps)}")
         made = [as_step(step, kind, deterministic) for step in steps]
         if field is not None or id is not None:
             made = [step.options(id=id, field=step.field or field) for step in made]
+        if keeps_boxes:
+            made = [step.options(keeps_boxes=True) for step in made]
         return self._then(*made)
 
     def _then(self, *steps: Step) -> Pipeline:

@@ -8,13 +8,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
-from ._advice import warn_of_bare_transform
+from .callables.adapted import takes_arrays
 
 if TYPE_CHECKING:
     from ._plugin import Plugin
 
 ANY_ORDER = "any_order"
-STEP_KEYS = ("id", "field", "after")
+STEP_KEYS = ("id", "field", "after", "keeps_boxes")
 
 CallKind: TypeAlias = Literal["map", "filter", "flat_map", "source"]
 StepLike: TypeAlias = "Step | Callable[..., Any]"
@@ -25,9 +25,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 @dataclasses.dataclass(frozen=True)
 class Call:
-    """A Python callable in the place of an operator."""
+    """A Python callable, a dataset or a wrapped transform in the place of an operator."""
 
-    function: Callable[..., Any]
+    function: Any
     kind: CallKind
     deterministic: bool = False
 
@@ -44,17 +44,30 @@ class Step:
     after: tuple[str | StepLike, ...] = ()
     plugin: Plugin | None = None
     call: Call | None = None
+    keeps_boxes: bool = False
 
     def options(
-        self, *, id: str | None = None, field: str | None = None, after: After | None = None
+        self,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+        after: After | None = None,
+        keeps_boxes: bool | None = None,
     ) -> Step:
-        """Returns this step with another id, field or list of steps that it must follow."""
+        """Returns this step with another id, field or list of steps that it must follow.
+
+        ``keeps_boxes`` is as in ``Pipeline.map``.
+        """
         if after is None:
             after = self.after
         elif isinstance(after, (str, Step)) or callable(after):
             after = (after,)
         return dataclasses.replace(
-            self, id=id or self.id, field=field or self.field, after=tuple(after)
+            self,
+            id=id or self.id,
+            field=field or self.field,
+            after=tuple(after),
+            keeps_boxes=self.keeps_boxes if keeps_boxes is None else keeps_boxes,
         )
 
     def __repr__(self) -> str:
@@ -70,6 +83,7 @@ def new_step(
     id: str | None = None,
     field: str | None = None,
     after: After | None = None,
+    keeps_boxes: bool | None = None,
     plugin: Plugin | None = None,
 ) -> Step:
     """Makes a step from the arguments of an operator function. None means not given."""
@@ -78,7 +92,8 @@ def new_step(
         for name, value in params.items()
         if value is not None
     }
-    return Step(op, given, plugin=plugin).options(id=id, field=field, after=after)
+    made = Step(op, given, plugin=plugin)
+    return made.options(id=id, field=field, after=after, keeps_boxes=keeps_boxes)
 
 
 def makes_step(function: _Function) -> _Function:
@@ -102,8 +117,12 @@ def as_step(item: StepLike, kind: CallKind = "map", deterministic: bool = False)
         raise TypeError(f"a step is an operator such as image.decode() or a callable, not {item!r}")
     if name := getattr(item, "_cedar_operator", None):
         raise TypeError(f"{name} makes a step when it is called: write {name}()")
-    warn_of_bare_transform(item)
     name = getattr(item, "__name__", type(item).__name__)
+    if kind != "map" and not takes_arrays(item):
+        raise TypeError(
+            f"{kind}() would give NumPy arrays to torchvision's {name}, which refuses or ignores "
+            "them: pass it to map(), or start it with ToImage()"
+        )
     return Step(name, call=Call(item, kind, deterministic))
 
 
@@ -114,9 +133,11 @@ def step(
     field: str | None = None,
     after: After | None = None,
     deterministic: bool = False,
+    keeps_boxes: bool = False,
 ) -> Step:
     """Makes a map step of a callable, to give it options inside ``any_order`` or a composite."""
-    return as_step(function, "map", deterministic).options(id=id, field=field, after=after)
+    made = as_step(function, "map", deterministic)
+    return made.options(id=id, field=field, after=after, keeps_boxes=keeps_boxes or None)
 
 
 def any_order(*steps: StepLike) -> Step:

@@ -58,6 +58,8 @@ pub enum Role {
     Audio,
     /// Token ids.
     Tokens,
+    /// Ends in x, y in pixels, or in x, y and a visibility.
+    Keypoints,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -111,3 +111,40 @@ fn hoard(image: &mut Image) {
     thread_local!(static KEPT: RefCell<Vec<Image>> = const { RefCell::new(Vec::new()) });
     KEPT.with_borrow_mut(|kept| kept.push(std::mem::replace(image, image.clone())));
 }
+
+/// Mirrors an image and its targets from top to bottom, each into a new tensor.
+#[transform(reshapes)]
+fn upside_down(
+    image: &mut Image,
+    masks: &mut Tensor<u8>,
+    boxes: &mut Tensor<f32>,
+    keypoints: &mut Tensor<f32>,
+) {
+    let (width, height) = (image.width(), image.height());
+    let pixels = image.rows().rev().flatten().copied().collect();
+    *image = Image::from_vec(width, height, image.channels(), pixels);
+    let planes = masks.chunks(width * height);
+    let rows = planes.flat_map(|plane| plane.chunks(width).rev());
+    *masks = Tensor::from_vec(masks.shape(), rows.flatten().copied().collect());
+    let end = height as f32;
+    let sides = boxes
+        .chunks(4)
+        .flat_map(|b| [b[0], end - b[3], b[2], end - b[1]]);
+    *boxes = Tensor::from_vec(boxes.shape(), sides.collect());
+    let points = keypoints
+        .chunks(3)
+        .flat_map(|p| [p[0], end - 1.0 - p[1], p[2]]);
+    *keypoints = Tensor::from_vec(keypoints.shape(), points.collect());
+}
+
+/// Replaces each tensor of float32 with a new one.
+#[transform]
+fn copy_floats(sample: &mut Sample) {
+    let names: Vec<String> = sample.fields().map(|(name, _)| name.into()).collect();
+    for name in names {
+        let floats = sample.get(&name).cloned().map(Value::to::<Tensor<f32>>);
+        if let Some(Ok(old)) = floats {
+            sample.set(&name, Tensor::from_vec(old.shape(), old.to_vec()));
+        }
+    }
+}

@@ -13,6 +13,7 @@ from typing import Any
 from ..plugin_sdk import datasets, sources
 from ..plugin_sdk.operators import Declared, Operator, make_spec
 from . import generators
+from .adapted import Adapter, adapter_of
 from .identity import Identity
 
 _FIELD = "value"  # Each step's `field` key renames it.
@@ -33,20 +34,32 @@ class Hosted:
         declared: Declared = {"deterministic": "deterministic" in self.flags}
         if "field" in self.flags or "key" in self.flags:
             declared["field"] = "key" if "key" in self.flags else _FIELD
+        adapter = self._adapter(target)
+        if adapter and adapter.field:
+            declared.setdefault("field", adapter.field)
         spec = make_spec(self.name, self.kind, declared)
+        if adapter:
+            spec["with_targets"] = True
         spec["code"] = " ".join((self.kind, *self.flags, identity.digest))
         spec["libraries"] = libraries_here(versioned_packages(identity))
         if self.kind == "source":
             spec["dataset"] = datasets.describe(target)
         return spec
 
+    def _adapter(self, target: Any) -> Adapter | None:
+        # An adapter is no part of the identity, so checkpoints outlast changes to its code.
+        return adapter_of(target, "field" in self.flags) if self.kind == "map" else None
+
     def operator(
         self, spec: dict[str, Any], load: Callable[[], Any], has_generators: bool
     ) -> Operator:
         def load_function() -> Any:
             target = load()
-            if has_generators:
-                target = _Seeded(target, self.identify(target).generators)
+            held = self.identify(target).generators if has_generators else []
+            if adapter := self._adapter(target):
+                target = adapter.load()
+            if held:
+                target = _Seeded(target, held)
             return (lambda: target) if self.kind == "source" else target
 
         return Operator(spec, load_function)

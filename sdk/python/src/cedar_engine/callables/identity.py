@@ -45,6 +45,10 @@ class Identity:
         self._seen: dict[int, tuple[Any, bytes]] = {}
         self.digest = self._of(target).hex()
 
+    def reached(self) -> Iterator[Any]:
+        """Yields every object that the walk has met, but for numbers and strings."""
+        return (value for value, _ in self._seen.values())
+
     def _of(self, value: Any) -> bytes:
         if type(value) in _ATOMS:
             return _hash(repr(value).encode())

@@ -16,7 +16,7 @@ import numpy as np
 VERSION = 1
 MAX_RANK = 8
 MAX_LIST_DEPTH = 16
-ROLES = ("none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens")
+ROLES = ("none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens", "keypoints")
 
 _MAGIC = b"CDRF"
 _NULL, _TENSOR, _BYTES, _STRING, _LIST = range(5)

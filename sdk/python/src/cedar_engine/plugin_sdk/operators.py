@@ -42,6 +42,8 @@ class Declared(TypedDict, total=False):
     """The function takes and returns this field alone, and not the sample as a dict."""
     dtype: DTypeLike
     """The element type that the field must have, such as ``"uint8"`` or ``np.float32``."""
+    channels_last: bool
+    """The field is an image of height x width x channel, and a channels-first one is refused."""
     same_type: bool
     """The field keeps its element type and shape."""
     deterministic: bool
@@ -56,18 +58,20 @@ def make_spec(name: str, kind: str, declared: Declared) -> dict[str, Any]:
     """Returns the spec of an operator with no parameters."""
     if unknown := sorted(declared.keys() - Declared.__annotations__.keys()):
         raise TypeError(f"unknown keyword {unknown[0]}; use {', '.join(Declared.__annotations__)}")
-    spec: dict[str, Any] = {"name": name, "kind": kind}
+    spec: dict[str, Any] = {"name": name, "kind": kind, "keypoints": True}
     spec |= {
         k: v for k, v in declared.items() if k in ("name", "deterministic", "pointwise", "cost")
     }
     if "field" not in declared:
-        if "dtype" in declared or "same_type" in declared:
-            raise TypeError("dtype and same_type describe one field: name it with field=")
+        if declared.keys() & {"dtype", "same_type", "channels_last"}:
+            raise TypeError("dtype, same_type and channels_last describe one field: give field=")
         return spec | {"opaque": True}
     if kind == "filter" and declared["field"] == "key":
         return spec  # The key is no field, and comes with every sample.
     port = {"field": declared["field"]}
     needs = {"kind": "tensor", "dtype": _dtype(declared["dtype"])} if "dtype" in declared else {}
+    if declared.get("channels_last"):
+        needs["role"] = "image"
     spec["reads"] = [port | needs]
     if kind != "filter":
         spec["writes"] = [{**port, "same_type": declared.get("same_type", False)}]

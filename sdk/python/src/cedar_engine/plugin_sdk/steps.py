@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from . import datasets, frame
+from . import datasets, frame, targets
 from .operators import Operator
 from .rand import Rng, derive
 from .seeding import Seeder
@@ -36,6 +36,8 @@ class Step:
         self._field: str | None = setup["field"] or read.get("field")
         self._opaque = spec.get("opaque", False)
         self._dtype, self._same_type = read.get("dtype"), written.get("same_type")
+        self._channels_last = read.get("role") == "image"
+        self.with_targets: bool = spec.get("with_targets", False)
         self._converters = Converter(self._batched, False), Converter(self._batched, True)
 
         self._seed(self._salt)  # What set-up draws must be the same in every process.
@@ -52,7 +54,11 @@ class Step:
         if self._kind == "source":
             return [convert(datasets.as_sample(self.dataset[fields["index"]]), {}, {})]
 
-        data = self._input(key, fields)
+        data = self._input(key, fields, roles)
+        if self.with_targets:
+            sample = targets.Annotated(dict(fields), dict(roles), self._field, self._batched)
+            self._function(sample)
+            return [convert(sample.fields, fields, sample.roles)]
         if self._kind == "filter" and not alone:
             data = copy.deepcopy(data)  # Alone, what it changes is never sent back.
         if self._takes_rng:
@@ -66,16 +72,14 @@ class Step:
                     f"the function returned None; return field {self._field!r} even after "
                     "changing it in place. To make it null, leave field= out"
                 )
-            return [
-                convert(self._whole(result, fields), fields, roles)
-                if self._field is None
-                else self._with_field(convert({self._field: result}, fields, roles), given)
-            ]
+            if self._field is None:
+                return [self._from_whole(result, given, fields, followed)]
+            return [self._with_field(convert({self._field: result}, fields, roles), given)]
         if self._kind == "filter":
             return [given] if result else []
         return self._children(result, given)
 
-    def _input(self, key: str, fields: dict[str, Any]) -> Any:
+    def _input(self, key: str, fields: dict[str, Any], roles: frame.Roles) -> Any:
         if self._opaque:
             sample = Sample(fields)
             sample.setdefault("key", key)  # A batch has its keys as a field.
@@ -89,7 +93,20 @@ class Step:
             hint = "; decode it first" if isinstance(value, bytes) else ""
             have = f"field {self._field!r} is {type_name(value)}"
             raise UnusableValue(f"{have}, but the step needs {self._dtype}{hint}")
+        if self._channels_last and roles.get(self._field) == targets.PLANAR:
+            raise UnusableValue(
+                "the image has its channels first; put this step before channels_first"
+            )
         return value
+
+    def _from_whole(self, result: Any, given: Result, kept: dict[str, Any], copy: bool) -> Result:
+        """Converts a whole sample. Its values that are still those of ``kept`` need no work."""
+        result = self._whole(result, given[0])
+        roles = targets.with_renamed(result, *given)
+        fields, roles = self._converters[copy].convert(result, kept, roles)
+        if rewritten := targets.rewritten_at_origin(result, fields, given[0]):
+            fields[targets.MOVED] = "\n".join(rewritten)
+        return fields, roles
 
     def _whole(self, result: Any, fields: dict[str, Any]) -> Mapping[str, Any]:
         if type(result) is not Sample and not isinstance(result, Mapping):
@@ -122,9 +139,9 @@ class Step:
                 f"the function returned {_described(results)}; return a list, or yield"
             )
         # Each is copied at once, since a generator may change and yield the same array again.
-        convert, (fields, roles) = self._converters[True].convert, given
         if self._field is None:
-            return [convert(self._whole(result, fields), {}, roles) for result in results]
+            return [self._from_whole(result, given, {}, True) for result in results]
+        convert, roles = self._converters[True].convert, given[1]
         return [self._with_field(convert({self._field: r}, {}, roles), given) for r in results]
 
 
@@ -144,20 +161,26 @@ def run(
     """Writes each sample's results, and returns the failures."""
     failures = []
     last = len(steps) - 1
-    for index, (key, seed, _, fields, roles) in enumerate(entries):
-        results = [(fields, roles)]
+    with_targets = any(step.with_targets for step in steps)
+    for index, (key, seed, _, given, roles) in enumerate(entries):
+        results = [(given, roles)]
         try:
             for position, step in enumerate(steps):
                 results = step.apply(key, seed, results[0], position < last, not last)
                 if not results:
                     break
+                if position < last:
+                    results[0][0].pop(targets.MOVED, None)
         except BaseException as error:  # sys.exit() too fails only its sample
             failure = {"index": index, "step": position, "error": explain(error)}
             failures.append(failure | {"transient": _may_pass(error)})
             continue
         for fields, roles in results:
             if reply is not None:
-                fields = {name: fields[name] for name in reply}
+                changed = (
+                    (n for n in fields if fields[n] is not given.get(n)) if with_targets else ()
+                )
+                fields = {name: fields[name] for name in (*reply, *changed)}
             writer.add("", 0, index, fields, roles)
     return failures
 

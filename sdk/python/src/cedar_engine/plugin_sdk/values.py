@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from . import frame
+from . import frame, targets
 
-_IMAGE, _PLANAR, _MASK = (frame.ROLES.index(name) for name in ("image", "planar", "mask"))
+_IMAGE, _PLANAR, _MASK = targets.IMAGE, targets.PLANAR, targets.MASK
 _MOST_CHANNELS = 4
 _MOST_FIELDS = 4096
 _INT64 = range(-(1 << 63), 1 << 63)
@@ -44,18 +44,20 @@ class Converter:
     """Converts the results of one step."""
 
     def __init__(self, batched: bool, copy: bool) -> None:
+        self._batched = batched
         self._rank = 3 + batched  # of an image
         # Another step may write to a result, which may be the function's own constant.
         self._copy = copy
         self._before: frame.Roles = {}
         self._roles: frame.Roles = {}
+        self._wrapped: list[str] = []  # the fields that came as tv_tensors
 
     def convert(
         self, result: Mapping[Any, Any], before: dict[str, Any], roles: frame.Roles
     ) -> tuple[dict[str, Any], frame.Roles]:
         """Returns the fields of a result and their roles, given those of the step's input."""
         fields: dict[str, Any] = {}
-        self._before, self._roles = roles, {}
+        self._before, self._roles, self._wrapped = roles, {}, []
         for name, value in result.items():
             # An array that the step was given, and may have changed in place, needs nothing.
             if value is before.get(name, _ABSENT) and type(value) is not list:
@@ -66,6 +68,8 @@ class Converter:
                 self._add(fields, name, value, before)
         if len(fields) > _MOST_FIELDS:
             raise UnusableValue(f"the result has {len(fields)} fields; the limit is {_MOST_FIELDS}")
+        if self._wrapped and not self._batched:
+            targets.mark_companions(fields, self._roles, self._wrapped)
         return fields, self._roles
 
     def _add(self, fields: dict[str, Any], name: Any, value: Any, before: dict[str, Any]) -> None:
@@ -75,6 +79,11 @@ class Converter:
             for inner, item in value.items():
                 self._add(fields, f"{name}.{inner}", item, before)
             return
+        role = self._before.get(name)
+        if role in targets.TARGETS and isinstance(value, list | tuple) and not self._batched:
+            # Built-in steps move arrays only.
+            rows = targets.as_rows(value, role, before.get(name))
+            value = value if rows is None else rows
         try:
             name.encode("utf-8", "surrogateescape")
             fields[name] = self._value(value, name, 0, value is before.get(name))
@@ -91,6 +100,8 @@ class Converter:
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
             if value.dtype == torch.bfloat16:
                 raise UnusableValue("bfloat16 is not supported; call .float() or .half()")
+            if targets.is_tv_tensor(value):
+                return self._tv_tensor(value, path, depth)
             return self._array(value.numpy(force=True), path, depth)
         if (pil := sys.modules.get("PIL.Image")) and isinstance(value, pil.Image):
             return self._picture(value, path)
@@ -131,6 +142,16 @@ class Converter:
         if role := self._role(array.shape, path):
             self._roles[path] = role
         return array.copy() if self._copy else array
+
+    def _tv_tensor(self, value: Any, path: Any, depth: int) -> Any:
+        array, role = targets.from_tv_tensor(value)
+        array = self._array(array, path, depth)
+        # ToImage makes an Image of a mask too.
+        if role and not (role == _PLANAR and self._before.get(path) == _MASK):
+            self._roles[path] = role
+            if not depth:
+                self._wrapped.append(path)
+        return array
 
     def _role(self, shape: tuple[int, ...], path: Any) -> int:
         """A tensor keeps its role, but an image follows its channels if they have moved."""

@@ -11,9 +11,11 @@ const KINDS: [Kind; 5] = [
     Kind::String,
     Kind::List,
 ];
-const ROLES: [Role; 8] = {
+const ROLES: [Role; 9] = {
     use Role::*;
-    [None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens]
+    [
+        None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens, Keypoints,
+    ]
 };
 const ELEMENT_SIZES: [usize; 13] = [1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8];
 

@@ -157,6 +157,7 @@ impl Spec {
             .raw("reads", list(&self.reads))
             .raw("writes", list(&self.writes))
             .set_if(self.opaque, "opaque", true)
+            .set_if(self.opaque, "keypoints", true)
             .set_if(!self.random, "deterministic", true)
             .set_if(self.pointwise, "pointwise", true)
             .set_if(self.crops, "crops", true)
