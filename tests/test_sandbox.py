@@ -224,7 +224,8 @@ def test_a_refusal_does_not_say_what_exists(run, files):
 def test_a_path_in_a_manifest_is_checked(run, files, site, path):
     path = path.replace("OUTSIDE", str(files.outside)).replace("SITE", site.url)
     source = {"jsonl": {"path": write(files.root / "manifest.jsonl", {"path": path})}}
-    assert NOT_GRANTED in run(source, {"read_file": {"allow": "http://"}}, {"batch": 1}, status=1).stderr
+    read_file = {"read_file": {"allow": "http://"}}
+    assert NOT_GRANTED in run(source, read_file, {"batch": 1}, status=1).stderr
     assert not site.seen
 
 
