@@ -65,9 +65,11 @@ func TestCSVWordsAmongNumbers(t *testing.T) {
 			fmt.Sprintf("f:0 n=1 only=%[1]q s=%[1]q x=null", word), `f:1 n=null only="" s="b" x=f64[0.5]`)
 	}
 	runCSV(t, map[string]csvCase{
-		"a mark for no value": {content: "a\n1\n?\n2\n?\n3\n", refusal: `column "a" is mostly numbers, but f line 3 has "?"`},
+		"a mark for no value": {content: "a\n1\n?\n2\n?\n3\n", refusal: `column "a" has numbers, but f line 3 has "?"`},
 		"listed in nulls":     {content: "a,s\n1,?\n?,x\n", more: params{"nulls": "?"}, rows: []string{"a=1 s=null", `a=null s="x"`}},
 		"slips":               {content: "a\n" + strings.Repeat("1\n", 40) + "l2\nabout 3\n", refusal: "types: {a: string}"},
+		"measurements":        {content: "a\n0.5\n1\n2\n<0.1\n>9\n", refusal: `line 5 has "<0.1"`},
+		"accountants' signs":  {content: "a\n(2)\n3-\n1\n", refusal: `line 2 has "(2)"`},
 		"typed as strings":    {content: "a\n1\n2\nX\n", more: params{"types": params{"a": "string"}}, rows: []string{`a="1"`, `a="2"`, `a="X"`}},
 		"tickets":             {content: "a\n1\n2\n3\nA/5\nPC 1\n", rows: []string{`a="1"`, `a="2"`, `a="3"`, `a="A/5"`, `a="PC 1"`}},
 		"signs":               {content: "y,tel\n+1,+49\n-1,+1\n", rows: []string{`tel="+49" y=1`, `tel="+1" y=-1`}},
@@ -162,7 +164,9 @@ func TestCSVFindsItsHeader(t *testing.T) {
 		"pandas' index":        {content: ",0\n0,7\n", rows: []string{"0=7 column_0=0"}},
 		"an unnamed column":    {content: "a,b,\nx,y,z\np,q,r\n", rows: []string{`a="x" b="y" column_2="z"`, `a="p" b="q" column_2="r"`}},
 		"a title over text":    {content: "Towns, north\nname,land,sea\nOslo,NO,yes\n", rows: []string{`land="NO" name="Oslo" sea="yes"`}},
-		"settings above":       {content: "Station,Oslo\nKind,daily\n\nday,min,max\n1,2,3\n", rows: []string{"day=1 max=3 min=2"}},
+		"settings above":       {content: "Station,Oslo\nKind,daily\n\nday,min,max\n1,2,3\n2,0,1\n", rows: []string{"day=1 max=3 min=2", "day=2 max=1 min=0"}},
+		"a summary below":      {content: "t,y\na,pos\n\nclass,n,share\npos,1,1.0\n", rows: []string{`t="a" y="pos"`, "! 3 cell(s)", "! 3 cell(s)"}},
+		"lines of verse":       {content: "text\nRed\nBlue;\nSweet\n", rows: []string{`text="Red"`, `text="Blue;"`, `text="Sweet"`}},
 		"groups of columns":    {content: "Who,,Size,\na,b,c,d\nx,y,1,2\n", rows: []string{`a="x" b="y" c=1 d=2`}},
 		"a title, a bad row":   {content: "Title\na;b\n1;2\n3\n4;5\n", rows: []string{"a=1 b=2", "! f line 4: it has 1 cell(s)", "a=4 b=5"}},
 		"wide rows at the end": {content: "a,b\nx,y\np,q,r\ns,t,u\n", rows: []string{`a="x" b="y"`, "! it has 3 cell(s)", "! it has 3 cell(s)"}},
@@ -190,6 +194,7 @@ func TestCSVQuotes(t *testing.T) {
 		"a later row decides":  {content: closedLater + "\"Hi\"\t4\n\"Yes,\" I said\t5\n", rows: append(each, `n=4 t="\"Hi\""`, `n=5 t="\"Yes,\" I said"`)},
 		"never closed":         {content: "t\tn\n\"Come\t1\nPlain\t2", rows: each[:2]},
 		"and a bad row":        {content: "t\tn\n\"Come\t1\nPlain\t2\nbad\n", rows: append(each[:2:2], "! f line 4: it has 1 cell(s)")},
+		"in the first row":     {content: "\"Yes,\" I said\t1\n", more: params{"header": false}, rows: []string{`column_0="\"Yes,\" I said" column_1=1`}},
 		"a quotation":          {content: "t,n\n\"Yes\" I said,1\n", rows: []string{`n=1 t="\"Yes\" I said"`}},
 		"the writer quotes":    {content: "n,t\n1,\"a,b\"\n2,\"c\nd,e\"\n", rows: []string{`n=1 t="a,b"`, `n=2 t="c\nd,e"`}},
 		"a cell too few":       {content: "a,b,c\n\"x,y\",z\n", rows: []string{"! it has 2 cell(s)"}},
@@ -254,4 +259,36 @@ func TestCSVReadingsShareNoIndexAndNoCache(t *testing.T) {
 	if versionOf(t, detected) == versionOf(t, stated) {
 		t.Error("a cache would serve one reading for the other")
 	}
+}
+
+// However the lines of one column are punctuated, none is lost as a title.
+func TestCSVOfOneColumnLosesNoRow(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		lines := rapid.SliceOfN(rapid.StringMatching(`[A-Z][a-z]{1,3}([,;]? [a-z]{1,3}){0,2}[,;.]?`), 1, 6).Draw(rt, "lines")
+		d, err := openIn(t, op.Env{}, "csv", file(t, "text\n"+strings.Join(lines, "\n"), nil))
+		if err != nil && !strings.Contains(err.Error(), "may be the header or a title") {
+			rt.Fatal(err)
+		} else if err == nil && (len(read(t, d)) != len(lines) || !slices.Equal(d.Info().Schema.Names(), []string{"text"})) {
+			rt.Fatalf("it gives %q", showAll(read(t, d)))
+		}
+	})
+}
+
+func TestAnyCSVIsRefusedOrFitsItsSchema(t *testing.T) {
+	piece := rapid.SampledFrom([]string{",", ",", ";", "\t", "|", "\n", "\n", "\r", `"`, " ", "a", "b.jpg", "1", "234", ".", "NA", "-", "sep="})
+	options := rapid.SampledFrom([]params{
+		nil, nil, {"header": false}, {"header": true}, {"names": "a"}, {"names": []string{"a", "b"}}, {"decimal": ","}, {"skip_lines": 1},
+	})
+	rapid.Check(t, func(rt *rapid.T) {
+		content := strings.Join(rapid.SliceOfN(piece, 0, 30).Draw(rt, "pieces"), "")
+		d, err := openIn(t, op.Env{}, "csv", file(t, content, options.Draw(rt, "options")))
+		if err != nil {
+			return
+		}
+		for _, it := range read(t, d) {
+			if it.Err != nil && strings.Contains(it.Err.Error(), "is no ") {
+				rt.Fatalf("a cell does not fit the type that was found for it: %v", it.Err)
+			}
+		}
+	})
 }

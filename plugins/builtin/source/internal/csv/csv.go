@@ -50,7 +50,7 @@ func Source() op.Source {
 			return nil, err
 		}
 		format := shards.Format{
-			Name: spec.Name, Options: []any{o}, Stated: fmt.Sprint(o.quotesGiven, o.mark), Revision: 1,
+			Name: spec.Name, Options: []any{o}, Stated: fmt.Sprint(o.quotesGiven, o.mark), Revision: 2,
 			Extensions: []string{"csv", "tsv", "tab", "psv"}, Encoding: p.String("encoding"), Scan: o.scan,
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return o.open(set, types) })

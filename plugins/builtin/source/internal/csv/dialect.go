@@ -139,7 +139,11 @@ func (s *splitter) filled() (n int) {
 
 // padded reports whether a space follows each delimiter, as in a sentence or a table typed by hand.
 func (s *splitter) padded() bool {
-	return len(s.cells) > 1 && !slices.ContainsFunc(s.cells[1:], func(cell []byte) bool { return !bytes.HasPrefix(cell, []byte(" ")) })
+	cells := s.cells
+	for len(cells) > 1 && len(cells[len(cells)-1]) == 0 {
+		cells = cells[:len(cells)-1]
+	}
+	return len(cells) > 1 && !slices.ContainsFunc(cells[1:], func(cell []byte) bool { return !bytes.HasPrefix(cell, []byte(" ")) })
 }
 
 func (s *splitter) strings() []string {

@@ -73,7 +73,7 @@ func (n notation) formOf(cell []byte) forms {
 	switch last := cell[len(cell)-1]; {
 	case isMissing(cell):
 		return missing
-	case last != '.' && !isDigit(last):
+	case last != '.' && !isDigit(last), cell[0] >= 'A' && cell[0] <= 'z': // Most text ends here.
 		return word
 	case n.mark != 0:
 		return plainForm(respell(cell, n.mark))

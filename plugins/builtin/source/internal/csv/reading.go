@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -99,7 +100,11 @@ func (r *reading) takeHeader() {
 
 func (r *reading) takeRow(split bool) {
 	if len(r.Columns) == 0 {
-		r.Columns = numberedColumns(len(r.row.cells))
+		width := len(r.row.cells)
+		if !split {
+			width = bytes.Count(r.in.Text, []byte{r.Delimiter}) + 1
+		}
+		r.Columns = numberedColumns(width)
 	}
 	r.rows++
 	fits := split && r.fit(&r.row)

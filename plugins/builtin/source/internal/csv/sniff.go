@@ -24,7 +24,7 @@ type sniffer struct {
 	head       []byte
 	delimiters []byte
 	tsv        bool
-	lines      []topLine // at which the table may start
+	lines      []topLine // at which the table may start; never none
 }
 
 // sniff finds the delimiter, and the line at which the table starts.
@@ -70,8 +70,7 @@ func (s *sniffer) choose() (*reading, error) {
 			switch {
 			case !r.hasSeveralColumns():
 			case at > 0 && !s.areTitles(at, r):
-				// Two sentences near the end of one column may have a comma each.
-				if doubtful == nil && r.rows > 0 && r.wellFormed() && (at == 1 || !r.Padded) {
+				if at == 1 && doubtful == nil && r.rows > 0 && r.named() > 1 && r.wellFormed() {
 					doubtful = r
 				}
 			case r.wellFormed():
@@ -107,10 +106,7 @@ func (s *sniffer) only(readings []*reading) (*reading, error) {
 
 // fromFirstLine reads a file of one column, or one whose rows will all fail.
 func (s *sniffer) fromFirstLine() *reading {
-	first := topLine{skip: s.SkipLines}
-	if len(s.lines) > 0 {
-		first = s.lines[0]
-	}
+	first := s.lines[0]
 	for _, delimiter := range s.delimiters {
 		if len(s.Names) != 1 && len(first.split(delimiter).cells) > 1 {
 			return s.try(delimiter, first)
@@ -127,8 +123,8 @@ func (s *sniffer) try(delimiter byte, from topLine) *reading {
 	d := dialect{Delimiter: delimiter, Quotes: s.Quotes, Padded: s.hasHeader() && from.split(delimiter).padded()}
 	r := s.newReading(d, stream.FromBytes(s.head), from.skip)
 	for r.rows < sniffedRows && r.next() {
-		if r.atHeader && len(r.Columns) == 1 && delimiter != s.delimiters[0] && delimiter != noDelimiter {
-			break
+		if r.atHeader && len(r.Columns) == 1 && from.skip > s.lines[0].skip {
+			break // Only a table of several columns may have a title.
 		}
 	}
 	if r.quotes.unclosed > 0 && r.quotes.strays == 0 { // The row may close beyond the head.
@@ -198,21 +194,43 @@ func (s *sniffer) findTopLines() {
 		}
 		afterGap = blank
 	}
+	if len(s.lines) == 0 {
+		s.lines = []topLine{{skip: s.SkipLines}}
+	}
 }
 
 // areTitles reports whether the lines above a header are sure to be no part of its table.
 func (s *sniffer) areTitles(at int, r *reading) bool {
-	phrases := true
+	var rowLike int64
 	for _, title := range s.lines[:at] {
-		phrase := !slices.ContainsFunc(s.delimiters, func(delimiter byte) bool {
-			row := title.split(delimiter)
-			return row.filled() > 1 && !row.padded()
-		})
-		if !phrase && title.split(r.Delimiter).filled() >= r.named() {
+		if s.isPhrase(title) {
+			continue
+		}
+		if title.split(r.Delimiter).filled() >= r.named() {
 			return false
 		}
-		phrases = phrases && phrase
+		rowLike++
 	}
-	// A padded header may be a sentence in a file of one column.
-	return r.namesNumbers() || !r.Padded && (s.lines[at].afterGap || phrases && r.rows > 0)
+	afterGap := s.lines[at].afterGap
+	switch {
+	case r.Columns[len(r.Columns)-1].Unnamed && r.named() == 1: // It is a line of one column that ends in a comma.
+		return false
+	case rowLike > r.rows: // The lines above are the table, and these its summary.
+		return false
+	case r.namesNumbers():
+		return true
+	case r.Padded || s.tsv && r.Delimiter != '\t': // It may be a sentence in a file of one column.
+		return false
+	case r.rows == 0:
+		return at == 1 && afterGap
+	}
+	return afterGap || rowLike == 0
+}
+
+// isPhrase reports whether a line is one cell, but for the punctuation of a sentence.
+func (s *sniffer) isPhrase(line topLine) bool {
+	return !slices.ContainsFunc(s.delimiters, func(delimiter byte) bool {
+		row := line.split(delimiter)
+		return row.filled() > 1 && !row.padded()
+	})
 }

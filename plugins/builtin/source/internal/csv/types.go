@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -17,6 +18,8 @@ type tally struct {
 	Forms   forms `json:"forms"`
 	Numbers int64 `json:"numbers,omitzero"`
 	Words   int64 `json:"words,omitzero"`
+	// Debits counts the words that are negative numbers to an accountant.
+	Debits int64 `json:"debits,omitzero"`
 	// Word is the first word, and Varied says that there are others unlike it.
 	Word   example `json:"word,omitzero"`
 	Varied bool    `json:"varied,omitzero"`
@@ -33,8 +36,13 @@ type example struct {
 
 func (e example) String() string { return fmt.Sprintf("%s line %d has %q", e.file, e.Line, e.Text) }
 
+var debit = regexp.MustCompile(`^ *(\(\d[\d.,]*\)|\d[\d.,]*-) *$`)
+
 func (t *tally) add(form forms, cell []byte, line int64) {
 	const shown = 40
+	if form == word && t.Debits == t.Words && debit.Match(cell) {
+		t.Debits++
+	}
 	cell = cell[:min(len(cell), shown)]
 	switch {
 	case form == word && t.Words == 0:
@@ -62,6 +70,7 @@ func (t *tally) merge(other tally, file string) {
 	t.Forms |= other.Forms
 	t.Numbers += other.Numbers
 	t.Words += other.Words
+	t.Debits += other.Debits
 }
 
 // settleMark adds unclear to the forms, unless the column or else the rest of its file shows one decimal
@@ -87,11 +96,17 @@ func (f forms) dtype() record.DType {
 	return 0
 }
 
-// hasStrays reports whether a column was meant as numbers, and its words are slips or a mark for no
-// value. Many unlike words among numbers, as in tickets or answers, make a column of text.
+// hasStrays reports whether a column was meant as numbers, and its words are slips or marks for no
+// value. Many unlike words among integers, as in tickets, make a column of text.
 func (t tally) hasStrays() bool {
-	const numbersToAWord = 20
-	return t.Words > 0 && t.Forms&(code|unclear) == 0 && (t.Numbers > t.Words && !t.Varied || t.Numbers >= numbersToAWord*t.Words)
+	const numbersToAWord = 10
+	switch {
+	case t.Words == 0 || t.Numbers == 0 || t.Forms&(code|unclear) != 0:
+		return false
+	case t.Words == t.Debits:
+		return true
+	}
+	return t.Numbers > t.Words && (!t.Varied || t.Forms&fraction != 0 || t.Numbers >= numbersToAWord*t.Words)
 }
 
 // typeOf gives a column the type that the user chose, or else the one that its cells show.
@@ -102,7 +117,7 @@ func (t tally) typeOf(name string, types map[string]record.DType) (record.DType,
 	}
 	switch {
 	case !chosen && t.hasStrays():
-		return 0, fmt.Errorf("column %q is mostly numbers, but %s; if that means no value, list it in `nulls`, "+
+		return 0, fmt.Errorf("column %q has numbers, but %s; if that means no value, list it in `nulls`, "+
 			"and otherwise mend it or set `types: {%s: string}`", name, t.Word, name)
 	case dtype != 0 && t.Forms&unclear != 0:
 		return 0, fmt.Errorf("the numbers of column %q are ambiguous, since %s; give the decimal mark, as `decimal: \".\"` or `decimal: \",\"`, "+
