@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import functools
 import itertools
-import weakref
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import Accelerator
 from accelerate.utils import send_to_device
 
-from . import _rank_files
+from ._accelerate_state import Checkpoints
 from ._loader import Adapted, Batch, Loader, Pass
-from ._states import State
 from .errors import PipelineError
 
 
@@ -71,11 +68,8 @@ class _Prepared(Adapted):
         self.generator = torch.Generator()  # so that a resumed run draws nothing from torch's own
         self._non_blocking = accelerator.non_blocking
         self._models = accelerator._models
-        self._evaluating = False  # in the latest pass
-        self._running = False
-        self._ended: State | None = None  # a loaded state, if it was at its epoch's end
-        self._stay_ended = False
-        _keep_in_checkpoints(self, accelerator)
+        self._checkpoints = Checkpoints(loader, accelerator)
+        self._epoch: int | None = None  # that `set_epoch` has named for the next pass
 
     @property
     def dataset(self) -> _Dataset:
@@ -105,62 +99,38 @@ class _Prepared(Adapted):
         return self._batches(None)
 
     def set_epoch(self, epoch: int) -> None:
-        self._stay_ended = self._ended is not None and epoch == self._ended["epoch"]
-        if not self._stay_ended:
-            self._ended = None
+        self._epoch = epoch
+        ended = self._checkpoints.ended
+        if ended is None or epoch != ended["epoch"]:
+            self._checkpoints.ended = None
             self._loader.set_epoch(epoch)
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
         self._loader.load_state_dict(state, strict)
-        self._ended = None
+        self._checkpoints.ended = None
 
     def _batches(self, first: int | None) -> Iterator[Batch]:
         """Yields a pass. ``first`` counts from the epoch's start, wherever the loader stands."""
-        ended, self._ended = self._ended, None
-        if ended is not None and (self._stay_ended or (first or 0) >= ended["batch"]):
+        ended, self._checkpoints.ended = self._checkpoints.ended, None
+        epoch, self._epoch = self._epoch, None
+        # After a checkpoint on an epoch's last batch, the loader stands at the next epoch. Some
+        # scripts go on there, and others first come back to the old one for what is left of it.
+        if ended is not None and (epoch == ended["epoch"] or (first or 0) >= ended["batch"]):
             return
         batches = Pass(self._loader)
         batches.begin()
         if first is not None:
             self._loader._session.skip_to(first)
-        idle = self._models and not any(model.training for model in self._models)
-        self._evaluating = bool(idle) or not torch.is_grad_enabled()
-        self._running = True
+        trains = not self._models or any(model.training for model in self._models)
+        evaluates = not trains or not torch.is_grad_enabled()
+        self._checkpoints.evaluated = False
         try:
             for batch in batches:
                 if self.device is not None:
                     batch = send_to_device(batch, self.device, non_blocking=self._non_blocking)
                 yield batch
         finally:
-            self._running = False
-
-    def _save(self, stem: Path) -> None:
-        loader = self._loader
-        if loader._session.closed:
-            return
-        # An evaluation that was cut short does not go on after a resume, as training does.
-        left = loader._pass is not None and self._evaluating and not self._running
-        state = loader.state_dict()
-        ended = state["batch"] > 0 and (left or loader._session.at_end())
-        _rank_files.save(stem, loader, {"state": state, "ended": ended})
-
-    def _load(self, stem: Path) -> None:
-        loader = self._loader
-        if loader._session.closed or (saved := _rank_files.load(stem, loader)) is None:
-            return
-        state = saved["state"]
-        self._stay_ended = False
-        if saved["ended"] or state["batch"] == 0:
-            # A script may count that epoch as done, or come back to it and skip all its batches.
-            self._ended = state if saved["ended"] else None
-            loader._resume_between_epochs(state, state["epoch"] + saved["ended"])
-            return
-        try:
-            self.load_state_dict(state)
-        except PipelineError as error:
-            cause = str(error).partition(". To keep its position")[0]
-            way_out = f"To start the data anew, remove the files {stem}*"
-            raise PipelineError(f"{cause}. {way_out}") from None
+            self._checkpoints.evaluated = evaluates
 
 
 class _BatchSampler:
@@ -204,23 +174,3 @@ def _processes_per_replica(accelerator: Any) -> int:
             1, int(deepspeed.deepspeed_config.get("tensor_parallel", {}).get("autotp_size", 1))
         )
     return 1
-
-
-_prepared: weakref.WeakKeyDictionary[Any, list[weakref.ref[_Prepared]]] = (
-    weakref.WeakKeyDictionary()
-)
-
-
-def _keep_in_checkpoints(prepared: _Prepared, accelerator: Any) -> None:
-    """Has ``save_state`` and ``load_state`` cover a loader, which goes by its number."""
-    if accelerator not in _prepared:
-        references = _prepared[accelerator] = []
-
-        def each(action: Callable[[_Prepared, Path], None], *arguments: Any) -> None:
-            for number, reference in enumerate(references):
-                if (loader := reference()) is not None:
-                    action(loader, Path(arguments[-1], f"cedar_engine_loader{number}"))
-
-        accelerator.register_save_state_pre_hook(functools.partial(each, _Prepared._save))
-        accelerator.register_load_state_pre_hook(functools.partial(each, _Prepared._load))
-    _prepared[accelerator].append(weakref.ref(prepared))

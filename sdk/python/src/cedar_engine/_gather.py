@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ._engine import Engine
 from ._ranks import process_group
 from .errors import EngineError
 
@@ -35,12 +32,4 @@ def gather_state(
             )
         states = [{}] * distributed.get_world_size(group)
         distributed.all_gather_object(states, loader.state_dict(), group=group)
-    texts = [json.dumps(dict(state)) for state in states]
-    try:
-        merged = loader._engine.call("merge", states=texts)
-    except EngineError:
-        if not loader._engine.closed:
-            raise
-        with contextlib.closing(Engine()) as engine:
-            merged = engine.call("merge", states=texts)
-    return dict(json.loads(merged))
+    return loader._session.merge(states)

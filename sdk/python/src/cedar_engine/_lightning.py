@@ -118,11 +118,7 @@ class _Training(Adapted):
         if self._over:  # Only the epoch's validation or its last hooks are left.
             self._loader._resume_between_epochs(state, self._epoch + 1)
             return
-        try:
-            self._loader.load_state_dict(state)
-        except PipelineError as error:
-            cause = str(error).partition(". To keep its position")[0]
-            raise PipelineError(f"{cause}. Resume from a checkpoint at an epoch's end") from None
+        self._loader._resume_in_epoch(state, "Resume from a checkpoint at an epoch's end")
         self._resumed = True
         self._delivered = progress.current.processed
 
@@ -153,13 +149,11 @@ class _Training(Adapted):
 
     def _finished(self) -> Mark | None:
         """Returns the position after the last finished step, or None for the loader's own."""
-        epochs = self._loop.epoch_progress.current
-        if self._exhausted and epochs.processed > self._epoch and self._all_finished():
+        steps = min(self._finished_steps(), self._delivered)
+        epoch_over = self._loop.epoch_progress.current.processed > self._epoch
+        if epoch_over and self._exhausted and steps == self._delivered:
             return None
-        return self._marks.get(min(self._finished_steps(), self._delivered))
-
-    def _all_finished(self) -> bool:
-        return self._finished_steps() >= self._delivered
+        return self._marks.get(steps)
 
     def _finished_steps(self) -> int:
         if self._loop.epoch_progress.current.started <= self._epoch:
@@ -178,10 +172,7 @@ class _Predicting(Adapted):
     def __iter__(self) -> Iterator[Batch]:
         for batch in self._loader:
             valid = batch.get("valid")
-            if valid is None or getattr(valid, "ndim", 0) == 0:
-                if valid is None or valid:
-                    yield batch
-            elif valid.all():
+            if not hasattr(valid, "all") or valid.all():
                 yield batch
             elif valid.any():
                 yield {name: _real_rows(value, valid) for name, value in batch.items()}

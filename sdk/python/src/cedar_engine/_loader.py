@@ -273,6 +273,16 @@ class Loader:
         self._loaded = None
         self._seek(epoch)
 
+    def _resume_in_epoch(self, state: Mapping[str, Any], way_out: str) -> None:
+        """Loads a state for a framework, whose users cannot pass ``strict=False``."""
+        try:
+            self.load_state_dict(state)
+            if self._loaded is not None and not self._loaded.applied:  # The ranks are all there.
+                self._restore(self._loaded)
+        except PipelineError as error:
+            cause = str(error).partition(". To keep its position")[0]
+            raise PipelineError(f"{cause}. {way_out}") from None
+
     def _forget_peek(self) -> None:
         """Goes back to where the pass that was left part way began."""
         if self._pass is not None:

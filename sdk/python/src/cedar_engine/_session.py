@@ -10,7 +10,7 @@ import json
 import math
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from . import _requests, _states
@@ -160,11 +160,12 @@ class Session:
         self._renew_copy()
 
     def state(self, mark: Mark | None = None) -> State:
-        """Returns the state at a recent mark, by default the present one. It needs no engine."""
+        """Returns the state at a recent mark, by default the present one. Its engine may be dead."""
         mark = mark or self.mark()
         if self._waiting and mark.copy is not None:
             # The caller is a signal handler or another thread, and the connection is in use.
-            return _states.carried(mark.copy, mark.epoch, mark.batch)
+            state = _states.carried(mark.copy, mark.epoch, mark.batch)
+            return state if self.layout.world_size == 1 else self._without_replay(state)
         try:
             state = self._checkpoint(ahead=self._requests - mark.requests)
             if mark.copy is None or (state["epoch"], state["batch"]) == mark[:2]:
@@ -174,11 +175,19 @@ class Session:
                 raise
         if mark.copy is None:
             return self._state_of_new_engine(None, mark.epoch)
-        state = _states.carried(mark.copy, mark.epoch, mark.batch)
-        if "replay" in state and not self.closed:
-            with contextlib.suppress(EngineError):  # It loads as it is, but cannot be merged.
-                return self._state_of_new_engine(state, mark.epoch)
-        return state
+        return self._without_replay(_states.carried(mark.copy, mark.epoch, mark.batch))
+
+    def merge(self, states: Sequence[Mapping[str, Any]]) -> State:
+        """Returns one state for the ranks that these are of. Any engine can make it."""
+        texts = [json.dumps(dict(state)) for state in states]
+        if not self._waiting:
+            try:
+                return dict(json.loads(self.engine.call("merge", states=texts)))
+            except EngineError:
+                if not self.engine.closed:
+                    raise
+        with contextlib.closing(Engine()) as engine:
+            return dict(json.loads(engine.call("merge", states=texts)))
 
     def stats(self) -> Any:
         """Returns the engine's counters, without what was only looked ahead to."""
@@ -227,13 +236,24 @@ class Session:
 
     def _renew_copy(self) -> State:
         began = time.monotonic()
-        self._copy = self._checkpoint()
+        self._waiting = True
+        try:
+            self._copy = self._checkpoint()
+        finally:
+            self._waiting = False
         now = time.monotonic()
         self._copy_due_time = math.inf
         if "lanes" in self._copy:  # Without them, a state differs from the next only in its place.
             self._copy_due_time = now + max(_COPY_SECONDS, (now - began) / _COPY_SHARE)
             self._copy_due_requests = self._requests + _COPY_BATCHES
         return self._copy
+
+    def _without_replay(self, state: State) -> State:
+        """Tries to fill in what the lanes hold. Without that a state loads, but cannot be merged."""
+        if "replay" in state and not self.closed:
+            with contextlib.suppress(EngineError):
+                return self._state_of_new_engine(state, state["epoch"])
+        return state
 
     def _state_of_new_engine(self, state: State | None, epoch: int) -> State:
         server = self.recipe.placement.server
