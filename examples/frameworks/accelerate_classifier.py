@@ -26,9 +26,8 @@ def main(folder: Path, epochs: int, out: Path) -> None:
 
     torch.manual_seed(0)
     accelerator = Accelerator(gradient_accumulation_steps=2)
-    loader, validation_loader = accelerator.prepare(
-        train.loader("torch"), validation.loader("torch")
-    )
+    loader = accelerator.prepare(train.loader("torch"))
+    validation_loader = accelerator.prepare(validation.loader("torch"))
     model = nn.Sequential(nn.Flatten(), nn.Linear(SIDE * SIDE * 3, len(loader.classes)))
     model, optimizer = accelerator.prepare(model, torch.optim.SGD(model.parameters(), lr=0.02))
     if out.exists():

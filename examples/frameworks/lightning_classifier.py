@@ -20,7 +20,7 @@ from cedar_engine import image
 SIDE = 16
 
 
-class Classifier(lightning.LightningModule):
+class Classifier(lightning.LightningModule):  # type: ignore[misc]
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(nn.Flatten(), nn.Linear(SIDE * SIDE * 3, classes))

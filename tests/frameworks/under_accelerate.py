@@ -1,8 +1,10 @@
 """Runs cases under `accelerate launch`, or alone. Each rank checks its own results."""
 
 import itertools
+import json
 import os
 import sys
+from pathlib import Path
 
 import numbered_rows
 import pytest
@@ -207,6 +209,21 @@ def other_sizes():
         accelerator.load_state(middle[0])
     accelerator.load_state(start[0])
     assert numbers_of(smaller) == plain_epochs(accelerator, "endless", 2)[1]
+
+
+def stored_form():
+    """Version 1 of the file, which later releases must read."""
+    accelerator = Accelerator(cpu=True)
+    folder = Path(f"stored{accelerator.process_index}")
+    loader = accelerator.prepare(numbered_rows.loader("sized", 4, world_size=1))
+    batches = iter(loader)
+    next(batches)
+    saved = {"version": 1, "world_size": 1, "ended": False, "state": loader.state_dict()}
+    rest = numbers_of(batches)
+    accelerator.save_state(folder)
+    (folder / "cedar_engine_loader0_rank0.json").write_text(json.dumps(saved))
+    accelerator.load_state(folder)
+    assert numbers_of(loader) == rest
 
 
 if __name__ == "__main__":
