@@ -47,6 +47,11 @@ def opened_early():
     assert ce.gather_state(loader)["epoch"] == EPOCHS
 
 
+def fail_on_tens(sample):
+    assert sample["n"] % 10
+    return sample
+
+
 def metric_rows():
     accelerator = Accelerator(cpu=True)
 
@@ -62,7 +67,16 @@ def metric_rows():
         assert drop_last or want[0] == list(range(47))
         loader = numbered_rows.source().batch(size, drop_last=drop_last).loader("torch")
         assert rows(loader) == rows(accelerator.prepare(loader)) == want, size
-    if accelerator.num_processes == 1:
+    skipping = numbered_rows.source().map(fail_on_tens).on_error("skip", max_fraction=0.5)
+    real = [n for n in range(47) if n % 10]
+    assert rows(accelerator.prepare(skipping.batch(5, pad=True).loader("torch"))) == [real, real]
+    if accelerator.num_processes > 1:
+        uneven = accelerator.prepare(numbered_rows.loader("filtered", 4, even=False))
+        with pytest.raises(ce.PipelineError, match="gather that after the loop"):
+            rows(uneven)
+        own = [n for batch in uneven for n in batch["n"].tolist()]
+        assert sorted(accelerator.gather_for_metrics(own)) == [n for n in range(47) if n % 4]
+    else:
         padded = numbered_rows.source().filter(field="text", min_length=1).batch(8, pad=True)
         assert rows(accelerator.prepare(padded.loader("torch")))[0] == [
             n for n in range(47) if n % 4

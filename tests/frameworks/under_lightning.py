@@ -66,7 +66,8 @@ class Model(lightning.LightningModule):
 class Everywhere(lightning.Callback):
     """Saves a checkpoint in each hook."""
 
-    def __init__(self):
+    def __init__(self, most=99):
+        self.most = most
         self.saved = []  # each file, and the number of batches trained before it
         for hook in HOOKS:
             setattr(
@@ -74,7 +75,7 @@ class Everywhere(lightning.Callback):
             )
 
     def save(self, trainer, model, hook):
-        if not trainer.sanity_checking:
+        if not trainer.sanity_checking and len(self.saved) < self.most:
             file = f"{next(numbers)}-{hook}.ckpt"
             trainer.save_checkpoint(file)
             self.saved.append((file, len(model.trained)))
@@ -126,7 +127,7 @@ def check_resumes(kind, every=1, validate=True, make=None, **options):
     if make is None:
         loaders = [numbered_rows.loader(kind, SIZE), validation() if validate else None]
         make = lambda: loaders  # noqa: E731
-    saver = Everywhere()
+    saver = Everywhere(16)
     unbroken, trainer = fit(make(), callbacks=[saver], **options)
     if kind is not None:
         want = plain_batches(kind, trainer, options.get("limit_train_batches"))
@@ -141,10 +142,11 @@ def check_resumes(kind, every=1, validate=True, make=None, **options):
             assert torch.equal(model.weight, unbroken.weight), case
 
     first_epoch = sum(epoch == 0 for epoch, _, _ in unbroken.trained)
-    for file, done in [saved for saved in saver.saved if saved[1] <= 2 * first_epoch][::every]:
-        again = Everywhere()
+    chosen = [saved for saved in saver.saved if saved[1] in (2, first_epoch, first_epoch + 1)]
+    for file, done in chosen[::every]:
+        again = Everywhere(4)
         resume(file, done, [again] if done == first_epoch else [])
-        for later, more in again.saved[2:5:every]:
+        for later, more in again.saved[-2::every]:
             resume(later, done + more)
 
 
@@ -186,18 +188,18 @@ def limits():
 
 
 def resumes():
-    check_resumes("sized", every=2)
-    check_resumes("python" if DEVICES == 1 else "endless python", every=1)
+    check_resumes("sized")
+    check_resumes("python" if DEVICES == 1 else "endless python")
 
 
 def stopped_early():
     """`max_steps` ends an epoch part way, and a longer run goes on from there."""
-    for kind in ("sized", "endless"):
-        _, trainer = fit([numbered_rows.loader(kind, SIZE)], max_steps=6)
+    for kind in ("sized", "endless", "filtered")[: 4 - DEVICES]:
+        _, trainer = fit([numbered_rows.loader(kind, SIZE)], max_steps=5)
         trainer.save_checkpoint(file := f"{next(numbers)}.ckpt")
-        for options in ({}, {"max_steps": 12}):
+        for options in ({}, {"max_steps": 99}):
             model, trainer = fit([numbered_rows.loader(kind, SIZE)], file, **options)
-            assert model.trained == plain_batches(kind, trainer)[6:], (kind, options)
+            assert model.trained == plain_batches(kind, trainer)[5:], (kind, options)
 
 
 def changed_between_epochs():
@@ -234,7 +236,7 @@ def failed_step():
 
 def data_module():
     kind = "filtered" if DEVICES == 1 else "endless"
-    check_resumes(kind, every=5, make=lambda: Data(kind), reload_dataloaders_every_n_epochs=1)
+    check_resumes(kind, every=2, make=lambda: Data(kind), reload_dataloaders_every_n_epochs=1)
 
 
 def check_settings(kind):

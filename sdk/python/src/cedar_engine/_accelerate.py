@@ -9,15 +9,16 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import send_to_device
+from accelerate.utils import recursively_apply, send_to_device
 
 from ._accelerate_state import Checkpoints
+from ._gradient_state import Progress
 from ._loader import Adapted, Batch, Loader, Pass
 from .errors import PipelineError
 
 
 def install(package: str) -> None:
-    """Wraps the two methods that prepare a DataLoader."""
+    """Wraps the two methods that prepare a DataLoader, and the one that drops its padding."""
     prepare, prepare_data_loader = Accelerator.prepare, Accelerator.prepare_data_loader
 
     @functools.wraps(prepare)
@@ -41,6 +42,34 @@ def install(package: str) -> None:
 
     Accelerator.prepare = prepare_all
     Accelerator.prepare_data_loader = prepare_one
+    Accelerator.gather_for_metrics = _with_real_rows(Accelerator.gather_for_metrics)
+
+
+def _with_real_rows(gather: Callable[..., Any]) -> Callable[..., Any]:
+    """Covers what a count of the last batch's rows, which is all that Accelerate knows, cannot."""
+
+    @functools.wraps(gather)
+    def gather_for_metrics(self: Any, *args: Any, **kwargs: Any) -> Any:
+        progress = self.gradient_state.active_dataloader
+        if not isinstance(progress, Progress):
+            return gather(self, *args, **kwargs)
+        if progress.uneven:
+            raise PipelineError(
+                "with even=False, ranks that gather each batch would wait for each other for ever: "
+                "collect each rank's results in a list, and gather that after the loop"
+            )
+        gathered = gather(self, *args, **kwargs)
+        if progress.valid is None:
+            return gathered
+        valid = self.gather(torch.as_tensor(progress.valid, device=self.device))
+        if isinstance(gathered, list) and not any(map(torch.is_tensor, gathered)):
+            real = itertools.compress(gathered, valid.tolist())
+            return list(real) if len(gathered) == len(valid) else gathered
+        return recursively_apply(
+            lambda rows: rows[valid] if rows.shape[:1] == valid.shape else rows, gathered
+        )
+
+    return gather_for_metrics
 
 
 class _Prepared(Adapted):

@@ -23,7 +23,7 @@ _waiting = {
 def attach() -> None:
     """Adapts the frameworks that are imported, and the others whenever they are."""
     for name in list(_waiting):
-        if name in sys.modules:
+        if sys.modules.get(name) is not None:
             _adapt(name)
     if _waiting and _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
@@ -42,7 +42,11 @@ class _Finder:
     ) -> ModuleSpec | None:
         if name not in _waiting:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self)
+        others = (
+            finder
+            for finder in sys.meta_path
+            if finder is not self and hasattr(finder, "find_spec")
+        )
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is None or spec.loader is None:
             return spec

@@ -77,6 +77,12 @@ class _Training(Adapted):
         self._trainer = trainer
         self._loop = trainer.fit_loop
         self._saved_states = _lightning_resume.repair(self._loop)
+        self._epoch = 0  # Lightning's
+        self._over = False  # A checkpoint was taken after this epoch's last batch.
+        self._resumed = False  # The next pass goes on from a checkpoint.
+        self._exhausted = False
+        self._delivered = 0  # in this epoch
+        self._marks: dict[int, Mark] = {}  # by that count
         self._start_epoch(self._loop.epoch_progress.current.processed)
 
     def __iter__(self) -> Iterator[Batch]:
@@ -129,11 +135,9 @@ class _Training(Adapted):
 
     def _start_epoch(self, epoch: int) -> None:
         self._epoch = epoch
-        self._over = False  # A checkpoint was taken after this epoch's last batch.
-        self._resumed = False  # The next pass goes on from a checkpoint.
-        self._exhausted = False
+        self._over = self._resumed = self._exhausted = False
         self._delivered = 0
-        self._marks: dict[int, Mark] = {}  # by the number of batches delivered in the epoch
+        self._marks.clear()
         self._loader.set_epoch(0 if self._trainer.overfit_batches else epoch)
 
     def _resume_between_epochs(self) -> None:
@@ -171,7 +175,7 @@ class _Predicting(Adapted):
 
     def __iter__(self) -> Iterator[Batch]:
         for batch in self._loader:
-            valid = batch.get("valid")
+            valid: Any = batch.get("valid")
             if not hasattr(valid, "all") or valid.all():
                 yield batch
             elif valid.any():

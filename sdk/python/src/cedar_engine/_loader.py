@@ -475,7 +475,7 @@ class Pass:
             self._leave_accelerate()
             raise StopIteration
         if self._progress is not None:
-            self._progress.update(loader._session)
+            self._progress.update(loader._session, batch)
         return batch
 
     def __del__(self) -> None:
@@ -486,7 +486,7 @@ class Pass:
         token = object()
         self._loader._begin(token)
         self._token = token
-        self._progress = _gradient_state.join()
+        self._progress = _gradient_state.join(self._loader._session)
 
     def _leave_accelerate(self) -> None:
         if self._progress is not None:

@@ -160,7 +160,7 @@ class Session:
         self._renew_copy()
 
     def state(self, mark: Mark | None = None) -> State:
-        """Returns the state at a recent mark, by default the present one. Its engine may be dead."""
+        """Returns the state at a recent mark, or the present one, even if the engine has died."""
         mark = mark or self.mark()
         if self._waiting and mark.copy is not None:
             # The caller is a signal handler or another thread, and the connection is in use.
@@ -249,7 +249,7 @@ class Session:
         return self._copy
 
     def _without_replay(self, state: State) -> State:
-        """Tries to fill in what the lanes hold. Without that a state loads, but cannot be merged."""
+        """Tries to fill in what the lanes hold, without which a state cannot be merged."""
         if "replay" in state and not self.closed:
             with contextlib.suppress(EngineError):
                 return self._state_of_new_engine(state, state["epoch"])
