@@ -87,10 +87,7 @@ linters:
           files: ["${base-path}/core/**", "!$test"]
           allow:
             - github.com/cedar-engine/cedar-engine/core
-            - github.com/cedar-engine/cedar-engine/internal/advice
-            - github.com/cedar-engine/cedar-engine/internal/launcher
-            - github.com/cedar-engine/cedar-engine/internal/roots
-            - github.com/cedar-engine/cedar-engine/internal/targets
+            - github.com/cedar-engine/cedar-engine/internal
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: core knows operators only through a Catalog
@@ -113,24 +110,21 @@ linters:
             - github.com/cedar-engine/cedar-engine/core/record
             - github.com/cedar-engine/cedar-engine/core/storage
             - github.com/cedar-engine/cedar-engine/plugins
-            - github.com/cedar-engine/cedar-engine/internal/objectstore
-            - github.com/cedar-engine/cedar-engine/internal/pluginrpc
-            - github.com/cedar-engine/cedar-engine/internal/roots
-            - github.com/cedar-engine/cedar-engine/internal/targets
+            - github.com/cedar-engine/cedar-engine/internal
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: plugins use only op, record and storage, and hidden packages that rest on those alone
-        low-internal:
+        leaves:
           list-mode: lax
-          files: ["${base-path}/internal/{advice,launcher,objectstore,pluginrpc,roots,targets}/**", "!$test"]
+          files: ["${base-path}/internal/**", "!$test"]
           allow:
             - github.com/cedar-engine/cedar-engine/core/op
             - github.com/cedar-engine/cedar-engine/core/record
             - github.com/cedar-engine/cedar-engine/core/storage
-            - github.com/cedar-engine/cedar-engine/internal/roots
+            - github.com/cedar-engine/cedar-engine/internal
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
-              desc: the lower layers import this package, so it uses only op, record and storage
+              desc: any layer may import internal, so it uses only op, record and storage
         sdk:
           list-mode: lax
           files: ["${base-path}/sdk/**", "!$test"]
@@ -147,6 +141,8 @@ linters:
           files: ["${base-path}/registry/**", "!$test"]
           allow:
             - github.com/cedar-engine/cedar-engine/registry
+            - github.com/cedar-engine/cedar-engine/internal/atomicfile
+            - github.com/cedar-engine/cedar-engine/internal/filelock
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: registry knows bytes and digests, not the engine
@@ -154,7 +150,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/engine/**", "!$test"]
           deny:
-            - pkg: github.com/cedar-engine/cedar-engine/internal/service
+            - pkg: github.com/cedar-engine/cedar-engine/service
               desc: the service is built on the engine, not the reverse
   exclusions:
     presets: [std-error-handling]

@@ -44,7 +44,7 @@ build: system
 
 # The reference pages, and the Python functions of the built-in operators.
 generate: build
-	go run ./internal/reference/generate
+	go run ./cmd/cedar-engine/internal/reference/generate
 	$(PYTHON) scripts/reference.py $(ENGINE) > docs/reference.md
 
 cutout: build rust

@@ -5,11 +5,11 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/audio"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/fields"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/mix"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/sequence"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/table"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/text"
 )
 
@@ -18,7 +18,7 @@ func builtins(catalog *op.Catalog) []op.Provider {
 		plan.Provider(),
 		source.Provider(),
 		mix.Provider(catalog),
-		fields.Provider(),
+		table.Provider(),
 		sequence.Provider(),
 		image.Provider(),
 		augment.Provider(),

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
-	"github.com/cedar-engine/cedar-engine/internal/published"
+	"github.com/cedar-engine/cedar-engine/engine/published"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
 

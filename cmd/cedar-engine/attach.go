@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/cedar-engine/cedar-engine/internal/service"
-	"github.com/cedar-engine/cedar-engine/internal/service/client"
+	"github.com/cedar-engine/cedar-engine/service/client"
+	"github.com/cedar-engine/cedar-engine/service/session"
 )
 
 // newAttachCommand is how the Python package starts its engine.
@@ -21,11 +21,11 @@ func newAttachCommand() *cobra.Command {
 	cmd.RunE = func(*cobra.Command, []string) error {
 		switch {
 		case *ranks >= 0:
-			return service.ServeRanks(*ranks)
+			return session.ServeRanks(*ranks)
 		case flags.Changed("server"):
-			return service.ServeParent(*socket, *memory, client.Relay(*server))
+			return session.ServeParent(*socket, *memory, client.Relay(*server))
 		}
-		return service.ServeParent(*socket, *memory, service.ServeAlone)
+		return session.ServeParent(*socket, *memory, session.ServeAlone)
 	}
 	return cmd
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cedar-engine/cedar-engine/internal/caches"
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/caches"
 )
 
 func newCacheCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/doctor"
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
-	"github.com/cedar-engine/cedar-engine/internal/service"
+	"github.com/cedar-engine/cedar-engine/service/session"
 )
 
 type explainCommand struct {
@@ -35,7 +35,7 @@ func (e *explainCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer loader.Close()
-	asked := service.ExplainArguments{Analyze: e.analyze, Format: "text"}
+	asked := session.ExplainArguments{Analyze: e.analyze, Format: "text"}
 	if e.json {
 		asked.Format = "json"
 	} else if e.graphviz {

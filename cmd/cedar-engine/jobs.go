@@ -10,9 +10,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/cedar-engine/cedar-engine/internal/service/client"
-	"github.com/cedar-engine/cedar-engine/internal/service/server/config"
-	"github.com/cedar-engine/cedar-engine/internal/service/wire"
+	"github.com/cedar-engine/cedar-engine/service/client"
+	"github.com/cedar-engine/cedar-engine/service/server/config"
+	"github.com/cedar-engine/cedar-engine/service/wire"
 )
 
 func newJobsCommand() *cobra.Command {

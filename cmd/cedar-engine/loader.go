@@ -4,26 +4,26 @@ import (
 	"context"
 	"errors"
 
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/runner"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
-	"github.com/cedar-engine/cedar-engine/internal/runner"
-	"github.com/cedar-engine/cedar-engine/internal/service"
-	"github.com/cedar-engine/cedar-engine/internal/service/remote"
+	"github.com/cedar-engine/cedar-engine/service/session"
+	"github.com/cedar-engine/cedar-engine/service/worker"
 )
 
 // loader is an open pipeline, in this process or on a server.
 type loader interface {
 	runner.Loader
-	Explain(context.Context, service.ExplainArguments) (string, error)
+	Explain(context.Context, session.ExplainArguments) (string, error)
 	SavePlan(context.Context) ([]byte, error)
-	Preview(context.Context, service.PreviewArguments) (service.PreviewResult, error)
+	Preview(context.Context, session.PreviewArguments) (session.PreviewResult, error)
 	Close() error
 }
 
 // embedded is a loader in this process.
 type embedded struct {
 	*engine.Loader
-	pool *remote.Pool // nil with no remote workers
+	pool *worker.Pool // nil with no remote workers
 }
 
 func openEmbedded(ctx context.Context, doc *engine.Document, options engine.Options, workers []string) (_ loader, err error) {
@@ -34,7 +34,7 @@ func openEmbedded(ctx context.Context, doc *engine.Document, options engine.Opti
 		}
 	}()
 	if len(workers) > 0 {
-		if e.pool, err = remote.NewPool(remote.Config{Client: remote.ClientFromEnv(), Patient: options.RemoteOnly, Log: options.Log}); err == nil {
+		if e.pool, err = worker.NewPool(worker.Config{Client: worker.ClientFromEnv(), Patient: options.RemoteOnly, Log: options.Log}); err == nil {
 			options.Peers, err = e.pool, e.pool.Set(workers)
 		}
 		if err != nil {
@@ -63,15 +63,15 @@ func (e *embedded) Stats(context.Context) (engine.Stats, error) { return e.Loade
 
 func (e *embedded) SavePlan(context.Context) ([]byte, error) { return e.Loader.SavePlan() }
 
-func (e *embedded) Explain(ctx context.Context, a service.ExplainArguments) (string, error) {
+func (e *embedded) Explain(ctx context.Context, a session.ExplainArguments) (string, error) {
 	if e.pool != nil {
 		e.pool.Wait(ctx) // The plan rests on which workers answer.
 	}
-	return service.Explain(ctx, e.Loader, a)
+	return session.Explain(ctx, e.Loader, a)
 }
 
-func (e *embedded) Preview(ctx context.Context, a service.PreviewArguments) (service.PreviewResult, error) {
-	return service.Preview(ctx, e.Loader, a)
+func (e *embedded) Preview(ctx context.Context, a session.PreviewArguments) (session.PreviewResult, error) {
+	return session.Preview(ctx, e.Loader, a)
 }
 
 func (e *embedded) Close() (err error) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/published"
+	"github.com/cedar-engine/cedar-engine/engine/published"
 )
 
 func addPinningFlags(cmd *cobra.Command, pinning *pipeline.Pinning) {

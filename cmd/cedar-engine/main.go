@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/service/tenant"
+	"github.com/cedar-engine/cedar-engine/service/server/tenant"
 )
 
 // The exit statuses.

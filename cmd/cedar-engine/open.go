@@ -14,10 +14,10 @@ import (
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/launcher"
 	"github.com/cedar-engine/cedar-engine/internal/logline"
-	"github.com/cedar-engine/cedar-engine/internal/replay"
-	"github.com/cedar-engine/cedar-engine/internal/service"
-	"github.com/cedar-engine/cedar-engine/internal/service/client"
-	"github.com/cedar-engine/cedar-engine/internal/service/remote"
+	"github.com/cedar-engine/cedar-engine/service/client"
+	"github.com/cedar-engine/cedar-engine/service/replay"
+	"github.com/cedar-engine/cedar-engine/service/session"
+	"github.com/cedar-engine/cedar-engine/service/worker"
 )
 
 // openFlags are the flags of the commands that open a pipeline.
@@ -53,7 +53,7 @@ func (o *openFlags) withLayout() *openFlags {
 	flags.IntVar(&o.options.WorldSize, "world-size", 0, "divide the data among `W` ranks (default: $WORLD_SIZE, else 1)")
 	flags.Int64Var(&o.options.StepsPerEpoch, "steps-per-epoch", 0, "cut an endless stream into epochs of `N` batches")
 	flags.BoolVar(&o.even, "even", true, "give all ranks as many batches; --even=false makes one exact pass")
-	flags.StringSliceVar(&o.remote, "remote", nil, "offload steps to the workers at `ADDR,...`, with the token in $"+remote.TokenVariable)
+	flags.StringSliceVar(&o.remote, "remote", nil, "offload steps to the workers at `ADDR,...`, with the token in $"+worker.TokenVariable)
 	flags.BoolVar(&o.options.RemoteOnly, "remote-only", false, "leave the workers all that they can do, to keep this machine's CPUs free")
 	o.cmd.MarkFlagsMutuallyExclusive("server", "remote")
 	return o
@@ -104,9 +104,9 @@ func (o *openFlags) openOnServer(doc *engine.Document) (loader, error) {
 		return nil, err
 	}
 	e := o.options
-	return client.Open(o.cmd.Context(), config, service.OpenArguments{
-		Document: service.Document{Text: string(doc.Text), Path: doc.Path, Saved: true, Pinning: doc.Pinning},
-		Options: service.Options{
+	return client.Open(o.cmd.Context(), config, session.OpenArguments{
+		Document: session.Document{Text: string(doc.Text), Path: doc.Path, Saved: true, Pinning: doc.Pinning},
+		Options: session.Options{
 			Seed: e.Seed, Workers: e.Workers, Optimize: e.Optimize, Rank: e.Rank, WorldSize: e.WorldSize, LocalRanks: e.LocalRanks,
 			Epochs: e.Epochs, StepsPerEpoch: e.StepsPerEpoch, Uneven: e.Uneven, Plan: string(e.Plan),
 		},

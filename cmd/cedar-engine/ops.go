@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/reference"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/reference"
 )
 
 type opsCommand struct {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/reference"
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/internal/reference"
-	"github.com/cedar-engine/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
 	"github.com/cedar-engine/cedar-engine/registry"
 )

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/internal/published"
-	"github.com/cedar-engine/cedar-engine/internal/scaffold"
+	"github.com/cedar-engine/cedar-engine/engine/published"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
 

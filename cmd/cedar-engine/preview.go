@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cedar-engine/cedar-engine/engine"
-	"github.com/cedar-engine/cedar-engine/internal/service"
+	"github.com/cedar-engine/cedar-engine/service/session"
 )
 
 type previewCommand struct {
@@ -40,7 +40,7 @@ func (p *previewCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer loader.Close()
-	result, err := loader.Preview(cmd.Context(), service.PreviewArguments{
+	result, err := loader.Preview(cmd.Context(), session.PreviewArguments{
 		PreviewOptions: p.PreviewOptions, Sheet: cmd.Flags().Changed("out"), SheetIfPictures: !p.text,
 	})
 	if _, printErr := fmt.Fprint(cmd.OutOrStdout(), result.Text); err != nil || printErr != nil {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cedar-engine/cedar-engine/internal/progress"
-	"github.com/cedar-engine/cedar-engine/internal/runner"
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/progress"
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/runner"
 )
 
 type runCommand struct {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cedar-engine/cedar-engine/internal/service/server"
-	"github.com/cedar-engine/cedar-engine/internal/service/server/config"
 	"github.com/cedar-engine/cedar-engine/internal/shell"
+	"github.com/cedar-engine/cedar-engine/service/server"
+	"github.com/cedar-engine/cedar-engine/service/server/config"
 )
 
 func newServeCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cedar-engine/cedar-engine/internal/service/server/config"
+	"github.com/cedar-engine/cedar-engine/service/server/config"
 )
 
 const operatorLabel = "(operator)"

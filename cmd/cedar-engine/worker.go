@@ -18,10 +18,10 @@ import (
 	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
-	"github.com/cedar-engine/cedar-engine/internal/service/bundle"
-	"github.com/cedar-engine/cedar-engine/internal/service/link"
-	"github.com/cedar-engine/cedar-engine/internal/service/remote"
-	"github.com/cedar-engine/cedar-engine/internal/service/tenant"
+	"github.com/cedar-engine/cedar-engine/service/bundle"
+	"github.com/cedar-engine/cedar-engine/service/link"
+	"github.com/cedar-engine/cedar-engine/service/server/tenant"
+	"github.com/cedar-engine/cedar-engine/service/worker"
 )
 
 type workerFlags struct {
@@ -29,7 +29,7 @@ type workerFlags struct {
 	json, exitWithStdin, verbose, sandbox bool
 	quota                                 core.Quota
 	cacheMemory, uploads                  int64
-	config                                remote.WorkerConfig
+	config                                worker.WorkerConfig
 }
 
 func newWorkerCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func newWorkerCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&w.listen, "listen", "127.0.0.1:7400", "listen on `ADDR`, where port 0 picks a free one")
 	flags.BoolVar(&w.json, "json", false, "print the address as one line of JSON")
-	flags.StringVar(&w.tokenFile, "token-file", "", "require the token in `FILE` (default: the token in $"+remote.TokenVariable+")")
+	flags.StringVar(&w.tokenFile, "token-file", "", "require the token in `FILE` (default: the token in $"+worker.TokenVariable+")")
 	flags.StringVar(&w.certificate, "tls-cert", "", "serve TLS with the certificate in `FILE` (default: $CEDAR_TLS_CERT, a path or PEM text)")
 	flags.StringVar(&w.key, "tls-key", "", "take its key from `FILE` (default: $CEDAR_TLS_KEY, a path or PEM text)")
 	flags.BoolVar(&w.config.Programs, "allow-subprocess", false, "run subprocess plugins and Python functions, that is, any code that a loader sends")
@@ -106,7 +106,7 @@ func (w *workerFlags) readSecrets() (err error) {
 		defer os.Unsetenv(variable)
 		return os.Getenv(variable)
 	}
-	if w.config.Token = take(remote.TokenVariable); w.tokenFile != "" {
+	if w.config.Token = take(worker.TokenVariable); w.tokenFile != "" {
 		text, err := os.ReadFile(w.tokenFile)
 		if err != nil {
 			return fmt.Errorf("cannot read the token: %w", err)
@@ -156,7 +156,7 @@ func (w *workerFlags) build() (listenerServer, error) {
 	if w.config.Store, err = bundle.OpenStore(filepath.Join(cache, "uploads"), bundle.Limits{Total: w.uploads}); err != nil {
 		return nil, err
 	}
-	return remote.NewWorker(w.config)
+	return worker.NewWorker(w.config)
 }
 
 // byteSize is a flag such as 4GiB.

@@ -25,6 +25,13 @@ type declaration struct {
 	mentions []name
 }
 
+// isHidden reports whether a folder is no part of the API. Go would keep the commands out of an internal
+// folder of service or engine, so those that they use cannot be named so.
+func isHidden(dir string) bool {
+	parts := strings.Split(dir, "/")
+	return slices.Contains(parts, "internal") || parts[0] == "service" || dir == "engine/published"
+}
+
 // readSurface lists all that another module can reach, on any platform. That includes the hidden types
 // that public declarations mention. It reads only syntax, since checking types would compile everything.
 func readSurface(t *testing.T, root string) []string {
@@ -60,7 +67,7 @@ func readSurface(t *testing.T, root string) []string {
 		}
 	}
 	for _, n := range slices.Collect(maps.Keys(all)) {
-		if ast.IsExported(n.ident) && !slices.Contains(strings.Split(n.dir, "/"), "internal") {
+		if ast.IsExported(n.ident) && !isHidden(n.dir) {
 			visit(n)
 		}
 	}

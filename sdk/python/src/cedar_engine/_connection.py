@@ -1,6 +1,6 @@
 """The client's end of the protocol, over any stream socket.
 
-internal/service/protocol describes the messages.
+service/internal/protocol describes the messages.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 They meet at an abstract Unix socket, which is no file and vanishes with its last holder. Whichever
 rank binds it first starts the engine and hands it the socket, so no rank is special after that.
-internal/service/ranks.go describes the greeting.
+service/session/ranks.go describes the greeting.
 """
 
 from __future__ import annotations

@@ -1,0 +1,144 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/cedar-engine/cedar-engine/core"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/subprocess"
+	"github.com/cedar-engine/cedar-engine/service/internal/callback"
+	"github.com/cedar-engine/cedar-engine/service/session"
+)
+
+const batchStep = "batch"
+
+// ownSteps are the steps of a document's commands, Python callables among them, which no server runs.
+type ownSteps struct {
+	offers  callback.Offers
+	bound   callback.Steps
+	plugins []*subprocess.Plugin
+	turns   chan struct{} // bounds the asks that are worked on at once
+}
+
+func loadOwnSteps(ctx context.Context, doc *pipeline.Document, options session.Options, log *slog.Logger) (*ownSteps, error) {
+	if err := checkPlaces(doc); err != nil {
+		return nil, err
+	}
+	// The document's tuning is for the server.
+	setup, err := core.Prepare(&pipeline.Document{Dir: doc.Dir}, core.Options{
+		Workers: options.Workers, WorldSize: max(options.WorldSize, 1), LocalRanks: options.LocalRanks, Log: log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &ownSteps{offers: callback.Offers{}, bound: callback.Steps{}, turns: make(chan struct{}, setup.Workers())}
+	for _, p := range doc.Plugins {
+		if p.Command == nil {
+			continue
+		}
+		if err := s.load(ctx, doc, p, setup); err != nil {
+			s.close()
+			if _, placed := errors.AsType[*pipeline.Error](err); !placed && ctx.Err() == nil {
+				err = p.Pos.Errorf("plugin %s: %w", p.Name, err)
+			}
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *ownSteps) load(ctx context.Context, doc *pipeline.Document, p pipeline.Plugin, setup *core.Setup) error {
+	if s.offers[p.Name] = nil; !slices.ContainsFunc(doc.Steps, func(step pipeline.Step) bool { return pluginOf(step) == p.Name }) {
+		return nil
+	}
+	settings, err := p.Settings(subprocess.Settings())
+	if err != nil {
+		return err
+	}
+	plugin, err := subprocess.Load(ctx, subprocess.Config{Name: p.Name, Command: p.Command, Workers: setup.Workers(), Settings: settings, Env: setup.Env()})
+	if err != nil {
+		return err
+	}
+	s.plugins = append(s.plugins, plugin)
+	for _, operator := range plugin.Provider().Operators {
+		offer := callback.Offer{Spec: operator.Spec, Code: operator.Code, Libraries: operator.Libraries, Assets: map[string]string{}}
+		// The server checks the types, which only it knows.
+		cfg := op.Config{In: record.Schema{Open: true}, Env: setup.Env()}
+		for _, step := range doc.Steps {
+			if cfg.Batched = cfg.Batched || step.Op == batchStep; step.Op != p.Name+"."+operator.Spec.Name {
+				continue
+			}
+			cfg.ID, cfg.Field = step.ID, step.Field
+			if cfg.Params, err = step.Args.Params(operator.Spec.Params); err == nil {
+				s.bound[step.ID], err = operator.Bind(cfg)
+			}
+			if err != nil {
+				return step.Wrap(err)
+			}
+			offer.Assets[step.ID] = s.bound[step.ID].Assets
+		}
+		s.offers[p.Name] = append(s.offers[p.Name], offer)
+	}
+	return nil
+}
+
+func (s *ownSteps) answer(ctx context.Context, ask []byte) []byte {
+	s.turns <- struct{}{}
+	defer func() { <-s.turns }()
+	return s.bound.Answer(ctx, ask)
+}
+
+func (s *ownSteps) close() {
+	for _, plugin := range s.plugins {
+		plugin.Close()
+	}
+}
+
+func pluginOf(step pipeline.Step) string {
+	if plugin, _, ok := strings.Cut(step.Op, "."); ok {
+		return plugin
+	}
+	return ""
+}
+
+// checkPlaces refuses a command's step that anything but batch or another such step follows.
+func checkPlaces(doc *pipeline.Document) error {
+	const rule = "a server runs no Python or other command of yours, and the client runs such steps only at the end of the pipeline, before or after batch"
+	own := func(step pipeline.Step) bool {
+		return slices.ContainsFunc(doc.Plugins, func(p pipeline.Plugin) bool { return p.Command != nil && p.Name == pluginOf(step) })
+	}
+	if source := find([]pipeline.Step{doc.Source}, own); source != nil {
+		return source.Pos.Errorf("the source %s cannot run on a server: %s. Use a built-in source, or leave the server out", source.Op, rule)
+	}
+	var first *pipeline.Step
+	for _, step := range doc.Steps {
+		switch inner := find(step.Steps, own); {
+		case inner != nil:
+			return inner.Pos.Errorf("step %s cannot stand inside %s: %s. Move it there, or write it as a Wasm plugin", inner.ID, step.ID, rule)
+		case own(step):
+			first = cmp.Or(first, &step)
+		case first != nil && step.Op != batchStep:
+			return first.Pos.Errorf("step %s cannot come before %s: %s. Move it there, or write it as a Wasm plugin", first.ID, step.ID, rule)
+		}
+	}
+	return nil
+}
+
+func find(steps []pipeline.Step, wanted func(pipeline.Step) bool) *pipeline.Step {
+	for _, step := range steps {
+		if wanted(step) {
+			return &step
+		}
+		if inner := find(step.Steps, wanted); inner != nil {
+			return inner
+		}
+	}
+	return nil
+}

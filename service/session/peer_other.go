@@ -1,0 +1,16 @@
+//go:build !linux
+
+package session
+
+import (
+	"errors"
+	"net"
+	"os"
+)
+
+// Ranks share an engine only on Linux, so here every peer is a stranger.
+func peer(*net.UnixConn) (pid int, sameUser bool) { return 0, false }
+
+func running(int) bool { return false }
+
+func receiveFile(*net.UnixConn, []byte) (*os.File, error) { return nil, errors.ErrUnsupported }
