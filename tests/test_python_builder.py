@@ -199,3 +199,8 @@ def test_explain_and_preview(engine, image_folder, tmp_path):
 def test_the_import_is_light():
     code = "import sys, cedar_engine; print({'numpy', 'torch', 'grpc'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_pipeline_prints_no_secret_of_a_url():
+    urls = ["https://ann:p@ss@example.test/a.csv?sig=abc&x=1", "http://example.test/b.csv"]
+    assert "['https://example.test/a.csv', 'http://example.test/b.csv']" in repr(ce.csv(urls))

@@ -71,9 +71,7 @@ class Pipeline(StreamMethods):
         if steps and conditions:
             raise TypeError(f"filter() takes either steps or {', '.join(conditions)}=, not both")
         if conditions or (field is not None and not steps):
-            from ._builtins import filter as by_conditions  # It imports this module.
-
-            steps = (by_conditions(**conditions),)
+            steps = (new_step("filter", conditions),)
         return self._apply("filter", steps, field, id, deterministic)
 
     def flat_map(

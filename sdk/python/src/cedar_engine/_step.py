@@ -5,22 +5,29 @@ from __future__ import annotations
 import dataclasses
 import enum
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
-from .callables.adapted import takes_arrays
-
-if TYPE_CHECKING:
-    from ._plugin import Plugin
+from .callables.recognition import takes_arrays
 
 ANY_ORDER = "any_order"
 STEP_KEYS = ("id", "field", "after", "keeps_boxes")
+# The groups leave out a URL's password and query, which notebooks and logs would keep.
+_URL = re.compile(r"(https?://)(?:[^/\s]*@)?([^?\s'\"]*)(?:\?[^\s'\"]*)?", re.IGNORECASE)
 
 CallKind: TypeAlias = Literal["map", "filter", "flat_map", "source"]
 StepLike: TypeAlias = "Step | Callable[..., Any]"
 After: TypeAlias = "str | StepLike | Sequence[str | StepLike]"
 PathLike: TypeAlias = "str | os.PathLike[str]"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Declared(Protocol):
+    """A plugin, as far as a document needs it."""
+
+    def _entry(self, directory: str) -> tuple[str, Any]:
+        """Returns its name and its entry under ``plugins``, for a document in that folder."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Step:
     id: str | None = None
     field: str | None = None
     after: tuple[str | StepLike, ...] = ()
-    plugin: Plugin | None = None
+    plugin: Declared | None = None
     call: Call | None = None
     keeps_boxes: bool = False
 
@@ -73,7 +80,7 @@ class Step:
     def __repr__(self) -> str:
         keys = [(key, value) for key in STEP_KEYS if (value := getattr(self, key))]
         arguments = (f"{name}={value!r}" for name, value in [*self.params.items(), *keys])
-        return f"{self.op}({', '.join(arguments)})"
+        return _URL.sub(r"\1\2", f"{self.op}({', '.join(arguments)})")
 
 
 def new_step(
@@ -84,7 +91,7 @@ def new_step(
     field: str | None = None,
     after: After | None = None,
     keeps_boxes: bool | None = None,
-    plugin: Plugin | None = None,
+    plugin: Declared | None = None,
 ) -> Step:
     """Makes a step from the arguments of an operator function. None means not given."""
     given = {

@@ -23,8 +23,8 @@ from ..plugin_sdk import targets
 from ..plugin_sdk.targets import BOX_VALUES, BOXES, KEYPOINTS, MASK, Annotated
 from ..plugin_sdk.values import UnusableValue
 from . import planes
-from .adapted import class_names, leaves, members
 from .identity import Identity
+from .recognition import class_names, leaves, members
 
 _MOST_CHANNELS = 4
 _ORIENTATION = 0x112
