@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -76,6 +77,9 @@ func (w *web) request(ctx context.Context, u *url.URL, offset, n int64) (*http.R
 	return nil, err
 }
 
+// thisRun stands for the version of a file whose server states none, so that no later run trusts its index or its cache.
+var thisRun = rand.Uint64()
+
 // describe works from any reply. The size is -1 where that does not state it.
 func describe(resp *http.Response) storage.Info {
 	size := resp.ContentLength
@@ -113,6 +117,9 @@ func (w *web) stat(ctx context.Context, name string) (storage.Info, error) {
 	defer resp.Body.Close()
 	info := describe(resp)
 	info.Touched = selector(u)
+	if resp.Header.Get("ETag")+resp.Header.Get("Last-Modified") == "" {
+		info.Touched += thisRun
+	}
 	if resp.StatusCode == http.StatusPartialContent {
 		_, _ = io.CopyN(io.Discard, resp.Body, 2) // so that the connection can be used again
 	} else if info.Size < 0 {
