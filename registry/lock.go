@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/cedar-engine/cedar-engine/registry/internal/disk"
+	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
 	"github.com/cedar-engine/cedar-engine/registry/internal/ref"
 )
 
@@ -33,7 +33,7 @@ func ReadLock(path string) (Lock, error) {
 
 // UpdateLock changes a lock file, which no other process does meanwhile.
 func UpdateLock(path string, change func(Lock)) error {
-	return disk.Update(path, func(old []byte) ([]byte, error) {
+	return atomicfile.Update(path, func(old []byte) ([]byte, error) {
 		lock, err := parseLock(old, path)
 		if err != nil {
 			return nil, err

@@ -15,8 +15,8 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/errdef"
 
+	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
 	"github.com/cedar-engine/cedar-engine/registry/internal/artifact"
-	"github.com/cedar-engine/cedar-engine/registry/internal/disk"
 	"github.com/cedar-engine/cedar-engine/registry/internal/sign"
 )
 
@@ -98,7 +98,7 @@ func (v *visit) storeSignatures(ctx context.Context, subject digest.Digest) erro
 	bundled, err := v.bundledSignatures(ctx, subject)
 	for _, s := range append(tagged, bundled...) {
 		data, _ := json.Marshal(s) // Bytes and a string always encode.
-		err = errors.Join(err, disk.Replace(filepath.Join(v.signatureDir(subject), digest.FromBytes(data).Encoded()), data))
+		err = errors.Join(err, atomicfile.Write(filepath.Join(v.signatureDir(subject), digest.FromBytes(data).Encoded()), data))
 	}
 	return err
 }

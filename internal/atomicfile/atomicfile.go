@@ -2,11 +2,15 @@
 package atomicfile
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/cedar-engine/cedar-engine/internal/filelock"
 )
 
 // Write replaces the file at path, and makes its folder if need be. It follows a symbolic link.
@@ -24,25 +28,56 @@ func write(path string, data []byte, mode os.FileMode) error {
 	if old != nil && !old.Mode().IsRegular() {
 		return os.WriteFile(path, data, mode) // A rename would replace a device or a pipe itself.
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	return Fill(path, filepath.Dir(path), mode, func(file *os.File) error {
+		if old != nil {
+			inherit(file, old)
+		}
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// Fill has fill write a hidden file in the scratch folder, and moves that to path only if it succeeds.
+func Fill(path, scratch string, mode os.FileMode, fill func(*os.File) error) error {
+	if err := errors.Join(os.MkdirAll(scratch, 0o777), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
 		return err
 	}
-	scratch := path + "." + rand.Text()[:8] + ".tmp"
-	file, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	partial := filepath.Join(scratch, "."+rand.Text()+".tmp")
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	if old != nil {
-		inherit(file, old)
+	if err = fill(file); err == nil {
+		err = file.Sync()
 	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(scratch, path)
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(partial, path)
 	}
 	if err != nil {
-		_ = os.Remove(scratch)
+		_ = os.Remove(partial)
 	}
 	return err
+}
+
+// Update lets one process at a time change a file. A missing file is made, and starts empty.
+func Update(path string, change func(old []byte) ([]byte, error)) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	file, err := filelock.Lock(path, 0o666)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	old, err := io.ReadAll(file)
+	if err != nil {
+		return err
+	}
+	data, err := change(old)
+	if err != nil || bytes.Equal(data, old) {
+		return err
+	}
+	return Write(path, data)
 }
 
 // inherit ignores failures: only root may give a file away, and some file systems have no modes.

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
 )
 
 const (
@@ -98,20 +100,14 @@ func (s *Store) Put(f File, content io.Reader) error {
 		return err
 	}
 	defer s.release(f)
-	scratch, err := os.CreateTemp(filepath.Join(s.dir, blobsName), ".")
-	if err != nil {
+	return atomicfile.Fill(blobPath(s.dir, f), filepath.Join(s.dir, blobsName), 0o600, func(file *os.File) error {
+		hash := sha256.New()
+		n, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, f.Size))
+		if err == nil && (n != f.Size || hex.EncodeToString(hash.Sum(nil)) != f.Digest) {
+			return fmt.Errorf("a plugin or asset does not have its digest %s; it may have changed while it was sent", f.Digest)
+		}
 		return err
-	}
-	defer os.Remove(scratch.Name())
-	hash := sha256.New()
-	n, err := io.Copy(io.MultiWriter(scratch, hash), io.LimitReader(content, f.Size))
-	if err = errors.Join(err, scratch.Sync(), scratch.Close()); err != nil {
-		return err
-	}
-	if n != f.Size || hex.EncodeToString(hash.Sum(nil)) != f.Digest {
-		return fmt.Errorf("a plugin or asset does not have its digest %s; it may have changed while it was sent", f.Digest)
-	}
-	return os.Rename(scratch.Name(), blobPath(s.dir, f))
+	})
 }
 
 // reserve makes room for a file, by removing those that have gone unused for longest.

@@ -6,8 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/cedar-engine/cedar-engine/internal/filelock"
 	"github.com/cedar-engine/cedar-engine/service/server/config"
 )
 
@@ -32,7 +31,7 @@ func lockState(c *config.Config) (*stateFolder, error) {
 		switch {
 		case err == nil:
 			return state, nil
-		case !errors.Is(err, unix.EWOULDBLOCK):
+		case !errors.Is(err, filelock.ErrHeld):
 			return nil, fmt.Errorf("cannot use the state folder %s: %w", dir, err)
 		case c.File != "":
 			return nil, fmt.Errorf("another server is using the state folder %s: stop it, or set `state` to another folder", dir)
@@ -44,12 +43,9 @@ func tryLock(dir string) (*stateFolder, error) {
 	if err := os.MkdirAll(filepath.Join(dir, tenantsFolder), 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	lock, err := filelock.TryLock(filepath.Join(dir, "lock"), 0o600)
 	if err != nil {
 		return nil, err
-	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		return nil, errors.Join(err, lock.Close())
 	}
 	return &stateFolder{dir, lock}, nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/cedar-engine/cedar-engine/registry/internal/disk"
+	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
 )
 
 // ErrChanged is the error for bytes that do not have the digest that names them.
@@ -32,7 +32,7 @@ func (b Blobs) Path(d digest.Digest) string {
 func (b Blobs) Put(path string, mode fs.FileMode, want oci.Descriptor, content io.Reader) error {
 	scratch := filepath.Join(string(b), "ingest")
 	sweep(scratch)
-	return disk.Write(path, scratch, mode, func(w io.Writer) error { return Copy(w, content, want) })
+	return atomicfile.Fill(path, scratch, mode, func(w *os.File) error { return Copy(w, content, want) })
 }
 
 // sweep removes what killed processes left. A live one writes to its file far more often.

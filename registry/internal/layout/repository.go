@@ -18,7 +18,7 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/errdef"
 
-	"github.com/cedar-engine/cedar-engine/registry/internal/disk"
+	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
 	"github.com/cedar-engine/cedar-engine/registry/internal/ref"
 )
 
@@ -90,10 +90,10 @@ func (r Repository) Push(_ context.Context, desc oci.Descriptor, data []byte, ta
 		return nil
 	}
 	marker := fmt.Appendf(nil, `{"imageLayoutVersion":%q}`, oci.ImageLayoutVersion)
-	if err := disk.Replace(filepath.Join(r.Dir, oci.ImageLayoutFile), marker); err != nil {
+	if err := atomicfile.Write(filepath.Join(r.Dir, oci.ImageLayoutFile), marker); err != nil {
 		return err
 	}
-	return disk.Update(filepath.Join(r.Dir, oci.ImageIndexFile), func(old []byte) ([]byte, error) {
+	return atomicfile.Update(filepath.Join(r.Dir, oci.ImageIndexFile), func(old []byte) ([]byte, error) {
 		index, err := r.parseIndex(old)
 		if err != nil {
 			return nil, err

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/sys/unix"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
+	"github.com/cedar-engine/cedar-engine/internal/filelock"
 )
 
 // NewTenant is what AddTenant writes. Values that are left out take their defaults when read.
@@ -116,14 +116,11 @@ func edit(file string, create bool, change func(top *yaml.Node, c *Config) error
 	}
 	// The lock is on the folder, because the file itself gets replaced.
 	target, _ := filepath.EvalSymlinks(file)
-	folder, err := os.Open(filepath.Dir(cmp.Or(target, file)))
+	folder, err := filelock.LockFolder(filepath.Dir(cmp.Or(target, file)))
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-		return fmt.Errorf("cannot lock %s: %w", folder.Name(), err)
-	}
 	text, err := os.ReadFile(file)
 	if create && errors.Is(err, fs.ErrNotExist) {
 		text = fmt.Appendf(nil, "version: %d\n", Version)

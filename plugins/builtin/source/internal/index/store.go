@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/cedar-engine/cedar-engine/internal/filelock"
 )
 
 // Request asks for the index of one data file.
@@ -165,29 +164,14 @@ func (req Request) write(out io.Writer) (*Index, error) {
 
 // lock returns the named file, empty and held by this process alone.
 func lock(path string) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	f, err := filelock.TryLock(path, 0o666)
+	if errors.Is(err, filelock.ErrHeld) {
+		return nil, ErrBusy
+	} else if err != nil {
 		return nil, unwritable{err}
 	}
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o666)
-	if err != nil {
-		return nil, unwritable{err}
-	}
-	err = unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	if errors.Is(err, unix.EWOULDBLOCK) || err == nil && !isAt(f, path) {
-		return nil, errors.Join(ErrBusy, f.Close())
-	}
-	if err == nil {
-		err = f.Truncate(0)
-	}
-	if err != nil {
-		return nil, unwritable{errors.Join(fmt.Errorf("locking %s: %w", path, err), f.Close())}
+	if err := f.Truncate(0); err != nil {
+		return nil, unwritable{errors.Join(err, f.Close())}
 	}
 	return f, nil
-}
-
-// isAt is false if the last holder of the lock renamed or removed the file after it was opened.
-func isAt(f *os.File, path string) bool {
-	held, heldErr := f.Stat()
-	named, namedErr := os.Stat(path)
-	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
 }
