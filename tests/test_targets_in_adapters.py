@@ -5,6 +5,8 @@ Most cases run an adapter in this process, since each worker pays for importing 
 
 import io
 import os
+import subprocess
+import sys
 
 import marked
 import numpy as np
@@ -220,6 +222,19 @@ def test_an_encoded_photo_is_turned_upright():
     assert apply(FLIP, {"image": file.getvalue()})[0]["image"].size == (6, 8)
     with pytest.raises(UnusableValue, match=r"image\.decode"):
         apply(FLIP, sample() | {"image": file.getvalue()})
+
+
+def test_albumentations_has_one_identity_whatever_the_order_of_sets():
+    script = """
+import albumentations as A
+from cedar_engine.callables.identity import Identity
+
+one, other = A.VerticalFlip(), A.VerticalFlip()
+other._key2func = dict(reversed(other._key2func.items()))
+assert Identity(one).digest == Identity(other).digest != Identity(A.VerticalFlip(p=1)).digest
+"""
+    environment = os.environ | {"PYTHONHASHSEED": "random"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 def test_steps_have_the_identity_that_the_first_release_gave_them():

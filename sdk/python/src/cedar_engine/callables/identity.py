@@ -15,15 +15,17 @@ import functools
 import hashlib
 import json
 import os
+import re
 import sys
 import types
-from collections.abc import Iterator, MappingView
+from collections.abc import Iterable, Iterator, Mapping, MappingView
 from typing import Any
 
 import numpy as np
 
 from ..plugin_sdk import sources
 from . import generators, mapped
+from .adapted import class_names
 
 _ATOMS = (type(None), bool, int, float, complex, type(...))
 _LONG_LIST = 256
@@ -93,7 +95,7 @@ class Identity:
         if kind in (list, tuple) or isinstance(value, MappingView):
             yield from value
         elif kind in (dict, types.MappingProxyType):
-            yield from (part for item in value.items() for part in item)
+            yield from (part for item in _items(value) for part in item)
         elif isinstance(value, types.FunctionType):
             yield from self._function(value)
         elif isinstance(value, types.CodeType):
@@ -188,6 +190,25 @@ class Identity:
         elif value is not os.environ:
             yield type(value)
             yield from _state(value)
+
+
+def _items(mapping: Mapping[Any, Any]) -> Iterable[tuple[Any, Any]]:
+    """Returns a dict's items in an order that is the same in the next run.
+
+    albumentations fills its table of methods from a set, whose order follows the hash seed. Where
+    that seed is fixed the order already repeats, and stored checkpoints rest on it.
+    """
+    first = next(iter(mapping.values()), None)
+    is_table = isinstance(first, types.MethodType) and class_names(first.__self__, "albumentations")
+    if is_table and not _hash_seed_is_fixed():
+        return sorted(mapping.items(), key=lambda item: str(item[0]))
+    return mapping.items()
+
+
+def _hash_seed_is_fixed() -> bool:
+    # Scripts often set the variable in os.environ, where it comes too late to count.
+    with open("/proc/self/environ", "rb") as at_start:
+        return re.search(rb"(^|\0)PYTHONHASHSEED=\d", at_start.read()) is not None
 
 
 def _state(value: Any) -> Iterator[Any]:
