@@ -8,7 +8,7 @@ import (
 // mostReplayed keeps a damaged checkpoint from running without end.
 const mostReplayed = 1 << 16
 
-var errMergeReplay = usage("a rank took its checkpoint after it had lost its engine or its server; restore it on that rank, and then gather the state")
+var errMergeReplay = usage("a rank took its checkpoint after it had lost its server or its engine; restore it on that rank, and then gather the state")
 
 // replay marks the checkpoint of a client that has lost its engine or server. Such a client knows its position, but has
 // the rest of the checkpoint only as it was a moment earlier, at this epoch and batch.

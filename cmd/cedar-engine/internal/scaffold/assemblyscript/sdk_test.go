@@ -1,4 +1,4 @@
-// The SDK is tested by running the operators of testdata/plugin in the real host.
+// The AssemblyScript SDK is tested by building the operators of its testdata/plugin, and running them in the real host.
 package assemblyscript_test
 
 import (
@@ -13,13 +13,16 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
 )
 
 func TestMain(m *testing.M) {
+	if err := os.Chdir("../../../../../sdk/assemblyscript"); err != nil {
+		panic(err)
+	}
 	cache, err := os.MkdirTemp("", "cedar-cache-")
 	if err != nil || os.Setenv("CEDAR_CACHE_DIR", cache) != nil {
 		panic(err)
