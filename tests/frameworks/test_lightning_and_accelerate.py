@@ -29,7 +29,7 @@ def accelerate(processes, script):
 
 def check_cases(launch, command, ranks, *cases):
     output = launch(*command, *cases).stdout
-    assert sorted(re.findall(r"passed (\w+?)(?=passed|\s)", output)) == sorted(ranks * cases)
+    assert sorted(re.findall(r"passed (\w+)", output)) == sorted(ranks * cases)
 
 
 def test_lightning_alone(launch):

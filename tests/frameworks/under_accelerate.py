@@ -243,4 +243,4 @@ def stored_form():
 if __name__ == "__main__":
     for case in sys.argv[1:]:
         globals()[case]()
-        print("passed", case, flush=True)
+        print(f"passed {case}\n", end="", flush=True)  # One write, so that ranks do not mix.

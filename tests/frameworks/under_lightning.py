@@ -304,4 +304,4 @@ def ddp_spawn():
 if __name__ == "__main__":
     for case in sys.argv[2:]:
         globals()[case]()
-        print("passed", case, flush=True)
+        print(f"passed {case}\n", end="", flush=True)  # One write, so that ranks do not mix.
