@@ -191,13 +191,11 @@ class _Boxes:
         boxes = _to_format(boxes[rows].astype(np.float32), params.format, self._size)
         # Transforms that choose boxes by their label look for it in the fifth column.
         labels = self._sample.fields.get((params.label_fields or ["labels"])[0])
-        usable = isinstance(labels, np.ndarray) and labels.shape == (
-            sum(map(len, self._old.values())),
-        )
-        columns = np.column_stack([boxes, labels[rows] if usable else rows, rows])
-        return {"bboxes": columns.astype(np.float32)} | dict.fromkeys(
-            params.label_fields or (), rows
-        )
+        count = sum(map(len, self._old.values()))
+        if not isinstance(labels, np.ndarray) or labels.shape != (count,):
+            labels = np.arange(count)
+        columns = np.column_stack([boxes, labels[rows], rows]).astype(np.float32)
+        return {"bboxes": columns} | dict.fromkeys(params.label_fields or (), rows)
 
     def take(
         self, result: dict[str, Any], size: tuple[int, ...], form: str, labels: list[str]

@@ -25,7 +25,7 @@ import numpy as np
 
 from ..plugin_sdk import sources
 from . import generators, mapped
-from .adapted import class_names
+from .recognition import class_names
 
 _ATOMS = (type(None), bool, int, float, complex, type(...))
 _LONG_LIST = 256

@@ -198,7 +198,7 @@ def _route(transform: Any) -> Callable[[_Pass], _Pass]:
 
 def _size(image: Any) -> tuple[int, ...] | None:
     if isinstance(image, np.ndarray):
-        return image.shape[:2]
+        return tuple(image.shape[:2])
     if isinstance(image, PIL.Image.Image):
         return image.height, image.width
     return tuple(image.shape[-2:]) if isinstance(image, torch.Tensor) else None
