@@ -2,9 +2,11 @@ package optimize
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // FilterEarly moves each filter before the maps whose results it does not read. It is part of every
@@ -44,7 +46,18 @@ func passes(filter, n *plan.Node) bool {
 	if filter.MustFollow(n) {
 		return false
 	}
-	return n.Kind() == op.Filter || (n.OneToOne() && !n.Step.Opaque && !overlap(filter.Step.Reads, n.Step.Writes))
+	return n.Kind() == op.Filter || (n.OneToOne() && !n.Step.Opaque && !overlap(filter.Step.Reads, n.Step.Writes) && !mayMove(n.Step, filter.Step.Reads))
+}
+
+// mayMove reports whether a step on an image might move one of the fields with it. A field of unknown
+// type may turn out to be boxes or a mask, and the step's Writes cannot list it.
+func mayMove(step *op.Step, fields []string) bool {
+	onImage := slices.ContainsFunc(step.Reads, func(name string) bool {
+		t := step.Out.Fields[name]
+		unknown := t.Role == record.NoRole && (t.Kind == record.Null || t.Kind == record.Tensor)
+		return t.Role == record.Image || t.Role == record.Planar || unknown
+	})
+	return onImage && step.Out.Open && slices.ContainsFunc(fields, func(name string) bool { return step.Out.Fields[name].Kind == record.Null })
 }
 
 func splits(steps []*plan.Node, at int, filter *plan.Node) bool {
