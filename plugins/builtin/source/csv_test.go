@@ -155,6 +155,7 @@ func TestCSVFindsItsHeader(t *testing.T) {
 		"measurements":         {content: "5.1,3.5,setosa\n4.9,3,setosa\n", refusal: noHeader},
 		"one-hot labels":       {content: "a,0,1\nb,1,0\n", refusal: noHeader},
 		"file names":           {content: "a.jpg,cat\nb.jpg,dog\n", refusal: noHeader},
+		"classes":              {content: "ham\tGo on\nspam\tFree entry\nham\tOk\n", refusal: noHeader},
 		"lifetimes":            {content: "Ann,1901,1980\nBob,1910,1999\n", refusal: noHeader},
 		"no header is given":   {content: "a,0\n", more: params{"header": false}, rows: []string{`column_0="a" column_1=0`}},
 		"a header is given":    {content: "400,410\n1,2\n", more: params{"header": true}, rows: []string{"400=1 410=2"}},

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -63,7 +64,7 @@ func (r *reading) checkHeader() error {
 	if len(r.Columns) == 0 || r.Columns[0].Unnamed && len(r.Columns) > 1 && r.Columns[0].Numbers > 0 || r.namesNumbers() {
 		return nil
 	}
-	name := r.nameLikeItsCells()
+	name := cmp.Or(r.nameLikeItsCells(), r.recurring)
 	if name == "" {
 		return nil
 	}

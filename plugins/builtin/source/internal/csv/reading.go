@@ -50,6 +50,7 @@ type reading struct {
 
 	header, firstRow []string
 	rows, fitting    int64
+	recurring        string // a cell of the header that an early row has in the same column
 	quotes           quoteSigns
 }
 
@@ -99,6 +100,7 @@ func (r *reading) takeHeader() {
 }
 
 func (r *reading) takeRow(split bool) {
+	const earlyRows = 100
 	if len(r.Columns) == 0 {
 		width := len(r.row.cells)
 		if !split {
@@ -118,5 +120,8 @@ func (r *reading) takeRow(split bool) {
 	r.fitting++
 	for i, cell := range r.row.cells {
 		r.Columns[i].add(r.notation.formOf(cell), cell, r.in.Entry.Line)
+		if r.fitting <= earlyRows && len(r.header) > max(i, 1) && len(cell) > 0 && string(cell) == r.header[i] {
+			r.recurring = r.header[i]
+		}
 	}
 }
