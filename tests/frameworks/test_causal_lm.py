@@ -111,3 +111,13 @@ def test_the_trainer_keeps_packed_sequences_apart_unasked(rows, tmp_path):
     with rows.pack(9, split=False, field="input_ids").batch(2).loader() as loader:
         metrics = Trainer(model, arguments(tmp_path), eval_dataset=loader).evaluate()
     assert metrics["eval_loss"] == pytest.approx(loss_alone(model, ANSWERS).item())
+
+
+@pytest.mark.parametrize("to_inputs", [None, causal_lm])
+@pytest.mark.parametrize("marked_by", ["labels", "completion_mask"])
+def test_the_trainer_puts_no_loss_on_padding(to_inputs, marked_by, rows, tmp_path):
+    model, fields = llama(), {name: {"pad_value": 0} for name in ("input_ids", marked_by)}
+    with rows.select(list(fields)).batch(4, fields=fields).loader() as loader:
+        trainer = Trainer(model, arguments(tmp_path), eval_dataset=loader, to_inputs=to_inputs)
+        loss = trainer.evaluate()["eval_loss"]
+    assert loss == pytest.approx(loss_alone(model, ANSWERS).item())

@@ -37,7 +37,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     It leaves sharding and batching to the loader, and keeps the loader's state in each checkpoint.
     ``to_inputs`` makes the model's keyword arguments of a batch of torch tensors. By default they
     are the fields that its ``forward`` names, with ``label`` as ``labels``; for a language
-    model and packed ``input_ids``, they are those of ``causal_lm``.
+    model and ``input_ids``, they include those of ``causal_lm``.
     """
 
     def __init__(self, *args: Any, to_inputs: _ToInputs | None = None, **kwargs: Any) -> None:
@@ -186,6 +186,15 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _named_by_model(self, batch: Batch) -> dict[str, Any]:
         if {"input_ids", "positions", "segment_ids"} <= batch.keys():
             return self._packed_inputs(batch)
+        if self._generates() and _has_token_labels(batch):
+            return {**self._fields_named_by_model(batch), **causal_lm(batch)}
+        return self._fields_named_by_model(batch)
+
+    def _generates(self) -> bool:
+        model = self.accelerator.unwrap_model(self.model)
+        return hasattr(model, "generate") and not model.config.is_encoder_decoder
+
+    def _fields_named_by_model(self, batch: Batch) -> dict[str, Any]:
         self._set_signature_columns_if_needed()
         named = {"labels" if name == "label" else name: value for name, value in batch.items()}
         inputs = {name: value for name, value in named.items() if name in self._signature_columns}
@@ -197,13 +206,18 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return inputs
 
     def _packed_inputs(self, batch: Batch) -> dict[str, Any]:
-        model = self.accelerator.unwrap_model(self.model)
-        if hasattr(model, "generate") and not model.config.is_encoder_decoder:
+        if self._generates():
             return causal_lm(batch)
         raise PipelineError(
             "the sequences of a packed row would attend to each other in this model: pass "
             "to_inputs=, with a function that makes its attention mask of `segment_ids`"
         )
+
+
+def _has_token_labels(batch: Batch) -> bool:
+    """Reports whether a batch has ``input_ids``, with a label for each of them or with none."""
+    shape = getattr(batch.get("input_ids"), "shape", None)
+    return shape is not None and getattr(batch.get("labels"), "shape", shape) == shape
 
 
 class _Batches:
@@ -221,6 +235,7 @@ class _Batches:
     def __iter__(self) -> Iterator[Mapping[str, Any]]:
         for fields in self.loader:
             batch = {name: self._to_torch(value) for name, value in fields.items()}
+            batch["key"] = fields["key"]  # Its class says how the fields were padded.
             self.valid = batch.get("valid", torch.ones(len(batch["key"]), dtype=torch.bool))
             yield self._to_inputs(batch)
 
