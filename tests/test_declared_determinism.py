@@ -45,6 +45,10 @@ def test_a_true_claim_passes_and_bad_samples_are_still_skipped(image_folder):
         return {**sample, "image": 255 - sample["image"]}
 
     decoded = ce.image_folder(image_folder).map(image.decode())
-    with decoded.map(invert, deterministic=True).on_error("skip", max_fraction=0.1).loader() as loader:
+    with (
+        decoded.map(invert, deterministic=True)
+        .on_error("skip", max_fraction=0.1)
+        .loader() as loader
+    ):
         assert [len(list(loader)) for _ in range(3)] == [20] * 3
         assert loader.stats()["cache"]["hits"]

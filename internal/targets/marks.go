@@ -115,7 +115,9 @@ func check(name string, v record.Value, batched bool) error {
 	switch role {
 	case record.Mask:
 		cure = "`cast` it with `role: mask`, or decode it with `mode: mask`,"
-	case record.Boxes, record.Keypoints:
+	case record.Boxes:
+		cure = "`cast` it with `role: boxes` and its `box_format`, and its labels with `role: box_values`,"
+	case record.Keypoints:
 		cure = fmt.Sprintf("`cast` it with `role: %s`", role)
 	}
 	if v.Marks&LeftBehind == 0 {

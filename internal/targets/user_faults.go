@@ -30,6 +30,12 @@ func checkUserMarks(batch *record.Sample, f *record.Field, batched bool) error {
 			"If it still fits, as after padding at the right and bottom, give that step keeps_boxes=True (in a document, `keeps_boxes: true`)", name, cure)
 	}
 	hasBoxes := slices.ContainsFunc(batch.Fields, func(f record.Field) bool { return f.Value.Role == record.Boxes })
+	if v.Marks&WrongCount != 0 && v.Role == record.NoRole && hasBoxes {
+		if counts := rowCounts(v, batched); counts == nil || miscounted(counts, boxCounts(batch, batched)) {
+			return fmt.Errorf("field %q has no role, so it kept the rows of boxes that were removed. To keep it in step with the boxes, "+
+				"`cast` it with `role: box_values` before any step that removes some. %s", name, orStay)
+		}
+	}
 	if v.Marks&WrongCount != 0 && v.Role != record.NoRole && hasBoxes {
 		rows := ""
 		if counts, boxes := rowCounts(v, batched), boxCounts(batch, batched); miscounted(counts, boxes) {

@@ -150,6 +150,7 @@ func (u UserStep) mark(before *snapshot, s *record.Sample) {
 		}
 	}
 	resized, boxes := before.resized(s), boxCounts(s, isBatch(s))
+	markRowsLeft(s, before.boxes, isBatch(s))
 	for i := range s.Fields {
 		f := &s.Fields[i]
 		v, now := &f.Value, describe(s, f)

@@ -153,5 +153,8 @@ func keepBoxes(d *picture.Draft, keep func(box) bool) error {
 		out.Marks = v.Marks
 		*v = out
 	}
+	if len(kept) < len(boxes) {
+		targets.DropBoxes(&d.Item().Sample, len(boxes))
+	}
 	return nil
 }

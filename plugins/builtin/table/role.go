@@ -115,13 +115,30 @@ func markBoxes(c *op.Chunk, v *record.Value, format string) error {
 		return fmt.Errorf("it is %s, but boxes are count x 4", v.Type())
 	}
 	v.Role, v.Shape = record.Boxes, shape
-	if format == "" || format == "xyxy" {
+	if format == "" && v.DType == record.Float32 {
+		return checkCorners(record.Elements[float32](*v))
+	}
+	if format == "" {
+		return checkCorners(record.Elements[float64](*v))
+	}
+	if format == "xyxy" {
 		return nil
 	}
 	if c.Own(v); v.DType == record.Float32 {
 		toCorners(record.Elements[float32](*v), format == "cxcywh")
 	} else {
 		toCorners(record.Elements[float64](*v), format == "cxcywh")
+	}
+	return nil
+}
+
+// checkCorners finds boxes of another format, where none was named.
+func checkCorners[T float32 | float64](boxes []T) error {
+	for b := range slices.Chunk(boxes, 4) {
+		if b[2] < b[0] || b[3] < b[1] {
+			return op.Fatal(fmt.Errorf("the box %v ends before it starts, so it is not x1, y1, x2, y2; give `box_format: xywh`, "+
+				"as COCO's are, or `cxcywh`, or `xyxy` to take it as it is", b))
+		}
 	}
 	return nil
 }
