@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
-	"github.com/cedar-engine/cedar-engine/core/internal/errand"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -41,7 +41,7 @@ func (s *Setup) Host(ctx context.Context, catalog *op.Catalog) *Host {
 	if s.shared != nil {
 		context.AfterFunc(h.stages.Life, s.budget.Join(&s.shared.budget))
 	}
-	h.stages.Follow = func(outline errand.Outline) (*plan.Plan, []string) { return outline.Follow(s.doc, catalog, s.Env()) }
+	h.stages.Follow = func(outline wire.Outline) (*plan.Plan, []string) { return outline.Follow(s.doc, catalog, s.Env()) }
 	h.stages.Cache = sync.OnceValue(func() *cache.Store {
 		h.store = s.openCache(false)
 		return h.store

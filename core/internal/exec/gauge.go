@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
-	"github.com/cedar-engine/cedar-engine/core/internal/errand"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 )
 
 // Gauge finds out what the link to a worker can do.
@@ -60,7 +60,7 @@ func measureLink(ctx context.Context, peer Peer) (link control.Link, err error) 
 	echo := func(size int) (best time.Duration) {
 		for i := 0; i < 2 && err == nil; i++ {
 			var elapsed time.Duration
-			if _, elapsed, err = ask(ctx, peer, errand.Request{Echo: size}); i == 0 || elapsed < best {
+			if _, elapsed, err = ask(ctx, peer, wire.Request{Echo: size}); i == 0 || elapsed < best {
 				best = elapsed
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
-	"github.com/cedar-engine/cedar-engine/core/internal/errand"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -82,15 +82,15 @@ func Greet(ctx context.Context, peer Peer, p *plan.Plan, dataset op.Dataset, gau
 	const mostCores = 1 << 12
 	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
-	greeting := errand.Greeting{Outline: errand.OutlineOf(p), Source: sourceIdentity(p.Source, dataset)}
+	greeting := wire.Greeting{Outline: wire.OutlineOf(p), Source: sourceIdentity(p.Source, dataset)}
 	if last := dataset.Info().Len - 1; greeting.Source != "" {
 		greeting.Indexes = []int64{0, last / 2, last}
 		greeting.Proof = prove(ctx, dataset, greeting.Indexes)
 	}
-	var offer errand.Offer
-	reply, _, err := ask(ctx, peer, errand.Request{Greeting: &greeting})
+	var offer wire.Offer
+	reply, _, err := ask(ctx, peer, wire.Request{Greeting: &greeting})
 	if err == nil {
-		_, err = errand.Decode(reply, &offer, new(record.Decoder))
+		_, err = wire.Decode(reply, &offer, new(record.Decoder))
 	}
 	if err == nil && (offer.Cores < 1 || len(offer.Refusals) != len(p.Steps)) {
 		err = errors.New("its answer does not fit the plan")
@@ -102,8 +102,8 @@ func Greet(ctx context.Context, peer Peer, p *plan.Plan, dataset op.Dataset, gau
 	return worker, offer.Plan, err
 }
 
-func ask(ctx context.Context, peer Peer, request errand.Request) (reply []byte, elapsed time.Duration, err error) {
-	message, err := errand.Encode(request, nil, record.NewAligned)
+func ask(ctx context.Context, peer Peer, request wire.Request) (reply []byte, elapsed time.Duration, err error) {
+	message, err := wire.Encode(request, nil, record.NewAligned)
 	if err != nil {
 		return nil, 0, err
 	}

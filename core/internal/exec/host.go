@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
-	"github.com/cedar-engine/cedar-engine/core/internal/errand"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -19,13 +19,13 @@ import (
 // keptPlans bounds a host's plans, and the programs made from them. A trainer whose plan is gone greets again.
 const keptPlans = 64
 
-// Host is a remote worker's end: it answers errands with the code that local workers run.
+// Host is a remote worker's end: it answers requests with the code that local workers run.
 type Host struct {
 	// Config needs only Workers, Budget, Pool, CPU and Meters.
 	Config
 	// Life bounds the kernels, so that a trainer that goes away kills no plugin in mid-call.
 	Life   context.Context
-	Follow func(errand.Outline) (*plan.Plan, []string)
+	Follow func(wire.Outline) (*plan.Plan, []string)
 	// Dataset is nil if the Source cannot be opened here.
 	Source  plan.Source
 	Dataset op.Dataset
@@ -37,33 +37,33 @@ type Host struct {
 }
 
 type hostedStage struct {
-	errand.Stretch
+	wire.Stretch
 	reads bool
 }
 
 // Answer serves one request. Any number may be served at once.
 func (h *Host) Answer(ctx context.Context, message []byte, alloc func(int) []byte) ([]byte, error) {
-	var request errand.Request
-	entries, err := errand.Decode(message, &request, new(record.Decoder))
+	var request wire.Request
+	entries, err := wire.Decode(message, &request, new(record.Decoder))
 	switch {
 	case err != nil:
 		return nil, err
 	case request.Greeting != nil:
-		return errand.Encode(h.greet(ctx, request.Greeting), nil, alloc)
+		return wire.Encode(h.greet(ctx, request.Greeting), nil, alloc)
 	case request.Task != nil:
 		return h.perform(ctx, request.Task, entries, alloc)
-	case request.Echo < 0 || request.Echo > errand.MaxEcho:
-		return nil, fmt.Errorf("an echo has at most %d bytes", errand.MaxEcho)
+	case request.Echo < 0 || request.Echo > wire.MaxEcho:
+		return nil, fmt.Errorf("an echo has at most %d bytes", wire.MaxEcho)
 	}
 	echo := alloc(request.Echo)
 	clear(echo)
 	return echo, nil
 }
 
-func (h *Host) greet(ctx context.Context, g *errand.Greeting) errand.Offer {
+func (h *Host) greet(ctx context.Context, g *wire.Greeting) wire.Offer {
 	p, refusals := h.Follow(g.Outline)
 	text, _ := json.Marshal(g.Outline) // It has just been read from JSON.
-	offer := errand.Offer{Plan: plan.Hash(string(text)), Cores: h.Workers, Refusals: refusals}
+	offer := wire.Offer{Plan: plan.Hash(string(text)), Cores: h.Workers, Refusals: refusals}
 	offer.Reads = g.Source != "" && g.Source == sourceIdentity(h.Source, h.Dataset) && h.proves(ctx, g.Indexes, g.Proof)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -75,7 +75,7 @@ func (h *Host) greet(ctx context.Context, g *errand.Greeting) errand.Offer {
 }
 
 func (h *Host) proves(ctx context.Context, indexes []int64, proof string) bool {
-	return proof != "" && len(indexes) <= errand.MaxSamples && sourceIdentity(h.Source, h.Dataset) != "" && prove(ctx, h.Dataset, indexes) == proof
+	return proof != "" && len(indexes) <= wire.MaxSamples && sourceIdentity(h.Source, h.Dataset) != "" && prove(ctx, h.Dataset, indexes) == proof
 }
 
 // program compiles a stretch of a plan, once.
@@ -114,14 +114,14 @@ func (h *Host) program(s hostedStage) (*program, error) {
 	return out, nil
 }
 
-func (h *Host) perform(ctx context.Context, task *errand.Task, given []record.Entry, alloc func(int) []byte) ([]byte, error) {
+func (h *Host) perform(ctx context.Context, task *wire.Task, given []record.Entry, alloc func(int) []byte) ([]byte, error) {
 	inputs, indexes, err := inputsOf(task, given)
 	if err != nil {
 		return nil, err
 	}
 	reads := len(indexes) > 0
 	if reads && !h.proves(ctx, indexes, task.Proof) {
-		return errand.Encode(errand.Result{Unproven: true}, nil, alloc)
+		return wire.Encode(wire.Result{Unproven: true}, nil, alloc)
 	}
 	p, err := h.program(hostedStage{task.Stretch, reads})
 	if err != nil {
@@ -136,18 +136,18 @@ func (h *Host) perform(ctx context.Context, task *errand.Task, given []record.En
 	if !w.produce(ctx, p, inputs, func(made []op.Item) { items = made }) {
 		return nil, ctx.Err()
 	}
-	result := errand.Result{Read: w.spent.Read, Queued: w.spent.Queued, Compute: w.spent.Compute, Failed: failedSlots(items), Cause: causeOf(items)}
+	result := wire.Result{Read: w.spent.Read, Queued: w.spent.Queued, Compute: w.spent.Compute, Failed: failedSlots(items), Cause: causeOf(items)}
 	for i, in := range inputs {
 		if in.held {
 			result.Held = append(result.Held, i)
 		}
 	}
-	return errand.Encode(result, entriesOf(items, result.Failed), alloc)
+	return wire.Encode(result, entriesOf(items, result.Failed), alloc)
 }
 
-func inputsOf(task *errand.Task, given []record.Entry) (inputs []input, indexes []int64, err error) {
-	if n := len(task.Refs) + len(given); n == 0 || n > errand.MaxSamples || (len(task.Refs) > 0 && len(given) > 0) {
-		return nil, nil, fmt.Errorf("a task names or holds from 1 to %d samples", errand.MaxSamples)
+func inputsOf(task *wire.Task, given []record.Entry) (inputs []input, indexes []int64, err error) {
+	if n := len(task.Refs) + len(given); n == 0 || n > wire.MaxSamples || (len(task.Refs) > 0 && len(given) > 0) {
+		return nil, nil, fmt.Errorf("a task names or holds from 1 to %d samples", wire.MaxSamples)
 	}
 	for _, ref := range task.Refs {
 		indexes = append(indexes, int64(ref[0]))

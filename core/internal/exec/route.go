@@ -8,7 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
-	"github.com/cedar-engine/cedar-engine/core/internal/errand"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -17,7 +17,7 @@ import (
 
 // route is the trainer's side of a cut.
 type route struct {
-	stretch errand.Stretch
+	stretch wire.Stretch
 	// before makes the samples that are sent. It is nil if the worker reads them.
 	before   *program
 	after    stage
@@ -40,7 +40,7 @@ func (f *fleet) route(cut control.Cut) *route {
 	first, end := stages.Movable(p.plan)
 	steps, point, b := p.plan.Steps, p.plan.CachePoint(), stageBuilder{plan: p.plan, meters: f.Meters}
 	r := &route{
-		stretch:  errand.Stretch{From: cut.From, To: cut.To, CacheAt: min(point, cut.To)},
+		stretch:  wire.Stretch{From: cut.From, To: cut.To, CacheAt: min(point, cut.To)},
 		after:    b.stage(steps[cut.To:end], f.Layout.Lanes == 0 || p.headless),
 		oneToOne: (&plan.Plan{Steps: steps[cut.From:cut.To]}).OneToOne(),
 	}
@@ -68,13 +68,13 @@ type shipment struct {
 	failed []int
 	// keys, by input, are where the results go in the trainer's cache, if they do.
 	keys    []cache.Key
-	result  errand.Result
+	result  wire.Result
 	entries []record.Entry
 }
 
 // pack makes the request. After that the inputs' samples are not touched again, so they can be given to another worker.
 func (w *worker) pack(ctx context.Context, t *terms) (s shipment, err error) {
-	task := errand.Task{Stretch: t.route.stretch}
+	task := wire.Task{Stretch: t.route.stretch}
 	task.Plan = t.plan
 	// As in a local read, a sample's version is taken before its bytes.
 	if c := t.route.fills; c != nil && c.HasRoom() && w.inputs[0].given == nil {
@@ -101,13 +101,13 @@ func (w *worker) pack(ctx context.Context, t *terms) (s shipment, err error) {
 			s.sent = append(s.sent, int(e.Origin))
 		}
 	}
-	if len(s.sent) > errand.MaxSamples {
+	if len(s.sent) > wire.MaxSamples {
 		return shipment{failed: w.everyInput()}, nil
 	}
 	if len(s.sent) > 0 {
 		samples := w.arena.Move()
 		defer samples.Reset()
-		s.request, err = errand.Encode(errand.Request{Task: &task}, entries, w.arena.Alloc)
+		s.request, err = wire.Encode(wire.Request{Task: &task}, entries, w.arena.Alloc)
 	}
 	return s, err
 }
@@ -116,7 +116,7 @@ var errOtherData = errors.New("it does not see the same data, and will be sent t
 
 // open reads a reply, and checks that it fits the request.
 func (s *shipment) open(reply []byte, r *route, decoder *record.Decoder) (err error) {
-	if s.entries, err = errand.Decode(reply, &s.result, decoder); err != nil {
+	if s.entries, err = wire.Decode(reply, &s.result, decoder); err != nil {
 		return err
 	}
 	if s.result.Unproven {

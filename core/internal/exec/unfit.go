@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
-	"github.com/cedar-engine/cedar-engine/core/internal/errand"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 )
@@ -76,10 +76,10 @@ func (f *fleet) appraise(t *flight, s *shipment) {
 }
 
 // causeOf describes the first failure among items, or is nil.
-func causeOf(items []op.Item) *errand.Cause {
+func causeOf(items []op.Item) *wire.Cause {
 	for i := range items {
 		if it := &items[i]; it.Err != nil {
-			return &errand.Cause{Step: it.FailedStep, Error: fmt.Sprintf("%.2000s", it.Err), Transient: op.IsTransient(it.Err)}
+			return &wire.Cause{Step: it.FailedStep, Error: fmt.Sprintf("%.2000s", it.Err), Transient: op.IsTransient(it.Err)}
 		}
 	}
 	return nil

@@ -1,8 +1,8 @@
-// Package errand encodes what a trainer asks of a remote worker, and the worker's answers.
+// Package wire encodes what a trainer asks of a remote worker, and the worker's answers.
 //
 // A message is a version and a length of four bytes each, a JSON head of that length, and then, at the
 // next multiple of record.FrameAlign, a frame of samples.
-package errand
+package wire
 
 import (
 	"encoding/binary"

@@ -1,4 +1,4 @@
-package errand
+package wire
 
 import (
 	"errors"
