@@ -91,6 +91,20 @@ linters:
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: core knows operators only through a Catalog
+        feed:
+          list-mode: lax
+          files: ["${base-path}/core/internal/feed/**", "!$test"]
+          deny:
+            - pkg: github.com/cedar-engine/cedar-engine/core/internal/exec
+              desc: feed says which sample comes when, and knows nothing of who computes it
+            - pkg: github.com/cedar-engine/cedar-engine/core/internal/fleet
+              desc: feed says which sample comes when, and knows nothing of who computes it
+        exec:
+          list-mode: lax
+          files: ["${base-path}/core/internal/exec/**", "!$test"]
+          deny:
+            - pkg: github.com/cedar-engine/cedar-engine/core/internal/fleet
+              desc: the fleet takes tasks from an exec.Remote, and exec knows nothing else of it
         wasmhost:
           list-mode: lax
           files: ["${base-path}/wasmhost/**", "!$test"]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet"
 	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -15,14 +16,14 @@ import (
 
 type (
 	// Peer is the way to one remote worker, at whose end a Host answers.
-	Peer = exec.Peer
+	Peer = fleet.Peer
 	// Peers is a set of remote workers, which may change at any time.
-	Peers = exec.Peers
+	Peers = fleet.Peers
 )
 
 // Host works for the loaders of one document on other machines. It follows their plans, and keeps a cache of its own.
 type Host struct {
-	stages exec.Host
+	stages fleet.Host
 	end    context.CancelFunc
 	store  *cache.Store // nil until a task needs it
 

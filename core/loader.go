@@ -10,6 +10,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
@@ -40,6 +41,7 @@ type Loader struct {
 	background sync.WaitGroup
 	meters     exec.Meters
 	executor   atomic.Pointer[exec.Executor]       // nil until the first Next
+	fleet      atomic.Pointer[fleet.Fleet]         // the executor's, if it has remote workers
 	running    atomic.Pointer[func() *Explanation] // likewise
 	store      atomic.Pointer[cache.Store]         // nil until a plan needs it
 
@@ -165,6 +167,7 @@ func (l *Loader) Output(ctx context.Context) (schema record.Schema, batchSize in
 
 // stopExecutor reports whether all its workers have ended.
 func (l *Loader) stopExecutor() bool {
+	l.fleet.Store(nil)
 	e := l.executor.Swap(nil)
 	if e == nil {
 		return true

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -20,6 +21,14 @@ func (l *Loader) offloads() bool {
 
 func (l *Loader) offloadRule(p *plan.Plan, measured plan.Profile) optimize.Offload {
 	return optimize.Offload{Plan: p, Profile: measured, Cores: l.setup.Workers(), Only: l.setup.options.RemoteOnly}
+}
+
+// remoteProgram is nil until the costs that decide the remote workers' share are measured.
+func (l *Loader) remoteProgram(p *plan.Plan, measured plan.Profile) *fleet.Program {
+	if measured == nil {
+		return nil
+	}
+	return &fleet.Program{Plan: p, Dataset: l.dataset, Place: l.offloadRule(p, measured).Place}
 }
 
 // withTails adds to a profile what the offload rule needs beyond it, and stores that under key.
@@ -52,13 +61,14 @@ func (l *Loader) explainOffload(ctx context.Context, p *plan.Plan, measured plan
 	defer cancel()
 	shown := peers[:min(len(peers), listed)]
 	cuts, decisions := make([]control.Cut, len(shown)), make([]plan.Decision, len(shown))
-	gauge := exec.NewGauge()
+	links := fleet.NewLinkMeter()
 	var group sync.WaitGroup
 	for i, peer := range shown {
 		group.Go(func() {
-			worker, _, err := exec.Greet(ctx, peer, p, l.dataset, gauge)
-			if decisions[i] = (plan.Decision{Rule: "offload", Reason: fmt.Sprint(err)}); err == nil {
-				if running := l.executor.Load(); running != nil {
+			worker, _, err := fleet.Handshake(ctx, peer, p, l.dataset, links)
+			decisions[i] = plan.Decision{Rule: "offload", Reason: fmt.Sprint(err)}
+			if err == nil {
+				if running := l.fleet.Load(); running != nil {
 					running.Amend(peer, &worker, p)
 				}
 				cuts[i], decisions[i] = rule.Place(worker, len(peers))

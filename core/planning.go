@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/fleet"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
@@ -138,14 +139,10 @@ func (l *Loader) program(p *plan.Plan) exec.Program {
 	return program
 }
 
-// adopt makes a plan the running one. Remote workers take part once the costs that decide their share are measured.
+// adopt makes a plan the running one.
 func (l *Loader) adopt(chosen optimize.Outcome, measured plan.Profile) exec.Program {
 	l.running.Store(new(func() *Explanation { return l.describe(chosen, measured) }))
-	program := l.program(chosen.Plan)
-	if measured != nil && l.offloads() {
-		program.Place = l.offloadRule(chosen.Plan, measured).Place
-	}
-	return program
+	return l.program(chosen.Plan)
 }
 
 // profileKey also covers where the data lies, since that decides how fast it is read.
@@ -181,10 +178,12 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 	}
 	cfg := l.config()
 	stored = l.withTails(ctx, cfg, key, chosen.Plan, stored)
-	if l.offloads() {
-		cfg.Peers, cfg.RemoteOnly = l.setup.options.Peers, l.setup.options.RemoteOnly
-	}
 	e := exec.New(cfg, l.adopt(chosen, stored), l.position)
+	var remote *fleet.Fleet
+	if l.offloads() {
+		remote = fleet.New(e, l.setup.options.Peers, l.setup.options.RemoteOnly, l.remoteProgram(chosen.Plan, stored))
+	}
+	l.fleet.Store(remote)
 	l.executor.Store(e)
 	wantsCosts := l.offloads() || len(l.setup.options.Rules) > 0 || (l.caching != nil && l.saved == nil && l.caching.Unable == "")
 	if stored != nil || !wantsCosts {
@@ -199,7 +198,11 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 			l.setup.options.Log.Warn("keeping the first plan, since the measured one cannot take over a running loader", "error", err)
 			better = chosen
 		}
-		e.Swap(l.adopt(better, l.withTails(l.life, cfg, key, better.Plan, measured)))
+		measured = l.withTails(l.life, cfg, key, better.Plan, measured)
+		e.Swap(l.adopt(better, measured))
+		if remote != nil {
+			remote.SetProgram(l.remoteProgram(better.Plan, measured))
+		}
 		l.pool.Trim() // Unfused steps need buffers that fused ones do not.
 	})
 	if err == nil {

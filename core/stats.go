@@ -61,6 +61,9 @@ func (l *Loader) Stats() Stats {
 	}
 	stats := newStats(l.meters.Read(), tuning)
 	stats.Workers, stats.MemoryBytes, stats.MemoryBudget = workers, l.setup.budget.Used(), l.setup.budget.Limit
+	if remote := l.fleet.Load(); remote != nil {
+		stats.RemoteWorkers, stats.WorkersWanted = remote.Workers()
+	}
 	if store := l.store.Load(); store != nil {
 		stats.Cache = store.Stats()
 	}
@@ -70,7 +73,7 @@ func (l *Loader) Stats() Stats {
 func newStats(r exec.Reading, tuning exec.Tuning) Stats {
 	stats := Stats{
 		Samples: r.Samples, Batches: r.Batches, Skipped: r.Skipped, Retries: r.Retries, WaitSeconds: r.Waited.Seconds(),
-		RemoteSamples: r.Remote, RemoteWorkers: tuning.Remote, WorkersWanted: tuning.Wanted,
+		RemoteSamples: r.Remote,
 		ActiveWorkers: tuning.Active, InFlight: tuning.Tasks, Prefetch: tuning.Window, Steps: []StepStats{},
 	}
 	var total, largest float64

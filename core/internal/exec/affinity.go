@@ -1,83 +1,102 @@
 package exec
 
-import "math"
-
-// holder names a cache: none, the local one, or that of a remote worker.
-type holder uint16
+// CacheID names the cache of a worker. Inputs go back to the worker whose cache has their results.
+type CacheID uint16
 
 const (
-	nobody holder = iota
-	localHolder
-	holderSize = 2
+	// NoCache is for a worker whose cache is not kept track of.
+	NoCache CacheID = iota
+	localCache
+	// FirstRemoteCache is the lowest number that a remote worker's cache may have.
+	FirstRemoteCache
+
+	cacheIDSize = 2
 )
 
-// affinity remembers whose cache holds each sample, so that its work can go back there.
-type affinity struct {
-	holders []holder // by index; nil until a cache holds something
-	// A worker that reconnects keeps its cache, and so its number.
-	numbers map[string]holder
-	homes   map[holder]*queue // of those that take work now
-}
-
-func (a *affinity) number(name string) holder {
-	if _, known := a.numbers[name]; !known && len(a.numbers) < math.MaxUint16-int(localHolder) {
-		a.numbers[name] = localHolder + holder(1+len(a.numbers))
-	}
-	return a.numbers[name]
-}
-
-// remember notes the inputs that h now holds. A source so long that this would strain the budget goes without.
-func (f *fleet) remember(inputs []input, h holder) {
+// remember notes the inputs that a cache holds. A source so long that this would strain the budget goes without.
+func (s *Remote) remember(inputs []input, cache CacheID) {
+	e := s.executor
 	for i := range inputs {
 		if !inputs[i].held || inputs[i].given != nil {
 			continue
 		}
-		if f.holders == nil {
-			samples := f.program.Load().info.Len
-			if samples*holderSize > f.Budget.Limit/16 || f.life.Err() != nil {
+		if s.cachedBy == nil {
+			samples := e.program.Load().info.Len
+			if samples*cacheIDSize > e.Budget.Limit/16 || e.life.Err() != nil {
 				return
 			}
-			f.holders = make([]holder, samples)
-			f.Budget.Charge(samples * holderSize)
+			s.cachedBy = make([]CacheID, samples)
+			e.Budget.Charge(samples * cacheIDSize)
 		}
-		f.holders[inputs[i].Index] = h
+		s.cachedBy[inputs[i].Index] = cache
 	}
 }
 
-// deal queues each input of l where it is cached. It reports false, and does nothing, if that cannot matter.
-func (f *fleet) deal(l lot) bool {
-	if f.holders == nil || len(f.able) == 0 {
-		return false
+// forget gives back the memory of what remember has noted.
+func (s *Remote) forget() {
+	s.executor.mu.Lock()
+	defer s.executor.mu.Unlock()
+	s.executor.Budget.Charge(-int64(len(s.cachedBy)) * cacheIDSize)
+	s.cachedBy = nil
+}
+
+// hasAffinity reports whether it can matter which worker gets an input.
+func (s *Remote) hasAffinity() bool { return s.cachedBy != nil && s.capacity.Tasks > 0 }
+
+// inUse reports whether the cache's worker takes tasks.
+func (s *Remote) inUse(cache CacheID) bool {
+	if cache == localCache {
+		return !s.only
 	}
-	for _, in := range l.inputs {
-		q := &f.run.open
-		if h := f.holders[in.Index]; h == localHolder && !f.RemoteOnly {
-			q = &f.run.cached
-		} else if home := f.homes[h]; home != nil {
-			q = home
+	return cache != NoCache && s.capacity.Caches[cache]
+}
+
+// enqueueByCache queues each input of g where it is cached.
+func (r *run) enqueueByCache(g inputGroup) {
+	for _, in := range g.inputs {
+		q := &r.queues.shared
+		if cache := r.remote.cachedBy[in.Index]; r.remote.inUse(cache) {
+			q = r.queues.of(cache)
 		}
-		if len(*q) == 0 || (*q)[len(*q)-1].rank != l.rank {
-			*q = append(*q, lot{parcel: l.parcel, rank: l.rank})
+		if len(*q) == 0 || (*q)[len(*q)-1].sequence != g.sequence {
+			*q = append(*q, inputGroup{parcel: g.parcel, sequence: g.sequence})
 		}
 		last := &(*q)[len(*q)-1]
 		last.inputs = append(last.inputs, in)
 	}
-	return true
 }
 
-// oldestHome is the queue of cached inputs whose first is needed soonest, or nil if all are empty.
-func (f *fleet) oldestHome() (oldest *queue) {
-	if f.holders == nil {
-		return nil
+func (qs *queues) of(cache CacheID) *queue {
+	if qs.cached == nil {
+		qs.cached = map[CacheID]*queue{}
 	}
-	consider := func(q *queue) {
-		if len(*q) > 0 && (oldest == nil || (*q)[0].rank < (*oldest)[0].rank) {
+	if qs.cached[cache] == nil {
+		qs.cached[cache] = new(queue)
+	}
+	return qs.cached[cache]
+}
+
+// oldestCached is the queue of cached inputs whose first is needed soonest, or nil if all are empty.
+func (qs *queues) oldestCached() (oldest *queue) {
+	for cache, q := range qs.cached {
+		if q.empty() {
+			delete(qs.cached, cache)
+		} else if oldest == nil || q.first() < oldest.first() {
 			oldest = q
 		}
 	}
-	consider(&f.run.cached)
-	for _, p := range f.able {
-		consider(&p.home)
-	}
 	return oldest
+}
+
+// shareOrphans offers to all what was queued for a cache whose worker takes no more tasks.
+func (r *run) shareOrphans() {
+	for cache, q := range r.queues.cached {
+		if r.remote.inUse(cache) {
+			continue
+		}
+		for _, g := range *q {
+			r.queues.shared.insert(g)
+		}
+		delete(r.queues.cached, cache)
+	}
 }

@@ -9,10 +9,10 @@ import (
 
 // idle reports whether a worker lacks work, and could start on some.
 func (r *run) idle() bool {
-	if r.sparesCores() {
-		return r.pick(&r.cached, true) == nil && r.fleet.flying < r.fleet.capacity
+	if r.leavesToRemote() {
+		return r.pick(localCache, true) == nil && r.remote.tasks < r.remote.capacity.Tasks
 	}
-	return r.pickLocal(true) == nil && r.mayStart(r.running+1)
+	return r.pickLocal() == nil && r.mayStart(r.running+1)
 }
 
 // mayStart reports whether that many local tasks may be in flight.
@@ -21,22 +21,21 @@ func (r *run) mayStart(tasks int) bool {
 	return tasks <= 1 || (tasks <= r.controller.Tasks() && int64(tasks)*bytes <= r.Budget.Limit/2 && r.Budget.Fits(0))
 }
 
-// dispatch starts each task that there is and that may run. All take what they have cached before any borrows.
+// dispatch starts each local task that there is and that may run, and offers the rest to remote workers.
 func (r *run) dispatch() {
-	if r.dispatchLocal(false); r.fleet != nil && !r.stopped {
-		r.fleet.dispatch(false)
-		r.dispatchLocal(true)
-		r.fleet.dispatch(true)
+	if r.remote != nil && !r.stopped {
+		r.remote.offer()
 	}
+	r.dispatchLocal()
 }
 
-func (r *run) dispatchLocal(borrow bool) {
+func (r *run) dispatchLocal() {
 	for r.mayStart(r.running + 1) {
-		q := r.pickLocal(borrow)
+		q := r.pickLocal()
 		if q == nil {
 			return
 		}
-		w := r.hire()
+		w := r.acquireWorker()
 		q.take(w, r.chunk())
 		r.running++
 		r.goroutines.Go(func() { r.work(w) })
@@ -55,7 +54,7 @@ func (r *run) work(w *worker) {
 	for more := true; more; {
 		w.perform(r.ctx)
 		r.complete(w, true)
-		more = r.carryOn(w)
+		more = r.nextTask(w)
 	}
 }
 
@@ -83,8 +82,9 @@ func (r *run) record(w *worker, local bool) (complete []*job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if local && r.movable(w.inputs, w.parcel) {
-		if r.controller.Finished(w.spent); r.fleet != nil {
-			r.fleet.remember(w.inputs, localHolder)
+		r.controller.Finished(w.spent)
+		if r.remote != nil {
+			r.remote.remember(w.inputs, localCache)
 		}
 	}
 	if p := w.parcel; p != nil {
@@ -130,26 +130,26 @@ func (r *run) publish(j *job) {
 	}
 }
 
-// carryOn gives w another task, or lets it go.
-func (r *run) carryOn(w *worker) bool {
+// nextTask gives w another task, or lets it go.
+func (r *run) nextTask(w *worker) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if q := r.pickLocal(true); q != nil && r.mayStart(r.running) {
+	if q := r.pickLocal(); q != nil && r.mayStart(r.running) {
 		q.take(w, r.chunk())
-		r.dispatchLocal(true)
+		r.dispatchLocal()
 		if r.idle() {
 			signal(r.wake)
 		}
 		return true
 	}
 	r.running--
-	r.release(w)
-	r.noteRest()
+	r.releaseWorker(w)
+	r.noteIdle()
 	return false
 }
 
-// noteRest is called when a worker has found no next task.
-func (r *run) noteRest() {
+// noteIdle is called when a worker has found no next task.
+func (r *run) noteIdle() {
 	if r.running == 0 && !r.waiting && r.batches > 0 && r.jobs[len(r.jobs)-1].finished {
 		r.controller.Starved()
 	}

@@ -2,7 +2,7 @@
 //
 // A feeder goroutine plans batches ahead as jobs. Workers take chunks of their rows, apply a stage to
 // them and write the results into the batches. The consumer takes finished jobs in order. Remote workers
-// take chunks too, and run part of the stage. Which worker does what, and when, never shows in a batch.
+// take chunks too, through a Remote. Which worker does what, and when, never shows in a batch.
 package exec
 
 import (
@@ -43,11 +43,8 @@ type Config struct {
 	Pool      *memory.Pool
 	Allocator collate.Allocator
 	CPU       CPU
-	// Peers may be nil. With RemoteOnly, local workers leave to them all that they can do.
-	Peers      Peers
-	RemoteOnly bool
-	Meters     *Meters
-	Log        *slog.Logger
+	Meters    *Meters
+	Log       *slog.Logger
 }
 
 // Program is a physical plan with what it reads from.
@@ -58,12 +55,7 @@ type Program struct {
 	Cache *cache.View
 	// Instrument, if set, wraps the kernels that follow the source.
 	Instrument func(plan.Unit) op.Kernel
-	// Place, if set, lets remote workers take part. No program may follow one that has it.
-	Place Placer
 }
-
-// Placer decides what a remote worker, which is one of that many, runs. It runs nothing unless the decision is Applied.
-type Placer func(w control.Worker, workers int) (control.Cut, plan.Decision)
 
 // Position is where the next batch comes from.
 type Position struct {
@@ -96,6 +88,7 @@ type Executor struct {
 	program  atomic.Pointer[program]
 	position Position
 	current  *run
+	remote   *Remote // nil unless the work is shared
 
 	// life ends at Close. Kernels run under it, and not under a run's context, so that a seek does
 	// not kill the plugins that are in mid-call.
@@ -107,8 +100,7 @@ type Executor struct {
 	controller *control.Controller
 	workers    []*worker
 	spare      []*worker
-	crew       *fleet // nil without Peers
-	batchBytes int64  // of the last batch, or 0 before the first
+	batchBytes int64 // of the last batch, or 0 before the first
 }
 
 // New makes an executor at a position. No work starts before the first Next.
@@ -117,20 +109,14 @@ func New(cfg Config, p Program, at Position) *Executor {
 	e.life, e.end = context.WithCancel(context.Background())
 	e.Swap(p)
 	e.controller = control.New(cfg.Workers, cfg.Layout.Size, e.program.Load().crossing)
-	if e.goroutines.Go(e.watch); cfg.Peers != nil {
-		e.crew = newFleet(e)
-		changed := e.crew.follow()
-		e.goroutines.Go(func() { e.crew.supervise(changed) })
-	}
+	e.goroutines.Go(e.watch)
 	return e
 }
 
 // Swap replaces the program from the next task on. The new plan must give the same bytes, and cut its
 // stages at the same steps.
 func (e *Executor) Swap(p Program) {
-	if e.program.Store(compile(p, e.Meters)); e.crew != nil {
-		signal(e.crew.wake)
-	}
+	e.program.Store(compile(p, e.Meters))
 }
 
 // Position is where the next batch comes from.
@@ -146,6 +132,9 @@ func (e *Executor) Next(ctx context.Context) (*Batch, error) {
 		j, err := e.current.next(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if e.remote != nil && !j.endsEpoch {
+			e.remote.delivered(j.used)
 		}
 		if err := e.judge(j); err != nil {
 			j.discard()
@@ -248,17 +237,11 @@ func (e *Executor) Close() (ended bool) {
 // Tuning is the controller's present choice.
 type Tuning struct {
 	Active, Tasks, Window int
-	// Remote workers take tasks now, and Wanted is the fewest that would keep the trainer fed.
-	Remote, Wanted int
 }
 
 // Tuning returns the controller's present choice. Any goroutine may call it.
 func (e *Executor) Tuning() Tuning {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := Tuning{Active: e.controller.Active(), Tasks: e.controller.Tasks(), Window: e.controller.Window()}
-	if e.crew != nil {
-		t.Remote, t.Wanted = len(e.crew.able), e.crew.demand.Wanted()
-	}
-	return t
+	return Tuning{Active: e.controller.Active(), Tasks: e.controller.Tasks(), Window: e.controller.Window()}
 }

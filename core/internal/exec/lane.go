@@ -188,10 +188,10 @@ func (l *lane) orderAhead() {
 	const maxParcel = 4096
 	chunk, tasks := l.controller.Chunk(), l.controller.Tasks()
 	usual := 2 * tasks
-	if l.fleet != nil && len(l.fleet.able) > 0 {
+	if round, ahead := l.remoteSamples(); round > 0 {
 		// A parcel is shared out, and should hold a task for each worker.
-		size := max(chunk, min(l.fleet.round, maxParcel))
-		chunk, usual = size, 2+(usual*chunk+2*l.fleet.ahead)/size/len(l.lanes)
+		size := max(chunk, min(round, maxParcel))
+		chunk, usual = size, 2+(usual*chunk+2*ahead)/size/len(l.lanes)
 	}
 	if l.Prefetch {
 		usual = max(usual, l.Layout.Size/len(l.lanes)/chunk)

@@ -19,7 +19,7 @@ func (l *lane) push(j *job, step int, s record.Sample) {
 		return
 	}
 	var c op.Chunk
-	for attempt := 0; attempt == 0 || (attempt <= stepRetries && troubled(c.Items) != nil); attempt++ {
+	for attempt := 0; attempt == 0 || (attempt <= stepRetries && firstTransient(c.Items) != nil); attempt++ {
 		c.Items = []op.Item{{Sample: s.Share()}}
 		Compile(l.program.Load().plan, l.serial[step:step+1])(l.life, &c)
 	}

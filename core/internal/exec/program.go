@@ -29,8 +29,6 @@ type program struct {
 	serial      []*plan.Node
 	back, batch stage
 
-	place    Placer
-	readable bool // a remote worker could prove that it sees the same data
 	crossing bool // some step runs in another process
 	headless bool // streamed samples go to their lanes as they are read, so workers run only back
 }
@@ -50,7 +48,6 @@ type unit struct {
 
 func compile(p Program, meters *Meters) *program {
 	out := &program{plan: p.Plan, dataset: p.Dataset, info: p.Dataset.Info(), cache: p.Cache, reading: meters.of(op.SourceStep)}
-	out.place, out.readable = p.Place, p.Place != nil && sourceIdentity(p.Plan.Source, p.Dataset) != ""
 	b := stageBuilder{p.Plan, meters, p.Instrument}
 	head, serial, back := stages.Cut(p.Plan)
 	direct := p.Plan.OneToOne() && out.info.Shards == 0

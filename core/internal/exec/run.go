@@ -15,9 +15,9 @@ type run struct {
 	// wake tells the feeder, and ready the consumer, to look again.
 	wake, ready chan struct{}
 
-	// fleet is nil for a run that remote workers take no part in.
-	fleet *fleet
-	queues
+	// remote is nil for a run that remote workers take no part in.
+	remote *Remote
+	queues queues
 
 	jobs    []*job // not yet delivered, in order
 	batches int    // how many of those are batches, and not ends of epochs
@@ -29,9 +29,10 @@ type run struct {
 func (e *Executor) start(at Position) *run {
 	r := &run{Executor: e, wake: make(chan struct{}, 1), ready: make(chan struct{}, 1)}
 	r.ctx, r.cancel = context.WithCancel(e.life)
-	if r.fleet = e.crew; r.fleet != nil {
+	if e.remote != nil {
+		r.remote = e.remote
 		e.mu.Lock()
-		r.fleet.run = r
+		r.remote.run = r
 		e.mu.Unlock()
 	}
 	if e.Layout.Lanes > 0 {
@@ -146,10 +147,7 @@ func (r *run) pop() *job {
 	r.jobs[0], r.jobs = nil, r.jobs[1:]
 	if !j.endsEpoch {
 		r.batches--
-		now := time.Now()
-		if r.controller.Delivered(now); r.fleet != nil {
-			r.fleet.delivered(j.used, now)
-		}
+		r.controller.Delivered(time.Now())
 		j.buffers.Deliver()
 		if i := slices.IndexFunc(r.jobs, func(next *job) bool { return next.builder != nil }); i >= 0 {
 			r.jobs[i].builder.SetPatient(false)
@@ -175,11 +173,9 @@ func (r *run) stop() {
 	defer r.mu.Unlock()
 	r.stopped = true
 	r.cancel()
-	for _, q := range []*queue{&r.near, &r.again, &r.open, &r.cached} {
-		q.drop()
-	}
-	if r.fleet != nil {
-		r.fleet.dismiss()
+	r.queues.drop()
+	if r.remote != nil {
+		r.remote.run = nil
 	}
 	for _, j := range r.jobs {
 		if j.finished {

@@ -28,11 +28,11 @@ type worker struct {
 	doing activity
 
 	// The task.
-	lot
+	inputGroup
 	results []result // for its parcel
 
 	spent    control.Task
-	failures int // stored since a flight last zeroed it
+	failures int // stored since a remote task last zeroed it
 
 	// The attempt in progress. An item's Slot is its place in attempted.
 	attempted []input
@@ -46,7 +46,7 @@ type worker struct {
 	whole *job
 }
 
-func (e *Executor) hire() *worker {
+func (e *Executor) acquireWorker() *worker {
 	if last := len(e.spare) - 1; last >= 0 {
 		w := e.spare[last]
 		e.spare = e.spare[:last]
@@ -58,9 +58,9 @@ func (e *Executor) hire() *worker {
 	return w
 }
 
-// release keeps w for a later task. Hundreds may be spare after a slow read, so it drops its pointers to
+// releaseWorker keeps w for a later task. Hundreds may be spare after a slow read, so it drops its pointers to
 // batches and buffers, which would stay alive in no budget.
-func (e *Executor) release(w *worker) {
+func (e *Executor) releaseWorker(w *worker) {
 	clear(w.inputs[:cap(w.inputs)])
 	for i, it := range w.items[:cap(w.items)] {
 		clear(it.Fields[:cap(it.Fields)])
@@ -150,7 +150,7 @@ func (w *worker) retry(ctx context.Context, i int, fault *SampleError) *SampleEr
 func (w *worker) attempt(ctx context.Context, inputs []input) (fault *SampleError) {
 	// If the run has stopped, nobody looks at the results.
 	w.produce(ctx, w.program.Load(), inputs, func(items []op.Item) {
-		if it := troubled(items); it != nil {
+		if it := firstTransient(items); it != nil {
 			fault = failure(it, inputs[it.Slot].Pass)
 		} else {
 			w.keep(items)
@@ -203,7 +203,7 @@ func (w *worker) produce(ctx context.Context, p *program, inputs []input, use fu
 	return true
 }
 
-func troubled(items []op.Item) *op.Item {
+func firstTransient(items []op.Item) *op.Item {
 	for i := range items {
 		if items[i].Err != nil && op.IsTransient(items[i].Err) {
 			return &items[i]

@@ -22,15 +22,15 @@ const (
 	MaxEcho    = 4 << 20
 )
 
-// Request is a Greeting, a Task, or else a wish for Echo bytes, by which the link is measured.
+// Request is a Handshake, a Task, or else a wish for Echo bytes, by which the link is measured.
 type Request struct {
-	Greeting *Greeting `json:"greeting,omitzero"`
-	Task     *Task     `json:"task,omitzero"`
-	Echo     int       `json:"echo,omitzero"`
+	Handshake *Handshake `json:"greeting,omitzero"`
+	Task      *Task      `json:"task,omitzero"`
+	Echo      int        `json:"echo,omitzero"`
 }
 
-// Greeting hands over a plan, once.
-type Greeting struct {
+// Handshake hands over a plan, once.
+type Handshake struct {
 	Outline Outline `json:"outline"`
 	// Source identifies the trainer's source and its list of samples. It is empty if it may not be read remotely.
 	Source string `json:"source"`
@@ -39,8 +39,8 @@ type Greeting struct {
 	Proof   string  `json:"proof"`
 }
 
-// Offer answers a Greeting.
-type Offer struct {
+// HandshakeReply answers a Handshake.
+type HandshakeReply struct {
 	// Plan is the name by which tasks refer to the plan.
 	Plan  string `json:"plan"`
 	Cores int    `json:"cores"`
@@ -50,17 +50,17 @@ type Offer struct {
 	Refusals []string `json:"refusals"`
 }
 
-// Stretch is the steps of a plan from From up to To. Results are cached after those before CacheAt, unless that is negative.
-type Stretch struct {
+// StepRange is the steps of a plan from From up to To. Results are cached after those before CacheAt, unless that is negative.
+type StepRange struct {
 	Plan    string `json:"plan"`
 	From    int    `json:"from"`
 	To      int    `json:"to"`
 	CacheAt int    `json:"cache_at"`
 }
 
-// Task asks for a Stretch on the samples in the message's frame, or else on those that Refs name.
+// Task asks for a StepRange on the samples in the message's frame, or else on those that Refs name.
 type Task struct {
-	Stretch
+	StepRange
 	Seed uint64 `json:"seed,omitzero"`
 	// Refs holds each sample's index, pass and round, and Proof covers their versions.
 	Refs  [][3]uint64 `json:"refs,omitzero"`

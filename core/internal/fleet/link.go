@@ -1,4 +1,4 @@
-package exec
+package fleet
 
 import (
 	"context"
@@ -8,44 +8,45 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 )
 
-// Gauge finds out what the link to a worker can do.
-type Gauge func(context.Context, Peer) (control.Link, error)
+// LinkMeter finds out what the link to a worker can do.
+type LinkMeter func(context.Context, Peer) (control.Link, error)
 
-// turnstile lets links be measured one after the other, since all end in the trainer's one.
-type turnstile chan struct{}
+// linkLock lets links be measured one after the other, since all end in the trainer's one.
+type linkLock chan struct{}
 
-// NewGauge returns a Gauge that measures every link.
-func NewGauge() Gauge { return make(turnstile, 1).measure }
+// NewLinkMeter returns a LinkMeter that measures every link.
+func NewLinkMeter() LinkMeter { return make(linkLock, 1).measure }
 
-func (t turnstile) measure(ctx context.Context, peer Peer) (control.Link, error) {
-	defer t.enter(ctx)()
+func (l linkLock) measure(ctx context.Context, peer Peer) (control.Link, error) {
+	defer l.acquire(ctx)()
 	return measureLink(ctx, peer)
 }
 
-// enter waits for the turn. It passes on by itself after a while, so that a frozen worker holds up no other.
-func (t turnstile) enter(ctx context.Context) (leave func()) {
+// acquire waits for the turn. It passes on by itself after a while, so that a frozen worker holds up no other.
+func (l linkLock) acquire(ctx context.Context) (release func()) {
 	const longest = 50 * time.Millisecond
 	select {
-	case t <- struct{}{}:
+	case l <- struct{}{}:
 	case <-ctx.Done():
 		return func() {}
 	}
-	timer := time.AfterFunc(longest, func() { <-t })
+	timer := time.AfterFunc(longest, func() { <-l })
 	return func() {
 		if timer.Stop() {
-			<-t
+			<-l
 		}
 	}
 }
 
-// gauge gives a worker the mean link of those at work if its own cannot be measured well or soon. Behind
+// linkOf gives a worker the mean link of those at work if its own cannot be measured well or soon. Behind
 // their replies an echo would measure the queue, and the deeper pipeline that follows would lengthen that.
-func (f *fleet) gauge(ctx context.Context, peer Peer) (control.Link, error) {
+func (f *Fleet) linkOf(ctx context.Context, peer Peer) (control.Link, error) {
 	const patience = time.Second
 	start := time.Now()
-	defer f.measuring.enter(ctx)()
+	defer f.links.acquire(ctx)()
 	f.mu.Lock()
-	usual, assume := f.link, len(f.able) > 0 && (f.flyingBytes > f.room/2 || time.Since(start) > patience)
+	usual := f.active.link
+	assume := len(f.active.workers) > 0 && (f.calls.bytes > f.active.maxBytes/2 || time.Since(start) > patience)
 	f.mu.Unlock()
 	if assume {
 		return usual, nil
@@ -60,7 +61,8 @@ func measureLink(ctx context.Context, peer Peer) (link control.Link, err error) 
 	echo := func(size int) (best time.Duration) {
 		for i := 0; i < 2 && err == nil; i++ {
 			var elapsed time.Duration
-			if _, elapsed, err = ask(ctx, peer, wire.Request{Echo: size}); i == 0 || elapsed < best {
+			_, elapsed, err = ask(ctx, peer, wire.Request{Echo: size})
+			if i == 0 || elapsed < best {
 				best = elapsed
 			}
 		}
@@ -70,7 +72,8 @@ func measureLink(ctx context.Context, peer Peer) (link control.Link, err error) 
 	for size := smallest; size <= largest; size *= 4 {
 		elapsed := echo(size)
 		transfer := max(elapsed-link.RoundTrip, elapsed/4, time.Microsecond)
-		if link.Bandwidth = float64(size) / float64(transfer); transfer > max(telling, link.RoundTrip) {
+		link.Bandwidth = float64(size) / float64(transfer)
+		if transfer > max(telling, link.RoundTrip) {
 			break
 		}
 	}

@@ -1,4 +1,4 @@
-package exec
+package fleet
 
 import (
 	"context"
@@ -25,7 +25,8 @@ func sourceIdentity(source plan.Source, dataset op.Dataset) string {
 
 // prove digests the versions of samples of a dataset that has an identity. It is empty if one has none.
 func prove(ctx context.Context, dataset op.Dataset, indexes []int64) string {
-	versions, samples := make([]string, len(indexes)), dataset.Info().Len
+	versions := make([]string, len(indexes))
+	samples := dataset.Info().Len
 	for i, index := range indexes {
 		if index < 0 || index >= samples {
 			return ""
