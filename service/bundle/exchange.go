@@ -67,20 +67,20 @@ func (s *Store) Receive(stream link.Stream, vet ...func(Manifest) error) (m Mani
 		return m, err
 	}
 	for _, f := range missing {
-		if err := s.Put(f, &pieces{stream: stream}); err != nil {
+		if err := s.Put(f, &streamReader{stream: stream}); err != nil {
 			return m, err
 		}
 	}
 	return m, stream.Send()
 }
 
-// pieces reads a stream's messages as one run of bytes.
-type pieces struct {
+// streamReader reads a stream's messages as one run of bytes.
+type streamReader struct {
 	stream link.Stream
 	left   []byte
 }
 
-func (p *pieces) Read(into []byte) (n int, err error) {
+func (p *streamReader) Read(into []byte) (n int, err error) {
 	for len(p.left) == 0 && err == nil {
 		p.left, err = p.stream.Receive()
 	}

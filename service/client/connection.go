@@ -25,8 +25,8 @@ type connection struct {
 	end    context.CancelFunc
 	log    *slog.Logger
 	answer func(ctx context.Context, ask []byte) []byte
-	// landing, if not nil, is where frames are received.
-	landing *landing
+	// frameReceiver, if not nil, is where frames are received.
+	frameReceiver *frameReceiver
 
 	lost chan struct{}
 	why  error // set before lost closes
@@ -56,8 +56,8 @@ func (r *reply) arrived() bool {
 func (c *connection) read(ctx context.Context) {
 	defer close(c.lost)
 	defer c.end()
-	if c.landing != nil {
-		defer c.landing.Memory.Close()
+	if c.frameReceiver != nil {
+		defer c.frameReceiver.Memory.Close()
 	}
 	in := bufio.NewReader(c.job)
 	for c.why == nil {
@@ -76,8 +76,8 @@ func (c *connection) receive(in io.Reader) (protocol.Message, error) {
 	if size > maxReply {
 		return m, wire.Errorf(wire.Failed, "it sent a message of %d bytes, past the limit of %d; make the batches smaller", size, maxReply)
 	}
-	if m.Kind == protocol.Batch && c.landing != nil && size >= smallestLanded {
-		m.Body, err = c.landing.receive(in, int(size))
+	if m.Kind == protocol.Batch && c.frameReceiver != nil && size >= smallestInPlace {
+		m.Body, err = c.frameReceiver.receive(in, int(size))
 		return m, err
 	}
 	m.Body = make([]byte, size)
@@ -119,8 +119,8 @@ func (c *connection) send(m protocol.Message) {
 }
 
 func (c *connection) release(offset int64) {
-	if c.landing != nil {
-		_ = c.landing.Memory.Return(offset) // It fails once the job has ended.
+	if c.frameReceiver != nil {
+		_ = c.frameReceiver.Memory.Return(offset) // It fails once the job has ended.
 		return
 	}
 	c.send(protocol.Message{Kind: protocol.Release, Body: binary.LittleEndian.AppendUint64(nil, uint64(offset))})

@@ -9,23 +9,23 @@ import (
 )
 
 const (
-	smallestLanded = 128 << 10
+	smallestInPlace = 128 << 10
 	// A field of up to largestCopied bytes leaves the buffer, so that holding labels does not hold images.
 	largestCopied = 16 << 10
 	// frameShift aligns a frame, which starts 32 bytes into its message, to 64.
 	frameShift = 32
 )
 
-// landing receives a distant server's frames straight into the file for batches, and makes of each the
+// frameReceiver receives a distant server's frames straight into the file for batches, and makes of each the
 // message that a local server would have sent. The trainer then neither copies a batch nor faults it in.
-type landing struct{ protocol.BatchEncoder }
+type frameReceiver struct{ protocol.BatchEncoder }
 
-func (l *landing) receive(in io.Reader, size int) ([]byte, error) {
-	buffer, err := l.Memory.Alloc(frameShift + size)
+func (r *frameReceiver) receive(in io.Reader, size int) ([]byte, error) {
+	buffer, err := r.Memory.Alloc(frameShift + size)
 	if err != nil {
 		return nil, wire.Errorf(wire.Failed, "%v", err)
 	}
-	defer l.Memory.Free(buffer)
+	defer r.Memory.Free(buffer)
 	if _, err := io.ReadFull(in, buffer[frameShift:]); err != nil {
 		return nil, err
 	}
@@ -42,5 +42,5 @@ func (l *landing) receive(in io.Reader, size int) ([]byte, error) {
 			*value = value.Clone()
 		}
 	}
-	return bytes.Clone(l.Encode(batch.Fields, view.Epoch, view.Index, samples)), nil
+	return bytes.Clone(r.Encode(batch.Fields, view.Epoch, view.Index, samples)), nil
 }

@@ -88,8 +88,8 @@ func (f *flaky) Run(ctx context.Context, _ wire.Request, accept func(string) (*w
 func (f *flaky) listen(t *testing.T) Config {
 	t.Setenv("CEDAR_CACHE_DIR", t.TempDir())
 	listener, server := must(link.Listen("127.0.0.1:0", false, false)), link.NewServer(nil, wire.MaxMessage)
-	desk, _ := wire.OpenDesk() // Other systems have none.
-	wire.Register(server, f, desk)
+	memorySocket, _ := wire.ListenForMemory() // Other systems have none.
+	wire.Register(server, f, memorySocket)
 	go server.Serve(listener) //nolint:errcheck // It ends with the test.
 	t.Cleanup(server.Stop)
 	return Config{Address: listener.Addr().String(), Patience: time.Minute, Log: slog.New(slog.DiscardHandler)}

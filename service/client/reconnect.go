@@ -151,7 +151,7 @@ func (s *serverPipeline) startJob(ctx context.Context) error {
 		transport = "in shared memory"
 		window.Close()
 	} else if window != nil {
-		c.landing = &landing{protocol.BatchEncoder{Memory: arena.New(window)}}
+		c.frameReceiver = &frameReceiver{protocol.BatchEncoder{Memory: arena.New(window)}}
 	}
 	s.conn, s.answered, s.lastJob = c, true, job.ID
 	s.memory.lender(c.release)
@@ -177,5 +177,5 @@ func (s *serverPipeline) drop() {
 	s.conn.end()
 	<-s.conn.lost
 	s.memory.abandon()
-	s.conn, s.ahead.replies, s.point.coming = nil, nil, nil
+	s.conn, s.ahead.replies, s.point.pending = nil, nil, nil
 }

@@ -49,8 +49,8 @@ type resumePoint struct {
 	// offset turns the present job's counts into totals.
 	offset counts
 
-	due    time.Time
-	coming *comingPoint
+	due     time.Time
+	pending *pendingPoint
 }
 
 // carriedTo makes a checkpoint of a later position. Its key "replay" has the engine that restores it do what resume does.
@@ -68,7 +68,7 @@ func (p resumePoint) carriedTo(at progress) (string, error) {
 	return string(state), err
 }
 
-type comingPoint struct {
+type pendingPoint struct {
 	at           progress
 	state, stats *reply
 }
@@ -86,23 +86,23 @@ func countsOf(r session.StatsResult) counts {
 // keepPoint renews the resume point, and never waits. What was delivered must be final.
 func (s *serverPipeline) keepPoint(c *connection) {
 	s.adoptPoint()
-	if p := &s.point; p.coming == nil && (p.state == "" || s.at.moves > p.at.moves) && time.Now().After(p.due) {
-		p.coming = &comingPoint{s.at, c.call("checkpoint", s.ahead.discount()), c.call("stats", s.ahead.discount())}
+	if p := &s.point; p.pending == nil && (p.state == "" || s.at.moves > p.at.moves) && time.Now().After(p.due) {
+		p.pending = &pendingPoint{s.at, c.call("checkpoint", s.ahead.discount()), c.call("stats", s.ahead.discount())}
 	}
 }
 
 func (s *serverPipeline) adoptPoint() {
 	p := &s.point
-	if p.coming == nil || !p.coming.stats.arrived() {
+	if p.pending == nil || !p.pending.stats.arrived() {
 		return
 	}
 	var state string
 	var stats session.StatsResult
 	// After a failure the older point still serves.
-	if ctx := context.Background(); s.conn.result(ctx, p.coming.state, &state) == nil && s.conn.result(ctx, p.coming.stats, &stats) == nil {
-		p.state, p.at, p.totals = state, p.coming.at, p.offset.plus(countsOf(stats), 1)
+	if ctx := context.Background(); s.conn.result(ctx, p.pending.state, &state) == nil && s.conn.result(ctx, p.pending.stats, &stats) == nil {
+		p.state, p.at, p.totals = state, p.pending.at, p.offset.plus(countsOf(stats), 1)
 	}
-	p.coming, p.due = nil, time.Now().Add(pointEvery+time.Duration(len(p.state))*pointPerByte)
+	p.pending, p.due = nil, time.Now().Add(pointEvery+time.Duration(len(p.state))*pointPerByte)
 }
 
 // resume brings a job that has just opened to where the caller stands.

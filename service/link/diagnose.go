@@ -8,9 +8,9 @@ import (
 // wrapping is what gRPC puts around the cause of a failed connection, which it gives only as text.
 var wrapping = regexp.MustCompile(`^connection error: desc = "(?:transport: )?(?:Error while dialing: |authentication handshake failed: )?(.*)"$`)
 
-// Trouble tells why a server was unavailable, from gRPC's message. The advice is the same for all faults
+// Diagnose tells why a server was unavailable, from gRPC's message. The advice is the same for all faults
 // of a kind, while the detail may differ from try to try.
-func Trouble(message string) (advice, detail string) {
+func Diagnose(message string) (advice, detail string) {
 	detail = wrapping.ReplaceAllString(message, "$1")
 	_, verdict, verified := strings.Cut(detail, "x509: ")
 	switch {

@@ -105,7 +105,7 @@ func TestTroubleNamesTheFix(t *testing.T) {
 		"needless TLS":   {Client{CA: certificate}, plain, "only if"},
 		"down":           {Client{Dialer: down}, plain, "cannot be reached"},
 	} {
-		advice, detail := Trouble(status.Convert(roundTrip(t, c.client, c.address, 0)).Message())
+		advice, detail := Diagnose(status.Convert(roundTrip(t, c.client, c.address, 0)).Message())
 		if !strings.Contains(advice, c.advice) || detail == "" || strings.Contains(detail, "desc =") {
 			t.Errorf("%s: %s (%s)", name, advice, detail)
 		}

@@ -71,7 +71,7 @@ func (s Stream) CloseSend() error {
 
 // Receive returns the next message, or io.EOF after the last.
 func (s Stream) Receive() (message []byte, err error) {
-	err = s.raw.RecvMsg(taker(func(data mem.BufferSlice) { message = data.Materialize() }))
+	err = s.raw.RecvMsg(messageFunc(func(data mem.BufferSlice) { message = data.Materialize() }))
 	return message, err
 }
 
@@ -79,7 +79,7 @@ func (s Stream) Receive() (message []byte, err error) {
 // The reader is valid only during the call.
 func (s Stream) ReceiveWith(read func(message io.Reader, size int) error) error {
 	var message *mem.Reader
-	if err := s.raw.RecvMsg(taker(func(data mem.BufferSlice) { message = data.Reader() })); err != nil {
+	if err := s.raw.RecvMsg(messageFunc(func(data mem.BufferSlice) { message = data.Reader() })); err != nil {
 		return err
 	}
 	defer message.Close()
@@ -95,8 +95,8 @@ func (s Stream) ReceiveJSON(value any) error {
 	return json.Unmarshal(message, value)
 }
 
-// taker is shown a message, which gRPC frees when it returns.
-type taker func(mem.BufferSlice)
+// messageFunc is shown a message, which gRPC frees when it returns.
+type messageFunc func(mem.BufferSlice)
 
 type codec struct{}
 
@@ -110,7 +110,7 @@ func (codec) Marshal(value any) (mem.BufferSlice, error) {
 }
 
 func (codec) Unmarshal(data mem.BufferSlice, into any) error {
-	take, ok := into.(taker)
+	take, ok := into.(messageFunc)
 	if !ok {
 		return fmt.Errorf("a link cannot receive a %T", into)
 	}

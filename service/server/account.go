@@ -138,11 +138,11 @@ func (a *account) find(id string) *job {
 	return nil
 }
 
-// tidy releases what has gone unused. It must not block.
-func (a *account) tidy(now time.Time) {
+// releaseUnused ends what has been left idle. It must not block.
+func (a *account) releaseUnused(now time.Time) {
 	timeouts := a.server.config().Timeouts
 	for _, j := range a.runningJobs() {
-		if j.traffic.neglected(now) > timeouts.Abandoned {
+		if j.traffic.idleFor(now) > timeouts.Abandoned {
 			// A trainer that was only busy elsewhere resumes when it next asks for a batch.
 			j.end(abandoned{wire.Errorf(wire.Unavailable, "the job was released, since its client read nothing for %v", timeouts.Abandoned)})
 		}

@@ -10,51 +10,51 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// port divides one listener's connections between gRPC and HTTP. Each then has its own server:
+// listenerMux divides one listener's connections between gRPC and HTTP. Each then has its own server:
 // gRPC behind net/http would lose its buffers and windows.
-type port struct {
+type listenerMux struct {
 	listener  net.Listener
 	tls       *tls.Config // nil for plain text
 	conns     *connections
 	rpc, http *queue
 }
 
-func newPort(listener net.Listener, certificate func() *tls.Certificate) *port {
-	p := &port{listener: listener, conns: newConnections(mostStrangers), rpc: newQueue(listener.Addr()), http: newQueue(listener.Addr())}
+func newListenerMux(listener net.Listener, certificate func() *tls.Certificate) *listenerMux {
+	m := &listenerMux{listener: listener, conns: newConnections(mostStrangers), rpc: newQueue(listener.Addr()), http: newQueue(listener.Addr())}
 	if certificate() != nil {
-		p.tls = &tls.Config{
+		m.tls = &tls.Config{
 			MinVersion:     tls.VersionTLS13,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate(), nil },
 			// A browser offers both and gets the first. Only gRPC offers nothing but h2.
 			NextProtos: []string{"http/1.1", "h2"},
 		}
 	}
-	return p
+	return m
 }
 
 // accept returns when the listener is closed.
-func (p *port) accept() {
+func (m *listenerMux) accept() {
 	for {
-		tcp, err := p.listener.Accept()
+		tcp, err := m.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
 			time.Sleep(50 * time.Millisecond) // Descriptors have run out, and some will be closed.
 			continue
 		}
-		go p.route(p.conns.add(tcp.(*net.TCPConn)))
+		go m.route(m.conns.add(tcp.(*net.TCPConn)))
 	}
 }
 
 // route needs no deadline, since a connection that shows no token in time is closed.
-func (p *port) route(c *connection) {
+func (m *listenerMux) route(c *connection) {
 	var (
 		routed net.Conn = c
 		isRPC  bool
 		err    error
 	)
-	if p.tls != nil {
-		secure := tls.Server(c, p.tls)
+	if m.tls != nil {
+		secure := tls.Server(c, m.tls)
 		err = secure.Handshake()
 		routed, isRPC = secure, secure.ConnectionState().NegotiatedProtocol == "h2"
 	} else {
@@ -64,9 +64,9 @@ func (p *port) route(c *connection) {
 	case err != nil:
 		c.Close()
 	case isRPC:
-		p.rpc.put(routed)
+		m.rpc.put(routed)
 	default:
-		p.http.put(routed)
+		m.http.put(routed)
 	}
 }
 

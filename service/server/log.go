@@ -60,23 +60,23 @@ func (q *logQueue) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// rationed keeps one tenant from filling a log.
-type rationed struct {
+// rateLimitedHandler keeps one tenant from filling a log.
+type rateLimitedHandler struct {
 	slog.Handler
 	ration *bucket
 }
 
-func (r rationed) Handle(ctx context.Context, record slog.Record) error {
+func (r rateLimitedHandler) Handle(ctx context.Context, record slog.Record) error {
 	if !r.ration.take(record.Time, refusalsPerSecond) {
 		return nil
 	}
 	return r.Handler.Handle(ctx, record)
 }
 
-func (r rationed) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return rationed{r.Handler.WithAttrs(attrs), r.ration}
+func (r rateLimitedHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return rateLimitedHandler{r.Handler.WithAttrs(attrs), r.ration}
 }
 
-func (r rationed) WithGroup(name string) slog.Handler {
-	return rationed{r.Handler.WithGroup(name), r.ration}
+func (r rateLimitedHandler) WithGroup(name string) slog.Handler {
+	return rateLimitedHandler{r.Handler.WithGroup(name), r.ration}
 }

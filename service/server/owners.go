@@ -36,8 +36,8 @@ func (o owner) is(ids []string) bool {
 	return len(ids) == 0 || len(o.IDs) == 0 || slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(o.IDs, id) })
 }
 
-// settleAccounts returns an account for each of the tenants, and retires those of the others. It must not run twice at once.
-func (s *Server) settleAccounts(c *config.Config) map[string]*account {
+// reconcileAccounts returns an account for each of the tenants, and retires those of the others. It must not run twice at once.
+func (s *Server) reconcileAccounts(c *config.Config) map[string]*account {
 	s.mu.Lock()
 	accounts := maps.Clone(s.accounts)
 	s.mu.Unlock()

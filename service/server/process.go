@@ -49,7 +49,7 @@ func (a *account) spec(t *config.Tenant) tenant.Spec {
 	return tenant.Spec{
 		Name: a.name, Generation: a.owner.Generation, Weight: int(t.Weight), Grants: t.Grants, Dir: s.state.caches(a.name), Uploads: s.state.uploads(a.name),
 		Memory: int64(t.Quota.Memory), Cache: max(cache, 0), Disk: int64(t.Quota.Disk),
-		Lenient: s.options.Lenient, Log: slog.New(rationed{s.audit.both.Handler(), &a.logRation}).With("tenant", a.name),
+		Lenient: s.options.Lenient, Log: slog.New(rateLimitedHandler{s.audit.both.Handler(), &a.logRation}).With("tenant", a.name),
 	}
 }
 

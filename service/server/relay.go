@@ -26,8 +26,8 @@ type traffic struct {
 	failure    atomic.Pointer[string] // the last error that no batch has followed
 }
 
-// neglected is how long the client has neither asked for anything nor taken what it asked for.
-func (t *traffic) neglected(now time.Time) time.Duration {
+// idleFor is how long the client has neither asked for anything nor taken what it asked for.
+func (t *traffic) idleFor(now time.Time) time.Duration {
 	waiting := t.listening.Load() && t.unanswered.Load() > 0 && t.asked.Load() == 0
 	last := t.last.Load()
 	if last == 0 || waiting {

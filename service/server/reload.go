@@ -55,7 +55,7 @@ func (s *Server) prepare(c *config.Config) (*settings, error) {
 }
 
 func (s *Server) apply(next *settings) {
-	accounts := s.settleAccounts(next.Config)
+	accounts := s.reconcileAccounts(next.Config)
 	s.mu.Lock()
 	s.accounts = accounts
 	s.settings.Store(next)
@@ -110,7 +110,7 @@ func (s *Server) reload(cause string) {
 	var next *settings
 	c, err := config.Load(old.File)
 	if err == nil {
-		next, err = s.succeed(old, c)
+		next, err = s.nextSettings(old, c)
 	}
 	if err != nil {
 		if c != nil {
@@ -142,7 +142,7 @@ func (s settings) keepingTokensOf(c *config.Config) *settings {
 	return &s
 }
 
-func (s *Server) succeed(old, c *config.Config) (*settings, error) {
+func (s *Server) nextSettings(old, c *config.Config) (*settings, error) {
 	if c.State != old.State || (c.TLS == nil) != (old.TLS == nil) {
 		return nil, fmt.Errorf("%s: moving the state folder, or turning TLS on or off, takes a restart", c.File)
 	}

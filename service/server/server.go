@@ -56,7 +56,7 @@ type Server struct {
 	state     *stateFolder
 	audit     *auditLog
 	scheduler fair.Scheduler
-	port      *port
+	mux       *listenerMux
 
 	settings  atomic.Pointer[settings]
 	reloading chan struct{} // holds one value during a reload
@@ -106,39 +106,39 @@ func (s *Server) open(c *config.Config) (err error) {
 		return errors.Join(err, listener.Close(), s.state.close())
 	}
 	s.apply(first)
-	s.port = newPort(listener, s.certificate)
+	s.mux = newListenerMux(listener, s.certificate)
 	return nil
 }
 
 // Address has the port that was picked, if 0 was asked for.
-func (s *Server) Address() string { return s.port.listener.Addr().String() }
+func (s *Server) Address() string { return s.mux.listener.Addr().String() }
 
 // Run serves until ctx ends, and then drains.
 func (s *Server) Run(ctx context.Context) error {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	desk, err := wire.OpenDesk()
+	memorySocket, err := wire.ListenForMemory()
 	if err != nil {
 		s.log.Warn("local clients get no shared memory", "error", err)
 	} else {
-		defer desk.Close()
+		defer memorySocket.Close()
 	}
 	rpc := link.NewServer(nil, wire.MaxMessage, grpc.StaticStreamWindowSize(window), grpc.KeepaliveParams(keepalive.ServerParameters{
 		MaxConnectionIdle: idleConnection, Time: 30 * time.Second, Timeout: 30 * time.Second,
 	}))
-	wire.Register(rpc, gate{s}, desk)
+	wire.Register(rpc, gate{s}, memorySocket)
 	monitor := status.New(s.snapshot, s.viewer)
 	web := s.newWebServer(monitor)
 
-	s.tasks.Go(s.port.accept)
-	s.tasks.Go(func() { s.stopped("gRPC", rpc.Serve(s.port.rpc)) })
-	s.tasks.Go(func() { s.stopped("HTTP", web.Serve(s.port.http)) })
+	s.tasks.Go(s.mux.accept)
+	s.tasks.Go(func() { s.stopped("gRPC", rpc.Serve(s.mux.rpc)) })
+	s.tasks.Go(func() { s.stopped("HTTP", web.Serve(s.mux.http)) })
 	s.tasks.Go(func() { monitor.Run(life) })
-	s.tasks.Go(func() { s.keepHouse(life) })
-	s.audit.record("started", "address", s.Address(), "tls", s.port.tls != nil, "sharing", s.scheduler.Method(), "pid", os.Getpid())
+	s.tasks.Go(func() { s.runTimers(life) })
+	s.audit.record("started", "address", s.Address(), "tls", s.mux.tls != nil, "sharing", s.scheduler.Method(), "pid", os.Getpid())
 
 	<-ctx.Done()
 	s.drain()
-	err = errors.Join(s.port.listener.Close(), web.Close())
+	err = errors.Join(s.mux.listener.Close(), web.Close())
 	impatience := time.AfterFunc(lastWords, rpc.Stop)
 	rpc.GracefulStop()
 	impatience.Stop()
@@ -178,8 +178,8 @@ func (s *Server) countJobs() (n int) {
 	return n
 }
 
-// keepHouse does all that is driven by time.
-func (s *Server) keepHouse(ctx context.Context) {
+// runTimers does all that is driven by time.
+func (s *Server) runTimers(ctx context.Context) {
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
 	var swept time.Time
@@ -204,7 +204,7 @@ func (s *Server) keepHouse(ctx context.Context) {
 			}
 			s.endExpiredCalls(now)
 			for _, a := range s.allAccounts() {
-				a.tidy(now)
+				a.releaseUnused(now)
 			}
 		}
 	}

@@ -87,7 +87,7 @@ func TestOnlyAClientThatOwesSomethingIsNeglectful(t *testing.T) {
 		for _, kind := range c.kinds {
 			flow.count(kind)
 		}
-		if got := flow.neglected(time.Now().Add(time.Hour)); (got > 0) != c.neglectful {
+		if got := flow.idleFor(time.Now().Add(time.Hour)); (got > 0) != c.neglectful {
 			t.Errorf("a client that %s has been neglectful for %v", name, got)
 		}
 	}

@@ -34,12 +34,12 @@ type Job struct {
 	ID string
 	// Shared means that the server took the file for batches.
 	Shared bool
-	pieces
+	byteStream
 	ctx context.Context
 }
 
 func (j *Job) Read(into []byte) (int, error) {
-	n, err := j.pieces.Read(into)
+	n, err := j.byteStream.Read(into)
 	return n, received(j.ctx, err)
 }
 
@@ -50,7 +50,7 @@ func (c Client) Start(ctx context.Context, request Request, memory *os.File) (*J
 	if err != nil {
 		return nil, err
 	}
-	job := &Job{ID: w.Job, pieces: pieces{stream: s}, ctx: ctx}
+	job := &Job{ID: w.Job, byteStream: byteStream{stream: s}, ctx: ctx}
 	job.Shared = memory != nil && handOver(ctx, w, memory) == nil
 	_ = s.SendJSON(ready{job.Shared}) // Read learns of a failure.
 	return job, nil

@@ -13,17 +13,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// deskPrefix starts the name of an abstract socket, which leaves no file behind. A client goes to no
+// socketPrefix starts the name of an abstract socket, which leaves no file behind. A client goes to no
 // other name, whatever a server says.
-const deskPrefix = "@cedar-engine-desk-"
+const socketPrefix = "@cedar-engine-desk-"
 
-// maxVisitors bounds the descriptors that local processes with no ticket can tie up.
-const maxVisitors = 64
+// maxConnections bounds the descriptors that local processes with no ticket can tie up.
+const maxConnections = 64
 
-// Desk is the Unix socket where a client on the server's machine hands over its file for batches. The
+// MemorySocket is the Unix socket where a client on the server's machine hands over its file for batches. The
 // client sends one packet with the descriptor and the ticket that its session was given, and gets one
 // byte back. A ticket is good once, and only until its session starts.
-type Desk struct {
+type MemorySocket struct {
 	name     string
 	listener *net.UnixListener
 
@@ -31,50 +31,50 @@ type Desk struct {
 	tickets map[string]*os.File // nil until the file has come
 }
 
-// OpenDesk listens under a random name.
-func OpenDesk() (*Desk, error) {
-	d := &Desk{name: deskPrefix + rand.Text(), tickets: map[string]*os.File{}}
+// ListenForMemory listens under a random name.
+func ListenForMemory() (*MemorySocket, error) {
+	s := &MemorySocket{name: socketPrefix + rand.Text(), tickets: map[string]*os.File{}}
 	var err error
-	if d.listener, err = net.ListenUnix("unixpacket", &net.UnixAddr{Name: d.name}); err != nil {
+	if s.listener, err = net.ListenUnix("unixpacket", &net.UnixAddr{Name: s.name}); err != nil {
 		return nil, err
 	}
-	go d.serve()
-	return d, nil
+	go s.serve()
+	return s, nil
 }
 
 // Close stops listening.
-func (d *Desk) Close() error { return d.listener.Close() }
+func (s *MemorySocket) Close() error { return s.listener.Close() }
 
-func (d *Desk) issue() string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+func (s *MemorySocket) issue() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	ticket := rand.Text()
-	d.tickets[ticket] = nil
+	s.tickets[ticket] = nil
 	return ticket
 }
 
 // redeem ends a ticket, and returns the file that came with it, if any.
-func (d *Desk) redeem(ticket string) *os.File {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	defer delete(d.tickets, ticket)
-	return d.tickets[ticket]
+func (s *MemorySocket) redeem(ticket string) *os.File {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer delete(s.tickets, ticket)
+	return s.tickets[ticket]
 }
 
-func (d *Desk) deposit(ticket string, file *os.File) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if held, issued := d.tickets[ticket]; !issued || held != nil {
+func (s *MemorySocket) store(ticket string, file *os.File) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held, issued := s.tickets[ticket]; !issued || held != nil {
 		return false
 	}
-	d.tickets[ticket] = file
+	s.tickets[ticket] = file
 	return true
 }
 
-func (d *Desk) serve() {
-	visitors := make(chan struct{}, maxVisitors)
+func (s *MemorySocket) serve() {
+	slots := make(chan struct{}, maxConnections)
 	for {
-		conn, err := d.listener.AcceptUnix()
+		conn, err := s.listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
@@ -82,10 +82,10 @@ func (d *Desk) serve() {
 			continue
 		}
 		select {
-		case visitors <- struct{}{}:
+		case slots <- struct{}{}:
 			go func() {
-				d.attend(conn)
-				<-visitors
+				s.receive(conn)
+				<-slots
 			}()
 		default:
 			conn.Close() // That client gets frames.
@@ -93,7 +93,7 @@ func (d *Desk) serve() {
 	}
 }
 
-func (d *Desk) attend(conn *net.UnixConn) {
+func (s *MemorySocket) receive(conn *net.UnixConn) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(greetWithin))
 	ticket, control := make([]byte, 64), make([]byte, unix.CmsgSpace(4))
@@ -107,7 +107,7 @@ func (d *Desk) attend(conn *net.UnixConn) {
 		for _, fd := range descriptors {
 			if !isMemory(fd) {
 				unix.Close(fd)
-			} else if file := os.NewFile(uintptr(fd), "batches"); d.deposit(string(ticket[:n]), file) {
+			} else if file := os.NewFile(uintptr(fd), "batches"); s.store(string(ticket[:n]), file) {
 				_, _ = conn.Write([]byte{1}) // A client that misses this says so, and starts again.
 			} else {
 				file.Close()
@@ -116,12 +116,12 @@ func (d *Desk) attend(conn *net.UnixConn) {
 	}
 }
 
-// handOver fails where the desk is on another machine, or in another network namespace.
+// handOver fails where the socket is on another machine, or in another network namespace.
 func handOver(ctx context.Context, w welcome, memory *os.File) error {
-	if !strings.HasPrefix(w.Desk, deskPrefix) {
+	if !strings.HasPrefix(w.MemorySocket, socketPrefix) {
 		return errors.New("the server takes no shared memory")
 	}
-	conn, err := net.DialUnix("unixpacket", nil, &net.UnixAddr{Name: w.Desk})
+	conn, err := net.DialUnix("unixpacket", nil, &net.UnixAddr{Name: w.MemorySocket})
 	if err != nil {
 		return err
 	}

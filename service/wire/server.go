@@ -40,7 +40,7 @@ type Account interface {
 // Session is the server's end of a job. Read gives io.EOF when the client is done. A Read or a Write
 // that is blocked returns once Run has, so Run must not wait for one.
 type Session struct {
-	pieces
+	byteStream
 	// Memory is the file for batches of a client on this machine, or nil. Its position is where the
 	// job's buffers start. It is closed when Run returns.
 	Memory *os.File
@@ -48,14 +48,14 @@ type Session struct {
 
 type server struct {
 	backend Backend
-	desk    *Desk
+	socket  *MemorySocket
 }
 
 type handler func(ctx context.Context, account Account, s link.Stream) error
 
-// Register adds the protocol to a gRPC server. With a nil desk, all clients get frames.
-func Register(to *grpc.Server, backend Backend, desk *Desk) {
-	s, methods := server{backend, desk}, map[string]link.Handler{}
+// Register adds the protocol to a gRPC server. With a nil socket, all clients get frames.
+func Register(to *grpc.Server, backend Backend, socket *MemorySocket) {
+	s, methods := server{backend, socket}, map[string]link.Handler{}
 	for name, handle := range map[string]handler{"Session": s.session, "Upload": upload, "Jobs": jobs, "Cancel": cancel} {
 		methods[name] = s.method(name, handle)
 	}
@@ -114,20 +114,20 @@ func (s server) session(ctx context.Context, account Account, call link.Stream) 
 	if err != nil {
 		return err
 	}
-	session := &Session{pieces: pieces{stream: call}}
+	session := &Session{byteStream: byteStream{stream: call}}
 	defer func() { session.Memory.Close() }()
 	return account.Run(ctx, request, func(id string) (*Session, error) {
 		w := welcome{Job: id}
-		if s.desk != nil {
-			w.Desk, w.Ticket = s.desk.name, s.desk.issue()
+		if s.socket != nil {
+			w.MemorySocket, w.Ticket = s.socket.name, s.socket.issue()
 		}
 		var answer ready
 		err := call.SendJSON(w)
 		if err == nil {
 			answer, err = greeting[ready](ctx, call)
 		}
-		if s.desk != nil {
-			session.Memory = s.desk.redeem(w.Ticket)
+		if s.socket != nil {
+			session.Memory = s.socket.redeem(w.Ticket)
 		}
 		if err == nil && answer.Shared != (session.Memory != nil) {
 			err = Errorf(Unavailable, "the hand-over of shared memory did not finish")

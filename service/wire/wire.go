@@ -8,7 +8,7 @@
 //	Jobs     client: nothing   server: a list of JobInfo
 //	Cancel   client: a job's id   server: done
 //
-// Between welcome and ready, a client on the server's machine hands over its file for batches: see Desk.
+// Between welcome and ready, a client on the server's machine hands over its file for batches: see MemorySocket.
 package wire
 
 import (
@@ -45,13 +45,13 @@ type Request struct {
 
 type welcome struct {
 	Job string `json:"job"`
-	// Desk and Ticket are empty where the server takes no shared memory.
-	Desk   string `json:"desk,omitempty"`
-	Ticket string `json:"ticket,omitempty"`
+	// MemorySocket and Ticket are empty where the server takes no shared memory.
+	MemorySocket string `json:"desk,omitempty"`
+	Ticket       string `json:"ticket,omitempty"`
 }
 
 type ready struct {
-	Shared bool `json:"shared"` // the desk has taken the client's file
+	Shared bool `json:"shared"` // the socket has taken the client's file
 }
 
 // JobInfo describes a job that is running.
@@ -80,14 +80,14 @@ func receiveJSON(s link.Stream, limit int, value any) error {
 	return nil
 }
 
-// pieces makes a byte stream of a call's messages. One goroutine may read while another writes.
-type pieces struct {
+// byteStream makes a byte stream of a call's messages. One goroutine may read while another writes.
+type byteStream struct {
 	stream link.Stream
 	unread []byte // of the last message
 	spare  []byte // the buffer that holds it
 }
 
-func (p *pieces) Read(into []byte) (n int, err error) {
+func (p *byteStream) Read(into []byte) (n int, err error) {
 	if len(p.unread) > 0 {
 		n = copy(into, p.unread)
 		p.unread = p.unread[n:]
@@ -105,7 +105,7 @@ func (p *pieces) Read(into []byte) (n int, err error) {
 	return n, err
 }
 
-func (p *pieces) Write(data []byte) (written int, err error) {
+func (p *byteStream) Write(data []byte) (written int, err error) {
 	for written < len(data) {
 		piece := data[written:min(len(data), written+maxPiece)]
 		if err := p.stream.SendCopy(piece); err != nil {
@@ -117,7 +117,7 @@ func (p *pieces) Write(data []byte) (written int, err error) {
 }
 
 // ReadFrom lets io.Copy move whole pieces. The buffer grows only for a job that fills it.
-func (p *pieces) ReadFrom(r io.Reader) (total int64, err error) {
+func (p *byteStream) ReadFrom(r io.Reader) (total int64, err error) {
 	buffer := make([]byte, 16<<10)
 	for {
 		n, readErr := r.Read(buffer)

@@ -45,13 +45,13 @@ func (echo) Run(_ context.Context, _ Request, accept func(string) (*Session, err
 	return Errorf(Crashed, "enough")
 }
 
-func serve(t *testing.T) (desk *Desk, dial func(token string) Client) {
+func serve(t *testing.T) (socket *MemorySocket, dial func(token string) Client) {
 	listener, server := must(link.Listen("127.0.0.1:0", false, false)), link.NewServer(nil, MaxMessage)
-	desk = must(OpenDesk())
-	Register(server, echo{}, desk)
+	socket = must(ListenForMemory())
+	Register(server, echo{}, socket)
 	go server.Serve(listener) //nolint:errcheck // It ends with the test.
-	t.Cleanup(func() { server.Stop(); desk.Close() })
-	return desk, func(token string) Client {
+	t.Cleanup(func() { server.Stop(); socket.Close() })
+	return socket, func(token string) Client {
 		conn := must(link.Client{Token: token}.Dial(listener.Addr().String()))
 		t.Cleanup(func() { conn.Close() })
 		return Client{conn}
@@ -108,19 +108,19 @@ func TestBadGreetingsAreRefused(t *testing.T) {
 }
 
 func TestATicketTakesOneMemfdOnce(t *testing.T) {
-	desk, _ := serve(t)
-	ticket := desk.issue()
+	socket, _ := serve(t)
+	ticket := socket.issue()
 	pipe, other, err := os.Pipe()
 	must(0, err)
 	defer pipe.Close()
 	defer other.Close()
 	taken := func(ticket string, file *os.File) bool {
-		return handOver(t.Context(), welcome{Desk: desk.name, Ticket: ticket}, file) == nil
+		return handOver(t.Context(), welcome{MemorySocket: socket.name, Ticket: ticket}, file) == nil
 	}
 	if taken("unknown", memory(t)) || taken(ticket, pipe) || !taken(ticket, memory(t)) || taken(ticket, memory(t)) {
-		t.Error("the desk must take only the first memfd that has the ticket")
+		t.Error("the socket must take only the first memfd that has the ticket")
 	}
-	if desk.redeem(ticket).Close() != nil || taken(ticket, memory(t)) {
+	if socket.redeem(ticket).Close() != nil || taken(ticket, memory(t)) {
 		t.Error("the ticket must give its file, and then be void")
 	}
 }

@@ -97,7 +97,7 @@ func (m *member) negotiate(stream link.Stream, o *offer) (granted lease, err err
 	if err := stream.SendJSON(o.hello); err != nil && err != io.EOF {
 		return granted, err
 	}
-	var offered terms
+	var offered capabilities
 	if err := stream.ReceiveJSON(&offered); err != nil {
 		return granted, err
 	}
@@ -118,7 +118,7 @@ func describe(err error) (kind, text string) {
 	case codes.Unimplemented:
 		return cause.Code().String(), "what listens there is not a `cedar-engine worker`"
 	case codes.Unavailable:
-		advice, detail := link.Trouble(cause.Message())
+		advice, detail := link.Diagnose(cause.Message())
 		return advice, fmt.Sprintf("%s (%s)", advice, detail)
 	default:
 		return cause.Code().String(), cause.Message()

@@ -51,7 +51,7 @@ type hello struct {
 	Dir string `json:"dir"`
 }
 
-type terms struct {
+type capabilities struct {
 	// Programs says whether the worker runs subprocess plugins.
 	Programs bool `json:"programs"`
 }

@@ -52,11 +52,11 @@ type Worker struct {
 	version version
 	user    int
 	hosts   hosts
-	leases  sync.Map // of *tenure, by id
+	leases  sync.Map // of *activeLease, by id
 }
 
-// tenure is one loader's hold on an open document.
-type tenure struct {
+// activeLease is one loader's hold on an open document.
+type activeLease struct {
 	host  *engine.Host
 	slots chan struct{}
 	over  context.Context
@@ -110,7 +110,7 @@ func (w *Worker) open(stream link.Stream) error {
 	} else if err != nil || greeting.Protocol == 0 {
 		return status.Error(codes.InvalidArgument, "the loader did not name its version")
 	}
-	if err := stream.SendJSON(terms{Programs: w.config.Programs}); err != nil {
+	if err := stream.SendJSON(capabilities{Programs: w.config.Programs}); err != nil {
 		return err
 	}
 	manifest, err := w.config.Store.Receive(stream, func(m bundle.Manifest) error {
@@ -137,7 +137,7 @@ func (w *Worker) open(stream link.Stream) error {
 // lend lets calls use the host until the loader hangs up, and returns when none does.
 func (w *Worker) lend(stream link.Stream, host *engine.Host) error {
 	over, end := context.WithCancel(stream.Context())
-	granted, t := lease{ID: rand.Text()}, &tenure{host: host, slots: make(chan struct{}, callsPerLease), over: over}
+	granted, t := lease{ID: rand.Text()}, &activeLease{host: host, slots: make(chan struct{}, callsPerLease), over: over}
 	for _, failure := range host.Failures {
 		granted.Failures = append(granted.Failures, failure.Error())
 	}
@@ -160,7 +160,7 @@ func (w *Worker) call(stream link.Stream) error {
 	if !ok {
 		return errNoLease
 	}
-	t := found.(*tenure)
+	t := found.(*activeLease)
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	defer context.AfterFunc(t.over, cancel)()
@@ -187,7 +187,7 @@ func (w *Worker) call(stream link.Stream) error {
 	return stream.SendBuffer(reply)
 }
 
-func (t *tenure) answer(ctx context.Context, request []byte) (*[]byte, error) {
+func (t *activeLease) answer(ctx context.Context, request []byte) (*[]byte, error) {
 	t.calls.RLock()
 	defer t.calls.RUnlock()
 	if t.over.Err() != nil {

@@ -29,7 +29,7 @@ func TestAWorkerServesOtherUsersOnlyWithAToken(t *testing.T) {
 		defer conn.Close()
 		stream := must(conn.Open(t.Context(), "/"+service+"/Open"))
 		_ = stream.SendJSON(hello{version: ownVersion}) // The reply says why it failed.
-		return stream.ReceiveJSON(new(terms))
+		return stream.ReceiveJSON(new(capabilities))
 	}
 	me, other := os.Geteuid(), os.Geteuid()+1
 	if err := greet(other, ""); err == nil || !strings.Contains(err.Error(), TokenVariable) {

@@ -70,8 +70,8 @@ func (p *process) cpu() time.Duration {
 	return p.own + p.reaped
 }
 
-// survey lists the process's threads anew, and returns the ids of its children.
-func (p *process) survey() (children []int) {
+// rescan lists the process's threads anew, and returns the ids of its children.
+func (p *process) rescan() (children []int) {
 	if s, ok := parseStat(readProc(p.dir + "/stat")); ok {
 		p.reaped = s.reaped
 	}

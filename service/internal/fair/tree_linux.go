@@ -17,8 +17,8 @@ type tree struct {
 	total time.Duration
 }
 
-// survey finds the processes and threads that have come and gone.
-func (t *tree) survey() {
+// rescan finds the processes and threads that have come and gone.
+func (t *tree) rescan() {
 	t.processes = slices.DeleteFunc(t.processes, func(p *process) bool {
 		gone := p.gone()
 		if gone {
@@ -29,7 +29,7 @@ func (t *tree) survey() {
 	seen := t.forks
 	t.forks = nil
 	for i := 0; i < len(t.processes); i++ {
-		for _, pid := range t.processes[i].survey() {
+		for _, pid := range t.processes[i].rescan() {
 			if slices.ContainsFunc(t.processes, func(p *process) bool { return p.handle.Pid == pid }) {
 				continue
 			}
@@ -101,7 +101,7 @@ func (t *tree) kill() {
 	for round, known := 0, -1; round < mostRounds && (known != len(t.processes) || len(t.forks) > 0); round++ {
 		known = len(t.processes)
 		t.signal(unix.SIGSTOP)
-		t.survey()
+		t.rescan()
 	}
 	t.signal(unix.SIGKILL)
 }

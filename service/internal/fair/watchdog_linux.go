@@ -90,7 +90,7 @@ func (w *watchdog) Close() {
 	w.closed = true
 	close(w.stop)
 	for _, s := range w.shares {
-		s.tree.survey()
+		s.tree.rescan()
 		s.tree.pin(&w.masks[w.policy.cores])
 		s.tree.release()
 	}
@@ -107,13 +107,13 @@ func (w *watchdog) run() {
 		case <-timer.C:
 		}
 		now := time.Now()
-		timer.Reset(w.look(now, now.Sub(last)))
+		timer.Reset(w.tick(now, now.Sub(last)))
 		last = now
 	}
 }
 
-// look measures every tenant, decides the next turn, and returns how long that is.
-func (w *watchdog) look(now time.Time, elapsed time.Duration) time.Duration {
+// tick measures every tenant, decides the next turn, and returns how long that is.
+func (w *watchdog) tick(now time.Time, elapsed time.Duration) time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var line []*account

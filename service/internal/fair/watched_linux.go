@@ -33,7 +33,7 @@ type watched struct {
 func (s *watched) measure(now time.Time) time.Duration {
 	due := s.ran && now.Sub(s.surveyed) >= surveyEvery
 	if due {
-		s.tree.survey()
+		s.tree.rescan()
 		s.surveyed, s.ran, s.pinned = now, len(s.tree.forks) > 0, 0
 	}
 	used := s.tree.used()

@@ -84,7 +84,7 @@ func (b *broker) serve(c control, ended <-chan struct{}) {
 		if err := c.awaitSignal(); err != nil {
 			return nil, err
 		}
-		return c.open(order{Kind: orderLine})
+		return c.open(controlMessage{Kind: controlRequests})
 	}}
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{

@@ -85,25 +85,25 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	orders, buffer := control{conn}, make([]byte, maxControl)
-	c := &child{parent: newParent(orders), loaders: map[string]*engine.Loader{}}
-	if _, err := orders.receive(buffer, &c.setup); err != nil {
+	parentControl, buffer := control{conn}, make([]byte, maxControl)
+	c := &child{parent: newParent(parentControl), loaders: map[string]*engine.Loader{}}
+	if _, err := parentControl.receive(buffer, &c.setup); err != nil {
 		return err
 	}
 	c.prepare()
 	c.worker = sync.OnceValue(c.startWorker)
-	if err := orders.signal(); err != nil {
+	if err := parentControl.signal(); err != nil {
 		return err
 	}
 	for {
-		var o order
-		files, err := orders.receive(buffer, &o)
+		var o controlMessage
+		files, err := parentControl.receive(buffer, &o)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		go c.obey(o, files)
+		go c.handle(o, files)
 	}
 }
 
@@ -133,7 +133,7 @@ func (c *child) prepare() {
 	}
 }
 
-func (c *child) obey(o order, files []*os.File) {
+func (c *child) handle(o controlMessage, files []*os.File) {
 	if len(files) == 0 {
 		return
 	}
@@ -147,15 +147,15 @@ func (c *child) obey(o order, files []*os.File) {
 		return
 	}
 	switch o.Kind {
-	case orderJob:
+	case controlJob:
 		c.runJob(o.Name, stream, memory)
-	case orderPlugin:
+	case controlPlugin:
 		c.parent.deliver(o.Name, stream)
-	case orderWork:
+	case controlWork:
 		c.worker() <- stream
-	case orderSnapshot:
+	case controlSnapshot:
 		c.snapshot(stream)
-	case orderLine:
+	case controlRequests:
 		c.parent.lines <- stream
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // The control socket keeps the bounds of messages. The parent sends the confine.Policy, then the setup, and
-// then orders, each with a stream socket. The child sends single bytes: the first says that it is ready,
+// then control messages, each with a stream socket. The child sends single bytes: the first says that it is ready,
 // and each later one asks for a line. So descriptors go only to the child. Both ends are one build of one program.
 const (
 	controlFD  = 3
@@ -21,18 +21,18 @@ const (
 	patience = 30 * time.Second
 )
 
-type orderKind int
+type controlKind int
 
 const (
-	orderJob      orderKind = iota + 1 // serve a session; a second descriptor is its memory
-	orderSnapshot                      // write the JobStates
-	orderLine                          // use this for requests to the parent
-	orderWork                          // serve as a remote worker
-	orderPlugin                        // this is the connection to the plugin whose socket has the Name
+	controlJob      controlKind = iota + 1 // serve a session; a second descriptor is its memory
+	controlSnapshot                        // write the JobStates
+	controlRequests                        // use this for requests to the parent
+	controlWork                            // serve as a remote worker
+	controlPlugin                          // this is the connection to the plugin whose socket has the Name
 )
 
-type order struct {
-	Kind orderKind
+type controlMessage struct {
+	Kind controlKind
 	Name string `json:",omitempty"` // of a job or a socket
 }
 
@@ -85,8 +85,8 @@ func (c control) send(value any, files ...*os.File) error {
 	return err
 }
 
-// open sends an order, and returns the parent's end of its stream.
-func (c control) open(o order, more ...*os.File) (net.Conn, error) {
+// open sends a message, and returns the parent's end of its stream.
+func (c control) open(o controlMessage, more ...*os.File) (net.Conn, error) {
 	ours, theirs, err := socketPair(unix.SOCK_STREAM)
 	if err != nil {
 		return nil, err

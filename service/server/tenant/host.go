@@ -48,10 +48,10 @@ type Host struct {
 
 	scheduler fair.Scheduler
 	mu        sync.Mutex
-	guests    []*guest
+	processes []*tenantProcess
 }
 
-type guest struct {
+type tenantProcess struct {
 	*Process
 	tunnels int
 	idle    *time.Timer
@@ -83,7 +83,7 @@ func (h *Host) Serve(ctx context.Context, listener net.Listener) (err error) {
 	server.Stop()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, g := range h.guests {
+	for _, g := range h.processes {
 		g.Stop()
 	}
 	return err
@@ -94,7 +94,7 @@ func (h *Host) tunnel(stream link.Stream) error {
 	if !link.HasToken(ctx, h.Token) {
 		return status.Error(codes.Unauthenticated, "it does not accept the token that the server's operator set for it")
 	}
-	var v visit
+	var v tunnelRequest
 	if err := errors.Join(stream.Send(), stream.ReceiveJSON(&v)); err != nil || v.Version != tunnelVersion {
 		return errors.New("it runs another version of cedar-engine than the server; install the same on both")
 	}
@@ -103,7 +103,7 @@ func (h *Host) tunnel(stream link.Stream) error {
 		return err
 	}
 	defer h.leave(g)
-	conn, err := g.control.open(order{Kind: orderWork})
+	conn, err := g.control.open(controlMessage{Kind: controlWork})
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (h *Host) tunnel(stream link.Stream) error {
 	return err
 }
 
-func (h *Host) spec(v visit) (Spec, error) {
+func (h *Host) spec(v tunnelRequest) (Spec, error) {
 	spec := Spec{
 		Name: v.Name, Grants: v.Grants, Dir: filepath.Join(h.Dir, hex.EncodeToString(v.Identity[:12])), Workers: h.Workers,
 		Weight: cmp.Or(v.Weight, 1), Memory: min(cmp.Or(v.Memory, h.Memory), cmp.Or(h.Memory, v.Memory)), Cache: v.Cache, Disk: v.Disk,
@@ -134,15 +134,15 @@ func (h *Host) spec(v visit) (Spec, error) {
 }
 
 // receive finds the process that has these walls, or starts one.
-func (h *Host) receive(ctx context.Context, v visit) (*guest, error) {
+func (h *Host) receive(ctx context.Context, v tunnelRequest) (*tenantProcess, error) {
 	spec, err := h.spec(v)
 	if err != nil {
 		return nil, err
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.guests = slices.DeleteFunc(h.guests, func(g *guest) bool { return g.ended() })
-	for _, g := range h.guests {
+	h.processes = slices.DeleteFunc(h.processes, func(g *tenantProcess) bool { return g.ended() })
+	for _, g := range h.processes {
 		// An idle one whose timer has fired is on its way out.
 		if g.Update(spec) && (g.tunnels > 0 || g.idle.Stop()) {
 			g.tunnels++
@@ -153,8 +153,8 @@ func (h *Host) receive(ctx context.Context, v visit) (*guest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it cannot run this tenant: %w", err)
 	}
-	g := &guest{Process: process, tunnels: 1}
-	h.guests = append(h.guests, g)
+	g := &tenantProcess{Process: process, tunnels: 1}
+	h.processes = append(h.processes, g)
 	return g, nil
 }
 
@@ -178,7 +178,7 @@ func (h *Host) start(ctx context.Context, spec Spec) (*Process, error) {
 	return process, err
 }
 
-func (h *Host) leave(g *guest) {
+func (h *Host) leave(g *tenantProcess) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if g.tunnels--; g.tunnels == 0 {

@@ -20,7 +20,7 @@ type parent struct {
 	control   control
 	lines     chan net.Conn
 	transport *http.Transport
-	dialling  sync.Map // of awaited, by the name of a plugin's socket
+	dialling  sync.Map // of pendingDial, by the name of a plugin's socket
 }
 
 func newParent(c control) *parent {

@@ -15,7 +15,7 @@ func (p *parent) dialPlugin(ctx context.Context, path string) (net.Conn, error) 
 		return nil, err
 	}
 	arrival := make(chan net.Conn)
-	p.dialling.Store(name, awaited{arrival, ctx.Done()})
+	p.dialling.Store(name, pendingDial{arrival, ctx.Done()})
 	defer p.dialling.Delete(name)
 	response, err := p.ask(ctx, http.MethodGet, routePlugin, name, nil)
 	if err != nil {
@@ -30,7 +30,7 @@ func (p *parent) dialPlugin(ctx context.Context, path string) (net.Conn, error) 
 	}
 }
 
-type awaited struct {
+type pendingDial struct {
 	arrival chan<- net.Conn
 	givenUp <-chan struct{}
 }
@@ -38,9 +38,9 @@ type awaited struct {
 func (p *parent) deliver(name string, conn net.Conn) {
 	if waiting, ok := p.dialling.Load(name); ok {
 		select {
-		case waiting.(awaited).arrival <- conn:
+		case waiting.(pendingDial).arrival <- conn:
 			return
-		case <-waiting.(awaited).givenUp:
+		case <-waiting.(pendingDial).givenUp:
 		}
 	}
 	conn.Close()
@@ -52,7 +52,7 @@ func (b *broker) plugin(w http.ResponseWriter, r *http.Request) {
 	socket, err := dialWithin(b.spec.setup().temp(), name)
 	if err == nil {
 		defer socket.Close()
-		err = b.control.send(order{orderPlugin, name}, socket)
+		err = b.control.send(controlMessage{controlPlugin, name}, socket)
 	}
 	if err != nil {
 		fail(w, err)

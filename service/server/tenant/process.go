@@ -166,9 +166,9 @@ func (p *Process) Update(spec Spec) bool {
 // Attach starts a job, and returns the stream of its session. Closing that ends the job.
 func (p *Process) Attach(job Job) (net.Conn, error) {
 	if job.Memory != nil {
-		return p.control.open(order{orderJob, job.ID}, job.Memory)
+		return p.control.open(controlMessage{controlJob, job.ID}, job.Memory)
 	}
-	return p.control.open(order{orderJob, job.ID})
+	return p.control.open(controlMessage{controlJob, job.ID})
 }
 
 // Snapshot asks for the state of each job whose pipeline is open.
@@ -181,7 +181,7 @@ func (p *Process) Snapshot(ctx context.Context) (jobs []JobState, err error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	reply, err := p.control.open(order{Kind: orderSnapshot})
+	reply, err := p.control.open(controlMessage{Kind: controlSnapshot})
 	if err != nil {
 		return nil, err
 	}

@@ -155,7 +155,7 @@ func TestFewSnapshotsAreReadAtOnce(t *testing.T) {
 	waiting, giveUp := context.WithCancel(t.Context())
 	for range mostReports {
 		callers.Go(func() { _, _ = p.Snapshot(waiting) })
-		defer must(child.receive(make([]byte, maxControl), new(order)))[0].Close()
+		defer must(child.receive(make([]byte, maxControl), new(controlMessage)))[0].Close()
 	}
 	brief, stop := context.WithTimeout(t.Context(), time.Millisecond)
 	defer stop()
@@ -163,7 +163,7 @@ func TestFewSnapshotsAreReadAtOnce(t *testing.T) {
 	giveUp()
 	callers.Wait()
 	ours.Close()
-	if _, err := child.receive(make([]byte, maxControl), new(order)); err == nil {
+	if _, err := child.receive(make([]byte, maxControl), new(controlMessage)); err == nil {
 		t.Error("one more was asked for")
 	}
 }

@@ -20,15 +20,15 @@ import (
 )
 
 // A tunnel joins a tenant's process to the same tenant's process on a remote worker. On its stream the worker
-// sends an empty message, gets a visit and sends another. Then come the bytes of the processes' connection.
+// sends an empty message, gets a tunnelRequest and sends another. Then come the bytes of the processes' connection.
 const (
 	tunnelService, tunnelMethod = "cedar.Sandbox", "Tunnel"
 	tunnelVersion               = 1
 	maxTunnelMessage            = 1 << 20
 )
 
-// visit tells a worker whose process to start, and within what walls.
-type visit struct {
+// tunnelRequest tells a worker whose process to start, and with what limits.
+type tunnelRequest struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
 	// Identity tells apart the tenants of one name, on different servers or at different times.
@@ -85,7 +85,7 @@ func (b *broker) tunnel(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(a.current, cancel)()
-	stream, err := openTunnel(ctx, conn, b.visit(a.Grants))
+	stream, err := openTunnel(ctx, conn, b.tunnelRequest(a.Grants))
 	if err != nil {
 		fail(w, err)
 		return
@@ -100,15 +100,15 @@ func (b *broker) tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (b *broker) visit(g grants.Grants) visit {
+func (b *broker) tunnelRequest(g grants.Grants) tunnelRequest {
 	machine, _ := os.Hostname() // Without one, the folder tells servers apart.
 	s := b.spec
 	g.Workers = nil
-	return visit{tunnelVersion, s.Name, sha256.Sum256(fmt.Appendf(nil, "%q %q%s", machine, s.Dir, s.Generation)), g, s.Weight, s.Memory, s.Cache, s.Disk}
+	return tunnelRequest{tunnelVersion, s.Name, sha256.Sum256(fmt.Appendf(nil, "%q %q%s", machine, s.Dir, s.Generation)), g, s.Weight, s.Memory, s.Cache, s.Disk}
 }
 
-// openTunnel sends the visit, which holds credentials, only to a worker that has said that it has a sandbox.
-func openTunnel(ctx context.Context, conn *link.Conn, v visit) (link.Stream, error) {
+// openTunnel sends the request, which holds credentials, only to a worker that has said that it has a sandbox.
+func openTunnel(ctx context.Context, conn *link.Conn, v tunnelRequest) (link.Stream, error) {
 	stream, err := conn.Open(ctx, "/"+tunnelService+"/"+tunnelMethod)
 	if err == nil {
 		_, err = stream.Receive()

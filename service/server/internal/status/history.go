@@ -75,33 +75,33 @@ func (s series) throughput() [][2]float64 {
 
 func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1e3 }
 
-type jobPast struct {
+type jobHistory struct {
 	last     counts
 	readings series
 }
 
-// tenantPast is never changed once recorded, but for appends past the end of its series.
-type tenantPast struct {
+// tenantHistory is never changed once recorded, but for appends past the end of its series.
+type tenantHistory struct {
 	// total covers jobs that are no longer listed too.
 	total    counts
 	readings series
-	jobs     map[string]jobPast
+	jobs     map[string]jobHistory
 }
 
 // history remembers what snapshots do not: rates, and the work of jobs that are gone. It forgets a job
 // or tenant that a snapshot no longer lists.
 type history struct {
 	mu      sync.Mutex
-	tenants map[string]tenantPast
+	tenants map[string]tenantHistory
 }
 
 func (h *history) record(s Snapshot, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	tenants := make(map[string]tenantPast, len(s.Tenants))
+	tenants := make(map[string]tenantHistory, len(s.Tenants))
 	for _, t := range s.Tenants {
 		before := h.tenants[t.key()]
-		past := tenantPast{total: before.total, jobs: make(map[string]jobPast, len(t.Jobs))}
+		past := tenantHistory{total: before.total, jobs: make(map[string]jobHistory, len(t.Jobs))}
 		past.readings = before.readings.with(reading{at: now, cpu: t.CPU.Seconds()})
 		for _, j := range t.Jobs {
 			job, c := before.jobs[j.ID], countsOf(j)
@@ -117,7 +117,7 @@ func (h *history) record(s Snapshot, now time.Time) {
 	h.tenants = tenants
 }
 
-func (h *history) of(tenant string) tenantPast {
+func (h *history) of(tenant string) tenantHistory {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.tenants[tenant]
