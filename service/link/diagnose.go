@@ -20,7 +20,8 @@ func Diagnose(message string) (advice, detail string) {
 		return "its certificate is for another address; use one that it names, or add DNS:NAME or IP:ADDRESS to its subjectAltName", verdict
 	case verified:
 		return "its certificate is not trusted; set CEDAR_CA to the one that signed it", verdict
-	case strings.Contains(message, "server preface"), strings.Contains(message, "handshake"):
+	// A server that hangs up at once fails the write of our preface or the read of its own, whichever comes first.
+	case strings.Contains(message, "preface"), strings.HasPrefix(detail, "write tcp"), strings.Contains(message, "handshake"):
 		return "it did not complete the handshake; set CEDAR_CA if, and only if, it has TLS keys", detail
 	}
 	return "it cannot be reached, and may join later", detail
