@@ -163,6 +163,18 @@ def test_tasks_that_nothing_calls_ranks_are_refused_as_a_pass_starts(rows, launc
         assert keys(loader) == epochs_of(rows.batch(4), 0)[0]
 
 
+def test_a_peek_after_a_resume_keeps_the_position(rows):
+    with rows.batch(4).loader() as loader:
+        batches = iter(loader)
+        next(batches)
+        state, rest = loader.state_dict(), keys(batches)
+        for set_epoch in (loader.set_epoch, loader.sampler.set_epoch):
+            loader.load_state_dict(state)
+            next(iter(loader))
+            set_epoch(0)
+            assert keys(loader) == rest
+
+
 def test_the_sampler_sets_the_epoch_as_a_distributed_sampler_does(rows):
     want = epochs_of(rows.batch(4), 0, 3)
     with rows.batch(4).loader(rank=0, world_size=2) as loader:

@@ -59,7 +59,8 @@ def test_lightning_sends_loaders_to_new_processes(launch):
 
 def test_accelerate_under_its_launcher(launch):
     command = accelerate(2, HERE / "under_accelerate.py")
-    check_cases(launch, command, 2, *ACCELERATE_CASES, "resumes", "other_sizes", "stored_form")
+    states = ["resumes", "other_sizes", "stored_form", "evaluation_after_loading"]
+    check_cases(launch, command, 2, *ACCELERATE_CASES, *states, "seeds")
 
 
 @pytest.mark.slow

@@ -197,6 +197,32 @@ def resumes():
         check_resumes("filtered", ["plain", "skip"])
 
 
+def evaluation_after_loading():
+    accelerator = Accelerator(cpu=True)
+    loader = accelerator.prepare(numbered_rows.loader("sized", 5))
+    next(iter(loader))
+    accelerator.save_state("best")
+    accelerator.wait_for_everyone()
+    accelerator.load_state("best")
+    with torch.no_grad():
+        rows = [n for batch in loader for n in accelerator.gather_for_metrics(batch["n"]).tolist()]
+    assert sorted(rows) == list(range(47))
+
+
+def seeds():
+    accelerator = Accelerator(cpu=True)
+    for seed in (1, 2):
+        assert list(numbered_rows.source().with_seed(seed).shuffle().batch(4).loader())
+    own = numbered_rows.source().with_seed(42 + accelerator.process_index)
+    assert list(own.batch(4).loader())
+    if accelerator.process_index == 0:
+        assert list(own.shuffle().batch(4).loader())
+    accelerator.wait_for_everyone()
+    if accelerator.process_index == 1:
+        with pytest.raises(ce.PipelineError, match="rank 1 has the seed 43 and rank 0 has 42"):
+            list(own.shuffle().batch(4).loader())
+
+
 def all_resumes():
     for kind in ("sized", "endless", "endless python"):
         check_resumes(kind, ["plain", "skip", "divmod", "set_epoch"])

@@ -137,6 +137,7 @@ class _Prepared(Adapted):
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
         self._loader.load_state_dict(state, strict)
         self._checkpoints.ended = None
+        self._checkpoints.in_epoch = False
 
     def _batches(self, first: int | None) -> Iterator[Batch]:
         """Yields a pass. ``first`` counts from the epoch's start, wherever the loader stands."""
@@ -146,12 +147,15 @@ class _Prepared(Adapted):
         # scripts go on there, and others first come back to the old one for what is left of it.
         if ended is not None and (epoch == ended["epoch"] or (first or 0) >= ended["batch"]):
             return
+        trains = not self._models or any(model.training for model in self._models)
+        evaluates = not trains or not torch.is_grad_enabled()
+        if evaluates and first is None and self._checkpoints.in_epoch:
+            self._loader._seek(self._loader.epoch)  # A metric needs all rows.
+        self._checkpoints.in_epoch = False
         batches = Pass(self._loader)
         batches.begin()
         if first is not None:
             self._loader._session.skip_to(first)
-        trains = not self._models or any(model.training for model in self._models)
-        evaluates = not trains or not torch.is_grad_enabled()
         self._checkpoints.evaluated = False
         try:
             for batch in batches:

@@ -29,6 +29,7 @@ class Checkpoints:
     def __init__(self, loader: Loader, accelerator: Any) -> None:
         self.evaluated = False  # The latest pass was an evaluation, and its loop has been left.
         self.ended: State | None = None  # the loaded state, if it was at its epoch's end
+        self.in_epoch = False  # A position in mid-epoch was loaded, and no pass has used it.
         self._loader = weakref.ref(loader)
         number = _counts.get(accelerator, 0)
         _counts[accelerator] = number + 1
@@ -57,7 +58,8 @@ class Checkpoints:
             return
         state, ended = _of_rank(loader, files)
         self.ended = state if ended else None
-        if ended or state["batch"] == 0:
+        self.in_epoch = not ended and state["batch"] > 0
+        if not self.in_epoch:
             loader._resume_between_epochs(state, state["epoch"] + ended)
         else:
             pattern = Path(folder, f"{self._name}_*")

@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
-from . import _document, _formats, _frameworks, _gradient_state, _ranks, _requests, _states
+from . import _document, _formats, _frameworks, _gradient_state, _ranks, _requests, _seeds, _states
 from ._advice import DATALOADER_ATTRIBUTES
 from ._connection import log
 from ._document import Document
@@ -70,6 +70,7 @@ class Loader:
         self._convert = _formats.converter(format, pin_memory)
         self._format = format, pin_memory
         self._keys = keys_class(document)
+        self._seed_checked: tuple[object, ...] = ()  # for this rank and world size
         self._arguments = rank, world_size
         self._data_parallel: tuple[int, int] | None = None
         self._pid: int | None = os.getpid()  # None in a process that the loader was sent to
@@ -129,7 +130,9 @@ class Loader:
         epoch = operator.index(epoch)
         if epoch < 0:
             raise ValueError(f"the epoch must be 0 or more, not {epoch}")
-        if epoch != self.epoch or self._pass is not None:
+        if epoch == self.epoch and self._has_peeked():
+            self._rewind(epoch)
+        elif epoch != self.epoch or self._pass is not None:
             self._seek(epoch)
 
     def state_dict(self) -> dict[str, Any]:
@@ -396,6 +399,13 @@ class Loader:
                 raise
             self._session.restore(_states.epoch_start(state, size), strict)
 
+    def _has_peeked(self) -> bool:
+        """Returns whether the pass under way has taken one batch from a loaded state."""
+        if self._pass is None or self._loaded is None:
+            return False
+        state = self._loaded.state
+        return self._session.mark()[:2] == (state["epoch"], state["batch"] + 1)
+
     def _rewind(self, epoch: int) -> None:
         """Goes to the loaded state if that is in the epoch, and else to the epoch's start."""
         if self._loaded is not None:
@@ -416,8 +426,11 @@ class Loader:
 
     def _begin(self, token: object) -> None:
         self._settle_ranks()
+        if self._seed_checked != self._layout[:2]:
+            _seeds.check(self._session.recipe.document, self._layout)
+            self._seed_checked = self._layout[:2]
         if self._pass is not None:  # The last pass was left part way.
-            self._seek(self.epoch if self._repeat else self.epoch + 1)
+            self.set_epoch(self.epoch if self._repeat else self.epoch + 1)
         if self._loaded is not None and not self._loaded.applied:
             epoch = self.epoch
             self._restore(self._loaded)
