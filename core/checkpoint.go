@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 )
 
@@ -28,6 +29,9 @@ type checkpoint struct {
 	Steps         []stepIdentity `json:"steps"`
 	Order         []string       `json:"any_order,omitempty"`
 
+	// Runs are as the first start dealt the segments. A checkpoint that lacks them has one.
+	feed.Runs
+
 	Skipped []skipCount  `json:"skipped,omitempty"`
 	Shares  []share      `json:"shares,omitempty"`
 	Lanes   *storedLanes `json:"lanes,omitempty"`
@@ -42,14 +46,14 @@ type skipCount struct {
 }
 
 // identity is a checkpoint that holds only what must match.
-func (l *Loader) identity() checkpoint {
+func (l *Loader) identity(r reading) checkpoint {
 	samples := l.layout.Samples
 	if l.streamed() {
 		samples = 0 // An estimate identifies nothing.
 	}
 	return checkpoint{
 		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: samples,
-		Data: l.written.Source.Info.Fingerprint, GlobalBatch: l.layout.GlobalBatch(), StepsPerEpoch: l.layout.StepsPerEpoch, Steps: l.steps(),
+		Data: r.Fingerprint, GlobalBatch: l.layout.GlobalBatch(), StepsPerEpoch: l.layout.StepsPerEpoch, Steps: l.steps(),
 	}
 }
 
@@ -79,22 +83,22 @@ func (l *Loader) CheckpointAt(m Mark) ([]byte, error) {
 		return nil, err
 	}
 	defer leave()
-	c, at := l.identity(), m.at
+	c, at := l.identity(l.reading), m.at
 	c.Epoch, c.Batch, c.Order, c.Lanes = at.Epoch, at.Batch, optimize.GroupOrder(ordered.Plan), storeLanes(at, l.layout)
 	if at.Skipped > 0 {
 		c.Skipped = []skipCount{{l.layout.Rank, l.layout.World, at.Skipped}}
 	}
-	c.Shares = ownShare(l.layout)
+	c.Shares, c.Runs = ownShare(l.layout), l.layout.Runs
 	return json.Marshal(c)
 }
 
 func decodeCheckpoint(data []byte) (checkpoint, error) {
 	const largest = 1 << 40
-	var c checkpoint
+	c := checkpoint{Runs: feed.Runs{Count: 1}}
 	if err := decodeStored(data, "checkpoint", checkpointVersion, &c); err != nil {
 		return c, err
 	}
-	if min(c.Epoch, c.Batch, c.GlobalBatch-1) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() || !c.Replay.valid(c) || !validShares(c.Shares) {
+	if min(c.Epoch, c.Batch, c.GlobalBatch-1, int64(c.Runs.Count)) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() || !c.Replay.valid(c) || !validShares(c.Shares) {
 		return c, usage("the checkpoint is damaged: its position is out of range")
 	}
 	return c, nil
@@ -136,29 +140,35 @@ func (l *Loader) restore(c checkpoint, strict bool) error {
 		return err
 	}
 	defer leave()
-	if differences := c.differences(l.identity()); strict && len(differences) > 0 {
+	reading := l.readingOf(c.Data)
+	if differences := c.differences(l.identity(reading)); strict && len(differences) > 0 {
 		return usage("the checkpoint does not fit this pipeline: %s. To keep its position anyway, pass strict=False in Python, or --strict=false to run",
 			strings.Join(differences, "; "))
 	}
 	if c.Batch, err = c.batchOf(l.layout, strict); err != nil {
 		return err
 	}
-	layout, at, err := l.resumeAt(c)
+	layout, at, err := l.resumeAt(c, reading)
 	if err != nil {
 		return err
 	}
+	if c.Batch == 0 && c.GlobalBatch != layout.GlobalBatch() {
+		c.Runs = feed.Runs{}
+	}
+	layout = l.deal(layout, reading, c.Runs)
 	ordered, err := l.reorder(layout, optimize.PinAnyOrder{Order: c.Order, By: "the checkpoint"})
 	if err != nil && strict {
 		return usage("%w", err)
 	}
 	l.stopExecutor()
-	if l.layout, l.position, l.ordered = layout, at, &ordered; err != nil {
+	l.reading, l.layout, l.position, l.ordered = reading, layout, at, &ordered
+	if err != nil {
 		l.ordered = nil
 	}
 	return nil
 }
 
-func (l *Loader) resumeAt(c checkpoint) (exec.Layout, exec.Position, error) {
+func (l *Loader) resumeAt(c checkpoint, r reading) (feed.Layout, exec.Position, error) {
 	layout, at := l.layout, exec.Position{Epoch: c.Epoch, Batch: c.Batch * c.GlobalBatch / l.layout.GlobalBatch()}
 	for _, s := range c.Skipped {
 		if s.Rank == layout.Rank && s.WorldSize == layout.World {
@@ -180,7 +190,7 @@ func (l *Loader) resumeAt(c checkpoint) (exec.Layout, exec.Position, error) {
 	}
 	at.Batch = c.Batch
 	err = c.Lanes.restore(&at, layout)
-	if c.Data != l.written.Source.Info.Fingerprint {
+	if c.Data != r.Fingerprint {
 		// Offsets mean nothing in other shards, so the lanes count their way there.
 		for i := range at.Lanes {
 			at.Lanes[i].Window = nil

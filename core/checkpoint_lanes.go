@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
@@ -22,10 +23,10 @@ type storedLane struct {
 	Flushed bool              `json:"flushed,omitempty"`
 	Streams map[string][]byte `json:"streams,omitempty"`
 	Pending []byte            `json:"pending,omitempty"`
-	Window  *exec.Window      `json:"window,omitempty"`
+	Window  *feed.Window      `json:"window,omitempty"`
 }
 
-func storeLanes(at exec.Position, layout exec.Layout) *storedLanes {
+func storeLanes(at exec.Position, layout feed.Layout) *storedLanes {
 	if layout.Lanes == 0 {
 		return nil
 	}
@@ -46,7 +47,7 @@ func storeLanes(at exec.Position, layout exec.Layout) *storedLanes {
 func (s *storedLanes) valid() bool {
 	return s == nil || (s.Count > 0 && s.Step >= 0 &&
 		!slices.ContainsFunc(s.States, func(l storedLane) bool {
-			return l.Read < 0 || l.Read > 1<<48 || l.Taken < 0 || (l.Window != nil && !l.Window.Precedes(l.Read))
+			return l.Read < 0 || l.Read > 1<<48 || l.Taken < 0 || !l.Window.Precedes(l.Read)
 		}))
 }
 
@@ -55,7 +56,7 @@ func (s *storedLanes) find(id int) int {
 }
 
 // restore puts the states of a rank's own lanes into a position.
-func (s *storedLanes) restore(at *exec.Position, layout exec.Layout) error {
+func (s *storedLanes) restore(at *exec.Position, layout feed.Layout) error {
 	if len(s.States) == 0 {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 )
 
 // share is one rank's part of an exact pass, in which ranks need not keep step.
@@ -19,7 +19,7 @@ type share struct {
 	Delivered int64 `json:"delivered,omitempty"`
 }
 
-func ownShare(layout exec.Layout) []share {
+func ownShare(layout feed.Layout) []share {
 	if !layout.Uneven || layout.World == 1 {
 		return nil
 	}
@@ -34,7 +34,7 @@ func validShares(shares []share) bool {
 }
 
 // batchOf is the batch at which a rank goes on.
-func (c checkpoint) batchOf(layout exec.Layout, strict bool) (int64, error) {
+func (c checkpoint) batchOf(layout feed.Layout, strict bool) (int64, error) {
 	batch := c.Batch
 	for _, s := range c.Shares {
 		switch {
@@ -106,6 +106,9 @@ func decodeRanks(states [][]byte) ([]checkpoint, error) {
 		if differences := ranks[0].differences(c); len(differences) > 0 || !slices.Equal(ranks[0].Order, c.Order) {
 			return nil, usage("the ranks run different pipelines: %s", cmp.Or(strings.Join(differences, "; "), "any_order differs"))
 		}
+		if c.Runs != ranks[0].Runs {
+			return nil, usage("the ranks did not start together, and have divided the data in different ways; load one rank's checkpoint on all of them")
+		}
 	}
 	return ranks, nil
 }
@@ -140,7 +143,7 @@ func (c checkpoint) ownLanes(ended bool) *storedLanes {
 	if len(c.Shares) != 1 || lanes.Count > most {
 		return lanes
 	}
-	layout := exec.Layout{Rank: c.Shares[0].Rank, World: c.Shares[0].WorldSize, Lanes: lanes.Count}
+	layout := feed.Layout{Rank: c.Shares[0].Rank, World: c.Shares[0].WorldSize, Lanes: lanes.Count}
 	for id, end := layout.OwnLanes(); id < end; id++ {
 		lanes.States = append(lanes.States, storedLane{ID: id, Flushed: ended})
 	}

@@ -25,7 +25,7 @@ func (r *replay) valid(c checkpoint) bool {
 // fails, the loader stays where it was, as after any other refusal.
 func (l *Loader) replay(c checkpoint, strict bool) error {
 	l.mu.Lock()
-	layout, position, ordered := l.layout, l.at(), l.ordered
+	reading, layout, position, ordered := l.reading, l.layout, l.at(), l.ordered
 	l.mu.Unlock()
 	earlier := c
 	earlier.Epoch, earlier.Batch = c.Replay.Epoch, c.Replay.Batch
@@ -40,7 +40,7 @@ func (l *Loader) replay(c checkpoint, strict bool) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.stopExecutor()
-		l.layout, l.position, l.ordered = layout, position, ordered
+		l.reading, l.layout, l.position, l.ordered = reading, layout, position, ordered
 	}
 	return err
 }

@@ -203,7 +203,7 @@ func (l *Loader) analyze(ctx context.Context, p *plan.Plan, e *Explanation) erro
 	const duration = time.Second
 	cfg := l.config()
 	cfg.Meters, cfg.Epochs, cfg.MaxSkipFraction = &exec.Meters{}, 0, 1
-	executor := exec.New(cfg, exec.Program{Plan: p, Dataset: l.dataset}, exec.Position{})
+	executor := exec.New(cfg, exec.Program{Plan: p, Dataset: l.reader()}, exec.Position{})
 	defer executor.Close()
 	var start time.Time
 	var warm exec.Reading

@@ -3,10 +3,12 @@ package core
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/fleet"
 	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
@@ -27,6 +29,9 @@ type Host struct {
 	end    context.CancelFunc
 	store  *cache.Store // nil until a task needs it
 
+	// segments are by the fields that they load. The stages call reader one at a time.
+	segments map[string]*feed.Segments
+
 	serving sync.RWMutex
 	closed  bool
 }
@@ -34,7 +39,7 @@ type Host struct {
 // Host makes the worker's end of a Peer. It needs neither the source nor every operator: it is sent the
 // samples that it cannot read, and trainers keep the steps that it cannot run. The context bounds only the call.
 func (s *Setup) Host(ctx context.Context, catalog *op.Catalog) *Host {
-	o, h := s.options, &Host{}
+	o, h := s.options, &Host{segments: map[string]*feed.Segments{}}
 	h.stages.Config = exec.Config{
 		Workers: o.Workers, Budget: s.budget, Pool: &memory.Pool{MaxIdle: o.Memory / 8}, CPU: o.CPU, Meters: &exec.Meters{},
 	}
@@ -43,6 +48,7 @@ func (s *Setup) Host(ctx context.Context, catalog *op.Catalog) *Host {
 		context.AfterFunc(h.stages.Life, s.budget.Join(&s.shared.budget))
 	}
 	h.stages.Follow = func(outline wire.Outline) (*plan.Plan, []string) { return outline.Follow(s.doc, catalog, s.Env()) }
+	h.stages.Reader = func(source plan.Source) (op.Dataset, error) { return h.reader(s, source) }
 	h.stages.Cache = sync.OnceValue(func() *cache.Store {
 		h.store = s.openCache(false)
 		return h.store
@@ -65,6 +71,14 @@ func (h *Host) openSource(ctx context.Context, s *Setup, catalog *op.Catalog) er
 		h.stages.Source, h.stages.Dataset = p.Source, dataset
 	}
 	return err
+}
+
+func (h *Host) reader(s *Setup, source plan.Source) (_ op.Dataset, err error) {
+	dataset, fields := h.stages.Dataset, fmt.Sprintf("%#v", source.Fields)
+	if h.segments[fields] == nil {
+		h.segments[fields], err = s.openSegments(dataset, dataset.Info().Segments, source, h.stages.Config.Meters.Retried)
+	}
+	return h.segments[fields].Reader(dataset), err
 }
 
 // Answer serves one Peer.Call, with the reply in one buffer from alloc. The request must start at a
@@ -91,6 +105,11 @@ func (h *Host) Close() error {
 	}
 	if h.stages.Dataset == nil {
 		return nil
+	}
+	for _, segments := range h.segments {
+		if !segments.Close() {
+			return errHung
+		}
 	}
 	return h.stages.Dataset.Close()
 }

@@ -15,7 +15,6 @@ import (
 
 // index applies the plan's Order to the dataset.
 func (l *Loader) index(ctx context.Context) (order shuffle.Order, err error) {
-	order.Ahead, _ = l.dataset.(op.Anticipator)
 	p := l.essential.Plan
 	if order.Info = p.Source.Info; l.streamed() {
 		order.Info = op.DatasetInfo{Len: int64(order.Info.Shards)}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/fleet"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
@@ -21,16 +22,21 @@ import (
 
 const stallAfter = 30 * time.Second
 
-var errClosed = errors.New("the loader is closed")
+var (
+	errClosed = errors.New("the loader is closed")
+	errHung   = errors.New("a read or a step does not return; its memory and files are left open")
+)
 
 // Loader delivers a pipeline's batches, epoch after epoch. Its methods may be called from any goroutine.
 // They take turns, but Stats never waits, and Close interrupts the others.
 type Loader struct {
 	setup   *Setup
 	dataset op.Dataset
-	order   shuffle.Order // of the shards, if the source is streamed
-	pool    *memory.Pool
-	cpu     CPU
+	// order is that of the shards if the source is streamed. It has the source's own segments, and one run.
+	order    shuffle.Order
+	readings []reading
+	pool     *memory.Pool
+	cpu      CPU
 	// written is the logical plan, and essential that plan after the rules that no option turns off.
 	written   *plan.Plan
 	essential optimize.Outcome
@@ -46,7 +52,8 @@ type Loader struct {
 	store      atomic.Pointer[cache.Store]         // nil until a plan needs it
 
 	mu       sync.Mutex
-	layout   exec.Layout
+	reading  reading
+	layout   feed.Layout
 	ordered  *optimize.Outcome     // essential with any_order decided; nil until that is needed
 	caching  *optimize.CachePrefix // nil until a plan is made, and if caching is off
 	position exec.Position         // while there is no executor
@@ -104,12 +111,10 @@ func (l *Loader) Unread() {
 func (l *Loader) config() exec.Config {
 	o := l.setup.options
 	cfg := exec.Config{
-		Order: l.order, Layout: l.layout, Seed: l.setup.seed, MaxSkipFraction: l.setup.doc.MaxSkipFraction,
+		Source: l.written.Source.Info, Order: l.orderOf(l.reading, l.layout), Segments: l.reading.segments, Layout: l.layout,
+		Seed: l.setup.seed, MaxSkipFraction: l.setup.doc.MaxSkipFraction,
 		Epochs: o.Epochs, Workers: o.Workers, Prefetch: l.setup.optimizes("prefetch"), StallAfter: stallAfter,
 		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Meters: &l.meters, Log: o.Log,
-	}
-	if l.streamed() {
-		cfg.Streamed = l.dataset.(op.Streamed)
 	}
 	if cfg.Allocator == nil {
 		cfg.Allocator = &memory.Pool{MaxIdle: o.Memory / 4}
@@ -186,9 +191,12 @@ func (l *Loader) Close() error {
 	}
 	l.closed = true
 	if !l.stopExecutor() {
-		return errors.New("a read or a step does not return; its memory and files are left open")
+		return errHung
 	}
 	l.background.Wait()
+	if !l.closeSegments() {
+		return errHung
+	}
 	if store := l.store.Load(); store != nil {
 		store.Close()
 	}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -62,13 +62,17 @@ func (l *Loader) prepare(ctx context.Context) (err error) {
 	if l.layout, err = l.layOut(cmp.Or(l.setup.doc.Lanes, l.setup.options.WorldSize)); err != nil {
 		return err
 	}
+	if err := l.openReadings(); err != nil {
+		return err
+	}
+	l.layout = l.deal(l.layout, l.reading, feed.Runs{})
 	return l.pinSavedPlan()
 }
 
 // layOut deals the samples to ranks. Lanes matter only where the number of samples is not known.
-func (l *Loader) layOut(lanes int) (exec.Layout, error) {
+func (l *Loader) layOut(lanes int) (feed.Layout, error) {
 	o, p := l.setup.options, l.essential.Plan
-	layout := exec.Layout{
+	layout := feed.Layout{
 		Samples: l.order.Len(), Size: max(p.Batch.Size, 1), Rank: o.Rank, World: o.WorldSize,
 		DropLast: p.Batch.DropLast, Pad: p.Batch.Pad, Uneven: o.Uneven, StepsPerEpoch: o.StepsPerEpoch,
 		LeastPadding: o.LeastPadding,
@@ -106,13 +110,13 @@ func (l *Loader) layOut(lanes int) (exec.Layout, error) {
 }
 
 // checkEnough refuses data that is too little for a layout to give each sample once.
-func (l *Loader) checkEnough(layout exec.Layout) error {
+func (l *Loader) checkEnough(layout feed.Layout) error {
 	if batches, known := layout.Batches(); known && batches == 0 && layout.DropLast {
 		return usage("drop_last would leave every epoch empty, since the %d samples do not fill one global batch of %d "+
 			"(batch size times world size). Remove drop_last, or lower the batch size", layout.Samples, layout.GlobalBatch())
 	}
 	source := l.written.Source
-	if !l.streamed() || source.Info.Shards >= layout.Lanes {
+	if !l.streamed() || source.Info.Shards >= layout.Lanes || len(source.Info.Parts) > 0 {
 		return nil
 	}
 	// In one exact pass, a lane with no shard only ends at once.

@@ -135,5 +135,5 @@ func (s *Setup) Workers() int { return s.options.Workers }
 
 // Env is what the pipeline's operators and plugins may use.
 func (s *Setup) Env() op.Env {
-	return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget, WorldSize: s.options.WorldSize, Environ: s.options.Environ}
+	return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget, Environ: s.options.Environ}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/fleet"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
@@ -20,9 +21,9 @@ import (
 
 // sampler measures plans outside any run. It may be called outside the loader's turn, with a cfg from inside.
 func (l *Loader) sampler(ctx context.Context, cfg exec.Config) (profile.Sampler, error) {
-	sampler := profile.Sampler{Dataset: l.dataset, Order: l.order, CPU: l.cpu}
+	sampler := profile.Sampler{Dataset: cfg.Segments.Reader(l.dataset), Order: cfg.Order, CPU: l.cpu}
 	if l.streamed() {
-		first, err := l.excerpt(ctx, cfg, l.order.Unshuffled(), PreviewOptions{Count: profile.Samples})
+		first, err := l.excerpt(ctx, cfg, cfg.Order.Unshuffled(), PreviewOptions{Count: profile.Samples})
 		if err != nil {
 			return sampler, err
 		}
@@ -72,7 +73,7 @@ func (l *Loader) enterOrdered(ctx context.Context) (_ context.Context, ordered o
 }
 
 // reorder applies rules to the essential plan, bound for a layout's lanes.
-func (l *Loader) reorder(layout exec.Layout, rules ...plan.Rule) (optimize.Outcome, error) {
+func (l *Loader) reorder(layout feed.Layout, rules ...plan.Rule) (optimize.Outcome, error) {
 	base := l.essential
 	if base.Plan = base.Plan.Clone(); layout.Lanes > 0 {
 		base.Plan.Lanes, base.Plan.LaneShare = layout.Lanes, base.Plan.Batch.Size*layout.World/layout.Lanes
@@ -129,7 +130,7 @@ func (l *Loader) prepareCache() {
 
 // program pairs a plan with the source and the cache.
 func (l *Loader) program(p *plan.Plan) exec.Program {
-	program := exec.Program{Plan: p, Dataset: l.dataset}
+	program := exec.Program{Plan: p, Dataset: l.reader()}
 	if point := p.CachePoint(); point >= 0 && l.store.Load() != nil {
 		if dataset, versioned := l.dataset.(op.Versioned); versioned {
 			label := fmt.Sprintf("%s, after %s", l.setup.doc.Path, p.CacheAfter)
@@ -234,7 +235,7 @@ func (l *Loader) probe(p *plan.Plan, done func(plan.Profile)) (exec.Program, err
 		}
 	}
 	program := l.program(p)
-	program.Dataset, program.Instrument = recorder.Dataset(l.dataset), recorder.Instrument
+	program.Dataset, program.Instrument = recorder.Dataset(program.Dataset), recorder.Instrument
 	return program, nil
 }
 

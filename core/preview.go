@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -52,7 +53,7 @@ func (l *Loader) Preview(ctx context.Context, o PreviewOptions) ([]Trace, error)
 	tracer := exec.Tracer{Program: exec.Program{Plan: ordered.Plan, Dataset: dataset}, Seed: l.setup.seed, CPU: l.cpu}
 	traces := make([]Trace, len(picks))
 	for i, pick := range picks {
-		if err := tracer.Trace(ctx, exec.Ref{Pick: pick, Pass: o.Epoch}, len(ordered.Plan.Steps), traces[i].add); err != nil {
+		if err := tracer.Trace(ctx, feed.Ref{Pick: pick, Pass: o.Epoch}, len(ordered.Plan.Steps), traces[i].add); err != nil {
 			return nil, err
 		}
 	}
@@ -76,11 +77,12 @@ func (t *Trace) add(id string, items []op.Item) {
 
 func (l *Loader) choose(ctx context.Context, o PreviewOptions) (_ op.Dataset, picks []shuffle.Pick, err error) {
 	if o.Key == "" {
-		at := l.order.Pass(o.Epoch)
+		at := l.orderOf(l.reading, l.layout).Pass(o.Epoch)
 		for position := range min(int64(max(o.Count, 1)), l.order.Len()) {
-			picks = append(picks, at(position))
+			pick, _ := at(position)
+			picks = append(picks, pick)
 		}
-		return l.dataset, picks, nil
+		return l.reader(), picks, nil
 	}
 	var example string
 	err = l.scan(ctx, nil, func(c *op.Chunk) (bool, error) {
@@ -93,7 +95,7 @@ func (l *Loader) choose(ctx context.Context, o PreviewOptions) (_ op.Dataset, pi
 	if err == nil && picks == nil {
 		err = noSuchKey(o.Key, example)
 	}
-	return l.dataset, picks, err
+	return l.reader(), picks, err
 }
 
 func noSuchKey(key, example string) error {

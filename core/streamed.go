@@ -20,8 +20,9 @@ func (l *Loader) fitToStream() error {
 		return nil
 	}
 	p := l.written
-	if _, ok := l.dataset.(op.Streamed); !ok {
-		return p.Source.Written.Wrap(errors.New("it reports shards, but cannot stream them"))
+	if p.Source.Info.PassLen > 0 && l.setup.options.StepsPerEpoch == 0 {
+		return p.Source.Written.Wrap(errors.New("streamed sources cannot carry on from one epoch of that length to the next; " +
+			"set steps_per_epoch (--steps-per-epoch) instead, or remove their `stream`"))
 	}
 	if last := len(p.Order) - 1; last >= 0 && p.Order[last].Is(plan.Take) && l.setup.options.StepsPerEpoch == 0 {
 		p.Order, p.Steps = p.Order[:last], slices.Insert(p.Steps, 0, p.Order[last])
@@ -40,11 +41,11 @@ type excerpt []op.Item
 
 // excerpt reads the samples that the options name, as one lane would meet them.
 func (l *Loader) excerpt(ctx context.Context, cfg exec.Config, order shuffle.Order, o PreviewOptions) (found excerpt, err error) {
-	example := ""
-	cfg.Order = order
-	err = cfg.Scan(ctx, o.Epoch, l.essential.Plan.Source.Wants, func(it *op.Item) bool {
+	example, source := "", cfg.Feed()
+	source.Order = order
+	err = source.Scan(ctx, o.Epoch, func(it *op.Item) bool {
 		if example = it.Key; o.Key == "" || o.Key == it.Key {
-			found = append(found, op.Item{Sample: it.Clone(), Err: it.Err})
+			found = append(found, *it)
 		}
 		return len(found) == 0 || (o.Key == "" && len(found) < o.Count)
 	})

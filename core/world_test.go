@@ -117,26 +117,39 @@ func (d numberShards) Info() op.DatasetInfo {
 	return info
 }
 
-func (d numberShards) OpenShard(ctx context.Context, shard int, offset int64) (op.ShardReader, error) {
-	return &numberReader{d, ctx, max(int64(shard), offset)}, nil
+func (d numberShards) Load(_ context.Context, r op.LoadRequest) (op.Segment, *op.Cursor, error) {
+	s, next := &numberSegment{numbers: d.numbers, want: r.Want}, max(int64(r.Shard), r.Offset)
+	for ; len(s.ids) < 5 && next < int64(d.n); next += int64(d.shards) {
+		s.ids = append(s.ids, next)
+	}
+	if next >= int64(d.n) {
+		return s, nil, nil
+	}
+	return s, &op.Cursor{Shard: r.Shard, Offset: next}, nil
 }
 
-type numberReader struct {
-	numberShards
-	ctx  context.Context
-	next int64
+type numberSegment struct {
+	numbers
+	want func(string) bool
+	ids  []int64
 }
 
-func (r *numberReader) Next(c *op.Chunk, want func(string) bool) (int64, error) {
-	segment := op.Chunk{Memory: c.Memory}
-	for ; len(segment.Items) < 5 && r.next < int64(r.n); r.next += int64(r.shards) {
-		segment.Items = append(segment.Items, op.Item{Index: r.next})
+func (s *numberSegment) Len() int             { return len(s.ids) }
+func (s *numberSegment) Size() int64          { return int64(8 * s.width * len(s.ids)) }
+func (s *numberSegment) Buffers() []op.Buffer { return []op.Buffer{op.BufferOf(&s.ids, nil)} }
+func (s *numberSegment) Release()             { clear(s.ids) }
+
+func (s *numberSegment) Read(ctx context.Context, c *op.Chunk, rows []op.Row) error {
+	for _, row := range rows {
+		one := op.Chunk{Memory: c.Memory, Items: []op.Item{*row.Item}}
+		one.Items[0].Index = s.ids[row.N]
+		if err := s.numbers.Read(ctx, &one, s.want); err != nil {
+			return err
+		}
+		one.Items[0].Index = row.Item.Index
+		*row.Item = one.Items[0]
 	}
-	err := r.Read(r.ctx, &segment, want)
-	if c.Items = append(c.Items, segment.Items...); err == nil && r.next >= int64(r.n) {
-		err = io.EOF
-	}
-	return r.next, err
+	return nil
 }
 
 // chain fuses by running its steps in turn.

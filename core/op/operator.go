@@ -47,9 +47,6 @@ type Env struct {
 	Dir    string // relative paths in parameters start here
 	Log    *slog.Logger
 	Memory Budget
-	// WorldSize is the number of ranks that share the data, or 0 if unknown. It may steer how a source
-	// reads, but never what it gives.
-	WorldSize int
 	// Environ is the environment of the processes that plugins start, as in os.Environ. Nil means this
 	// process's own.
 	Environ []string

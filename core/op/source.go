@@ -22,7 +22,8 @@ type Dataset interface {
 	Info() DatasetInfo
 	// Read fills the Key and Fields of each live item from its Index, with payloads from c.Alloc.
 	// It need fill only the fields that want accepts. Errors are as in Kernel, with SourceStep as
-	// the step, and an item that fails still gets its Key.
+	// the step, and an item that fails still gets its Key. Of a sample that is loaded in a segment,
+	// Read is asked only for the Key and Metadata. It is never called if the Dataset is streamed.
 	Read(ctx context.Context, c *Chunk, want func(field string) bool) error
 	Close() error
 }
@@ -48,28 +49,43 @@ type DatasetInfo struct {
 	// Random means that Read draws from each item's Seed. The executor then sets that before Read,
 	// from the Index.
 	Random bool
-	// Blocks, if set, holds the first index of each run of samples that is best read together, in
-	// rising order from 0. A shuffle then moves whole blocks, and samples only within a window.
-	Blocks []int64
-	// Parts, if set, cuts the indexes into consecutive ranges that take turns by weight. A pass then has
-	// PassLen samples, or as many as the parts have together if that is 0.
+	// Segments, if set, lists the samples that belong together, by rising First. The Dataset is then Segmented.
+	Segments []Extent
+	// Alternatives are other segments of the same samples. A checkpoint that has the Fingerprint of one
+	// resumes with that in place of Segments.
+	Alternatives []Alternative
+	// Shards, if set, says that the Dataset is streamed: it has no index, but this many shards, whose
+	// segments are found by loading one after the other. It is then Segmented, and Len only an estimate.
+	Shards int
+	// Parts, if set, cuts the indexes or the shards into consecutive ranges that take turns by weight. A pass
+	// then has PassLen samples, or as many as the parts have together if that is 0. If they are streamed, it goes on
+	// until each has been read through.
 	Parts   []Part
 	PassLen int64
-	// Shards, if set, says that the Dataset is Streamed and has this many. Len is then only an estimate.
-	Shards int
+}
+
+// Extent is the range of indexes in one segment. A shuffle moves whole segments, and samples only within
+// a window of a few. Ranks get whole segments.
+type Extent struct {
+	First, Len int64
+	// Scatter lets a shuffle treat the samples as if they were in no segment, though they are loaded as one.
+	Scatter bool
+	// Direct says that Read gives the samples, and that the segment only shapes their order.
+	Direct bool
+}
+
+// Alternative is one of DatasetInfo.Alternatives.
+type Alternative struct {
+	Fingerprint string
+	Segments    []Extent
 }
 
 // Part is one source of a mixture.
 type Part struct {
-	Len    int64
+	Len int64
+	// Weight is 0 in all streamed parts if none was given. They then take turns by Len, and none repeats within a pass.
 	Weight float64
-}
-
-// Anticipator is a Dataset with Blocks that can fetch them ahead of a shuffle.
-type Anticipator interface {
-	// Anticipate says that once any block of now is read, those of next will soon be. Each block is
-	// given as the index of a sample in it. This is only a hint, and must return at once.
-	Anticipate(now, next []int64)
+	Shards int
 }
 
 // Versioned is a Dataset whose samples can be cached.
@@ -77,22 +93,4 @@ type Versioned interface {
 	// Version returns, without reading the sample, a text that names it among all data anywhere and
 	// changes whenever its content does: an absolute path, a size and a modification time, say.
 	Version(ctx context.Context, index int64) (string, error)
-}
-
-// Streamed is a Dataset with no index, whose samples come only in their order within each shard.
-// Its Read is never called.
-type Streamed interface {
-	// OpenShard starts at offset 0, or at one that a ShardReader of that shard has given. The context
-	// bounds the reader's life.
-	OpenShard(ctx context.Context, shard int, offset int64) (ShardReader, error)
-}
-
-// ShardReader reads one shard, for one goroutine at a time.
-type ShardReader interface {
-	// Next appends a segment to the chunk's items, filled as by Read, and returns the offset of the
-	// next segment or io.EOF with the last one. A segment holds a few MB at most, or else one sample.
-	// Where it ends must rest on nothing but the shard's content and where it starts. After any other
-	// error the reader is of no more use; if that is marked Transient, a new one tries again.
-	Next(c *Chunk, want func(field string) bool) (offset int64, err error)
-	Close() error
 }

@@ -74,9 +74,13 @@ func (r *run) complete(w *worker, local bool) {
 
 // record notes w's finished task, and returns the jobs whose last rows it held.
 func (r *run) record(w *worker, local bool) (complete []*job) {
-	var kept *memory.Arena
-	if w.parcel != nil {
-		kept = w.arena.Move()
+	var kept []*memory.Arena
+	var onHeap int64
+	if p := w.parcel; p != nil && p.lasting != nil {
+		onHeap = moveToHeap(w.results)
+		p.lasting.Charge(onHeap)
+	} else if p != nil {
+		kept = append(kept, w.arena.Move())
 	}
 	w.spent.PeakBytes = w.arena.Reset()
 	r.mu.Lock()
@@ -93,10 +97,9 @@ func (r *run) record(w *worker, local bool) (complete []*job) {
 		} else {
 			p.results = append(p.results, w.results...)
 		}
-		p.arenas, w.results = append(p.arenas, kept), nil
-		if p.deduct(len(w.inputs)); p.done {
-			signal(r.wake)
-		}
+		p.arenas, w.results = append(p.arenas, kept...), nil
+		p.charged += onHeap
+		p.deduct(len(w.inputs))
 		return nil
 	}
 	for _, in := range w.inputs {
@@ -114,7 +117,10 @@ func (r *run) record(w *worker, local bool) (complete []*job) {
 // movable reports whether inputs are for the first stage that workers run, which the controller tunes
 // and remote workers share in.
 func (r *run) movable(inputs []input, p *parcel) bool {
-	return inputs[0].given == nil || p != nil || r.program.Load().headless
+	if r.program.Load().headless {
+		return p == nil
+	}
+	return inputs[0].given == nil
 }
 
 func (r *run) publish(j *job) {

@@ -18,6 +18,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -27,10 +28,12 @@ import (
 
 // Config is what an Executor runs with.
 type Config struct {
-	// Order is that of the shards if the source is Streamed, and else that of the samples.
-	Order           shuffle.Order
-	Streamed        op.Streamed
-	Layout          Layout
+	// These are as in feed.Feed.
+	Source   op.DatasetInfo
+	Order    shuffle.Order
+	Layout   feed.Layout
+	Segments *feed.Segments
+
 	Seed            uint64
 	MaxSkipFraction float64
 	// Epochs, if set, is the epoch at which prefetching stops.
@@ -49,7 +52,8 @@ type Config struct {
 
 // Program is a physical plan with what it reads from.
 type Program struct {
-	Plan    *plan.Plan
+	Plan *plan.Plan
+	// Dataset reads any sample, through the Config's Segments.
 	Dataset op.Dataset
 	// Cache holds the results at the plan's cache point, if it has one.
 	Cache *cache.View
@@ -116,7 +120,7 @@ func New(cfg Config, p Program, at Position) *Executor {
 // Swap replaces the program from the next task on. The new plan must give the same bytes, and cut its
 // stages at the same steps.
 func (e *Executor) Swap(p Program) {
-	e.program.Store(compile(p, e.Meters))
+	e.program.Store(compile(p, e.Meters, e.MaxSkipFraction > 0))
 }
 
 // Position is where the next batch comes from.
@@ -168,7 +172,7 @@ func (e *Executor) judge(j *job) error {
 			return f
 		case skipped >= allowed:
 			f.Err = fmt.Errorf("%w\nthat is more than the %d of %d samples that on_error's max_fraction allows to be skipped",
-				f.Err, allowed, e.Layout.planned())
+				f.Err, allowed, e.Layout.Planned())
 			return f
 		case skipped < logged:
 			e.Log.Warn("skipped a sample", "step", f.Step, "key", f.Key, "epoch", f.Epoch, "error", f.Err)
@@ -181,7 +185,7 @@ func (e *Executor) judge(j *job) error {
 
 func (e *Executor) allowedSkips() int64 {
 	const rounding = 1 - 1e-12 // Without it 0.07 of 100 samples comes to 8.
-	return int64(math.Ceil(e.MaxSkipFraction * float64(e.Layout.planned()) * rounding))
+	return int64(math.Ceil(e.MaxSkipFraction * float64(e.Layout.Planned()) * rounding))
 }
 
 // SeekEpoch moves to the start of an epoch.
@@ -201,7 +205,7 @@ func (e *Executor) SeekEpoch(epoch int64) {
 }
 
 // StartOf is the position at the start of an epoch. It keeps an endless stream that has not got past it.
-func (p Position) StartOf(epoch int64, l Layout) Position {
+func (p Position) StartOf(epoch int64, l feed.Layout) Position {
 	if l.StepsPerEpoch > 0 && p.LaneStep <= epoch*l.StepsPerEpoch {
 		return Position{Epoch: epoch, Lanes: p.Lanes, LaneStep: p.LaneStep}
 	}

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
@@ -13,13 +14,12 @@ var errStopped = errors.New("the run has stopped")
 // the same share, so the global batches do not depend on how the lanes are dealt to ranks.
 type laneFeeder struct {
 	*run
-	order cursor
 	lanes []*lane
 	step  int64 // batches taken from the lanes since they started
 }
 
 func (r *run) feedLanes(at Position) {
-	f := &laneFeeder{run: r, order: r.cursor()}
+	f := &laneFeeder{run: r}
 	defer f.closeLanes()
 	err := f.open(at)
 	for epoch, index := at.Epoch, at.Batch; r.await(func() bool { return r.hasRoom(epoch) }); {
@@ -39,14 +39,18 @@ func (r *run) feedLanes(at Position) {
 
 func (f *laneFeeder) open(at Position) error {
 	f.closeLanes()
-	f.lanes, f.step = nil, at.LaneStep
+	f.step = at.LaneStep
 	first, end := f.Layout.OwnLanes()
 	for id := first; id < end; id++ {
 		state := LaneState{ID: id}
 		if i := slices.IndexFunc(at.Lanes, func(s LaneState) bool { return s.ID == id }); i >= 0 {
 			state = at.Lanes[i]
 		}
-		l, err := f.newLane(at.Epoch, state)
+		wake := f.wake // The first lane runs on the feeder's goroutine.
+		if id > first {
+			wake = make(chan struct{}, 1)
+		}
+		l, err := f.newLane(at.Epoch, state, wake)
 		if err != nil {
 			return err
 		}
@@ -56,19 +60,10 @@ func (f *laneFeeder) open(at Position) error {
 }
 
 func (f *laneFeeder) closeLanes() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	for _, l := range f.lanes {
-		for _, p := range l.parcels {
-			if p.abandoned = true; p.done {
-				p.release()
-			}
-		}
-		l.parcels = nil
-		if l.feed != nil {
-			l.feed.close()
-		}
+		l.close()
 	}
+	f.lanes = nil
 }
 
 // fill makes j the next batch, or the end of its epoch.
@@ -76,14 +71,14 @@ func (f *laneFeeder) fill(j *job) error {
 	steps := f.Layout.StepsPerEpoch
 	for steps > 0 && f.step < j.epoch*steps+j.index {
 		passed := f.newJob(j.epoch, 0)
-		err := f.gather(passed, false)
+		err := f.gather(passed, math.MaxInt64)
 		passed.discard()
 		if err != nil {
 			return err
 		}
 	}
 	if steps == 0 || j.index < steps {
-		if err := f.gather(j, true); err != nil {
+		if err := f.gather(j, f.allowedSkips()); err != nil {
 			return err
 		}
 	}
@@ -94,7 +89,7 @@ func (f *laneFeeder) fill(j *job) error {
 				"Remove drop_last, or lower the batch size", j.epoch, len(j.inputs), f.Layout.Size)
 		}
 		j.inputs = nil
-		j.returnParcels()
+		j.releaseInputs()
 	}
 	if len(j.inputs) > 0 {
 		f.seal(j)
@@ -112,26 +107,40 @@ func (f *laneFeeder) exhausted() bool {
 	return !slices.ContainsFunc(f.lanes, func(l *lane) bool { return !l.Flushed || len(l.Pending) > 0 })
 }
 
-// gather takes each lane's share of a batch. With counted, failures are held to on_error's limit.
-func (f *laneFeeder) gather(j *job, counted bool) error {
-	share := f.Layout.Size / len(f.lanes)
+// gather takes each lane's share of a batch, all lanes at once. It fails if more than allowed samples do.
+func (f *laneFeeder) gather(j *job, allowed int64) error {
+	size := f.Layout.Size / len(f.lanes)
+	others := f.lanes[1:]
+	shares, done := make([]job, len(others)), make([]chan error, len(others))
+	for i, l := range others {
+		done[i] = make(chan error, 1)
+		go func() { done[i] <- l.fill(&shares[i], size, allowed) }()
+	}
 	j.inputs = make([]input, 0, f.Layout.Size)
-	for _, l := range f.lanes {
-		j.used -= l.Read
-		for full := len(j.inputs) + share; len(j.inputs) < full; {
-			more, err := l.advance(j)
-			if err != nil {
-				return err
-			}
-			if n := len(j.failures); n > 0 && (!j.failures[n-1].skippable() || (counted && int64(n) > f.allowedSkips())) {
-				return j.failures[n-1]
-			}
-			if !more {
-				break
-			}
+	err := j.verdict(allowed, f.lanes[0].fill(j, size, allowed))
+	for i, l := range others {
+		if err != nil {
+			l.cancel()
 		}
-		j.used += l.Read
+		fault := f.awaitShare(l, done[i])
+		if err == nil {
+			j.join(&shares[i])
+			err = j.verdict(allowed, fault)
+		}
+		shares[i].releaseInputs()
 	}
 	f.step++
-	return nil
+	return err
+}
+
+// awaitShare passes the feeder's wake-ups on to the lane that holds it up, since idle workers can help only that.
+func (f *laneFeeder) awaitShare(l *lane, done <-chan error) error {
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-f.wake:
+			signal(l.wake)
+		}
+	}
 }

@@ -1,26 +1,24 @@
 package exec
 
-import "github.com/cedar-engine/cedar-engine/core/internal/shuffle"
+import "github.com/cedar-engine/cedar-engine/core/internal/feed"
 
-// cursor finds the samples at positions that count on from pass to pass.
-type cursor struct {
-	order        shuffle.Order
-	length, pass int64
-	at           func(int64) shuffle.Pick
+// Feed is the source in its order.
+func (c *Config) Feed() feed.Feed {
+	return feed.Feed{Info: c.Source, Order: c.Order, Layout: c.Layout, Segments: c.Segments}
 }
 
-func (e *Executor) cursor() cursor { return cursor{order: e.Order, length: e.Layout.Samples} }
-
-func (c *cursor) ref(position int64) Ref {
-	if pass := position / c.length; c.at == nil || pass != c.pass {
-		c.pass, c.at = pass, c.order.Pass(pass)
-	}
-	return Ref{c.at(position % c.length), c.pass}
+// prefetch is for a feed that has that many workers to keep busy.
+func (e *Executor) prefetch(workers int) feed.Prefetch {
+	return feed.Prefetch{On: e.Prefetch, Workers: workers, Cached: func(index int64) bool {
+		cache := e.program.Load().cache
+		return cache != nil && cache.Has(cache.Key(e.life, index))
+	}}
 }
 
 // feedSlots plans the batches of a one-to-one pipeline, each a fixed range of the order.
 func (r *run) feedSlots(at Position) {
-	order := r.cursor()
+	cursor := r.Feed().Cursor(r.prefetch(r.Workers))
+	defer cursor.Close()
 	batches, _ := r.Layout.Batches()
 	for epoch, index := at.Epoch, at.Batch; r.await(func() bool { return r.hasRoom(epoch) }); {
 		j := r.newJob(epoch, index)
@@ -29,14 +27,14 @@ func (r *run) feedSlots(at Position) {
 			epoch, index = epoch+1, 0
 			continue
 		}
-		start, end := r.Layout.slice(epoch, index)
-		if start == end {
-			j.filler, start = true, epoch*r.Layout.Samples
-			end = start + 1
-		}
+		start, end := r.Layout.Slice(epoch, index)
 		j.inputs = make([]input, 0, end-start)
 		for position := start; position < end; position++ {
-			j.add(input{Ref: order.ref(position)})
+			j.add(input{Ref: cursor.Ref(position, &j.hold)})
+		}
+		if start == end {
+			j.filler = true
+			j.add(input{Ref: cursor.Filler(epoch, index, &j.hold)})
 		}
 		r.seal(j)
 		r.submit(j)

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
@@ -21,6 +22,8 @@ type job struct {
 	used int64
 	// borrowed are the parcels whose memory the inputs lie in.
 	borrowed []*parcel
+	// hold keeps the segments of the inputs that are still to be read.
+	hold feed.Hold
 
 	// Under the Executor's mutex.
 	left     int
@@ -34,12 +37,11 @@ type job struct {
 
 // input is a sample that a worker is to read, or one that an earlier stage has made.
 type input struct {
-	Ref
+	feed.Ref
 	given *record.Sample
-	fault error // of a given sample that a streamed source failed
-	job   *job  // nil in a parcel
-	row   int   // in the job or the parcel
-	held  bool  // in the cache of whoever has computed it
+	job   *job // nil in a parcel
+	row   int  // in the job or the parcel
+	held  bool // in the cache of whoever has computed it
 }
 
 func (r *run) newJob(epoch, index int64) *job {
@@ -54,6 +56,27 @@ func (j *job) add(in input) {
 	j.inputs = append(j.inputs, in)
 }
 
+// join moves a lane's share to the end of j.
+func (j *job) join(share *job) {
+	for _, in := range share.inputs {
+		j.add(in)
+	}
+	j.failures = append(j.failures, share.failures...)
+	j.borrowed, share.borrowed = append(j.borrowed, share.borrowed...), nil
+	j.hold.Absorb(&share.hold)
+	j.used += share.used
+}
+
+// verdict is the first of j's failures that cannot be skipped, or else later.
+func (j *job) verdict(allowed int64, later error) error {
+	for i, f := range j.failures {
+		if !f.skippable() || int64(i) >= allowed {
+			return f
+		}
+	}
+	return later
+}
+
 // seal makes room for the results, once all inputs are there.
 func (r *run) seal(j *job) {
 	j.errors = make([]*SampleError, len(j.inputs))
@@ -65,15 +88,16 @@ func (r *run) seal(j *job) {
 	j.builder = collate.NewBuilder(r.program.Load().plan.Batch, rows, j.buffers, r.Pool)
 }
 
-func (j *job) returnParcels() {
+func (j *job) releaseInputs() {
 	for _, p := range j.borrowed {
 		p.release()
 	}
 	j.borrowed = nil
+	j.hold.Release()
 }
 
 func (j *job) discard() {
-	j.returnParcels()
+	j.releaseInputs()
 	if j.builder != nil {
 		j.builder.Discard()
 	}

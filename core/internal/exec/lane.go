@@ -1,18 +1,18 @@
 package exec
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
-	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-// LaneState is all that a lane needs to go on. Lane i of n reads positions i, i+n, i+2n and so on:
-// of samples, or of shards if the source is streamed.
+// LaneState is all that a lane needs to go on.
 type LaneState struct {
 	ID int
 	// Read counts the source samples that are used up, and Taken the results of the next one that are.
@@ -23,134 +23,176 @@ type LaneState struct {
 	Streams map[string][]record.Sample
 	Pending []record.Sample
 	// Window is where a lane of a streamed source reads from to get to Read. It is nil at the start.
-	Window *Window
+	Window *feed.Window
 }
 
-// lane turns its share of the order into a stream of samples. Workers run its first stage ahead in
-// parcels; the rest runs here, in order.
+// lane turns the samples of a feed.Lane into its share of each batch. Workers run its first stage ahead in
+// parcels; the rest runs here, in order. It is for one goroutine at a time.
 type lane struct {
 	LaneState
-	*laneFeeder
-	base, end   int64 // the position of the first pass, and the lane's length or -1
-	ordered     int64 // samples put into parcels
-	parcels     []*parcel
+	run    *run
+	ctx    context.Context
+	cancel context.CancelFunc
+	wake   chan struct{}
+	epoch  int64
+	serial []serialStep
+
+	source  feed.Lane
+	ended   error // why the source gives no more; io.EOF at the end of its pass
+	ordered int64 // samples put into parcels
+	parcels []*parcel
+
 	skip        int   // results of the first sample that were taken before a resume
 	lastOut     int64 // Read when the lane last gave a sample
 	barrenLimit int64 // the most samples in a row that may give nothing
-	serial      []*plan.Node
-	streams     []op.Streamer // beside serial; nil for other kinds
-	feed        *feed         // nil unless the source is streamed
 }
 
-func (f *laneFeeder) newLane(epoch int64, state LaneState) (*lane, error) {
-	l := &lane{LaneState: state, laneFeeder: f, end: -1, ordered: state.Read, skip: state.Taken, lastOut: state.Read}
-	l.Pending = slices.Clone(state.Pending)
-	if n, lanes := f.Layout.Samples, int64(f.Layout.Lanes); f.Layout.StepsPerEpoch == 0 {
-		l.base, l.end = epoch*n, (n-int64(state.ID)+lanes-1)/lanes
+// newLane makes one that waits on wake, and must be closed.
+func (r *run) newLane(epoch int64, state LaneState, wake chan struct{}) (*lane, error) {
+	serial, err := newSerialSteps(r.program.Load(), state.Streams)
+	if err != nil {
+		return nil, err
 	}
+	l := &lane{LaneState: state, run: r, wake: wake, epoch: epoch, serial: serial, ordered: state.Read, skip: state.Taken, lastOut: state.Read}
+	l.Pending = slices.Clone(state.Pending)
+	l.ctx, l.cancel = context.WithCancel(r.ctx)
+	start := l.position(l.Read)
+	start.Prefetch, start.Wake = r.prefetch(r.Workers/r.ownLanes()), wake
+	start.Busy = r.program.Load().reading.addBusy
+	l.source = r.Feed().Lane(l.ctx, start)
+
 	// Where the lane has no end, a random filter may pass nothing for a while, but not for this long.
 	const least = 1 << 16
-	if l.barrenLimit = math.MaxInt64; f.Layout.Samples > shuffle.Forever/2 {
-		l.barrenLimit = max(4*f.program.Load().info.Len, least)
-	} else if l.end < 0 {
-		l.barrenLimit = max(4*f.Layout.Samples, least)
-	}
-	if f.Streamed != nil {
-		l.startFeed(epoch)
-	}
-	l.serial = f.program.Load().serial
-	l.streams = make([]op.Streamer, len(l.serial))
-	for i, n := range l.serial {
-		if n.Kind() != op.Stream {
-			continue
-		}
-		l.streams[i] = n.Step.NewStream()
-		if saved, ok := state.Streams[n.ID]; ok {
-			if err := l.streams[i].Restore(saved); err != nil {
-				return nil, fmt.Errorf("step %s cannot resume from the checkpoint: %w", n.ID, err)
-			}
-		}
+	switch {
+	case r.Layout.Samples > shuffle.Forever/2:
+		l.barrenLimit = max(4*r.Source.Len, least)
+	case r.Layout.StepsPerEpoch > 0:
+		l.barrenLimit = max(4*r.Layout.Samples, least)
+	default:
+		l.barrenLimit = math.MaxInt64
 	}
 	return l, nil
 }
 
+func (r *run) ownLanes() int { return r.Layout.Lanes / r.Layout.World }
+
+func (l *lane) position(read int64) feed.LaneStart {
+	return feed.LaneStart{ID: l.ID, Epoch: l.epoch, Read: read, Window: l.Window}
+}
+
+func (l *lane) pass() int64 { return l.position(l.Read).Pass(&l.run.Layout) }
+
 func (l *lane) save() LaneState {
 	state := l.LaneState
 	state.Streams = nil
-	for i, stream := range l.streams {
-		if stream == nil {
+	for i := range l.serial {
+		step := &l.serial[i]
+		if step.stream == nil {
 			continue
 		}
 		if state.Streams == nil {
 			state.Streams = map[string][]record.Sample{}
 		}
-		state.Streams[l.serial[i].ID] = stream.Save()
+		state.Streams[step.id] = step.stream.Save()
 	}
 	return state
 }
 
-// advance does the next small thing: it may add one sample to j, or failures. It reports false once
+func (l *lane) close() {
+	l.cancel()
+	l.source.Close()
+	l.run.mu.Lock()
+	defer l.run.mu.Unlock()
+	for _, p := range l.parcels {
+		p.abandoned = true
+		if p.done {
+			p.release()
+		}
+	}
+	l.parcels = nil
+}
+
+// fill adds n samples to j, or as many as are left. It stops early once there are more failures than allowed.
+func (l *lane) fill(j *job, n int, allowed int64) error {
+	j.used -= l.Read
+	for full := len(j.inputs) + n; len(j.inputs) < full; {
+		more, err := l.advance(j, full-len(j.inputs))
+		if err != nil {
+			return err
+		}
+		if n := len(j.failures); !more || n > 0 && (!j.failures[n-1].skippable() || int64(n) > allowed) {
+			break
+		}
+	}
+	j.used += l.Read
+	return nil
+}
+
+// advance does the next small thing: it may add up to n samples to j, or failures. It reports false once
 // the lane has nothing left.
-func (l *lane) advance(j *job) (more bool, err error) {
+func (l *lane) advance(j *job, n int) (more bool, err error) {
 	if barren := l.Read - l.lastOut; barren > l.barrenLimit {
 		return false, fmt.Errorf("the steps let none of the last %d samples through, so the epoch can never be filled", barren)
 	}
 	switch {
 	case len(l.Pending) > 0:
-		j.add(input{Ref: Ref{Pass: l.passAt(l.Read)}, given: &l.Pending[0]})
+		j.add(input{Ref: feed.Ref{Pass: l.pass()}, given: &l.Pending[0]})
 		l.Pending, l.lastOut = l.Pending[1:], l.Read
 	case l.Flushed:
 		return false, nil
-	case (l.end < 0 || l.Read < l.end) && !slices.ContainsFunc(l.streams, isDone):
-		return true, l.takeResult(j)
+	case l.finished():
+		err = io.EOF
+	case l.run.program.Load().direct:
+		err = l.takeRefs(j, n)
 	default:
+		err = l.takeResult(j)
+	}
+	if err == io.EOF {
 		l.Flushed = true
 		l.flush(j)
+		return true, nil
 	}
-	return true, nil
+	return true, err
 }
 
-func isDone(s op.Streamer) bool {
-	finite, ok := s.(op.Finite)
-	return ok && finite.Done()
+// wait reports false if the lane has been stopped.
+func (l *lane) wait() bool {
+	select {
+	case <-l.wake:
+		return true
+	case <-l.ctx.Done():
+		return false
+	}
 }
 
-func (l *lane) positionOf(n int64) int64 { return l.base + n*int64(l.Layout.Lanes) + int64(l.ID) }
-
-func (l *lane) passAt(n int64) int64 {
-	if l.Window != nil {
-		return l.Window.Pass
+// takeRefs is for samples that each become one row, so that workers can read them straight into the batch.
+func (l *lane) takeRefs(j *job, n int) error {
+	s, err := l.source.Take(n)
+	if len(s.Refs) == 0 {
+		if err == nil && !l.wait() {
+			return errStopped
+		}
+		return err
 	}
-	if l.end >= 0 {
-		return l.base / l.Layout.Samples
+	for _, ref := range s.Refs {
+		j.add(input{Ref: ref})
 	}
-	return l.positionOf(n) / l.Layout.Samples
+	j.hold.Absorb(&s.Hold)
+	l.Read += int64(len(s.Refs))
+	l.Window, l.lastOut = s.Window, l.Read
+	return nil
 }
 
 func (l *lane) takeResult(j *job) error {
 	if len(l.parcels) == 0 || !l.parcels[0].seen {
-		ready := func() bool {
-			if l.orderAhead(); len(l.parcels) == 0 {
-				return l.feed.over()
-			}
-			return l.parcels[0].done
-		}
-		if !l.await(ready) {
-			return errStopped
-		}
-		if len(l.parcels) == 0 {
-			return l.endFeed()
-		}
-		if l.parcels[0].seen = true; l.feed != nil {
-			l.Window = l.parcels[0].window.start
+		if err := l.awaitParcel(); err != nil {
+			return err
 		}
 	}
 	p := l.parcels[0]
 	if len(p.results) == 0 {
 		l.parcels = l.parcels[1:]
-		if l.Read, l.Taken, l.skip = l.ordered, 0, 0; len(l.parcels) > 0 {
-			l.Read = l.parcels[0].first
-		}
+		l.Read, l.Taken, l.skip = p.first+int64(len(p.inputs)), 0, 0
 		p.release()
 		return nil
 	}
@@ -161,71 +203,108 @@ func (l *lane) takeResult(j *job) error {
 		l.skip--
 		return nil
 	}
-	if l.skip = 0; at != l.Read {
+	l.skip = 0
+	if at != l.Read {
 		l.Read, l.Taken = at, 0
 	}
-	if l.Taken++; len(p.results) == 0 || p.results[0].origin != r.origin {
+	l.Taken++
+	if len(p.results) == 0 || p.results[0].origin != r.origin {
 		l.Read, l.Taken = at+1, 0
 	}
 	switch {
 	case r.err != nil:
 		j.failures = append(j.failures, r.err)
 	case len(l.serial) > 0:
-		l.push(j, 0, r.sample.Clone())
+		l.push(j, 0, r.sample)
 	default:
 		if n := len(j.borrowed); n == 0 || j.borrowed[n-1] != p {
 			p.users.Add(1)
 			j.borrowed = append(j.borrowed, p)
 		}
-		j.add(input{Ref: Ref{Pass: l.passAt(at)}, given: &r.sample})
+		j.add(input{Ref: feed.Ref{Pass: p.inputs[r.origin].Pass}, given: &r.sample})
 		l.lastOut = l.Read
 	}
 	return nil
 }
 
-// orderAhead queues parcels: enough for all workers, and more while a slow one leaves some idle.
-func (l *lane) orderAhead() {
-	const maxParcel = 4096
-	chunk, tasks := l.controller.Chunk(), l.controller.Tasks()
-	usual := 2 * tasks
-	if round, ahead := l.remoteSamples(); round > 0 {
-		// A parcel is shared out, and should hold a task for each worker.
-		size := max(chunk, min(round, maxParcel))
-		chunk, usual = size, 2+(usual*chunk+2*ahead)/size/len(l.lanes)
+// awaitParcel returns once the first parcel is done.
+func (l *lane) awaitParcel() error {
+	for !l.orderAhead() {
+		if len(l.parcels) == 0 && l.ended != nil {
+			return l.ended
+		}
+		if !l.wait() {
+			return errStopped
+		}
 	}
-	if l.Prefetch {
-		usual = max(usual, l.Layout.Size/len(l.lanes)/chunk)
-	}
-	for l.end < 0 || l.ordered < l.end {
-		n := len(l.parcels)
-		stuck := n > 0 && !l.parcels[0].done && l.idle() && l.ordered-l.Read < int64(l.controller.MaxWindow()*l.Layout.Size)
-		if n > 0 && (!l.Budget.Fits(l.controller.TaskBytes()) || (n >= usual && !stuck)) {
-			return
-		}
-		p := l.cut(chunk)
-		if p == nil {
-			return
-		}
-		p.users.Store(1)
-		if l.parcels = append(l.parcels, p); p.done {
-			return
-		}
-		for i := range p.inputs {
-			p.inputs[i].row = i
-		}
-		p.left = len(p.inputs)
-		l.enqueue(p.inputs, p, true)
-	}
+	l.parcels[0].seen = true
+	l.Window = l.parcels[0].window
+	return nil
 }
 
-// cut makes a parcel of the next samples, up to n. It returns nil if those are still being read.
+// orderAhead queues parcels while there is room, and reports whether the first is done.
+func (l *lane) orderAhead() bool {
+	r := l.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for l.ended == nil {
+		n := l.room()
+		if n == 0 {
+			break
+		}
+		r.mu.Unlock()
+		p := l.cut(n)
+		r.mu.Lock()
+		if p == nil {
+			break
+		}
+		if r.stopped {
+			p.release()
+			return false
+		}
+		l.parcels = append(l.parcels, p)
+		r.enqueue(p.inputs, p, r.movable(p.inputs, p))
+	}
+	return len(l.parcels) > 0 && l.parcels[0].done
+}
+
+// room is the size of the next parcel, or 0 if there are enough: for all workers, and more while a slow
+// one leaves some idle. The caller holds the mutex.
+func (l *lane) room() int {
+	const maxParcel = 4096
+	r := l.run
+	chunk, usual := r.controller.Chunk(), 2*r.controller.Tasks()
+	if round, ahead := r.remoteSamples(); round > 0 {
+		// A parcel is shared out, and should hold a task for each worker.
+		size := max(chunk, min(round, maxParcel))
+		chunk, usual = size, 2+(usual*chunk+2*ahead)/size/r.ownLanes()
+	}
+	if r.Prefetch {
+		usual = max(usual, r.Layout.Size/r.ownLanes()/chunk)
+	}
+	n := len(l.parcels)
+	stuck := n > 0 && !l.parcels[0].done && r.idle() && l.ordered-l.Read < int64(r.controller.MaxWindow()*r.Layout.Size)
+	if n > 0 && (!r.Budget.Fits(r.controller.TaskBytes()) || (n >= usual && !stuck)) {
+		return 0
+	}
+	return chunk
+}
+
+// cut makes a parcel of the next samples, up to n. It returns nil if there are none yet, or none left.
 func (l *lane) cut(n int) *parcel {
-	if l.feed != nil {
-		return l.cutWindow(n)
+	var s feed.Slice
+	s, l.ended = l.source.Take(n)
+	if len(s.Refs) == 0 {
+		return nil
 	}
-	p := &parcel{first: l.ordered}
-	for ; len(p.inputs) < n && (l.end < 0 || l.ordered < l.end); l.ordered++ {
-		p.inputs = append(p.inputs, input{Ref: l.order.ref(l.positionOf(l.ordered))})
+	p := &parcel{first: l.ordered, inputs: make([]input, len(s.Refs)), hold: s.Hold, window: s.Window, wake: l.wake, left: len(s.Refs)}
+	if len(l.serial) > 0 {
+		p.lasting = l.run.Budget
 	}
+	p.users.Store(1)
+	for i, ref := range s.Refs {
+		p.inputs[i] = input{Ref: ref, row: i}
+	}
+	l.ordered += int64(len(s.Refs))
 	return p
 }

@@ -37,6 +37,11 @@ func (m *meter) add(samples int, busy time.Duration) {
 	m.busy.Add(int64(busy))
 }
 
+func (m *meter) addBusy(busy time.Duration) { m.add(0, busy) }
+
+// Retried counts one retry.
+func (m *Meters) Retried() { m.retries.Add(1) }
+
 func (m *Meters) delivered(samples int) {
 	m.samples.Add(int64(samples))
 	m.batches.Add(1)

@@ -30,7 +30,10 @@ type program struct {
 	back, batch stage
 
 	crossing bool // some step runs in another process
-	headless bool // streamed samples go to their lanes as they are read, so workers run only back
+	// direct says that workers take samples from the source straight into their batches.
+	direct bool
+	// headless says that the source is streamed, and that no step comes before its lanes.
+	headless bool
 }
 
 type stage struct {
@@ -46,19 +49,21 @@ type unit struct {
 	final func(field string) bool
 }
 
-func compile(p Program, meters *Meters) *program {
+func compile(p Program, meters *Meters, skips bool) *program {
 	out := &program{plan: p.Plan, dataset: p.Dataset, info: p.Dataset.Info(), cache: p.Cache, reading: meters.of(op.SourceStep)}
 	b := stageBuilder{p.Plan, meters, p.Instrument}
 	head, serial, back := stages.Cut(p.Plan)
-	direct := p.Plan.OneToOne() && out.info.Shards == 0
-	if direct {
+	out.headless = out.info.Shards > 0 && len(head) == 0
+	// A lane puts the next sample in the place of one that the source fails, and so has to see it first.
+	out.direct = p.Plan.OneToOne() && (out.info.Shards == 0 || !skips)
+	if out.direct {
 		head, back = back, nil
 	}
-	b.head(out, head, p.Plan.CachePoint(), direct)
-	if direct && len(head) == 0 && p.Cache == nil {
+	b.head(out, head, p.Plan.CachePoint(), out.direct)
+	if out.direct && len(head) == 0 && p.Cache == nil {
 		out.source = &unit{final: p.Plan.Source.Wants}
 	}
-	if out.headless = out.info.Shards > 0 && len(head) == 0; !out.headless {
+	if !out.headless {
 		b.instrument = nil
 	}
 	out.serial, out.back = serial, b.stage(back, true)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
@@ -78,7 +79,7 @@ func (t *Task) Alloc(n int) []byte { return t.worker.arena.Alloc(n) }
 
 // Prepare shows send what the worker needs: refs if it reads the samples itself, and else what the steps before
 // its own have made. Both are good only during the call.
-func (t *Task) Prepare(split *Split, send func(refs []Ref, made Output)) {
+func (t *Task) Prepare(split *Split, send func(refs []feed.Ref, made Output)) {
 	w := t.worker
 	w.spent = control.Task{Samples: len(w.inputs)}
 	t.split = split
@@ -89,7 +90,7 @@ func (t *Task) Prepare(split *Split, send func(refs []Ref, made Output)) {
 		}
 	}
 	if split.before == nil {
-		refs := make([]Ref, len(w.inputs))
+		refs := make([]feed.Ref, len(w.inputs))
 		for i, in := range w.inputs {
 			refs[i] = in.Ref
 		}

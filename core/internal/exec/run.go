@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 )
@@ -24,11 +25,17 @@ type run struct {
 	running int    // local workers
 	waiting bool   // the consumer waits
 	stopped bool
+	// lastEpoch is the last that may be planned before the consumer asks for it.
+	lastEpoch int64
 }
 
 func (e *Executor) start(at Position) *run {
 	r := &run{Executor: e, wake: make(chan struct{}, 1), ready: make(chan struct{}, 1)}
 	r.ctx, r.cancel = context.WithCancel(e.life)
+	r.lastEpoch = math.MaxInt64
+	if e.Epochs == 0 && e.Layout.StepsPerEpoch == 0 && e.Feed().StartIsCostly() {
+		r.lastEpoch = at.Epoch
+	}
 	if e.remote != nil {
 		r.remote = e.remote
 		e.mu.Lock()
@@ -70,7 +77,7 @@ func (r *run) await(done func() bool) bool {
 // hasRoom reports whether the feeder may plan another job, of the given epoch.
 func (r *run) hasRoom(epoch int64) bool {
 	switch {
-	case !r.Prefetch || (r.Epochs > 0 && epoch >= r.Epochs):
+	case !r.Prefetch || (r.Epochs > 0 && epoch >= r.Epochs) || epoch > r.lastEpoch:
 		return r.waiting && len(r.jobs) == 0
 	case len(r.jobs) == 0:
 		return true
@@ -91,6 +98,7 @@ func (r *run) submit(j *job) {
 		return
 	}
 	r.jobs = append(r.jobs, j)
+	r.lastEpoch = max(r.lastEpoch, j.epoch)
 	if !j.endsEpoch {
 		r.batches++
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -75,7 +76,7 @@ func NewRunner(life context.Context, cfg Config, s Steps) *Runner {
 
 // Run computes the samples that refs name, or else the given ones, and returns what encode makes of the output.
 // Any number of calls may run at once.
-func (r *Runner) Run(ctx context.Context, seed uint64, refs []Ref, given []record.Entry, encode func(Output) ([]byte, error)) ([]byte, error) {
+func (r *Runner) Run(ctx context.Context, seed uint64, refs []feed.Ref, given []record.Entry, encode func(Output) ([]byte, error)) ([]byte, error) {
 	inputs := make([]input, 0, len(refs)+len(given))
 	for _, ref := range refs {
 		inputs = append(inputs, input{Ref: ref})

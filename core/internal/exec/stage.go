@@ -5,48 +5,23 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/cespare/xxhash/v2"
-
-	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-// Ref names one use of a sample.
-type Ref struct {
-	shuffle.Pick
-	Pass int64
-}
-
-// sampleSeed hashes the pipeline's seed, the pass and the sample's identity.
-func sampleSeed(seed uint64, pass int64, identity uint64) uint64 {
-	return op.Derive(op.Derive(seed, uint64(pass)), identity)
-}
-
-// seed is that of the sample in this use, given what names it in its source.
-func (r Ref) seed(seed, name uint64) uint64 {
-	if r.Round != 0 {
-		name = op.Derive(name, r.Round)
-	}
-	return sampleSeed(seed, r.Pass, name)
-}
-
 // read fills a chunk from the source.
-func read(ctx context.Context, p *program, c *op.Chunk, seed uint64, ref func(*op.Item) Ref) {
+func read(ctx context.Context, p *program, c *op.Chunk, seed uint64, ref func(*op.Item) feed.Ref) {
 	if p.info.Random {
 		for it := range c.Live() {
-			it.Seed = ref(it).seed(seed, uint64(it.Index))
+			it.Seed = ref(it).Seed(seed, uint64(it.Index))
 		}
 	}
 	guard(op.SourceStep, c, func() error { return p.dataset.Read(ctx, c, p.plan.Source.Wants) })
 	for it := range c.Live() {
-		it.Seed = ref(it).keySeed(seed, it.Key)
+		it.Seed = ref(it).KeySeed(seed, it.Key)
 	}
-}
-
-func (r Ref) keySeed(seed uint64, key string) uint64 {
-	return r.seed(seed, xxhash.Sum64String(key))
 }
 
 // guard turns the failure of a whole call into a failure of each item, which is not skipped.

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -19,10 +20,10 @@ type Tracer struct {
 
 // Trace calls visit after the source and after each of the plan's first n steps, until no sample is left.
 // A stream step sees this sample alone. Items are good only during the call.
-func (t Tracer) Trace(ctx context.Context, ref Ref, n int, visit func(step string, items []op.Item)) error {
+func (t Tracer) Trace(ctx context.Context, ref feed.Ref, n int, visit func(step string, items []op.Item)) error {
 	c := &op.Chunk{Items: []op.Item{{Index: ref.Index}}, Counting: t.Counting}
 	source := &program{plan: t.Plan, dataset: t.Dataset, info: t.Dataset.Info()}
-	get := func() { read(ctx, source, c, t.Seed, func(*op.Item) Ref { return ref }) }
+	get := func() { read(ctx, source, c, t.Seed, func(*op.Item) feed.Ref { return ref }) }
 	if !source.info.Computes {
 		get()
 	}

@@ -86,7 +86,7 @@ func (e *Executor) keysOf(samples []sampleName) []string {
 	keys := make([]string, len(samples))
 	for i, s := range samples {
 		// A source with metadata knows its keys without touching the storage that hangs.
-		if s.key == "" && len(p.info.Metadata) > 0 {
+		if s.key == "" && len(p.info.Metadata) > 0 && e.Segments == nil {
 			c := op.Chunk{Items: []op.Item{{Index: s.index}}}
 			_ = p.dataset.Read(e.life, &c, func(string) bool { return false }) // At worst there is no key.
 			s.key = c.Items[0].Key

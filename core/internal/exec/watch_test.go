@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -34,7 +35,7 @@ func (h hung) Read(_ context.Context, c *op.Chunk, want func(string) bool) error
 func TestAStallLogsItsStepAndFile(t *testing.T) {
 	source, pool := make(hung), &memory.Pool{}
 	e := New(Config{
-		Order: shuffle.Order{Info: source.Info()}, Layout: Layout{Samples: 1, Size: 1, World: 1}, Workers: 1, StallAfter: 10 * time.Millisecond,
+		Order: shuffle.Order{Info: source.Info()}, Layout: feed.Layout{Samples: 1, Size: 1, World: 1}, Workers: 1, StallAfter: 10 * time.Millisecond,
 		Budget: &memory.Budget{}, Pool: pool, Allocator: pool, CPU: make(Cores, 1), Meters: &Meters{}, Log: slog.New(slog.NewTextHandler(source, nil)),
 	}, Program{Plan: &plan.Plan{}, Dataset: source}, Position{})
 	defer e.Close()

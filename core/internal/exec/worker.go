@@ -9,17 +9,14 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // A sample that kills a plugin when it runs alone will do so again. Storage gets more patience.
-const (
-	stepRetries = 1
-	readRetries = 3
-	readBackoff = 50 * time.Millisecond
-)
+const stepRetries = 1
 
 // worker is the reusable state of one task in flight. It is the op.Memory of its chunks.
 type worker struct {
@@ -130,13 +127,13 @@ func (w *worker) retry(ctx context.Context, i int, fault *SampleError) *SampleEr
 	retried := map[string]int{}
 	for ; fault != nil; fault = w.attempt(ctx, w.inputs[i:i+1]) {
 		tries := retried[fault.Step]
-		if tries >= readRetries || (tries >= stepRetries && fault.Step != op.SourceStep) {
+		if tries >= feed.ReadRetries || (tries >= stepRetries && fault.Step != op.SourceStep) {
 			fault.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", fault.Err))
 			return fault
 		}
 		if tries > 0 {
 			select {
-			case <-time.After(readBackoff << (2 * (tries - 1))):
+			case <-time.After(feed.ReadBackoff << (2 * (tries - 1))):
 			case <-ctx.Done():
 			}
 		}
@@ -215,10 +212,7 @@ func firstTransient(items []op.Item) *op.Item {
 // adopt fills items from their inputs' given samples.
 func (w *worker) adopt(items []op.Item) {
 	for i := range items {
-		in := &w.attempted[items[i].Slot]
-		if share(&items[i], in.given); in.fault != nil {
-			items[i].Fail(op.SourceStep, in.fault)
-		}
+		share(&items[i], w.attempted[items[i].Slot].given)
 	}
 }
 

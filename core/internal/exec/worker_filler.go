@@ -1,6 +1,10 @@
 package exec
 
-import "context"
+import (
+	"context"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
+)
 
 // fillerTries is how many samples are tried for a batch that has no good one of its own.
 const fillerTries = 1000
@@ -17,9 +21,9 @@ func (w *worker) findFiller(ctx context.Context, j *job) error {
 		w.perform(ctx)
 	}
 	if w.Layout.Lanes == 0 {
-		order, first := w.cursor(), j.inputs[0].Pass*w.Layout.Samples
+		cursor, first := w.Feed().Cursor(feed.Prefetch{}), j.inputs[0].Pass*w.Layout.Samples
 		for n := int64(0); n < w.Layout.Samples && wanted(); n++ {
-			try(input{Ref: order.ref(first + n)})
+			try(input{Ref: cursor.Peek(first + n)})
 		}
 	}
 	for id := 0; id < w.Layout.Lanes && wanted(); id++ {
@@ -37,21 +41,19 @@ func (w *worker) findFiller(ctx context.Context, j *job) error {
 func (e *Executor) replayLane(ctx context.Context, id int, epoch int64, more func() bool, use func(input)) error {
 	r := &run{Executor: e, wake: make(chan struct{}, 1), ready: make(chan struct{}, 1)}
 	r.ctx, r.cancel = context.WithCancel(ctx)
-	f := &laneFeeder{run: r, order: r.cursor()}
-	defer f.closeLanes()
 	defer r.stop()
-	l, err := f.newLane(epoch, LaneState{ID: id})
+	l, err := r.newLane(epoch, LaneState{ID: id}, r.wake)
 	if err != nil {
 		return err
 	}
-	f.lanes = []*lane{l}
+	defer l.close()
 	for left := true; left && err == nil && more(); {
 		var taken job
-		left, err = l.advance(&taken)
+		left, err = l.advance(&taken, 1)
 		for _, in := range taken.inputs {
 			use(in)
 		}
-		taken.returnParcels()
+		taken.releaseInputs()
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -21,7 +22,7 @@ const batchStep = "batch"
 func (w *worker) finish(ctx context.Context, j *job) {
 	defer w.arena.Reset()
 	defer j.builder.Discard()
-	j.returnParcels()
+	j.releaseInputs()
 	if ctx.Err() != nil {
 		return
 	}
@@ -59,7 +60,7 @@ func (w *worker) finish(ctx context.Context, j *job) {
 }
 
 // rowsOf lays out a batch. With no real rows, row 0 holds a filler.
-func rowsOf(real []int, l Layout, batch int64) collate.Rows {
+func rowsOf(real []int, l feed.Layout, batch int64) collate.Rows {
 	repeated := real
 	if len(real) == 0 {
 		repeated = []int{0}
@@ -67,7 +68,7 @@ func rowsOf(real []int, l Layout, batch int64) collate.Rows {
 	if !l.Pad {
 		return collate.Rows{From: repeated, Empty: len(real) == 0}
 	}
-	size := l.paddedSize(batch)
+	size := l.PaddedSize(batch)
 	rows := collate.Rows{From: make([]int, size), Valid: make([]bool, size)}
 	for _, row := range real {
 		rows.From[row], rows.Valid[row] = row, true
@@ -90,7 +91,7 @@ func (w *worker) assemble(j *job, rows collate.Rows) (record.Sample, error) {
 		return batch, &SampleError{Step: batchStep, Key: misfit.Key, Epoch: j.inputs[0].Pass, Err: misfit.Err}
 	}
 	if p := w.program.Load(); len(p.batch.units) > 0 {
-		batch.Seed = sampleSeed(w.Seed, j.epoch, op.Derive(uint64(j.index), uint64(w.Layout.Rank)))
+		batch.Seed = feed.Ref{Pass: j.epoch}.Seed(w.Seed, op.Derive(uint64(j.index), uint64(w.Layout.Rank)))
 		if batch, err = w.mapBatch(p, j, batch); err != nil {
 			return batch, err
 		}

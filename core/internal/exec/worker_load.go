@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
@@ -26,7 +27,7 @@ func (w *worker) load(p *program, spent *time.Duration) (hits int) {
 	}
 	if w.chunk.Items = w.items[hits:]; hits < len(w.items) {
 		w.unit = p.source
-		read(w.life, p, &w.chunk, w.Seed, func(it *op.Item) Ref { return w.attempted[it.Slot].Ref })
+		read(w.life, p, &w.chunk, w.Seed, func(it *op.Item) feed.Ref { return w.attempted[it.Slot].Ref })
 		w.unit = nil
 	}
 	for i := range w.items {
@@ -57,7 +58,7 @@ func (w *worker) lookUp(p *program) (hits int) {
 		if in.held = p.cache.Get(w.keys[it.Slot], it, &w.decoder, w.arena.Alloc); !in.held {
 			continue
 		}
-		if it.Seed = in.keySeed(w.Seed, it.Key); in.given != nil {
+		if it.Seed = in.KeySeed(w.Seed, it.Key); in.given != nil {
 			it.Seed = in.given.Seed
 		}
 		w.items[hits], w.items[i] = w.items[i], w.items[hits]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -30,7 +31,9 @@ type Host struct {
 	// Dataset is nil if the Source cannot be opened here.
 	Source  plan.Source
 	Dataset op.Dataset
-	Cache   func() *cache.Store
+	// Reader gives any sample of the Dataset, with the fields that a source wants.
+	Reader func(plan.Source) (op.Dataset, error)
+	Cache  func() *cache.Store
 
 	mu      sync.Mutex
 	plans   map[string]*plan.Plan
@@ -97,10 +100,13 @@ func (h *Host) runner(s hostedStage) (*exec.Runner, error) {
 	var source plan.Source
 	var versions op.Versioned
 	if s.reads {
-		steps.Dataset = h.Dataset
 		versions = h.Dataset.(op.Versioned)
 		source = h.Source
 		source.Fields = p.Source.Fields
+		var err error
+		if steps.Dataset, err = h.Reader(source); err != nil {
+			return nil, err
+		}
 	}
 	cacheable := (&plan.Plan{Steps: steps.Nodes}).Cacheable()
 	if steps.CacheAt >= 0 && steps.CacheAt <= cacheable && (s.reads || steps.CacheAt > 0) {
@@ -119,11 +125,11 @@ func (h *Host) perform(ctx context.Context, task *wire.Task, given []record.Entr
 	if n := len(task.Refs) + len(given); n == 0 || n > wire.MaxSamples || (reads && len(given) > 0) {
 		return nil, fmt.Errorf("a task names or holds from 1 to %d samples", wire.MaxSamples)
 	}
-	var refs []exec.Ref
+	var refs []feed.Ref
 	var indexes []int64
 	for _, ref := range task.Refs {
 		indexes = append(indexes, int64(ref[0]))
-		refs = append(refs, exec.Ref{Pick: shuffle.Pick{Index: int64(ref[0]), Round: ref[2]}, Pass: int64(ref[1])})
+		refs = append(refs, feed.Ref{Pick: shuffle.Pick{Index: int64(ref[0]), Round: ref[2]}, Pass: int64(ref[1])})
 	}
 	if reads && !h.proves(ctx, indexes, task.Proof) {
 		return wire.Encode(wire.Result{Unproven: true}, nil, alloc)

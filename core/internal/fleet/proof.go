@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -10,14 +11,15 @@ import (
 // Two machines see the same data if their sources have the same identity and each sample that is read
 // has the same version on both, which is the evidence that a cache entry rests on too.
 
-// sourceIdentity is empty for a source that cannot tell versions, and for one that is read in blocks,
+// sourceIdentity is empty for a source that cannot tell versions, and for one that is read in windows of segments,
 // each of which every worker would otherwise fetch for a few samples.
 func sourceIdentity(source plan.Source, dataset op.Dataset) string {
 	if _, versioned := dataset.(op.Versioned); !versioned {
 		return ""
 	}
 	info := dataset.Info()
-	if info.Random || info.Shards > 0 || len(info.Blocks) > 0 {
+	dealt := slices.ContainsFunc(info.Segments, func(e op.Extent) bool { return !e.Scatter && !e.Direct })
+	if info.Random || info.Shards > 0 || dealt {
 		return ""
 	}
 	return plan.Hash(source.Fingerprint(), info.Fingerprint)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/fleet/wire"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -55,7 +56,7 @@ type request struct {
 func (f *Fleet) newRequest(c *call) (req request, err error) {
 	head := wire.Task{StepRange: c.assignment.split.remote}
 	head.Plan = c.assignment.plan
-	c.task.Prepare(c.assignment.split.local, func(refs []exec.Ref, made exec.Output) {
+	c.task.Prepare(c.assignment.split.local, func(refs []feed.Ref, made exec.Output) {
 		req.failed = made.Failed
 		for _, e := range made.Samples {
 			req.sent = append(req.sent, int(e.Origin))
@@ -76,7 +77,7 @@ func (f *Fleet) newRequest(c *call) (req request, err error) {
 }
 
 // nameSamples has the worker read the samples itself.
-func (f *Fleet) nameSamples(head *wire.Task, refs []exec.Ref) {
+func (f *Fleet) nameSamples(head *wire.Task, refs []feed.Ref) {
 	indexes := make([]int64, len(refs))
 	for i, ref := range refs {
 		indexes[i] = ref.Index

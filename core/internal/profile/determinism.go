@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -34,9 +35,9 @@ type outcome struct {
 func (s Sampler) CheckDeterminism(ctx context.Context, p *plan.Plan, n int) error {
 	order := s.Order.Unshuffled()
 	at, start := order.Pass(0), time.Now()
-	refs := make([]exec.Ref, min(order.Len(), checkedSamples))
+	refs := make([]feed.Ref, min(order.Len(), checkedSamples))
 	for i := range refs {
-		refs[i].Pick = at(int64(i))
+		refs[i].Pick, _ = at(int64(i))
 	}
 	first := make([]outcome, len(refs))
 	for round := 0; len(refs) > 0 && round*len(refs) < checkedRuns; round++ {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -48,7 +49,8 @@ func (s Sampler) MeasureTails(ctx context.Context, p *plan.Plan, tails Tails, pr
 	for position := range min(order.Len(), samples) {
 		next := 0
 		// A sample that fails, or the end of the context, only leaves fewer times.
-		_ = tracer.Trace(ctx, exec.Ref{Pick: order.Pass(0)(position)}, steps, func(_ string, items []op.Item) {
+		pick, _ := order.Pass(0)(position)
+		_ = tracer.Trace(ctx, feed.Ref{Pick: pick}, steps, func(_ string, items []op.Item) {
 			id := p.Steps[next].ID
 			if next++; tails[id] != nil && len(items) > 0 && items[0].Live() {
 				times[id] = append(times[id], timeTail(ctx, arena, p, tails[id], &items[0].Sample))

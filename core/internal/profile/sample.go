@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -31,7 +32,8 @@ func (s Sampler) Measure(ctx context.Context, p *plan.Plan, n int) (plan.Profile
 		var group errgroup.Group
 		at := s.Order.Pass(0)
 		for position := range min(s.Order.Len(), Samples) {
-			ref := exec.Ref{Pick: at(position)}
+			pick, _ := at(position)
+			ref := feed.Ref{Pick: pick}
 			group.Go(func() error { return trace(ctx, tracer, ref, n) })
 		}
 		if err := group.Wait(); err == nil || attempt == attempts || ctx.Err() != nil {
@@ -41,7 +43,7 @@ func (s Sampler) Measure(ctx context.Context, p *plan.Plan, n int) (plan.Profile
 }
 
 // trace fails on a fault that another run might not meet, since that would change the sizes.
-func trace(ctx context.Context, tracer exec.Tracer, ref exec.Ref, n int) (fault error) {
+func trace(ctx context.Context, tracer exec.Tracer, ref feed.Ref, n int) (fault error) {
 	err := tracer.Trace(ctx, ref, n, func(_ string, items []op.Item) {
 		for _, it := range items {
 			if op.IsTransient(it.Err) || op.IsFatal(it.Err) {

@@ -12,60 +12,101 @@ import (
 // sample of an even mix would each see one part only.
 const mixWindow = 1024
 
-type part struct {
-	span span
-	// share is the part's weight among itself and the parts after it, out of 2^32.
-	share uint64
-}
+// Shares deals turns to the parts of a mixture, as evenly as their weights allow. Each is a part's
+// weight among itself and the parts after it, out of 2^32.
+type Shares []uint64
 
-// parts leaves out those with no weight, or no sample left.
-func (o Order) parts() (parts []part, samples int64) {
-	var weights []float64
-	var start int64
-	for _, p := range o.Info.Parts {
-		if s := o.span(start, start+p.Len); s.length() > 0 && p.Weight > 0 {
-			parts, weights, samples = append(parts, part{span: s}), append(weights, p.Weight), samples+s.length()
-		}
-		start += p.Len
-	}
+// NewShares takes weights above 0.
+func NewShares(weights []float64) Shares {
+	shares := make(Shares, len(weights))
 	var rest float64
-	for i := len(parts) - 1; i >= 0; i-- {
+	for i := len(weights) - 1; i >= 0; i-- {
 		rest += weights[i]
-		parts[i].share = uint64(math.Round(weights[i] / rest * (1 << 32)))
+		shares[i] = uint64(math.Round(weights[i] / rest * (1 << 32)))
 	}
-	return parts, samples
+	return shares
 }
 
-// turns is how many of the first n turns are the part's own.
-func (p part) turns(n uint64) uint64 {
-	high, low := bits.Mul64(n, p.share)
+// taken is how many of the first n turns that reach a part are its own.
+func (s Shares) taken(part int, n uint64) uint64 {
+	high, low := bits.Mul64(n, s[part])
 	low, carry := bits.Add64(low, 1<<31, 0)
 	return (high+carry)<<32 | low>>32
 }
 
-// mixture deals turns to the parts as evenly as their weights allow. Each part goes through all its
-// samples before it repeats one, and carries on from pass to pass.
-func (o Order) mixture(key *uint64) sequence {
-	parts, samples := o.parts()
-	length := cmp.Or(o.Info.PassLen, samples)
-	if samples == 0 {
-		length = 0
+// At returns the part that has a turn, and how many it has had before.
+func (s Shares) At(turn int64) (part int, before int64) {
+	n := uint64(turn)
+	for ; s.taken(part, n+1) == s.taken(part, n); part++ {
+		n -= s.taken(part, n)
 	}
-	return sequence{length, func(pass int64, round uint64) func(int64) Pick {
-		cycles := make([]recent[int64], len(parts))
-		return func(position int64) Pick {
-			if key != nil {
-				start := position / mixWindow * mixWindow
-				position = start + permute(position-start, min(mixWindow, length-start), op.Derive(keyOf(*key, pass, round), uint64(start)))
-			}
-			turn, i := uint64(pass*length+position), 0
-			for ; parts[i].turns(turn+1) == parts[i].turns(turn); i++ {
-				turn -= parts[i].turns(turn)
-			}
-			s, own := parts[i].span, int64(parts[i].turns(turn))
-			cycle := own / s.length()
-			at := cycles[i].get(cycle, func() func(int64) int64 { return s.order(key, cycle, op.Derive(round, uint64(i)), o.announce) })
-			return Pick{at(own % s.length()), nested(round, cycle)}
+	return part, int64(s.taken(part, n))
+}
+
+// before is how many turns a part has had before the given one.
+func (s Shares) before(part int, turn int64) int64 {
+	n := uint64(turn)
+	for earlier := range part {
+		n -= s.taken(earlier, n)
+	}
+	return int64(s.taken(part, n))
+}
+
+// mixture draws from parts by weight. Each part goes through all its samples in cycles, and carries on
+// from pass to pass. A run is a range of a pass's turns, and so a range of each part's cycles.
+type mixture struct {
+	parts  []*span
+	shares Shares
+	key    *uint64
+	length int64
+}
+
+// mixture leaves out the parts with no weight, or no sample left.
+func (o Order) mixture(key *uint64) sequence {
+	m := mixture{key: key}
+	var weights []float64
+	var start, samples int64
+	for _, p := range o.Info.Parts {
+		if s := o.span(start, start+p.Len, key != nil); s.length() > 0 && p.Weight > 0 {
+			s.part = len(m.parts)
+			m.parts, weights, samples = append(m.parts, s), append(weights, p.Weight), samples+s.length()
 		}
+		start += p.Len
+	}
+	if samples > 0 {
+		m.shares, m.length = NewShares(weights), cmp.Or(o.Info.PassLen, samples)
+	}
+	return sequence{m.length, func(r round) Walk {
+		return r.turns.interleave(r.start, m.length, func(run, from, to int64) Walk { return m.run(r, run, from, to) })
 	}}
+}
+
+func (m mixture) run(r round, run, from, to int64) Walk {
+	first := r.pass*m.length + from
+	cycles := make([]recent, len(m.parts))
+	return func(position int64) (Pick, *Window) {
+		if m.key != nil {
+			start := position / mixWindow * mixWindow
+			key := op.Derive(keyOf(*m.key, r.pass, r.number), uint64(from+start))
+			position = start + permute(position-start, min(mixWindow, to-from-start), key)
+		}
+		part, own := m.shares.At(first + position)
+		length := m.parts[part].length()
+		cycle := own / length
+		walk := cycles[part].get(cycle, func() Walk {
+			s, number := m.parts[part], nested(r.number, cycle)
+			if m.key == nil {
+				return s.order(nil, number)
+			}
+			key := keyOf(*m.key, cycle, op.Derive(r.number, uint64(part)))
+			if r.turns.Runs <= 1 || !s.segmented {
+				return s.order(&key, number)
+			}
+			low := max(m.shares.before(part, first)-cycle*length, 0)
+			high := min(m.shares.before(part, first+to-from)-cycle*length, length)
+			walk := s.run(key, number, run, low, high)
+			return func(position int64) (Pick, *Window) { return walk(position - low) }
+		})
+		return walk(own % length)
+	}
 }

@@ -14,8 +14,8 @@ type Order struct {
 	Info  op.DatasetInfo
 	Keep  *Subset // nil keeps all
 	Steps []Step
-	// Ahead, if set, learns of each window of blocks as it is entered, and of the one after it.
-	Ahead op.Anticipator
+	// Deal has several runs only if the order CanDeal.
+	Deal Deal
 }
 
 // Step is a take or a repeat of that many, or else a shuffle under Key.
@@ -32,59 +32,100 @@ type Pick struct {
 	Round uint64
 }
 
+// Walk gives the sample at each position of a pass, and its window if it has one. It is for one
+// goroutine, and is fastest if positions rise.
+type Walk func(position int64) (Pick, *Window)
+
 // sequence is a pass's samples after some of the steps.
 type sequence struct {
 	length int64
-	open   func(pass int64, round uint64) func(position int64) Pick
+	open   func(round) Walk
+}
+
+// round is one use of a sequence, whose first sample stands at the position start of the turns.
+type round struct {
+	pass   int64
+	number uint64
+	turns  turns
+	start  int64
 }
 
 // Len is the number of samples in one pass.
 func (o Order) Len() int64 { return o.sequence().length }
 
-// Pass returns the sample at each position of a pass. The function is for one goroutine.
-func (o Order) Pass(pass int64) func(position int64) Pick {
-	at := o.sequence().open(pass, 0)
-	if o.Keep == nil {
-		return at
-	}
-	return func(position int64) Pick {
-		pick := at(position)
-		pick.Index = o.Keep.at(pick.Index)
-		return pick
-	}
+// Pass returns the Walk of one pass.
+func (o Order) Pass(pass int64) Walk {
+	s := o.sequence()
+	turns, start := o.Deal.forPass(pass, s.length)
+	return s.open(round{pass: pass, turns: turns, start: start})
 }
 
 // Unshuffled is o without its shuffles.
 func (o Order) Unshuffled() Order {
-	o.Steps = slices.DeleteFunc(slices.Clone(o.Steps), Step.shuffles)
+	o.Steps, o.Deal = slices.DeleteFunc(slices.Clone(o.Steps), Step.shuffles), Deal{}
 	return o
 }
 
-func (o Order) sequence() sequence {
-	steps, all := slices.Clone(o.Steps), o.span(0, o.Info.Len)
-	for len(o.Info.Parts) == 0 && len(steps) > 0 && steps[0].Take > 0 {
-		all, steps = all.first(steps[0].Take), steps[1:]
+// Shuffles reports whether any step does.
+func (o Order) Shuffles() bool { return slices.ContainsFunc(o.Steps, Step.shuffles) }
+
+// CanDeal reports whether the order permutes segments, and leaves them together.
+func (o Order) CanDeal() bool {
+	_, key, rest := o.arrange()
+	together := slices.ContainsFunc(o.Info.Segments, func(e op.Extent) bool { return !e.Scatter })
+	return together && key != nil && !slices.ContainsFunc(rest, Step.shuffles)
+}
+
+// Overlap is for how many positions a window may still be used once the next has begun.
+func (o Order) Overlap() int64 {
+	if len(o.Info.Parts) == 0 || !o.Shuffles() {
+		return 0
 	}
-	// Only the data's own order has blocks to respect, so a shuffle moves ahead of repeats. Each
-	// repeat is shuffled anew all the same.
-	var key *uint64
-	for i := 0; i < len(steps) && steps[i].Take == 0; i++ {
-		if steps[i].shuffles() {
-			key, steps = new(steps[i].Key), slices.Delete(steps, i, i+1)
+	return (mixWindow + o.Deal.Share) * max(o.Deal.Runs, 1)
+}
+
+// arrange sorts the steps into a take and a shuffle of the data itself, and the rest. Only the data's own
+// order has segments to respect, so a shuffle moves ahead of repeats. Each repeat is shuffled anew all the same.
+func (o Order) arrange() (take int64, key *uint64, rest []Step) {
+	take, rest = o.Info.Len, slices.Clone(o.Steps)
+	for len(o.Info.Parts) == 0 && len(rest) > 0 && rest[0].Take > 0 {
+		take, rest = min(take, rest[0].Take), rest[1:]
+	}
+	for i := 0; i < len(rest) && rest[i].Take == 0; i++ {
+		if rest[i].shuffles() {
+			key, rest = new(rest[i].Key), slices.Delete(rest, i, i+1)
 			i--
 		}
 	}
-	s := sequence{all.length(), func(pass int64, round uint64) func(int64) Pick {
-		at := all.order(key, pass, round, o.announce)
-		return func(position int64) Pick { return Pick{at(position), round} }
-	}}
+	return take, key, rest
+}
+
+func (o Order) sequence() (s sequence) {
+	take, key, rest := o.arrange()
 	if len(o.Info.Parts) > 0 {
 		s = o.mixture(key)
+	} else {
+		s = o.single(take, key)
 	}
-	for _, step := range steps {
+	for _, step := range rest {
 		s = s.then(step)
 	}
 	return s
+}
+
+func (o Order) single(take int64, key *uint64) sequence {
+	all := o.span(0, o.Info.Len, key != nil)
+	all.truncate(take)
+	return sequence{all.length(), func(r round) Walk {
+		if key == nil {
+			return all.order(nil, r.number)
+		}
+		roundKey := keyOf(*key, r.pass, r.number)
+		if r.turns.Runs <= 1 {
+			return all.order(&roundKey, r.number)
+		}
+		return r.turns.interleave(r.start, all.length(), func(run, from, to int64) Walk { return all.run(roundKey, r.number, run, from, to) })
+	}}
 }
 
 func (s sequence) then(step Step) sequence {
@@ -94,21 +135,29 @@ func (s sequence) then(step Step) sequence {
 	case step.Take > 0:
 		return sequence{min(s.length, step.Take), s.open}
 	case step.Repeat > 0:
-		length := int64(Forever)
-		if step.Repeat < Forever/s.length {
-			length = step.Repeat * s.length
-		}
-		return sequence{length, func(pass int64, round uint64) func(int64) Pick {
-			var rounds recent[Pick]
-			return func(position int64) Pick {
-				n := position / s.length
-				return rounds.get(n, func() func(int64) Pick { return s.open(pass, nested(round, n)) })(position % s.length)
-			}
-		}}
+		return s.repeat(step.Repeat)
 	}
-	return sequence{s.length, func(pass int64, round uint64) func(int64) Pick {
-		at, key := s.open(pass, round), keyOf(step.Key, pass, round)
-		return func(position int64) Pick { return at(permute(position, s.length, key)) }
+	return sequence{s.length, func(r round) Walk {
+		walk, p := s.open(r), newPermutation(s.length, keyOf(step.Key, r.pass, r.number))
+		return func(position int64) (Pick, *Window) {
+			pick, _ := walk(p.at(position))
+			return pick, nil
+		}
+	}}
+}
+
+func (s sequence) repeat(times int64) sequence {
+	length := int64(Forever)
+	if times < Forever/s.length {
+		length = times * s.length
+	}
+	return sequence{length, func(r round) Walk {
+		var rounds recent
+		return func(position int64) (Pick, *Window) {
+			n := position / s.length
+			open := func() Walk { return s.open(round{r.pass, nested(r.number, n), r.turns, r.start + n*s.length}) }
+			return rounds.get(n, open)(position % s.length)
+		}
 	}}
 }
 
@@ -127,21 +176,22 @@ func keyOf(key uint64, pass int64, round uint64) uint64 {
 	return key
 }
 
-// recent keeps the orders of two neighbouring rounds, which can take a table of blocks to make.
-type recent[T any] [2]struct {
-	n  int64
-	at func(int64) T
+// recent keeps the walks of two neighbouring rounds, which can take a table of segments to make.
+type recent [2]struct {
+	n    int64
+	walk Walk
 }
 
-func (r *recent[T]) get(n int64, open func() func(int64) T) func(int64) T {
+func (r *recent) get(n int64, open func() Walk) Walk {
 	entry := &r[n%2]
-	if entry.at == nil || entry.n != n {
-		entry.n, entry.at = n, open()
+	if entry.walk == nil || entry.n != n {
+		entry.n, entry.walk = n, open()
 	}
-	return entry.at
+	return entry.walk
 }
 
 // Split reports whether each of n samples is among a seeded choice of count of them.
 func Split(n, count int64, seed uint64) func(index int64) bool {
-	return func(index int64) bool { return permute(index, n, seed) < count }
+	p := newPermutation(n, seed).tabulated()
+	return func(index int64) bool { return p.at(index) < count }
 }

@@ -17,7 +17,8 @@ func shuffled(n int64, key uint64) Order {
 func list(o Order, pass int64) (indexes []int64) {
 	at := o.Pass(pass)
 	for position := range o.Len() {
-		indexes = append(indexes, at(position).Index)
+		pick, _ := at(position)
+		indexes = append(indexes, pick.Index)
 	}
 	return indexes
 }
@@ -30,15 +31,25 @@ func TestEachPassHasEachKeptSampleOnce(t *testing.T) {
 			o.Keep = &Subset{}
 		}
 		var want []int64
+		deal := Deal{rapid.Int64Range(1, 9).Draw(t, "runs"), rapid.Int64Range(1, 9).Draw(t, "share"), rapid.Bool().Draw(t, "endless"), rapid.Bool().Draw(t, "even")}
 		for i := range o.Info.Len {
 			if block > 0 && i%block == 0 {
-				o.Info.Blocks = append(o.Info.Blocks, i)
+				o.Info.Segments = append(o.Info.Segments, op.Extent{First: i, Len: min(block, o.Info.Len-i)})
 			}
 			if i%every == 0 {
 				if want = append(want, i); o.Keep != nil {
 					o.Keep.Add(i)
 				}
 			}
+		}
+		if rapid.Bool().Draw(t, "mixed") && o.Keep == nil && block > 0 && block < o.Info.Len {
+			o.Info.Parts = []op.Part{{Len: block, Weight: float64(block)}, {Len: o.Info.Len - block, Weight: float64(o.Info.Len - block)}}
+		}
+		if rapid.Bool().Draw(t, "repeated") {
+			o.Steps, want = append(o.Steps, Step{Repeat: 3}), slices.Sorted(slices.Values(slices.Repeat(want, 3)))
+		}
+		if o.CanDeal() {
+			o.Deal = deal
 		}
 		if got := slices.Sorted(slices.Values(list(o, 3))); !slices.Equal(got, want) {
 			t.Fatalf("got %v", got)
@@ -61,10 +72,10 @@ func TestAllOrdersAreEquallyLikely(t *testing.T) {
 	}
 }
 
-func TestBlocksMixWithinAWindow(t *testing.T) {
+func TestSegmentsMixWithinAWindow(t *testing.T) {
 	o := shuffled(6400, 0)
 	for i := range int64(64) {
-		o.Info.Blocks = append(o.Info.Blocks, 100*i)
+		o.Info.Segments = append(o.Info.Segments, op.Extent{First: 100 * i, Len: 100})
 	}
 	blocksOf := func(indexes []int64) []int64 {
 		for i := range indexes {
@@ -73,7 +84,7 @@ func TestBlocksMixWithinAWindow(t *testing.T) {
 		return slices.Compact(slices.Sorted(slices.Values(indexes)))
 	}
 	window, batch, later := blocksOf(list(o, 0)[:800]), blocksOf(list(o, 0)[:32]), blocksOf(list(o, 1)[:800])
-	if len(window) != windowBlocks || len(batch) < 6 || slices.Equal(window, later) {
+	if len(window) != windowSegments || len(batch) < 6 || slices.Equal(window, later) {
 		t.Errorf("the first window has %v, its first batch %v, and the next pass's %v", window, batch, later)
 	}
 }

@@ -1,109 +1,153 @@
 package shuffle
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
-// windowBlocks is how many blocks are open at once: enough to mix shards that are sorted by class.
-const windowBlocks = 8
+// span is a range of the kept samples. It is for one goroutine.
+type span struct {
+	// bounds are those of its segments, from its start to its end.
+	bounds []int64
+	// segmented is false if the order has no segments to respect, and the bounds are only the two ends.
+	segmented bool
+	keep      *Subset
+	part      int
 
-// span is a range of the kept samples, as the bounds of its blocks from its start to its end.
-type span []int64
+	// placed is the segments as placedKey permutes them, which all runs of a pass share.
+	placed    []piece
+	placedKey uint64
+}
 
 // span covers the kept samples among a range of the dataset's indexes.
-func (o Order) span(start, end int64) span {
-	from, _ := slices.BinarySearch(o.Info.Blocks, start+1)
-	to, _ := slices.BinarySearch(o.Info.Blocks, end)
-	bounds := slices.Concat([]int64{start}, o.Info.Blocks[from:max(from, to)], []int64{end})
+func (o Order) span(start, end int64, shuffled bool) *span {
+	s := &span{bounds: []int64{start}, keep: o.Keep}
+	first, _ := slices.BinarySearchFunc(o.Info.Segments, start, func(e op.Extent, index int64) int { return cmp.Compare(e.First, index) })
+	for _, e := range o.Info.Segments[first:] {
+		if e.First >= end {
+			break
+		}
+		if shuffled && e.Scatter {
+			continue
+		}
+		s.segmented = true
+		if e.First > start {
+			s.bounds = append(s.bounds, e.First)
+		}
+	}
+	s.bounds = append(s.bounds, end)
 	if o.Keep != nil {
-		for i, index := range bounds {
-			bounds[i] = o.Keep.rank(index)
+		for i, index := range s.bounds {
+			s.bounds[i] = o.Keep.rank(index)
 		}
 	}
-	return bounds
+	return s
 }
 
-func (s span) length() int64 { return s[len(s)-1] - s[0] }
+func (s *span) length() int64 { return s.bounds[len(s.bounds)-1] - s.bounds[0] }
 
-// first is the span of the first n samples.
-func (s span) first(n int64) span {
-	if n >= s.length() {
-		return s
-	}
-	inside, _ := slices.BinarySearch(s, s[0]+n)
-	return append(slices.Clone(s[:inside]), s[0]+n)
-}
-
-// order gives the sample at each position: in turn, or shuffled if there is a key.
-func (s span) order(key *uint64, pass int64, round uint64, announce func(now, next []int64)) func(int64) int64 {
-	if key == nil {
-		return func(position int64) int64 { return s[0] + position }
-	}
-	passKey := keyOf(*key, pass, round)
-	if len(s)-1 > windowBlocks {
-		return s.blockShuffle(passKey, func(window int) {
-			next := s.window(passKey, window+1)
-			if (window+1)*windowBlocks >= len(s)-1 {
-				next = s.window(keyOf(*key, pass+1, round), 0)
-			}
-			announce(s.window(passKey, window), next)
-		})
-	}
-	return func(position int64) int64 { return s[0] + permute(position, s.length(), passKey) }
-}
-
-// blockShuffle permutes the blocks, and then the samples within each window of consecutive blocks.
-// It calls enter as it reaches each window.
-func (s span) blockShuffle(key uint64, enter func(window int)) func(int64) int64 {
-	count, entered := len(s)-1, -1
-	first := make([]int64, count)    // the first sample of the block in each place
-	starts := make([]int64, count+1) // the position where each place starts
-	for place := range count {
-		block := permute(int64(place), int64(count), key)
-		first[place] = s[block]
-		starts[place+1] = starts[place] + s[block+1] - s[block]
-	}
-	placeOf := func(position int64) int {
-		return sort.Search(count, func(place int) bool { return starts[place+1] > position })
-	}
-	return func(position int64) int64 {
-		window := placeOf(position) / windowBlocks
-		if window > entered {
-			entered = window
-			enter(window)
-		}
-		start, end := starts[window*windowBlocks], starts[min((window+1)*windowBlocks, count)]
-		position = start + permute(position-start, end-start, op.Derive(key, uint64(window)))
-		place := placeOf(position)
-		return first[place] + position - starts[place]
+// truncate leaves the first n samples.
+func (s *span) truncate(n int64) {
+	if n < s.length() {
+		end := s.bounds[0] + n
+		inside, _ := slices.BinarySearch(s.bounds, end)
+		s.bounds = append(s.bounds[:inside], end)
 	}
 }
 
-// window gives the first sample of each block in the n-th window that has any.
-func (s span) window(key uint64, n int) (samples []int64) {
-	count := len(s) - 1
-	for place := n * windowBlocks; place < min((n+1)*windowBlocks, count); place++ {
-		if block := permute(int64(place), int64(count), key); s[block] < s[block+1] {
-			samples = append(samples, s[block])
-		}
+// index is the dataset's for a kept sample.
+func (s *span) index(kept int64) int64 {
+	if s.keep == nil {
+		return kept
 	}
-	return samples
+	return s.keep.at(kept)
 }
 
-// announce passes kept samples on to Ahead, as the dataset's indexes.
-func (o Order) announce(now, next []int64) {
-	if o.Ahead == nil {
-		return
+// order walks through the whole span: in turn, or shuffled if there is a key.
+func (s *span) order(key *uint64, round uint64) Walk {
+	count := len(s.bounds) - 1
+	switch {
+	case key == nil:
+		return s.inTurn(round)
+	case !s.segmented:
+		p := newPermutation(s.length(), *key).tabulated()
+		return func(position int64) (Pick, *Window) { return Pick{s.index(s.bounds[0] + p.at(position)), round}, nil }
+	case count <= windowSegments:
+		pieces := s.pieces(func(place int) int { return place })
+		return (&windows{span: s, pieces: pieces, cuts: []int{0, count}, keyOf: func(int) uint64 { return *key }, round: round}).at
 	}
-	if o.Keep != nil {
-		for _, samples := range [][]int64{now, next} {
-			for i := range samples {
-				samples[i] = o.Keep.at(samples[i])
+	w := &windows{span: s, pieces: s.permuted(*key), keyOf: func(n int) uint64 { return op.Derive(*key, uint64(n)) }, round: round}
+	for place := 0; place < count; place += windowSegments {
+		w.cuts = append(w.cuts, place)
+	}
+	w.cuts = append(w.cuts, count)
+	return w.at
+}
+
+func (s *span) inTurn(round uint64) Walk {
+	const ahead = 6
+	var w *Window
+	var from, to int64
+	return func(position int64) (Pick, *Window) {
+		kept := s.bounds[0] + position
+		if s.segmented && (kept < from || kept >= to) {
+			n := sort.Search(len(s.bounds), func(n int) bool { return s.bounds[n] > kept })
+			from, to = s.bounds[n-1], s.bounds[n]
+			w = &Window{Part: s.part, Key: uint64(from), Samples: []int64{s.index(kept)}}
+			for ; n+1 < len(s.bounds) && len(w.Next) < ahead; n++ {
+				if s.bounds[n] < s.bounds[n+1] {
+					w.Next = append(w.Next, s.index(s.bounds[n]))
+				}
 			}
 		}
+		return Pick{s.index(kept), round}, w
 	}
-	o.Ahead.Anticipate(now, next)
+}
+
+// run walks through the samples from one up to another of the permuted segments, in windows of its own.
+func (s *span) run(key, round uint64, run, from, to int64) Walk {
+	all := s.permuted(key)
+	var pieces []piece
+	for _, p := range all[sort.Search(len(all), func(i int) bool { return all[i].end > from }):] {
+		if p.start >= to {
+			break
+		}
+		p.skip = max(from-p.start, 0)
+		p.start, p.end = max(p.start, from)-from, min(p.end, to)-from
+		if p.start < p.end {
+			pieces = append(pieces, p)
+		}
+	}
+	runKey := op.Derive(^key, uint64(from))
+	w := &windows{span: s, pieces: pieces, keyOf: func(n int) uint64 { return op.Derive(runKey, uint64(n)) }, round: round, run: run, cutKey: key}
+	// Windows of like size, so that no run ends on one that mixes little.
+	count := max((len(pieces)+windowSegments/2)/windowSegments, 1)
+	for n := range count + 1 {
+		w.cuts = append(w.cuts, n*len(pieces)/count)
+	}
+	return w.at
+}
+
+func (s *span) permuted(key uint64) []piece {
+	if s.placed == nil || s.placedKey != key {
+		p := newPermutation(int64(len(s.bounds)-1), key).tabulated()
+		s.placed, s.placedKey = s.pieces(func(place int) int { return int(p.at(int64(place))) }), key
+	}
+	return s.placed
+}
+
+// pieces lays whole segments end to end.
+func (s *span) pieces(segmentAt func(place int) int) []piece {
+	pieces := make([]piece, len(s.bounds)-1)
+	var position int64
+	for place := range pieces {
+		n := segmentAt(place)
+		size := s.bounds[n+1] - s.bounds[n]
+		pieces[place] = piece{first: s.bounds[n], size: size, start: position, end: position + size}
+		position += size
+	}
+	return pieces
 }

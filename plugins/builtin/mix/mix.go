@@ -46,8 +46,9 @@ func Provider(catalog *op.Catalog) op.Provider {
 			if err != nil {
 				return nil, errors.Join(&op.ParamError{Name: "sources", Err: fmt.Errorf("source %d: %w", i, err)}, m.Close())
 			}
-			if m.parts = append(m.parts, part); part.Info().Shards > 0 {
-				return nil, errors.Join(op.BadParam("sources", "must have indexes, but source %d is streamed; remove `stream`", i), m.Close())
+			m.parts = append(m.parts, part)
+			if isStreamed(part) != isStreamed(m.parts[0]) {
+				return nil, errors.Join(op.BadParam("sources", "must all be streamed or all have indexes, but sources 0 and %d differ; set `stream` alike", i), m.Close())
 			}
 		}
 		names, labellers, err := joinClasses(m.parts, given)
@@ -62,6 +63,8 @@ func Provider(catalog *op.Catalog) op.Provider {
 		return m, nil
 	}}}}
 }
+
+func isStreamed(d op.Dataset) bool { return d.Info().Shards > 0 }
 
 func open(ctx context.Context, catalog *op.Catalog, entry any, env op.Env) (op.Dataset, error) {
 	written, _ := entry.(map[string]any)

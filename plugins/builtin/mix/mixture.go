@@ -31,22 +31,22 @@ func (m *mixture) describe(weights []float64, passLen int64, names []string) {
 	info := op.DatasetInfo{PassLen: passLen, Schema: m.labellers[0].Schema(first.Schema), Classes: names, Metadata: slices.Clone(first.Metadata)}
 	for i, part := range m.parts {
 		p := part.Info()
-		weight := float64(p.Len)
+		var weight float64
 		if weights != nil {
 			weight = weights[i]
+		} else if p.Shards == 0 {
+			weight = float64(p.Len)
 		}
-		m.starts, info.Parts = append(m.starts, info.Len), append(info.Parts, op.Part{Len: p.Len, Weight: weight})
-		for _, block := range p.Blocks {
-			info.Blocks = append(info.Blocks, info.Len+block)
-		}
-		info.Len += p.Len
+		m.starts, info.Parts = append(m.starts, info.Len), append(info.Parts, op.Part{Len: p.Len, Weight: weight, Shards: p.Shards})
+		info.Len, info.Shards = info.Len+p.Len, info.Shards+p.Shards
 		info.Schema = common(info.Schema, m.labellers[i].Schema(p.Schema))
 		info.Computes, info.Random = info.Computes || p.Computes, info.Random || p.Random
 		info.Metadata = slices.DeleteFunc(info.Metadata, func(field string) bool { return !slices.Contains(p.Metadata, field) })
 		info.LabelField = cmp.Or(info.LabelField, p.LabelField)
 		digest.Write(fmt.Appendf(nil, "%q", p.Fingerprint))
 	}
-	info.Fingerprint = hex.EncodeToString(digest.Sum(nil))
+	own := m.order(func(part op.Dataset) op.Alternative { return orders(part)[0] })
+	info.Fingerprint, info.Segments, info.Alternatives = own.Fingerprint, own.Segments, m.alternatives(own)
 	// The labels do not change the order, so a checkpoint fits whatever they are. A cached sample does not.
 	digest.Write(fmt.Appendf(nil, "%q", names))
 	m.info, m.version = info, hex.EncodeToString(digest.Sum(nil))
@@ -71,6 +71,8 @@ func (m *mixture) partOf(index int64) int {
 	return sort.Search(len(m.starts), func(i int) bool { return m.starts[i] > index }) - 1
 }
 
+func keyIn(part int, key string) string { return strconv.Itoa(part) + "/" + key }
+
 func (m *mixture) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
 	places := make([][]*op.Item, len(m.parts))
 	for it := range c.Live() {
@@ -92,27 +94,10 @@ func (m *mixture) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 		m.labellers[i].Apply(&own)
 		for j, it := range items {
 			*it = own.Items[j]
-			it.Index, it.Key = it.Index+m.starts[i], strconv.Itoa(i)+"/"+it.Key
+			it.Index, it.Key = it.Index+m.starts[i], keyIn(i, it.Key)
 		}
 	}
 	return nil
-}
-
-// Anticipate relies on a window lying within one part.
-func (m *mixture) Anticipate(now, next []int64) {
-	if len(now) == 0 {
-		return
-	}
-	i := m.partOf(now[0])
-	own := func(indexes []int64) (shifted []int64) {
-		for _, index := range indexes {
-			shifted = append(shifted, index-m.starts[i])
-		}
-		return shifted
-	}
-	if part, ok := m.parts[i].(op.Anticipator); ok {
-		part.Anticipate(own(now), own(next))
-	}
 }
 
 func (m *mixture) Version(ctx context.Context, index int64) (string, error) {

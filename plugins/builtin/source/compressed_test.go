@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lookup"
 )
 
 func gzipped[T string | []byte](t testing.TB, content T) []byte {
@@ -54,6 +53,8 @@ func manyLines(n int64) string {
 // checkLines reads the rows in the given order, from several goroutines.
 func checkLines(t *testing.T, d op.Dataset, order []int) {
 	t.Helper()
+	table := lookup.New(d, nil)
+	defer table.Close()
 	var next atomic.Int64
 	var readers sync.WaitGroup
 	chunks := slices.Collect(slices.Chunk(order, 100))
@@ -64,7 +65,7 @@ func checkLines(t *testing.T, d op.Dataset, order []int) {
 				for _, index := range chunks[i] {
 					c.Items = append(c.Items, op.Item{Index: int64(index)})
 				}
-				err := d.Read(t.Context(), c, func(string) bool { return true })
+				err := table.Read(t.Context(), c, func(string) bool { return true })
 				for _, it := range c.Items {
 					if err != nil || it.Err != nil || string(it.Get("text").Data) != line(it.Index) {
 						t.Errorf("row %d is wrong: %v, %v", it.Index, err, it.Err)
@@ -88,8 +89,8 @@ func TestCompressedFilesReadInAnyOrder(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := open(t, "lines", file(t, content, nil))
-			if info := d.Info(); info.Len != rows || info.Blocks != nil {
-				t.Fatalf("it has %d rows in %d blocks", info.Len, len(info.Blocks))
+			if info := d.Info(); info.Len != rows || shuffled(info.Segments) != nil {
+				t.Fatalf("it has %d rows in %d blocks", info.Len, len(info.Segments))
 			}
 			checkLines(t, d, rand.New(rand.NewPCG(1, 2)).Perm(rows))
 		})
@@ -104,72 +105,20 @@ func (b *budget) Charge(n int64) {
 	}
 }
 
-// rationed is a budget that gives sources 5 MiB.
-type rationed struct {
-	budget
-	reserved atomic.Int64
-}
-
-func (*rationed) Ration() int64 { return 5 << 20 }
-
-func (r *rationed) Reserve(n int64) bool {
-	fits := r.reserved.Add(n) <= r.Ration() || n <= 0
-	if !fits {
-		r.reserved.Add(-n)
+func TestLargeCompressedFilesAreReadByBlock(t *testing.T) {
+	d := open(t, "lines", file(t, gzipped(t, manyLines(160000)), nil))
+	segments := d.Info().Segments
+	if len(shuffled(segments)) < 20 {
+		t.Fatalf("it has %d segments", len(segments))
 	}
-	return fits
-}
-
-func TestBlocksPastTheRationWaitOnDisk(t *testing.T) {
-	p := file(t, zstded(t, manyLines(30000)), params{"shuffle_by": "block"})
-	for cache, writable := range map[string]bool{t.TempDir(): true, write(t, t.TempDir(), "file", ""): false} {
-		t.Setenv("CEDAR_CACHE_DIR", cache)
-		var log bytes.Buffer
-		memory := &rationed{}
-		p["index_dir"] = t.TempDir()
-		d, err := openIn(t, op.Env{Memory: memory, Log: slog.New(slog.NewTextHandler(&log, nil))}, "lines", p)
+	for _, i := range rand.New(rand.NewPCG(3, 4)).Perm(len(segments)) {
+		items, _, err := load(t, d, op.Cursor{Offset: segments[i].First})
 		must(t, err)
-		checkLines(t, d, blockOrder(d.Info()))
-		left, _ := filepath.Glob(filepath.Join(cache, "blocks", "*"))
-		must(t, d.Close())
-		if peak := memory.peak.Load(); peak <= memory.Ration() != writable || strings.Contains(log.String(), "cannot wait on disk") == writable {
-			t.Errorf("with a folder that is writable: %v, it held %d bytes and logged %s", writable, peak, &log)
-		}
-		if len(left) > 0 || memory.now.Load() != 0 || memory.reserved.Load() != 0 {
-			t.Errorf("it leaves %v, %d bytes charged and %d reserved", left, memory.now.Load(), memory.reserved.Load())
-		}
-	}
-}
-
-// blockOrder shuffles as the executor does: the blocks, and then the samples of each 8.
-func blockOrder(info op.DatasetInfo) (order []int) {
-	random := rand.New(rand.NewPCG(3, 4))
-	ends := append(slices.Clone(info.Blocks[1:]), info.Len)
-	for window := range slices.Chunk(random.Perm(len(info.Blocks)), 8) {
-		start := len(order)
-		for _, b := range window {
-			for i := info.Blocks[b]; i < ends[b]; i++ {
-				order = append(order, int(i))
+		for row := range segments[i].Len {
+			if string(items[row].Get("text").Data) != line(segments[i].First+row) {
+				t.Fatalf("%s is wrong", items[row].Key)
 			}
 		}
-		random.Shuffle(len(order)-start, func(i, j int) { order[start+i], order[start+j] = order[start+j], order[start+i] })
-	}
-	return order
-}
-
-func TestLargeCompressedFilesAreReadByBlock(t *testing.T) {
-	const rows = 280000
-	memory := &budget{}
-	text := manyLines(rows)
-	d, err := openIn(t, op.Env{Memory: memory}, "lines", file(t, gzipped(t, text), nil))
-	must(t, err)
-	if len(d.Info().Blocks) < 36 {
-		t.Fatalf("it has %d blocks", len(d.Info().Blocks))
-	}
-	checkLines(t, d, blockOrder(d.Info()))
-	must(t, d.Close())
-	if peak := memory.peak.Load(); peak == 0 || peak > int64(len(text))*3/4 || memory.now.Load() != 0 {
-		t.Errorf("it held up to %d bytes of %d, and holds %d once closed", peak, len(text), memory.now.Load())
 	}
 }
 

@@ -138,7 +138,7 @@ func (d *describedFiles) readColumns(ctx context.Context, c *op.Chunk, want func
 	if !slices.ContainsFunc(d.table.Info().Schema.Names(), wanted) {
 		return nil
 	}
-	if err := d.table.Read(ctx, c, wanted); err != nil {
+	if err := d.table.rows.Read(ctx, c, wanted); err != nil {
 		return err
 	}
 	d.labeller.Apply(c)

@@ -14,6 +14,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/csv"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/jsonl"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lookup"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/parquet"
 )
 
@@ -45,6 +46,7 @@ type imageColumn struct {
 // metadata is the rows of an image folder's metadata files, joined to its images.
 type metadata struct {
 	op.Dataset
+	rows      *lookup.Table
 	locations []string
 	// folder is the deepest that holds all the files, relative to the listing's root. Their keys start there.
 	folder string
@@ -70,10 +72,16 @@ func openMetadata(ctx context.Context, listing *storage.Listing, locations, exte
 	if m.Dataset, err = source.Open(ctx, params, env); err != nil {
 		return nil, explainMetadata(err)
 	}
+	m.rows = lookup.New(m.Dataset, env.Memory)
 	if err := m.join(ctx, listing, extensions); err != nil || len(m.columns) == 0 {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
+}
+
+func (m *metadata) Close() error {
+	m.rows.Close()
+	return m.Dataset.Close()
 }
 
 func explainMetadata(err error) error {
@@ -164,7 +172,7 @@ func (m *metadata) eachRow(ctx context.Context, f func(*op.Item)) error {
 		for i := range c.Items {
 			c.Items[i].Index = first + int64(i)
 		}
-		if err := m.Read(ctx, c, m.namesImages); err != nil {
+		if err := m.rows.Read(ctx, c, m.namesImages); err != nil {
 			return err
 		}
 		for i := range c.Items {

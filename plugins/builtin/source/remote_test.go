@@ -90,28 +90,15 @@ func TestS3(t *testing.T) {
 
 		requests, bytes := proxy.requests.Load(), proxy.bytes.Load()
 		d := open(t, "lines", p)
-		checkLines(t, d, blockOrder(d.Info()))
+		checkLines(t, d, rand.New(rand.NewPCG(3, 4)).Perm(rows))
 		if requests, bytes = proxy.requests.Load()-requests, proxy.bytes.Load()-bytes; requests > 12 || bytes > int64(len(text)) {
 			t.Errorf("a second run made %d requests for %d bytes, of %d", requests, bytes, len(text))
 		}
 	})
 
-	t.Run("blocks are fetched ahead", func(t *testing.T) {
-		d := open(t, "lines", params{"path": "s3://data/big.txt", "shuffle_by": "block"})
-		before := proxy.requests.Load()
-		d.(op.Anticipator).Anticipate(d.Info().Blocks[2:3], []int64{0})
-		checkLines(t, d, []int{int(d.Info().Blocks[2])})
-		for deadline := time.Now().Add(time.Minute); proxy.requests.Load() < before+2; time.Sleep(time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("the next block was not fetched")
-			}
-		}
-	})
-
-	t.Run("many ranks fetch only their own records", func(t *testing.T) {
+	t.Run("a large record is fetched alone", func(t *testing.T) {
 		put("large.txt", []byte(strings.Repeat(strings.Repeat("x", 1<<20)+"\n", 33)))
-		d, err := openIn(t, op.Env{WorldSize: 8}, "lines", params{"path": "s3://data/large.txt"})
-		must(t, err)
+		d := open(t, "lines", params{"path": "s3://data/large.txt"})
 		before := proxy.bytes.Load()
 		c := &op.Chunk{Items: []op.Item{{Index: 4}}}
 		must(t, errors.Join(d.Read(t.Context(), c, func(string) bool { return true }), c.Items[0].Err))

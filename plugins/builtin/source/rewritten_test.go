@@ -61,14 +61,13 @@ func TestABlockOfARewrittenFileIsNotDelivered(t *testing.T) {
 	p := file(t, packed, nil)
 	d := open(t, "lines", p)
 	sample := func(index int64) error {
-		c := &op.Chunk{Items: []op.Item{{Index: index}}}
-		must(t, d.Read(t.Context(), c, func(string) bool { return true }))
-		return c.Items[0].Err
+		_, _, err := load(t, d, op.Cursor{Offset: index})
+		return err
 	}
 	must(t, sample(0))
 	path := p["path"].(string)
 	touch(t, path, func() { must(t, os.WriteFile(path, make([]byte, len(packed)), 0o600)) })
-	if err := sample(d.Info().Len - 1); !op.IsFatal(err) {
+	if err := sample(d.Info().Segments[1].First); !op.IsFatal(err) {
 		t.Errorf("a block that is read after the change gives %v", err)
 	}
 }

@@ -63,17 +63,25 @@ func (l Labeller) Schema(schema record.Schema) record.Schema {
 
 // Apply changes the label of each live item that has one, or fails the item.
 func (l Labeller) Apply(c *op.Chunk) {
-	if l.field == "" {
+	for it := range c.Live() {
+		l.ApplyTo(c, it)
+	}
+}
+
+// ApplyTo is Apply for one item of c.
+func (l Labeller) ApplyTo(c *op.Chunk, it *op.Item) {
+	if l.field == "" || !it.Live() {
 		return
 	}
-	for it := range c.Live() {
-		if v := it.Get(l.field); v != nil {
-			if err := l.label(c, v); err != nil {
-				it.Fail(op.SourceStep, err)
-			}
+	if v := it.Get(l.field); v != nil {
+		if err := l.label(c, v); err != nil {
+			it.Fail(op.SourceStep, err)
 		}
 	}
 }
+
+// Changes reports whether Apply may touch a field.
+func (l Labeller) Changes(field string) bool { return l.field != "" && field == l.field }
 
 func (l Labeller) label(c *op.Chunk, v *record.Value) error {
 	if v.Kind != record.String || l.numbers == nil {

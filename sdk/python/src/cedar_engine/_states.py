@@ -40,8 +40,9 @@ def starts_an_epoch(state: Mapping[str, Any]) -> bool:
 
 def epoch_start(state: Mapping[str, Any], global_batch: int) -> State:
     """Returns the start of a state's epoch, for ranks of another global batch size."""
-    common = _without(state, "lanes", "replay", "shares", "skipped")
-    return {**common, "batch": 0, "global_batch": global_batch}
+    common = _without(state, "lanes", "replay", "runs_even_end", "shares", "skipped")
+    # With no count of runs, the ranks deal the segments among themselves.
+    return {**common, "batch": 0, "global_batch": global_batch, "runs": 0}
 
 
 def _without(state: Mapping[str, Any], *names: str) -> State:

@@ -48,7 +48,7 @@ func Source() op.Source {
 }
 
 type dataset struct {
-	op.Dataset
+	shards.Indexed
 	set     *shards.Set
 	folders []folder // by annotation file
 	gaps    []gaps   // by annotation file
@@ -81,12 +81,12 @@ func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Param
 	if d.masks {
 		schema = schema.With("masks", record.TensorType(record.Uint8, record.Mask, record.AnyDim, record.AnyDim, record.AnyDim))
 	}
-	d.Dataset = set.Records(schema, d.newDecoder)
+	d.Indexed = set.Records(schema, d.newDecoder)
 	return d, nil
 }
 
 func (d *dataset) Info() op.DatasetInfo {
-	info := d.Dataset.Info()
+	info := d.Indexed.Info()
 	info.Classes, info.LabelField = d.labels.classes, "labels"
 	return info
 }

@@ -38,6 +38,7 @@ func Source() op.Source {
 				Name: "header", Type: op.Bool,
 				Doc: "Whether the first row is the header, whatever it looks like. With false and no `names`, the columns are column_0, column_1 and so on.",
 			},
+			shards.StreamParam(),
 		),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {

@@ -36,12 +36,24 @@ func (l *layout) fit(row *splitter) bool {
 	return len(row.cells) == width
 }
 
+// shownMarks returns the decimal marks that the file's numbers show.
+func (l *layout) shownMarks() (shown forms) {
+	for _, c := range l.Columns {
+		if c.Forms.dtype() != 0 {
+			shown |= c.Forms & (point | comma)
+		}
+	}
+	return shown
+}
+
 // reading goes through a file, or its start, in one dialect.
 type reading struct {
 	layout
 	options  options
 	notation notation
 	skip     int // lines above the table
+	// splitOnly leaves the cells' forms untallied.
+	splitOnly bool
 
 	in       *text.Scanner
 	row      splitter
@@ -111,7 +123,7 @@ func (r *reading) takeRow(split bool) {
 	r.rows++
 	fits := split && r.fit(&r.row)
 	r.noteQuotes(split, fits)
-	if !fits {
+	if !fits || r.splitOnly {
 		return
 	}
 	if r.fitting == 0 {

@@ -7,6 +7,15 @@ import (
 )
 
 func (o options) scan(s *shards.Scan) (any, error) {
+	r, err := o.read(s)
+	if err != nil {
+		return nil, err
+	}
+	return &r.layout, nil
+}
+
+// read works out a file's dialect, and goes through the file in it.
+func (o options) read(s *shards.Scan) (*reading, error) {
 	start, err := o.sniff(s.Name, s.In)
 	if err != nil {
 		return nil, err
@@ -25,15 +34,15 @@ func (o options) scan(s *shards.Scan) (any, error) {
 			return nil, err
 		}
 	}
-	return &r.layout, r.checkQuotes()
+	return r, r.checkQuotes()
 }
 
 func (o options) index(s *shards.Scan, d dialect, skip int) (*reading, error) {
 	r := o.newReading(d, s.In, skip)
 	checked := false
-	for r.next() {
+	for s.More() && r.next() {
 		if !r.atHeader {
-			s.Add(r.in.Entry)
+			s.AddRecord(r.in.Entry, r.in.Text)
 		}
 		s.Hash(r.in.Text)
 		if !checked {

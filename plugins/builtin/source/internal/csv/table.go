@@ -24,6 +24,8 @@ type table struct {
 type field struct {
 	name string
 	column.Type
+	forms  forms
+	chosen bool // by the user
 }
 
 // joined is a column over all files.
@@ -36,12 +38,7 @@ func (t *table) join(set *shards.Set) (map[string]joined, error) {
 	columns := map[string]joined{}
 	return columns, shards.EachMeta(set, func(i int, file layout) error {
 		t.files = append(t.files, file)
-		var shown forms
-		for _, c := range file.Columns {
-			if c.Forms.dtype() != 0 {
-				shown |= c.Forms & (point | comma)
-			}
-		}
+		shown := file.shownMarks()
 		for _, c := range file.Columns {
 			if c.Unnamed && c.Forms&^empty == 0 {
 				continue
@@ -75,41 +72,66 @@ func (o options) open(set *shards.Set, types map[string]record.DType) (op.Datase
 		if err != nil {
 			return nil, err
 		}
-		f := field{name, column.Type{Kind: record.Tensor, DType: dtype}}
+		_, chosen := types[name]
+		f := field{name, column.Type{Kind: record.Tensor, DType: dtype}, c.Forms, chosen}
 		if dtype == 0 {
 			f.Kind = record.String
 		}
 		t.fields, schema.Fields[name] = append(t.fields, f), f.Declared()
-		if c.files < len(t.files) || dtype != 0 && c.Forms&(empty|missing) != 0 || len(o.Nulls) > 0 && c.Forms&empty != 0 {
+		if set.Streamed() || c.files < len(t.files) || dtype != 0 && c.Forms&(empty|missing) != 0 || len(o.Nulls) > 0 && c.Forms&empty != 0 {
 			schema.Fields[name] = record.Type{} // It may be null.
 		}
 	}
-	return set.Records(schema, t.newDecoder), nil
+	if set.Streamed() {
+		return set.Stream(schema, t.split), nil
+	}
+	return set.Records(schema, func(_ context.Context, want func(string) bool) shards.Decoder {
+		d := t.decoder(want)
+		return func(r shards.Record, c *op.Chunk, it *op.Item) error {
+			return d.decode(&t.files[r.File], r.Data, c, it)
+		}
+	}), nil
 }
 
-func (t *table) newDecoder(_ context.Context, want func(string) bool) shards.Decoder {
+// decoder makes the fields of one chunk's rows.
+type decoder struct {
+	wanted []field
+	places []int // where each field was last found, which is usually right
+	row    splitter
+	// notationOf says how to read a cell, or refuses it.
+	notationOf func(to *field, from *fileColumn, cell []byte) (notation, error)
+}
+
+func (t *table) decoder(want func(string) bool) *decoder {
 	wanted := slices.DeleteFunc(slices.Clone(t.fields), func(f field) bool { return !want(f.name) })
-	var row splitter
-	places := make([]int, len(wanted)) // where each field was last found, which is usually right
-	return func(r shards.Record, c *op.Chunk, it *op.Item) (err error) {
-		file := &t.files[r.File]
-		if err := file.read(&row, r.Data); err != nil {
-			return withSpan(err, r.Data)
-		}
-		for i, f := range wanted {
-			if at := places[i]; at < 0 || at >= len(file.Columns) || file.Columns[at].Name != f.name {
-				places[i] = slices.IndexFunc(file.Columns, func(c fileColumn) bool { return c.Name == f.name })
-			}
-			var cell column.Cell
-			if at := places[i]; at >= 0 {
-				if cell, err = t.notationOf(file.Columns[at].Forms).parseCell(row.cells[at], f.DType); err != nil {
-					return fmt.Errorf("column %q: %w", f.name, err)
-				}
-			}
-			it.Set(f.name, f.Build(c, []column.Cell{cell}))
-		}
-		return nil
+	return &decoder{
+		wanted: wanted, places: make([]int, len(wanted)),
+		notationOf: func(_ *field, from *fileColumn, _ []byte) (notation, error) { return t.notationOf(from.Forms), nil },
 	}
+}
+
+func (d *decoder) decode(file *layout, data []byte, c *op.Chunk, it *op.Item) error {
+	if err := file.read(&d.row, data); err != nil {
+		return withSpan(err, data)
+	}
+	for i := range d.wanted {
+		f := &d.wanted[i]
+		if at := d.places[i]; at < 0 || at >= len(file.Columns) || file.Columns[at].Name != f.name {
+			d.places[i] = slices.IndexFunc(file.Columns, func(c fileColumn) bool { return c.Name == f.name })
+		}
+		var cell column.Cell
+		if at := d.places[i]; at >= 0 {
+			n, err := d.notationOf(f, &file.Columns[at], d.row.cells[at])
+			if err == nil {
+				cell, err = n.parseCell(d.row.cells[at], f.DType)
+			}
+			if err != nil {
+				return fmt.Errorf("column %q: %w", f.name, err)
+			}
+		}
+		it.Set(f.name, f.Build(c, []column.Cell{cell}))
+	}
+	return nil
 }
 
 func (t *table) notationOf(f forms) notation {

@@ -3,8 +3,8 @@
 //
 // An index file of version 1 is "CDRI" and the version as a u32; pages of entries mixed with blobs;
 // the Index as JSON; and three u64s: the JSON's length, its XXH64, and Index.Content. An entry is a
-// u64 start, a u32 length and an i32: the number of lines before it less the number of records. Integers
-// are little-endian.
+// u64 start, a u32 length and an i32: the number of lines before it less the number of records. A portable
+// index follows each page with a u32 checksum for each of its entries. Integers are little-endian.
 package index
 
 import (
@@ -20,6 +20,7 @@ const (
 	header      = "CDRI\x01\x00\x00\x00"
 	trailerSize = 24
 	entrySize   = 16
+	sumSize     = 4
 	pageEntries = 4096
 
 	// BlockSize is the span of content whose records are read together. Shuffled orders rest on it.
@@ -47,8 +48,12 @@ type Index struct {
 	// Pages holds the offset of each page of entries. There are none if Stride is set.
 	Pages  []int64 `json:"pages,omitzero"`
 	Stride *Stride `json:"stride,omitzero"`
-	Points []Point `json:"points,omitzero"`
-	Blocks []Block `json:"blocks,omitzero"`
+	// Summed means that the entries have checksums.
+	Summed bool `json:"summed,omitzero"`
+	// FileSum, if set, is a hash of the whole data file.
+	FileSum uint64  `json:"file_sum,omitzero"`
+	Points  []Point `json:"points,omitzero"`
+	Blocks  []Block `json:"blocks,omitzero"`
 	// Meta is the format's own.
 	Meta json.RawMessage `json:"meta,omitzero"`
 }
@@ -63,7 +68,12 @@ type Origin struct {
 type Entry struct {
 	Start, Length int64
 	Line          int64 // counted from 1, in a text file
+	// Sum, if set, is from SumOf.
+	Sum uint32
 }
+
+// SumOf returns a record's checksum, which is never 0.
+func SumOf(data []byte) uint32 { return uint32(xxhash.Sum64(data)) | 1 }
 
 // End is the offset after the record.
 func (e Entry) End() int64 { return e.Start + e.Length }
@@ -138,7 +148,7 @@ func (x *Index) Entries(r io.ReaderAt, entries []Entry, first, n int64) ([]Entry
 			return nil, err
 		}
 		for le := binary.LittleEndian; len(raw) > 0; raw, row = raw[entrySize:], row+1 {
-			e := Entry{int64(le.Uint64(raw)), int64(le.Uint32(raw[8:])), row + 1 + int64(int32(le.Uint32(raw[12:])))}
+			e := Entry{Start: int64(le.Uint64(raw)), Length: int64(le.Uint32(raw[8:])), Line: row + 1 + int64(int32(le.Uint32(raw[12:])))}
 			if e.Start < 0 || e.End() > x.Blocks[len(x.Blocks)-1].End {
 				return nil, errUnusable
 			}
@@ -147,6 +157,27 @@ func (x *Index) Entries(r io.ReaderAt, entries []Entry, first, n int64) ([]Entry
 	}
 	return entries, nil
 }
+
+// ReadSums adds any checksums to the entries from row first on.
+func (x *Index) ReadSums(r io.ReaderAt, entries []Entry, first int64) error {
+	for row := first; len(entries) > 0 && x.Summed; {
+		page, at := row/pageEntries, row%pageEntries
+		inPage := min(pageEntries, x.Count-page*pageEntries)
+		n := min(int64(len(entries)), inPage-at)
+		sums, err := Blob{x.Pages[page] + inPage*entrySize + at*sumSize, n * sumSize}.Read(r)
+		if err != nil {
+			return err
+		}
+		for i := range n {
+			entries[i].Sum = binary.LittleEndian.Uint32(sums[i*sumSize:])
+		}
+		entries, row = entries[n:], row+n
+	}
+	return nil
+}
+
+// Packed reports whether a record can be had only by decompressing those before it.
+func (x *Index) Packed() bool { return x.Layout == Gzipped || x.Layout == Copied }
 
 // Read returns the blob's bytes. The index file is r.
 func (b Blob) Read(r io.ReaderAt) ([]byte, error) {

@@ -69,7 +69,7 @@ func TestEntriesAcrossPages(t *testing.T) {
 		t.Fatal(len(entries), len(x.Blocks), err)
 	}
 	for i, e := range entries {
-		if row := int64(4000 + i); e != (Entry{row * 1000, row % 999, 2*row + 1}) {
+		if row := int64(4000 + i); e != (Entry{Start: row * 1000, Length: row % 999, Line: 2*row + 1}) {
 			t.Fatalf("row %d is %+v", row, e)
 		}
 	}
@@ -77,7 +77,7 @@ func TestEntriesAcrossPages(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	var buf bytes.Buffer
-	_, _ = Request{Build: func(w *Writer) error { w.Add(Entry{1, 2, 3}); return nil }}.write(&buf)
+	_, _ = Request{Build: func(w *Writer) error { w.Add(Entry{Start: 1, Length: 2, Line: 3}); return nil }}.write(&buf)
 	f.Add(buf.Bytes())
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		r := bytes.NewReader(data)

@@ -16,6 +16,7 @@ type Writer struct {
 	out     *bufio.Writer
 	offset  int64
 	page    []byte
+	sums    []byte
 	content *xxhash.Digest
 }
 
@@ -25,9 +26,12 @@ func newWriter(out io.Writer, origin Origin) *Writer {
 	return w
 }
 
+// Discard returns a Writer that keeps nothing but its Index.
+func Discard() *Writer { return newWriter(io.Discard, Origin{}) }
+
 // Reset starts the index again. What is written already stays in the file, where nothing points to it.
 func (w *Writer) Reset() {
-	w.Index, w.page = Index{Origin: w.Origin, Layout: Direct}, w.page[:0]
+	w.Index, w.page, w.sums = Index{Origin: w.Origin, Layout: Direct}, w.page[:0], w.sums[:0]
 	w.content.Reset()
 }
 
@@ -50,7 +54,7 @@ func (w *Writer) Put(data []byte) Blob {
 // Hash makes data part of the file's identity.
 func (w *Writer) Hash(data []byte) { _, _ = w.content.Write(data) }
 
-// Add appends a record, which starts after the one before it.
+// Add appends a record, which starts after the one before it. Either all have a Sum, or none.
 func (w *Writer) Add(e Entry) {
 	var ahead int64
 	if e.Line > 0 {
@@ -59,6 +63,9 @@ func (w *Writer) Add(e Entry) {
 	w.page = binary.LittleEndian.AppendUint64(w.page, uint64(e.Start))
 	w.page = binary.LittleEndian.AppendUint32(w.page, uint32(e.Length))
 	w.page = binary.LittleEndian.AppendUint32(w.page, uint32(ahead))
+	if e.Sum != 0 {
+		w.Summed, w.sums = true, binary.LittleEndian.AppendUint32(w.sums, e.Sum)
+	}
 	if len(w.page) == pageEntries*entrySize {
 		w.flushPage()
 	}
@@ -84,6 +91,8 @@ func (w *Writer) flushPage() {
 	if len(w.page) > 0 {
 		w.Hash(w.page)
 		w.Pages, w.page = append(w.Pages, w.Put(w.page).Offset), w.page[:0]
+		w.Put(w.sums)
+		w.sums = w.sums[:0]
 	}
 }
 

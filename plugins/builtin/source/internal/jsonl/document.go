@@ -2,11 +2,14 @@ package jsonl
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
 )
@@ -25,35 +28,50 @@ func isDocument(in *stream.Reader) bool {
 }
 
 // document finds where rows start and end. Whether they are valid is for the parser to say.
+// It is a shards.Splitter.
 type document struct {
-	in   *stream.Reader
-	line int64
+	in      *stream.Reader
+	line    int64
+	inArray bool
 }
 
-// splitDocument shows add each element of one array, or else each value of the file.
-func splitDocument(in *stream.Reader, add func(index.Entry, []byte) error) error {
+func newDocument(in *stream.Reader) *document {
 	d := &document{in: in, line: 1}
-	next, err := d.skipAny(space)
-	inArray := next == '['
-	if inArray {
+	next, _ := d.skipAny(space) // The first row meets any error again.
+	if d.inArray = next == '['; d.inArray {
 		d.consume([]byte{next})
 	}
-	for err == nil {
-		if next, err = d.skipAny(space + ","); err == io.EOF && !inArray {
-			return nil
-		} else if err == nil && next == ']' && inArray {
-			return d.finishArray()
-		}
-		var row []byte
-		if row, err = d.peekValue(); err == nil {
-			err = add(index.Entry{Start: in.Offset(), Length: int64(len(row)), Line: d.line}, row)
-			d.consume(row)
-		}
+	return d
+}
+
+// next returns an element of the one array, or else a value of the file. It is good until the next call.
+func (d *document) next() (row []byte, e index.Entry, err error) {
+	next, err := d.skipAny(space + ",")
+	if err == io.EOF && !d.inArray {
+		return nil, e, err
+	} else if err == nil && next == ']' && d.inArray {
+		return nil, e, cmp.Or(d.finishArray(), io.EOF)
 	}
-	if err == io.EOF {
-		return fmt.Errorf("line %d: the JSON never ends; the file is cut short, or lacks a quote or a bracket", d.line)
+	if row, err = d.peekValue(); err == io.EOF {
+		return nil, e, fmt.Errorf("line %d: the JSON never ends; the file is cut short, or lacks a quote or a bracket", d.line)
 	}
-	return err
+	e = index.Entry{Start: d.in.Offset(), Length: int64(len(row)), Line: d.line}
+	d.consume(row)
+	return row, e, err
+}
+
+func (d *document) Append(content []byte) ([]byte, index.Entry, error) {
+	row, e, err := d.next()
+	return buffers.Append(content, row), e, err
+}
+
+func (d *document) Place() (at shards.Place, more bool) {
+	return shards.Place{Offset: d.in.Offset(), Lines: d.line - 1}, true
+}
+
+func (d *document) MoveTo(at shards.Place) error {
+	d.line = at.Lines + 1
+	return d.in.SkipTo(at.Offset)
 }
 
 func (d *document) finishArray() error {

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
 // field is one leaf of the rows, under its dotted path.
@@ -15,6 +16,8 @@ type field struct {
 	path string
 	form
 	full bool // every row has a value, in no array
+	// fromStart means that the form is that of the first rows, and not of all.
+	fromStart bool
 }
 
 // collect appends the cells that the rest of the path leads to from node i, inside depth arrays.
@@ -71,6 +74,9 @@ func (f *field) convert(n *node, depth int) (uint64, error) {
 	if n.kind == huge {
 		return 0, fmt.Errorf("field %q holds %.40s, which needs more than 64 bits; write it as a string", f.path, n.text)
 	}
+	if f.fromStart && (depth != f.Depth || !n.kind.isNumber() || !f.Kind.isNumber() || n.kind > f.Kind) {
+		return 0, fmt.Errorf("field %q is %s here, which does not fit %s; %s", f.path, form{n.kind, depth}.exactly(), f.exactly(), shards.NotAtStart)
+	}
 	if depth != f.Depth || !n.kind.isNumber() || !f.Kind.isNumber() {
 		return 0, fmt.Errorf("field %q is %s here, but %s in most rows", f.path, form{n.kind, depth}, f.form)
 	}
@@ -85,6 +91,14 @@ func (f *field) convert(n *node, depth int) (uint64, error) {
 		return math.Float64bits(x), nil
 	}
 	return 0, fmt.Errorf("field %q is %s because of other rows, and so cannot hold %s%d exactly", f.path, f.columnType().DType, sign, magnitude)
+}
+
+// exactly tells the kinds of number apart.
+func (f form) exactly() string {
+	if !f.Kind.isNumber() {
+		return f.String()
+	}
+	return strings.Replace(f.String(), "a number", f.columnType().DType.String(), 1)
 }
 
 func (f form) String() string {

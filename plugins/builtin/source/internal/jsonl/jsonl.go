@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 
@@ -22,7 +23,7 @@ func Source() op.Source {
 	spec := op.Spec{
 		Name: "jsonl", Kind: op.Reader, Opaque: true,
 		Doc:    "Reads one JSON object a line, or the objects of one array. Nested keys become fields with dotted names, and arrays of numbers tensors.",
-		Params: shards.Params(column.Param(), shards.EncodingParam()),
+		Params: append(shards.Params(column.Param(), shards.EncodingParam()), shards.StreamParam()),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		columns := p.Strings("columns")
@@ -39,7 +40,7 @@ func scan(s *shards.Scan, columns []string) (*survey, error) {
 	seen := &survey{Fields: map[string]*tally{}, columns: columns}
 	var t tape
 	add := func(e index.Entry, row []byte) error {
-		s.Add(e)
+		s.AddRecord(e, row)
 		s.Hash(row)
 		if err := t.parse(row); err == nil {
 			if err := seen.addRow(t.nodes); err != nil {
@@ -51,13 +52,21 @@ func scan(s *shards.Scan, columns []string) (*survey, error) {
 		return nil
 	}
 	if seen.Document = isDocument(s.In); seen.Document {
-		return seen, splitDocument(s.In, add)
+		for d := newDocument(s.In); s.More(); {
+			row, e, err := d.next()
+			if err == nil {
+				err = add(e, row)
+			}
+			if err == io.EOF {
+				break
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		return seen, nil
 	}
 	lines := text.NewScanner(s.In)
-	for lines.Scan() {
-		if text.IsBlank(lines.Text) {
-			continue
-		}
+	for s.More() && lines.Next() {
 		if err := add(lines.Entry, lines.Text); err != nil {
 			return nil, err
 		}
@@ -88,13 +97,38 @@ func open(set *shards.Set, columns []string) (op.Dataset, error) {
 		}
 		schema.Fields[find.FieldName(f.path)] = declared
 	}
-	if err := column.CheckChoice(columns, paths); err != nil {
+	if err := column.CheckChoice(columns, paths); err != nil && set.Streamed() {
+		return nil, fmt.Errorf("%w; %s", err, shards.NotAtStart)
+	} else if err != nil {
 		return nil, err
 	}
-	return set.Records(schema, func(_ context.Context, want func(string) bool) shards.Decoder {
+	if set.Streamed() {
+		return openStreamed(set, fields, columns)
+	}
+	return set.Records(schema, newDecoder(fields, nil)), nil
+}
+
+// newDecoder has newCheck, unless it is nil, make a further check of each parsed row.
+func newDecoder(fields []field, newCheck func(want func(string) bool) func([]node) error) shards.NewDecoder {
+	return func(_ context.Context, want func(string) bool) shards.Decoder {
 		wanted := slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !want(find.FieldName(f.path)) })
-		return func(r shards.Record, c *op.Chunk, it *op.Item) error { return decode(r.Data, wanted, c, it) }
-	}), nil
+		var check func([]node) error
+		if newCheck != nil {
+			check = newCheck(want)
+		}
+		return func(r shards.Record, c *op.Chunk, it *op.Item) error {
+			s := scratches.Get().(*scratch)
+			defer scratches.Put(s)
+			err := s.parse(r.Data)
+			if err == nil && check != nil {
+				err = check(s.nodes)
+			}
+			if err != nil {
+				return err
+			}
+			return s.set(wanted, "", c, it)
+		}
+	}
 }
 
 type scratch struct {
@@ -103,15 +137,6 @@ type scratch struct {
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
-
-func decode(row []byte, fields []field, c *op.Chunk, it *op.Item) error {
-	s := scratches.Get().(*scratch)
-	defer scratches.Put(s)
-	if err := s.parse(row); err != nil {
-		return err
-	}
-	return s.set(fields, "", c, it)
-}
 
 // set gives the item the fields of the parsed row.
 func (s *scratch) set(fields []field, prefix string, c *op.Chunk, it *op.Item) (err error) {

@@ -20,12 +20,15 @@ const (
 	noRows
 )
 
+func mayBeStranger(set *shards.Set, file int) bool {
+	return find.HasExtension(find.UnpackedName(set.Listing().Key(file)), []string{"json"}) && !set.Named(file)
+}
+
 func standingOf(set *shards.Set, file int, seen *survey) standing {
-	isJSON := find.HasExtension(find.UnpackedName(set.Listing().Key(file)), []string{"json"})
 	switch {
 	case seen.Rows == 0 && (seen.Fault == "" || !seen.Document):
 		return noRows
-	case !isJSON || set.Named(file) || !seen.Document && (seen.Rows > 1 || seen.Fault != ""):
+	case !mayBeStranger(set, file) || !seen.Document && (seen.Rows > 1 || seen.Fault != ""):
 		return certain
 	case seen.Rows > 1:
 		return anArray
@@ -39,35 +42,48 @@ type data struct {
 	files  int
 	having map[string]int // counts the files that have each field
 	first  []int          // the first two
+	// surveyed lists the files of any standing that have been looked at.
+	surveyed []int
 }
 
-// refuseStrangers refuses a .json file whose fields are not those of the data, since it would become rows of nulls.
-func refuseStrangers(set *shards.Set, columns []string) error {
-	d, doubts := data{standing: -1}, false
-	err := shards.EachMeta(set, func(file int, seen survey) error {
+// findData also reports whether any file is in doubt.
+func findData(set *shards.Set) (d *data, doubts bool, err error) {
+	d = &data{standing: -1}
+	var surveyed []int
+	err = shards.EachMeta(set, func(file int, seen survey) error {
 		s := standingOf(set, file, &seen)
-		doubts = doubts || s < certain
+		doubts, surveyed = doubts || s < certain, append(surveyed, file)
 		if s != noRows && s >= d.standing {
 			d.add(file, s, &seen)
 		}
 		return nil
 	})
+	d.surveyed = surveyed
+	return d, doubts, err
+}
+
+// refuseStrangers refuses a .json file whose fields are not those of the data, since it would become rows of nulls.
+func refuseStrangers(set *shards.Set, columns []string) error {
+	d, doubts, err := findData(set)
 	if err != nil || !doubts {
 		return err
 	}
-	return shards.EachMeta(set, func(file int, seen survey) error {
-		s := standingOf(set, file, &seen)
-		if s >= certain {
-			return nil
-		}
-		other := slices.IndexFunc(d.first, func(f int) bool { return f != file })
-		if reason := d.difference(s, &seen, len(columns) > 0); other >= 0 && reason != "" {
-			return fmt.Errorf("it has other fields than %s: %s; if it is no part of the data, pass over it with `exclude: %q`, "+
-				"and otherwise name it in `path`, or list the fields that you need in `columns`",
-				set.Listing().Key(d.first[other]), reason, set.Listing().Key(file))
-		}
+	return shards.EachMeta(set, func(file int, seen survey) error { return d.admit(set, file, &seen, true, columns) })
+}
+
+// admit judges one file. Surveyed says that it was among those from which the data was found.
+func (d *data) admit(set *shards.Set, file int, seen *survey, surveyed bool, columns []string) error {
+	s := standingOf(set, file, seen)
+	if s >= certain {
 		return nil
-	})
+	}
+	other := slices.IndexFunc(d.first, func(f int) bool { return f != file })
+	if reason := d.difference(s, seen, surveyed, len(columns) > 0); other >= 0 && reason != "" {
+		return fmt.Errorf("it has other fields than %s: %s; if it is no part of the data, pass over it with `exclude: %q`, "+
+			"and otherwise name it in `path`, or list the fields that you need in `columns`",
+			set.Listing().Key(d.first[other]), reason, set.Listing().Key(file))
+	}
+	return nil
 }
 
 func (d *data) add(file int, s standing, seen *survey) {
@@ -85,9 +101,9 @@ func (d *data) add(file int, s standing, seen *survey) {
 
 // difference says how a file stands apart from all the others, if it does. A part of the data may lack
 // fields, as a test split lacks labels, or add some, but does not do both.
-func (d *data) difference(s standing, seen *survey, chosen bool) string {
+func (d *data) difference(s standing, seen *survey, surveyed, chosen bool) string {
 	itself := 0
-	if s == d.standing {
+	if surveyed && s == d.standing {
 		itself = 1
 	}
 	var shares, own bool

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -69,8 +70,8 @@ var errInt96 = errors.New("its INT96 timestamp lies outside the years 1678 to 22
 	"write it in microseconds, or leave it out of `columns`")
 
 // int96Nanoseconds counts from 1970.
-func int96Nanoseconds(t deprecated.Int96) (bits uint64, ok bool) {
+func int96Nanoseconds(stored []byte) (bits uint64, ok bool) {
 	const unixEpochDay, mostDays = 2440588, math.MaxInt64/int64(day) - 1
-	days := int64(int32(t[2])) - unixEpochDay
-	return uint64(days*int64(day)) + uint64(t[1])<<32 + uint64(t[0]), days >= -mostDays && days <= mostDays
+	days := int64(int32(binary.LittleEndian.Uint32(stored[8:]))) - unixEpochDay
+	return uint64(days*int64(day)) + binary.LittleEndian.Uint64(stored), days >= -mostDays && days <= mostDays
 }

@@ -1,119 +1,171 @@
 package parquet
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
-	"math/bits"
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/parquet-go/parquet-go/encoding/rle"
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/snappy"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
-var (
-	errWholePage = errors.New("the page can only be decoded whole")
-	errDamaged   = errors.New("a page is damaged")
-)
+var errChecksum = errors.New("a page fails its checksum")
 
-// content is a page as it is decompressed.
-type content struct {
-	*stream.Reader
-	size int64
+// header is that of a page, and where in the file the page's body lies.
+type header struct {
+	format.PageHeader
+	offset int64
+	body   span
 }
 
-// readContent shows f the page that in is at. It decodes only as far as f reads, unless there is a
-// checksum to verify.
-func readContent(in *stream.Reader, h *format.PageHeader, codec format.CompressionCodec, f func(content) error) error {
-	size, sum := int64(h.CompressedPageSize), crc32.NewIEEE()
+// readHeader refuses a page that goes past end, or would take too much memory to decode.
+func readHeader(in *stream.Reader, end int64) (*header, error) {
+	h := &header{offset: in.Offset()}
+	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(in)).Decode(&h.PageHeader); err != nil {
+		return nil, fmt.Errorf("a page's header is damaged: %w", err)
+	}
+	h.body = span{in.Offset(), in.Offset() + int64(h.CompressedPageSize)}
+	if size := max(int64(h.UncompressedPageSize), int64(h.count())*bytesPerValue); size > find.MaxSample {
+		return nil, find.TooLarge("a page", size)
+	}
+	if levels := h.levelsSize(); h.body.End > end || levels < 0 || levels > int(min(h.CompressedPageSize, h.UncompressedPageSize)) {
+		return nil, errDamaged
+	}
+	return h, nil
+}
+
+func (h *header) isData() bool { return h.Type == format.DataPage || h.Type == format.DataPageV2 }
+
+// count is the number of its entries, nulls included.
+func (h *header) count() int {
+	return int(max(h.DataPageHeader.V.NumValues, h.DataPageHeaderV2.V.NumValues, h.DictionaryPageHeader.V.NumValues, 0))
+}
+
+func (h *header) encoding() format.Encoding {
+	switch h.Type {
+	case format.DataPage:
+		return h.DataPageHeader.V.Encoding
+	case format.DataPageV2:
+		return h.DataPageHeaderV2.V.Encoding
+	}
+	return format.Plain
+}
+
+func usesDictionary(e format.Encoding) bool {
+	return e == format.RLEDictionary || e == format.PlainDictionary //nolint:staticcheck // Old files use it.
+}
+
+// levelsSize counts the first bytes of the body that are not compressed. Only version 2 has them.
+func (h *header) levelsSize() int {
+	return int(h.DataPageHeaderV2.V.RepetitionLevelsByteLength) + int(h.DataPageHeaderV2.V.DefinitionLevelsByteLength)
+}
+
+// levelsFrom returns the reader of the levels, given those first bytes and the rest, decompressed.
+func (h *header) levelsFrom(first []byte, content *stream.Reader) *stream.Reader {
+	if h.Type == format.DataPageV2 {
+		return stream.FromBytes(first)
+	}
+	return content
+}
+
+// codecOf returns what a page's content is compressed with. Some writers call an empty one compressed.
+func (r *chunkReader) codecOf(h *header) format.CompressionCodec {
+	if flag := h.DataPageHeaderV2.V.IsCompressed; flag.Valid && !flag.V || int(h.CompressedPageSize) == h.levelsSize() {
+		return format.Uncompressed
+	}
+	return r.codec
+}
+
+// readWhole returns the first bytes and the content of the page whose body is next. They last until the next page is read.
+func (r *chunkReader) readWhole(in *stream.Reader, h *header) (first, content []byte, err error) {
+	body, err := take(in, int(h.CompressedPageSize))
+	if err != nil {
+		return nil, nil, err
+	}
+	if h.CRC != 0 && crc32.ChecksumIEEE(body) != uint32(h.CRC) {
+		return nil, nil, errChecksum
+	}
+	first, content = body[:h.levelsSize()], body[h.levelsSize():]
+	if codec := r.codecOf(h); codec != format.Uncompressed {
+		r.decompressed = buffers.Extend(r.decompressed[:0], int(h.UncompressedPageSize))
+		if content, err = pq.LookupCompressionCodec(codec).Decode(r.decompressed, content); err != nil {
+			return nil, nil, fmt.Errorf("%w: %v", errDamaged, err)
+		}
+	}
+	return first, content, nil
+}
+
+// pageStream is a page as it is decompressed.
+type pageStream struct {
+	levels, content *stream.Reader
+	// snappy is the decoder, if it is that one.
+	snappy *snappy.Reader
+	// verify reads the page to its end.
+	verify func() error
+}
+
+var streamedCodecs = []format.CompressionCodec{format.Uncompressed, format.Snappy, format.Gzip, format.Zstd}
+
+// streamPage shows f a page without holding it in memory, if its codec allows that. It may call f twice.
+func (r *chunkReader) streamPage(h *header, f func(pageStream) error) error {
+	in, sum := r.file.open(h.body), crc32.NewIEEE()
 	if h.CRC != 0 {
-		in = stream.NewReader(io.TeeReader(io.LimitReader(in, size), sum))
+		in = stream.NewReader(io.TeeReader(in, sum))
 	}
-	var levels bytes.Buffer // Version 2 leaves them uncompressed.
-	if v2 := &h.DataPageHeaderV2.V; h.Type == format.DataPageV2 {
-		n := int64(v2.RepetitionLevelsByteLength) + int64(v2.DefinitionLevelsByteLength)
-		if size -= n; n < 0 || size < 0 {
-			return errDamaged
-		}
-		if _, err := io.CopyN(&levels, in, n); err != nil {
-			return err
-		}
-		if size == 0 || v2.IsCompressed.Valid && !v2.IsCompressed.V {
-			codec = format.Uncompressed
-		}
-	}
-	plain, err := decompress(in, size, codec)
+	first, err := take(in, h.levelsSize())
 	if err != nil {
 		return err
 	}
-	defer plain.Close()
-	c := content{stream.NewReader(io.MultiReader(&levels, plain)), int64(h.UncompressedPageSize)}
-	if err = f(c); err == nil && codec == format.Gzip {
-		err = c.Drain()
-	}
-	if err == nil && h.CRC != 0 {
-		if err = in.Drain(); err == nil && sum.Sum32() != uint32(h.CRC) {
-			err = errors.New("a page fails its checksum")
-		}
-	}
-	return err
-}
-
-func decompress(in *stream.Reader, size int64, codec format.CompressionCodec) (io.ReadCloser, error) {
-	switch codec {
+	first = slices.Clone(first)
+	var p pageStream
+	var content io.Reader
+	switch r.codecOf(h) {
 	case format.Uncompressed:
-		return io.NopCloser(io.LimitReader(in, size)), nil
+		content = in
 	case format.Snappy:
-		return io.NopCloser(snappy.NewReader(in, size)), nil
+		p.snappy = snappy.NewReader(in, h.body.size()-int64(len(first)))
+		content = p.snappy
 	case format.Gzip:
-		return gzip.NewReader(io.LimitReader(in, size))
-	case format.Zstd:
-		d, err := zstd.NewReader(io.LimitReader(in, size), zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return d.IOReadCloser(), nil
+		content, err = gzip.NewReader(in)
+	case format.Zstd: // With a concurrency of 1 it needs no Close.
+		content, err = zstd.NewReader(in, zstd.WithDecoderConcurrency(1))
+	default:
+		return r.wholePage(r.file.open(h.body), h, f)
 	}
-	return nil, errWholePage
-}
-
-// length reads the length that stands before a value or some levels.
-func (c content) length() (int64, error) {
-	data, err := c.Peek(4)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	n := int64(binary.LittleEndian.Uint32(data))
-	return n, c.Skip(4)
+	p.content = stream.NewReader(content)
+	p.levels = h.levelsFrom(first, p.content)
+	p.verify = func() error {
+		if err := errors.Join(p.content.Drain(), in.Drain()); err != nil || h.CRC == 0 || sum.Sum32() == uint32(h.CRC) {
+			return err
+		}
+		return errChecksum
+	}
+	if err := f(p); !errors.Is(err, snappy.ErrFarCopy) {
+		return err
+	}
+	return r.wholePage(r.file.open(h.body), h, f)
 }
 
-// appendTo adds the next n bytes to buf.
-func (c content) appendTo(buf []byte, n int64) ([]byte, error) {
-	if n < 0 || n > c.size-c.Offset() {
-		return buf, errDamaged
+// wholePage is streamPage for a page that is next in in, and is decompressed at once.
+func (r *chunkReader) wholePage(in *stream.Reader, h *header, f func(pageStream) error) error {
+	first, content, err := r.readWhole(in, h)
+	if err != nil {
+		return err
 	}
-	start := len(buf)
-	buf = slices.Grow(buf, int(n))[:start+int(n)]
-	_, err := io.ReadFull(c, buf[start:])
-	return buf, err
-}
-
-// levels reads count levels of at most most, out of size bytes.
-func (c content) levels(size int64, count int, most uint8) ([]uint8, error) {
-	stored, err := c.appendTo(nil, size)
-	if err != nil || most == 0 {
-		return make([]uint8, count), err
-	}
-	levels, err := (&rle.Encoding{BitWidth: bits.Len8(most)}).DecodeLevels(nil, stored)
-	if err == nil && len(levels) < count {
-		err = errDamaged
-	}
-	return levels[:min(count, len(levels))], err
+	p := pageStream{content: stream.FromBytes(content), verify: func() error { return nil }}
+	p.levels = h.levelsFrom(first, p.content)
+	return f(p)
 }

@@ -1,11 +1,12 @@
 package parquet
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
 	"math/big"
 
-	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 var errDecimal = errors.New("its decimal has too many digits to be read exactly; store it as a string, or leave it out of `columns`")
@@ -15,9 +16,10 @@ const mostScale = 1000
 
 // decimalBits reads a decimal as an int64 if it has no scale, and otherwise as the nearest float64. It
 // fails where that would change the digits before the point.
-func decimalBits(value *pq.Value, scale int) (bits uint64, ok bool) {
+func (l *leaf) decimalBits(stored []byte) (bits uint64, ok bool) {
 	const exactIntegers, exactPowers = 1 << 53, 22 // of a float64
-	n, large := unscaled(value)
+	scale := l.Scale
+	n, large := unscaled(stored, l.Physical)
 	switch {
 	case scale == 0:
 		return uint64(n), large == nil
@@ -32,14 +34,13 @@ func decimalBits(value *pq.Value, scale int) (bits uint64, ok bool) {
 }
 
 // unscaled returns a decimal's digits, in large if an int64 cannot hold them.
-func unscaled(value *pq.Value) (n int64, large *big.Int) {
-	switch value.Kind() {
-	case pq.Int32:
-		return int64(value.Int32()), nil
-	case pq.Int64:
-		return value.Int64(), nil
+func unscaled(digits []byte, physical format.Type) (n int64, large *big.Int) {
+	switch physical {
+	case format.Int32:
+		return int64(int32(binary.LittleEndian.Uint32(digits))), nil
+	case format.Int64:
+		return int64(binary.LittleEndian.Uint64(digits)), nil
 	}
-	digits := value.ByteArray()
 	negative := len(digits) > 0 && digits[0] >= 0x80
 	if negative {
 		n = -1

@@ -19,9 +19,9 @@ type footer struct {
 	leaves []leaf
 }
 
-// Size is an estimate.
-func (f *footer) Size() int64 { return int64(len(f.RowGroups())*len(f.leaves)) << 10 }
-func (f *footer) Free()       {}
+func (f *footer) chunk(group, column int) *format.ColumnMetaData {
+	return &f.Metadata().RowGroups[group].Columns[column].MetaData
+}
 
 type readerAt struct {
 	ctx  context.Context
@@ -35,7 +35,12 @@ func (r readerAt) ReadAt(p []byte, offset int64) (int, error) {
 	return io.ReadFull(stream.NewSection(r.ctx, r.file, offset), p)
 }
 
-func readFooter(ctx context.Context, file storage.File) (*footer, error) {
+func readFooter(ctx context.Context, file storage.File) (_ *footer, err error) {
+	defer func() { // parquet-go trusts parts of a footer.
+		if r := recover(); r != nil {
+			err = fmt.Errorf("it is damaged: %v", r)
+		}
+	}()
 	const usualSize = 64 << 10
 	f, err := pq.OpenFile(readerAt{ctx, file}, file.Info().Size,
 		pq.SkipMagicBytes(true), pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.OptimisticRead(true), pq.ReadBufferSize(usualSize))
@@ -61,18 +66,19 @@ func isSound(group format.RowGroup, columns int, fileSize int64) bool {
 	const mostValues = 1 << 40
 	for i := range group.Columns {
 		chunk := &group.Columns[i].MetaData
-		start, end := chunkRange(chunk)
+		at := chunkRange(chunk)
 		if group.Columns[i].FilePath != "" || chunk.NumValues < group.NumRows || chunk.NumValues > mostValues ||
-			group.NumRows > 0 && (start < 0 || end < start || end > fileSize) {
+			group.NumRows > 0 && (at.Start < 0 || at.End < at.Start || at.End > fileSize) {
 			return false
 		}
 	}
 	return group.NumRows >= 0 && len(group.Columns) == columns && columns > 0
 }
 
-func chunkRange(chunk *format.ColumnMetaData) (start, end int64) {
-	if start = chunk.DictionaryPageOffset; start == 0 {
+func chunkRange(chunk *format.ColumnMetaData) span {
+	start := chunk.DictionaryPageOffset
+	if start == 0 {
 		start = chunk.DataPageOffset
 	}
-	return start, start + chunk.TotalCompressedSize
+	return span{start, start + chunk.TotalCompressedSize}
 }

@@ -90,6 +90,9 @@ func (all labels) join(set *shards.Set, columns []string) error {
 	if len(moved) == 0 {
 		return nil
 	}
+	if set.Streamed() {
+		return fmt.Errorf("the files number the classes of column %q in different ways, and %s", slices.Min(slices.Collect(maps.Keys(moved))), shards.NotAtStart)
+	}
 	return shards.EachMeta(set, func(_ int, file layout) error {
 		for _, l := range file.Leaves {
 			if other, ok := moved[l.Name]; ok && !l.AllNull && l.Kind == record.Tensor && file.Classes[l.Name] == nil {

@@ -30,11 +30,14 @@ type leaf struct {
 	// PathField names the files to read where the bytes of an image or of audio are null.
 	PathField string `json:"path_field,omitzero"`
 
-	// lists holds, for each list around it, the definition level at which that list has an item.
-	lists   []uint8
-	defined uint8 // the definition level of a value
-	decimal bool
-	scale   int // of a decimal
+	// The rest says how it is stored.
+	Physical format.Type `json:"physical"`
+	Length   int         `json:"length,omitzero"` // of a fixed-length array
+	// Lists holds, for each list around it, the definition level at which that list has an item.
+	Lists   []uint8 `json:"lists,omitzero"`
+	Defined uint8   `json:"defined,omitzero"` // the definition level of a value
+	Decimal bool    `json:"decimal,omitzero"`
+	Scale   int     `json:"scale,omitzero"` // of a decimal
 }
 
 // node is an element of the schema, and what lies below it.
@@ -84,10 +87,10 @@ func annotated[T format.LogicalTypeValue](n node) (T, bool) {
 // enter adds the levels that n contributes.
 func (l leaf) enter(n node) leaf {
 	if n.RepetitionType.V != format.Required {
-		l.defined++
+		l.Defined++
 	}
 	if n.RepetitionType.V == format.Repeated {
-		l.lists = append(slices.Clone(l.lists), l.defined)
+		l.Lists = append(slices.Clone(l.Lists), l.Defined)
 		l.Depth++
 	}
 	l.Nullable = l.Nullable || n.RepetitionType.V == format.Optional
@@ -133,6 +136,7 @@ func (n node) isEmbeddedFile() bool {
 func (n node) typed(l leaf) leaf {
 	_, l.Untyped = annotated[*format.NullType](n)
 	l.Kind, l.Clock = record.Tensor, n.clock()
+	l.Physical, l.Length = n.Type.V, int(n.TypeLength.V)
 	if l.Untyped && l.PathField != "" {
 		l.Kind = record.Bytes
 		return l
@@ -160,8 +164,8 @@ func (n node) typed(l leaf) leaf {
 }
 
 func (l leaf) asDecimal(scale int32) leaf {
-	l.DType, l.decimal, l.scale = record.Float64, true, int(min(max(scale, 0), mostScale))
-	if l.scale == 0 {
+	l.DType, l.Decimal, l.Scale = record.Float64, true, int(min(max(scale, 0), mostScale))
+	if l.Scale == 0 {
 		l.DType = record.Int64
 	}
 	return l

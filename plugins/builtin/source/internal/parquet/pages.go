@@ -3,146 +3,131 @@ package parquet
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"slices"
 
 	pq "github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
 // page locates a data page.
 type page struct {
-	Offset int64 `json:"offset"`
-	// Row counts the group's rows that start before it.
-	Row int64 `json:"row"`
-	// Partial means that it starts with the end of a row, as old writers allow.
-	Partial bool `json:"partial,omitzero"`
-	// Plain means that it is known not to need the dictionary.
-	Plain bool `json:"plain,omitzero"`
+	offset int64
+	// row counts the group's rows that start before it.
+	row int64
+	// partial means that it starts with the end of a row, as old writers allow.
+	partial bool
+	// plain means that it is known not to need the dictionary.
+	plain bool
 }
 
-func (f *footer) chunk(group, column int) (*pq.FileColumnChunk, *format.ColumnChunk) {
-	return f.RowGroups()[group].ColumnChunks()[column].(*pq.FileColumnChunk), &f.Metadata().RowGroups[group].Columns[column]
-}
-
-// findPages lists every column's pages. parquet-go, given no offset index, would reach a row by
-// decoding all before it.
-func (f *footer) findPages(s *shards.Scan, group int) ([][]page, error) {
-	all := make([][]page, len(f.leaves))
-	rows := f.Metadata().RowGroups[group].NumRows
-	for column := range all {
-		pages, err := f.listedPages(s, group, column)
-		if err == nil && pages == nil {
-			pages, err = f.walkPages(s, group, column)
+// findPages lists the data pages of a column chunk. In is the file, and has not passed the chunk if chunks are in order.
+func (f *footer) findPages(file *dataFile, in *stream.Reader, group, column int) (_ []page, err error) {
+	defer guard(&err)
+	stored := f.chunk(group, column)
+	pages, err := f.listedPages(file, group, column)
+	if err == nil && pages == nil {
+		r := file.newChunkReader(&f.leaves[column], new(locate(stored, nil, 0, 0)))
+		defer r.release()
+		if in.Offset() <= r.pages.Start {
+			r.in = in
 		}
-		_, stored := f.chunk(group, column)
-		if start, end := chunkRange(&stored.MetaData); err == nil && !inOrder(pages, start, end, rows) {
-			err = errors.New("its pages do not add up")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("column %q of row group %d: %w", f.leaves[column].Name, group, err)
-		}
-		all[column] = pages
+		pages, err = r.walkPages()
 	}
-	return all, nil
+	if err == nil && !inOrder(pages, chunkRange(stored), f.Metadata().RowGroups[group].NumRows) {
+		err = errors.New("its pages do not add up")
+	}
+	return pages, err
 }
 
-func inOrder(pages []page, start, end, rows int64) bool {
-	last := page{Offset: start}
-	for _, p := range append(slices.Clone(pages), page{Offset: end, Row: rows}) {
-		if p.Offset < last.Offset || p.Row < last.Row {
+func inOrder(pages []page, chunk span, rows int64) bool {
+	last := page{offset: chunk.Start}
+	for _, p := range append(slices.Clone(pages), page{offset: chunk.End, row: rows}) {
+		if p.offset < last.offset || p.row < last.row {
 			return false
 		}
 		last = p
 	}
-	return len(pages) > 0 && pages[0].Row == 0
+	return len(pages) > 0 && pages[0].row == 0
 }
 
 // listedPages returns nil if the file has no offset index.
-func (f *footer) listedPages(s *shards.Scan, group, column int) (pages []page, err error) {
-	chunk, stored := f.chunk(group, column)
+func (f *footer) listedPages(file *dataFile, group, column int) (pages []page, err error) {
+	stored := &f.Metadata().RowGroups[group].Columns[column]
 	if stored.OffsetIndexOffset <= 0 || stored.OffsetIndexLength <= 0 || int64(stored.OffsetIndexLength) > f.Size() {
 		return nil, nil
 	}
-	listed, err := chunk.OffsetIndexFrom(readerAt{s.Ctx, s.File})
+	listed, err := f.RowGroups()[group].ColumnChunks()[column].(*pq.FileColumnChunk).OffsetIndexFrom(readerAt{file.ctx, file.data})
 	if err != nil {
 		return nil, err
 	}
+	// Writers use the dictionary until it is full, and count the pages for which they did.
+	indexed := listed.NumPages()
+	if counts := stored.MetaData.EncodingStats; len(counts) > 0 {
+		indexed = 0
+		for _, c := range counts {
+			if c.PageType != format.DictionaryPage && usesDictionary(c.Encoding) {
+				indexed += int(c.Count)
+			}
+		}
+	}
 	for i := range listed.NumPages() {
-		pages = append(pages, page{Offset: listed.Offset(i), Row: listed.FirstRowIndex(i)})
+		pages = append(pages, page{offset: listed.Offset(i), row: listed.FirstRowIndex(i), plain: i >= indexed})
 	}
 	return pages, nil
 }
 
-func (f *footer) walkPages(s *shards.Scan, group, column int) (pages []page, err error) {
-	chunk, stored := f.chunk(group, column)
-	start, end := chunkRange(&stored.MetaData)
-	in := s.In
-	if start < in.Offset() {
-		in = stream.FromFile(s.Ctx, s.File, false)
-	}
-	if err := in.Skip(start - in.Offset()); err != nil {
-		return nil, err
-	}
-	decoded := chunk.PagesFrom(readerAt{s.Ctx, s.File})
-	defer decoded.Close()
-	var row int64
-	err = eachHeader(in, end, func(offset int64, h *format.PageHeader) error {
-		p, rows, encoding := page{Offset: offset, Row: row}, int64(h.DataPageHeader.V.NumValues), h.DataPageHeader.V.Encoding
+func (r *chunkReader) walkPages() (pages []page, err error) {
+	for row := int64(0); r.pages.size() > 0; {
+		h, err := r.nextHeader()
+		if err != nil {
+			return nil, err
+		} else if !h.isData() {
+			continue
+		}
+		p, rows := page{offset: h.offset, row: row, plain: !usesDictionary(h.encoding())}, h.count()
+		countRows := func(content pageStream) (err error) {
+			r.allLevels, err = r.readLevels(content.levels, h, r.allLevels)
+			repeats := r.allLevels.repeats
+			rows, p.partial = bytes.Count(repeats, []byte{0}), len(repeats) > 0 && repeats[0] != 0
+			return err
+		}
 		switch {
 		case h.Type == format.DataPageV2:
-			rows, encoding = int64(h.DataPageHeaderV2.V.NumRows), h.DataPageHeaderV2.V.Encoding
-		case h.Type != format.DataPage:
-			return nil
-		case f.leaves[column].Depth > 0: // Only its levels say how many rows it holds.
-			content, err := decoded.ReadPage()
-			if err != nil {
-				return err
-			}
-			levels := content.RepetitionLevels()
-			rows, p.Partial = int64(bytes.Count(levels, []byte{0})), len(levels) > 0 && levels[0] != 0
-			pq.Release(content)
+			rows = int(h.DataPageHeaderV2.V.NumRows)
+		case r.Depth == 0:
+		case h.UncompressedPageSize > largePageSize:
+			err = r.streamPage(h, countRows)
+		default:
+			err = r.wholePage(r.in, h, countRows)
 		}
-		p.Plain = !usesDictionary(encoding)
-		pages, row = append(pages, p), row+rows
-		return nil
-	})
-	return pages, err
-}
-
-func usesDictionary(e format.Encoding) bool {
-	return e == format.RLEDictionary || e == format.PlainDictionary //nolint:staticcheck // Old files use it.
-}
-
-// eachHeader walks the pages up to end, and refuses any that would take too much memory to decode.
-// visit may read from in, as far as the end of its page.
-func eachHeader(in *stream.Reader, end int64, visit func(offset int64, h *format.PageHeader) error) error {
-	headers := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(in))
-	for offset := in.Offset(); offset < end; offset = in.Offset() {
-		var h format.PageHeader
-		if err := headers.Decode(&h); err != nil {
-			return fmt.Errorf("a page's header is damaged: %w", err)
+		if err != nil {
+			return nil, err
 		}
-		values := max(h.DataPageHeader.V.NumValues, h.DataPageHeaderV2.V.NumValues, h.DictionaryPageHeader.V.NumValues)
-		if size := max(int64(h.UncompressedPageSize), int64(values)*bytesPerValue); size > find.MaxSample {
-			return find.TooLarge("a page", size)
-		}
-		next := in.Offset() + int64(h.CompressedPageSize)
-		if h.CompressedPageSize < 0 || next > end {
-			return io.ErrUnexpectedEOF
-		}
-		if err := visit(offset, &h); err != nil {
-			return err
-		}
-		if err := in.Skip(next - in.Offset()); err != nil {
-			return err
-		}
+		pages, row = append(pages, p), row+int64(rows)
 	}
-	return nil
+	return pages, nil
+}
+
+// indexLargePages looks for them among the pages of a chunk, and its dictionary. It returns their offsets.
+func (f *dataFile) indexLargePages(l *leaf, chunk *format.ColumnMetaData, pages []page) (offsets []int64, err error) {
+	r := f.newChunkReader(l, new(locate(chunk, nil, 0, 0)))
+	defer r.release()
+	start := r.pages.Start
+	for _, p := range append(slices.Clone(pages), page{offset: r.pages.End}) {
+		if decodedSize(chunk, p.offset-start) > largePageSize/2 {
+			h, err := readHeader(f.open(span{start, p.offset}), p.offset)
+			if err == nil {
+				_, err = r.largePage(h)
+			}
+			if stream.IsFault(err) {
+				return nil, err
+			} else if f.large[start] != nil { // Damage fails the rows, if the column is used.
+				offsets = append(offsets, start)
+			}
+		}
+		start = p.offset
+	}
+	return offsets, nil
 }

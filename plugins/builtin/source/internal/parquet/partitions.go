@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
@@ -61,12 +60,4 @@ func (p *partition) columnType() column.Type {
 		return column.Type{Kind: record.String}
 	}
 	return column.Type{Kind: record.Tensor, DType: record.Int64}
-}
-
-// value is null for a nil partition, which is a column that the file lacks.
-func (p *partition) value(c *op.Chunk, file int) record.Value {
-	if p == nil {
-		return record.Value{}
-	}
-	return p.columnType().Build(c, []column.Cell{p.cells[file]})
 }

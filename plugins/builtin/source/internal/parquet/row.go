@@ -7,99 +7,102 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
-// What a read needs of each field. A block's Part has one of these for each.
-const (
-	unwanted byte = iota
-	wanted
-	companion // it completes a wanted field, but is not wanted itself
-)
-
-func (d *dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
-	needs := make([]byte, len(d.fields))
-	for i, name := range d.fields {
-		if want(name) {
-			needs[i] = wanted
+func (s *segment) Read(ctx context.Context, c *op.Chunk, rows []op.Row) error {
+	r := rowReader{segment: s, chunk: c}
+	for _, row := range rows {
+		it := row.Item
+		it.Key = s.table.Key(s.file, s.first+int64(row.N))
+		if err := r.fill(ctx, it, row.N); err != nil {
+			it.Fail(op.SourceStep, fmt.Errorf("%s row %d, %w", s.table.Listing().Key(s.file), s.first+int64(row.N), err))
 		}
 	}
-	for field, other := range d.companions {
-		if needs[field] == wanted && needs[other] == unwanted {
-			needs[other] = companion
-		}
-	}
-	r := rowReader{dataset: d, chunk: c}
-	return d.Each(ctx, c, string(needs), func(it *op.Item, b block, id shards.BlockID, row int64) error {
-		for i, name := range d.fields {
-			if needs[i] != wanted {
-				continue
-			} else if b[i] == nil {
-				it.Set(name, d.partitions[name].value(c, id.File))
-				continue
-			}
-			value, err := r.value(b, i, row-id.First)
-			if f := d.joined[i]; err == nil && f.labels != nil {
-				value, err = f.labels.renumber(c, id.File, value)
-			} else if err == nil && f.mayLink() && hasGap(value) {
-				value, err = r.withLinked(ctx, value, b, i, id, row)
-			}
-			if err != nil {
-				return fmt.Errorf("%s row %d, column %q: %w", d.Listing().Key(id.File), row, name, err)
-			}
-			it.Set(name, value)
-		}
-		return nil
-	})
+	return ctx.Err()
 }
 
 // rowReader makes the values of one chunk.
 type rowReader struct {
-	*dataset
+	*segment
 	chunk *op.Chunk
 	cells []column.Cell
 }
 
-// value makes field i of a block's row.
-func (r *rowReader) value(b block, i int, row int64) (value record.Value, err error) {
-	v := b[i]
-	t, all := v.Type, r.joined[i]
-	r.cells, err = v.appendRow(r.cells[:0], row)
-	if err == nil && (t != all.Type || v.Clock != all.Clock) {
-		err = convert(r.cells, v.leaf, &all.leaf)
-		if t.Depth == all.Depth { // Otherwise it has only nulls and empty lists.
-			t = all.Type
+func (r *rowReader) fill(ctx context.Context, it *op.Item, row int) error {
+	if r.misfit != nil {
+		return r.misfit
+	}
+	fresh := len(it.Fields) == 0
+	for i, name := range r.table.fields {
+		if r.needs[i] != wanted {
+			continue
+		}
+		value, err := r.value(i, row)
+		if f := r.table.joined[i]; err == nil && f.labels != nil {
+			value, err = f.labels.renumber(r.chunk, r.file, value)
+		} else if err == nil && f.mayLink() && hasGap(value) {
+			value, err = r.withLinked(ctx, value, i, row)
+		}
+		if err != nil {
+			return fmt.Errorf("column %q: %w", name, err)
+		}
+		if fresh { // Set would search the fields for each.
+			it.Fields = append(it.Fields, record.Field{Name: name, Value: value})
+		} else {
+			it.Set(name, value)
 		}
 	}
-	if err != nil {
-		return value, err
+	return nil
+}
+
+// value makes field i of a row.
+func (r *rowReader) value(i, row int) (value record.Value, err error) {
+	v := r.columns[i]
+	if numbers, ok := v.numbers(row); ok {
+		value = r.chunk.Tensor(v.DType, record.NoRole, numbers.Shape)
+		copy(value.Data, numbers.Data)
+	} else if r.cells, err = v.appendRow(r.cells[:0], row); err == nil {
+		value = v.Build(r.chunk, r.cells)
 	}
-	if value = t.Build(r.chunk, r.cells); v.Tensor == nil {
-		return value, nil
+	if err != nil || v.Tensor == nil {
+		return value, err
 	}
 	shape := v.Tensor.Shape
 	if v.Tensor.ShapeField != "" {
-		if shape, err = r.shape(b[r.companions[i]], row); err != nil {
+		if shape, err = r.shape(r.columns[r.table.companions[i]], row); err != nil {
 			return value, err
 		}
 	}
 	return v.Tensor.restore(r.chunk, value, shape, v.Depth-1)
 }
 
+// numbers returns a view of a row that is a number or a flat list of them, which saves making cells.
+func (v *values) numbers(row int) (_ record.Value, ok bool) {
+	switch {
+	case v.Kind != record.Tensor || v.faults != nil:
+	case v.Depth == 0 && !v.isNull(row):
+		return record.Value{Data: v.fixed[row*v.DType.Size():]}, true
+	case v.rowSpans != nil && (v.lists[0].nulls == nil || !v.lists[0].nulls[row]):
+		span := v.rowSpans[row]
+		return record.Value{Shape: record.Dims(int(span.Size) / v.DType.Size()), Data: v.fixed[span.Start:]}, true
+	}
+	return record.Value{}, false
+}
+
 // withLinked completes the value of field i with the files that its paths name.
-func (r *rowReader) withLinked(ctx context.Context, value record.Value, b block, i int, id shards.BlockID, row int64) (record.Value, error) {
-	at, ok := r.companions[i]
-	if !ok || b[at] == nil {
+func (r *rowReader) withLinked(ctx context.Context, value record.Value, i, row int) (record.Value, error) {
+	at, ok := r.table.companions[i]
+	if !ok {
 		return value, nil
 	}
-	paths, err := r.value(b, at, row-id.First)
+	paths, err := r.value(at, row)
 	if err == nil {
-		err = r.links.fill(ctx, r.chunk, id.File, &value, paths)
+		err = r.table.links.fill(ctx, r.chunk, r.file, &value, paths)
 	}
 	return value, err
 }
 
-func (r *rowReader) shape(v *values, row int64) (shape []int, err error) {
+func (r *rowReader) shape(v *values, row int) (shape []int, err error) {
 	if v == nil {
 		return nil, errArrowSchema
 	}

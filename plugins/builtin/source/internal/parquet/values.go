@@ -3,197 +3,171 @@ package parquet
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
-	"math"
+	"slices"
+	"sync"
+	"unsafe"
 
-	pq "github.com/parquet-go/parquet-go"
-
+	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 )
 
-// outOfRange stands for the definition level of a number that fails its row. No real level is as high.
-const outOfRange = math.MaxUint8
+// vector is a run of a column's leaves. Its memory is from package buffers.
+type vector struct {
+	// fixed holds the numbers, or for strings and bytes a record.Span of content for each.
+	fixed, content []byte
+	// unfit is not 0 for a number that its type cannot hold. Only columns that may have one keep it.
+	unfit []byte
+}
 
-// values is some rows of one column, decoded. It copies what it keeps, as parquet-go reuses its buffers.
+func (v *vector) release() {
+	buffers.Put(v.fixed)
+	buffers.Put(v.content)
+	buffers.Put(v.unfit)
+	*v = vector{}
+}
+
+func (v *vector) size() int64 { return int64(cap(v.fixed) + cap(v.content) + cap(v.unfit)) }
+
+// view shows aligned bytes as elements.
+func view[T any](data []byte) []T {
+	size := int(unsafe.Sizeof(*new(T)))
+	if len(data) < size {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/size)
+}
+
+// values is some rows of one column, laid out as Arrow does. A null leaf has its place, which holds zeros.
 type values struct {
 	*leaf
-	// bits holds each number's, or each string's start in data and its length, as two halves.
-	bits             []uint64
-	data             []byte
-	repeats, defines []uint8
-	starts           []uint32 // of each row's values, in a column of lists
-	rows             int64
-	// shared finds a dictionary's entry in data, so that a long one is kept once.
-	shared map[*byte]uint64
+	lists []list // outermost first
+	vector
+	count int    // of leaves
+	open  int    // counts the lists that the last entry lay in
+	nulls []bool // by leaf, or nil if there is none
+	// faults has the leaves that fail their rows.
+	faults map[int]error
+	// rowSpans locates the rows of a column of flat lists of numbers.
+	rowSpans []record.Span
+
+	checked   sync.Once
+	validUTF8 bool
+}
+
+// list is all the lists at one depth.
+type list struct {
+	// offsets has the first item of each, and once the column is complete, the end of the last.
+	offsets []int32
+	nulls   []bool // nil if there is none
+}
+
+func newValues(l *leaf, rows int) *values {
+	v := &values{leaf: l, lists: make([]list, l.Depth)}
+	if v.fixed = buffers.Get(rows * l.width()); l.Depth > 0 {
+		v.lists[0].offsets = make([]int32, 0, rows+1)
+	}
+	return v
+}
+
+// constant is a column that has the same cell in each row.
+func constant(t column.Type, cell column.Cell, rows int) *values {
+	t.Depth = 0
+	v := newValues(&leaf{Type: t}, rows)
+	v.count, v.fixed = rows, v.fixed[:rows*v.width()]
+	if cell.Token == column.Null {
+		v.nulls = slices.Repeat([]bool{true}, rows)
+	}
+	if t.Kind != record.Tensor {
+		v.content, cell.Bits = buffers.Append(nil, cell.Data), uint64(len(cell.Data))<<32
+	}
+	for i := range rows {
+		putBits(v.fixed, i, v.width(), cell.Bits)
+	}
+	return v
+}
+
+func bitsAt(data []byte, i, width int) uint64 {
+	switch width {
+	case 1:
+		return uint64(data[i])
+	case 2:
+		return uint64(binary.LittleEndian.Uint16(data[2*i:]))
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(data[4*i:]))
+	}
+	return binary.LittleEndian.Uint64(data[8*i:])
+}
+
+func putBits(data []byte, i, width int, bits uint64) {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], bits)
+	copy(data[i*width:][:width], word[:])
+}
+
+func (v *values) isNull(i int) bool { return v.nulls != nil && v.nulls[i] }
+
+func (v *values) fail(i int, err error) {
+	if v.faults == nil {
+		v.faults = map[int]error{}
+	}
+	v.faults[i] = err
 }
 
 func (v *values) size() int64 {
-	return int64(8*cap(v.bits) + cap(v.data) + cap(v.repeats) + cap(v.defines) + 4*cap(v.starts))
+	size := v.vector.size() + int64(cap(v.nulls)+8*cap(v.rowSpans))
+	for _, l := range v.lists {
+		size += int64(4*cap(l.offsets) + cap(l.nulls))
+	}
+	return size
 }
 
-// read takes rows from data pages, after passing over skip that start in them. Each element of nulls is
-// a stored page that holds only those, or nil for the next of pages.
-func (v *values) read(pages pq.Pages, nulls [][]byte, skip, rows int64) (err error) {
-	defer func() { v.shared = nil }()
-	buf, row := make([]pq.Value, 256), -skip-1
-	for i := 0; i < len(nulls) && row < rows; i++ {
-		var page pq.Page
-		if nulls[i] != nil {
-			row, err = v.readNulls(nulls[i], row, rows)
-		} else if page, err = pages.ReadPage(); err == nil {
-			row, err = v.readPage(page, buf, row, rows)
-			pq.Release(page)
-		}
-		if err != nil {
-			return err
-		}
+func (v *values) appendBuffers(all []op.Buffer) []op.Buffer {
+	all = append(all, op.BufferOf(&v.fixed, buffers.Put), op.BufferOf(&v.content, buffers.Put))
+	if v.rowSpans != nil {
+		all = append(all, op.BufferOf(&v.rowSpans, nil))
 	}
-	return v.hasRows(rows)
+	for i := range v.lists {
+		all = append(all, op.BufferOf(&v.lists[i].offsets, nil))
+	}
+	return all
 }
 
-func (v *values) withinLimit() error {
-	if size := int64(len(v.data) + bytesPerValue*len(v.bits)); size > find.MaxSample {
-		return find.TooLarge("a block of it", size)
-	}
-	return nil
+func (v *values) contentOf(i int) []byte {
+	span := view[record.Span](v.fixed)[i]
+	return v.content[span.Start:][:span.Size]
 }
 
-func (v *values) hasRows(rows int64) error {
-	if v.rows != rows {
-		return fmt.Errorf("it has %d of the %d rows that the footer promises", v.rows, rows)
-	}
-	return nil
+var errNotUTF8 = errors.New("it is not valid UTF-8")
+
+// appendRow turns a row into cells.
+func (v *values) appendRow(cells []column.Cell, row int) ([]column.Cell, error) {
+	return v.appendItem(cells, 0, row)
 }
 
-// readPage goes on from the given row, counted from the first wanted, and returns the last that it met.
-func (v *values) readPage(page pq.Page, buf []pq.Value, row, rows int64) (int64, error) {
-	if page.Dictionary() == nil {
-		v.shared = nil
-	} else if v.shared == nil {
-		v.shared = map[*byte]uint64{}
-	}
-	for reader := page.Values(); ; {
-		n, err := reader.ReadValues(buf)
-		for i := range buf[:n] {
-			if buf[i].RepetitionLevel() == 0 {
-				row++
-			}
-			if row >= rows {
-				return row, nil
-			} else if row >= 0 {
-				v.add(&buf[i])
-			}
-		}
-		if err := v.withinLimit(); err != nil {
-			return row, err
-		}
-		if errors.Is(err, io.EOF) {
-			return row, nil
-		} else if err != nil {
-			return row, err
-		}
-	}
-}
-
-func (v *values) add(value *pq.Value) {
-	defined := uint8(value.DefinitionLevel())
-	var bits uint64
+func (v *values) appendItem(cells []column.Cell, depth, i int) (_ []column.Cell, err error) {
 	switch {
-	case defined < v.defined || v.Untyped:
+	case depth < len(v.lists):
+		l := &v.lists[depth]
+		if l.nulls != nil && l.nulls[i] {
+			return append(cells, column.Cell{}), nil
+		}
+		cells = append(cells, column.Cell{Token: column.Open})
+		for item := l.offsets[i]; item < l.offsets[i+1] && err == nil; item++ {
+			cells, err = v.appendItem(cells, depth+1, int(item))
+		}
+		return append(cells, column.Cell{Token: column.Close}), err
+	case v.isNull(i):
+		return append(cells, column.Cell{}), nil
+	case v.faults != nil && v.faults[i] != nil:
+		return cells, v.faults[i]
 	case v.Kind == record.Tensor:
-		var ok bool
-		if bits, ok = v.number(value); !ok {
-			defined = outOfRange
-		}
-	default:
-		bits = v.keep(value.ByteArray())
+		return append(cells, column.Cell{Token: column.Leaf, Bits: bitsAt(v.fixed, i, v.DType.Size())}), nil
 	}
-	v.push(uint8(value.RepetitionLevel()), defined, bits)
-}
-
-func (v *values) push(repeated, defined uint8, bits uint64) {
-	if v.Depth > 0 {
-		v.repeats = append(v.repeats, repeated)
-		if repeated == 0 {
-			v.starts = append(v.starts, uint32(len(v.bits)))
-		}
+	content := v.contentOf(i)
+	if v.Kind == record.String && !column.ValidUTF8(content) {
+		return cells, errNotUTF8
 	}
-	if repeated == 0 {
-		v.rows++
-	}
-	v.bits, v.defines = append(v.bits, bits), append(v.defines, defined)
-}
-
-func (v *values) keep(content []byte) uint64 {
-	if len(content) == 0 {
-		return 0
-	}
-	place, known := v.shared[&content[0]]
-	if !known {
-		place = uint64(len(v.data))<<32 | uint64(len(content))
-		if v.data = append(v.data, content...); v.shared != nil {
-			v.shared[&content[0]] = place
-		}
-	}
-	return place
-}
-
-// number returns a value's bits, unless the column's type cannot hold it.
-func (l *leaf) number(value *pq.Value) (bits uint64, ok bool) {
-	switch kind := value.Kind(); {
-	case l.decimal:
-		return decimalBits(value, l.scale)
-	case kind == pq.Int96:
-		return int96Nanoseconds(value.Int96())
-	case kind == pq.FixedLenByteArray:
-		return uint64(binary.LittleEndian.Uint16(value.ByteArray())), true
-	}
-	return value.Uint64(), true // its bits, whatever its kind
-}
-
-// appendRow turns a row's levels into cells.
-func (v *values) appendRow(cells []column.Cell, row int64) ([]column.Cell, error) {
-	start, end := int(row), int(row)+1
-	if v.Depth > 0 {
-		if start, end = int(v.starts[row]), len(v.bits); row+1 < v.rows {
-			end = int(v.starts[row+1])
-		}
-	}
-	depth := 0
-	for i := start; i < end; i++ {
-		if i > start && (int(v.repeats[i]) > depth || v.defines[i] < v.lists[v.repeats[i]-1]) {
-			return cells, errors.New("its levels are damaged")
-		}
-		for ; i > start && depth > int(v.repeats[i]); depth-- {
-			cells = append(cells, column.Cell{Token: column.Close})
-		}
-		for ; depth < v.Depth && v.defines[i] >= v.lists[depth]; depth++ {
-			cells = append(cells, column.Cell{Token: column.Open})
-		}
-		switch {
-		case depth < v.Depth && v.defines[i] == v.lists[depth]-1:
-			cells = append(cells, column.Cell{Token: column.Open}, column.Cell{Token: column.Close})
-		case v.defines[i] < v.defined || v.Untyped:
-			cells = append(cells, column.Cell{})
-		case v.defines[i] == outOfRange && v.decimal:
-			return cells, errDecimal
-		case v.defines[i] == outOfRange:
-			return cells, errInt96
-		case v.Kind == record.Tensor:
-			cells = append(cells, column.Cell{Token: column.Leaf, Bits: v.bits[i]})
-		default:
-			content := v.data[v.bits[i]>>32:][:uint32(v.bits[i])]
-			if v.Kind == record.String && !column.ValidUTF8(content) {
-				return cells, errors.New("it is not valid UTF-8")
-			}
-			cells = append(cells, column.Cell{Token: column.Leaf, Data: content})
-		}
-	}
-	for ; depth > 0; depth-- {
-		cells = append(cells, column.Cell{Token: column.Close})
-	}
-	return cells, nil
+	return append(cells, column.Cell{Token: column.Leaf, Data: content}), nil
 }

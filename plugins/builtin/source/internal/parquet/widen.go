@@ -5,7 +5,9 @@ import (
 	"math"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
 var signedOfSize = map[int]record.DType{1: record.Int8, 2: record.Int16, 4: record.Int32, 8: record.Int64}
@@ -39,24 +41,40 @@ func wider(a, b column.Type) (column.Type, bool) {
 	return a, true
 }
 
-// convert gives the cells of one file's column the type and the unit of all files. It never rounds.
-func convert(cells []column.Cell, from, to *leaf) (err error) {
-	for i := range cells {
-		if cells[i].Token != column.Leaf {
-			continue
-		}
-		if both, ok := wider(from.Type, to.Type); !ok || both != to.Type || from.Clock.Counts != to.Clock.Counts {
-			return fmt.Errorf("it holds a value of %s, though the file's statistics say that all are null", from.describe())
-		}
-		bits := &cells[i].Bits
-		if *bits, err = widen(*bits, from.DType, to.DType); err == nil && from.Clock != to.Clock {
-			*bits, err = from.Clock.rescale(*bits, to.Clock)
-		}
-		if err != nil {
-			return err
+// convert gives one file's column the type and the unit of all files. It never rounds, but fails the leaf.
+// Streamed says that the type is that of only some files.
+func (v *values) convert(to *leaf, streamed bool) {
+	from := v.leaf
+	if from.Type == to.Type && from.Clock == to.Clock {
+		return
+	}
+	var misfit error
+	if both, ok := wider(from.Type, to.Type); !ok || both != to.Type || from.Clock.Counts != to.Clock.Counts || from.Clock.Unit < to.Clock.Unit {
+		misfit = fmt.Errorf("it holds a value of %s, though the file's statistics say that all are null", from.describe())
+		if streamed {
+			misfit = fmt.Errorf("it is %s here, which does not fit %s; %s", from.describe(), to.describe(), shards.NotAtStart)
 		}
 	}
-	return nil
+	converted := buffers.Extend(nil, v.count*to.width())
+	clear(converted)
+	for i := range v.count {
+		if v.isNull(i) || v.faults[i] != nil {
+			continue
+		}
+		bits, err := uint64(0), misfit
+		if err == nil {
+			bits, err = widen(bitsAt(v.fixed, i, from.width()), from.DType, to.DType)
+		}
+		if err == nil && from.Clock != to.Clock {
+			bits, err = from.Clock.rescale(bits, to.Clock)
+		}
+		if putBits(converted, i, to.width(), bits); err != nil {
+			v.fail(i, err)
+		}
+	}
+	buffers.Put(v.fixed)
+	v.fixed, v.leaf = converted, new(*from)
+	v.Kind, v.DType, v.Clock = to.Kind, to.DType, to.Clock
 }
 
 // widen converts a number to a type that wider has returned.

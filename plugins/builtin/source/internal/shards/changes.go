@@ -64,6 +64,35 @@ func (s *Set) confirm(ctx context.Context, i int, h *handle) error {
 	return find.Fault(err)
 }
 
+// OpenStreamed opens a file of a streamed source, which must be as it was when it was first opened.
+func (s *Set) OpenStreamed(ctx context.Context, i int) (storage.File, error) {
+	file, err := s.listing.Open(ctx, i)
+	if err != nil {
+		return nil, find.Fault(err)
+	}
+	sh := &s.shards[i]
+	sh.opened.Do(func() { sh.info = file.Info() })
+	if err := s.unchanged(i, file.Info()); err != nil {
+		return nil, find.Fault(errors.Join(err, file.Close()))
+	}
+	return file, nil
+}
+
+// ConfirmStreamed follows the reading of a streamed segment, and returns its error with the file's name.
+// A file that is being rewritten looks damaged, or worse, does not.
+func (s *Set) ConfirmStreamed(ctx context.Context, i int, file storage.File, readErr error) error {
+	now, err := s.stillSame(i, file)
+	if err == nil && !s.remote {
+		if now, err = s.listing.Stat(ctx, i); err == nil {
+			err = s.unchanged(i, now)
+		}
+	}
+	if err == nil && readErr != nil {
+		return fmt.Errorf("%s: %w", s.listing.Location(i), readErr)
+	}
+	return find.Fault(err)
+}
+
 // compareContent tells a copy that restored the modification time from a new link or new permissions.
 func (s *Set) compareContent(ctx context.Context, i int, touched uint64) error {
 	s.touches.Lock()

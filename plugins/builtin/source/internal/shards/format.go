@@ -1,5 +1,5 @@
 // Package shards turns files that each hold many records into a Dataset. A Format finds the records
-// and decodes them. This package lists, indexes, decompresses, caches and reads.
+// and decodes them. This package lists, indexes, decompresses and reads, with an index or as a stream.
 package shards
 
 import (
@@ -34,9 +34,15 @@ type Format struct {
 	Encoding string
 	// Unpacked, if set, says that a file is not compressed, whatever its first bytes look like.
 	Unpacked func(name string, head []byte) bool
-	// Scan adds a file's records to its index. What it returns goes there too, as JSON.
+	// Keyed means that records hold their own keys.
+	Keyed bool
+	// BySample keeps `shuffle_by: auto` from moving blocks of uncompressed data, however small its records.
+	BySample bool
+	// SegmentRecords, if set, is the most records in a streamed segment.
+	SegmentRecords int
+	// Scan adds a file's records to its index, for as long as More is true. What it returns goes there too, as JSON.
 	Scan func(*Scan) (meta any, err error)
-	// Review, if set, sees the indexed files before their samples are numbered, and may refuse them.
+	// Review, if set, sees the scanned files and may refuse them.
 	Review func(*Set) error
 }
 
@@ -45,11 +51,27 @@ type Scan struct {
 	Ctx  context.Context
 	Name string
 	// In is the file's content, decompressed. File is the file as it is stored.
-	In   *stream.Reader
-	File storage.File
+	In     *stream.Reader
+	File   storage.File
+	Remote bool
 	*index.Writer
 	// Restart forgets the records, and gives In the content again from its start.
 	Restart func() error
+	// Head means that the file is streamed, so that only its start is scanned and no index is kept.
+	Head bool
+
+	portable bool
+}
+
+// More reports whether further records are wanted.
+func (s *Scan) More() bool { return !s.Head || s.Count == 0 || s.In.Offset() < headBytes }
+
+// AddRecord is Add for a record whose bytes are at hand, or whose key is, if the format is Keyed.
+func (s *Scan) AddRecord(e index.Entry, data []byte) {
+	if s.portable {
+		e.Sum = index.SumOf(data)
+	}
+	s.Add(e)
 }
 
 // Params lists a format's own parameters among those that Open reads.
@@ -57,10 +79,18 @@ func Params(own ...op.Param) []op.Param {
 	return slices.Concat([]op.Param{find.PathParam()}, own, []op.Param{
 		{
 			Name: "shuffle_by", Type: op.String, Default: "auto", Choices: []string{"auto", "sample", "block"},
-			Doc: "What a shuffle moves. auto moves blocks where there is over 32 MiB of compressed, columnar or remote data.",
+			Doc: "What a shuffle moves. auto moves blocks where there is over 32 MiB of data that is compressed, columnar or in small records.",
 		},
 		IndexDirParam(), ExpansionParam(),
 	})
+}
+
+// StreamParam describes reading with no index.
+func StreamParam() op.Param {
+	return op.Param{
+		Name: "stream", Type: op.Bool, Default: false,
+		Doc: "Read files from front to back with no index, which starts at once but gives the source no length.",
+	}
 }
 
 // IndexDirParam describes where portable indexes go.

@@ -23,7 +23,7 @@ type handle struct {
 
 func (h *handle) Size() int64 { return 1 }
 
-func (h *handle) Free() { _, _ = h.data.Close(), h.index.Close() }
+func (h *handle) Release() { _, _ = h.data.Close(), h.index.Close() }
 
 // maxOpenFiles leaves most of the process's descriptors to others.
 func maxOpenFiles() int {

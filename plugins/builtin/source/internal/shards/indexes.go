@@ -55,7 +55,6 @@ func (s *Set) loadIndexes(ctx context.Context) (err error) {
 
 func (x *indexer) load(ctx context.Context, i int, wait bool) (err error) {
 	sh := &x.shards[i]
-	sh.key = x.listing.Key(i)
 	if sh.info, err = x.listing.Stat(ctx, i); err != nil {
 		return err
 	}
@@ -69,7 +68,7 @@ func (x *indexer) load(ctx context.Context, i int, wait bool) (err error) {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	stored, err := index.Get(ctx, index.Request{
+	request := index.Request{
 		Paths: paths, Origin: x.origin(i), Wait: wait,
 		Build: func(w *index.Writer) error {
 			const noticeable = 64 << 20
@@ -81,7 +80,16 @@ func (x *indexer) load(ctx context.Context, i int, wait bool) (err error) {
 			return x.scan(ctx, i, w)
 		},
 		Unwritable: func(err error) { x.warn.Do(func() { x.env.Log.Warn("cannot save an index", "error", err) }) },
-	})
+	}
+	stored, err := index.Get(ctx, request)
+	if err == nil && stored.Origin.Place != request.Origin.Place {
+		sh.portable = paths[0]
+		var fits bool
+		if fits, err = x.fitsCopy(ctx, i, stored); err == nil && !fits {
+			request.Paths = paths[1:]
+			stored, err = index.Get(ctx, request)
+		}
+	}
 	if err == nil {
 		sh.index = stored
 	} else if !errors.Is(err, index.ErrBusy) {
@@ -132,22 +140,4 @@ func (s *Set) origin(i int) index.Origin {
 		Place:   xxhash.Sum64String(s.listing.Location(i)),
 		Version: xxhash.Sum64String(fmt.Sprint(info.Size, info.Stamp, info.Touched)),
 	}
-}
-
-// probeContent identifies a file by its size, start, middle and end, or by all of it if it is small.
-func probeContent(ctx context.Context, file storage.File) (string, error) {
-	const small, piece = 256 << 10, 32 << 10
-	size := file.Info().Size
-	length, offsets := size, []int64{0}
-	if size > small {
-		length, offsets = piece, []int64{0, size / 2, size - piece}
-	}
-	buf, hash := make([]byte, length), xxhash.New()
-	for _, offset := range offsets {
-		if err := file.ReadAt(ctx, buf, offset); err != nil {
-			return "", err
-		}
-		_, _ = hash.Write(buf)
-	}
-	return fmt.Sprintf("%d %x", size, hash.Sum64()), nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
@@ -22,12 +21,12 @@ func (s *Set) scan(ctx context.Context, i int, w *index.Writer) error {
 		return err
 	}
 	packer := new(packer)
-	pass := &Scan{Ctx: ctx, Name: s.listing.Key(i), File: file, Writer: w}
+	pass := &Scan{Ctx: ctx, Name: s.listing.Key(i), File: file, Remote: s.remote, Writer: w, portable: s.params.String("index_dir") != ""}
 	pass.Restart = func() (err error) {
 		w.Reset()
 		w.Hash([]byte(probe))
 		packer.reset(w)
-		pass.In, err = s.content(ctx, i, file, packer)
+		pass.In, err = s.content(stream.FromFile(ctx, file, s.remote), i, packer)
 		return err
 	}
 	if err := pass.Restart(); err != nil {
@@ -43,47 +42,53 @@ func (s *Set) scan(ctx context.Context, i int, w *index.Writer) error {
 		return err
 	}
 	packer.finish()
+	// An edit to a compressed file changes its size or its end, which the probe covers.
+	if pass.portable && (w.Layout == index.Derived || w.Layout == index.Copied) && !packer.compressed {
+		if w.FileSum, err = sumOfFile(ctx, file); err != nil {
+			return err
+		}
+	}
 	w.Meta, err = json.Marshal(meta)
 	return err
 }
 
-// content undoes the file's compression and character set, and sets the index's layout to match.
-func (s *Set) content(ctx context.Context, i int, file storage.File, p *packer) (*stream.Reader, error) {
-	in, err := s.unpacked(stream.FromFile(ctx, file, s.remote), s.listing.Key(i), p)
+// content undoes a file's compression and character set. Unless p is nil, it sets the index's layout to match.
+func (s *Set) content(stored *stream.Reader, i int, p *packer) (*stream.Reader, error) {
+	var mark func(stream.Mark)
+	if p != nil {
+		mark = p.mark
+	}
+	in, compression, err := s.unpacked(stored, s.listing.Key(i), mark)
+	var recoded io.Reader
+	if p != nil {
+		p.setLayout(compression)
+	}
+	if err == nil && s.format.Encoding != "" {
+		recoded, err = stream.ToUTF8(in, s.format.Encoding)
+	}
 	if err != nil {
 		return nil, err
 	}
-	var content io.Reader = in
-	if s.format.Encoding != "" {
-		decoded, err := stream.ToUTF8(in, s.format.Encoding)
-		if err != nil {
-			return nil, err
-		}
-		if decoded != nil {
-			content, p.w.Layout, p.w.Points = decoded, index.Copied, nil
-		}
+	if recoded != nil {
+		in = stream.NewReader(recoded)
 	}
-	if p.w.Layout == index.Copied {
-		return stream.NewReader(io.TeeReader(content, p)), nil
+	if p != nil && (recoded != nil || p.w.Layout == index.Copied) {
+		p.w.Layout, p.w.Points = index.Copied, nil
+		in = stream.NewReader(io.TeeReader(in, p))
 	}
 	return in, nil
 }
 
-func (s *Set) unpacked(in *stream.Reader, name string, p *packer) (*stream.Reader, error) {
+func (s *Set) unpacked(in *stream.Reader, name string, mark func(stream.Mark)) (*stream.Reader, stream.Compression, error) {
+	if s.format.Columnar {
+		return in, stream.None, nil
+	}
 	head, err := in.Peek(16)
 	if err != nil && err != io.EOF {
-		return nil, err
+		return nil, stream.None, err
 	}
 	if s.format.Unpacked != nil && s.format.Unpacked(name, head) {
-		return in, nil
+		return in, stream.None, nil
 	}
-	content, compression, err := stream.Unpack(in, int64(s.params.Int("max_expansion")), p.mark)
-	switch compression {
-	case stream.Gzip:
-		p.w.Layout = index.Gzipped
-	case stream.Zstd, stream.Bzip2, stream.XZ:
-		p.w.Layout = index.Copied
-	case stream.None:
-	}
-	return content, err
+	return stream.Unpack(in, int64(s.params.Int("max_expansion")), mark)
 }

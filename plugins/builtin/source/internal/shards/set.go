@@ -3,11 +3,13 @@ package shards
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"sort"
 	"strconv"
+	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -15,10 +17,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/spill"
 )
 
-// Set is a source's files and their indexes. It has all the methods of a Dataset but Read.
+// Set is a source's files, and their indexes unless it is streamed. It has all the methods of a Dataset but Read.
 type Set struct {
 	format  Format
 	params  op.Params
@@ -27,18 +28,23 @@ type Set struct {
 	remote  bool
 	shards  []shard
 	blocks  []block
-	store   *spill.Store
 	handles *lru.Cache[int, *handle]
 	info    op.DatasetInfo
-	charged int64
-	touches touches
+	// identity is the Fingerprint of the samples, whatever their order.
+	identity string
+	charged  int64
+	touches  touches
 }
 
 type shard struct {
-	key   string
-	info  storage.Info
+	key  string
+	info storage.Info
+	// index has only its Meta if the file is streamed, and is nil unless the file was surveyed.
 	index *index.Stored
 	first int64 // the Dataset's index of row 0
+	// portable is the path of an index that may have been made from another copy of the file.
+	portable string
+	opened   sync.Once // sets the info of a streamed file
 }
 
 // block is rows of one file that are loaded together.
@@ -47,7 +53,14 @@ type block struct {
 	first        int64 // in the Dataset
 }
 
-// Open lists and indexes the files that the parameters name, and has finish make the Dataset.
+// Block names the rows of one segment.
+type Block struct {
+	File, Number int
+	// First is the file's row at which the block starts.
+	First, Rows int64
+}
+
+// Open lists the files that the parameters name, indexes or surveys them, and has finish make the Dataset.
 func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish func(*Set) (op.Dataset, error)) (op.Dataset, error) {
 	listing, err := format.List(ctx, p, env)
 	if err != nil {
@@ -57,9 +70,16 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 		env.Log = slog.New(slog.DiscardHandler)
 	}
 	s := &Set{format: format, params: p, env: env, listing: listing, remote: storage.IsURL(listing.Root())}
-	s.store = spill.New(env.Memory, env.Log, storage.CacheDir())
 	s.shards = make([]shard, listing.Len())
-	if err := s.loadIndexes(ctx); err != nil {
+	for i := range s.shards {
+		s.shards[i].key = listing.Key(i)
+	}
+	if p.Bool("stream") {
+		err = s.survey(ctx)
+	} else if err = s.loadIndexes(ctx); err == nil {
+		s.number()
+	}
+	if err != nil {
 		return nil, err
 	}
 	if format.Review != nil {
@@ -67,23 +87,32 @@ func Open(ctx context.Context, format Format, p op.Params, env op.Env, finish fu
 			return nil, err
 		}
 	}
-	if s.number(); s.info.Len == 0 {
+	if s.info.Len == 0 {
 		return nil, NoSamples(listing)
 	}
 	s.handles = lru.New(lru.Limits{Entries: maxOpenFiles()}, nil, s.openHandle)
-	s.Budget().Charge(s.charged)
+	s.Charge(s.charged)
 	d, err := finish(s)
 	if err != nil {
 		_ = s.Close() // It returns no error.
 	}
 	for i := range s.shards {
-		s.shards[i].index.Meta = nil
+		if x := s.shards[i].index; x != nil {
+			x.Meta = nil
+		}
 	}
 	return d, err
 }
 
-// Budget is never nil.
-func (s *Set) Budget() op.Rationed { return s.store.Budget() }
+// Charge makes a Set an op.Budget, whether or not its source has one.
+func (s *Set) Charge(bytes int64) {
+	if s.env.Memory != nil {
+		s.env.Memory.Charge(bytes)
+	}
+}
+
+// Streamed reports whether the files are read with no index.
+func (s *Set) Streamed() bool { return s.info.Shards > 0 }
 
 // Remote reports whether the files are on a server.
 func (s *Set) Remote() bool { return s.remote }
@@ -101,29 +130,23 @@ func (s *Set) number() {
 		s.charged += sh.index.Memory()
 		identity = append(identity, sh.key, strconv.FormatUint(sh.index.Content, 16))
 	}
-	s.info.Fingerprint = find.Digest(identity...)
+	s.identity = find.Digest(identity...)
 }
 
-// describe completes the Info. Costly says that reading one record costs as much as its block.
-func (s *Set) describe(schema record.Schema, costly bool) {
+// Describe completes the Info.
+func (s *Set) Describe(schema record.Schema) {
 	s.info.Schema = schema
-	size := s.info.Len * entryBytes
-	for _, sh := range s.shards {
-		for _, b := range sh.index.Blocks {
-			size += b.End - b.Start
-		}
-	}
-	if by := s.params.String("shuffle_by"); by == "block" || by == "auto" && costly && size > cachedBytes {
-		for _, b := range s.blocks {
-			s.info.Blocks = append(s.info.Blocks, b.first)
-		}
-		s.info.Fingerprint = find.Digest(s.info.Fingerprint, "blocks")
+	if !s.Streamed() {
+		s.arrange()
 	}
 }
 
-// EachMeta shows f what Scan returned for each file, in order. It works until Open returns.
+// EachMeta shows f what Scan returned for each file that it has seen, in order. It works until Open returns.
 func EachMeta[M any](s *Set, f func(file int, meta M) error) error {
 	for i := range s.shards {
+		if s.shards[i].index == nil {
+			continue
+		}
 		var meta M
 		err := json.Unmarshal(s.shards[i].index.Meta, &meta)
 		if err == nil {
@@ -156,22 +179,33 @@ func (s *Set) blockEnd(b int) int64 {
 	return s.info.Len
 }
 
+// BlockAt returns the block that holds a sample.
+func (s *Set) BlockAt(i int64) Block {
+	n := s.blockAt(i)
+	b := s.blocks[n]
+	return Block{File: int(b.file), Number: int(b.number), First: b.first - s.shards[b.file].first, Rows: s.blockEnd(n) - b.first}
+}
+
 // Locate finds the file and the row of a sample.
 func (s *Set) Locate(i int64) (file int, row int64) {
 	file = int(s.blocks[s.blockAt(i)].file)
 	return file, i - s.shards[file].first
 }
 
-func (s *Set) key(file int, row int64) string {
+// Key names a row.
+func (s *Set) Key(file int, row int64) string {
 	var buf [96]byte
 	return string(strconv.AppendInt(append(append(buf[:0], s.shards[file].key...), ':'), row, 10))
 }
 
-// Version includes the Fingerprint, since a field's type may depend on the other files.
+// Version includes the identity of all files, since a field's type may depend on the others.
 func (s *Set) Version(_ context.Context, i int64) (string, error) {
+	if s.Streamed() {
+		return "", errors.ErrUnsupported
+	}
 	file, row := s.Locate(i)
 	origin := s.origin(file)
-	return fmt.Sprintf("%x %x %s%s %d", origin.Place, origin.Version, s.info.Fingerprint, s.format.Stated, row), nil
+	return fmt.Sprintf("%x %x %s%s %d", origin.Place, origin.Version, s.identity, s.format.Stated, row), nil
 }
 
 // Use lends f a data file and its index file, and fails if the data has changed by the time that f returns.
@@ -182,7 +216,7 @@ func (s *Set) Use(ctx context.Context, file int, f func(data storage.File, index
 // Close closes the files.
 func (s *Set) Close() error {
 	s.handles.Close()
-	s.Budget().Charge(-s.charged)
+	s.Charge(-s.charged)
 	s.charged = 0
 	return nil
 }

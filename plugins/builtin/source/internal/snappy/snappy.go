@@ -33,14 +33,35 @@ type Reader struct {
 	next    int
 	slid    bool // out no longer starts where the content does
 	err     error
+
+	size, total int64   // of the block, and of its content
+	points      []Point // at multiples of window, that no copy so far reaches across
+}
+
+// Point is a place between two tags, as offsets in the content and in the block.
+type Point struct {
+	Plain  int64 `json:"plain"`
+	Stored int64 `json:"stored"`
+}
+
+// Points cuts a block that has been read to its end into runs that can be decoded alone, of at least size
+// bytes of content. The block lies at the offset start. The reference encoder starts afresh after each window.
+func (r *Reader) Points(start, size int64) (points []Point) {
+	for _, p := range r.points {
+		if len(points) == 0 || p.Plain-points[len(points)-1].Plain >= size {
+			points = append(points, Point{p.Plain, start + p.Stored})
+		}
+	}
+	return append(points, Point{r.total, start + r.size})
 }
 
 // NewReader reads the block that is the next size bytes of in.
 func NewReader(in *stream.Reader, size int64) *Reader {
-	r := &Reader{in: in, stored: size, out: make([]byte, 0, window+stride+longestCopy)}
+	r := &Reader{in: in, stored: size, size: size, out: make([]byte, 0, window+stride+longestCopy)}
 	data := r.peek()
 	var n int
 	if r.left, n = binary.Uvarint(data); n > 0 {
+		r.total = int64(r.left)
 		r.skip(n)
 	} else if r.err == nil {
 		r.err = errDamaged
@@ -101,6 +122,13 @@ func (r *Reader) decode(data []byte) (used int) {
 		length, distance, size := parseTag(data[used:])
 		if size == 0 {
 			break
+		}
+		plain := r.total - int64(r.left)
+		if plain%window == 0 {
+			r.points = append(r.points, Point{plain, r.size - r.stored + int64(used)})
+		}
+		for last := len(r.points) - 1; last > 0 && r.points[last].Plain > plain-distance; last-- {
+			r.points = r.points[:last]
 		}
 		switch {
 		case length > r.left || distance == 0 || distance > int64(len(r.out)) && !r.slid:

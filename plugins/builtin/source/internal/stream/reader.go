@@ -16,15 +16,16 @@ type Section struct {
 	ctx    context.Context
 	file   storage.File
 	Offset int64
+	end    int64
 }
 
 // NewSection starts at offset.
 func NewSection(ctx context.Context, file storage.File, offset int64) *Section {
-	return &Section{ctx, file, offset}
+	return &Section{ctx, file, offset, file.Info().Size}
 }
 
 func (s *Section) Read(p []byte) (int, error) {
-	n := min(int64(len(p)), s.file.Info().Size-s.Offset)
+	n := min(int64(len(p)), s.end-s.Offset)
 	if n <= 0 {
 		return 0, io.EOF
 	}
@@ -60,6 +61,29 @@ func FromFile(ctx context.Context, file storage.File, remote bool) *Reader {
 	return r
 }
 
+// FromRange reads a part of a file, in pieces of one size. Its offsets are the file's.
+func FromRange(ctx context.Context, file storage.File, start, end int64, piece int) *Reader {
+	return &Reader{src: &Section{ctx, file, start, min(end, file.Info().Size)}, offset: start, next: piece, least: piece, most: piece}
+}
+
+// Ahead reads what r has yet to give, and leaves that unread.
+func (r *Reader) Ahead() *Reader { return NewReader(&lookahead{in: r}) }
+
+type lookahead struct {
+	in   *Reader
+	seen int
+}
+
+func (l *lookahead) Read(p []byte) (int, error) {
+	data, err := l.in.Peek(l.seen + 1)
+	n := copy(p, data[l.seen:])
+	l.seen += n
+	return n, err
+}
+
+// Buffered is the number of bytes that have been taken from the source, and not consumed.
+func (r *Reader) Buffered() int64 { return int64(len(r.unread)) }
+
 // Offset is the number of bytes consumed.
 func (r *Reader) Offset() int64 { return r.offset }
 
@@ -70,7 +94,7 @@ func (r *Reader) Size() int64 { return int64(len(r.buf)) }
 // an error, which is io.EOF at the end.
 func (r *Reader) Peek(n int) ([]byte, error) {
 	for len(r.unread) < n && r.err == nil {
-		r.fill()
+		r.fill(n - len(r.unread))
 	}
 	if len(r.unread) < n {
 		return r.unread, r.err
@@ -78,17 +102,20 @@ func (r *Reader) Peek(n int) ([]byte, error) {
 	return r.unread, nil
 }
 
-// fill grows the buffer only as data arrives, so a false length in a header allocates nothing.
-func (r *Reader) fill() {
-	have := len(r.unread)
-	if cap(r.unread)-have < r.next {
-		if need := have + max(have, r.next); len(r.buf) < need {
-			r.buf = make([]byte, need+r.next/4)
+// fill reads once. It grows the buffer only as far as there is data, so a false length in a header allocates nothing.
+func (r *Reader) fill(missing int) {
+	have, size := len(r.unread), r.next
+	if s, ok := r.src.(*Section); ok {
+		size = int(max(1, min(int64(max(size, missing)), s.end-s.Offset)))
+	}
+	if cap(r.unread)-have < size {
+		if need := have + max(have, size); len(r.buf) < need {
+			r.buf = make([]byte, need+size/4)
 		}
 		r.unread = r.buf[:copy(r.buf, r.unread)]
 	}
 	var n int
-	n, r.err = r.src.Read(r.unread[have : have+r.next])
+	n, r.err = r.src.Read(r.unread[have : have+size])
 	r.unread, r.next = r.unread[:have+n], min(2*r.next, r.most)
 }
 
@@ -102,13 +129,21 @@ func (r *Reader) Skip(n int64) error {
 			return r.err
 		}
 		if s, ok := r.src.(*Section); ok && n > int64(r.least) {
-			jump := max(0, min(n, s.file.Info().Size-s.Offset))
+			jump := max(0, min(n, s.end-s.Offset))
 			s.Offset, r.offset, n, r.next = s.Offset+jump, r.offset+jump, n-jump, r.least
 		}
-		r.fill()
+		r.fill(1)
 	}
 	r.unread, r.offset = r.unread[n:], r.offset+n
 	return nil
+}
+
+// SkipTo is Skip as far as an offset, which must not be behind.
+func (r *Reader) SkipTo(offset int64) error {
+	if offset < r.offset {
+		return errors.New("it is damaged: an offset points backwards")
+	}
+	return r.Skip(offset - r.offset)
 }
 
 // Drain consumes what is left.
@@ -120,6 +155,12 @@ func (r *Reader) Drain() error {
 }
 
 func (r *Reader) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 && r.err == nil && len(p) >= r.next { // The buffer would only add a copy.
+		var n int
+		n, r.err = r.src.Read(p)
+		r.offset += int64(n)
+		return n, r.err
+	}
 	data, err := r.Peek(1)
 	n := copy(p, data)
 	r.unread, r.offset = r.unread[n:], r.offset+int64(n)
@@ -134,4 +175,9 @@ func (r *Reader) ReadByte() (byte, error) {
 }
 
 // FromBytes reads data in place.
-func FromBytes(data []byte) *Reader { return &Reader{unread: data, err: io.EOF} }
+func FromBytes(data []byte) *Reader { return FromBytesAt(data, 0) }
+
+// FromBytesAt reads in place data that starts at an offset of something larger.
+func FromBytesAt(data []byte, offset int64) *Reader {
+	return &Reader{unread: data, offset: offset, err: io.EOF}
+}

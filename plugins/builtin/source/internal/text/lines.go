@@ -16,10 +16,10 @@ func Source() op.Source {
 	spec := op.Spec{
 		Name: "lines", Kind: op.Reader,
 		Doc: "Reads each line of text files as one sample, without its line end.",
-		Params: shards.Params(
+		Params: append(shards.Params(
 			op.Param{Name: "keep_blank", Type: op.Bool, Default: false, Doc: "Keep lines that are empty, or only spaces and tabs."},
 			shards.EncodingParam(),
-		),
+		), shards.StreamParam()),
 		Writes: []op.Port{{Field: field, Type: record.Type{Kind: record.String}}},
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
@@ -29,6 +29,13 @@ func Source() op.Source {
 			Scan: func(s *shards.Scan) (any, error) { return nil, scan(s, keepBlank) },
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
+			if set.Streamed() {
+				return set.Stream(find.Schema(spec), func(file shards.Shard) (shards.Splitter, shards.NewDecoder, error) {
+					lines := NewScanner(file.In)
+					lines.KeepBlank = keepBlank
+					return lines, newDecoder, nil
+				}), nil
+			}
 			return set.Records(find.Schema(spec), newDecoder), nil
 		})
 	}}
@@ -36,11 +43,10 @@ func Source() op.Source {
 
 func scan(s *shards.Scan, keepBlank bool) error {
 	lines := NewScanner(s.In)
-	for lines.Scan() {
-		if keepBlank || !IsBlank(lines.Text) {
-			s.Add(lines.Entry)
-			s.Hash(lines.Text)
-		}
+	lines.KeepBlank = keepBlank
+	for s.More() && lines.Next() {
+		s.AddRecord(lines.Entry, lines.Text)
+		s.Hash(lines.Text)
 	}
 	return lines.Err
 }

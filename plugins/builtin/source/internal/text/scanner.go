@@ -22,6 +22,7 @@ var ErrTooLong = errors.New("the record is longer than the limit of 64 MiB")
 type Scanner struct {
 	// Continues, if set, sees each line in turn and says whether its record goes on in the next.
 	Continues func(line []byte) bool
+	KeepBlank bool
 	Entry     index.Entry
 	// Text is good until the next call of Scan, and Lines counts its lines. After ErrUnfinished or
 	// ErrTooLong they are those that Continues has seen.

@@ -7,9 +7,11 @@ import (
 	"hash/crc32"
 	"io"
 
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
 // A record is its length as a u64, that length's checksum, the data, and the data's checksum.
@@ -34,38 +36,71 @@ func payload(entry []byte) ([]byte, error) {
 	return data, nil
 }
 
+// frames finds the records of a file. It is a shards.Splitter, whose Lines count records.
+type frames struct {
+	in    *stream.Reader
+	count int64
+}
+
+// next returns a record's data and checksum, which are good until the next call, or io.EOF.
+func (f *frames) next() ([]byte, index.Entry, error) {
+	head, err := f.in.Peek(headSize)
+	if len(head) == 0 && err == io.EOF {
+		return nil, index.Entry{}, err
+	} else if err != nil {
+		return nil, index.Entry{}, f.cutShort(err)
+	}
+	if !isHead(head) {
+		return nil, index.Entry{}, fmt.Errorf("record %d has a damaged length; the file is damaged, or is no TFRecord (of its compressions, only GZIP is read)", f.count)
+	}
+	length := binary.LittleEndian.Uint64(head)
+	if length > find.MaxSample {
+		return nil, index.Entry{}, find.TooLarge(fmt.Sprint("record ", f.count), int64(min(length, 1<<62)))
+	}
+	e := index.Entry{Start: f.in.Offset() + headSize, Length: int64(length) + sumSize}
+	whole, err := f.in.Peek(headSize + int(e.Length))
+	if err != nil {
+		return nil, e, f.cutShort(err)
+	}
+	f.count++
+	return whole[headSize:][:e.Length], e, f.in.SkipTo(e.End())
+}
+
+func (f *frames) cutShort(err error) error {
+	if err == io.EOF {
+		return fmt.Errorf("the file is cut short in record %d; copy or download it again", f.count)
+	}
+	return err
+}
+
+func (f *frames) Append(content []byte) ([]byte, index.Entry, error) {
+	data, e, err := f.next()
+	return buffers.Append(content, data), e, err
+}
+
+func (f *frames) Place() (at shards.Place, more bool) {
+	return shards.Place{Offset: f.in.Offset(), Lines: f.count}, true
+}
+
+func (f *frames) MoveTo(at shards.Place) error {
+	f.count = at.Lines
+	return f.in.SkipTo(at.Offset)
+}
+
 // eachEntry indexes the records, and shows visit each one's data and checksum.
 func eachEntry(s *shards.Scan, visit func(entry []byte) error) error {
-	for {
-		head, err := s.In.Peek(headSize)
-		if len(head) == 0 && err == io.EOF {
-			return nil
+	for f := (frames{in: s.In}); s.More(); {
+		data, e, err := f.next()
+		if err == io.EOF {
+			break
 		} else if err != nil {
-			return cutShort(s, err)
+			return err
 		}
-		if !isHead(head) {
-			return fmt.Errorf("record %d has a damaged length; the file is damaged, or is no TFRecord (of its compressions, only GZIP is read)", s.Count)
-		}
-		length := binary.LittleEndian.Uint64(head)
-		if length > find.MaxSample {
-			return find.TooLarge(fmt.Sprint("record ", s.Count), int64(min(length, 1<<62)))
-		}
-		end := headSize + int(length) + sumSize
-		whole, err := s.In.Peek(end)
-		if err != nil {
-			return cutShort(s, err)
-		}
-		s.Add(index.Entry{Start: s.In.Offset() + headSize, Length: int64(end - headSize)})
-		s.Hash(whole[end-sumSize : end])
-		if err := errors.Join(visit(whole[headSize:end]), s.In.Skip(int64(end))); err != nil {
+		s.AddRecord(e, data)
+		s.Hash(data[len(data)-sumSize:])
+		if err := visit(data); err != nil {
 			return err
 		}
 	}
-}
-
-func cutShort(s *shards.Scan, err error) error {
-	if err == io.EOF {
-		return fmt.Errorf("the file is cut short in record %d; copy or download it again", s.Count)
-	}
-	return err
+	return nil
 }

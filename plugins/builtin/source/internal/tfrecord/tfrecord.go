@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
@@ -19,9 +20,9 @@ func Source() op.Source {
 	spec := op.Spec{
 		Name: "tfrecord", Kind: op.Reader, Opaque: true,
 		Doc: "Reads tf.train.Examples, and checks their checksums. A feature with one value in every record is a scalar.",
-		Params: shards.Params(
+		Params: append(shards.Params(
 			op.Param{Name: "raw", Type: op.Bool, Default: false, Doc: "Give each record as bytes in the field data, rather than parse it."},
-		),
+		), shards.StreamParam()),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		format := shards.Format{
@@ -34,9 +35,18 @@ func Source() op.Source {
 		}
 		format.Scan = func(s *shards.Scan) (any, error) { return nil, eachEntry(s, func([]byte) error { return nil }) }
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
-			return set.Records(record.Schema{}.With(rawField, record.Type{Kind: record.Bytes}), newRawDecoder), nil
+			return dataset(set, record.Schema{}.With(rawField, record.Type{Kind: record.Bytes}), newRawDecoder), nil
 		})
 	}}
+}
+
+func dataset(set *shards.Set, schema record.Schema, newDecoder shards.NewDecoder) op.Dataset {
+	if !set.Streamed() {
+		return set.Records(schema, newDecoder)
+	}
+	return set.Stream(schema, func(file shards.Shard) (shards.Splitter, shards.NewDecoder, error) {
+		return &frames{in: file.In}, newDecoder, nil
+	})
 }
 
 func newRawDecoder(_ context.Context, want func(string) bool) shards.Decoder {
@@ -68,10 +78,13 @@ func open(set *shards.Set) (op.Dataset, error) {
 	fields, schema := map[string]field{}, record.Schema{Fields: map[string]record.Type{}}
 	for name := range all.Features {
 		f, declared := all.field(name)
+		if set.Streamed() {
+			declared = record.Type{} // A later record may lack it, or have another length.
+		}
 		fields[name], schema.Fields[f.name] = f, declared
 	}
-	return set.Records(schema, func(_ context.Context, want func(string) bool) shards.Decoder {
-		d := &decoder{fields: maps.Clone(fields)}
+	return dataset(set, schema, func(_ context.Context, want func(string) bool) shards.Decoder {
+		d := &decoder{fields: maps.Clone(fields), want: want, streamed: set.Streamed()}
 		maps.DeleteFunc(d.fields, func(_ string, f field) bool { return !want(f.name) })
 		return d.decode
 	}), nil
@@ -80,6 +93,8 @@ func open(set *shards.Set) (op.Dataset, error) {
 type decoder struct {
 	fields   map[string]field // the wanted ones, by feature
 	features []feature
+	want     func(string) bool
+	streamed bool
 }
 
 func (d *decoder) decode(r shards.Record, c *op.Chunk, it *op.Item) (err error) {
@@ -89,13 +104,19 @@ func (d *decoder) decode(r shards.Record, c *op.Chunk, it *op.Item) (err error) 
 	for i := range d.features {
 		given := &d.features[i]
 		f, wanted := d.fields[string(given.name)]
-		if !wanted {
-			continue
-		}
-		if given.kind != 0 && given.kind != f.kind {
+		switch {
+		case !wanted && d.streamed && d.want(find.FieldName(string(given.name))):
+			return fmt.Errorf("feature %q is new here, and %s", given.name, shards.NotAtStart)
+		case !wanted:
+		case given.kind != 0 && given.kind != f.kind && d.streamed:
+			return fmt.Errorf("feature %q is a %s here, and not a %s; %s", given.name, given.kind, f.kind, shards.NotAtStart)
+		case given.kind != 0 && given.kind != f.kind:
 			return fmt.Errorf("feature %q is a %s here, but a %s in most records", given.name, given.kind, f.kind)
+		case f.scalar && given.count != 1:
+			return fmt.Errorf("feature %q has %d values here, and not one; %s", given.name, given.count, shards.NotAtStart)
+		default:
+			it.Set(f.name, f.value(given, r, c))
 		}
-		it.Set(f.name, f.value(given, r, c))
 	}
 	for _, f := range d.fields {
 		if it.Get(f.name) == nil {

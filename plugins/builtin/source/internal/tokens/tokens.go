@@ -57,6 +57,8 @@ func Source() op.Source {
 		_ = o.DType.UnmarshalText([]byte(p.String("dtype"))) // It is one of the choices, or absent.
 		format := shards.Format{
 			Name: spec.Name, Options: []any{o}, Revision: 1, Extensions: []string{"bin", "npy"}, Scan: o.scan,
+			// Neighbouring windows are parts of one document, and may overlap.
+			BySample: true,
 			// Raw tokens may start with any bytes.
 			Unpacked: func(name string, _ []byte) bool {
 				return find.UnpackedName(name) == name && !find.HasExtension(name, []string{"npz"})

@@ -7,22 +7,25 @@ import (
 
 // scan indexes a shard, and returns its fields.
 func scan(s *shards.Scan) (any, error) {
-	t := newWalker(s.In, 0)
-	for sample := (index.Entry{}); ; {
+	t := newWalker(s.In)
+	var sample index.Entry
+	var key []byte
+	for s.More() {
 		m, err := t.next()
 		if err != nil {
 			return nil, err
 		}
 		if sample.Length > 0 && (m == nil || m.first) {
-			s.Add(sample)
+			s.AddRecord(sample, key)
 		}
 		if m == nil {
-			return t.seen, nil
+			break
 		}
 		if m.first {
-			s.Hash([]byte(m.key))
-			sample.Start = m.start
+			key, sample.Start = append(key[:0], m.key...), m.start
+			s.Hash(key)
 		}
 		sample.Length = m.end - sample.Start
 	}
+	return t.seen, nil
 }

@@ -71,11 +71,12 @@ type walker struct {
 	header int64 // the offset of the next one
 	// passed names a file with content that belongs to no sample.
 	passed string
+	// headers, if set, holds those of the last member, as they are stored.
+	headers *bytes.Buffer
 }
 
-// newWalker starts at the shard's start or at that of a sample.
-func newWalker(in *stream.Reader, offset int64) *walker {
-	return &walker{in: in, seen: map[string]bool{}, keys: map[uint64]bool{}, header: offset}
+func newWalker(in *stream.Reader) *walker {
+	return &walker{in: in, seen: map[string]bool{}, keys: map[uint64]bool{}}
 }
 
 // next returns the next member, with the input at its content, or nil at the shard's proper end.
@@ -85,7 +86,7 @@ func newWalker(in *stream.Reader, offset int64) *walker {
 func (t *walker) next() (m *member, err error) {
 	var zeros [tarBlock]byte
 	for ended := false; m == nil && err == nil; {
-		if err := t.in.Skip(t.header - t.in.Offset()); err != nil {
+		if err := t.in.SkipTo(t.header); err != nil {
 			return nil, t.explain(err)
 		}
 		var block []byte
@@ -124,7 +125,12 @@ func (t *walker) explain(err error) error {
 
 // member returns nil for one that belongs to no sample.
 func (t *walker) member() (*member, error) {
-	h, err := nextMember(tar.NewReader(t.in))
+	var in io.Reader = t.in
+	if t.headers != nil {
+		t.headers.Reset()
+		in = io.TeeReader(in, t.headers)
+	}
+	h, err := nextMember(tar.NewReader(in))
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,6 @@
-package exec
+package feed
+
+import "github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 
 // Layout is how an epoch's samples are dealt to ranks and batches.
 type Layout struct {
@@ -15,6 +17,7 @@ type Layout struct {
 	StepsPerEpoch int64
 	// Lanes is 0 while steps are one-to-one.
 	Lanes int
+	Runs  Runs
 }
 
 // GlobalBatch is the number of samples that all ranks take in one step.
@@ -32,15 +35,15 @@ func (l Layout) Batches() (int64, bool) {
 	if l.DropLast || l.Samples%l.GlobalBatch() == 0 {
 		return full, true
 	}
-	if start, end := l.slice(0, full); l.Uneven && start == end {
+	if start, end := l.Slice(0, full); l.Uneven && start == end {
 		return full, true
 	}
 	return full + 1, true
 }
 
-// slice is the range of positions in one of this rank's batches. Positions count on from pass to
+// Slice is the range of positions in one of this rank's batches. Positions count on from pass to
 // pass, so that position / Samples is the pass.
-func (l Layout) slice(epoch, batch int64) (start, end int64) {
+func (l Layout) Slice(epoch, batch int64) (start, end int64) {
 	rank, world, size := int64(l.Rank), int64(l.World), int64(l.Size)
 	if l.StepsPerEpoch > 0 {
 		start = (epoch*l.StepsPerEpoch+batch)*l.GlobalBatch() + rank*size
@@ -48,15 +51,17 @@ func (l Layout) slice(epoch, batch int64) (start, end int64) {
 	}
 	first := epoch*l.Samples + batch*l.GlobalBatch()
 	left := min(l.Samples-batch*l.GlobalBatch(), l.GlobalBatch())
-	if l.Pad && !l.LeastPadding {
+	if !l.sharesEnd() {
 		return first + min(rank*size, left), first + min((rank+1)*size, left)
 	}
-	// Otherwise a short last batch is shared out evenly, so that few ranks get none of it.
 	return first + (rank*left+world-1)/world, first + ((rank+1)*left+world-1)/world
 }
 
-// paddedSize is the number of rows that a batch is padded to.
-func (l Layout) paddedSize(batch int64) int {
+// sharesEnd reports whether a short last batch is shared out evenly, so that few ranks get none of it.
+func (l Layout) sharesEnd() bool { return !l.Pad || l.LeastPadding }
+
+// PaddedSize is the number of rows that a batch is padded to.
+func (l Layout) PaddedSize(batch int64) int {
 	if !l.LeastPadding || l.StepsPerEpoch > 0 || l.Lanes > 0 {
 		return l.Size
 	}
@@ -70,8 +75,8 @@ func (l Layout) OwnLanes() (first, end int) {
 	return l.Rank * each, (l.Rank + 1) * each
 }
 
-// planned is the number of samples that this rank sets out to read in an epoch.
-func (l Layout) planned() int64 {
+// Planned is the number of samples that this rank sets out to read in an epoch.
+func (l Layout) Planned() int64 {
 	batches, known := l.Batches()
 	if !known {
 		return (l.Samples + int64(l.World) - 1) / int64(l.World)
@@ -79,6 +84,39 @@ func (l Layout) planned() int64 {
 	if batches == 0 {
 		return 0
 	}
-	start, end := l.slice(0, batches-1)
+	start, end := l.Slice(0, batches-1)
 	return (batches-1)*int64(l.Size) + end - start
+}
+
+// Runs is how a job has dealt its segments. It is chosen at the first start, and checkpoints keep it.
+type Runs struct {
+	// Count is 0 while it has not been chosen.
+	Count int `json:"runs"`
+	// EvenEnd is as in shuffle.Deal.
+	EvenEnd bool `json:"runs_even_end,omitempty"`
+}
+
+// Fit returns r if its runs can take turns in this layout. Otherwise each rank, or each lane, gets a run of its own.
+func (l Layout) Fit(r Runs) Runs {
+	switch {
+	case r.Count == 1:
+		return r
+	case l.Lanes > 0:
+		return Runs{Count: l.Lanes}
+	case r.Count > 1 && l.GlobalBatch()%int64(r.Count) == 0:
+		return r
+	}
+	return Runs{Count: l.World, EvenEnd: l.World > 1 && l.sharesEnd() && l.StepsPerEpoch == 0 && !l.DropLast}
+}
+
+// Deal interleaves the runs as this layout reads positions.
+func (l Layout) Deal() shuffle.Deal {
+	if l.Runs.Count <= 1 {
+		return shuffle.Deal{}
+	}
+	d := shuffle.Deal{Runs: int64(l.Runs.Count), Share: 1, Endless: l.StepsPerEpoch > 0, EvenEnd: l.Runs.EvenEnd}
+	if l.Lanes == 0 {
+		d.Share = l.GlobalBatch() / d.Runs
+	}
+	return d
 }

@@ -1,0 +1,63 @@
+package feed
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// Storage gets this much patience, for a segment as for a single sample.
+const (
+	ReadRetries = 3
+	ReadBackoff = 50 * time.Millisecond
+)
+
+// fetch loads a segment, and tries again after a fault that may pass. It takes over the cursor's Reader.
+func (s *Segments) fetch(ctx context.Context, at op.Cursor) (op.Segment, *op.Cursor, error) {
+	for tries := 0; ; tries++ {
+		data, next, err := s.attempt(ctx, at)
+		switch {
+		case err == nil:
+			return data, next, nil
+		case ctx.Err() != nil:
+			return nil, nil, op.Fatal(err)
+		case !op.IsTransient(err):
+			return nil, nil, err
+		case tries == ReadRetries:
+			return nil, nil, op.Fatal(fmt.Errorf("%w\nit failed again when retried", err))
+		}
+		at.Reader = nil
+		s.cfg.Retried()
+		select {
+		case <-time.After(ReadBackoff << (2 * tries)):
+		case <-ctx.Done():
+			return nil, nil, op.Fatal(err)
+		}
+	}
+}
+
+func (s *Segments) attempt(ctx context.Context, at op.Cursor) (data op.Segment, next *op.Cursor, err error) {
+	var reserved int64
+	defer func() {
+		s.cfg.Budget.Charge(-reserved)
+		s.working.Release(min(reserved, s.workingBytes))
+		if r := recover(); r != nil {
+			err = op.Fatal(fmt.Errorf("panic: %v\n%s", r, debug.Stack()))
+		}
+	}()
+	reserve := func(bytes int64) error {
+		if reserved > 0 || bytes <= 0 { // Waiting while holding some could leave all loads stuck.
+			return nil
+		}
+		if err := s.working.Acquire(ctx, min(bytes, s.workingBytes)); err != nil {
+			return err
+		}
+		reserved = bytes
+		s.cfg.Budget.Charge(bytes)
+		return nil
+	}
+	return s.source.Load(ctx, op.LoadRequest{Cursor: at, Want: s.cfg.Want, Reserve: reserve})
+}
