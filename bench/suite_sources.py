@@ -40,7 +40,7 @@ def _write_shards(files: list[Path], into: Path) -> None:
 
 
 @contextmanager
-def _store(folder: Path, milliseconds: int) -> Iterator[None]:
+def slow_store(folder: Path, milliseconds: int) -> Iterator[None]:
     command = [str(programs.build("slowstore")), f"-delay={milliseconds}ms", str(folder)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         assert server.stdout
@@ -64,7 +64,7 @@ def s3(session: Session) -> Iterator[str]:
         }
 
     def remote(milliseconds: int, seconds: float, stream: bool = False) -> Speed:
-        with _store(folder, milliseconds):
+        with slow_store(folder, milliseconds):
             return measure.speed(replace(files, source=source("s3://bucket", stream)), seconds)
 
     results = session.race(
@@ -87,13 +87,13 @@ def s3(session: Session) -> Iterator[str]:
     yield report.speeds(results)
 
 
-def _engine() -> str:
+def engine_path() -> str:
     return os.environ.get("CEDAR_ENGINE") or str(ROOT / "bin/cedar-engine")
 
 
 def _engine_cpu(*arguments: object) -> float:
     before = os.times()
-    programs.output(_engine(), *arguments)
+    programs.output(engine_path(), *arguments)
     after = os.times()
     return sum(after[2:4]) - sum(before[2:4])
 
@@ -136,7 +136,7 @@ def _peak(*arguments: object) -> tuple[float, str]:
     """Returns the engine's most resident MiB, and its output. The figure that wait4 gives would
     include this process's memory, from before the exec."""
     peak = 0.0
-    with subprocess.Popen([_engine(), *map(str, arguments)], stdout=subprocess.PIPE) as engine:
+    with subprocess.Popen([engine_path(), *map(str, arguments)], stdout=subprocess.PIPE) as engine:
         while engine.poll() is None:
             with suppress(OSError):
                 status = Path(f"/proc/{engine.pid}/status").read_text()

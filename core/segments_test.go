@@ -148,6 +148,7 @@ func (s *store) in(w *world) *world {
 
 func (s *store) open(t tester, steps string, o core.Options, more ...string) *core.Loader {
 	t.Helper()
+	o.LocalRanks = 1 // It spares hundreds of loaders a search for their neighbours.
 	return s.in(new(world)).open(t, document(int(s.len()), steps, more...), o)
 }
 
