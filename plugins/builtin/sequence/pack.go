@@ -177,25 +177,25 @@ func (p *packer) row() record.Sample {
 func (p *packer) join(like record.Field, filler int64) record.Value {
 	v := record.Value{Kind: record.Tensor, DType: like.Value.DType, Role: like.Value.Role, Shape: withLength(like.Value.Shape, p.length)}
 	v.Data = record.NewAligned(v.Shape.Len() * v.DType.Size())
-	at := 0
-	for _, part := range p.parts {
-		place := rows(v, at, part.Fields[0].Value.Shape.Len())
-		if own := part.Get(like.Name); own != nil {
-			copy(place.Data, own.Data)
+	rest, size := v.Data, len(v.Data)/p.length
+	for i := range p.parts {
+		n := size * p.parts[i].Fields[0].Value.Shape.Dim(0)
+		if own := p.parts[i].Get(like.Name); own != nil {
+			copy(rest[:n], own.Data)
 		} else {
-			fill(place, filler)
+			fill(rest[:n], v.DType, filler)
 		}
-		at += place.Shape.Dim(0)
+		rest = rest[n:]
 	}
-	fill(rows(v, at, p.length-at), filler)
+	fill(rest, v.DType, filler)
 	return v
 }
 
-func fill(v record.Value, n int64) {
+func fill(data []byte, dtype record.DType, n int64) {
 	var element [8]byte
 	binary.LittleEndian.PutUint64(element[:], uint64(n))
-	for at, size := 0, v.DType.Size(); at < len(v.Data); at += size {
-		copy(v.Data[at:], element[:size])
+	for at, size := 0, dtype.Size(); at < len(data); at += size {
+		copy(data[at:], element[:size])
 	}
 }
 

@@ -151,7 +151,10 @@ func withLength(shape record.Shape, n int) record.Shape {
 
 // rows is n entries of v's first dimension, from the given one on.
 func rows(v record.Value, from, n int) record.Value {
-	size := withLength(v.Shape, 1).Len() * v.DType.Size()
+	if n == v.Shape.Dim(0) {
+		return v
+	}
+	size := len(v.Data) / v.Shape.Dim(0)
 	v.Shape, v.Data = withLength(v.Shape, n), v.Data[from*size:(from+n)*size]
 	return v
 }
