@@ -68,9 +68,10 @@ def check(path):
     for field, column in zip(table.schema, table.columns, strict=True):
         values = plain(column.cast(as_stored(field.type)).to_pylist())
         want |= leaves(field.name, field.type, values)
-    got = read(path, want)
-    for name, values in want.items():
-        assert got[name] == values, f"{path.name}: {name}"
+    for stream in (False, True):
+        got = read(path, want, stream=stream)
+        for name, values in want.items():
+            assert got[name] == values, f"{path.name}: {name}"
 
 
 def every_type():
@@ -239,6 +240,7 @@ def large_values():
         (True, {"compression": "none"}),
         (False, {"compression": "gzip", "compression_level": 1}),
         (False, {"compression": "lz4"}),
+        (True, {"use_dictionary": False, "column_encoding": "DELTA_LENGTH_BYTE_ARRAY"}),
     ],
 )
 def test_a_page_larger_than_the_budget(tmp_path, cli, large_values, lists, options):
@@ -247,6 +249,7 @@ def test_a_page_larger_than_the_budget(tmp_path, cli, large_values, lists, optio
         values = [None, [], *(values[i : i + 2] for i in range(0, len(values), 2))]
     pq.write_table(pa.table({"v": values}), tmp_path / "t.parquet", **options)
     assert read(tmp_path / "t.parquet", ["v"]) == {"v": values}
+    assert read(tmp_path / "t.parquet", ["v"], stream=True) == {"v": values}
 
     def shuffled(memory):
         source = {"parquet": {"path": "t.parquet", "shuffle_by": "block"}}
@@ -259,8 +262,56 @@ def test_a_page_larger_than_the_budget(tmp_path, cli, large_values, lists, optio
     (tight, log), (ample, ample_log) = shuffled("16MiB"), shuffled("1GiB")
     assert tight == ample
     assert "wait on disk" in log and "wait on disk" not in ample_log
-    assert ("can only be decoded whole" in log) == (options.get("compression") == "lz4")
-    assert "can only be decoded whole" not in ample_log
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "BYTE_STREAM_SPLIT"])
+def test_a_large_page_of_numbers(tmp_path, encoding):
+    want = np.random.default_rng(0).random((600, 4000))
+    table = pa.table({"v": pa.FixedSizeListArray.from_arrays(want.ravel(), 4000)})
+    options = {"use_dictionary": False, "column_encoding": encoding, "data_page_size": 1 << 30}
+    pq.write_table(table, tmp_path / "t.parquet", **options)
+    for stream in (False, True):
+        with ce.parquet(tmp_path, stream=stream).batch(600).loader(format="numpy") as loader:
+            (batch,) = loader
+        np.testing.assert_array_equal(batch["v"], want, strict=True)
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_encodings_with_nulls_over_many_pages(tmp_path, version):
+    rng, rows = np.random.default_rng(0), 3000
+    numbers = rng.integers(-100, 100, rows)
+
+    def column(values):
+        return pa.array(values, mask=rng.random(rows) < 0.3)
+
+    table = pa.table(
+        {
+            "flag": column(numbers > 0),
+            "small": column(numbers.astype(np.int8)),
+            "delta": column(numbers),
+            "split": column(numbers.astype(np.float32)),
+            "prefixed": column([f"row {n}" for n in numbers]),
+            "overflowing": column(rng.integers(0, 1 << 40, rows)),
+            "money": column([decimal.Decimal(int(n)) / 4 for n in numbers]),
+            "lists": column([[None if k == 3 else k for k in range(n % 5)] for n in numbers]),
+        }
+    )
+    encodings = {
+        "delta": "DELTA_BINARY_PACKED",
+        "split": "BYTE_STREAM_SPLIT",
+        "prefixed": "DELTA_BYTE_ARRAY",
+    }
+    pq.write_table(
+        table,
+        tmp_path / "t.parquet",
+        data_page_version=version,
+        column_encoding=encodings,
+        use_dictionary=["small", "overflowing", "money"],
+        dictionary_pagesize_limit=2000,
+        data_page_size=200,
+        write_batch_size=77,
+    )
+    check(tmp_path / "t.parquet")
 
 
 def test_damage_in_a_large_page(tmp_path, run_pipeline, large_values):

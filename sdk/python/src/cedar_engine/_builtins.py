@@ -102,6 +102,7 @@ def csv(
     decimal: Literal[".", ","] | None = None,
     nulls: str | Sequence[str] | None = None,
     header: bool | None = None,
+    stream: bool = False,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
@@ -120,8 +121,8 @@ def csv(
             it does, unless only the other reading is well formed.
         encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
             utf-16-be, cp1252, latin-1.
-        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
-            compressed, columnar or remote data. One of auto, sample, block.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of data that
+            is compressed, columnar or in small records. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
@@ -131,6 +132,8 @@ def csv(
         nulls: Cells that mean null in any column, even one of text.
         header: Whether the first row is the header, whatever it looks like. With false and no
             `names`, the columns are column_0, column_1 and so on.
+        stream: Read files from front to back with no index, which starts at once but gives the
+            source no length.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
@@ -148,6 +151,7 @@ def csv(
         "decimal": decimal,
         "nulls": nulls,
         "header": header,
+        "stream": unless(stream, False),
         "exclude": exclude,
     }, seed=seed)
 
@@ -214,6 +218,7 @@ def jsonl(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    stream: bool = False,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
@@ -226,12 +231,14 @@ def jsonl(
         columns: Read only these fields, and those nested in them. The default is all.
         encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
             utf-16-be, cp1252, latin-1.
-        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
-            compressed, columnar or remote data. One of auto, sample, block.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of data that
+            is compressed, columnar or in small records. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        stream: Read files from front to back with no index, which starts at once but gives the
+            source no length.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
@@ -242,6 +249,7 @@ def jsonl(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "stream": unless(stream, False),
         "exclude": exclude,
     }, seed=seed)
 
@@ -253,6 +261,7 @@ def lines(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    stream: bool = False,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
@@ -264,12 +273,14 @@ def lines(
         keep_blank: Keep lines that are empty, or only spaces and tabs.
         encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
             utf-16-be, cp1252, latin-1.
-        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
-            compressed, columnar or remote data. One of auto, sample, block.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of data that
+            is compressed, columnar or in small records. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        stream: Read files from front to back with no index, which starts at once but gives the
+            source no length.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
@@ -280,6 +291,7 @@ def lines(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "stream": unless(stream, False),
         "exclude": exclude,
     }, seed=seed)
 
@@ -317,6 +329,7 @@ def parquet(
     columns: str | Sequence[str] | None = None,
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
+    stream: bool = False,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
@@ -327,10 +340,12 @@ def parquet(
     Args:
         path: A file, folder, glob, brace range or URL, or a list of them.
         columns: Read only these fields, and those nested in them. The default is all.
-        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
-            compressed, columnar or remote data. One of auto, sample, block.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of data that
+            is compressed, columnar or in small records. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
             they go to the user's cache.
+        stream: Read files from front to back with no index, which starts at once but gives the
+            source no length.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
@@ -339,6 +354,7 @@ def parquet(
         "columns": columns,
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
+        "stream": unless(stream, False),
         "exclude": exclude,
     }, seed=seed)
 
@@ -349,6 +365,7 @@ def tfrecord(
     shuffle_by: Literal["auto", "sample", "block"] = "auto",
     index_dir: PathLike | None = None,
     max_expansion: int = 200,
+    stream: bool = False,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
@@ -359,12 +376,14 @@ def tfrecord(
     Args:
         path: A file, folder, glob, brace range or URL, or a list of them.
         raw: Give each record as bytes in the field data, rather than parse it.
-        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
-            compressed, columnar or remote data. One of auto, sample, block.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of data that
+            is compressed, columnar or in small records. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
             size. At least 1.
+        stream: Read files from front to back with no index, which starts at once but gives the
+            source no length.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
@@ -374,6 +393,7 @@ def tfrecord(
         "shuffle_by": unless(shuffle_by, "auto"),
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
+        "stream": unless(stream, False),
         "exclude": exclude,
     }, seed=seed)
 
@@ -403,8 +423,8 @@ def tokens(
         dtype: The little-endian type of a raw file's tokens. A .npy file states its own. One of
             uint8, uint16, int16, uint32, int32, int64.
         offset: Bytes of header to pass over in a raw file. At least 0.
-        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
-            compressed, columnar or remote data. One of auto, sample, block.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of data that
+            is compressed, columnar or in small records. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its
@@ -446,10 +466,10 @@ def webdataset(
         path: A file, folder, glob, brace range or URL, or a list of them.
         decode: Read cls, cls2, class, count, index, inx and id as integers, txt, text and
             transcript as strings, and npy as tensors, rather than as bytes.
-        stream: Read shards from front to back with no index, which starts at once but gives the
+        stream: Read files from front to back with no index, which starts at once but gives the
             source no length.
-        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of
-            compressed, columnar or remote data. One of auto, sample, block.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of data that
+            is compressed, columnar or in small records. One of auto, sample, block.
         index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
             they go to the user's cache.
         max_expansion: Refuse a compressed file that expands to over 64 MiB plus this many times its

@@ -47,7 +47,7 @@ type entry[K comparable, V Value] struct {
 	place   *list.Element
 }
 
-// New makes a Cache that counts its values against budget, which may be nil.
+// New makes a Cache that counts its values against budget, which may be nil. So may load, if only UseOr is called.
 func New[K comparable, V Value](limits Limits, budget op.Budget, load func(context.Context, K) (V, error)) *Cache[K, V] {
 	c := &Cache[K, V]{load: load, limits: limits, budget: budget, entries: map[K]*entry[K, V]{}}
 	c.background, c.stop = context.WithCancel(context.Background())
@@ -56,10 +56,16 @@ func New[K comparable, V Value](limits Limits, budget op.Budget, load func(conte
 
 // Use calls f with a value, which it loads on this goroutine if it is missing. A failure is not remembered.
 func (c *Cache[K, V]) Use(ctx context.Context, key K, f func(V) error) error {
+	// A load ignores the context of whoever asked first, since others may be waiting too.
+	return c.UseOr(ctx, key, func() (V, error) { return c.load(c.background, key) }, f)
+}
+
+// UseOr is Use with another way to load the value.
+func (c *Cache[K, V]) UseOr(ctx context.Context, key K, load func() (V, error), f func(V) error) error {
 	e, missing := c.hold(key)
 	defer c.release(e)
 	if missing {
-		c.fill(e)
+		c.fill(e, load)
 	}
 	select {
 	case <-e.done:
@@ -86,10 +92,9 @@ func (c *Cache[K, V]) hold(key K) (e *entry[K, V], missing bool) {
 	return e, !found
 }
 
-// fill ignores the context of whoever asked first, since others may be waiting too.
-func (c *Cache[K, V]) fill(e *entry[K, V]) {
+func (c *Cache[K, V]) fill(e *entry[K, V], load func() (V, error)) {
 	defer close(e.done)
-	e.value, e.err = c.load(c.background, e.key)
+	e.value, e.err = load()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e.err != nil {

@@ -78,9 +78,10 @@ func (h *header) levelsFrom(first []byte, content *stream.Reader) *stream.Reader
 	return content
 }
 
-// codecOf returns what a page's content is compressed with. Some writers call an empty one compressed.
+// codecOf returns what a page's content is compressed with. Some writers call a page of nulls compressed, though it has none.
 func (r *chunkReader) codecOf(h *header) format.CompressionCodec {
-	if flag := h.DataPageHeaderV2.V.IsCompressed; flag.Valid && !flag.V || int(h.CompressedPageSize) == h.levelsSize() {
+	v2 := &h.DataPageHeaderV2.V
+	if h.Type == format.DataPageV2 && (v2.IsCompressed.Valid && !v2.IsCompressed.V || v2.NumNulls == v2.NumValues) {
 		return format.Uncompressed
 	}
 	return r.codec

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -10,74 +11,86 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
-// dictionary is the values that a column chunk's pages refer to.
+// dictionary is the values that a column chunk's pages refer to. It does not change, so readers may share it.
 type dictionary struct {
-	header *header
+	count int
 	// large, if set, is where the entries stay. Otherwise they are in the vector.
 	large *largePage
 	vector
-	// placed has each string's span in the content of user, or else a size of 0, so that it is copied there once.
-	placed []record.Span
-	user   *vector
 }
 
-func (r *chunkReader) readDictionary(in *stream.Reader, h *header) error {
-	if h.Type != format.DictionaryPage {
-		return errDamaged
+func (d *dictionary) Size() int64 { return d.size() }
+func (d *dictionary) Release()    { d.release() }
+
+// findDictionary reads the page at the start of the chunk.
+func (r *chunkReader) findDictionary() (_ *dictionary, err error) {
+	defer guard(&err)
+	in := r.file.open(r.chunk)
+	if !r.lazy && r.chunk.End <= r.pages.Start {
+		var stored []byte
+		if in, stored, err = r.file.readSpan(r.chunk); err != nil {
+			return nil, err
+		}
+		defer buffers.Put(stored)
 	}
-	r.dropDictionary()
-	d := &dictionary{header: h}
-	r.dictionary = d
-	var err error
+	h, err := readHeader(in, r.chunk.End)
+	if err != nil {
+		return nil, err
+	}
+	return r.readDictionary(in, h)
+}
+
+func (r *chunkReader) readDictionary(in *stream.Reader, h *header) (d *dictionary, err error) {
+	if h.Type != format.DictionaryPage {
+		return nil, errDamaged
+	}
+	d = &dictionary{count: h.count()}
 	if d.large, err = r.largePage(h); d.large != nil || err != nil {
-		return err
+		return d, err
 	}
 	_, content, err := r.readWhole(in, h)
-	if err != nil {
-		return err
+	if err == nil && r.Physical == format.Boolean {
+		content, err = r.toPlain(format.Plain, content, d.count)
 	}
-	if r.Physical == format.Boolean {
-		if content, err = r.toPlain(format.Plain, content, h.count()); err != nil {
-			return err
-		}
+	if err != nil {
+		return nil, err
+	}
+	asStored := r.Kind == record.Tensor && !r.mayNotFit() && r.storedSize() == r.width() && len(content) == d.count*r.width()
+	if asStored && unsafe.SliceData(content) == unsafe.SliceData(r.decompressed) { // This saves a copy.
+		d.fixed, r.decompressed = content, nil
+		return d, nil
 	}
 	entries := plainValues{leaf: r.leaf, in: stream.FromBytes(content), end: int64(len(content))}
-	return entries.read(&d.vector, h.count())
+	return d, entries.read(&d.vector, d.count)
 }
 
 func (r *chunkReader) dropDictionary() {
-	if r.dictionary != nil {
+	if r.dictionary != nil && !r.borrowed {
 		r.dictionary.release()
-		r.dictionary = nil
 	}
+	r.dictionary, r.borrowed, r.placedIn = nil, false, nil
 }
 
 // lookUp adds the dictionary's entries to v. It may change the indexes.
-func (r *chunkReader) lookUp(v *vector, indexes []int32) error {
+func (r *chunkReader) lookUp(v *vector, indexes []int32) (err error) {
 	if r.dictionary == nil {
-		in := r.file.open(r.chunk)
-		h, err := readHeader(in, r.chunk.End)
-		if err == nil {
-			err = r.readDictionary(in, h)
-		}
-		if err != nil {
+		if r.dictionary, err = r.findDictionary(); err != nil {
 			return err
 		}
 	}
-	d := r.dictionary
 	switch {
-	case d.large != nil:
+	case r.dictionary.large != nil:
 		return r.lookUpLarge(v, indexes)
 	case r.Kind != record.Tensor:
-		return d.copyStrings(v, indexes)
+		return r.copyStrings(v, indexes)
 	}
-	return r.gather(v, &d.vector, indexes)
+	return r.gather(v, &r.dictionary.vector, indexes)
 }
 
 // lookUpLarge reads just the entries that are needed, in their order.
 func (r *chunkReader) lookUpLarge(v *vector, indexes []int32) error {
 	needed := slices.Compact(slices.Sorted(slices.Values(indexes)))
-	if needed[0] < 0 || int(needed[len(needed)-1]) >= r.dictionary.header.count() {
+	if needed[0] < 0 || int(needed[len(needed)-1]) >= r.dictionary.count {
 		return errDamaged
 	}
 	x := r.dictionary.large
@@ -101,10 +114,12 @@ func (r *chunkReader) lookUpLarge(v *vector, indexes []int32) error {
 	return r.gather(v, &some, indexes)
 }
 
-func (d *dictionary) copyStrings(v *vector, indexes []int32) (err error) {
+// copyStrings copies each entry to v once, however often it is used.
+func (r *chunkReader) copyStrings(v *vector, indexes []int32) (err error) {
+	d := r.dictionary
 	entries := view[record.Span](d.fixed)
-	if d.user != v {
-		d.user, d.placed = v, append(d.placed[:0], make([]record.Span, len(entries))...)
+	if r.placedIn != v {
+		r.placedIn, r.placed = v, append(r.placed[:0], make([]record.Span, len(entries))...)
 	}
 	start := len(v.fixed)
 	v.fixed = buffers.Extend(v.fixed, 8*len(indexes))
@@ -113,14 +128,14 @@ func (d *dictionary) copyStrings(v *vector, indexes []int32) (err error) {
 		if uint(index) >= uint(len(entries)) {
 			return errDamaged
 		}
-		if d.placed[index].Size == 0 {
+		if r.placed[index].Size == 0 {
 			entry := entries[index]
-			if d.placed[index], err = v.addContent(int(entry.Size)); err != nil {
+			if r.placed[index], err = v.addContent(int(entry.Size)); err != nil {
 				return err
 			}
-			copy(v.content[d.placed[index].Start:], d.content[entry.Start:])
+			copy(v.content[r.placed[index].Start:], d.content[entry.Start:])
 		}
-		out[i] = d.placed[index]
+		out[i] = r.placed[index]
 	}
 	return nil
 }

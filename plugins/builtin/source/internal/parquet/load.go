@@ -20,14 +20,25 @@ import (
 // indexed is a table that is read by its indexes, which leave no need for the files' footers.
 type indexed struct {
 	*table
-	blobs    []index.Blob // of each file's contents
-	contents *lru.Cache[int, *contents]
-	rows     *lookup.Table
+	blobs        []index.Blob // of each file's contents
+	contents     *lru.Cache[int, *contents]
+	dictionaries *lru.Cache[dictionaryKey, *dictionary]
+	rows         *lookup.Table
 }
 
-func newIndexed(t *table, blobs []index.Blob) *indexed {
+type dictionaryKey struct {
+	file   int
+	offset int64
+}
+
+func newIndexed(t *table, blobs []index.Blob, budget op.Budget) *indexed {
+	kept := int64(256 << 20)
+	if rationed, ok := budget.(op.Rationed); ok {
+		kept = min(kept, rationed.Ration()/2)
+	}
 	d := &indexed{table: t, blobs: blobs}
 	d.contents = lru.New(lru.Limits{Bytes: 16 << 20, Entries: 32}, t, d.readContents)
+	d.dictionaries = lru.New[dictionaryKey, *dictionary](lru.Limits{Bytes: kept}, t, nil)
 	d.rows = lookup.New(d, t)
 	return d
 }
@@ -56,7 +67,7 @@ func (d *indexed) Load(ctx context.Context, request op.LoadRequest) (op.Segment,
 			if err != nil {
 				return find.Fault(err)
 			}
-			return s.load(&dataFile{ctx: ctx, data: data, remote: d.Remote(), large: c.Large, copies: x}, c.Leaves, pieces, request.Reserve)
+			return s.load(&dataFile{ctx: ctx, data: data, remote: d.Remote(), large: c.Large, copies: x}, c.Leaves, pieces, request.Reserve, d.readPiece)
 		})
 	})
 	if err != nil && !stream.IsFault(err) {
@@ -68,38 +79,63 @@ func (d *indexed) Load(ctx context.Context, request op.LoadRequest) (op.Segment,
 	return s, nil, nil
 }
 
+// readPiece takes a dictionary that several segments use from the cache. It may be many times a segment's size.
+func (d *indexed) readPiece(s *segment, field int, r *chunkReader, p *piece) error {
+	if p.Dictionary.size() == 0 {
+		return s.read(field, r, int(p.Skip))
+	}
+	return d.dictionaries.UseOr(r.file.ctx, dictionaryKey{s.file, p.Dictionary.Start}, func() (*dictionary, error) {
+		found, err := r.findDictionary()
+		return found, inColumn(r.Name, err)
+	}, func(found *dictionary) error {
+		r.dictionary, r.borrowed = found, true
+		return s.read(field, r, int(p.Skip))
+	})
+}
+
 // load decodes the needed columns, each from its piece.
-func (s *segment) load(file *dataFile, leaves []leaf, pieces []piece, reserve func(int64) error) error {
-	var needed []*piece
+func (s *segment) load(file *dataFile, leaves []leaf, pieces []piece, reserve func(int64) error, read func(*segment, int, *chunkReader, *piece) error) error {
+	columns := map[int]int{} // by field
+	var spans []span
 	var memory, largest int64
 	for column := range leaves {
-		if p := &pieces[column]; s.fieldOf(&leaves[column]) >= 0 {
-			needed = append(needed, p)
-			if p.Large {
-				memory += 2 * largestBlock
-			} else {
-				memory, largest = memory+p.Dictionary.size()+p.Pages.size()+min(p.Decoded, largestBlock), max(largest, p.Decoded)
-			}
+		p, field := &pieces[column], s.fieldOf(&leaves[column])
+		if field < 0 {
+			continue
+		}
+		if columns[field] = column; p.Large {
+			memory += 2 * largestBlock
+			continue
+		}
+		memory, largest = memory+p.Pages.size()+min(p.Decoded, largestBlock), max(largest, 2*p.Decoded)
+		if file.remote { // Local pages are best read as they are decoded, while they are in the processor's cache.
+			spans = append(spans, p.Pages)
 		}
 	}
 	if err := reserve(memory + largest); err != nil {
 		return err
 	}
 	defer file.release()
-	if err := file.fetch(needed); err != nil {
+	if err := file.fetch(spans); err != nil {
 		return err
 	}
-	for column := range leaves {
-		if field := s.fieldOf(&leaves[column]); field >= 0 {
-			r := file.newChunkReader(&leaves[column], &pieces[column])
-			err := s.read(field, r, int(pieces[column].Skip))
-			if r.release(); err != nil {
+	err := file.each(len(s.columns), func(field int) error {
+		column, stored := columns[field]
+		if !stored {
+			return nil
+		}
+		p := &pieces[column]
+		r := file.newChunkReader(&leaves[column], p)
+		defer r.release()
+		if !p.Large {
+			if err := r.readAhead(); err != nil {
 				return err
 			}
 		}
-	}
+		return read(s, field, r, p)
+	})
 	s.complete()
-	return nil
+	return err
 }
 
 // Read takes no I/O for keys alone.
@@ -116,5 +152,6 @@ func (d *indexed) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 func (d *indexed) Close() error {
 	d.rows.Close()
 	d.contents.Close()
+	d.dictionaries.Close()
 	return d.table.Close()
 }

@@ -91,7 +91,7 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 	if set.Describe(schema); set.Streamed() {
 		return &streamed{d, columns}, nil
 	}
-	return newIndexed(d, blobs), nil
+	return newIndexed(d, blobs, env.Memory), nil
 }
 
 // joinFiles joins the files' columns and their classes by name.

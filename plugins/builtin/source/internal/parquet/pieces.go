@@ -83,12 +83,29 @@ type fetched struct {
 	data []byte
 }
 
-// open reads a span, from memory if it has been fetched.
-func (f *dataFile) open(s span) *stream.Reader {
+// inMemory returns a reader of a span that has been fetched, or else nil.
+func (f *dataFile) inMemory(s span) *stream.Reader {
 	at := sort.Search(len(f.fetched), func(i int) bool { return f.fetched[i].End >= s.End })
-	if at < len(f.fetched) && f.fetched[at].Start <= s.Start {
-		have := &f.fetched[at]
-		return stream.FromBytesAt(have.data[s.Start-have.Start:s.End-have.Start], s.Start)
+	if at == len(f.fetched) || f.fetched[at].Start > s.Start {
+		return nil
+	}
+	have := &f.fetched[at]
+	return stream.FromBytesAt(have.data[s.Start-have.Start:s.End-have.Start], s.Start)
+}
+
+// readSpan reads a span at once. The caller gives back the buffer.
+func (f *dataFile) readSpan(s span) (in *stream.Reader, buffer []byte, err error) {
+	if in = f.inMemory(s); in != nil {
+		return in, nil, nil
+	}
+	buffer = buffers.Extend(nil, int(s.size()))
+	return stream.FromBytesAt(buffer, s.Start), buffer, find.Fault(f.data.ReadAt(f.ctx, buffer, s.Start))
+}
+
+// open reads a span bit by bit.
+func (f *dataFile) open(s span) *stream.Reader {
+	if in := f.inMemory(s); in != nil {
+		return in
 	}
 	piece := 64 << 10
 	if f.remote {
@@ -97,16 +114,10 @@ func (f *dataFile) open(s span) *stream.Reader {
 	return stream.FromRange(f.ctx, f.data, s.Start, s.End, piece)
 }
 
-// fetch reads pieces into memory, neighbours in one request.
-func (f *dataFile) fetch(pieces []*piece) error {
-	var spans []span
-	for _, p := range pieces {
-		if !p.Large {
-			spans = append(spans, p.Dictionary, p.Pages)
-		}
-	}
+// fetch reads spans into memory, neighbours in one request.
+func (f *dataFile) fetch(spans []span) error {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.Start, b.Start) })
-	for _, s := range slices.DeleteFunc(spans, func(s span) bool { return s.size() == 0 }) {
+	for _, s := range spans {
 		if last := len(f.fetched) - 1; last >= 0 && s.Start <= f.fetched[last].End {
 			f.fetched[last].End = max(f.fetched[last].End, s.End)
 		} else {

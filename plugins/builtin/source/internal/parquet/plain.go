@@ -198,9 +198,6 @@ func (l *leaf) isPlain(e format.Encoding) bool {
 
 // toPlain has parquet-go decode the n values of a page in any other encoding that needs no dictionary.
 func (l *leaf) toPlain(e format.Encoding, stored []byte, n int) ([]byte, error) {
-	if n == 0 {
-		return nil, nil
-	}
 	encoding := pq.LookupEncoding(e)
 	switch l.Physical {
 	case format.Boolean:

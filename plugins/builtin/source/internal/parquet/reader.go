@@ -8,6 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
@@ -22,9 +23,16 @@ type chunkReader struct {
 	// chunk starts with the dictionary, if there is one.
 	chunk span
 
-	in         *stream.Reader
-	pages      span // that are unread
+	in    *stream.Reader
+	pages span // that are unread
+	// lazy means that pages are read as they are needed, and not all at once.
+	lazy bool
+
 	dictionary *dictionary
+	borrowed   bool // the dictionary is not the reader's to release
+	// placed has the span in placedIn of each string of the dictionary, or else a size of 0.
+	placed   []record.Span
+	placedIn *vector
 
 	// What is left of the current page. Its values are in indexes if it uses the dictionary.
 	levels
@@ -32,7 +40,8 @@ type chunkReader struct {
 	indexes []int32
 	plain   plainValues
 
-	// These keep the memory of the current page.
+	// These keep the memory of the pages.
+	stored       []byte
 	allLevels    levels
 	allIndexes   []byte
 	decompressed []byte
@@ -43,14 +52,22 @@ func (f *dataFile) newChunkReader(l *leaf, p *piece) *chunkReader {
 	if chunk.size() == 0 {
 		chunk = span{p.Dictionary.Start, p.Pages.End}
 	}
-	return &chunkReader{leaf: l, file: f, codec: p.Codec, chunk: chunk, in: f.open(p.Pages), pages: p.Pages}
+	return &chunkReader{leaf: l, file: f, codec: p.Codec, chunk: chunk, in: f.open(p.Pages), pages: p.Pages, lazy: true}
+}
+
+// readAhead reads all the pages at once.
+func (r *chunkReader) readAhead() (err error) {
+	r.lazy = false
+	r.in, r.stored, err = r.file.readSpan(r.pages)
+	return err
 }
 
 func (r *chunkReader) release() {
 	r.dropDictionary()
 	buffers.Put(r.allIndexes)
 	buffers.Put(r.decompressed)
-	r.allIndexes, r.decompressed = nil, nil
+	buffers.Put(r.stored)
+	r.allIndexes, r.decompressed, r.stored = nil, nil, nil
 }
 
 // size is about the memory that it holds.
@@ -107,7 +124,8 @@ func (r *chunkReader) advance(v *values, rows int) error {
 		switch {
 		case err != nil:
 		case h.Type == format.DictionaryPage:
-			err = r.readDictionary(r.in, h)
+			r.dropDictionary()
+			r.dictionary, err = r.readDictionary(r.in, h)
 		case !h.isData():
 		case v == nil && r.Depth == 0 && h.count() <= rows:
 			rows -= h.count()
@@ -185,6 +203,10 @@ func (r *chunkReader) openPage(h *header) error {
 		return err
 	}
 	r.levels, r.indexed = r.allLevels, usesDictionary(encoding)
+	present := r.present(r.leaf)
+	if present == 0 {
+		return nil
+	}
 	if !r.indexed {
 		r.dropDictionary() // Writers give up on it for good.
 		if large != nil || r.isPlain(encoding) {
@@ -201,7 +223,7 @@ func (r *chunkReader) openPage(h *header) error {
 		r.indexes, err = new(rle.DictionaryEncoding).DecodeInt32(view[int32](r.allIndexes), rest)
 		return err
 	}
-	content, err = r.toPlain(encoding, rest, r.present(r.leaf))
+	content, err = r.toPlain(encoding, rest, present)
 	r.plain = plainValues{leaf: r.leaf, in: stream.FromBytes(content), end: int64(len(content))}
 	return err
 }

@@ -59,15 +59,20 @@ func (s *segment) fieldOf(l *leaf) int {
 // read takes a field's rows from r, after passing over skip.
 func (s *segment) read(field int, r *chunkReader, skip int) error {
 	v, err := r.readRows(skip, s.rows)
-	if stream.IsFault(err) {
-		return err
-	} else if err != nil {
-		return fmt.Errorf("column %q: %w", r.Name, err)
+	if err != nil {
+		return inColumn(r.Name, err)
 	}
 	v.convert(&s.table.joined[field].leaf, s.table.Streamed())
 	v.locateRows()
 	s.columns[field] = v
 	return nil
+}
+
+func inColumn(name string, err error) error {
+	if err == nil || stream.IsFault(err) {
+		return err
+	}
+	return fmt.Errorf("column %q: %w", name, err)
 }
 
 // complete adds the fields that the file does not hold: partitions, and nulls.

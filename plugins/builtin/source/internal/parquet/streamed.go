@@ -126,11 +126,9 @@ func (r *fileReader) next(request op.LoadRequest) (*segment, error) {
 	if size > wholeGroup {
 		return s, r.readOn(s, skip)
 	}
-	pieces := r.pieces()
-	for i := range pieces {
-		pieces[i].Skip = skip
-	}
-	return s, s.load(r.file, r.leaves, pieces, request.Reserve)
+	return s, s.load(r.file, r.leaves, r.pieces(), request.Reserve, func(s *segment, field int, chunk *chunkReader, _ *piece) error {
+		return s.read(field, chunk, int(skip))
+	})
 }
 
 func (r *fileReader) pieces() []piece {
