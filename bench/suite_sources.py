@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet
@@ -28,6 +30,7 @@ from bench.suite_loader import imagenet
 SHARDS = 4
 BATCH = 64
 BUDGET_MIB = 512
+IMAGE_BYTES = (110_000, 990_000)
 FLAT = 1.25  # The collector's timing alone moves a peak by a fifth.
 
 
@@ -195,9 +198,50 @@ def growth(session: Session) -> Iterator[str]:
     yield report.targets(rows)
 
 
+def _write_pages(into: Path) -> None:
+    rng = np.random.default_rng(0)
+    for size in IMAGE_BYTES:
+        table = pa.table({"image": [rng.bytes(size) for _ in range(1024)]})
+        pyarrow.parquet.write_table(table, into / f"{size}.parquet")
+
+
+def pages(session: Session) -> Iterator[str]:
+    """1,024 images in one page of a default pyarrow file, shuffled"""
+    folder = dataset.stored("pages", _write_pages)
+
+    def run(size: int, stream: bool) -> tuple[float, float]:
+        """Returns the CPU seconds and the peak MiB of a first epoch, with any indexing."""
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "pipeline.json")
+            document = {
+                "version": 1,
+                "source": {"parquet": {"path": str(folder / f"{size}.parquet"), "stream": stream}},
+                "steps": ["shuffle", {"batch": 8}],
+                "tuning": {"memory": f"{BUDGET_MIB}MiB", "cache": {"memory": 0}},
+            }
+            file.write_text(json.dumps(document))
+            before = os.times()
+            with mock.patch.dict(os.environ, CEDAR_CACHE_DIR=scratch):
+                peak, _ = _peak("run", file)
+            return sum(os.times()[2:4]) - sum(before[2:4]), peak
+
+    rows = []
+    for stream, label in [(False, "With an index"), (True, "Streamed")]:
+        runs = [[run(size, stream) for size in IMAGE_BYTES] for _ in range(session.rounds)]
+        print(f"  {label}: {runs}", file=sys.stderr)
+        cpu = [large[0] / small[0] for small, large in runs]
+        peaks = [large[1] / BUDGET_MIB for _, large in runs]
+        rows += [
+            report.at_most(f"{label}: CPU for 9 times the bytes", cpu, 9),
+            report.at_most(f"{label}: peak memory for 1 GB, against the budget", peaks, 1.25),
+        ]
+    yield f"A first epoch, with any indexing, under a budget of {BUDGET_MIB} MiB."
+    yield report.targets(rows)
+
+
 def listing(session: Session) -> Iterator[str]:
     """Listing a million files"""
     yield programs.printed("listing")
 
 
-CASES = [s3, formats, growth, listing]
+CASES = [s3, formats, pages, growth, listing]
