@@ -257,7 +257,7 @@ func TestStreamedShardsRefuseWhatNeedsAnIndex(t *testing.T) {
 		"split: here it needs an index":  {streamed, "{split: train}"},
 		"repeat: here it needs an index": {streamed, "{repeat: 2}"},
 		"take: here it needs an index":   {streamed, "{take: 2}, shuffle"},
-		"source 1 is streamed":           {"mix: {sources: [{" + indexed + "}, {" + streamed + "}]}", ""},
+		"must all be streamed":           {"mix: {sources: [{" + indexed + "}, {" + streamed + "}]}", ""},
 		"set steps_per_epoch":            {streamed, "shuffle"},
 	} {
 		if _, err := f.try(c[0], c[1], engine.Options{WorldSize: 2}); err == nil || !strings.Contains(err.Error(), want) {
