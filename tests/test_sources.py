@@ -386,7 +386,8 @@ def test_examples_in_the_manual(repo, run_pipeline, tmp_path):
     objects = {"bbox": [[1, 1, 2, 2]], "category": [3], "keypoints": [[1, 1, 2, 2, 2, 1]]}
     table = pa.table({"image": [(tmp_path / "a.jpg").read_bytes()], "objects": [objects]})
     pq.write_table(table, tmp_path / "detection.parquet")
-    for page, samples in dict(sources=[4, 4], tables=[1], annotations=[1], stores=[2]).items():
+    pages = {"sources": [4, 4], "tables": [1], "annotations": [1], "stores": [2]}
+    for page, samples in pages.items():
         examples = re.findall(
             r"```yaml\n(.*?)```", (repo / f"docs/{page}.md").read_text(), re.DOTALL
         )
