@@ -91,6 +91,8 @@ type Step struct {
 
 	// Kernel does the work of every kind but Stream.
 	Kernel Kernel
+	// Columns, if set, does the Kernel's work on a table.
+	Columns ColumnKernel
 	// NewStream makes the state of a Stream, once for each lane.
 	NewStream func() Streamer
 

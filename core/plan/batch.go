@@ -23,12 +23,16 @@ type Batch struct {
 	DropLast bool
 	Pad      bool
 	Fields   map[string]Join
-	node     *Node
+	// In describes the samples that are joined. Rebind sets it.
+	In   record.Schema
+	node *Node
 }
 
-// Join says how a field whose shape varies is joined: as a List, or else padded to the largest shape.
+// Join says how a field whose shape varies is joined: as a List, end to end if Jagged, or else padded to
+// the largest shape.
 type Join struct {
 	List       bool
+	Jagged     bool
 	PadValue   float64
 	MultipleOf int
 	// Lengths, if set, names a new field that holds each sample's length before padding.
@@ -44,7 +48,7 @@ func batchOperator() op.Operator {
 				{Name: "size", Type: op.Int, Required: true, Min: new(1.0), Max: new(float64(1 << 20)), Doc: "Samples in each rank's batch."},
 				{Name: "drop_last", Type: op.Bool, Default: false, Doc: "Drop an epoch's last batch if it is short."},
 				{Name: "pad", Type: op.Bool, Doc: "Fill short batches by repeating real samples, and add a `valid` mask. The default with several ranks."},
-				{Name: "fields", Type: op.Any, Doc: "For each field whose shape varies: `list`, or `{pad_value, multiple_of, lengths}`."},
+				{Name: "fields", Type: op.Any, Doc: "For each field whose shape varies: `list`, `jagged`, or `{pad_value, multiple_of, lengths}`."},
 			},
 		},
 		Bind: func(op.Config) (*op.Step, error) { return nil, errors.New("the plan itself joins batches") },
@@ -58,10 +62,10 @@ func newBatch(n *Node, pad bool) (Batch, error) {
 	}
 	fields, ok := n.Params["fields"].(map[string]any)
 	if !ok && n.Params.Has("fields") {
-		return b, op.BadParam("fields", "must be a map from field names to `list` or `{pad_value: 0}`")
+		return b, op.BadParam("fields", "must be a map from field names to `list`, `jagged` or `{pad_value: 0}`")
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		join, err := newJoin(fields[name])
+		join, err := newJoin(name, fields[name])
 		if err != nil {
 			return b, op.BadParam("fields", "at %q: %w", name, err)
 		}
@@ -70,11 +74,14 @@ func newBatch(n *Node, pad bool) (Batch, error) {
 	return b, nil
 }
 
-func newJoin(written any) (Join, error) {
+func newJoin(field string, written any) (Join, error) {
+	if written == "jagged" {
+		return Join{Jagged: true, Lengths: field + ".lengths"}, nil
+	}
 	settings, ok := written.(map[string]any)
 	if !ok {
 		if written != "list" {
-			return Join{}, fmt.Errorf("use `list` or `{pad_value: 0}`, not %v", written)
+			return Join{}, fmt.Errorf("use `list`, `jagged` or `{pad_value: 0}`, not %v", written)
 		}
 		return Join{List: true}, nil
 	}
@@ -111,9 +118,24 @@ func (b Batch) check(in record.Schema) error {
 		if b.Fields[name].List {
 			want = record.Type{}
 		}
+		if b.Fields[name].Jagged {
+			if err := checkJagged(in, name, b.Fields[name].Lengths); err != nil {
+				return where.Wrap(&op.ParamError{Name: "fields", Err: err})
+			}
+		}
 		if err := op.Expect(in, name, want); err != nil {
 			return where.Wrap(&op.ParamError{Name: "fields", Err: err})
 		}
+	}
+	return nil
+}
+
+func checkJagged(in record.Schema, field, lengths string) error {
+	if _, clash := in.Fields[lengths]; clash {
+		return fmt.Errorf("jagged adds the field %q, which the samples already have; rename theirs", lengths)
+	}
+	if t := in.Fields[field].NotNull(); t.Kind != record.Tensor && t.Kind != record.Null {
+		return fmt.Errorf("field %q holds text, and jagged joins numbers; make ids of it with `hash_bucket`, or use `list`", field)
 	}
 	return nil
 }
@@ -128,13 +150,21 @@ func (b Batch) schema(in record.Schema) record.Schema {
 		switch {
 		case join.List:
 			t = record.Type{Kind: record.List, Role: t.Role}
+		case join.Jagged:
+			t = t.NotNull()
+			if t.Kind = record.Tensor; t.Shape != nil {
+				t.Shape = append([]int{record.AnyDim}, t.Shape[min(len(t.Shape), 1):]...)
+			}
 		case t.Shape != nil && ragged:
 			t.Shape = slices.Repeat([]int{record.AnyDim}, len(t.Shape)+1)
 		case t.Shape != nil:
 			t.Shape = append([]int{record.AnyDim}, t.Shape...)
 		}
+		t.Present = nil
 		out.Fields[name] = t
-		if join.Lengths != "" {
+		if join.Jagged {
+			out.Fields[join.Lengths] = record.TensorType(record.Int32, record.NoRole, record.AnyDim)
+		} else if join.Lengths != "" {
 			out.Fields[join.Lengths] = record.TensorType(record.Int64, record.NoRole, record.AnyDim)
 		}
 	}

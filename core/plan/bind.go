@@ -16,7 +16,8 @@ func (p *Plan) Rebind() error {
 	if err := p.bindAll(p.Steps, p.Source.Info.Schema, false); err != nil {
 		return err
 	}
-	if err := p.Batch.check(p.SampleSchema()); err != nil {
+	p.Batch.In = p.SampleSchema()
+	if err := p.Batch.check(p.Batch.In); err != nil {
 		return err
 	}
 	if p.CacheAfter != "" && (p.CachePoint() < 0 || p.CachePoint() > p.Cacheable()) {

@@ -17,6 +17,36 @@ type Type struct {
 	Role  Role  `json:"role,omitzero"`
 	// Shape is nil where the rank is not known, and empty for a scalar.
 	Shape []int `json:"shape,omitzero"`
+	// Present, in a type that says nothing else, is that of the values which have no null in them. A null
+	// has no type of its own, so only this tells a step what to put in its place.
+	Present *Type `json:"present,omitzero"`
+}
+
+// OrNull is the type of a field that has type t, but for nulls.
+func (t Type) OrNull() Type {
+	if t.Kind == Null {
+		return t
+	}
+	return Type{Present: &t}
+}
+
+// Or is what is known of a value that has one type or the other.
+func (t Type) Or(other Type) Type {
+	switch {
+	case !t.NotNull().Equal(other.NotNull()):
+		return Type{}
+	case other.Present != nil:
+		return other
+	}
+	return t
+}
+
+// NotNull is what is known of the values that have no null in them.
+func (t Type) NotNull() Type {
+	if t.Present != nil {
+		return *t.Present
+	}
+	return t
 }
 
 // TensorType is the type of a tensor of known rank. With no dims it is a scalar.

@@ -123,6 +123,9 @@ func (b *Builder) join(c *column, from []int, batch *record.Sample) error {
 		return nil
 	}
 	join, ragged := b.spec.Join(c.name, first.Type())
+	if join.Jagged {
+		return b.jagged(c, from, join, batch)
+	}
 	if join.List || (!ragged && !slices.ContainsFunc(from, func(row int) bool { return c.values[row].Kind == record.Tensor })) {
 		list := record.Value{Kind: record.List, Role: first.Role, Items: make([]record.Value, len(from))}
 		for i, row := range from {
@@ -154,7 +157,7 @@ func (b *Builder) checkAlike(c *column, from []int, padded bool) error {
 		fix := "make it a list with `batch: {fields: {" + c.name + ": list}}`"
 		switch {
 		case v.Kind == record.Null || first.Kind == record.Null:
-			fix = "drop such samples with a `filter` on the field, or " + fix
+			fix = "put `fill_null` before batch, drop such samples with a `filter` on the field, or " + fix
 		case v.Kind == record.Tensor && first.Kind == record.Tensor && v.DType != first.DType:
 			fix = "give it one type with `cast`, or " + fix
 		case v.Kind != record.Tensor || v.DType != first.DType || v.Shape.Rank() != first.Shape.Rank():

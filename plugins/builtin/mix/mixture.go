@@ -56,10 +56,8 @@ func (m *mixture) describe(weights []float64, passLen int64, names []string) {
 func common(a, b record.Schema) record.Schema {
 	both := record.Schema{Open: a.Open || b.Open || !slices.Equal(a.Names(), b.Names())}
 	for field, t := range a.Fields {
-		if other, ok := b.Fields[field]; ok && t.Equal(other) {
-			both = both.With(field, t)
-		} else if ok {
-			both = both.With(field, record.Type{})
+		if other, ok := b.Fields[field]; ok {
+			both = both.With(field, t.Or(other))
 		}
 	}
 	return both

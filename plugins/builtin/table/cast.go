@@ -62,6 +62,16 @@ func cast() op.Operator {
 			}
 			return picture.Adopt(c, it, cfg.Field)
 		})
+		if mark == nil && to.Kind == record.Tensor && from.NotNull().Kind == record.Tensor {
+			step.Columns = func(c *op.Chunk, t *op.Table) bool {
+				return changeColumn(t, cfg.Field, func(column *record.Column) (record.Value, error) {
+					if column.Nulls != nil || column.Kind != record.Tensor {
+						return record.Value{}, errNull
+					}
+					return convertTensor(c, elementsOf(column), to.DType)
+				})
+			}
+		}
 		return step, nil
 	}}
 }
@@ -84,14 +94,13 @@ func onlyStay(cfg op.Config, step *op.Step) error {
 }
 
 func convert(c *op.Chunk, v record.Value, to record.Type) (record.Value, error) {
-	isText := v.Kind == record.String || v.Kind == record.Bytes
 	switch {
-	case isText && to.Kind != record.Tensor:
+	case isText(v.Kind) && to.Kind != record.Tensor:
 		if v.Kind = to.Kind; to.Kind == record.String && !utf8.Valid(v.Data) {
 			return v, errors.New("it is not UTF-8")
 		}
 		return v, nil
-	case isText:
+	case isText(v.Kind):
 		text := string(bytes.TrimSpace(bytes.TrimPrefix(v.Data, []byte("\ufeff"))))
 		out := c.Tensor(to.DType, record.NoRole, record.Shape{})
 		if n, ok := parseNumber(text); !ok || !n.store(to.DType, out.Data) {
@@ -113,36 +122,4 @@ func convert(c *op.Chunk, v record.Value, to record.Type) (record.Value, error) 
 	out := record.NewString(n.String())
 	out.Kind = to.Kind
 	return out, nil
-}
-
-func convertTensor(c *op.Chunk, v record.Value, dtype record.DType) (record.Value, error) {
-	if v.DType == dtype {
-		return v, nil
-	}
-	out := c.Tensor(dtype, v.Role, v.Shape)
-	switch {
-	case v.DType == record.Uint8 && dtype == record.Int64:
-		widen[uint8, int64](out, v)
-	case v.DType == record.Uint8 && dtype == record.Float32:
-		widen[uint8, float32](out, v)
-	case v.DType == record.Uint16 && dtype == record.Int64:
-		widen[uint16, int64](out, v)
-	case v.DType == record.Int32 && dtype == record.Int64:
-		widen[int32, int64](out, v)
-	default:
-		for i, from, to := 0, v.DType.Size(), dtype.Size(); i < v.Shape.Len(); i++ {
-			if n := load(v.DType, v.Data[i*from:]); !n.store(dtype, out.Data[i*to:]) {
-				return v, fmt.Errorf("it holds %s, which does not fit", n)
-			}
-		}
-	}
-	return out, nil
-}
-
-// widen is the quick way for the usual casts, in which every value fits.
-func widen[From uint8 | uint16 | int32, To int64 | float32](out, v record.Value) {
-	to := record.Elements[To](out)
-	for i, x := range record.Elements[From](v) {
-		to[i] = To(x)
-	}
 }

@@ -9,7 +9,9 @@ import (
 
 // Provider returns the operators.
 func Provider() op.Provider {
-	return op.Provider{Operators: []op.Operator{selectFields(), rename(), cast(), filter()}}
+	return op.Provider{Operators: []op.Operator{
+		selectFields(), rename(), cast(), filter(), fillNull(), clip(), log1p(), hashBucket(), bucketize(), stack(),
+	}}
 }
 
 // cheap are the traits of a step that hardly touches the payloads.

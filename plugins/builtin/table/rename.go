@@ -47,6 +47,9 @@ func rename() op.Operator {
 			step.Out = step.Out.With(r.to, t)
 		}
 		step.Kernel = op.Each(cfg.ID, func(_ *op.Chunk, it *op.Item) error { return renameAll(it, renamings, step.Reads) })
+		if !slices.ContainsFunc(renamings, func(r renaming) bool { return len(r.from) > 1 || r.hidesTarget }) {
+			step.Columns = func(_ *op.Chunk, t *op.Table) bool { return renameColumns(t, renamings) }
+		}
 		return step, nil
 	}}
 }
@@ -77,8 +80,8 @@ func (r renaming) resultType(in record.Schema) (record.Type, error) {
 	if len(types) == 0 {
 		return record.Type{}, op.Unknown("field", r.from[0], in.Names())
 	}
-	if len(slices.CompactFunc(types, record.Type.Equal)) > 1 {
-		return record.Type{}, nil
+	for _, t := range types[1:] {
+		types[0] = types[0].Or(t)
 	}
 	return types[0], nil
 }
@@ -107,6 +110,22 @@ func renameAll(it *op.Item, renamings []renaming, old []string) error {
 		it.Set(r.to, values[i])
 	}
 	return nil
+}
+
+// renameColumns is renameAll for renamings that each have one old name.
+func renameColumns(t *op.Table, renamings []renaming) bool {
+	before := maps.Clone(t.Columns)
+	for _, r := range renamings {
+		delete(t.Columns, r.from[0])
+	}
+	for _, r := range renamings {
+		column, ok := before[r.from[0]]
+		if !ok {
+			return false
+		}
+		t.Columns[r.to] = column
+	}
+	return true
 }
 
 // takesTarget reports whether v, under its old name, looks like a target.

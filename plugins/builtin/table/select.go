@@ -1,6 +1,7 @@
 package table
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,6 +39,10 @@ func selectFields() op.Operator {
 			it.Fields = slices.DeleteFunc(it.Fields, func(f record.Field) bool { return !slices.Contains(step.Reads, f.Name) })
 			return nil
 		})
+		step.Columns = func(_ *op.Chunk, t *op.Table) bool {
+			maps.DeleteFunc(t.Columns, func(name string, _ record.Column) bool { return !slices.Contains(step.Reads, name) })
+			return len(t.Columns) == len(step.Out.Fields)
+		}
 		return step, nil
 	}}
 }

@@ -179,7 +179,15 @@ class _Predicting(Adapted):
             if not hasattr(valid, "all") or valid.all():
                 yield batch
             elif valid.any():
-                yield {name: _real_rows(value, valid) for name, value in batch.items()}
+                yield {name: _real_rows(value, _mask(batch, name)) for name, value in batch.items()}
+
+
+def _mask(batch: Batch, name: str) -> Any:
+    """A jagged field has a row for each element of each sample."""
+    valid, lengths = batch["valid"], batch.get(f"{name}.lengths")
+    if getattr(lengths, "shape", None) != valid.shape or len(batch[name]) != lengths.sum():
+        return valid
+    return getattr(valid, "repeat_interleave", valid.repeat)(lengths)
 
 
 def _real_rows(value: Any, valid: Any) -> Any:

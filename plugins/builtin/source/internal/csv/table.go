@@ -79,7 +79,7 @@ func (o options) open(set *shards.Set, types map[string]record.DType) (op.Datase
 		}
 		t.fields, schema.Fields[name] = append(t.fields, f), f.Declared()
 		if set.Streamed() || c.files < len(t.files) || dtype != 0 && c.Forms&(empty|missing) != 0 || len(o.Nulls) > 0 && c.Forms&empty != 0 {
-			schema.Fields[name] = record.Type{} // It may be null.
+			schema.Fields[name] = f.Declared().OrNull()
 		}
 	}
 	if set.Streamed() {

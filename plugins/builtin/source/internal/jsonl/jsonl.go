@@ -94,6 +94,8 @@ func open(set *shards.Set, columns []string) (op.Dataset, error) {
 		var declared record.Type
 		if paths[i] = f.path; f.full {
 			declared = f.columnType().Declared()
+		} else if f.Kind != null {
+			declared = f.columnType().Declared().OrNull()
 		}
 		schema.Fields[find.FieldName(f.path)] = declared
 	}

@@ -71,6 +71,8 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 		f.Nullable = f.Nullable || set.Streamed() // A later file may have nulls.
 		if !f.Nullable && !f.Untyped && !f.reshaped && f.files == set.Listing().Len() {
 			schema.Fields[name] = f.declared()
+		} else if !f.Untyped && !f.reshaped {
+			schema.Fields[name] = f.declared().OrNull()
 		}
 		if d.labels[name].differs() && !set.Streamed() { // Streamed files must agree.
 			f.labels = d.labels[name]

@@ -83,19 +83,23 @@ func (s *survey) field(name string) (field, record.Type) {
 			f.kind = kind
 		}
 	}
+	declared := record.TensorType(f.dtype(), record.NoRole, record.AnyDim)
 	switch {
-	case t.Records[f.kind] != s.Examples:
-		return f, record.Type{} // It may be null.
+	case t.Records[f.kind] == 0:
+		return f, record.Type{}
 	case f.kind == bytesList && f.scalar:
-		return f, record.Type{Kind: record.Bytes}
+		declared = record.Type{Kind: record.Bytes}
 	case f.kind == bytesList:
-		return f, record.Type{Kind: record.List}
+		declared = record.Type{Kind: record.List}
 	case f.scalar:
-		return f, record.TensorType(f.dtype(), record.NoRole)
+		declared = record.TensorType(f.dtype(), record.NoRole)
 	case t.Least == t.Most:
-		return f, record.TensorType(f.dtype(), record.NoRole, t.Most)
+		declared = record.TensorType(f.dtype(), record.NoRole, t.Most)
 	}
-	return f, record.TensorType(f.dtype(), record.NoRole, record.AnyDim)
+	if t.Records[f.kind] != s.Examples {
+		return f, declared.OrNull()
+	}
+	return f, declared
 }
 
 func (f field) dtype() record.DType {
