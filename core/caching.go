@@ -43,7 +43,7 @@ type agreedPrefix struct {
 // Apply implements plan.Rule.
 func (r agreedPrefix) Apply(p *plan.Plan, facts plan.Facts) (plan.Decision, error) {
 	decision, err := r.CachePrefix.Apply(p, facts)
-	if err != nil {
+	if err != nil || p.Columns {
 		return decision, err
 	}
 	prefix := exec.ResultsFingerprint(p.Source, p.Steps[:p.Cacheable()]) + p.Source.Info.Fingerprint

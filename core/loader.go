@@ -113,7 +113,7 @@ func (l *Loader) config() exec.Config {
 	cfg := exec.Config{
 		Source: l.written.Source.Info, Order: l.orderOf(l.reading, l.layout), Segments: l.reading.segments, Layout: l.layout,
 		Seed: l.setup.seed, MaxSkipFraction: l.setup.doc.MaxSkipFraction,
-		Epochs: o.Epochs, Workers: o.Workers, Prefetch: l.setup.optimizes("prefetch"), StallAfter: stallAfter,
+		Epochs: o.Epochs, Workers: o.Workers, Prefetch: l.setup.optimizes("prefetch"), StallAfter: stallAfter, PackedKeys: o.PackedKeys,
 		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Meters: &l.meters, Log: o.Log,
 	}
 	if cfg.Allocator == nil {

@@ -31,7 +31,7 @@ type Options struct {
 	Seed    *uint64
 	Workers int
 	Memory  int64 // the byte budget
-	// Optimize is "all", "none", or a list from "reorder,fuse,cache,offload,prefetch".
+	// Optimize is "all", "none", or a list from "reorder,fuse,columns,cache,offload,prefetch".
 	Optimize string
 
 	// Rank and WorldSize come from the variables RANK and WORLD_SIZE if WorldSize is 0. A WorldSize of 1
@@ -50,6 +50,11 @@ type Options struct {
 	Uneven bool
 	// LeastPadding shares a short last batch out evenly, and pads the ranks' parts only to one size, not to the full one.
 	LeastPadding bool
+
+	// PackedKeys is for a caller that may never read the keys. A batch from a table's columns then has as its
+	// `key` a list of two values: the names of files, and an int64 for each sample. That holds the sample's row
+	// in its low 40 bits, and its file's number above them.
+	PackedKeys bool
 
 	// Plan is one that SavePlan returned.
 	Plan []byte
@@ -74,7 +79,7 @@ type Options struct {
 
 func usage(format string, args ...any) error { return pipeline.Pos{}.Errorf(format, args...) }
 
-var optimizations = []string{"reorder", "fuse", "cache", "offload", "prefetch"}
+var optimizations = []string{"reorder", "fuse", "columns", "cache", "offload", "prefetch"}
 
 // Setup is a document with every setting decided. Plugins are loaded between Prepare and Open, since
 // they need those settings.

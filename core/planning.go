@@ -94,10 +94,25 @@ func (l *Loader) physical(ordered optimize.Outcome, measured plan.Profile) (opti
 	if l.setup.optimizes("fuse") && (l.saved == nil || l.saved.Fuse) {
 		rules = append(rules, optimize.FuseSteps{})
 	}
+	if l.setup.optimizes("columns") {
+		rules = append(rules, l.columnsRule())
+	}
 	if l.caching != nil {
 		rules = append(rules, l.setup.agreeOnCache(*l.caching))
 	}
 	return ordered.Apply(plan.Facts{Profile: measured}, rules...)
+}
+
+func (l *Loader) columnsRule() (rule optimize.KeepColumns) {
+	switch {
+	case l.offloads():
+		rule.Unable = "remote workers take single samples"
+	case len(l.setup.options.Rules) > 0:
+		rule.Unable = "the program's own rules may change the steps under way"
+	case l.saved != nil && l.saved.CacheAfter != "":
+		rule.Unable = "the saved plan caches single samples"
+	}
+	return rule
 }
 
 // prepareCache opens the store, if the run can use one, and settles the rule that places it. It must
@@ -187,7 +202,7 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 	l.fleet.Store(remote)
 	l.executor.Store(e)
 	wantsCosts := l.offloads() || len(l.setup.options.Rules) > 0 || (l.caching != nil && l.saved == nil && l.caching.Unable == "")
-	if stored != nil || !wantsCosts {
+	if stored != nil || !wantsCosts || chosen.Plan.Columns {
 		return e, nil
 	}
 	probe, err := l.probe(chosen.Plan, func(measured plan.Profile) {

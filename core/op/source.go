@@ -51,6 +51,8 @@ type DatasetInfo struct {
 	Random bool
 	// Segments, if set, lists the samples that belong together, by rising First. The Dataset is then Segmented.
 	Segments []Extent
+	// Columnar says that the segments implement that interface.
+	Columnar bool
 	// Alternatives are other segments of the same samples. A checkpoint that has the Fingerprint of one
 	// resumes with that in place of Segments.
 	Alternatives []Alternative

@@ -11,12 +11,15 @@ type Columnar interface {
 }
 
 // Table is many samples as columns. In a column of numbers the rows lie one after another, and fill its Data.
+// No two columns share their Data, so a kernel may write to it.
 type Table struct {
 	Rows    int
 	Columns map[string]record.Column
+	// Keep is set by a Filter, to the rows that stay, in rising order. The executor removes the others.
+	Keep []int32
 }
 
-// ColumnKernel applies a step to all the rows of a table, with memory from the chunk. It must give the bytes
-// that the step's Kernel gives. If it cannot, or if a row would fail, it reports false. The table is then
-// dropped and its rows are computed as samples, so only the Kernel words errors.
+// ColumnKernel applies a step to all the rows of a table, with memory from the chunk, whose Output takes no item.
+// It must give the bytes that the step's Kernel gives. If it cannot, or if a row would fail, it reports false.
+// The table is then dropped and its rows are computed as samples, so only the Kernel words errors.
 type ColumnKernel func(c *Chunk, t *Table) bool

@@ -25,6 +25,8 @@ type Plan struct {
 
 	// Fuse lets providers run adjacent steps as one kernel.
 	Fuse bool
+	// Columns says that batches are gathered from the source's columns, and that Steps run on those.
+	Columns bool
 	// CacheAfter is the id of the step whose results are cached, op.SourceStep, or empty.
 	CacheAfter string
 	// Lanes is the number of lanes, and LaneShare how many consecutive samples of one go into a batch.

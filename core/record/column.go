@@ -1,7 +1,7 @@
 package record
 
 // Column is one field of many samples, which are its rows. It holds tensors of one shape, lists of
-// numbers, strings or bytes. Its memory is never written to once it is filled, so columns may share it.
+// numbers, strings or bytes.
 type Column struct {
 	Kind  Kind  // Tensor, Bytes or String
 	DType DType // of a Tensor

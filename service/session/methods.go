@@ -46,6 +46,7 @@ type Options struct {
 	StepsPerEpoch int64   `json:"steps_per_epoch"`
 	Uneven        bool    `json:"uneven"`
 	LeastPadding  bool    `json:"least_padding,omitempty"`
+	PackedKeys    bool    `json:"packed_keys,omitempty"`
 	Plan          string  `json:"plan"`
 }
 
@@ -63,7 +64,7 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 		Rank: o.Rank, WorldSize: cmp.Or(o.WorldSize, 1), LocalRanks: o.LocalRanks,
 		Epochs: o.Epochs, StepsPerEpoch: o.StepsPerEpoch, Uneven: o.Uneven, LeastPadding: o.LeastPadding, Log: s.log,
 	}
-	options.Notes = a.Notes.load()
+	options.Notes, options.PackedKeys = a.Notes.load(), o.PackedKeys
 	if o.Plan != "" {
 		options.Plan = []byte(o.Plan)
 	}

@@ -40,6 +40,7 @@ type Controller struct {
 	read, compute, bytes float64
 
 	chunk        int
+	fixed        bool // the chunk
 	active       int
 	window       int
 	readers      int
@@ -87,7 +88,9 @@ func (c *Controller) Finished(t Task) {
 		ideal = min(2*float64(c.target)/c.compute, float64(slowTaskTime)/c.read)
 	}
 	ideal = min(ideal, taskBytes/c.bytes, maxChunk)
-	c.chunk = max(min(int(math.Round(ideal)), 2*max(t.Samples, c.chunk)), 1)
+	if !c.fixed {
+		c.chunk = max(min(int(math.Round(ideal)), 2*max(t.Samples, c.chunk)), 1)
+	}
 	c.sizeReaders(t)
 }
 
@@ -162,6 +165,9 @@ func (c *Controller) narrow(least int) {
 		c.window--
 	}
 }
+
+// FixChunk is for tasks that cannot be of another size.
+func (c *Controller) FixChunk(samples int) { c.chunk, c.fixed = samples, true }
 
 // Chunk is the number of samples in the next task.
 func (c *Controller) Chunk() int { return c.chunk }

@@ -36,14 +36,18 @@ func (r *run) dispatchLocal() {
 			return
 		}
 		w := r.acquireWorker()
-		q.take(w, r.chunk())
+		q.take(w, r.chunk(q))
 		r.running++
 		r.goroutines.Go(func() { r.work(w) })
 	}
 }
 
-// chunk is the number of samples in a local worker's next task.
-func (r *run) chunk() int {
+// chunk is the number of samples in a local worker's next task from q.
+func (r *run) chunk(q *queue) int {
+	if r.program.Load().plan.Columns {
+		size, _ := q.wholeGroups(r.controller.Chunk())
+		return size
+	}
 	if !r.Prefetch && r.Layout.Lanes == 0 {
 		return min(r.controller.Chunk(), (r.Layout.Size+r.Workers-1)/r.Workers)
 	}
@@ -52,7 +56,11 @@ func (r *run) chunk() int {
 
 func (r *run) work(w *worker) {
 	for more := true; more; {
-		w.perform(r.ctx)
+		if p := r.program.Load(); p.plan.Columns {
+			w.performColumns(r.ctx, p)
+		} else {
+			w.perform(r.ctx)
+		}
 		r.complete(w, true)
 		more = r.nextTask(w)
 	}
@@ -141,7 +149,7 @@ func (r *run) nextTask(w *worker) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if q := r.pickLocal(); q != nil && r.mayStart(r.running) {
-		q.take(w, r.chunk())
+		q.take(w, r.chunk(q))
 		r.dispatchLocal()
 		if r.idle() {
 			signal(r.wake)

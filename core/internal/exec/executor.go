@@ -40,6 +40,7 @@ type Config struct {
 	Epochs     int64
 	Workers    int
 	Prefetch   bool
+	PackedKeys bool
 	StallAfter time.Duration
 
 	Budget    *memory.Budget
@@ -113,6 +114,9 @@ func New(cfg Config, p Program, at Position) *Executor {
 	e.life, e.end = context.WithCancel(context.Background())
 	e.Swap(p)
 	e.controller = control.New(cfg.Workers, cfg.Layout.Size, e.program.Load().crossing)
+	if p.Plan.Columns {
+		e.controller.FixChunk(columnChunk(cfg.Layout.Size))
+	}
 	e.goroutines.Go(e.watch)
 	return e
 }

@@ -18,6 +18,8 @@ type job struct {
 	errors  []*SampleError // by row
 	builder *collate.Builder
 	buffers *collate.Buffers
+	// joined is the batch, if it was gathered from columns and not by the builder.
+	joined *record.Sample
 	// used is how many samples of the stage that remote workers share in went into the job.
 	used int64
 	// borrowed are the parcels whose memory the inputs lie in.
@@ -75,6 +77,17 @@ func (j *job) verdict(allowed int64, later error) error {
 		}
 	}
 	return later
+}
+
+// realRows lists the rows that are neither failed nor a filler.
+func (j *job) realRows() []int {
+	real := make([]int, 0, len(j.errors))
+	for row, err := range j.errors {
+		if err == nil && !j.filler {
+			real = append(real, row)
+		}
+	}
+	return real
 }
 
 // seal makes room for the results, once all inputs are there.

@@ -221,7 +221,11 @@ func (l *lane) takeResult(j *job) error {
 			p.users.Add(1)
 			j.borrowed = append(j.borrowed, p)
 		}
-		j.add(input{Ref: feed.Ref{Pass: p.inputs[r.origin].Pass}, given: &r.sample})
+		if l.run.program.Load().plan.Columns {
+			j.add(input{Ref: p.inputs[r.origin].Ref})
+		} else {
+			j.add(input{Ref: feed.Ref{Pass: p.inputs[r.origin].Pass}, given: &r.sample})
+		}
 		l.lastOut = l.Read
 	}
 	return nil

@@ -29,6 +29,11 @@ type program struct {
 	serial      []*plan.Node
 	back, batch stage
 
+	// columns are gathered if the plan keeps tables in columns. A batch's rows then always take allSteps
+	// from the source, even if a lane has seen them.
+	columns  []sourceColumn
+	allSteps stage
+
 	crossing bool // some step runs in another process
 	// direct says that workers take samples from the source straight into their batches.
 	direct bool
@@ -66,11 +71,22 @@ func compile(p Program, meters *Meters, skips bool) *program {
 	if !out.headless {
 		b.instrument = nil
 	}
+	if p.Plan.Columns {
+		out.columns, out.allSteps = sourceColumns(p.Plan), b.stage(p.Plan.Steps, true)
+	}
 	out.serial, out.back = serial, b.stage(back, true)
 	b.instrument = nil
 	out.batch = b.stage(p.Plan.BatchSteps, true)
 	out.crossing = out.info.Computes || slices.ContainsFunc(p.Plan.Steps, func(n *plan.Node) bool { return n.Step.Place == op.Subprocess })
 	return out
+}
+
+// stageOf is what follows the source for the samples of a parcel, or of a batch if that is nil.
+func (p *program) stageOf(parcel *parcel) *stage {
+	if p.plan.Columns && parcel == nil {
+		return &p.allSteps
+	}
+	return &p.head
 }
 
 type stageBuilder struct {

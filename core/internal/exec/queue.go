@@ -122,5 +122,9 @@ func (r *run) pickLocal() *queue {
 	case r.leavesToRemote():
 		return nil
 	}
-	return r.pick(localCache, r.remote != nil && !r.remote.offering)
+	q := r.pick(localCache, r.remote != nil && !r.remote.offering)
+	if q != nil && r.program.Load().plan.Columns && r.awaitsBatches(q) {
+		return nil
+	}
+	return q
 }

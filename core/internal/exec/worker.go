@@ -39,8 +39,9 @@ type worker struct {
 	decoder   record.Decoder
 	chunk     op.Chunk
 	unit      *unit
-	// whole is the job whose batch is the chunk's one item, while steps after batch run.
-	whole *job
+	// whole is the job whose batch is the chunk's one item, while steps after batch run, or whose table a step has.
+	whole   *job
+	indexes []int64 // of the tables that are being gathered
 }
 
 func (e *Executor) acquireWorker() *worker {
@@ -195,7 +196,7 @@ func (w *worker) produce(ctx context.Context, p *program, inputs []input, use fu
 	case p.cache != nil:
 		use(w.runCached(p, hits))
 	default:
-		use(w.runStage(&p.head, w.items, nil))
+		use(w.runStage(p.stageOf(w.parcel), w.items, nil))
 	}
 	return true
 }

@@ -26,19 +26,16 @@ func (w *worker) finish(ctx context.Context, j *job) {
 	if ctx.Err() != nil {
 		return
 	}
-	var real []int
-	for row, err := range j.errors {
-		if err == nil && !j.filler {
-			real = append(real, row)
-		} else if !j.filler {
+	real := j.realRows()
+	for _, err := range j.errors {
+		if err != nil && !j.filler {
 			j.failures = append(j.failures, err)
 		}
 	}
-	doomed := slices.ContainsFunc(j.failures, func(f *SampleError) bool { return !f.skippable() || w.MaxSkipFraction == 0 })
 	// Where ranks must keep step, even a batch with no real sample is delivered.
 	inStep := w.Layout.World > 1 && !w.Layout.Uneven
 	// Elsewhere a lane's failed batch is left out, as its failed samples are before they reach one.
-	if doomed || (len(real) == 0 && !inStep && (!w.Layout.Pad || w.Layout.Lanes > 0)) {
+	if w.doomed(j.failures) || (len(real) == 0 && !inStep && (!w.Layout.Pad || w.Layout.Lanes > 0)) {
 		return
 	}
 	if len(real) == 0 {
@@ -53,10 +50,15 @@ func (w *worker) finish(ctx context.Context, j *job) {
 		}
 		defer w.CPU.Release()
 	}
-	batch, err := w.assemble(j, rowsOf(real, w.Layout, j.index))
+	batch, err := w.assemble(j, real)
 	if j.err = errors.Join(err, j.buffers.Err()); j.err == nil {
 		j.batch = &Batch{Sample: batch, Epoch: j.epoch, Index: j.index, Size: len(real), Skipped: len(j.failures), buffers: j.buffers}
 	}
+}
+
+// doomed reports whether the run will end at one of some errors, which may be nil.
+func (w *worker) doomed(failures []*SampleError) bool {
+	return slices.ContainsFunc(failures, func(f *SampleError) bool { return f != nil && (!f.skippable() || w.MaxSkipFraction == 0) })
 }
 
 // rowsOf lays out a batch. With no real rows, row 0 holds a filler.
@@ -83,10 +85,18 @@ func rowsOf(real []int, l feed.Layout, batch int64) collate.Rows {
 	return rows
 }
 
-func (w *worker) assemble(j *job, rows collate.Rows) (record.Sample, error) {
-	start := time.Now()
+func (w *worker) join(j *job, real []int) (record.Sample, error) {
+	if j.joined != nil {
+		return *j.joined, nil
+	}
+	start, rows := time.Now(), rowsOf(real, w.Layout, j.index)
 	batch, err := j.builder.Finish(rows)
 	w.Meters.of(batchStep).add(len(rows.From), time.Since(start))
+	return batch, err
+}
+
+func (w *worker) assemble(j *job, real []int) (record.Sample, error) {
+	batch, err := w.join(j, real)
 	if misfit, ok := errors.AsType[*collate.Error](err); ok {
 		return batch, &SampleError{Step: batchStep, Key: misfit.Key, Epoch: j.inputs[0].Pass, Err: misfit.Err}
 	}

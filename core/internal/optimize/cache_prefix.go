@@ -53,6 +53,8 @@ func (r CachePrefix) Apply(p *plan.Plan, facts plan.Facts) (plan.Decision, error
 	switch {
 	case r.Unable != "":
 		return declined("%s", r.Unable)
+	case p.Columns:
+		return declined("gathering columns costs less than finding cached samples")
 	case r.Pinned != nil:
 		return r.assume(p, *r.Pinned, "as the saved plan says")
 	case facts.Profile == nil:

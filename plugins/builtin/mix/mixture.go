@@ -41,6 +41,7 @@ func (m *mixture) describe(weights []float64, passLen int64, names []string) {
 		info.Len, info.Shards = info.Len+p.Len, info.Shards+p.Shards
 		info.Schema = common(info.Schema, m.labellers[i].Schema(p.Schema))
 		info.Computes, info.Random = info.Computes || p.Computes, info.Random || p.Random
+		info.Columnar = p.Columnar && (i == 0 || info.Columnar)
 		info.Metadata = slices.DeleteFunc(info.Metadata, func(field string) bool { return !slices.Contains(p.Metadata, field) })
 		info.LabelField = cmp.Or(info.LabelField, p.LabelField)
 		digest.Write(fmt.Appendf(nil, "%q", p.Fingerprint))

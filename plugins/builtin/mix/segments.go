@@ -89,15 +89,9 @@ func (s *segment) Read(ctx context.Context, c *op.Chunk, rows []op.Row) error {
 	return err
 }
 
-// columnar is a segment of a table.
-type columnar interface {
-	Column(field string) *record.Column
-	Keys() (prefix string, first int64)
-}
-
 // Column is nil unless the part has the column, and the mixture leaves it as it is.
 func (s *segment) Column(field string) *record.Column {
-	if table, ok := s.Segment.(columnar); ok && !s.labeller.Changes(field) {
+	if table, ok := s.Segment.(op.Columnar); ok && !s.labeller.Changes(field) {
 		return table.Column(field)
 	}
 	return nil
@@ -105,7 +99,7 @@ func (s *segment) Column(field string) *record.Column {
 
 // Keys means something only if the segment has columns.
 func (s *segment) Keys() (prefix string, first int64) {
-	if table, ok := s.Segment.(columnar); ok {
+	if table, ok := s.Segment.(op.Columnar); ok {
 		prefix, first = table.Keys()
 	}
 	return keyIn(s.part, prefix), first

@@ -82,7 +82,7 @@ func (b bounds) apply(c *op.Chunk, out, v record.Value) error {
 		copy(out.Data, narrow.Data)
 		return err
 	}
-	b = b.on(v.DType)
+	b = b.on(out.DType)
 	v, err := convertTensor(c, v, out.DType)
 	if err != nil {
 		return err

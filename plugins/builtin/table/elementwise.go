@@ -22,7 +22,7 @@ var columnTraits = op.Traits{Deterministic: true, Cost: 0.5}
 type elementwise struct {
 	// result is the type that numbers makes of elements of a type. Given 0 it returns 0, unless it is always the same.
 	result func(record.DType) (record.DType, error)
-	// numbers fills out from v, which it leaves as it is. Both have the same shape.
+	// numbers fills out from v. Both have the same shape, and may have the same memory.
 	numbers func(c *op.Chunk, out, v record.Value) error
 	// text, if set, lets the step take strings and bytes.
 	text func([]byte) int64
@@ -125,7 +125,7 @@ func changeColumn(t *op.Table, name string, change func(*record.Column) (record.
 // elementsOf views all the numbers of a column as one tensor.
 func elementsOf(column *record.Column) record.Value {
 	shape := record.Dims(len(column.Data) / column.DType.Size())
-	return record.Value{Kind: record.Tensor, DType: column.DType, Shape: shape, Data: column.Data, Shared: true}
+	return record.Value{Kind: record.Tensor, DType: column.DType, Shape: shape, Data: column.Data}
 }
 
 func isText(kind record.Kind) bool { return kind == record.String || kind == record.Bytes }
@@ -178,7 +178,7 @@ func (e elementwise) value(c *op.Chunk, v record.Value, declared record.Type) (_
 	case v.Kind == record.Null:
 		return v, errNull
 	case v.Kind == record.Tensor:
-		return e.tensor(c, v)
+		return e.tensor(c, v, false)
 	case isText(v.Kind) && e.text == nil:
 		return v, errText
 	case isText(v.Kind):
@@ -198,12 +198,16 @@ func (e elementwise) value(c *op.Chunk, v record.Value, declared record.Type) (_
 	return newList(c, items), nil
 }
 
-func (e elementwise) tensor(c *op.Chunk, v record.Value) (record.Value, error) {
+func (e elementwise) tensor(c *op.Chunk, v record.Value, inPlace bool) (record.Value, error) {
 	dtype, err := e.result(v.DType)
 	if err != nil {
 		return v, err
 	}
-	out := c.Tensor(dtype, v.Role, v.Shape)
+	out := v
+	out.DType = dtype
+	if !inPlace || dtype.Size() != v.DType.Size() {
+		out = c.Tensor(dtype, v.Role, v.Shape)
+	}
 	return out, e.numbers(c, out, v)
 }
 
@@ -212,7 +216,7 @@ func (e elementwise) column(c *op.Chunk, column *record.Column, declared record.
 	case column.Nulls != nil && !isList(declared):
 		return record.Value{}, errNull
 	case column.Kind == record.Tensor:
-		return e.tensor(c, elementsOf(column))
+		return e.tensor(c, elementsOf(column), true)
 	case e.text == nil:
 		return record.Value{}, errText
 	}

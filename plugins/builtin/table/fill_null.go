@@ -73,6 +73,7 @@ func (f filler) value(c *op.Chunk, v record.Value, declared record.Type) (record
 	if _, err := f.outType(record.Type{Kind: v.Kind}); err != nil || isText(v.Kind) {
 		return v, err
 	}
+	v.Shared = true // A batch may repeat it.
 	return f.numbers(c, v, nil)
 }
 
@@ -120,16 +121,17 @@ func (f filler) list(c *op.Chunk, v record.Value, declared record.Type) (_ recor
 	return newList(c, items), nil
 }
 
-// numbers fills the elements that are NaN, and those that nulls marks.
+// numbers fills the elements that are NaN, and those that nulls marks, in place unless v is Shared.
 func (f filler) numbers(c *op.Chunk, v record.Value, nulls []bool) (record.Value, error) {
 	v, err := convertTensor(c, v, holding(v.DType, f.number))
 	// The places of nulls hold zeros already.
 	if err != nil || !isFloat(v.DType) && (nulls == nil || f.number == integer(0)) {
 		return v, err
 	}
-	out, with := c.Tensor(v.DType, v.Role, v.Shape), c.Tensor(v.DType, record.NoRole, record.Shape{})
+	c.Own(&v)
+	with := c.Tensor(v.DType, record.NoRole, record.Shape{})
 	f.number.store(v.DType, with.Data)
-	infinity := uint64(math.MaxUint64)
+	var infinity uint64
 	switch v.DType {
 	case record.Float16:
 		infinity = uint64(record.ToFloat16(math.Inf(1)))
@@ -140,26 +142,27 @@ func (f filler) numbers(c *op.Chunk, v record.Value, nulls []bool) (record.Value
 	}
 	switch v.DType.Size() {
 	case 1:
-		fill(out, v, with, nulls, uint8(infinity))
+		fill(v, with, nulls, uint8(infinity))
 	case 2:
-		fill(out, v, with, nulls, uint16(infinity))
+		fill(v, with, nulls, uint16(infinity))
 	case 4:
-		fill(out, v, with, nulls, uint32(infinity))
+		fill(v, with, nulls, uint32(infinity))
 	default:
-		fill(out, v, with, nulls, infinity)
+		fill(v, with, nulls, infinity)
 	}
-	return out, nil
+	return v, nil
 }
 
 // fill works on the elements' bits. Without their signs, those of a NaN are above those of infinity.
-func fill[Bits uint8 | uint16 | uint32 | uint64](out, v, with record.Value, nulls []bool, infinity Bits) {
-	from, replacement := record.Elements[Bits](v), record.Elements[Bits](with)[0]
-	to := record.Elements[Bits](out)[:len(from)]
-	for i, x := range from {
-		if x<<1 > infinity<<1 {
-			x = replacement
+func fill[Bits uint8 | uint16 | uint32 | uint64](v, with record.Value, nulls []bool, infinity Bits) {
+	to, replacement := record.Elements[Bits](v), record.Elements[Bits](with)[0]
+	if isFloat(v.DType) {
+		for i, x := range to {
+			if x<<1 > infinity<<1 {
+				x = replacement
+			}
+			to[i] = x
 		}
-		to[i] = x
 	}
 	for i, null := range nulls {
 		x := to[i]

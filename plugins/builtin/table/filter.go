@@ -34,21 +34,48 @@ func filter() op.Operator {
 			return nil, err
 		}
 		present := cfg.Params.Bool("present")
+		keeps := func(v *record.Value) (bool, error) {
+			if v == nil || v.Kind == record.Null || !present {
+				return present == (v != nil && v.Kind != record.Null), nil
+			}
+			for _, condition := range conditions {
+				if met, err := condition(v); err != nil || !met {
+					return false, err
+				}
+			}
+			return true, nil
+		}
 		step.Kernel = op.Each(cfg.ID, func(_ *op.Chunk, it *op.Item) error {
 			v := it.Get(cfg.Field)
-			has := v != nil && v.Kind != record.Null
-			it.Dropped = has != present
-			for i := 0; has && !it.Dropped && i < len(conditions); i++ {
-				met, err := conditions[i](v)
-				if err != nil {
-					return fmt.Errorf("field %q is %s, %w", cfg.Field, v.Type(), err)
-				}
-				it.Dropped = !met
+			kept, err := keeps(v)
+			if err != nil {
+				return fmt.Errorf("field %q is %s, %w", cfg.Field, v.Type(), err)
 			}
+			it.Dropped = !kept
 			return nil
 		})
+		step.Columns = func(_ *op.Chunk, t *op.Table) bool { return filterColumn(t, cfg.Field, keeps) }
 		return step, nil
 	}}
+}
+
+func filterColumn(t *op.Table, field string, keeps condition) bool {
+	column, ok := t.Columns[field]
+	if !ok {
+		return false
+	}
+	t.Keep = make([]int32, 0, t.Rows)
+	var v record.Value
+	for row := range t.Rows {
+		v = column.Row(row)
+		kept, err := keeps(&v)
+		if err != nil {
+			return false
+		} else if kept {
+			t.Keep = append(t.Keep, int32(row))
+		}
+	}
+	return true
 }
 
 type condition func(*record.Value) (bool, error)

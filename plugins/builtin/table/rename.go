@@ -48,7 +48,7 @@ func rename() op.Operator {
 		}
 		step.Kernel = op.Each(cfg.ID, func(_ *op.Chunk, it *op.Item) error { return renameAll(it, renamings, step.Reads) })
 		if !slices.ContainsFunc(renamings, func(r renaming) bool { return len(r.from) > 1 || r.hidesTarget }) {
-			step.Columns = func(_ *op.Chunk, t *op.Table) bool { return renameColumns(t, renamings) }
+			step.Columns = func(c *op.Chunk, t *op.Table) bool { return renameColumns(c, t, renamings) }
 		}
 		return step, nil
 	}}
@@ -113,15 +113,18 @@ func renameAll(it *op.Item, renamings []renaming, old []string) error {
 }
 
 // renameColumns is renameAll for renamings that each have one old name.
-func renameColumns(t *op.Table, renamings []renaming) bool {
+func renameColumns(c *op.Chunk, t *op.Table, renamings []renaming) bool {
 	before := maps.Clone(t.Columns)
 	for _, r := range renamings {
 		delete(t.Columns, r.from[0])
 	}
-	for _, r := range renamings {
+	for i, r := range renamings {
 		column, ok := before[r.from[0]]
 		if !ok {
 			return false
+		}
+		if slices.ContainsFunc(renamings[:i], func(earlier renaming) bool { return earlier.from[0] == r.from[0] }) {
+			column.Data = record.NewBytes(column.Data).CloneWith(c.Alloc).Data
 		}
 		t.Columns[r.to] = column
 	}

@@ -115,7 +115,7 @@ func (s stacking) sample(c *op.Chunk, it *op.Item) error {
 			return notOneNumber(name, v.Type())
 		}
 	}
-	out, err := s.join(c, names, parts)
+	out, err := s.join(c, names, parts, c.Tensor)
 	if err != nil {
 		return err
 	}
@@ -137,13 +137,17 @@ func (s stacking) columns(c *op.Chunk, t *op.Table) bool {
 		parts[i] = elementsOf(&column)
 		delete(t.Columns, name)
 	}
-	out, err := s.join(c, s.names, parts)
+	out, err := s.join(c, s.names, parts, func(dtype record.DType, role record.Role, shape record.Shape) record.Value {
+		return c.Output(nil, s.to, dtype, role, shape)
+	})
 	t.Columns[s.to] = record.Column{Kind: record.Tensor, DType: out.DType, Shape: record.Dims(len(parts)), Data: out.Data}
 	return err == nil
 }
 
+type newTensor func(record.DType, record.Role, record.Shape) record.Value
+
 // join makes a matrix that has the parts, which are equally long, as its columns.
-func (s stacking) join(c *op.Chunk, names []string, parts []record.Value) (out record.Value, err error) {
+func (s stacking) join(c *op.Chunk, names []string, parts []record.Value, tensor newTensor) (out record.Value, err error) {
 	dtypes := make([]record.DType, len(parts))
 	for i := range parts {
 		dtypes[i] = parts[i].DType
@@ -154,7 +158,7 @@ func (s stacking) join(c *op.Chunk, names []string, parts []record.Value) (out r
 			return out, fmt.Errorf("field %q cannot become %s: %w", names[i], dtype, err)
 		}
 	}
-	out = c.Tensor(dtype, record.NoRole, record.Dims(parts[0].Shape.Len(), len(parts)))
+	out = tensor(dtype, record.NoRole, record.Dims(parts[0].Shape.Len(), len(parts)))
 	switch dtype.Size() {
 	case 1:
 		interleave[uint8](out, parts)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import mmap
 import os
@@ -21,12 +20,16 @@ _BATCH = struct.Struct("<qqII")  # epoch, index, count of shared fields, offset 
 _SHARED = struct.Struct("<QQQQI")  # a segment's offset and size, a buffer's, the size of a table
 # A buffer this large goes back at once, so that the engine need not fill a new one.
 _LARGE = 1 << 20
+_MOST_TABLES = 8192
 
 
-@dataclasses.dataclass(slots=True)
-class _Lease:
-    root: weakref.ref[Any]
-    forks: tuple[Fork, ...] = ()  # those that inherited the buffer
+class _Lease(weakref.ref[Any]):
+    """Refers to the array that every view, slice and tensor of a buffer keeps alive."""
+
+    __slots__ = ("forks", "place", "segment")
+    forks: tuple[Fork, ...]  # those that inherited the buffer
+    place: tuple[int, ...]  # as in _SHARED
+    segment: mmap.mmap
 
 
 # A weak reference calls back only while it lives, and an array may outlive its loader.
@@ -46,6 +49,9 @@ class Reader:
         self._segments: dict[int, mmap.mmap] = {}
         # The buffers that only forked processes may still view, and those processes.
         self._inherited: dict[tuple[Fork, ...], list[int]] = {}
+        # The name, shape and dtype of recent tables that describe one array at a buffer's start. Most
+        # recur in every batch, and parsing them again would cost a wide table more than all the rest.
+        self._arrays: dict[bytes, tuple[str, tuple[int, ...], Any]] = {}
 
     def read(self, body: memoryview) -> tuple[int, int, int, dict[str, Any]]:
         """Returns a batch's epoch, its index, its number of real samples and its fields."""
@@ -59,13 +65,24 @@ class Reader:
         at = _BATCH.size
         lent: dict[str, Any] = {}
         for _ in range(shared):
-            *place, size = _SHARED.unpack_from(body, at)
-            at += _SHARED.size + size
-            part = frame.decode(body[at - size : at], self._lease(*place))[0]
-            for name, value in part.fields.items():
+            place = _SHARED.unpack_from(body, at)
+            at += _SHARED.size + place[4]
+            table = bytes(body[at - place[4] : at])
+            if (known := self._arrays.get(table)) is not None:
+                lent[known[0]] = self._lease(place, known[1], known[2])
+                continue
+            root = self._lease(place, (place[3],), np.uint8)
+            for name, value in frame.decode(table, root)[0].fields.items():
+                self._remember(table, name, value, root)
                 # A list may come in parts.
                 lent[name] = lent[name] + value if name in lent else value
         return epoch, index, plain.origin, dict(sorted((lent | fields).items()))
+
+    def _remember(self, table: bytes, name: str, value: Any, root: Any) -> None:
+        if len(self._arrays) > _MOST_TABLES:
+            self._arrays.clear()
+        if isinstance(value, np.ndarray) and value.ctypes.data == root.ctypes.data:
+            self._arrays[table] = name, value.shape, value.dtype
 
     def orphan(self) -> None:
         """Notes that the engine is gone, so that freeing the held buffers falls to this process."""
@@ -79,28 +96,29 @@ class Reader:
                 for offset in self._inherited.pop(forks):
                     self._connection.release(offset, now=False)
 
-    def _lease(self, start: int, length: int, offset: int, size: int) -> Any:
+    def _lease(self, place: tuple[int, ...], shape: tuple[int, ...], dtype: Any) -> Any:
+        start, length, offset, _, _ = place
         segment = self._segments.get(start)
         if segment is None:
             segment = self._segments[start] = mmap.mmap(self._memory, length, offset=start)
-        # Every view, slice and tensor of the field keeps this array alive.
-        root = np.frombuffer(segment, np.uint8, size, offset - start)
-
-        def release(lease: weakref.ref[Any]) -> None:
-            forks = _leases.pop(id(lease)).forks
-            if os.getpid() != self._pid:
-                return  # A forked process does not own its parent's batches.
-            if forks and any(fork.running() for fork in forks):
-                if not self._orphaned:  # If it is, the pages go with the file's last map.
-                    self._inherited.setdefault(forks, []).append(offset)
-            elif self._orphaned:
-                segment.madvise(mmap.MADV_REMOVE, offset - start, size)
-            else:
-                self._connection.release(offset, now=size >= _LARGE)
-
-        lease = weakref.ref(root, release)
-        _leases[id(lease)] = _Lease(lease)
+        root = np.ndarray(shape, dtype, segment, offset - start)
+        lease = _Lease(root, self._release)
+        lease.forks, lease.place, lease.segment = (), place, segment
+        _leases[id(lease)] = lease
         return root
+
+    def _release(self, lease: Any) -> None:
+        del _leases[id(lease)]
+        if os.getpid() != self._pid:
+            return  # A forked process does not own its parent's batches.
+        start, _, offset, size, _ = lease.place
+        if lease.forks and any(fork.running() for fork in lease.forks):
+            if not self._orphaned:  # If it is, the pages go with the file's last map.
+                self._inherited.setdefault(lease.forks, []).append(offset)
+        elif self._orphaned:
+            lease.segment.madvise(mmap.MADV_REMOVE, offset - start, size)
+        else:
+            self._connection.release(offset, size >= _LARGE)
 
 
 def _before_fork() -> None:

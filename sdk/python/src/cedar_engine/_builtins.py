@@ -16,15 +16,20 @@ __all__ = [
     "audio",
     "batch",
     "bucket",
+    "bucketize",
     "cast",
+    "clip",
     "coco",
     "csv",
     "files",
+    "fill_null",
     "filter",
+    "hash_bucket",
     "image",
     "image_folder",
     "jsonl",
     "lines",
+    "log1p",
     "mix",
     "pack",
     "parquet",
@@ -38,6 +43,7 @@ __all__ = [
     "select",
     "shuffle",
     "split",
+    "stack",
     "take",
     "text",
     "tfrecord",
@@ -506,7 +512,8 @@ def batch(
         drop_last: Drop an epoch's last batch if it is short.
         pad: Fill short batches by repeating real samples, and add a `valid` mask. The default with
             several ranks.
-        fields: For each field whose shape varies: `list`, or `{pad_value, multiple_of, lengths}`.
+        fields: For each field whose shape varies: `list`, `jagged`, or `{pad_value, multiple_of,
+            lengths}`.
     """
     return new_step("batch", {
         "size": size,
@@ -535,6 +542,29 @@ def bucket(
     return new_step("bucket", {
         "boundaries": boundaries,
         "pool": unless(pool, 16),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def bucketize(
+    boundaries: float | Sequence[float],
+    fields: str | Sequence[str] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Replaces each number by how many boundaries it has reached, as int64. This is NumPy's
+    `digitize`: a number on a boundary goes to the bucket above it, and NaN to the last.
+
+    Args:
+        boundaries: The numbers at which buckets start, in rising order.
+        fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+            instead.
+    """
+    return new_step("bucketize", {
+        "boundaries": boundaries,
+        "fields": fields,
     }, id=id, field=field, after=after)
 
 
@@ -568,6 +598,55 @@ def cast(
         "role": role,
         "box_format": box_format,
         "keypoint_format": keypoint_format,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def clip(
+    min: Any = None,
+    max: Any = None,
+    fields: str | Sequence[str] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Limits each number to a range. A field keeps its type, unless that cannot hold a bound such as
+    0.5. NaN stays NaN.
+
+    Args:
+        min: Smaller numbers become this one.
+        max: Greater numbers become this one.
+        fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+            instead.
+    """
+    return new_step("clip", {
+        "min": min,
+        "max": max,
+        "fields": fields,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def fill_null(
+    value: Any,
+    fields: str | Sequence[str] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Replaces nulls and NaN by a value, inside lists too. A null list becomes an empty one. A field
+    keeps its type, unless that cannot hold the value.
+
+    Args:
+        value: A number or boolean, or a string for fields of text.
+        fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+            instead.
+    """
+    return new_step("fill_null", {
+        "value": value,
+        "fields": fields,
     }, id=id, field=field, after=after)
 
 
@@ -606,6 +685,49 @@ def filter(
         "min_length": min_length,
         "max_length": max_length,
         "present": unless(present, True),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def hash_bucket(
+    buckets: int,
+    fields: str | Sequence[str] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Replaces each integer, string or bytes by its hash modulo `buckets`, as int64. The hash is XXH64
+    with seed 0, of a string's UTF-8 or of an integer's 8 little-endian bytes.
+
+    Args:
+        buckets: The number of results, such as the rows of an embedding table. At least 1.
+        fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+            instead.
+    """
+    return new_step("hash_bucket", {
+        "buckets": buckets,
+        "fields": fields,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def log1p(
+    fields: str | Sequence[str] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Replaces each number x by log(1 + x). float64 stays so, and other types become float32. A number
+    of -1 or less is an error.
+
+    Args:
+        fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+            instead.
+    """
+    return new_step("log1p", {
+        "fields": fields,
     }, id=id, field=field, after=after)
 
 
@@ -857,6 +979,33 @@ def split(
         "part": part,
         "fraction": unless(fraction, 0.1),
         "seed": unless(seed, 0),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def stack(
+    fields: str | Sequence[str],
+    to: str,
+    dtype: Literal["bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Replaces several fields of one number each by one vector.
+
+    Args:
+        fields: Names or globs, in the vector's order. A glob's fields come in natural order: `I2`
+            before `I10`.
+        to: The vector's name.
+        dtype: The vector's type. By default it is the fields' own, or one that holds them all. One
+            of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16, float32,
+            float64.
+    """
+    return new_step("stack", {
+        "fields": fields,
+        "to": to,
+        "dtype": dtype,
     }, id=id, field=field, after=after)
 
 

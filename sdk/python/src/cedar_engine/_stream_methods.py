@@ -36,7 +36,8 @@ class StreamMethods(abc.ABC):
             drop_last: Drop an epoch's last batch if it is short.
             pad: Fill short batches by repeating real samples, and add a `valid` mask. The default with
                 several ranks.
-            fields: For each field whose shape varies: `list`, or `{pad_value, multiple_of, lengths}`.
+            fields: For each field whose shape varies: `list`, `jagged`, or `{pad_value, multiple_of,
+                lengths}`.
         """
         return self._then(new_step("batch", {
             "size": size,
@@ -63,6 +64,27 @@ class StreamMethods(abc.ABC):
         return self._then(new_step("bucket", {
             "boundaries": boundaries,
             "pool": unless(pool, 16),
+        }, id=id, field=field))
+
+    def bucketize(
+        self: _Self,
+        boundaries: float | Sequence[float],
+        fields: str | Sequence[str] | None = None,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Replaces each number by how many boundaries it has reached, as int64. This is NumPy's
+        `digitize`: a number on a boundary goes to the bucket above it, and NaN to the last.
+
+        Args:
+            boundaries: The numbers at which buckets start, in rising order.
+            fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+                instead.
+        """
+        return self._then(new_step("bucketize", {
+            "boundaries": boundaries,
+            "fields": fields,
         }, id=id, field=field))
 
     def cast(
@@ -94,6 +116,90 @@ class StreamMethods(abc.ABC):
             "role": role,
             "box_format": box_format,
             "keypoint_format": keypoint_format,
+        }, id=id, field=field))
+
+    def clip(
+        self: _Self,
+        min: Any = None,
+        max: Any = None,
+        fields: str | Sequence[str] | None = None,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Limits each number to a range. A field keeps its type, unless that cannot hold a bound such as
+        0.5. NaN stays NaN.
+
+        Args:
+            min: Smaller numbers become this one.
+            max: Greater numbers become this one.
+            fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+                instead.
+        """
+        return self._then(new_step("clip", {
+            "min": min,
+            "max": max,
+            "fields": fields,
+        }, id=id, field=field))
+
+    def fill_null(
+        self: _Self,
+        value: Any,
+        fields: str | Sequence[str] | None = None,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Replaces nulls and NaN by a value, inside lists too. A null list becomes an empty one. A field
+        keeps its type, unless that cannot hold the value.
+
+        Args:
+            value: A number or boolean, or a string for fields of text.
+            fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+                instead.
+        """
+        return self._then(new_step("fill_null", {
+            "value": value,
+            "fields": fields,
+        }, id=id, field=field))
+
+    def hash_bucket(
+        self: _Self,
+        buckets: int,
+        fields: str | Sequence[str] | None = None,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Replaces each integer, string or bytes by its hash modulo `buckets`, as int64. The hash is XXH64
+        with seed 0, of a string's UTF-8 or of an integer's 8 little-endian bytes.
+
+        Args:
+            buckets: The number of results, such as the rows of an embedding table. At least 1.
+            fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+                instead.
+        """
+        return self._then(new_step("hash_bucket", {
+            "buckets": buckets,
+            "fields": fields,
+        }, id=id, field=field))
+
+    def log1p(
+        self: _Self,
+        fields: str | Sequence[str] | None = None,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Replaces each number x by log(1 + x). float64 stays so, and other types become float32. A number
+        of -1 or less is an error.
+
+        Args:
+            fields: The fields to work on, as names or globs such as `dense_*`. `field` may name one
+                instead.
+        """
+        return self._then(new_step("log1p", {
+            "fields": fields,
         }, id=id, field=field))
 
     def pack(
@@ -284,6 +390,31 @@ class StreamMethods(abc.ABC):
             "part": part,
             "fraction": unless(fraction, 0.1),
             "seed": unless(seed, 0),
+        }, id=id, field=field))
+
+    def stack(
+        self: _Self,
+        fields: str | Sequence[str],
+        to: str,
+        dtype: Literal["bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"] | None = None,
+        *,
+        id: str | None = None,
+        field: str | None = None,
+    ) -> _Self:
+        """Replaces several fields of one number each by one vector.
+
+        Args:
+            fields: Names or globs, in the vector's order. A glob's fields come in natural order: `I2`
+                before `I10`.
+            to: The vector's name.
+            dtype: The vector's type. By default it is the fields' own, or one that holds them all. One
+                of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16, float32,
+                float64.
+        """
+        return self._then(new_step("stack", {
+            "fields": fields,
+            "to": to,
+            "dtype": dtype,
         }, id=id, field=field))
 
     def take(

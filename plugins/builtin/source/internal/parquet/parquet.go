@@ -126,6 +126,7 @@ func (d *table) addPartitions(fields map[string]*joined, listing *storage.Listin
 
 func (d *table) Info() op.DatasetInfo {
 	info := d.Set.Info()
+	info.Columnar = true
 	if field := d.labels.main(); field != "" {
 		info.Classes, info.LabelField = d.labels[field].names, field
 	}

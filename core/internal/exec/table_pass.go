@@ -1,0 +1,189 @@
+package exec
+
+import (
+	"slices"
+	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/internal/collate"
+	"github.com/cedar-engine/cedar-engine/core/internal/feed"
+	"github.com/cedar-engine/cedar-engine/core/internal/memory"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// tablePass gathers some samples into a table, and applies a stage to it.
+type tablePass struct {
+	indexes []int64
+	stage   *stage
+	// batch, if set, takes each field from the last that writes it.
+	batch *job
+	// counts says that the meters have not seen these samples yet.
+	counts bool
+	// use gets the result, and the places in indexes of the samples that are left in it. It may refuse them.
+	use  func(table *op.Table, keys collate.Keys, kept []int32) bool
+	done bool
+
+	table op.Table
+	keys  collate.Keys
+}
+
+func (t *columnTask) try(pass *tablePass) bool {
+	t.run([]*tablePass{pass})
+	return pass.done
+}
+
+// run gathers the passes' tables together, and marks those that columns could finish as done.
+func (t *columnTask) run(passes []*tablePass) {
+	w := t.worker
+	indexes := w.indexes[:0]
+	for _, pass := range passes {
+		indexes = append(indexes, pass.indexes...)
+	}
+	w.indexes = indexes
+	if len(indexes) == 0 {
+		return
+	}
+	asked := w.doing.begin(op.SourceStep, []op.Item{{Index: indexes[0]}})
+	rows, err := w.Segments.Locate(t.ctx, len(indexes), func(i int) int64 { return indexes[i] })
+	w.doing.end()
+	if err != nil {
+		return
+	}
+	defer rows.Release()
+	read := time.Since(asked)
+	if w.CPU.Acquire(t.ctx) != nil {
+		return
+	}
+	defer w.CPU.Release()
+	start := time.Now()
+	gathered := memory.Arena{Pool: w.Pool, Budget: w.Budget}
+	var stepBytes int64
+	defer func() {
+		t.spent.Read += read
+		t.spent.Compute += time.Since(start)
+		t.spent.PeakBytes = max(t.spent.PeakBytes, gathered.Reset()+stepBytes)
+	}()
+	if !gatherTables(passes, t.program.columns, rows, gathered.Alloc) {
+		return
+	}
+	t.program.reading.addBusy(read + time.Since(start))
+	for _, pass := range passes {
+		pass.done = pass.apply(w, t.program.reading)
+		stepBytes = max(stepBytes, w.arena.Reset())
+	}
+}
+
+// gatherTables fills the passes' tables, one column of all of them at a time.
+func gatherTables(passes []*tablePass, fields []sourceColumn, rows feed.Rows, alloc func(int) []byte) bool {
+	var keys collate.Keys
+	segments := len(rows.Segments)
+	columns := make([]*record.Column, len(fields)*segments)
+	for i, segment := range rows.Segments {
+		columnar, ok := segment.(op.Columnar)
+		if !ok {
+			return false
+		}
+		prefix, first := columnar.Keys()
+		keys.Prefixes, keys.Firsts = append(keys.Prefixes, prefix), append(keys.Firsts, first)
+		for f, field := range fields {
+			columns[f*segments+i] = columnar.Column(field.name)
+		}
+	}
+	if slices.Contains(columns, nil) {
+		return false
+	}
+	at := 0
+	for _, pass := range passes {
+		n := len(pass.indexes)
+		keys.Picks = collate.Picks{Part: rows.Segment[at:][:n], Row: rows.Row[at:][:n]}
+		pass.keys, pass.table = keys, op.Table{Rows: n, Columns: make(map[string]record.Column, len(fields))}
+		at += n
+	}
+	for f, field := range fields {
+		parts := columns[f*segments:][:segments]
+		collate.Prefetch(parts, len(rows.Row))
+		for _, pass := range passes {
+			into := alloc
+			if pass.batch != nil && field.final {
+				into = pass.batch.buffers.Alloc
+			}
+			column, ok := collate.Gather(parts, pass.keys.Picks, into)
+			if !ok {
+				return false
+			}
+			pass.table.Columns[field.name] = column
+		}
+	}
+	return true
+}
+
+// apply runs the stage and then use. The meters count the samples only if both succeed, since rows count them otherwise.
+func (pass *tablePass) apply(w *worker, reading *meter) bool {
+	c, table, units := &w.chunk, &pass.table, pass.stage.units
+	defer func() { w.unit, w.whole = nil, nil }()
+	kept, reached := make([]int32, table.Rows), make([]int, len(units))
+	for i := range kept {
+		kept[i] = int32(i)
+	}
+	for i := 0; i < len(units) && table.Rows > 0; i++ {
+		start := time.Now()
+		if pass.batch != nil {
+			w.unit, w.whole = &units[i], pass.batch
+		}
+		if !units[i].nodes[0].Step.Columns(c, table) {
+			return false
+		}
+		reached[i] = table.Rows
+		if table.Keep != nil {
+			kept = compact(table, kept, c.Alloc)
+		}
+		units[i].meter.addBusy(time.Since(start))
+	}
+	if !pass.use(table, pass.keys, kept) {
+		return false
+	}
+	if pass.counts {
+		reading.add(len(pass.indexes), 0)
+		for i, samples := range reached {
+			units[i].meter.add(samples, 0)
+		}
+	}
+	return true
+}
+
+// compact leaves a table with only the rows that a filter keeps, and does the same to a list of its rows.
+func compact(table *op.Table, rows []int32, alloc func(int) []byte) []int32 {
+	keep := table.Keep
+	table.Keep = nil
+	if len(keep) == table.Rows {
+		return rows
+	}
+	picks := collate.Picks{Part: make([]int32, len(keep)), Row: keep}
+	for name, column := range table.Columns {
+		table.Columns[name], _ = collate.Gather([]*record.Column{&column}, picks, alloc) // A part of one column fits.
+	}
+	table.Rows = len(keep)
+	for i, row := range keep {
+		rows[i] = rows[row]
+	}
+	return rows[:table.Rows]
+}
+
+// sourceColumn is a field that is gathered. Final says that the batch gets it as it is.
+type sourceColumn struct {
+	name  string
+	final bool
+}
+
+func sourceColumns(p *plan.Plan) (columns []sourceColumn) {
+	units := p.Units(p.Steps)
+	for _, name := range p.Source.Info.Schema.Names() {
+		if !p.Source.Wants(name) {
+			continue
+		}
+		join, ragged := p.Batch.Join(name, p.Source.Info.Schema.Fields[name].NotNull())
+		columns = append(columns, sourceColumn{name, untouched(name, units) && (!ragged || join.Jagged)})
+	}
+	return columns
+}
