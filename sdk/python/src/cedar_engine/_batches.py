@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _keys
 from ._connection import Connection
 from ._forks import Fork
 from .plugin_sdk import frame
@@ -76,7 +77,10 @@ class Reader:
                 self._remember(table, name, value, root)
                 # A list may come in parts.
                 lent[name] = lent[name] + value if name in lent else value
-        return epoch, index, plain.origin, dict(sorted((lent | fields).items()))
+        batch = dict(sorted((lent | fields).items()))
+        if "key" in batch:
+            batch["key"] = _keys.unpack(batch["key"])
+        return epoch, index, plain.origin, batch
 
     def _remember(self, table: bytes, name: str, value: Any, root: Any) -> None:
         if len(self._arrays) > _MOST_TABLES:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._keys import Keys
 from .errors import PipelineError
 
 Convert: TypeAlias = Callable[[Any], Any]
@@ -47,7 +48,7 @@ def arrays(convert: Convert) -> Convert:
     def field(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             return convert(value)
-        if isinstance(value, list):
+        if isinstance(value, list) and not isinstance(value, Keys):
             return [item if type(item) is str else field(item) for item in value]
         return value
 

@@ -16,7 +16,7 @@ from ._advice import DATALOADER_ATTRIBUTES
 from ._connection import log
 from ._document import Document
 from ._engine import Engine
-from ._padding import keys_class
+from ._padding import keys_class, with_class
 from ._placement import Placement, addresses
 from ._ranks import Layout
 from ._session import Batch as Batch
@@ -448,7 +448,7 @@ class Loader:
         if (convert := self._convert) is not None:
             batch = {name: convert(value) for name, value in batch.items()}
         if self._keys is not None and isinstance(batch.get("key"), list):
-            batch["key"] = self._keys(batch["key"])
+            batch["key"] = with_class(batch["key"], self._keys)
         return batch
 
 

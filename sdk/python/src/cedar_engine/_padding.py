@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from ._document import Document, read
+from ._keys import Keys
 from .errors import PipelineError
 
 
@@ -17,16 +18,13 @@ class Padding(NamedTuple):
     mask: str | None = None
 
 
-class _Keys(list[str]):
+class _Keys(Keys):
     """A batch's keys. Frameworks rebuild a batch to move it, but keep the classes of its values."""
 
     padding: ClassVar[Mapping[str, Padding]] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
 
-
-def keys_class(document: Document) -> type[list[str]] | None:
+def keys_class(document: Document) -> type[Keys] | None:
     """Returns the class for the keys of a pipeline's batches, if it pads any field."""
     if "fields" not in document.text and "pad_to" not in document.text:
         return None  # Most pipelines need not wait for a YAML parser.
@@ -57,6 +55,13 @@ def _renamed(params: Mapping[str, Any]) -> list[tuple[str, str]]:
     names = params.get("fields", params)
     lists = {new: [old] if isinstance(old, str) else old for new, old in names.items()}
     return [(new, old) for new, olds in lists.items() for old in olds]
+
+
+def with_class(keys: list[str], own: type[Keys]) -> Keys:
+    """Gives keys the class that ``keys_class`` returned, without reading them."""
+    keys = keys if isinstance(keys, Keys) else Keys(keys)
+    keys.__class__ = own
+    return keys
 
 
 def padding_of(batch: Mapping[str, Any]) -> Mapping[str, Padding]:

@@ -196,6 +196,8 @@ class Session:
     def _open(self, cleanup: contextlib.ExitStack) -> Any:
         document, options, placement = self.recipe
         arguments = {"options": {**options, **self.layout.options()}, **placement.fixed_workers()}
+        if placement.server is None:  # A server may be of a release that does not know the option.
+            arguments["options"]["packed_keys"] = True
         if placement.cluster is not None:
             self.cluster = _on_ray(self.engine, placement)
             cleanup.callback(self.cluster.close)
