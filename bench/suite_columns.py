@@ -87,11 +87,24 @@ def _speeds(results: Results) -> str:
 def numbers(session: Session) -> Iterator[str]:
     """40 numeric Parquet columns, shuffled, in batches of 4,096"""
     folder = click_log.prepare(dataset.STORE, click_log.numbers)
-    pipeline = ce.parquet(folder).shuffle().batch(BATCH)
+    yield from _numbers(session, folder)
+
+
+def numbers_large(session: Session) -> Iterator[str]:
+    """The same, on 16 times the data, whose dictionaries do not fit the engine's cache"""
+    files = sorted(click_log.prepare(dataset.STORE, click_log.numbers).iterdir())
+    folder = dataset.STORE / "numbers-large"
+    folder.mkdir(exist_ok=True)
+    for i, file in enumerate(files * 16):
+        if not (link := folder / f"part-{i}.parquet").exists():
+            link.hardlink_to(file)
+    yield from _numbers(session, folder)
+
+
+def _numbers(session: Session, folder: Path) -> Iterator[str]:
+    ours = Started(_engine, (ce.parquet(folder).shuffle().batch(BATCH), "x0"), (), EPOCH)
     peer = Started(_pyarrow, (folder, click_log.as_arrays, "x0"), (), EPOCH)
-    results = session.race(
-        {OURS: timed(Started(_engine, (pipeline, "x0"), (), EPOCH)), "pyarrow": timed(peer)}
-    )
+    results = session.race({OURS: timed(ours), "pyarrow": timed(peer)})
     cpu = _cpu_ratios(results, OURS, "pyarrow")
     yield report.targets([report.at_most("CPU against pyarrow", cpu, 1.5)])
     yield _speeds(results)
@@ -128,7 +141,7 @@ def dlrm_ray(session: Session) -> Iterator[str]:
 
 
 def _on_ray(loader: Started, seconds: float) -> measure.Speed:
-    """Each run has a cluster of its own, so that none is left to take CPU from the next contender."""
+    """Each run has its own cluster, so that none is left to take CPU from the next contender."""
     with measure.trainer("spawn", _time_on_ray, loader, seconds) as pipe:
         speed: measure.Speed = pipe.recv()
         return speed
@@ -141,4 +154,4 @@ def _time_on_ray(pipe: Any, loader: Started, seconds: float) -> None:
         pipe.send(measure.time_batches(loader, seconds))
 
 
-CASES = [numbers, dlrm, dlrm_ray]
+CASES = [numbers, numbers_large, dlrm, dlrm_ray]

@@ -4,12 +4,13 @@ import csv
 import json
 import shutil
 
-import cedar_engine as ce
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xxhash
+
+import cedar_engine as ce
 
 DENSE, SPARSE = [f"I{i}" for i in range(1, 14)], [f"C{i}" for i in range(1, 27)]
 NUMBERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
@@ -72,7 +73,14 @@ def test_the_dlrm_example_agrees_with_numpy(repo, tmp_path, run_pipeline):
     run = run_pipeline(tmp_path / example)
     order = run.column("label")
     assert sorted(order) == list(range(rows)) != order.tolist()
-    assert sorted(run.batches[0]) == ["dense", "history", "history.lengths", "key", "label", "sparse"]
+    assert sorted(run.batches[0]) == [
+        "dense",
+        "history",
+        "history.lengths",
+        "key",
+        "label",
+        "sparse",
+    ]
     assert run.column("key").tolist() == [f"a.parquet:{row}" for row in order]
     dense = np.log1p(np.where(missing, 0, counts).clip(0).astype(np.float32))
     np.testing.assert_allclose(run.column("dense"), dense[order], rtol=3e-7, strict=True)
@@ -91,7 +99,9 @@ def test_every_type_of_number(table):
     hashes = batch_of(source.hash_bucket(97, NUMBERS))
     for dtype, column in columns.items():
         want = np.log1p(column.astype("float64" if dtype == "float64" else "float32"))
-        np.testing.assert_allclose(logs[dtype], want, rtol=2 * np.finfo(want.dtype).eps, strict=True)
+        np.testing.assert_allclose(
+            logs[dtype], want, rtol=2 * np.finfo(want.dtype).eps, strict=True
+        )
         same(clipped[dtype], column.clip(7, 90))
         same(buckets[dtype], np.digitize(column, [3, 7, 7, 20.5, 100]))
     for dtype in NUMBERS:
@@ -129,7 +139,11 @@ def test_a_type_widens_only_for_a_number_that_it_cannot_hold(table):
     same(batch_of(source.clip(-5, 1e9, "x"))["x"], np.array([1, 0, 200], "uint8"))
     same(batch_of(source.clip(0.5, 1e9, "x"))["x"], np.array([1, 0.5, 200]))
     same(batch_of(source.clip(300, None, "x"))["x"], np.array([300, 300, 300]))
-    assert batch_of(source.clip(None, 2**62 + 2, "big"))["big"].tolist() == [2**62 + 1, 2**62 + 2, 0]
+    assert batch_of(source.clip(None, 2**62 + 2, "big"))["big"].tolist() == [
+        2**62 + 1,
+        2**62 + 2,
+        0,
+    ]
 
 
 def test_lists_and_their_nulls(table):
@@ -154,13 +168,17 @@ def test_a_batch_of_null_lists_has_the_type_of_the_column(table):
 
 
 def test_stack_orders_by_number_and_promotes(table):
-    source = table(**{f"f{i}": np.array([i, 1], np.int16) for i in (10, 2, 1)}, g=np.float32([0.5, 2]))
+    source = table(
+        **{f"f{i}": np.array([i, 1], np.int16) for i in (10, 2, 1)}, g=np.float32([0.5, 2])
+    )
     same(batch_of(source.stack("f*", "v"))["v"], np.array([[1, 2, 10], [1, 1, 1]], np.int16))
     batch = batch_of(source.stack(["g", "f1?", "f*"], "v"))
     assert sorted(batch) == ["key", "v"]
     same(batch["v"], np.array([[0.5, 10, 1, 2], [2, 1, 1, 1]], np.float32))
     with source.batch(2).log1p("g").stack(["f1", "g"], "v", "float64").loader() as loader:
-        np.testing.assert_allclose(next(iter(loader))["v"], np.array([[1, np.log(1.5)], [1, np.log(3)]]))
+        np.testing.assert_allclose(
+            next(iter(loader))["v"], np.array([[1, np.log(1.5)], [1, np.log(3)]])
+        )
 
 
 def test_every_source_gives_the_same_batch(tmp_path, table):

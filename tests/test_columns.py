@@ -5,12 +5,13 @@ import json
 import pickle
 import random
 
-import cedar_engine as ce
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+import cedar_engine as ce
 from cedar_engine import _keys
 
 ROWS = 700
@@ -18,7 +19,7 @@ ROWS = 700
 
 @pytest.fixture(scope="module")
 def tables(tmp_path_factory):
-    """Three files of many row groups. One lacks a column, one has narrower ids, and a few rows are bad."""
+    """Three files. One lacks a column, one has wider ids, and a few rows are bad."""
     folder, rng = tmp_path_factory.mktemp("tables"), np.random.default_rng(0)
     for n, rows in enumerate([300, 250, 150]):
         columns = {
@@ -59,7 +60,9 @@ def workload(rng, folder):
     steps += some({"clip": {"min": 3, "max": 30.5, "fields": ["count", "ids"]}})
     if rng.random() < 0.6:
         steps.append(
-            rng.choice([{"fill_null": {"value": "?", "fields": "word"}}, {"filter": {}, "field": "word"}])
+            rng.choice(
+                [{"fill_null": {"value": "?", "fields": "word"}}, {"filter": {}, "field": "word"}]
+            )
         )
         steps += some({"hash_bucket": {"buckets": 11, "fields": ["word", "part"]}})
     kept = ["id", "word", "ids", "part", *some("holes")]
@@ -132,7 +135,10 @@ def test_explain_says_why_rows_are_needed(tables):
     assert "no row becomes a sample" in ids.batch(8).explain()
     assert "no row becomes a sample" not in ids.batch(8).explain(optimize="none")
     assert "there is no batch step" in ids.explain()
-    assert "bucket works on single samples" in ids.fill_null("", "word").bucket(field="word").batch(8).explain()
+    assert (
+        "bucket works on single samples"
+        in ids.fill_null("", "word").bucket(field="word").batch(8).explain()
+    )
 
 
 @pytest.fixture

@@ -50,8 +50,8 @@ class Reader:
         self._segments: dict[int, mmap.mmap] = {}
         # The buffers that only forked processes may still view, and those processes.
         self._inherited: dict[tuple[Fork, ...], list[int]] = {}
-        # The name, shape and dtype of recent tables that describe one array at a buffer's start. Most
-        # recur in every batch, and parsing them again would cost a wide table more than all the rest.
+        # The name, shape and dtype of recent tables that describe one array at a buffer's start.
+        # Most recur in every batch, and parsing them costs a wide table more than all the rest.
         self._arrays: dict[bytes, tuple[str, tuple[int, ...], Any]] = {}
 
     def read(self, body: memoryview) -> tuple[int, int, int, dict[str, Any]]:
