@@ -36,17 +36,14 @@ func bindChoice(spec op.Spec, cfg op.Config) (*op.Step, choice, error) {
 	if err != nil {
 		return nil, ch, err
 	}
-	for _, pattern := range withMembers(cfg.In, ch.patterns) {
-		ch.open = ch.open || cfg.In.Open && isGlob(pattern)
-		if cfg.In.Open || isGlob(pattern) {
-			continue
-		}
-		if err := op.Expect(cfg.In, pattern, record.Type{}); err != nil {
-			return nil, ch, &op.ParamError{Name: "fields", Err: err}
-		}
-	}
+	ch.open = cfg.In.Open && slices.ContainsFunc(ch.patterns, isGlob)
 	if ch.names, err = ch.among(cfg.In.Names(), ch.open); err != nil {
 		return nil, ch, &op.ParamError{Name: "fields", Err: err}
+	}
+	for _, name := range ch.names {
+		if err := op.Expect(cfg.In, name, record.Type{}); err != nil {
+			return nil, ch, &op.ParamError{Name: "fields", Err: err}
+		}
 	}
 	step.Reads, step.Opaque = ch.names, ch.open
 	return step, ch, nil
