@@ -4,6 +4,7 @@ With CEDAR_SOAK_MINUTES it runs for that long, as `make soak` does. Without, it 
 disturbance once, under the race detector. CEDAR_SOAK_SEED picks the schedule.
 """
 
+import gzip
 import hashlib
 import json
 import os
@@ -42,11 +43,17 @@ def digest(loader, epoch):
 def pipelines(folder, pictures, cutout):
     rng = random.Random(0)
     rows = ({"tokens": rng.choices(range(50000), k=rng.randint(1, 99))} for _ in range(400))
-    (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    lines = [json.dumps(row) + "\n" for row in rows]
+    for shard in range(20):
+        (folder / f"{shard}.jsonl.gz").write_bytes(
+            gzip.compress("".join(lines[shard::20]).encode())
+        )
+    shards = folder / "*.jsonl.gz"
     decoded = ce.image_folder(pictures, seed=1).shuffle().map(image.decode())
     crops = decoded.map(image.random_resized_crop(48), image.random_flip())
     wasm = crops.map(ce.plugin(cutout).cutout(size=8), image.to_float()).batch(4)
-    packed = ce.jsonl(folder / "rows.jsonl", seed=2).shuffle().pack(256).batch(4)
+    packed = ce.jsonl(shards, shuffle_by="block", seed=2).shuffle().pack(256).batch(4)
+    streamed = ce.jsonl(shards, stream=True, seed=3).shuffle().pack(256).batch(4)
     uncached = {"cache": {"memory": 0}}
     return {
         "cached": wasm.tuning(cache={"memory": 0, "dir": str(folder / "cache")}),
@@ -54,6 +61,7 @@ def pipelines(folder, pictures, cutout):
         "remote": wasm.tuning(**uncached),
         "tenant": wasm,
         "server": packed,
+        "streamed": streamed,
     }
 
 
@@ -88,7 +96,8 @@ class Site:
 
     def open(self, name, pipeline):
         options = {}
-        if server := {"tenant": self.steady_server, "server": self.server}.get(name):
+        servers = {"tenant": self.steady_server, "server": self.server, "streamed": self.server}
+        if server := servers.get(name):
             self.monkeypatch.setenv("CEDAR_TOKEN", server.tokens["team"])
             options = {"server": server.address}
         if name == "remote":
