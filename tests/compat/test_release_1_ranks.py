@@ -1,6 +1,6 @@
-"""Checkpoints that four ranks of the first release took, with what that release delivered after them.
+"""Checkpoints of four ranks of the first release, with what that release delivered after them.
 
-Each frozen file has the ranks' own checkpoints, their merge, and a digest of each later global batch.
+Each file has the ranks' own checkpoints, their merge, and a digest of each later global batch.
 """
 
 import gzip
@@ -24,7 +24,9 @@ def write_data(folder):
     for shard in range(40):
         ids = [1000 * shard + i for i in range(5 + shard % 7)]
         rows = [json.dumps({"id": n, "tokens": list(range(n, n + 1 + n % 9))}) + "\n" for n in ids]
-        (folder / f"{shard:02}.jsonl.gz").write_bytes(gzip.compress("".join(rows).encode(), mtime=0))
+        (folder / f"{shard:02}.jsonl.gz").write_bytes(
+            gzip.compress("".join(rows).encode(), mtime=0)
+        )
     for shard in range(12):
         with tarfile.open(folder / f"{shard:02}.tar", "w", format=tarfile.USTAR_FORMAT) as tar:
             for i in range(300 if shard % 4 == 0 else 20 + shard):
