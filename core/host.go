@@ -107,7 +107,7 @@ func (h *Host) Close() error {
 		return nil
 	}
 	for _, segments := range h.segments {
-		if !segments.Close() {
+		if !exec.Returns(segments.Close) {
 			return errHung
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -66,5 +67,5 @@ func (l *Loader) deal(layout feed.Layout, r reading, runs feed.Runs) feed.Layout
 
 // closeSegments reports whether all loads have ended.
 func (l *Loader) closeSegments() bool {
-	return !slices.ContainsFunc(l.readings, func(r reading) bool { return !r.segments.Close() })
+	return !slices.ContainsFunc(l.readings, func(r reading) bool { return !exec.Returns(r.segments.Close) })
 }

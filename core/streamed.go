@@ -44,7 +44,8 @@ func (l *Loader) excerpt(ctx context.Context, cfg exec.Config, order shuffle.Ord
 	example, source := "", cfg.Feed()
 	source.Order = order
 	err = source.Scan(ctx, o.Epoch, func(it *op.Item) bool {
-		if example = it.Key; o.Key == "" || o.Key == it.Key {
+		example = it.Key
+		if o.Key == "" || o.Key == it.Key {
 			found = append(found, *it)
 		}
 		return len(found) == 0 || (o.Key == "" && len(found) < o.Count)

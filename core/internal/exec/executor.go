@@ -226,12 +226,17 @@ func (e *Executor) stop() {
 // Close stops all work, and reports whether it has ended. It has not if a read hangs in the system;
 // what that worker may still touch must then stay as it is.
 func (e *Executor) Close() (ended bool) {
-	const patience = 5 * time.Second
 	e.stop()
 	e.end()
+	return Returns(e.goroutines.Wait)
+}
+
+// Returns calls wait, and reports whether it returns within a few seconds.
+func Returns(wait func()) bool {
+	const patience = 5 * time.Second
 	done := make(chan struct{})
 	go func() {
-		e.goroutines.Wait()
+		wait()
 		close(done)
 	}()
 	select {

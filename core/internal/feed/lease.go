@@ -98,7 +98,7 @@ func (s *Segments) leaseWindow(w *shuffle.Window, stride int64, ahead Prefetch) 
 // prefetch loads the window's segments side by side, and then the next ones if they are likely to fit in memory.
 func (l *lease) prefetch() {
 	s := l.owner
-	load := func(from, to int) (started []*load) {
+	start := func(from, to int) (started []*load) {
 		for i := from; i < to; i++ {
 			if l.ahead.Cached == nil || !l.ahead.Cached(l.samples[i]) {
 				started = append(started, s.startIfPinned(l.pinned[i])...)
@@ -107,12 +107,12 @@ func (l *lease) prefetch() {
 		return started
 	}
 	first := s.usualSize.Load() == 0
-	for _, own := range load(0, l.own) {
+	for _, own := range start(0, l.own) {
 		if first { // The first batch waits for these, and their size is not known yet.
 			<-own.done
 		}
 	}
 	if s.hasRoom(len(l.pinned) - l.own) {
-		load(l.own, len(l.pinned))
+		start(l.own, len(l.pinned))
 	}
 }

@@ -56,7 +56,8 @@ func (f Feed) newMixture(ctx context.Context, at LaneStart) *mixture {
 	m.shares, m.positions, m.ended = shuffle.NewShares(weights), make([]PartPosition, len(deals)), make([]bool, len(deals))
 	if w := at.Window; w != nil {
 		m.turns, m.read = w.Dealt, w.First
-		if copy(m.positions, w.Parts); len(w.Parts) != len(deals) {
+		copy(m.positions, w.Parts)
+		if len(w.Parts) != len(deals) {
 			m.err = errDamaged
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -220,26 +219,14 @@ func (s *Segments) hasRoom(segments int) bool {
 	return s.cfg.Budget.Reserve(bytes) && s.cfg.Budget.Reserve(-bytes)
 }
 
-// Close stops the loads, and reports whether they have ended. They have not if one hangs in the system.
-// A segment that is still held goes when it is released.
-func (s *Segments) Close() (ended bool) {
-	const patience = 5 * time.Second
+// Close stops the loads and waits for them. A segment that is still held goes when it is released.
+func (s *Segments) Close() {
 	if s == nil {
-		return true
+		return
 	}
 	s.mu.Lock()
 	s.end()
 	s.mu.Unlock()
 	s.unpin()
-	done := make(chan struct{})
-	go func() {
-		s.goroutines.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-		return true
-	case <-time.After(patience):
-		return false
-	}
+	s.goroutines.Wait()
 }
