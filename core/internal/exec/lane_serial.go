@@ -3,6 +3,7 @@ package exec
 import (
 	"fmt"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/retry"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
@@ -57,10 +58,14 @@ func (l *lane) push(j *job, at int, s record.Sample) {
 		return
 	}
 	var c op.Chunk
-	for attempt := 0; attempt == 0 || (attempt <= stepRetries && firstTransient(c.Items) != nil); attempt++ {
+	var retries retry.Counter
+	for {
 		step.item[0] = op.Item{Sample: s.Share()}
 		c.Items = step.item[:]
 		step.unit.apply(l.run.life, &c)
+		if firstTransient(c.Items) == nil || !retries.Again(l.run.life, step.id) {
+			break
+		}
 	}
 	for i := range c.Items {
 		if it := &c.Items[i]; it.Err != nil {

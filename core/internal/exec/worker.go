@@ -9,14 +9,11 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
-	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
+	"github.com/cedar-engine/cedar-engine/core/internal/retry"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
-
-// A sample that kills a plugin when it runs alone will do so again. Storage gets more patience.
-const stepRetries = 1
 
 // worker is the reusable state of one task in flight. It is the op.Memory of its chunks.
 type worker struct {
@@ -119,26 +116,17 @@ func (w *worker) performAlone(ctx context.Context, which []int, tried *SampleErr
 	}
 }
 
-// retry attempts the task's i-th input alone, and returns the fault if it lasts. Each step has its own
-// retries, since the fault of one says nothing about another.
+// retry attempts the task's i-th input alone, and returns the fault if it lasts.
 func (w *worker) retry(ctx context.Context, i int, fault *SampleError) *SampleError {
 	if fault == nil {
 		fault = w.attempt(ctx, w.inputs[i:i+1])
 	}
-	retried := map[string]int{}
+	retries := retry.Counter{FirstAtOnce: true}
 	for ; fault != nil; fault = w.attempt(ctx, w.inputs[i:i+1]) {
-		tries := retried[fault.Step]
-		if tries >= feed.ReadRetries || (tries >= stepRetries && fault.Step != op.SourceStep) {
+		if !retries.Again(ctx, fault.Step) {
 			fault.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", fault.Err))
 			return fault
 		}
-		if tries > 0 {
-			select {
-			case <-time.After(feed.ReadBackoff << (2 * (tries - 1))):
-			case <-ctx.Done():
-			}
-		}
-		retried[fault.Step]++
 		w.Meters.retries.Add(1)
 	}
 	return nil

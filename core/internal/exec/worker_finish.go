@@ -10,6 +10,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
+	"github.com/cedar-engine/cedar-engine/core/internal/retry"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -121,7 +122,8 @@ func (w *worker) mapBatch(p *program, j *job, batch record.Sample) (record.Sampl
 	defer func() { w.whole = nil }()
 	// Only what runs outside the engine can fail and be retried, and only that needs its input kept.
 	foreign := slices.ContainsFunc(p.plan.BatchSteps, func(n *plan.Node) bool { return n.Step.Place != op.Builtin })
-	for tries := 0; ; tries++ {
+	var retries retry.Counter
+	for {
 		item := op.Item{Sample: batch}
 		if item.Fields = slices.Clone(batch.Fields); foreign {
 			item.Sample = batch.Share()
@@ -135,7 +137,7 @@ func (w *worker) mapBatch(p *program, j *job, batch record.Sample) (record.Sampl
 			}
 			return out.Sample, nil
 		}
-		if !foreign || !op.IsTransient(out.Err) || tries == stepRetries {
+		if !foreign || !op.IsTransient(out.Err) || !retries.Again(w.life, batchStep) {
 			return batch, failure(out, j.inputs[0].Pass)
 		}
 		w.Meters.retries.Add(1)

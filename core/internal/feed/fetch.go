@@ -4,20 +4,15 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"time"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/retry"
 	"github.com/cedar-engine/cedar-engine/core/op"
-)
-
-// Storage gets this much patience, for a segment as for a single sample.
-const (
-	ReadRetries = 3
-	ReadBackoff = 50 * time.Millisecond
 )
 
 // fetch loads a segment, and tries again after a fault that may pass. It takes over the cursor's Reader.
 func (s *Segments) fetch(ctx context.Context, at op.Cursor) (op.Segment, *op.Cursor, error) {
-	for tries := 0; ; tries++ {
+	var retries retry.Counter
+	for {
 		data, next, err := s.attempt(ctx, at)
 		switch {
 		case err == nil:
@@ -26,16 +21,11 @@ func (s *Segments) fetch(ctx context.Context, at op.Cursor) (op.Segment, *op.Cur
 			return nil, nil, op.Fatal(err)
 		case !op.IsTransient(err):
 			return nil, nil, err
-		case tries == ReadRetries:
+		case !retries.Again(ctx, op.SourceStep):
 			return nil, nil, op.Fatal(fmt.Errorf("%w\nit failed again when retried", err))
 		}
 		at.Reader = nil
 		s.cfg.Retried()
-		select {
-		case <-time.After(ReadBackoff << (2 * tries)):
-		case <-ctx.Done():
-			return nil, nil, op.Fatal(err)
-		}
 	}
 }
 
