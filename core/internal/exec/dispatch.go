@@ -61,57 +61,81 @@ func (r *run) work(w *worker) {
 		} else {
 			w.perform(r.ctx)
 		}
-		r.complete(w, true)
-		more = r.nextTask(w)
+		more = r.completeAndTake(w)
 	}
 }
 
-// complete hands on the results of w's task, and finishes the jobs whose last rows it held.
-func (r *run) complete(w *worker, local bool) {
-	jobs := r.record(w, local)
-	for _, j := range jobs {
-		w.finish(r.ctx, j)
-		r.publish(j)
-	}
+// completeAndTake hands on the results of a local worker's task, and gives it the next or lets it go. Every
+// task of every worker passes here, so it takes the mutex once, unless the task has ended a batch.
+func (r *run) completeAndTake(w *worker) (more bool) {
 	// With every core busy, whoever waits for the result would otherwise wait for a time slice. And whoever
 	// got this task's grant would be queued behind a thread that blocks in the next read.
-	if len(jobs) > 0 || w.parcel != nil || (local && control.SlowRead(w.spent.Read, len(w.inputs))) {
-		runtime.Gosched()
+	if w.parcel != nil || control.SlowRead(w.spent.Read, len(w.inputs)) {
+		defer runtime.Gosched()
 	}
-}
-
-// record notes w's finished task, and returns the jobs whose last rows it held.
-func (r *run) record(w *worker, local bool) (complete []*job) {
-	var kept []*memory.Arena
-	var onHeap int64
-	if p := w.parcel; p != nil && p.lasting != nil {
-		onHeap = moveToHeap(w.results)
-		p.lasting.Charge(onHeap)
-	} else if p != nil {
-		kept = append(kept, w.arena.Move())
-	}
-	w.spent.PeakBytes = w.arena.Reset()
+	kept := w.endTask()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if local && r.movable(w.inputs, w.parcel) {
+	if r.movable(w.inputs, w.parcel) {
 		r.controller.Finished(w.spent)
 		if r.remote != nil {
 			r.remote.remember(w.inputs, localCache)
 		}
 	}
+	r.complete(w, kept)
+	return r.nextTask(w)
+}
+
+// resultMemory is what holds a task's results for its parcel.
+type resultMemory struct {
+	arenas []*memory.Arena
+	onHeap int64
+}
+
+// endTask frees the memory of w's task, but for that of its results.
+func (w *worker) endTask() (kept resultMemory) {
+	if p := w.parcel; p != nil && p.lasting != nil {
+		kept.onHeap = moveToHeap(w.results)
+		p.lasting.Charge(kept.onHeap)
+	} else if p != nil {
+		kept.arenas = append(kept.arenas, w.arena.Move())
+	}
+	w.spent.PeakBytes = w.arena.Reset()
+	return kept
+}
+
+// complete records w's task, and finishes the jobs whose last rows it held. It lets go of the mutex for those.
+func (r *run) complete(w *worker, kept resultMemory) {
+	jobs := r.record(w, kept)
+	if len(jobs) == 0 {
+		return
+	}
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	for _, j := range jobs {
+		w.finish(r.ctx, j)
+		r.publish(j)
+	}
+	runtime.Gosched() // For the consumer, as above.
+}
+
+// record notes w's finished task, and returns the jobs whose last rows it held.
+func (r *run) record(w *worker, kept resultMemory) (complete []*job) {
 	if p := w.parcel; p != nil {
 		if p.results == nil {
 			p.results = w.results
 		} else {
 			p.results = append(p.results, w.results...)
 		}
-		p.arenas, w.results = append(p.arenas, kept...), nil
-		p.charged += onHeap
+		w.results = nil
+		p.arenas = append(p.arenas, kept.arenas...)
+		p.charged += kept.onHeap
 		p.deduct(len(w.inputs))
 		return nil
 	}
 	for _, in := range w.inputs {
-		if in.job.left--; in.job.left == 0 {
+		in.job.left--
+		if in.job.left == 0 {
 			complete = append(complete, in.job)
 		}
 	}
@@ -134,7 +158,8 @@ func (r *run) movable(inputs []input, p *parcel) bool {
 func (r *run) publish(j *job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if j.finished = true; r.stopped {
+	j.finished = true
+	if r.stopped {
 		j.discard()
 		return
 	}
@@ -146,8 +171,6 @@ func (r *run) publish(j *job) {
 
 // nextTask gives w another task, or lets it go.
 func (r *run) nextTask(w *worker) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if q := r.pickLocal(); q != nil && r.mayStart(r.running) {
 		q.take(w, r.chunk(q))
 		r.dispatchLocal()

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -223,13 +224,21 @@ func (t *Task) runAfter() (kept bool) {
 // Done hands on the results, and frees the task's memory.
 func (t *Task) Done() {
 	r := t.run
+	w := t.worker
+	var kept resultMemory
 	if t.requeued {
-		t.worker.arena.Reset()
+		w.arena.Reset()
 	} else {
-		r.complete(t.worker, false)
+		kept = w.endTask()
+	}
+	if w.parcel != nil {
+		defer runtime.Gosched() // The lane may wait for these results.
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if !t.requeued {
+		r.complete(w, kept)
+	}
 	r.remote.tasks--
-	r.releaseWorker(t.worker)
+	r.releaseWorker(w)
 }
