@@ -135,7 +135,7 @@ def formats(session: Session) -> Iterator[str]:
     yield report.table(["File", "Indexing", "Batches in order", "Shuffled", peer_name], rows)
 
 
-def _peak(*arguments: object) -> tuple[float, str]:
+def engine_peak(*arguments: object) -> tuple[float, str]:
     """Returns the engine's most resident MiB, and its output. The figure that wait4 gives would
     include this process's memory, from before the exec."""
     peak = 0.0
@@ -166,7 +166,7 @@ def _grow(source: str, params: dict[str, Any], paths: list[Path]) -> tuple[list[
                 "tuning": {"memory": f"{BUDGET_MIB}MiB", "cache": {"memory": 0}},
             }
             file.write_text(json.dumps(document))
-            return _peak("run", file, "--json", *flags)
+            return engine_peak("run", file, "--json", *flags)
 
         with mock.patch.dict(os.environ, CEDAR_CACHE_DIR=scratch):
             # A longer run reaches a higher peak on any data, so both read as many samples.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -45,12 +46,24 @@ func (d *diskCache) run(w *world, steps string) (string, int) {
 	o := inTurn
 	o.Log = slog.New(slog.NewTextHandler(&d.log, nil))
 	l := w.open(d, cached(steps, fmt.Sprintf("{memory: 0, dir: %q, disk: %s}", d.dir, d.limit)), o)
+	defer l.Close()
 	return digest(epoch(d, l)...), len(w.seen("costly"))
 }
 
 func (d *diskCache) files() []string {
-	files, _ := filepath.Glob(filepath.Join(d.dir, "*", "*", "??", "*"))
+	files, _ := filepath.Glob(filepath.Join(d.dir, "*", "*", "*.slab"))
 	return files
+}
+
+// bytes is the size of all the slabs and their indexes.
+func (d *diskCache) bytes() (total int64) {
+	files, _ := filepath.Glob(filepath.Join(d.dir, "*", "*", "*.*"))
+	for _, file := range files {
+		info, err := os.Stat(file)
+		check(d, err)
+		total += info.Size()
+	}
+	return total
 }
 
 func TestTheDiskCacheOutlivesRunsAndMissesOnChanges(t *testing.T) {
@@ -81,27 +94,34 @@ func TestADamagedDiskCacheCostsOnlyTime(t *testing.T) {
 	d := &diskCache{T: t, dir: t.TempDir(), limit: "1GB"}
 	want, _ := d.run(new(world), "costly")
 	files := d.files()
-	whole, err := os.ReadFile(files[0])
-	check(t, err)
-	flipped := bytes.Clone(whole)
-	flipped[len(flipped)-1] ^= 1
-	for i, content := range [][]byte{flipped, whole, whole[:100], nil} {
-		check(t, os.WriteFile(files[i], content, 0o666))
-	}
-	check(t, os.WriteFile(filepath.Join(d.dir, "cedar-v1", "usage"), []byte("junk, and more of it than belongs"), 0o666))
-	for _, missing := range []int{4, 0} {
-		if got, computed := d.run(new(world), "costly"); got != want || computed != missing {
-			t.Errorf("computed %d samples, want %d", computed, missing)
+	slab, index := files[0], strings.TrimSuffix(files[0], "slab")+"index"
+	for i, damage := range []struct {
+		file   string
+		change func([]byte) []byte
+	}{
+		{slab, func(data []byte) []byte { return append([]byte{data[0] ^ 1}, data[1:]...) }},
+		{slab, func(data []byte) []byte { return data[:len(data)-1] }},
+		{index, func(data []byte) []byte { return slices.Concat(data[:70], []byte{data[70] ^ 1}, data[71:]) }},
+		{index, func(data []byte) []byte { return data[:len(data)-49] }}, // Its last record is lost already.
+	} {
+		data, err := os.ReadFile(damage.file)
+		check(t, err)
+		check(t, os.WriteFile(damage.file, damage.change(data), 0o666))
+		check(t, os.WriteFile(filepath.Join(d.dir, "cedar-v2", "usage"), []byte("junk, and more of it than belongs"), 0o666))
+		for _, missing := range []int{1, 0} {
+			if got, computed := d.run(new(world), "costly"); got != want || computed != missing {
+				t.Errorf("after damage %d it computed %d samples, want %d", i, computed, missing)
+			}
 		}
 	}
 	if !strings.Contains(d.log.String(), "damaged") {
 		t.Errorf("no warning in %q", d.log.String())
 	}
 
-	// A shelf that cannot be written to fails as a full disk does.
-	shelf := filepath.Dir(filepath.Dir(files[0]))
-	check(t, os.RemoveAll(shelf))
-	check(t, os.WriteFile(shelf, nil, 0o666))
+	// A partition that cannot be written to fails as a full disk does.
+	partition := filepath.Dir(slab)
+	check(t, os.RemoveAll(partition))
+	check(t, os.WriteFile(partition, nil, 0o666))
 	if got, _ := d.run(new(world), "costly"); got != want || !strings.Contains(d.log.String(), "cannot write") {
 		t.Errorf("logged %q", d.log.String())
 	}
@@ -120,12 +140,12 @@ func TestLoadersShareADiskCacheWithinItsLimit(t *testing.T) {
 	}
 	all.Wait()
 	d := &diskCache{T: t, dir: dir, limit: "800KiB"}
-	if n := len(d.files()); n < 90 || n > 100 {
-		t.Errorf("%d files of 8 KiB", n)
+	if n := d.bytes(); n < 720<<10 || n > 800<<10 {
+		t.Errorf("the files have %d bytes", n)
 	}
 	// A pipeline that has changed takes over the room of the old one.
 	d.run(new(world), "{costly: 5}")
-	if _, computed := d.run(new(world), "{costly: 5}"); computed > 110 || len(d.files()) > 100 {
-		t.Errorf("computed %d samples, with %d files", computed, len(d.files()))
+	if _, computed := d.run(new(world), "{costly: 5}"); computed > 110 || d.bytes() > 800<<10 {
+		t.Errorf("computed %d samples, with %d bytes", computed, d.bytes())
 	}
 }

@@ -14,7 +14,7 @@ import (
 func (s *Setup) openCache(once bool) *cache.Store {
 	o, tuning := s.options, s.doc.Tuning
 	cfg := cache.Config{
-		Memory: s.cacheMemory, Dir: tuning.CacheDir, Disk: tuning.CacheDisk, Budget: s.budget, Log: o.Log,
+		Memory: s.cacheMemory, Dir: tuning.CacheDir, Disk: tuning.CacheDisk, DiskIndex: s.budget.Limit / 4, Budget: s.budget, Log: o.Log,
 		Reader: cache.Reader{Once: once, Seed: s.seed, Rank: o.Rank, World: o.WorldSize},
 	}
 	if s.shared != nil {
@@ -24,6 +24,11 @@ func (s *Setup) openCache(once bool) *cache.Store {
 		cfg.Memory = 0
 	}
 	return cache.Open(cfg)
+}
+
+// place tells a plan's data from other data, and from a copy of it.
+func (l *Loader) place(p *plan.Plan) string {
+	return plan.Hash(p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params))
 }
 
 // agreeOnCache makes loaders that share a cache and a deterministic prefix pick the same point in it.

@@ -66,6 +66,9 @@ func (l *Loader) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	l.layout = l.deal(l.layout, l.reading, feed.Runs{})
+	if err := l.checkBatchSize(); err != nil {
+		return err
+	}
 	return l.pinSavedPlan()
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/machine"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
@@ -114,7 +115,11 @@ func Prepare(doc *pipeline.Document, o Options) (*Setup, error) {
 	if err := s.chooseOptimizations(); err != nil {
 		return nil, err
 	}
-	return s, s.divide(layout)
+	if err := s.divide(layout); err != nil {
+		return nil, err
+	}
+	s.budget.Capacity = machine.Capacity()
+	return s, nil
 }
 
 func (s *Setup) chooseOptimizations() error {

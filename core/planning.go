@@ -21,7 +21,7 @@ import (
 
 // sampler measures plans outside any run. It may be called outside the loader's turn, with a cfg from inside.
 func (l *Loader) sampler(ctx context.Context, cfg exec.Config) (profile.Sampler, error) {
-	sampler := profile.Sampler{Dataset: cfg.Segments.Reader(l.dataset), Order: cfg.Order, CPU: l.cpu}
+	sampler := profile.Sampler{Dataset: cfg.Segments.Reader(l.dataset), Order: cfg.Order, CPU: l.cpu, Budget: l.setup.budget}
 	if l.streamed() {
 		first, err := l.excerpt(ctx, cfg, cfg.Order.Unshuffled(), PreviewOptions{Count: profile.Samples})
 		if err != nil {
@@ -150,6 +150,7 @@ func (l *Loader) program(p *plan.Plan) exec.Program {
 		if dataset, versioned := l.dataset.(op.Versioned); versioned {
 			label := fmt.Sprintf("%s, after %s", l.setup.doc.Path, p.CacheAfter)
 			program.Cache = l.store.Load().View(dataset, exec.ResultsFingerprint(p.Source, p.Steps[:point]), label)
+			program.Cache.RememberKeys(l.place(p))
 		}
 	}
 	return program

@@ -21,7 +21,12 @@ import (
 func main() {
 	files := flag.Int("files", 1_000_000, "how many files to list")
 	folder := flag.String("folder", "", "only list this folder")
+	into := flag.String("create", "", "only create this folder, with 1,000 classes, if it is missing")
 	flag.Parse()
+	if *into != "" {
+		check(create(*into, *files, 1000))
+		return
+	}
 	if *folder != "" {
 		check(list(*folder))
 		return
@@ -54,10 +59,8 @@ func list(folder string) error {
 // measure lists in a process of its own, whose peak memory is then the listing's.
 func measure(files, classes int) error {
 	folder := filepath.Join("build", "bench", fmt.Sprintf("listing-%d-%d", files, classes))
-	if _, err := os.Stat(folder); err != nil {
-		if err := create(folder, files, classes); err != nil {
-			return err
-		}
+	if err := create(folder, files, classes); err != nil {
+		return err
 	}
 	child := exec.Command(os.Args[0], "-folder", folder)
 	child.Stderr = os.Stderr
@@ -76,6 +79,9 @@ func measure(files, classes int) error {
 }
 
 func create(folder string, files, classes int) error {
+	if _, err := os.Stat(folder); err == nil {
+		return nil
+	}
 	const linksPerFile = 10_000 // File systems limit them.
 	partial, original := folder+".partial", ""
 	err := os.RemoveAll(partial)

@@ -84,6 +84,22 @@ func (c *Chunk) Alloc(n int) []byte {
 	return c.Memory.Alloc(n)
 }
 
+// leastReserved is the size below which memory is not worth waiting for.
+const leastReserved = 1 << 20
+
+// Reserve waits until the memory budget has room for the next large piece of work. A decoder calls it with the
+// size that a header states, and adds what it will take outside the chunk. The room counts until the kernel
+// returns, and Alloc draws on it. The caller must hold nothing that another worker may wait for.
+func (c *Chunk) Reserve(bytes int64) error {
+	if bytes < leastReserved {
+		return nil
+	}
+	if budgeted, ok := c.Memory.(interface{ Reserve(int64) error }); ok {
+		return budgeted.Reserve(bytes)
+	}
+	return nil
+}
+
 // Tensor returns a pooled tensor of unspecified content.
 func (c *Chunk) Tensor(dtype record.DType, role record.Role, shape record.Shape) record.Value {
 	return record.Value{Kind: record.Tensor, DType: dtype, Role: role, Shape: shape, Data: c.Alloc(shape.Len() * dtype.Size())}

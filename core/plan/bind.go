@@ -102,6 +102,8 @@ type withoutSlots struct{ op.Memory }
 
 func (withoutSlots) Slot(*op.Item, string, record.DType, record.Shape) []byte { return nil }
 
+func (m withoutSlots) Reserve(bytes int64) error { return (&op.Chunk{Memory: m.Memory}).Reserve(bytes) }
+
 func union(a, b []string) []string {
 	for _, name := range b {
 		if !slices.Contains(a, name) {

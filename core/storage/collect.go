@@ -18,6 +18,8 @@ type collector struct {
 	below    string // the term's folder, relative to the Listing's root
 	options  Options
 	excluded exclusion
+	// entering is told of each folder before it is read.
+	entering func(folder string)
 
 	folders map[string]*nameList
 	// excludedAny says that a glob may have matched something, even if no file is left.
@@ -28,6 +30,7 @@ type collector struct {
 
 func (c *collector) collect(ctx context.Context, store Store) ([]run, error) {
 	c.folders, c.lastLocation = map[string]*nameList{}, c.folder
+	c.entering("")
 	if c.file != "" {
 		c.offer("", Entry{Folder: c.folder, Name: c.file, Matched: true, Named: true})
 		return c.runs(), nil
@@ -54,6 +57,7 @@ func (c *collector) Enter(folder string) bool {
 	if len(c.glob) == 0 {
 		c.list(folder)
 	}
+	c.entering(folder)
 	return true
 }
 

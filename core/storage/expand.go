@@ -53,8 +53,9 @@ func Expand(ctx context.Context, paths []string, opts Options) (*Listing, error)
 	if len(paths) == 0 || slices.Contains(paths, "") {
 		return nil, errors.New("the path is empty")
 	}
-	l := &Listing{store: local{}}
+	l := &Listing{store: local{}, folders: map[string]Info{}, settled: true}
 	if IsURL(strings.TrimPrefix(paths[0], "file://")) {
+		l.settled = false
 		if l.store = opts.Remote; l.store == nil {
 			return nil, fmt.Errorf("%s: a URL cannot be used here", paths[0])
 		}
@@ -76,6 +77,7 @@ func Expand(ctx context.Context, paths []string, opts Options) (*Listing, error)
 	seen := map[uint64]bool{}
 	for _, t := range terms {
 		c := &collector{term: t, below: strings.TrimPrefix(t.folder[len(l.root):], "/"), options: opts, excluded: l.excluded}
+		c.entering = func(folder string) { l.noteFolder(ctx, join(t.folder, folder)) }
 		runs, err := c.collect(ctx, l.store)
 		if err != nil {
 			return nil, err

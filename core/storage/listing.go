@@ -2,9 +2,11 @@ package storage
 
 import (
 	"context"
+	"crypto/sha256"
+	"hash"
 	"iter"
-	"slices"
 	"sort"
+	"sync"
 )
 
 // Listing is files in a fixed order. It takes 4 bytes a file beyond the base names.
@@ -15,6 +17,12 @@ type Listing struct {
 	len   int
 
 	excluded exclusion
+	// folders has those that were read, and settled says that a change to any of them would show in its Info.
+	folders map[string]Info
+	settled bool
+
+	hashOnce sync.Once
+	keysHash hash.Cloner
 }
 
 // run is consecutive files of one folder.
@@ -75,14 +83,23 @@ func (l *Listing) Folders() iter.Seq2[string, int] {
 	}
 }
 
-// DropLoose removes the files that lie directly in the Root, and returns their number. Unlike the
-// other methods, it is not safe for concurrent use.
-func (l *Listing) DropLoose() int {
-	before := l.len
-	l.runs, l.len = slices.DeleteFunc(l.runs, func(r run) bool { return r.folder == "" }), 0
-	for i := range l.runs {
-		l.runs[i].first = l.len
-		l.len += len(l.runs[i].ends)
-	}
-	return before - l.len
+// HashKeys returns a new SHA-256 that has been given each Key, with a NUL after it. Only the first call takes long.
+func (l *Listing) HashKeys() hash.Hash {
+	l.hashOnce.Do(func() {
+		l.keysHash = sha256.New().(hash.Cloner)
+		var text []byte
+		for _, r := range l.runs {
+			text = append(text[:0], r.folder...)
+			if r.folder != "" {
+				text = append(text, '/')
+			}
+			prefix := len(text)
+			for i := range r.ends {
+				text = append(append(text[:prefix], r.name(i)...), 0)
+				l.keysHash.Write(text)
+			}
+		}
+	})
+	clone, _ := l.keysHash.Clone() // SHA-256 always can.
+	return clone
 }

@@ -42,11 +42,13 @@ func Fill(path, scratch string, mode os.FileMode, fill func(*os.File) error) err
 	if err := errors.Join(os.MkdirAll(scratch, 0o777), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
 		return err
 	}
+	removeAbandoned(scratch, filepath.Base(path))
 	partial := filepath.Join(scratch, "."+rand.Text()+".tmp")
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, release, err := create(partial, mode)
 	if err != nil {
 		return err
 	}
+	defer release()
 	if err = fill(file); err == nil {
 		err = file.Sync()
 	}

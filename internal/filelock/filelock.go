@@ -29,6 +29,14 @@ func TryLock(path string, mode fs.FileMode) (*os.File, error) {
 // LockFolder waits for a folder that exists.
 func LockFolder(path string) (*os.File, error) { return lock(path, os.O_RDONLY, 0, syscall.LOCK_EX) }
 
+// RemoveIfFree removes a file that nobody holds, as one that a killed process has left. It makes none, and ignores faults.
+func RemoveIfFree(path string) {
+	if file, err := lock(path, forWriting&^os.O_CREATE, 0, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		_ = os.Remove(path)
+		file.Close()
+	}
+}
+
 func lock(path string, flags int, mode fs.FileMode, how int) (*os.File, error) {
 	if flags&os.O_CREATE != 0 {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {

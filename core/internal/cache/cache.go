@@ -6,13 +6,11 @@
 package cache
 
 import (
-	"context"
-	"crypto/sha256"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // Config sizes the tiers. With no Memory, or no Dir, that tier is off.
@@ -20,7 +18,9 @@ type Config struct {
 	Memory int64
 	Dir    string
 	Disk   int64 // 0 is half of the room that there is
-	Budget op.Budget
+	// DiskIndex is the most memory that the index of the disk tier may take.
+	DiskIndex int64
+	Budget    op.Budget
 	// Shared, if set, is the memory tier to use in place of one of the store's own.
 	Shared *Memory
 	Reader Reader
@@ -36,11 +36,18 @@ type Store struct {
 	reader       Reader
 	log          *slog.Logger
 	hits, misses atomic.Int64
+
+	jobs   *jobs
+	mu     sync.Mutex
+	joined map[job]keyReader
 }
 
 // Open makes the tiers.
 func Open(cfg Config) *Store {
-	s := &Store{shared: cfg.Shared != nil, reader: cfg.Reader, log: cfg.Log}
+	s := &Store{shared: cfg.Shared != nil, reader: cfg.Reader, log: cfg.Log, jobs: &jobs{}, joined: map[job]keyReader{}}
+	if s.shared {
+		s.jobs = &cfg.Shared.jobs
+	}
 	if cfg.Memory > 0 {
 		s.memory, s.capacity = cfg.Shared, cfg.Memory
 		if !s.shared {
@@ -49,9 +56,10 @@ func Open(cfg Config) *Store {
 		}
 	}
 	if cfg.Dir != "" {
-		var err error
-		if s.disk, err = openDiskTier(cfg.Dir, cfg.Disk, cfg.Log); err != nil {
+		if disk, err := openDiskTier(cfg); err != nil {
 			cfg.Log.Warn("running without the disk cache", "dir", cfg.Dir, "error", err)
+		} else {
+			s.disk = disk
 		}
 	}
 	return s
@@ -81,107 +89,19 @@ func (s *Store) Stats() Stats {
 	return stats
 }
 
-// Close ends the use of the memory tier, whose results the loader may not touch any more.
+// Close ends the use of both tiers, whose results the loader may not touch any more.
 func (s *Store) Close() {
+	for j, reader := range s.joined {
+		s.jobs.leave(j, reader.knownKeys)
+	}
+	clear(s.joined)
+	if s.disk != nil {
+		s.disk.close()
+	}
 	if s.memory == nil {
 		return
 	}
 	if s.memory.leave(s); !s.shared {
 		s.memory.Trim()
 	}
-}
-
-// Key names one result. The zero Key is that of a sample which cannot be cached.
-type Key [sha256.Size]byte
-
-// View is the part of a store that holds one cache point of one pipeline.
-type View struct {
-	*Store
-	dataset op.Versioned
-	shelf   *shelf
-	rack    *rack // nil with no memory tier
-}
-
-// View returns the results of the steps with this fingerprint. The label describes them in a listing.
-func (s *Store) View(dataset op.Versioned, fingerprint, label string) *View {
-	v := &View{Store: s, dataset: dataset, shelf: &shelf{name: fingerprint, label: label}}
-	if s.memory != nil {
-		// Other data gets another rack, so that it can be freed by itself.
-		if described, ok := dataset.(op.Dataset); ok {
-			fingerprint += described.Info().Fingerprint
-		}
-		var err error
-		if v.rack, err = s.memory.join(s, fingerprint); err != nil {
-			s.log.Warn("running without the memory cache", "error", err)
-		}
-	}
-	return v
-}
-
-// Key names the result for a sample as it is now.
-func (v *View) Key(ctx context.Context, index int64) Key {
-	version, err := v.dataset.Version(ctx, index)
-	if err != nil {
-		return Key{} // The read that follows reports the fault.
-	}
-	return sha256.Sum256([]byte(v.shelf.name + version))
-}
-
-// Get fills an item from the cache. Alloc supplies the memory for what comes from disk.
-func (v *View) Get(key Key, it *op.Item, decoder *record.Decoder, alloc func(int) []byte) bool {
-	frame := v.find(key, alloc)
-	entries, err := []record.Entry(nil), error(nil)
-	if frame != nil {
-		entries, err = decoder.Decode(frame, frame)
-	}
-	if frame == nil || err != nil {
-		v.misses.Add(1)
-		return false
-	}
-	v.hits.Add(1)
-	if it.Dropped = len(entries) == 0; !it.Dropped {
-		it.Key = entries[0].Key
-		for _, f := range entries[0].Fields {
-			it.Fields = append(it.Fields, record.Field{Name: f.Name, Value: f.Value.Share()})
-		}
-	}
-	return true
-}
-
-func (v *View) find(key Key, alloc func(int) []byte) []byte {
-	if key == (Key{}) {
-		return nil
-	}
-	if frame := v.rack.get(key); frame != nil {
-		return frame
-	}
-	frame := v.disk.get(v.shelf, key, alloc)
-	if frame != nil {
-		v.rack.put(key, len(frame), func(dst []byte) { copy(dst, frame) })
-	}
-	return frame
-}
-
-// HasRoom reports whether a new result would be kept.
-func (v *View) HasRoom() bool { return v.rack.hasRoom() || v.disk.hasRoom() }
-
-// Put keeps an item, or the fact that a filter dropped it. Alloc supplies scratch memory.
-func (v *View) Put(key Key, it *op.Item, alloc func(int) []byte) {
-	if key == (Key{}) {
-		return
-	}
-	var entries []record.Entry
-	if !it.Dropped {
-		entries = []record.Entry{{Sample: record.Sample{Key: it.Key, Fields: it.Fields}}}
-	}
-	size := record.FrameSize(entries)
-	frame := v.rack.put(key, size, func(dst []byte) { record.EncodeFrame(dst, entries) })
-	if !v.disk.hasRoom() {
-		return
-	}
-	if frame == nil {
-		frame = alloc(size)
-		record.EncodeFrame(frame, entries)
-	}
-	v.disk.put(v.shelf, key, frame)
 }

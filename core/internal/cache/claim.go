@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -9,7 +10,7 @@ import (
 // claimPatience bounds the wait for another loader, whose read or step may hang.
 const claimPatience = 5 * time.Second
 
-// claims are the results of a rack that some worker is computing.
+// claims are the results of a partition that some worker is computing.
 type claims struct {
 	mu   sync.Mutex
 	held map[Key]*Claim
@@ -17,22 +18,22 @@ type claims struct {
 
 // Claim is a worker's promise to compute some results, which others then wait for.
 type Claim struct {
-	rack *rack
-	keys []Key
-	done chan struct{}
+	partition *memoryPartition
+	keys      []Key
+	done      chan struct{}
 }
 
 // Claim waits until no other worker is computing any of these results, and claims those that are still
 // missing. It takes all or none, so no two workers wait for each other. The caller must not hold a grant
 // of CPU. The result is nil where there is nothing to claim.
 func (v *View) Claim(ctx context.Context, keys []Key) *Claim {
-	r := v.rack
-	if r == nil || !r.contested.Load() || !v.HasRoom() {
+	p := v.inMemory
+	if p == nil || !p.contested.Load() || !v.HasRoom() {
 		return nil
 	}
 	var timeout <-chan time.Time
 	for {
-		mine, theirs := r.tryClaim(keys)
+		mine, theirs := p.tryClaim(keys)
 		if theirs == nil {
 			return mine
 		}
@@ -49,13 +50,16 @@ func (v *View) Claim(ctx context.Context, keys []Key) *Claim {
 	}
 }
 
-func (r *rack) tryClaim(keys []Key) (mine, theirs *Claim) {
-	c := &r.claims
+func (p *memoryPartition) tryClaim(keys []Key) (mine, theirs *Claim) {
+	if !slices.ContainsFunc(keys, func(key Key) bool { return p.get(key) == nil }) {
+		return nil, nil
+	}
+	c := &p.claims
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var missing []Key
 	for _, key := range keys {
-		if key == (Key{}) || r.get(key) != nil {
+		if key == (Key{}) || p.get(key) != nil {
 			continue
 		}
 		if theirs = c.held[key]; theirs != nil {
@@ -69,7 +73,7 @@ func (r *rack) tryClaim(keys []Key) (mine, theirs *Claim) {
 	if c.held == nil {
 		c.held = map[Key]*Claim{}
 	}
-	mine = &Claim{rack: r, keys: missing, done: make(chan struct{})}
+	mine = &Claim{partition: p, keys: missing, done: make(chan struct{})}
 	for _, key := range missing {
 		c.held[key] = mine
 	}
@@ -81,8 +85,8 @@ func (c *Claim) Release() {
 	if c == nil || c.keys == nil {
 		return
 	}
-	c.rack.index.Wait() // Until then a lookup may miss what was put.
-	claims := &c.rack.claims
+	c.partition.index.Wait() // Until then a lookup may miss what was put.
+	claims := &c.partition.claims
 	claims.mu.Lock()
 	defer claims.mu.Unlock()
 	for _, key := range c.keys {

@@ -18,8 +18,8 @@ const (
 	lookAgainAfter = 5 * time.Second
 )
 
-// Memory is a memory tier, which the stores of several loaders may share. It has a rack for each
-// cache point, and gives up only racks that nobody reads.
+// Memory is a memory tier, which the stores of several loaders may share. It has a partition for each
+// cache point, and gives up only partitions that nobody reads.
 type Memory struct {
 	most   int64
 	budget op.Budget
@@ -27,12 +27,13 @@ type Memory struct {
 	scarce func() bool
 	used   atomic.Int64
 	full   atomic.Bool
+	jobs   jobs
 
-	mu        sync.Mutex // also guards the racks' readers and slabs
-	racks     map[string]*rack
-	shares    map[Contributor]int64
-	limit     int64 // the sum of the shares, up to most
-	untilLook int64 // bytes
+	mu         sync.Mutex // also guards the partitions' readers and slabs
+	partitions map[string]*memoryPartition
+	shares     map[Contributor]int64
+	limit      int64 // the sum of the shares, up to most
+	untilLook  int64 // bytes
 }
 
 // Contributor names a rank that shares a tier.
@@ -40,7 +41,7 @@ type Contributor struct{ Process, Rank int }
 
 // NewMemory makes a tier that Contribute can raise to most bytes, which it charges to budget as it takes them.
 func NewMemory(most int64, budget op.Budget) *Memory {
-	return &Memory{most: most, budget: budget, scarce: machine.LowOnMemory, racks: map[string]*rack{}, shares: map[Contributor]int64{}}
+	return &Memory{most: most, budget: budget, scarce: machine.LowOnMemory, partitions: map[string]*memoryPartition{}, shares: map[Contributor]int64{}}
 }
 
 // Contribute adds a rank's share to the tier's room, once however many loaders the rank opens.
@@ -57,33 +58,33 @@ func (m *Memory) Contribute(by Contributor, bytes int64) {
 // Used is the number of bytes that the tier holds.
 func (m *Memory) Used() int64 { return m.used.Load() }
 
-// join makes a store a reader of a rack, until leave.
-func (m *Memory) join(s *Store, name string) (*rack, error) {
+// join makes a store a reader of a partition, until leave.
+func (m *Memory) join(s *Store, name string) (*memoryPartition, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r := m.racks[name]
-	if r == nil {
+	p := m.partitions[name]
+	if p == nil {
 		var err error
-		if r, err = newRack(m, name); err != nil {
+		if p, err = newMemoryPartition(m, name); err != nil {
 			return nil, err
 		}
-		m.racks[name] = r
+		m.partitions[name] = p
 	}
-	r.readers[s] = s.reader
-	r.review()
-	return r, nil
+	p.readers[s] = s.reader
+	p.review()
+	return p, nil
 }
 
 func (m *Memory) leave(s *Store) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, r := range m.racks {
-		if _, reads := r.readers[s]; !reads {
+	for _, p := range m.partitions {
+		if _, reads := p.readers[s]; !reads {
 			continue
 		}
-		delete(r.readers, s)
-		if r.review(); len(r.readers) == 0 {
-			r.idleSince = time.Now()
+		delete(p.readers, s)
+		if p.review(); len(p.readers) == 0 {
+			p.idleSince = time.Now()
 			m.full.Store(false)
 		}
 	}
@@ -98,35 +99,35 @@ func (m *Memory) Trim() { m.dropIdle(0) }
 func (m *Memory) dropIdle(age time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for r := m.longestIdle(); r != nil && time.Since(r.idleSince) >= age; r = m.longestIdle() {
-		m.drop(r)
+	for p := m.longestIdle(); p != nil && time.Since(p.idleSince) >= age; p = m.longestIdle() {
+		m.drop(p)
 	}
 }
 
-func (m *Memory) longestIdle() (oldest *rack) {
-	for _, r := range m.racks {
-		if len(r.readers) == 0 && (oldest == nil || r.idleSince.Before(oldest.idleSince)) {
-			oldest = r
+func (m *Memory) longestIdle() (oldest *memoryPartition) {
+	for _, p := range m.partitions {
+		if len(p.readers) == 0 && (oldest == nil || p.idleSince.Before(oldest.idleSince)) {
+			oldest = p
 		}
 	}
 	return oldest
 }
 
-func (m *Memory) drop(r *rack) {
-	delete(m.racks, r.name)
-	m.charge(r, -r.used)
+func (m *Memory) drop(p *memoryPartition) {
+	delete(m.partitions, p.name)
+	m.charge(p, -p.used)
 	m.full.Store(false)
-	r.free()
+	p.free()
 }
 
-func (m *Memory) charge(r *rack, bytes int64) {
-	r.used += bytes
+func (m *Memory) charge(p *memoryPartition, bytes int64) {
+	p.used += bytes
 	m.used.Add(bytes)
 	m.budget.Charge(bytes)
 }
 
-// reserve returns size bytes in a rack, or nil if there is no room.
-func (m *Memory) reserve(r *rack, size int) []byte {
+// reserve returns size bytes in a partition, or nil if there is no room.
+func (m *Memory) reserve(p *memoryPartition, size int) []byte {
 	cost := int64(aligned(size) + indexOverhead)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -142,12 +143,12 @@ func (m *Memory) reserve(r *rack, size int) []byte {
 	if !m.machineHasRoom(cost) {
 		return nil
 	}
-	frame := r.carve(size)
+	frame := p.carve(size)
 	if frame == nil {
 		m.full.Store(true)
 		return nil
 	}
-	m.charge(r, cost)
+	m.charge(p, cost)
 	return frame
 }
 

@@ -62,6 +62,9 @@ func (b *Buffers) Alloc(n int) []byte {
 		return record.NewAligned(n)
 	}
 	b.owned = append(b.owned, buf)
+	if pool, ok := b.Allocator.(*memory.Pool); ok {
+		pool.YieldTo(b.Budget, n)
+	}
 	return buf[:n:n]
 }
 
@@ -129,8 +132,10 @@ func (b *Buffers) gather(v record.Value) record.Value {
 }
 
 // pack copies a value, with all the items of a list, into one buffer.
-func (b *Buffers) pack(v record.Value) record.Value {
-	rest := b.Alloc(packedSize(&v))
+func (b *Buffers) pack(v record.Value) record.Value { return cloneInto(b.Alloc(packedSize(&v)), v) }
+
+// cloneInto copies a value into memory of its packedSize.
+func cloneInto(rest []byte, v record.Value) record.Value {
 	return v.CloneWith(func(n int) []byte {
 		part := rest[:n:n]
 		rest = rest[roundUp(n, 8):]

@@ -20,10 +20,13 @@ type Builder struct {
 	buffers *Buffers
 	keys    []string
 	patient atomic.Bool
+	refusal atomic.Pointer[Error]
 
 	mu      sync.Mutex
 	columns []*column
 	kept    memory.Arena // values that have no place in a slab
+	// loose is the bytes that the filled rows have outside slabs.
+	filled, loose int64
 }
 
 // column is one field. Its slab is laid out for the first tensor to arrive. Whether that was right
@@ -80,7 +83,7 @@ func (b *Builder) slot(c *column, row int, v *record.Value) []byte {
 	if c.slab == nil {
 		const large, share = 4 << 20, 12
 		early := b.patient.Load() && size*len(b.keys) >= large && row < len(b.keys)/share
-		if _, ragged := b.spec.Join(c.name, v.Type()); ragged || early || size == 0 {
+		if _, ragged := b.spec.Join(c.name, v.Type()); ragged || size == 0 || !b.mayAllocate(len(b.keys), size) || early {
 			return nil
 		}
 		c.slab, c.dtype, c.shape = b.buffers.Alloc(size*len(b.keys)), v.DType, v.Shape
@@ -103,22 +106,62 @@ func (b *Builder) ownBuffer(c *column, row, size int) []byte {
 
 // Put copies a sample into a row, but for the fields that already lie in their slots.
 func (b *Builder) Put(row int, s *record.Sample) {
+	const usualFields = 8
 	b.keys[row] = s.Key
-	for i := range s.Fields {
+	for i, p := range b.place(row, s, make([]placement, 0, usualFields)) {
 		v := s.Fields[i].Value
-		b.mu.Lock()
-		c := b.column(s.Fields[i].Name)
-		slot := b.slot(c, row, &v)
-		if slot == nil {
-			v = v.CloneWith(b.kept.Alloc)
-		}
-		b.mu.Unlock()
-		if slot != nil {
-			if &slot[0] != &v.Data[0] {
-				copy(slot, v.Data)
+		if !p.isSlot {
+			v = cloneInto(p.memory, v)
+		} else {
+			if &p.memory[0] != &v.Data[0] {
+				copy(p.memory, v.Data)
 			}
-			v.Data, v.Shared = slot, false
+			v.Data, v.Shared = p.memory, false
 		}
-		c.values[row], c.set[row] = v, true
+		p.column.values[row], p.column.set[row] = v, true
 	}
+}
+
+// placement is where one field of a row goes.
+type placement struct {
+	column *column
+	memory []byte
+	isSlot bool // of the batch itself
+}
+
+// place finds room for each field, so that the copies need no lock. It finds none in a batch that is refused.
+func (b *Builder) place(row int, s *record.Sample, places []placement) []placement {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var loose int
+	for i := range s.Fields {
+		f := &s.Fields[i]
+		c := b.columnNear(i, f.Name)
+		p := placement{column: c, memory: b.slot(c, row, &f.Value)}
+		if b.Refused() {
+			return nil
+		}
+		p.isSlot = p.memory != nil
+		if !p.isSlot {
+			p.memory = b.kept.Alloc(packedSize(&f.Value))
+		}
+		if !p.isSlot || c.own != nil {
+			loose += len(p.memory)
+		}
+		places = append(places, p)
+	}
+	b.filled++
+	if loose > 0 {
+		b.loose += int64(loose)
+		b.refuse(CheckGrowth(b.buffers.Budget, int64(len(b.keys)), b.filled, b.loose))
+	}
+	return places
+}
+
+// columnNear is column for a field that is probably the i-th, since samples mostly have theirs in one order.
+func (b *Builder) columnNear(i int, name string) *column {
+	if i < len(b.columns) && b.columns[i].name == name {
+		return b.columns[i]
+	}
+	return b.column(name)
 }

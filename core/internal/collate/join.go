@@ -1,6 +1,7 @@
 package collate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ func (e *Error) Error() string { return e.Err.Error() }
 func (b *Builder) Finish(rows Rows) (record.Sample, error) {
 	defer b.Discard()
 	batch := record.Sample{Key: b.keys[rows.From[0]]}
+	if refusal := b.refusal.Load(); refusal != nil {
+		return batch, &Error{Key: cmp.Or(b.keys...), Err: refusal.Err}
+	}
 	slices.SortFunc(b.columns, func(x, y *column) int { return strings.Compare(x.name, y.name) })
 	for _, c := range b.columns {
 		if err := b.join(c, rows.From, &batch); err != nil {

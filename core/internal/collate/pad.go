@@ -32,6 +32,10 @@ func (b *Builder) pad(c *column, from []int, join plan.Join, batch *record.Sampl
 		dims[axis] = roundUp(dims[axis], join.MultipleOf)
 	}
 	size := record.Dims(dims...).Len() * len(filler)
+	if !b.mayAllocate(len(from), size) {
+		largest := slices.MaxFunc(from, func(x, y int) int { return len(c.values[x].Data) - len(c.values[y].Data) })
+		return &Error{b.keys[largest], fmt.Errorf("with field %q padded to %v, %w", c.name, dims, b.refusal.Load().Err)}
+	}
 	out.Shape = record.Dims(append([]int{len(from)}, dims...)...)
 	out.Data = b.buffers.Alloc(size * len(from))
 	for n := copy(out.Data, filler); n < len(out.Data); n *= 2 {

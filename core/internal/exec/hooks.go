@@ -15,6 +15,11 @@ type Cores chan struct{}
 // Acquire waits for a grant.
 func (c Cores) Acquire(ctx context.Context) error {
 	select {
+	case c <- struct{}{}: // This takes no lock on the context, which all workers have in common.
+		return nil
+	default:
+	}
+	select {
 	case c <- struct{}{}:
 		return nil
 	case <-ctx.Done():

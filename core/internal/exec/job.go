@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"sync/atomic"
+
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -26,6 +28,9 @@ type job struct {
 	borrowed []*parcel
 	// hold keeps the segments of the inputs that are still to be read.
 	hold feed.Hold
+
+	// due is set once no other batch is to be delivered before this one.
+	due atomic.Bool
 
 	// Under the Executor's mutex.
 	left     int

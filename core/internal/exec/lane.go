@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -115,8 +116,15 @@ func (l *lane) close() {
 // fill adds n samples to j, or as many as are left. It stops early once there are more failures than allowed.
 func (l *lane) fill(j *job, n int, allowed int64) error {
 	j.used -= l.Read
-	for full := len(j.inputs) + n; len(j.inputs) < full; {
-		more, err := l.advance(j, full-len(j.inputs))
+	first := len(j.inputs)
+	var bytes int64
+	for full := first + n; len(j.inputs) < full; {
+		before := len(j.inputs)
+		more, err := l.advance(j, full-before)
+		if err == nil && len(j.inputs) > before && j.inputs[before].given != nil {
+			bytes += int64(j.inputs[before].given.Size())
+			err = l.checkGrowth(int64(len(j.inputs)-first), bytes)
+		}
 		if err != nil {
 			return err
 		}
@@ -126,6 +134,18 @@ func (l *lane) fill(j *job, n int, allowed int64) error {
 	}
 	j.used += l.Read
 	return nil
+}
+
+// checkGrowth refuses a batch that cannot fit, given the rows that this lane has so far and their size.
+func (l *lane) checkGrowth(filled, bytes int64) error {
+	layout, lanes := &l.run.Layout, int64(l.run.ownLanes())
+	rows := int64(layout.Size)
+	if layout.StepsPerEpoch == 0 {
+		// The pass may end before the batch is full.
+		perRead := float64(filled) / float64(max(l.Read, 1))
+		rows = max(int64(min(float64(rows), perRead*float64(layout.Samples/int64(layout.World)))), filled*lanes)
+	}
+	return collate.CheckGrowth(l.run.Budget, rows, filled*lanes, bytes*lanes)
 }
 
 // advance does the next small thing: it may add up to n samples to j, or failures. It reports false once

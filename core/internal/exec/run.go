@@ -109,6 +109,9 @@ func (r *run) submit(j *job) {
 	}
 	j.buffers.Reserve(r.batchBytes)
 	j.builder.SetPatient(r.waiting && r.batches == 2)
+	if r.batches == 1 {
+		r.markDue(j)
+	}
 	movable := r.movable(j.inputs, nil)
 	if movable {
 		j.used = int64(len(j.inputs))
@@ -159,6 +162,7 @@ func (r *run) pop() *job {
 		j.buffers.Deliver()
 		if i := slices.IndexFunc(r.jobs, func(next *job) bool { return next.builder != nil }); i >= 0 {
 			r.jobs[i].builder.SetPatient(false)
+			r.markDue(r.jobs[i])
 		}
 	}
 	signal(r.wake)

@@ -89,6 +89,7 @@ func (r *Runner) Run(ctx context.Context, seed uint64, refs []feed.Ref, given []
 	w := e.acquireWorker()
 	defer w.arena.Reset()
 	w.parcel = &parcel{}
+	w.workFor(ctx, nil)
 	var out Output
 	if !w.produce(ctx, r.program, inputs, func(items []op.Item) { out = outputOf(items) }) {
 		return nil, ctx.Err()

@@ -1,9 +1,12 @@
 package exec
 
 import (
+	"cmp"
 	"context"
+	"math"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
+	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -14,6 +17,8 @@ type Tracer struct {
 	Program
 	Seed uint64
 	CPU  CPU
+	// Budget, if set, bounds the samples that are traced at once.
+	Budget *memory.Budget
 	// Counting is as in op.Chunk.
 	Counting bool
 }
@@ -22,10 +27,17 @@ type Tracer struct {
 // A stream step sees this sample alone. Items are good only during the call.
 func (t Tracer) Trace(ctx context.Context, ref feed.Ref, n int, visit func(step string, items []op.Item)) error {
 	c := &op.Chunk{Items: []op.Item{{Index: ref.Index}}, Counting: t.Counting}
+	w := &worker{Executor: &Executor{Config: Config{CPU: t.CPU}, life: ctx}}
+	w.arena = memory.Arena{Pool: &memory.Pool{}, Budget: cmp.Or(t.Budget, &memory.Budget{Limit: math.MaxInt64})}
+	c.Memory = w
+	defer w.arena.Pool.Trim()
+	defer w.arena.Reset()
 	source := &program{plan: t.Plan, dataset: t.Dataset, info: t.Dataset.Info()}
 	get := func() { read(ctx, source, c, t.Seed, func(*op.Item) feed.Ref { return ref }) }
 	if !source.info.Computes {
+		w.waitingFor = &w.spent.Read
 		get()
+		w.waitingFor = nil
 	}
 	if err := t.CPU.Acquire(ctx); err != nil {
 		return err
@@ -45,6 +57,8 @@ func (t Tracer) Trace(ctx context.Context, ref feed.Ref, n int, visit func(step 
 			s := newStage(t.Plan.Units([]*plan.Node{node}), false, t.Instrument)
 			s.units[0].apply(ctx, c)
 		}
+		w.arena.EndStep()
+		w.arena.Sweep(c.Items)
 		visit(node.ID, c.Items)
 	}
 	return ctx.Err()

@@ -45,6 +45,19 @@ func (a *activity) end() {
 	a.step = ""
 }
 
+// pause is for a wait that is no fault of the step's.
+func (a *activity) pause() (resume func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	step := a.step
+	a.step = ""
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.step, a.since = step, time.Now()
+	}
+}
+
 // overdue returns the activity, once, if it has lasted longer than limit.
 func (a *activity) overdue(limit time.Duration) (stall, bool) {
 	a.mu.Lock()

@@ -22,6 +22,7 @@ type worker struct {
 	doing activity
 
 	// The task.
+	ctx context.Context // nil unless workFor has been called
 	inputGroup
 	results []result // for its parcel
 
@@ -36,6 +37,8 @@ type worker struct {
 	decoder   record.Decoder
 	chunk     op.Chunk
 	unit      *unit
+	// waitingFor is where the time goes while the worker holds no grant of CPU, and nil while it has one.
+	waitingFor *time.Duration
 	// whole is the job whose batch is the chunk's one item, while steps after batch run, or whose table a step has.
 	whole   *job
 	indexes []int64 // of the tables that are being gathered
@@ -62,6 +65,7 @@ func (e *Executor) releaseWorker(w *worker) {
 		w.items[:cap(w.items)][i] = op.Item{Sample: record.Sample{Fields: it.Fields[:0]}}
 	}
 	w.parcel, w.attempted, w.chunk.Items, w.decoder = nil, nil, nil, record.Decoder{}
+	w.ctx, w.arena.Due = nil, nil
 	e.spare = append(e.spare, w)
 }
 
@@ -88,6 +92,10 @@ func (w *worker) Slot(it *op.Item, field string, dtype record.DType, shape recor
 // perform does the task. If it meets a fault that might pass, it tries each sample alone.
 func (w *worker) perform(ctx context.Context) {
 	w.spent = control.Task{Samples: len(w.inputs)}
+	w.workFor(ctx, w.inputs[0].job)
+	if allRefused(w.inputs) {
+		return
+	}
 	if fault := w.attempt(ctx, w.inputs); fault != nil {
 		w.performAlone(ctx, w.everyInput(), fault)
 	}
@@ -159,7 +167,9 @@ func (w *worker) produce(ctx context.Context, p *program, inputs []input, use fu
 	defer func() { w.claim.Release() }()
 	waits, hits := inputs[0].given == nil && !p.info.Computes, 0
 	if waits {
+		w.waitingFor = &w.spent.Read
 		hits = w.load(p, &w.spent.Read)
+		w.waitingFor = nil
 	}
 	asked := time.Now()
 	if control.SlowRead(w.spent.Read, len(inputs)) {
@@ -219,6 +229,7 @@ func (w *worker) runStage(s *stage, items, others []op.Item) []op.Item {
 		w.unit.apply(w.life, c)
 		w.unit.meter.add(live, time.Since(start))
 		w.doing.end()
+		w.arena.EndStep()
 		// Results for a parcel lie in this arena too.
 		if len(w.results) == 0 {
 			w.arena.Sweep(c.Items, others)

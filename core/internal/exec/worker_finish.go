@@ -27,6 +27,7 @@ func (w *worker) finish(ctx context.Context, j *job) {
 	if ctx.Err() != nil {
 		return
 	}
+	w.workFor(ctx, j)
 	real := j.realRows()
 	for _, err := range j.errors {
 		if err != nil && !j.filler {

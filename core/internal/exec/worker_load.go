@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"context"
 	"crypto/sha256"
 	"slices"
 	"time"
@@ -17,6 +16,7 @@ import (
 func (w *worker) load(p *program, spent *time.Duration) (hits int) {
 	start := w.doing.begin(op.SourceStep, w.items)
 	defer w.doing.end()
+	defer w.arena.EndStep()
 	if p.cache != nil {
 		hits = w.lookUp(p)
 	}
@@ -55,7 +55,7 @@ func (w *worker) lookUp(p *program) (hits int) {
 	for i := range w.items {
 		it := &w.items[i]
 		in := &w.attempted[it.Slot]
-		if in.held = p.cache.Get(w.keys[it.Slot], it, &w.decoder, w.arena.Alloc); !in.held {
+		if in.held = p.cache.Get(w.keys[it.Slot], it, &w.decoder, w.allocReserved); !in.held {
 			continue
 		}
 		if it.Seed = in.KeySeed(w.Seed, it.Key); in.given != nil {
@@ -75,18 +75,6 @@ func contentKey(p *program, s *record.Sample) cache.Key {
 		return 0
 	})
 	return sha256.Sum256(h.Sum(append([]byte(p.results), table...)))
-}
-
-// Wait implements op.Chunk's. The worker holds a grant before and after, as whoever runs a stage does.
-func (w *worker) Wait(f func()) {
-	start := time.Now()
-	w.CPU.Release()
-	defer func() {
-		w.spent.Read += time.Since(start)
-		_ = w.CPU.Acquire(context.WithoutCancel(w.life)) // Only the end of its context fails it.
-		w.spent.Compute -= time.Since(start)
-	}()
-	f()
 }
 
 // runCached runs the head stage on items of which the first hits came from the cache.

@@ -2,6 +2,7 @@
 package machine
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -19,6 +20,8 @@ type Resources struct {
 	Memory int64 // available now
 	// Low means that under a fifth of the machine's memory is available, or of a cgroup's limit.
 	Low bool
+
+	limit int64 // the lowest of the cgroups, or 0
 }
 
 // Detect reads the CPU affinity, the free memory and the limits of cgroups of either version.
@@ -67,6 +70,7 @@ func (r *Resources) limitTo(root fs.FS, dir string) {
 			used += n
 		}
 		r.Memory = min(r.Memory, max(limit-used, 0))
+		r.limit = min(cmp.Or(r.limit, limit), limit)
 		r.Low = r.Low || isLow(limit-used, limit)
 	}
 }

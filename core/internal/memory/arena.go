@@ -1,7 +1,10 @@
 package memory
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -14,12 +17,20 @@ const (
 	blockSize  = 128 << 10
 )
 
+// large is the size from which a buffer is worth a system call.
+const large = 1 << 20
+
 // Arena hands out pooled memory to one goroutine, and takes it back without being told what is free,
 // so that no operator can leak a buffer or free one twice.
 type Arena struct {
 	Pool   *Pool
 	Budget *Budget
+	// Due, if not nil, says whether the task's batch is the next to be delivered. Only then may it exceed the
+	// budget, or finished batches would pile up one by one.
+	Due *atomic.Bool
 
+	ticket    *ticket
+	reserved  int64 // charged, and not yet allocated
 	buffers   [][]byte
 	rest      []byte // of the newest block
 	held      int64
@@ -44,14 +55,49 @@ func (a *Arena) Alloc(n int) []byte {
 func (a *Arena) take(n int) []byte {
 	buf := a.Pool.get(n)
 	a.buffers = append(a.buffers, buf)
-	a.account(int64(cap(buf)))
+	size := int64(cap(buf))
+	covered := min(size, a.reserved)
+	a.reserved -= covered
+	a.held += size
+	a.peak = max(a.peak, a.held)
+	a.Budget.Charge(size - covered)
+	a.Pool.YieldTo(a.Budget, n)
 	return buf
 }
 
-func (a *Arena) account(bytes int64) {
-	a.held += bytes
-	a.peak = max(a.peak, a.held)
-	a.Budget.Charge(bytes)
+// Reserve does what op.Chunk's promises. If it has to wait, it does so inside a call of block.
+func (a *Arena) Reserve(ctx context.Context, bytes int64, block func(wait func())) error {
+	if bytes <= a.reserved {
+		return nil
+	}
+	if err := a.Budget.Possible(float64(bytes)); err != nil {
+		return op.Fatal(fmt.Errorf("it needs %w; make the step's input or its result smaller", err))
+	}
+	if a.ticket == nil {
+		a.ticket = a.Budget.enter(a.Due)
+	}
+	if err := a.ticket.ask(ctx, bytes-a.reserved, block); err != nil {
+		return op.Fatal(err)
+	}
+	a.reserved = bytes
+	return nil
+}
+
+// EndStep returns what was reserved and not allocated.
+func (a *Arena) EndStep() {
+	if a.reserved > 0 {
+		a.Budget.Charge(-a.reserved)
+		a.reserved = 0
+	}
+}
+
+// endTask lets the next task be the one that may exceed the budget.
+func (a *Arena) endTask() {
+	a.EndStep()
+	if a.ticket != nil {
+		a.ticket.leave()
+		a.ticket = nil
+	}
 }
 
 // Sweep frees the buffers that no live item points into.
@@ -97,20 +143,23 @@ func (a *Arena) Reset() (peak int64) {
 		a.free(buf)
 	}
 	clear(a.buffers)
+	a.endTask()
 	peak, a.peak, a.buffers, a.rest = a.peak, 0, a.buffers[:0], nil
 	return peak
 }
 
 // Move returns an arena that holds all of a's memory, and leaves a empty.
 func (a *Arena) Move() *Arena {
+	a.endTask()
 	moved := &Arena{Pool: a.Pool, Budget: a.Budget, buffers: a.buffers, held: a.held}
 	a.buffers, a.rest, a.held = nil, nil, 0
 	return moved
 }
 
 func (a *Arena) free(buf []byte) {
-	a.account(-int64(cap(buf)))
 	a.Pool.Free(buf)
+	a.held -= int64(cap(buf))
+	a.Budget.Charge(-int64(cap(buf)))
 }
 
 func address(buf []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(buf))) }

@@ -2,7 +2,11 @@ package memory
 
 import (
 	"math/bits"
+	"os"
 	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 )
 
 // Sizes are rounded up to one of four classes per doubling, which wastes at most a fifth.
@@ -16,9 +20,39 @@ const (
 type Pool struct {
 	MaxIdle int64
 
-	mu   sync.Mutex
-	idle int64
-	free [classCount][][]byte
+	idle atomic.Int64
+	free [classCount]freeList
+}
+
+// freeList is the idle buffers of one class. Each has a lock and a cache line of its own.
+type freeList struct {
+	mu      sync.Mutex
+	buffers [][]byte
+	count   atomic.Int64 // lets others pass an empty list without its lock
+	_       [24]byte
+}
+
+func (l *freeList) push(buf []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.buffers = append(l.buffers, buf)
+	l.count.Add(1)
+}
+
+func (l *freeList) pop() []byte {
+	if l.count.Load() == 0 {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	last := len(l.buffers) - 1
+	if last < 0 {
+		return nil
+	}
+	buf := l.buffers[last]
+	l.buffers[last], l.buffers = nil, l.buffers[:last]
+	l.count.Add(-1)
+	return buf
 }
 
 func classOf(n int) (class, size int) {
@@ -36,41 +70,50 @@ func (p *Pool) Alloc(n int) ([]byte, error) { return p.get(n), nil }
 
 func (p *Pool) get(n int) []byte {
 	class, size := classOf(n)
-	p.mu.Lock()
 	// A somewhat larger buffer will do, so that varied sizes do not each keep their own.
 	for c := class; c <= class+classesPerDoubling && c < classCount; c++ {
-		if last := len(p.free[c]) - 1; last >= 0 {
-			buf := p.free[c][last]
-			p.free[c][last], p.free[c] = nil, p.free[c][:last]
-			p.idle -= int64(cap(buf))
-			p.mu.Unlock()
+		if buf := p.free[c].pop(); buf != nil {
+			p.idle.Add(-int64(cap(buf)))
 			return buf[:n]
 		}
 	}
-	p.mu.Unlock()
 	return make([]byte, n, size)
 }
 
 // Free takes back a buffer from Alloc.
 func (p *Pool) Free(buf []byte) {
 	class, size := classOf(cap(buf))
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.idle+int64(size) > p.MaxIdle {
-		p.drop()
+	if p.idle.Add(int64(size)) > p.MaxIdle {
+		p.Trim()
 	}
-	p.free[class] = append(p.free[class], buf)
-	p.idle += int64(size)
+	p.free[class].push(buf)
+}
+
+// YieldTo lets go of the idle buffers if the budget has no room for them. Call it after taking size bytes.
+func (p *Pool) YieldTo(budget *Budget, size int) {
+	if size >= large && !budget.Fits(p.idle.Load()) {
+		p.Trim()
+	}
 }
 
 // Trim lets go of all idle buffers.
 func (p *Pool) Trim() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.drop()
+	for class := range p.free {
+		list := &p.free[class]
+		for range list.count.Load() {
+			buf := list.pop()
+			p.idle.Add(-int64(cap(buf)))
+			discardPages(buf[:cap(buf)])
+		}
+	}
 }
 
-func (p *Pool) drop() {
-	clear(p.free[:])
-	p.idle = 0
+// discardPages gives a large buffer's memory back to the system, which the collector would do only much later.
+func discardPages(buf []byte) {
+	if len(buf) < large {
+		return
+	}
+	page := uintptr(os.Getpagesize())
+	buf = buf[-address(buf)%page:]
+	_ = unix.Madvise(buf[:uintptr(len(buf))/page*page], unix.MADV_DONTNEED) // Otherwise the collector does it.
 }

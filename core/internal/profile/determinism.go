@@ -44,7 +44,7 @@ func (s Sampler) CheckDeterminism(ctx context.Context, p *plan.Plan, n int) erro
 		if round >= 2 && time.Since(start) > checkPatience {
 			break
 		}
-		tracer := exec.Tracer{CPU: s.CPU, Seed: uint64(round), Program: exec.Program{Plan: p, Dataset: s.Dataset}}
+		tracer := exec.Tracer{CPU: s.CPU, Budget: s.Budget, Seed: uint64(round), Program: exec.Program{Plan: p, Dataset: s.Dataset}}
 		outcomes := make([]outcome, len(refs))
 		var group errgroup.Group
 		for i, ref := range refs {

@@ -3,6 +3,7 @@ package profile
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -45,7 +46,7 @@ func (s Sampler) MeasureTails(ctx context.Context, p *plan.Plan, tails Tails, pr
 	}
 	order, times := s.Order.Unshuffled(), map[string][]time.Duration{}
 	tracer := exec.Tracer{CPU: s.CPU, Program: exec.Program{Plan: p, Dataset: s.Dataset}}
-	arena := &memory.Arena{Pool: &memory.Pool{MaxIdle: 1 << 30}, Budget: &memory.Budget{}}
+	arena := &memory.Arena{Pool: &memory.Pool{MaxIdle: 1 << 30}, Budget: &memory.Budget{Limit: math.MaxInt64}}
 	for position := range min(order.Len(), samples) {
 		next := 0
 		// A sample that fails, or the end of the context, only leaves fewer times.

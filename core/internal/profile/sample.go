@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
+	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -18,6 +19,7 @@ type Sampler struct {
 	Dataset op.Dataset
 	Order   shuffle.Order
 	CPU     exec.CPU
+	Budget  *memory.Budget
 	// Counting makes instruction counts repeatable, and times meaningless.
 	Counting bool
 }
@@ -28,7 +30,7 @@ func (s Sampler) Measure(ctx context.Context, p *plan.Plan, n int) (plan.Profile
 	s.Order = s.Order.Unshuffled()
 	for attempt := 1; ; attempt++ {
 		var recorder Recorder
-		tracer := exec.Tracer{CPU: s.CPU, Counting: s.Counting, Program: exec.Program{Plan: p, Dataset: recorder.Dataset(s.Dataset), Instrument: recorder.Instrument}}
+		tracer := exec.Tracer{CPU: s.CPU, Budget: s.Budget, Counting: s.Counting, Program: exec.Program{Plan: p, Dataset: recorder.Dataset(s.Dataset), Instrument: recorder.Instrument}}
 		var group errgroup.Group
 		at := s.Order.Pass(0)
 		for position := range min(s.Order.Len(), Samples) {

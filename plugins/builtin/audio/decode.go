@@ -127,8 +127,13 @@ func (s *sink) Admit(samples int) error {
 	return nil
 }
 
+func (s *sink) Reserve(bytes int) error { return s.chunk.Reserve(int64(bytes)) }
+
 func (s *sink) Alloc(rate, channels, length int) ([]float32, error) {
 	if err := errors.Join(checkRate(rate), s.Admit(channels*length)); err != nil {
+		return nil, err
+	}
+	if err := s.Reserve(channels * length * record.Float32.Size()); err != nil {
 		return nil, err
 	}
 	s.rate, s.clip = rate, s.chunk.Tensor(record.Float32, record.Audio, record.Dims(channels, length))

@@ -122,6 +122,9 @@ func (c *clip) rewrite(axes int, dims []int, fill func(dst, src []float32)) erro
 	if shape.Len() > maxValues {
 		return fmt.Errorf("the result would be %v, which is over the limit of %d values", shape.Slice(), maxValues)
 	}
+	if err := c.chunk.Reserve(int64(shape.Len() * record.Float32.Size())); err != nil {
+		return err
+	}
 	out := c.chunk.Output(c.item, c.field, record.Float32, roleAfter(c.Role, c.Shape.Rank(), shape.Rank()), shape)
 	dst, src := record.Elements[float32](out), c.values()
 	for i := range parts {

@@ -3,6 +3,7 @@ package image
 import (
 	"fmt"
 	"image"
+	"runtime/debug"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -111,7 +112,7 @@ func (dec decoder) loadJPEG(d *picture.Draft) (orientation int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	d.Load(&file, picture.Form{Format: rgb, Height: file.Height, Width: file.Width, Role: record.Image})
+	d.Load(&file, picture.Form{Format: rgb, Height: file.Height, Width: file.Width, Role: record.Image}, file.Overhead())
 	switch dec.mode {
 	case modeAlpha:
 		d.Map(picture.Format{DType: record.Uint8, Channels: 4}, addAlpha)
@@ -145,13 +146,15 @@ func (dec decoder) loadOther(d *picture.Draft) (orientation int, err error) {
 		return 0, err
 	}
 	if dec.mode == modeMask {
-		return header.Orientation, loadMask(d, format)
+		return header.Orientation, loadMask(d, format, header)
 	}
 	f := rgb
 	if dec.mode == modeAlpha {
 		f.Channels = 4
 	}
-	d.Load(wholeFile{format, data, f, header.Width, header.Height}, picture.Form{Format: f, Height: header.Height, Width: header.Width, Role: record.Image})
+	form := picture.Form{Format: f, Height: header.Height, Width: header.Width, Role: record.Image}
+	overhead := format.PixelsOverhead(data, header, f.Channels)
+	d.Load(wholeFile{format, data, f, header.Width, header.Height, overhead}, form, overhead)
 	return header.Orientation, nil
 }
 
@@ -161,14 +164,30 @@ type wholeFile struct {
 	data          []byte
 	pixels        picture.Format
 	width, height int
+	overhead      int
 }
 
 func (w wholeFile) Decode(r picture.Rect, alloc func(n int) []byte) (pixel.View, error) {
+	defer collect(w.overhead)
 	v := pixel.Dense(w.pixels, w.width, w.height, alloc(w.width*w.height*w.pixels.Size()))
 	return v.Sub(r), w.format.Pixels(v.Data, w.data, v.Channels)
 }
 
-func loadMask(d *picture.Draft, format *codec.Format) error {
+// collect frees what a decoder has left on Go's heap, if that is so much that the next image needs the room.
+func collect(garbage int) {
+	const much = 64 << 20
+	if garbage >= much {
+		debug.FreeOSMemory()
+	}
+}
+
+func loadMask(d *picture.Draft, format *codec.Format, header codec.Header) error {
+	const widestID = 4
+	overhead := format.DecodeOverhead(d.Encoded(), header)
+	if err := d.Chunk().Reserve(int64(overhead + widestID*header.Width*header.Height)); err != nil {
+		return err
+	}
+	defer collect(overhead)
 	m, err := format.Decode(d.Encoded())
 	if err != nil {
 		return err

@@ -21,10 +21,7 @@ func files() op.Source {
 		Writes: []op.Port{{Field: "data", Type: record.Type{Kind: record.Bytes}}},
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
-		extensions := p.Strings("extensions")
-		listing, err := find.Files(ctx, p.Strings("path"), p.Strings("exclude"), env, func(e storage.Entry) bool {
-			return e.IsFolder || len(extensions) == 0 || find.HasExtension(e.Name, extensions)
-		})
+		listing, err := listFiles(ctx, p, env)
 		if err != nil {
 			return nil, err
 		}
@@ -33,6 +30,19 @@ func files() op.Source {
 		}
 		return openWholeFiles(ctx, listing, spec.Writes[0].Field)
 	}}
+}
+
+var fileListings find.SharedListings[struct{}]
+
+func listFiles(ctx context.Context, p op.Params, env op.Env) (*storage.Listing, error) {
+	paths, exclude, extensions := p.Strings("path"), p.Strings("exclude"), p.Strings("extensions")
+	listing, _, err := fileListings.Get(ctx, find.ListingKey(env.Dir, paths, exclude, extensions), func() (*storage.Listing, struct{}, error) {
+		listing, err := find.Files(ctx, paths, exclude, env, func(e storage.Entry) bool {
+			return e.IsFolder || len(extensions) == 0 || find.HasExtension(e.Name, extensions)
+		})
+		return listing, struct{}{}, err
+	})
+	return listing, err
 }
 
 // wholeFiles is a Dataset with one sample a file.

@@ -51,12 +51,15 @@ type imageDataset interface {
 	classes.FromFolder
 }
 
+var imageListings find.SharedListings[[]string]
+
 func openImageFolder(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 	given, err := classes.Given(p)
 	if err != nil {
 		return nil, err
 	}
-	listing, tables, err := listImages(ctx, p, env)
+	key := find.ListingKey(env.Dir, []string{p.String("path")}, p.Strings("exclude"), p.Strings("extensions"))
+	listing, tables, err := imageListings.Get(ctx, key, func() (*storage.Listing, []string, error) { return listImages(ctx, p, env) })
 	if err != nil {
 		return nil, err
 	}

@@ -103,6 +103,9 @@ func (t *table) embed(c *op.Chunk, it *op.Item, input, output string) error {
 	if ids.Shape.Len() > largest/(t.Width*t.DType.Size()) {
 		return fmt.Errorf("the rows of %d tokens are past the limit of %d GiB; set a `max_length`", ids.Shape.Len(), largest>>30)
 	}
+	if err := c.Reserve(int64(ids.Shape.Len() * t.Width * t.DType.Size())); err != nil {
+		return err
+	}
 	rows := c.Output(it, output, t.DType, record.NoRole, record.Dims(append(ids.Shape.Slice(), t.Width)...))
 	if err := readMapped(func() error { return t.Gather(rows.Data, *ids) }); err != nil {
 		return err

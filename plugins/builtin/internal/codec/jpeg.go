@@ -25,12 +25,29 @@ var ErrJPEGCutShort = errors.New("the JPEG is cut short; restore the file or rem
 // JPEGHeader is the Header of a JPEG.
 type JPEGHeader struct {
 	Header
-	frame    byte // the marker that names the coding process
+	frame byte // the marker that names the coding process
+	// values counts those that the components have for each 16 pixels, which is fewer with subsampling.
+	values   int
 	metadata metadata
 }
 
 // Huffman reports whether the file is sequential or progressive, with Huffman codes.
 func (f *JPEGHeader) Huffman() bool { return f.frame <= progressiveFrame }
+
+// Progressive reports whether each scan passes over the whole image, so that a decoder keeps all coefficients.
+func (f *JPEGHeader) Progressive() bool { return f.frame&3 == progressiveFrame&3 }
+
+// Values is the number of values in all components together.
+func (f *JPEGHeader) Values() int { return f.Width * f.Height * f.values / 16 }
+
+func countValues(components []byte) int {
+	sum, most := 0, 1
+	for i := 1; i < len(components); i += 3 {
+		sampling := int(components[i]>>4) * int(components[i]&15)
+		sum, most = sum+sampling, max(most, sampling)
+	}
+	return 16 * sum / most
+}
 
 // IsJPEG tells a JPEG by its first bytes.
 func IsJPEG(data []byte) bool { return bytes.HasPrefix(data, []byte("\xff\xd8\xff")) }
@@ -76,6 +93,7 @@ func (f *JPEGHeader) readSegment(marker byte, body []byte) error {
 			return fmt.Errorf("the JPEG has %d bits per sample, and only 8 can be decoded; convert it", body[0])
 		}
 		f.frame, f.Height, f.Width = marker, int(binary.BigEndian.Uint16(body[1:])), int(binary.BigEndian.Uint16(body[3:]))
+		f.values = countValues(body[min(6, len(body)):])
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ func directPNG(dst, data []byte, channels int) bool {
 
 // open starts the inflater. It returns the image's width and channels, or zeros for another form of file.
 func (r *pngReader) open(data []byte) (width, channels int) {
-	r.packed = r.packed[:0]
+	r.packed = slices.Grow(r.packed[:0], len(data))
 	for name, chunk := range pngChunks(data) {
 		if name == "IEND" {
 			break

@@ -25,11 +25,12 @@ type sample struct {
 	follow bool // masks and boxes move too
 	form   Form // with every edit so far
 
-	source  Image // with no Data while encoded is set
-	shared  bool  // source.Data must not be written to
-	encoded Encoded
-	decoder *part // the step that gave encoded
-	bytes   []byte
+	source   Image // with no Data while encoded is set
+	shared   bool  // source.Data must not be written to
+	encoded  Encoded
+	overhead int   // the bytes that encoded takes to decode, beside the pixels
+	decoder  *part // the step that gave encoded
+	bytes    []byte
 
 	before, after leg
 	resized       bool
@@ -58,7 +59,7 @@ func (d *Draft) Chunk() *op.Chunk { return d.chunk }
 
 // New returns an interleaved image of unspecified content, in the chunk's memory.
 func (d *Draft) New(f Format, width, height int) Image {
-	return Image{Form{f, height, width, record.Image}, d.chunk.Alloc(width * height * f.Size())}
+	return Image{Form{f, height, width, record.Image}, d.alloc(width * height * f.Size())}
 }
 
 // Pixels carries out the edits so far and returns the image, always interleaved, for the step to
@@ -89,6 +90,7 @@ func (d *Draft) Peek() (Image, error) {
 // planar. Masks and boxes do not move.
 func (d *Draft) Replace(m Image) {
 	d.source, d.shared, d.encoded, d.resized = m, false, nil, false
+	d.overhead = 0
 	d.form.Format, d.form.Width, d.form.Height = m.Format, m.Width, m.Height
 	d.before = leg{window: Rect{Width: m.Width, Height: m.Height}, maps: d.mapsBefore[:0]}
 }
@@ -102,10 +104,11 @@ func (d *Draft) Start(m Image) {
 	d.Replace(m)
 }
 
-// Load is Start for an image that is decoded only once it is known which pixels are needed.
-func (d *Draft) Load(e Encoded, f Form) {
+// Load is Start for an image that is decoded only once it is known which pixels are needed. Overhead is
+// the memory that the decoder takes for itself.
+func (d *Draft) Load(e Encoded, f Form, overhead int) {
 	d.Start(Image{Form: f})
-	d.encoded, d.decoder = e, d.part
+	d.encoded, d.decoder, d.overhead = e, d.part, overhead
 }
 
 // ChannelsFirst makes the result planar.

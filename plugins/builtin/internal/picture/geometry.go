@@ -96,7 +96,7 @@ func (d *Draft) transpose() error {
 		d.encoded = &transposition{d, d.encoded}
 		return nil
 	}
-	d.source.Data, d.shared = d.chunk.Alloc(len(stored.Data)), false
+	d.source.Data, d.shared = d.alloc(len(stored.Data)), false
 	pixel.Transpose(d.source.view(), stored.view())
 	return nil
 }

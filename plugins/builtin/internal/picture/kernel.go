@@ -46,6 +46,8 @@ func (r run) Run(_ context.Context, c *op.Chunk) error {
 		}
 	}
 	d.sample = sample{}
+	clear(d.loans)
+	d.loans = d.loans[:0]
 	drafts.Put(d)
 	return nil
 }
@@ -53,7 +55,11 @@ func (r run) Run(_ context.Context, c *op.Chunk) error {
 // edit runs the steps on one item. If it fails, d.part is the step at fault.
 func (r run) edit(d *Draft) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		switch cause := recover().(type) {
+		case nil:
+		case noRoom:
+			err = cause.error
+		default:
 			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
@@ -68,7 +74,7 @@ func (r run) edit(d *Draft) (err error) {
 	if err := r.apply(d, *v); err != nil || d.maskOnly() {
 		return err
 	}
-	out, err := d.finish(func(f Form) []byte { return d.chunk.Output(d.item, field, f.DType, f.Role, f.Shape()).Data })
+	out, err := d.finish(func(f Form) []byte { return d.output(field, f, f.Shape()).Data })
 	if err != nil {
 		return err
 	}
@@ -135,7 +141,7 @@ func (r run) editBatch(d *Draft, batch record.Value) error {
 	for i := range dims[0] {
 		place := func(f Form) []byte {
 			if i == 0 {
-				out = d.chunk.Output(d.item, field, f.DType, f.Role, record.Dims(append(dims[:1:1], f.Shape().Slice()...)...))
+				out = d.output(field, f, record.Dims(append(dims[:1:1], f.Shape().Slice()...)...))
 			}
 			return nth(out.Data, i, dims[0])
 		}

@@ -1,7 +1,6 @@
 package picture
 
 import (
-	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
@@ -9,9 +8,7 @@ const (
 	// stripPixels is about how many pixels go through the edits at a time, so that they stay in the
 	// nearest caches from one edit to the next.
 	stripPixels = 3584
-	// keptBytes bounds a buffer that outlives its sample. Larger ones count against the budget.
-	keptBytes = 4 << 20
-	cacheLine = 64
+	cacheLine   = 64
 )
 
 // scratch is the memory that a Draft keeps from one image to the next, which keeps it in cache.
@@ -21,19 +18,9 @@ type scratch struct {
 	regionAlloc           func(n int) []byte // borrows region; made once, as it escapes
 	mapped                [2][]byte
 	spare                 int // readable bytes after each buffer, for the resize
+	loans                 []loan
 	x, y                  pixel.Axis
 	mapsBefore, mapsAfter [4]pixelMap
-}
-
-// borrow returns n bytes with d.spare more after them, from *kept where they fit.
-func (d *Draft) borrow(kept *[]byte, n int) []byte {
-	if n > keptBytes {
-		return d.chunk.Alloc(n + d.spare)[:n]
-	}
-	if len(*kept) < n+d.spare {
-		*kept = record.NewAligned(n + n/4 + d.spare)
-	}
-	return (*kept)[:n]
 }
 
 func (d *Draft) borrowView(kept *[]byte, f Format, width, height int) pixel.View {
@@ -47,6 +34,7 @@ func (d *Draft) read(r Rect, alloc func(int) []byte) (pixel.View, error) {
 	case d.encoded != nil:
 		running := d.part
 		d.part = d.decoder // An error, or a panic, is that step's.
+		d.reserve(0)
 		v, err := d.encoded.Decode(r, alloc)
 		if err == nil {
 			d.part = running

@@ -13,6 +13,8 @@ var ErrTruncated = errors.New("the file is truncated")
 type Sink interface {
 	// Admit fails if a clip of so many samples, over all channels, is too large.
 	Admit(samples int) error
+	// Reserve waits for room for that many bytes, which include those of the clip.
+	Reserve(bytes int) error
 	// Alloc admits the clip and returns its memory, as channel x time. The decoder fills all of it.
 	Alloc(rate, channels, length int) ([]float32, error)
 }

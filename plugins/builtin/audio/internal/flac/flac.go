@@ -40,6 +40,11 @@ func Decode(data []byte, sink bitstream.Sink) error {
 	if err := sink.Admit(d.channels * d.length); err != nil {
 		return err
 	}
+	// Each sample is a float32 in its plane, which may have grown past its need, and another in the clip.
+	const bytesPerSample = 9
+	if err := sink.Reserve(bytesPerSample * d.channels * d.length); err != nil {
+		return err
+	}
 	for c := range d.planes {
 		d.planes[c] = d.planes[c][:0]
 	}

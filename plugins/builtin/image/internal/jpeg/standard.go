@@ -22,6 +22,15 @@ const Fast = false
 // Library names the decoder and its version.
 func Library() string { return "image/jpeg " + runtime.Version() }
 
+// Overhead is about the memory that Decode takes beside the pixels.
+func (f *File) Overhead() int {
+	bytes := f.Values() + 4*f.Width*f.Height
+	if f.Progressive() {
+		bytes += 4 * f.Values()
+	}
+	return bytes
+}
+
 // Decode returns the RGB pixels in r, dense and in memory from one call of alloc. It decodes the whole
 // image, whatever r is.
 func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error) {

@@ -18,6 +18,8 @@ import (
 	"sync"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
@@ -30,14 +32,36 @@ const Fast = true
 // Library names the decoder and its version.
 func Library() string { return "libjpeg-turbo " + C.GoString(C.cedar_jpeg_version()) }
 
+// largestPooled is the largest file whose workspace is kept, since no budget counts it between images.
+const largestPooled = 2 << 20
+
+var errNoMemory = op.Transient(errors.New("there is too little memory to decode the JPEG"))
+
 var (
 	workspaces    = sync.Pool{New: func() any { return new([]byte) }}
 	workspaceBase = int(C.cedar_jpeg_workspace(0))
 )
 
+// Overhead is about the memory that Decode takes beside the pixels.
+func (f *File) Overhead() int {
+	bytes := len(f.data)
+	if f.Progressive() {
+		bytes += f.Values() * 17 / 8 // A coefficient has 16 bits, and one more in a mask.
+	}
+	return bytes
+}
+
 // Decode returns the RGB pixels in r, in memory from one call of alloc. They are dense if r is the
 // whole image. Whether it fails does not depend on r.
 func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error) {
+	if len(f.data) > largestPooled {
+		workspace, err := unix.Mmap(-1, 0, workspaceBase+len(f.data), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+		if err != nil {
+			return pixel.View{}, errNoMemory
+		}
+		defer unix.Munmap(workspace) //nolint:errcheck // It fails only for what is not a mapping.
+		return f.decode(r, alloc, workspace)
+	}
 	workspace := workspaces.Get().(*[]byte)
 	defer workspaces.Put(workspace)
 	if n := workspaceBase + len(f.data); len(*workspace) < n {
@@ -77,7 +101,7 @@ func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byt
 	case C.CEDAR_JPEG_CUT_SHORT:
 		return v, codec.ErrJPEGCutShort
 	case C.CEDAR_JPEG_NO_MEMORY:
-		return v, op.Transient(errors.New("there is too little memory to decode the JPEG"))
+		return v, errNoMemory
 	}
 	message := request.message // The copy escapes, where otherwise every request would.
 	return v, fmt.Errorf("the JPEG cannot be decoded: %s", C.GoString(&message[0]))

@@ -82,6 +82,9 @@ func ReadWhole(ctx context.Context, c *op.Chunk, store storage.Store, name strin
 	if size > MaxSample {
 		return nil, TooLarge("the file", size)
 	}
+	if err := c.Reserve(size); err != nil {
+		return nil, err
+	}
 	data := c.Alloc(int(size))
 	return data, Fault(f.ReadAt(ctx, data, 0))
 }

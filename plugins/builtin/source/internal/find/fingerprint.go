@@ -2,7 +2,6 @@ package find
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -43,12 +42,8 @@ func Fingerprint(ctx context.Context, listing *storage.Listing) (string, error) 
 	if err := group.Wait(); err != nil {
 		return "", err
 	}
-	hash := sha256.New()
-	var text []byte
-	for i := range n {
-		text = append(append(text[:0], listing.Key(i)...), 0)
-		hash.Write(text)
-	}
+	hash := listing.HashKeys()
+	var text [8]byte
 	for _, p := range probes {
 		hash.Write(binary.LittleEndian.AppendUint64(text[:0], p))
 	}

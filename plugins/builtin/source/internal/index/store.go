@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/internal/filelock"
@@ -16,7 +17,10 @@ import (
 type Request struct {
 	// Paths are the files that may hold it. It is built in the first that can be written, or else in
 	// memory.
-	Paths  []string
+	// The last is in the user's cache folder, where indexes that are of no more use are removed.
+	Paths []string
+	// Source is the data file's path or URL.
+	Source string
 	Origin Origin
 	Build  func(*Writer) error
 	// Wait says to wait for another process that is building it, rather than return ErrBusy.
@@ -68,6 +72,7 @@ func open(path string) (*os.File, int64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	markUsed(f)
 	size, err := f.Seek(0, io.SeekEnd)
 	if err != nil {
 		return nil, 0, errors.Join(err, f.Close())
@@ -128,7 +133,7 @@ func (req Request) find(path string) *Stored {
 // build writes to a file that is also the lock, so a builder that is killed leaves nothing that
 // the next does not reuse.
 func (req Request) build(path string) (*Stored, error) {
-	part, err := lock(path + ".part")
+	part, err := lock(path + partSuffix)
 	if err != nil {
 		return nil, err
 	}
@@ -141,6 +146,7 @@ func (req Request) build(path string) (*Stored, error) {
 				err = os.Rename(part.Name(), path)
 			}
 			if err == nil {
+				req.added(path)
 				return stored, nil
 			}
 			err = unwritable{err}
@@ -148,6 +154,13 @@ func (req Request) build(path string) (*Stored, error) {
 	}
 	_ = os.Remove(part.Name()) // If it stays, the next builder reuses it.
 	return stored, err
+}
+
+func (req Request) added(path string) {
+	if path == req.Paths[len(req.Paths)-1] {
+		markSource(path, req.Source)
+		pruneIfDue(filepath.Dir(path))
+	}
 }
 
 func (req Request) write(out io.Writer) (*Index, error) {

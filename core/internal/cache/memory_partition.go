@@ -30,10 +30,10 @@ func (r Reader) overlaps(other Reader) bool {
 	return r.Seed != other.Seed || r.World != other.World || r.Rank == other.Rank
 }
 
-// rack keeps the frames of one cache point in mappings of its own, since gigabytes on the Go heap would
+// memoryPartition keeps the frames of one cache point in mappings of its own, since gigabytes on the Go heap would
 // let as much garbage pile up before a collection. Ristretto is the index. It does not decide admission:
 // its own policy evicts, and its count of the remaining room lags.
-type rack struct {
+type memoryPartition struct {
 	tier   *Memory
 	name   string
 	index  *ristretto.Cache[[]byte, []byte]
@@ -48,7 +48,7 @@ type rack struct {
 	rest      []byte
 }
 
-func newRack(tier *Memory, name string) (*rack, error) {
+func newMemoryPartition(tier *Memory, name string) (*memoryPartition, error) {
 	index, err := ristretto.NewCache(&ristretto.Config[[]byte, []byte]{
 		NumCounters: 1024, MaxCost: 1 << 62, BufferItems: 64, IgnoreInternalCost: true,
 		KeyToHash: func(key []byte) (uint64, uint64) {
@@ -58,69 +58,69 @@ func newRack(tier *Memory, name string) (*rack, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &rack{tier: tier, name: name, index: index, readers: map[*Store]Reader{}}, nil
+	return &memoryPartition{tier: tier, name: name, index: index, readers: map[*Store]Reader{}}, nil
 }
 
 // review follows a change of readers.
-func (r *rack) review() {
+func (p *memoryPartition) review() {
 	reread := false
-	for s, reader := range r.readers {
+	for s, reader := range p.readers {
 		reread = reread || !reader.Once
-		for other, second := range r.readers {
+		for other, second := range p.readers {
 			reread = reread || (s != other && reader.overlaps(second))
 		}
 	}
-	r.reread.Store(reread)
-	r.contested.Store(reread && len(r.readers) > 1)
+	p.reread.Store(reread)
+	p.contested.Store(reread && len(p.readers) > 1)
 }
 
-func (r *rack) hasRoom() bool { return r != nil && r.reread.Load() && !r.tier.full.Load() }
+func (p *memoryPartition) hasRoom() bool { return p != nil && p.reread.Load() && !p.tier.full.Load() }
 
-func (r *rack) get(key Key) []byte {
-	if r == nil {
+func (p *memoryPartition) get(key Key) []byte {
+	if p == nil {
 		return nil
 	}
-	frame, _ := r.index.Get(key[:])
+	frame, _ := p.index.Get(key[:])
 	return frame
 }
 
 // put keeps the size bytes that fill writes, and returns them, or nil if there is no room.
-func (r *rack) put(key Key, size int, fill func([]byte)) []byte {
-	if !r.hasRoom() {
+func (p *memoryPartition) put(key Key, size int, fill func([]byte)) []byte {
+	if !p.hasRoom() {
 		return nil
 	}
-	frame := r.tier.reserve(r, size)
+	frame := p.tier.reserve(p, size)
 	if frame == nil {
 		return nil
 	}
 	fill(frame)
 	// Set drops the entry when its queue is full, and the room is already spent.
-	for !r.index.Set(key[:], frame, 1) {
-		r.index.Wait()
+	for !p.index.Set(key[:], frame, 1) {
+		p.index.Wait()
 	}
 	return frame
 }
 
 func aligned(size int) int { return (size + record.FrameAlign - 1) &^ (record.FrameAlign - 1) }
 
-func (r *rack) carve(size int) []byte {
-	if aligned(size) > len(r.rest) {
+func (p *memoryPartition) carve(size int) []byte {
+	if aligned(size) > len(p.rest) {
 		slab, err := unix.Mmap(-1, 0, max(aligned(size), slabSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 		if err != nil {
 			return nil
 		}
 		preferHugePages(slab)
-		r.slabs, r.rest = append(r.slabs, slab), slab
+		p.slabs, p.rest = append(p.slabs, slab), slab
 	}
-	frame := r.rest[:size:size]
-	r.rest = r.rest[aligned(size):]
+	frame := p.rest[:size:size]
+	p.rest = p.rest[aligned(size):]
 	return frame
 }
 
-func (r *rack) free() {
-	r.index.Close()
-	for _, slab := range r.slabs {
+func (p *memoryPartition) free() {
+	p.index.Close()
+	for _, slab := range p.slabs {
 		_ = unix.Munmap(slab) // It fails only for what is not a mapping.
 	}
-	r.slabs, r.rest = nil, nil
+	p.slabs, p.rest = nil, nil
 }

@@ -1,0 +1,36 @@
+package codec
+
+// The places of some fields in a PNG, whose first chunk is its header.
+const pngDepth, pngColour, pngInterlace = 24, 25, 28
+
+// DecodeOverhead is about the memory that Decode takes for a file, given its Header.
+func (f *Format) DecodeOverhead(data []byte, h Header) int {
+	bytesPerPixel := 4
+	switch f {
+	case &gifFormat:
+		bytesPerPixel = 2
+	case &webpFormat, &tiffFormat:
+		bytesPerPixel = 8 // Both may hold a second copy, and a TIFF may have 16 bits.
+	case &pngFormat:
+		if colour := data[pngColour]; colour == 0 || colour == 3 {
+			bytesPerPixel = 1 // grey, or a palette
+		}
+		if data[pngDepth] == 16 {
+			bytesPerPixel *= 2
+		}
+		if data[pngInterlace] != 0 {
+			bytesPerPixel *= 2 // for the passes
+		}
+	}
+	return h.Width * h.Height * bytesPerPixel
+}
+
+// PixelsOverhead is about the memory that Pixels takes beside its result.
+func (f *Format) PixelsOverhead(data []byte, h Header, channels int) int {
+	if f == &pngFormat && data[pngDepth] == 8 && data[pngInterlace] == 0 {
+		if colour := data[pngColour]; colour == 6 || channels == 3 && (colour == 0 || colour == 2) {
+			return len(data)
+		}
+	}
+	return f.DecodeOverhead(data, h)
+}
