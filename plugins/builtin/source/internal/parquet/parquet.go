@@ -26,7 +26,7 @@ func Source() op.Source {
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		columns := p.Strings("columns")
 		format := shards.Format{
-			Name: spec.Name, Revision: 3, Extensions: []string{"parquet", "parq", "pq"},
+			Name: spec.Name, Revision: 4, Extensions: []string{"parquet", "parq", "pq"},
 			Scan:     func(s *shards.Scan) (any, error) { return scan(s, columns) },
 			Columnar: true, Looks: func(head []byte) bool { return bytes.HasPrefix(head, []byte("PAR1")) },
 		}

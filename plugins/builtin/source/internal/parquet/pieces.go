@@ -28,7 +28,9 @@ type piece struct {
 	Skip int64
 	// Decoded is an estimate of the pages' size once decompressed.
 	Decoded int64
-	Codec   format.CompressionCodec
+	// ValueBytes is what a value of the chunk takes on average, decompressed.
+	ValueBytes int64
+	Codec      format.CompressionCodec
 	// Large means that it has a largePage, and so is not to be fetched whole.
 	Large bool
 }
@@ -53,6 +55,7 @@ func locate(chunk *format.ColumnMetaData, pages []page, first, rows int64) piece
 			p.Dictionary = span{whole.Start, pages[0].offset}
 		}
 	}
+	p.ValueBytes = decodedSize(chunk, whole.size()) / max(chunk.NumValues, 1)
 	p.Decoded = decodedSize(chunk, p.Dictionary.size()+p.Pages.size())
 	return p
 }

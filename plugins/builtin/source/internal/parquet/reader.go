@@ -21,7 +21,8 @@ type chunkReader struct {
 	file  *dataFile
 	codec format.CompressionCodec
 	// chunk starts with the dictionary, if there is one.
-	chunk span
+	chunk      span
+	valueBytes int64
 
 	in    *stream.Reader
 	pages span // that are unread
@@ -52,7 +53,7 @@ func (f *dataFile) newChunkReader(l *leaf, p *piece) *chunkReader {
 	if chunk.size() == 0 {
 		chunk = span{p.Dictionary.Start, p.Pages.End}
 	}
-	return &chunkReader{leaf: l, file: f, codec: p.Codec, chunk: chunk, in: f.open(p.Pages), pages: p.Pages, lazy: true}
+	return &chunkReader{leaf: l, file: f, codec: p.Codec, chunk: chunk, valueBytes: p.ValueBytes, in: f.open(p.Pages), pages: p.Pages, lazy: true}
 }
 
 // readAhead reads all the pages at once.
@@ -98,6 +99,10 @@ func (r *chunkReader) readRows(skip, rows int) (_ *values, err error) {
 		return nil, find.TooLarge("a block of it", int64(rows)*bytesPerValue)
 	}
 	v := newValues(r.leaf, rows)
+	if r.Kind != record.Tensor { // Growing to the size of a dozen images would copy them several times.
+		expected := min(r.valueBytes, 2*largestBlock) * int64(rows)
+		v.content = buffers.Get(int(min(expected+expected/16, 2*largestBlock)))
+	}
 	if err := r.advance(v, rows); err != nil {
 		return nil, err
 	}
