@@ -25,6 +25,8 @@ const stallAfter = 30 * time.Second
 var (
 	errClosed = errors.New("the loader is closed")
 	errHung   = errors.New("a read or a step does not return; its memory and files are left open")
+
+	errNextOrSubmit = errors.New("a loader serves either Next or Submit")
 )
 
 // Loader delivers a pipeline's batches, epoch after epoch. Its methods may be called from any goroutine.
@@ -61,6 +63,8 @@ type Loader struct {
 	closed   bool
 	// deterministic says that the steps which claim to be so have passed the check.
 	deterministic bool
+	// requested says that the loader serves Submit, where an index may name another sample each time.
+	requested bool
 }
 
 // enter takes the loader's turn. The context that it returns also ends at Close.
@@ -94,6 +98,8 @@ func (l *Loader) Next(ctx context.Context) (*Batch, error) {
 		if e, err = l.start(ctx); err != nil {
 			return nil, err
 		}
+	} else if l.requested {
+		return nil, errNextOrSubmit
 	}
 	l.before = e.Position()
 	return e.Next(ctx)

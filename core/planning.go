@@ -150,7 +150,9 @@ func (l *Loader) program(p *plan.Plan) exec.Program {
 		if dataset, versioned := l.dataset.(op.Versioned); versioned {
 			label := fmt.Sprintf("%s, after %s", l.setup.doc.Path, p.CacheAfter)
 			program.Cache = l.store.Load().View(dataset, exec.ResultsFingerprint(p.Source, p.Steps[:point]), label)
-			program.Cache.RememberKeys(l.place(p))
+			if !l.requested {
+				program.Cache.RememberKeys(l.place(p))
+			}
 		}
 	}
 	return program

@@ -28,6 +28,20 @@ func (s *session) method(name string) (m method, needsPipeline bool) {
 		return typed(merge), false
 	case "make_keys":
 		return plain(makeKeys), false
+	case "fetch_join":
+		return typed(s.fetchJoin), false
+	case "fetch_prepare":
+		return fetching(s, s.fetchPrepare), false
+	case "fetch_submit":
+		return fetching(s, s.fetchSubmit), false
+	case "fetch_wait":
+		return fetching(s, s.fetchWait), false
+	case "fetch_take":
+		return fetching(s, s.fetchTake), false
+	case "fetch_drop":
+		return fetching(s, s.fetchDrop), false
+	case "fetch_counts":
+		return fetching(s, s.fetchCounts), false
 	case "set_remote":
 		return typed(s.setRemote), true
 	case "seek":
@@ -84,6 +98,9 @@ func (s *session) call(ctx context.Context, body []byte) (protocol.Message, erro
 	result, err := run(ctx, c.Arguments)
 	if err != nil {
 		return protocol.Message{}, err
+	}
+	if batch, ok := result.(protocol.Message); ok {
+		return batch, nil
 	}
 	return protocol.JSON(protocol.Result, result)
 }

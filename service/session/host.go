@@ -10,6 +10,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/service/internal/callback"
+	"github.com/cedar-engine/cedar-engine/service/session/internal/fetch"
 )
 
 // Host is what a session gets from the process that runs it. Every member may be nil.
@@ -22,6 +23,8 @@ type Host struct {
 	RankProcess int
 	// Remote lets the client name workers, which this process then connects to.
 	Remote bool
+	// fetchers lets the client have any local file read, and its workers join it.
+	fetchers *fetch.Registry
 	// Parse replaces Document.Parse.
 	Parse func(Document) (*engine.Document, error)
 	// Vet may refuse or rewrite a document and its options, before any of its plugins is loaded.

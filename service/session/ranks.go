@@ -18,6 +18,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
+	"github.com/cedar-engine/cedar-engine/service/session/internal/fetch"
 )
 
 // A rank joins by sending a length u32, little-endian, with the descriptor of its file for batches, and
@@ -51,6 +52,7 @@ func ServeRanks(socket int) error {
 type rankHost struct {
 	listener *net.UnixListener
 	shared   *core.Shared
+	fetchers fetch.Registry
 
 	mu      sync.Mutex
 	clients int
@@ -122,7 +124,7 @@ func (h *rankHost) serve(conn *net.UnixConn) error {
 
 func (h *rankHost) host(buffers *arena.Arena, pid int, environ []string) Host {
 	return Host{
-		Memory: buffers, Shared: h.shared, RankProcess: pid, Remote: true,
+		Memory: buffers, Shared: h.shared, RankProcess: pid, Remote: true, fetchers: &h.fetchers,
 		Vet: func(_ context.Context, _ *engine.Document, o *engine.Options) error {
 			o.Environ = environ
 			return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/service/internal/callback"
 	"github.com/cedar-engine/cedar-engine/service/internal/protocol"
 	"github.com/cedar-engine/cedar-engine/service/replay"
+	"github.com/cedar-engine/cedar-engine/service/session/internal/fetch"
 	"github.com/cedar-engine/cedar-engine/service/worker"
 )
 
@@ -30,6 +31,7 @@ type session struct {
 	calls   *callback.Caller
 	batches protocol.BatchEncoder
 	loader  *engine.Loader
+	fetches *fetch.Client // nil unless the client has a sampler of its own
 	workers *worker.Pool // nil unless the client named any
 	path    string       // of the document, if a file holds it
 	// moved means that the last request was a next that moved the loader.
@@ -52,6 +54,9 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, host Host) error {
 	}
 	if s.loader != nil {
 		err = errors.Join(err, s.loader.Close())
+	}
+	if s.fetches != nil {
+		err = errors.Join(err, s.fetches.Close())
 	}
 	if s.workers != nil {
 		err = errors.Join(err, s.workers.Close())
@@ -108,14 +113,14 @@ func (s *session) next(ctx context.Context) (protocol.Message, error) {
 // TakeBack undoes a next whose cancellation came too late, so that a checkpoint never counts a
 // batch that the trainer did not get.
 func (s *session) TakeBack() {
-	if !s.moved {
-		return
+	if s.moved {
+		s.moved = false
+		s.loader.Unread()
 	}
-	s.moved = false
-	s.loader.Unread()
 	for _, offset := range s.batches.Loans {
 		_ = s.memory.Return(offset) // It fails only if the client has returned it.
 	}
+	s.batches.Loans = s.batches.Loans[:0]
 }
 
 // Describe puts an error in a client's terms. The path is that of the document, if a file holds it.

@@ -153,7 +153,7 @@ func (b *Builder) place(row int, s *record.Sample, places []placement) []placeme
 	b.filled++
 	if loose > 0 {
 		b.loose += int64(loose)
-		b.refuse(CheckGrowth(b.buffers.Budget, int64(len(b.keys)), b.filled, b.loose))
+		b.Refuse(CheckGrowth(b.buffers.Budget, int64(len(b.keys)), b.filled, b.loose))
 	}
 	return places
 }

@@ -26,10 +26,11 @@ func CheckGrowth(budget *memory.Budget, rows, filled, bytes int64) error {
 	return CheckSize(budget, rows, float64(bytes))
 }
 
-// Refused reports whether the batch has proved too large, so that its other rows are not worth computing.
+// Refused reports whether the batch was given up, as one that proves too large is. Its other rows are then not worth computing.
 func (b *Builder) Refused() bool { return b.refusal.Load() != nil }
 
-func (b *Builder) refuse(err error) {
+// Refuse gives the batch up, unless err is nil.
+func (b *Builder) Refuse(err error) {
 	if err != nil {
 		b.refusal.CompareAndSwap(nil, &Error{Err: err})
 	}
@@ -37,6 +38,6 @@ func (b *Builder) refuse(err error) {
 
 // mayAllocate reports whether the batch can have a field with that many bytes in each row. If not, it is refused.
 func (b *Builder) mayAllocate(rows, rowBytes int) bool {
-	b.refuse(CheckSize(b.buffers.Budget, int64(rows), float64(b.buffers.Size())+float64(rows)*float64(rowBytes)))
+	b.Refuse(CheckSize(b.buffers.Budget, int64(rows), float64(b.buffers.Size())+float64(rows)*float64(rowBytes)))
 	return !b.Refused()
 }

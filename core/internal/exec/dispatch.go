@@ -164,7 +164,9 @@ func (r *run) publish(j *job) {
 		return
 	}
 	r.batchBytes = max(j.buffers.Size(), 1)
-	if j == r.jobs[0] {
+	if j.pending != nil {
+		r.answer(j)
+	} else if j == r.jobs[0] {
 		signal(r.ready)
 	}
 }

@@ -28,6 +28,8 @@ type job struct {
 	borrowed []*parcel
 	// hold keeps the segments of the inputs that are still to be read.
 	hold feed.Hold
+	// pending is set if the job answers a Request, and so has no place in an epoch.
+	pending *Pending
 
 	// due is set once no other batch is to be delivered before this one.
 	due atomic.Bool
@@ -120,6 +122,10 @@ func (j *job) discard() {
 		j.builder.Discard()
 	}
 	j.buffers.Release()
+	if j.pending != nil {
+		j.batch = nil
+		j.pending.close()
+	}
 }
 
 // endEpoch turns j, which has no inputs, into the end of its epoch.

@@ -29,9 +29,14 @@ type run struct {
 	lastEpoch int64
 }
 
-func (e *Executor) start(at Position) *run {
+func (e *Executor) newRun() *run {
 	r := &run{Executor: e, wake: make(chan struct{}, 1), ready: make(chan struct{}, 1)}
 	r.ctx, r.cancel = context.WithCancel(e.life)
+	return r
+}
+
+func (e *Executor) start(at Position) *run {
+	r := e.newRun()
 	r.lastEpoch = math.MaxInt64
 	if e.Epochs == 0 && e.Layout.StepsPerEpoch == 0 && e.Feed().StartIsCostly() {
 		r.lastEpoch = at.Epoch

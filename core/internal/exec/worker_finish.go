@@ -91,7 +91,11 @@ func (w *worker) join(j *job, real []int) (record.Sample, error) {
 	if j.joined != nil {
 		return *j.joined, nil
 	}
-	start, rows := time.Now(), rowsOf(real, w.Layout, j.index)
+	layout := w.Layout
+	if j.pending != nil {
+		layout = feed.Layout{Size: len(j.inputs), Pad: true}
+	}
+	start, rows := time.Now(), rowsOf(real, layout, j.index)
 	batch, err := j.builder.Finish(rows)
 	w.Meters.of(batchStep).add(len(rows.From), time.Since(start))
 	return batch, err
