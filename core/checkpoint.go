@@ -24,6 +24,7 @@ type checkpoint struct {
 	Seed          uint64         `json:"seed"`
 	Samples       int64          `json:"samples"`
 	Data          string         `json:"data"`
+	Weights       string         `json:"weights,omitempty"`
 	GlobalBatch   int64          `json:"global_batch"`
 	StepsPerEpoch int64          `json:"steps_per_epoch,omitempty"`
 	Steps         []stepIdentity `json:"steps"`
@@ -53,7 +54,7 @@ func (l *Loader) identity(r reading) checkpoint {
 	}
 	return checkpoint{
 		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: samples,
-		Data: r.Fingerprint, GlobalBatch: l.layout.GlobalBatch(), StepsPerEpoch: l.layout.StepsPerEpoch, Steps: l.steps(),
+		Data: r.Fingerprint, Weights: l.weights, GlobalBatch: l.layout.GlobalBatch(), StepsPerEpoch: l.layout.StepsPerEpoch, Steps: l.steps(),
 	}
 }
 
@@ -116,6 +117,8 @@ func (c checkpoint) differences(now checkpoint) []string {
 	note("the number of samples in the data", c.Samples, now.Samples)
 	if c.Samples == now.Samples && c.Data != now.Data {
 		differences = append(differences, "the data has changed")
+	} else if len(differences) == 0 && c.Weights != now.Weights {
+		differences = append(differences, "the samples' weights or classes have changed")
 	}
 	note("the global batch size (batch size times world size)", c.GlobalBatch, now.GlobalBatch)
 	note("steps_per_epoch", c.StepsPerEpoch, now.StepsPerEpoch)

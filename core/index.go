@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cedar-engine/cedar-engine/core/internal/exec"
+	"github.com/cedar-engine/cedar-engine/core/internal/choose"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -19,15 +19,22 @@ func (l *Loader) index(ctx context.Context) (order shuffle.Order, err error) {
 	if order.Info = p.Source.Info; l.streamed() {
 		order.Info = op.DatasetInfo{Len: int64(order.Info.Shards)}
 	}
-	var filters []*plan.Node
-	var splits []func(int64) bool
+	var filters, splits []*plan.Node
+	var draw *plan.Node
+	drawFrom := order.Info.Len
 	for i, n := range p.Order {
 		count := int64(n.Params.Int("count"))
 		switch {
 		case n.Kind() == op.Filter:
 			filters = append(filters, n)
 		case n.Is(plan.Split):
-			splits = append(splits, split(n.Params, order.Info.Len))
+			splits = append(splits, n)
+		case n.Draws():
+			if drawFrom, err = l.checkDraw(n, order); err != nil {
+				return order, n.Written.Wrap(err)
+			}
+			draw = n
+			fallthrough
 		case n.Is(plan.Shuffle):
 			order.Steps = append(order.Steps, shuffle.Step{Key: op.Derive(l.setup.seed, op.Salt(n.ID))})
 		case n.Is(plan.Take):
@@ -38,61 +45,48 @@ func (l *Loader) index(ctx context.Context) (order shuffle.Order, err error) {
 			return order, n.Written.Wrap(errors.New("the epoch would never end; give it a count, add take, or set steps_per_epoch"))
 		}
 	}
-	if len(filters)+len(splits) > 0 {
-		order.Keep, err = l.subset(ctx, filters, splits)
+	found, err := l.survey(ctx, filters)
+	if err != nil {
+		return order, err
 	}
-	return order, err
+	if order.Keep, err = l.subset(found, splits); err != nil || draw == nil {
+		return order, err
+	}
+	return l.withWeights(order, draw, found.columns[draw].(drawable), drawFrom)
 }
 
-func split(params op.Params, samples int64) func(index int64) bool {
-	count := int64(math.Round(params.Float("fraction") * float64(samples)))
-	validates, wanted := shuffle.Split(samples, count, uint64(params.Int("seed"))), params.String("part") == "validation"
-	return func(index int64) bool { return validates(index) == wanted }
-}
-
-func (l *Loader) subset(ctx context.Context, filters []*plan.Node, splits []func(int64) bool) (*shuffle.Subset, error) {
-	p, kept := l.essential.Plan, &shuffle.Subset{}
-	offer := func(index int64) {
-		if !slices.ContainsFunc(splits, func(keeps func(int64) bool) bool { return !keeps(index) }) {
+// subset returns the samples that the filters and the splits keep, or nil if there are no such steps.
+func (l *Loader) subset(found survey, splits []*plan.Node) (*shuffle.Subset, error) {
+	if len(splits) == 0 {
+		return found.passed, nil
+	}
+	samples := l.written.Source.Info.Len
+	passed := func(index int64) bool { return found.passed == nil || found.passed.Has(index) }
+	// No filter changes a split, so that its parts never overlap, whatever steps each has.
+	inPart := func(int64) bool { return true }
+	for _, n := range splits {
+		fraction, seed := n.Params.Float("fraction"), uint64(n.Params.Int("seed"))
+		validates := shuffle.Split(samples, int64(math.Round(fraction*float64(samples))), seed)
+		if classes, stratified := found.columns[n].(*choose.Classes); stratified {
+			chosen, err := classes.Stratify(inPart, passed, fraction, seed)
+			if err != nil {
+				return nil, n.Written.Wrap(err)
+			}
+			validates = chosen.Has
+		}
+		earlier, wanted := inPart, n.Params.String("part") == "validation"
+		inPart = func(index int64) bool { return earlier(index) && validates(index) == wanted }
+	}
+	kept := &shuffle.Subset{}
+	for index := range samples {
+		if passed(index) && inPart(index) {
 			kept.Add(index)
 		}
 	}
-	if len(filters) == 0 {
-		for index := range p.Source.Info.Len {
-			offer(index)
-		}
-		return kept, nil
-	}
-	apply := exec.Compile(p, filters)
-	return kept, l.scan(ctx, p.Source.Info.Metadata, func(c *op.Chunk) (bool, error) {
-		apply(ctx, c)
-		for _, it := range c.Items {
-			if it.Err != nil {
-				return false, &SampleError{Step: it.FailedStep, Key: it.Key, Err: it.Err}
-			}
-			if !it.Dropped {
-				offer(it.Index)
-			}
-		}
-		return true, nil
-	})
+	return kept, nil
 }
 
-// scan reads the keys and some fields of all samples, in chunks, for as long as visit asks for more.
-func (l *Loader) scan(ctx context.Context, fields []string, visit func(*op.Chunk) (more bool, err error)) error {
-	const chunk = 1024
-	want := plan.Source{Fields: append([]string{}, fields...)}.Wants
-	for first, end := int64(0), l.written.Source.Info.Len; first < end; first += chunk {
-		c := &op.Chunk{Items: make([]op.Item, min(chunk, end-first))}
-		for i := range c.Items {
-			c.Items[i].Index = first + int64(i)
-		}
-		if err := cmp.Or(ctx.Err(), l.dataset.Read(ctx, c, want)); err != nil {
-			return err
-		}
-		if more, err := visit(c); !more {
-			return err
-		}
-	}
-	return nil
+// choosers lists the steps that choose samples by a field.
+func choosers(p *plan.Plan) []*plan.Node {
+	return slices.DeleteFunc(slices.Clone(p.Order), func(n *plan.Node) bool { return n.ChoosesBy() == "" })
 }

@@ -35,7 +35,9 @@ type Loader struct {
 	setup   *Setup
 	dataset op.Dataset
 	// order is that of the shards if the source is streamed. It has the source's own segments, and one run.
-	order    shuffle.Order
+	order shuffle.Order
+	// weights is a digest of the order's, if it has any.
+	weights  string
 	readings []reading
 	pool     *memory.Pool
 	cpu      CPU
@@ -207,5 +209,6 @@ func (l *Loader) Close() error {
 		store.Close()
 	}
 	l.pool.Trim()
+	l.setup.budget.Charge(-l.order.Weights.Size())
 	return l.dataset.Close()
 }

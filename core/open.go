@@ -33,6 +33,7 @@ func (s *Setup) Open(ctx context.Context, catalog *op.Catalog) (*Loader, error) 
 	if err := l.prepare(ctx); err != nil {
 		return nil, errors.Join(err, dataset.Close())
 	}
+	s.budget.Charge(l.order.Weights.Size())
 	l.life, l.end = context.WithCancel(context.Background())
 	if s.shared != nil {
 		context.AfterFunc(l.life, s.budget.Join(&s.shared.budget))

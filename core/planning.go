@@ -133,7 +133,7 @@ func (l *Loader) prepareCache() {
 		rule.Unable = "the source cannot tell whether a sample has changed"
 		return
 	}
-	store := s.openCache(s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 && l.order.Len() <= l.order.Info.Len)
+	store := s.openCache(s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 && l.order.Len() <= l.order.Info.Len && l.order.Weights == nil)
 	l.store.Store(store)
 	if rule.Memory, rule.Disk = store.Capacity(); rule.Memory+rule.Disk == 0 {
 		rule.Unable = "no memory or folder is set aside for it"

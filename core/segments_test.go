@@ -17,6 +17,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // store is the numbers in segments of the given sizes, which counts its loads.
@@ -28,6 +29,8 @@ type store struct {
 	parts   []int
 	weights []float64
 	extent  op.Extent // its flags hold for all
+	// label, if set, gives each sample that field.
+	label func(id int64) record.Value
 	// fault runs ahead of each load. Its error is the load's.
 	fault func(segment int) error
 
@@ -138,6 +141,7 @@ func (d storeDataset) Load(_ context.Context, r op.LoadRequest) (op.Segment, *op
 }
 
 func (s *store) in(w *world) *world {
+	w.label = s.label
 	w.alter = func(p *op.Provider) {
 		p.Sources[0].Open = func(context.Context, op.Params, op.Env) (op.Dataset, error) {
 			return storeDataset{numbers{w, int(s.len()), 4}, s}, nil
@@ -408,6 +412,10 @@ func TestFaultsAndOtherWorldSizesChangeNoGlobalBatch(t *testing.T) {
 		const global = 8
 		s := drawStore(t)
 		steps := []string{"shuffle"}[:min(rapid.IntRange(0, 5).Draw(t, "shuffled"), 1)]
+		if s.shards == 0 && s.parts == nil {
+			s.label = func(id int64) record.Value { return record.NewScalar(id % 7 / 5) }
+			steps = append(steps, rapid.SliceOfN(rapid.SampledFrom([]string{"balance", "{weighted: id}"}), 0, 1).Draw(t, "draws")...)
+		}
 		if s.shards == 0 {
 			steps = append(steps, rapid.SliceOfN(rapid.SampledFrom([]string{"{take: 50}", "{repeat: 2}", "shuffle"}), 0, 2).Draw(t, "order")...)
 		}

@@ -27,7 +27,7 @@ func (l *Loader) fitToStream() error {
 	if last := len(p.Order) - 1; last >= 0 && p.Order[last].Is(plan.Take) && l.setup.options.StepsPerEpoch == 0 {
 		p.Order, p.Steps = p.Order[:last], slices.Insert(p.Steps, 0, p.Order[last])
 	}
-	for _, n := range p.Order {
+	for _, n := range slices.Concat(p.Order, slices.DeleteFunc(slices.Clone(p.Steps), func(n *plan.Node) bool { return n.ChoosesBy() == "" })) {
 		endless := n.Is(plan.Repeat) && !n.Params.Has("count") && l.setup.options.StepsPerEpoch > 0
 		if !n.Is(plan.Shuffle) && !endless {
 			return n.Written.Wrap(errors.New("here it needs an index, which a streamed source lacks; remove this step or the source's `stream`"))

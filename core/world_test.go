@@ -41,6 +41,8 @@ type world struct {
 	version int
 	// before runs ahead of each step on each sample, and of each read. Its error fails the sample.
 	before func(step, key string) error
+	// label, if set, gives each sample that field, which is not metadata.
+	label func(id int64) record.Value
 	// alter changes the source and the operators that a loader gets.
 	alter func(*op.Provider)
 }
@@ -72,10 +74,11 @@ type numbers struct {
 }
 
 func (d numbers) Info() op.DatasetInfo {
-	return op.DatasetInfo{
-		Len: int64(d.n), Fingerprint: fmt.Sprint(d.n, d.version), Metadata: []string{"id"},
-		Schema: record.Schema{}.With("id", record.TensorType(record.Int64, record.NoRole)).With("x", vector),
+	schema := record.Schema{}.With("id", record.TensorType(record.Int64, record.NoRole)).With("x", vector)
+	if d.label != nil {
+		schema = schema.With("label", record.Type{})
 	}
+	return op.DatasetInfo{Len: int64(d.n), Fingerprint: fmt.Sprint(d.n, d.version), Metadata: []string{"id"}, Schema: schema}
 }
 
 func (d numbers) Read(_ context.Context, c *op.Chunk, want func(string) bool) error {
@@ -83,6 +86,9 @@ func (d numbers) Read(_ context.Context, c *op.Chunk, want func(string) bool) er
 		it.Key = fmt.Sprint("s", it.Index)
 		if want("id") {
 			it.Set("id", record.NewScalar(it.Index))
+		}
+		if d.label != nil && want("label") {
+			it.Set("label", d.label(it.Index))
 		}
 		if !want("x") {
 			continue

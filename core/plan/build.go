@@ -170,6 +170,9 @@ func (b builder) place(n *Node) (err error) {
 	case n.Is(batchName):
 		p.Batch, err = newBatch(n, p.Batch.Pad)
 	default:
+		if err = n.checkPlace(p.Steps); n.ChoosesBy() != "" {
+			n.earlier = IDs(p.Steps)
+		}
 		p.Steps = append(p.Steps, n)
 	}
 	return err

@@ -8,10 +8,12 @@ import (
 
 // The operators that Plan.Order can hold, beside filters.
 const (
-	Shuffle = "shuffle"
-	Take    = "take"
-	Repeat  = "repeat"
-	Split   = "split"
+	Shuffle  = "shuffle"
+	Take     = "take"
+	Repeat   = "repeat"
+	Split    = "split"
+	Balance  = "balance"
+	Weighted = "weighted"
 )
 
 func orderOperators() []op.Operator {
@@ -45,8 +47,13 @@ func orderOperators() []op.Operator {
 				{Name: "part", Type: op.String, Required: true, Choices: []string{"train", "validation"}, Doc: "The part to keep."},
 				{Name: "fraction", Type: op.Float, Default: 0.1, Min: new(0.0), Max: new(1.0), Doc: "The share of the samples that is for validation."},
 				{Name: "seed", Type: op.Int, Default: 0, Doc: "Chooses the parts."},
+				{Name: "stratify", Type: op.String, Doc: "A field of the source, such as `label`. Each of its classes is then split by the fraction, and is in both parts."},
 			},
 		}),
+		drawOperator(Balance, "Draws samples with replacement, so that every class comes equally often. It needs no `shuffle`.",
+			op.Param{Default: "label", Doc: "The field of the source that holds each sample's class, as an integer or a string."}),
+		drawOperator(Weighted, "Draws samples with replacement, each in proportion to its weight. It needs no `shuffle`.",
+			op.Param{Default: "weight", Doc: "The field of the source that holds each sample's weight. A sample of weight 0 never comes."}),
 	}
 }
 
@@ -78,9 +85,9 @@ func (p *Plan) Hoist() {
 	for _, n := range p.Steps {
 		remade := slices.ContainsFunc(steps, func(s *Node) bool { return s.Kind() == op.FlatMap || s.Kind() == op.Stream })
 		recounted := slices.ContainsFunc(steps, func(s *Node) bool { return !s.OneToOne() })
-		hoist := !Takes(steps) && (n.Is(Shuffle) || n.Is(Repeat) || (n.Is(Take) && !recounted) || (n.Is(Split) && !Takes(p.Order)))
+		hoist := !Takes(steps) && (n.Is(Shuffle) || n.Is(Repeat) || n.Draws() || (n.Is(Take) && !recounted) || (n.Is(Split) && !Takes(p.Order)))
 		if hoist && !slices.Contains(IDs(p.Order), n.ID) {
-			p.Order = append(p.Order, &Node{ID: n.ID, Written: n.Written, Operator: n.Operator, Params: n.Params})
+			p.Order = append(p.Order, &Node{ID: n.ID, Written: n.Written, Operator: n.Operator, Params: n.Params, earlier: n.earlier})
 		}
 		if !hoist || (n.Is(Shuffle) && remade) {
 			steps = append(steps, n)

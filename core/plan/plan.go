@@ -16,7 +16,7 @@ import (
 type Plan struct {
 	Source Source
 	// Order decides which samples are read, and when. Its nodes are applied to indexes, before
-	// anything is read: filters on metadata, splits, shuffles, takes and repeats.
+	// anything is read: filters on metadata, splits, shuffles, draws, takes and repeats.
 	Order []*Node
 	// Steps see single samples, and BatchSteps whole batches.
 	Steps      []*Node
@@ -62,6 +62,9 @@ type Node struct {
 	// In and Step are set by Rebind.
 	In   record.Schema
 	Step *op.Step
+
+	// earlier has the ids of the steps that were written before this one, if it chooses by a field.
+	earlier []string
 }
 
 // Kind is the kind of the node's operator.

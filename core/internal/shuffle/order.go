@@ -14,6 +14,8 @@ type Order struct {
 	Info  op.DatasetInfo
 	Keep  *Subset // nil keeps all
 	Steps []Step
+	// Weights, if set, make the shuffle of the data draw with replacement. They already leave out what a take before it does.
+	Weights *Weights
 	// Deal has several runs only if the order CanDeal.
 	Deal Deal
 }
@@ -62,7 +64,7 @@ func (o Order) Pass(pass int64) Walk {
 
 // Unshuffled is o without its shuffles.
 func (o Order) Unshuffled() Order {
-	o.Steps, o.Deal = slices.DeleteFunc(slices.Clone(o.Steps), Step.shuffles), Deal{}
+	o.Steps, o.Deal, o.Weights = slices.DeleteFunc(slices.Clone(o.Steps), Step.shuffles), Deal{}, nil
 	return o
 }
 
@@ -72,8 +74,12 @@ func (o Order) Shuffles() bool { return slices.ContainsFunc(o.Steps, Step.shuffl
 // CanDeal reports whether the order permutes segments, and leaves them together.
 func (o Order) CanDeal() bool {
 	_, key, rest := o.arrange()
-	together := slices.ContainsFunc(o.Info.Segments, func(e op.Extent) bool { return !e.Scatter })
-	return together && key != nil && !slices.ContainsFunc(rest, Step.shuffles)
+	return o.hasSegments() && key != nil && !slices.ContainsFunc(rest, Step.shuffles)
+}
+
+// hasSegments reports whether a shuffle must keep some samples together.
+func (o Order) hasSegments() bool {
+	return slices.ContainsFunc(o.Info.Segments, func(e op.Extent) bool { return !e.Scatter })
 }
 
 // Overlap is for how many positions a window may still be used once the next has begun.
@@ -102,9 +108,12 @@ func (o Order) arrange() (take int64, key *uint64, rest []Step) {
 
 func (o Order) sequence() (s sequence) {
 	take, key, rest := o.arrange()
-	if len(o.Info.Parts) > 0 {
+	switch {
+	case o.Weights != nil:
+		s = o.drawn(*key)
+	case len(o.Info.Parts) > 0:
 		s = o.mixture(key)
-	} else {
+	default:
 		s = o.single(take, key)
 	}
 	for _, step := range rest {
@@ -188,10 +197,4 @@ func (r *recent) get(n int64, open func() Walk) Walk {
 		entry.n, entry.walk = n, open()
 	}
 	return entry.walk
-}
-
-// Split reports whether each of n samples is among a seeded choice of count of them.
-func Split(n, count int64, seed uint64) func(index int64) bool {
-	p := newPermutation(n, seed).tabulated()
-	return func(index int64) bool { return p.at(index) < count }
 }

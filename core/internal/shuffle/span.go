@@ -16,6 +16,8 @@ type span struct {
 	segmented bool
 	keep      *Subset
 	part      int
+	// weights, if set, make each position a draw from its piece's segment.
+	weights *Weights
 
 	// placed is the segments as placedKey permutes them, which all runs of a pass share.
 	placed    []piece
@@ -122,9 +124,12 @@ func (s *span) run(key, round uint64, run, from, to int64) Walk {
 		}
 	}
 	runKey := op.Derive(^key, uint64(from))
-	w := &windows{span: s, pieces: pieces, keyOf: func(n int) uint64 { return op.Derive(runKey, uint64(n)) }, round: round, run: run, cutKey: key}
+	w := &windows{span: s, pieces: pieces, keyOf: func(n int) uint64 { return op.Derive(runKey, uint64(n)) }, round: round, run: run, cutKey: key, drawKey: ^runKey}
 	// Windows of like size, so that no run ends on one that mixes little.
 	count := max((len(pieces)+windowSegments/2)/windowSegments, 1)
+	if s.weights != nil && len(s.bounds)-1 <= windowSegments {
+		count = 1
+	}
 	for n := range count + 1 {
 		w.cuts = append(w.cuts, n*len(pieces)/count)
 	}
@@ -132,7 +137,11 @@ func (s *span) run(key, round uint64, run, from, to int64) Walk {
 }
 
 func (s *span) permuted(key uint64) []piece {
-	if s.placed == nil || s.placedKey != key {
+	switch {
+	case s.placed != nil && s.placedKey == key:
+	case s.weights != nil:
+		s.placed, s.placedKey = s.drawnPieces(key), key
+	default:
 		p := newPermutation(int64(len(s.bounds)-1), key).tabulated()
 		s.placed, s.placedKey = s.pieces(func(place int) int { return int(p.at(int64(place))) }), key
 	}

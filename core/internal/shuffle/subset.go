@@ -24,6 +24,11 @@ func (s *Subset) Add(index int64) {
 // Len is the number of members.
 func (s *Subset) Len() int64 { return s.count }
 
+// Has reports whether an index is a member.
+func (s *Subset) Has(index int64) bool {
+	return index/64 < int64(len(s.words)) && s.words[index/64]&(1<<(index%64)) != 0
+}
+
 // at returns the member with i members before it.
 func (s *Subset) at(i int64) int64 {
 	w := sort.Search(len(s.before), func(w int) bool { return s.before[w] > i }) - 1

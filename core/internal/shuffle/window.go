@@ -35,8 +35,10 @@ type windows struct {
 	keyOf  func(window int) uint64
 	// cutKey divides a segment between the runs that share it.
 	cutKey uint64
-	round  uint64
-	run    int64
+	// drawKey is for a span that has weights.
+	drawKey uint64
+	round   uint64
+	run     int64
 
 	// recent has two, since a mixture goes back and forth where one ends.
 	recent [2]openWindow
@@ -63,15 +65,19 @@ func (w *windows) at(position int64) (Pick, *Window) {
 	for i := range open.pieces {
 		place += int(uint64(open.pieces[i].end-1-position) >> 63)
 	}
-	return Pick{w.index(&open.pieces[place], position), w.round}, open.Window
+	return w.pick(&open.pieces[place], position), open.Window
 }
 
-func (w *windows) index(p *piece, position int64) int64 {
+func (w *windows) pick(p *piece, position int64) Pick {
+	if weights := w.span.weights; weights != nil {
+		kept, use := weights.draw(p.first, p.size, op.Derive(w.drawKey, uint64(position)))
+		return Pick{w.span.index(kept), use}
+	}
 	row := p.skip + position - p.start
 	if p.end-p.start < p.size {
 		row = permute(row, p.size, op.Derive(w.cutKey, ^uint64(p.first)))
 	}
-	return w.span.index(p.first + row)
+	return Pick{w.span.index(p.first + row), w.round}
 }
 
 func (w *windows) open(position int64) openWindow {
@@ -88,7 +94,7 @@ func (w *windows) open(position int64) openWindow {
 func (w *windows) samples(pieces []piece) (indexes []int64) {
 	for i := range pieces {
 		if p := &pieces[i]; p.start < p.end {
-			indexes = append(indexes, w.index(p, p.start))
+			indexes = append(indexes, w.pick(p, p.start).Index)
 		}
 	}
 	return indexes

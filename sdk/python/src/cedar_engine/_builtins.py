@@ -14,6 +14,7 @@ from ._step import After, PathLike, Step, StepLike, makes_step, new_step, unless
 
 __all__ = [
     "audio",
+    "balance",
     "batch",
     "bucket",
     "bucketize",
@@ -50,6 +51,7 @@ __all__ = [
     "tokens",
     "views",
     "webdataset",
+    "weighted",
 ]
 
 
@@ -492,6 +494,27 @@ def webdataset(
         "max_expansion": unless(max_expansion, 200),
         "exclude": exclude,
     }, seed=seed)
+
+
+@makes_step
+def balance(
+    field: str = "label",
+    count: int | None = None,
+    *,
+    id: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Draws samples with replacement, so that every class comes equally often. It needs no `shuffle`.
+
+    Args:
+        field: The field of the source that holds each sample's class, as an integer or a string.
+        count: The draws in an epoch, over all ranks. The default is the number of samples. From 1
+            to 68719476736.
+    """
+    return new_step("balance", {
+        "field": unless(field, "label"),
+        "count": count,
+    }, id=id, after=after)
 
 
 @makes_step
@@ -962,6 +985,7 @@ def split(
     part: Literal["train", "validation"],
     fraction: float = 0.1,
     seed: int = 0,
+    stratify: str | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -974,11 +998,14 @@ def split(
         part: The part to keep. One of train, validation.
         fraction: The share of the samples that is for validation. From 0 to 1.
         seed: Chooses the parts.
+        stratify: A field of the source, such as `label`. Each of its classes is then split by the
+            fraction, and is in both parts.
     """
     return new_step("split", {
         "part": part,
         "fraction": unless(fraction, 0.1),
         "seed": unless(seed, 0),
+        "stratify": stratify,
     }, id=id, field=field, after=after)
 
 
@@ -1059,3 +1086,25 @@ def views(
         "keep": unless(keep, False),
         "fields": fields,
     }, id=id, field=field, after=after)
+
+
+@makes_step
+def weighted(
+    field: str = "weight",
+    count: int | None = None,
+    *,
+    id: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Draws samples with replacement, each in proportion to its weight. It needs no `shuffle`.
+
+    Args:
+        field: The field of the source that holds each sample's weight. A sample of weight 0 never
+            comes.
+        count: The draws in an epoch, over all ranks. The default is the number of samples. From 1
+            to 68719476736.
+    """
+    return new_step("weighted", {
+        "field": unless(field, "weight"),
+        "count": count,
+    }, id=id, after=after)

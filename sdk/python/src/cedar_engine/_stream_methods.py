@@ -19,6 +19,25 @@ class StreamMethods(abc.ABC):
     def _then(self: _Self, *steps: Step) -> _Self:
         """Returns the pipeline with more steps."""
 
+    def balance(
+        self: _Self,
+        field: str = "label",
+        count: int | None = None,
+        *,
+        id: str | None = None,
+    ) -> _Self:
+        """Draws samples with replacement, so that every class comes equally often. It needs no `shuffle`.
+
+        Args:
+            field: The field of the source that holds each sample's class, as an integer or a string.
+            count: The draws in an epoch, over all ranks. The default is the number of samples. From 1
+                to 68719476736.
+        """
+        return self._then(new_step("balance", {
+            "field": unless(field, "label"),
+            "count": count,
+        }, id=id))
+
     def batch(
         self: _Self,
         size: int,
@@ -374,6 +393,7 @@ class StreamMethods(abc.ABC):
         part: Literal["train", "validation"],
         fraction: float = 0.1,
         seed: int = 0,
+        stratify: str | None = None,
         *,
         id: str | None = None,
         field: str | None = None,
@@ -385,11 +405,14 @@ class StreamMethods(abc.ABC):
             part: The part to keep. One of train, validation.
             fraction: The share of the samples that is for validation. From 0 to 1.
             seed: Chooses the parts.
+            stratify: A field of the source, such as `label`. Each of its classes is then split by the
+                fraction, and is in both parts.
         """
         return self._then(new_step("split", {
             "part": part,
             "fraction": unless(fraction, 0.1),
             "seed": unless(seed, 0),
+            "stratify": stratify,
         }, id=id, field=field))
 
     def stack(
@@ -432,3 +455,23 @@ class StreamMethods(abc.ABC):
         return self._then(new_step("take", {
             "count": count,
         }, id=id, field=field))
+
+    def weighted(
+        self: _Self,
+        field: str = "weight",
+        count: int | None = None,
+        *,
+        id: str | None = None,
+    ) -> _Self:
+        """Draws samples with replacement, each in proportion to its weight. It needs no `shuffle`.
+
+        Args:
+            field: The field of the source that holds each sample's weight. A sample of weight 0 never
+                comes.
+            count: The draws in an epoch, over all ranks. The default is the number of samples. From 1
+                to 68719476736.
+        """
+        return self._then(new_step("weighted", {
+            "field": unless(field, "weight"),
+            "count": count,
+        }, id=id))
