@@ -27,11 +27,16 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from ._loader import Loader as Loader
+    from .dropin.loader import DataLoader as DataLoader
 else:
 
     def __getattr__(name: str) -> Any:
-        if name != "Loader":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from ._loader import Loader
+        if name == "Loader":
+            from ._loader import Loader
 
-        return Loader
+            return Loader
+        if name == "DataLoader":
+            from .dropin.loader import DataLoader
+
+            return DataLoader
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -46,10 +46,13 @@ class Engine:
     """A session with an engine, and the file that its batches lie in.
 
     With ``job``, the layout's, the engine is that of all its ranks on this machine. Otherwise it
-    is a child of this process, which with ``server`` only relays the session.
+    is a child of this process, which with ``server`` only relays the session. With ``key``, it is the
+    engine of all who have that key.
     """
 
-    def __init__(self, server: str | None = None, job: str | None = None) -> None:
+    def __init__(
+        self, server: str | None = None, job: str | None = None, key: bytes | None = None
+    ) -> None:
         self._pid = os.getpid()
         self._process: subprocess.Popen[bytes] | None = None  # only an engine of our own
         self._ended = "the loader is closed"
@@ -58,7 +61,9 @@ class Engine:
         # /dev/shm is no limit.
         self.memory = memory_file("cedar-engine-batches")
         try:
-            sock = None if job is None else _join_ranks(command, self.memory, job)
+            if job is not None:
+                key = _rendezvous.job_key(command, job)
+            sock = None if key is None else _join(command, self.memory, key)
             if sock is None:
                 sock, self._process = _start_own(command, self.memory, server)
         except BaseException as error:
@@ -74,9 +79,9 @@ class Engine:
         """Calls a method of the engine."""
         return self._guarded(lambda: self.connection.call(method, **arguments))
 
-    def request(self, kind: int) -> Reply:
-        """Sends a request that has no body."""
-        return self._guarded(lambda: self.connection.request(kind))
+    def request(self, kind: int, body: bytes = b"") -> Reply:
+        """Sends a request, and returns its reply as it comes."""
+        return self._guarded(lambda: self.connection.request(kind, body))
 
     @property
     def closed(self) -> bool:
@@ -143,14 +148,13 @@ def _start_own(
         raise
 
 
-def _join_ranks(command: str, memory: int, job: str) -> socket.socket | None:
+def _join(command: str, memory: int, key: bytes) -> socket.socket | None:
     def start(listener: int) -> None:
         # It may outlive this rank, and must not keep a launcher waiting for the rank's pipes.
         process = _start(command, output=subprocess.PIPE, ranks=listener)
         threading.Thread(target=_relay_and_reap, args=(process,), daemon=True).start()
 
-    key = _rendezvous.job_key(command, job)
-    return None if key is None else _rendezvous.join(key, memory, _environment(), start)
+    return _rendezvous.join(key, memory, _environment(), start)
 
 
 def _relay_and_reap(process: subprocess.Popen[bytes]) -> None:

@@ -8,20 +8,23 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-# The adapter of each package that has not been seen yet.
-_waiting = {
+_FOR_LOADERS = {
     "accelerate": "._accelerate",
     "lightning.pytorch": "._lightning",
     "pytorch_lightning": "._lightning",
 }
+_attached: set[str] = set()
+_waiting: dict[str, str] = {}  # the adapter of each module that has not been seen yet
 
 
-def attach() -> None:
-    """Adapts the frameworks that are imported, and the others whenever they are."""
+def attach(adapters: Mapping[str, str] = _FOR_LOADERS) -> None:
+    """Adapts the modules that are imported, and the others whenever they are."""
+    _waiting.update({name: adapters[name] for name in adapters.keys() - _attached})
+    _attached.update(adapters)
     for name in list(_waiting):
         if sys.modules.get(name) is not None:
             _adapt(name)

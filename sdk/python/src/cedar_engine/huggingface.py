@@ -17,6 +17,7 @@ from . import _formats
 from ._causal_lm import causal_lm
 from ._gather import gather_state
 from ._loader import Batch, Loader
+from .dropin.loader import adopt
 from .errors import PipelineError
 
 __all__ = ["Trainer", "causal_lm"]
@@ -34,7 +35,8 @@ _ToInputs: TypeAlias = Callable[[Batch], Mapping[str, Any]]
 class Trainer(transformers.Trainer):  # type: ignore[misc]
     """A Trainer whose ``train_dataset`` and ``eval_dataset`` may be loaders.
 
-    It leaves sharding and batching to the loader, and keeps the loader's state in each checkpoint.
+    It reads an ordinary dataset through ``cedar_engine.DataLoader``. For a pipeline's loader,
+    it leaves sharding and batching to the loader, and keeps the loader's state in each checkpoint.
     ``to_inputs`` makes the model's keyword arguments of a batch of torch tensors. By default they
     are the fields that its ``forward`` names, with ``label`` as ``labels``; for a language
     model and ``input_ids``, they include those of ``causal_lm``.
@@ -91,6 +93,11 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if isinstance(dataloader, _Batches):  # The base class puts its own back afterwards.
             self.gather_function = functools.partial(self._gather_real_rows, dataloader)
         return super().evaluation_loop(dataloader, *args, **kwargs)
+
+    def _get_dataloader(self, *args: Any, **kwargs: Any) -> Any:
+        prepared = super()._get_dataloader(*args, **kwargs)
+        adopt(getattr(prepared, "base_dataloader", prepared))
+        return prepared
 
     def _save_checkpoint(self, model: Any, trial: Any, *args: Any, **kwargs: Any) -> None:
         # The state goes first, so that a checkpoint which the base class completed always has it.

@@ -1,0 +1,96 @@
+"""torch's DataLoader, which chooses for each pass how much of its work the engine does."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import torch.utils.data
+
+from .. import _frameworks
+from . import whole_iterators
+from .client import Client
+from .folders import UnknownDatasetError
+from .report import Report
+from .whole import Whole
+
+_Sample_co = TypeVar("_Sample_co", covariant=True)
+_loaders: weakref.WeakValueDictionary[int, DataLoader[Any]] = weakref.WeakValueDictionary()
+
+
+class DataLoader(torch.utils.data.DataLoader[_Sample_co]):
+    """``torch.utils.data.DataLoader``, with the same arguments, attributes and batches.
+
+    Where it knows the dataset's transforms, the engine decodes and transforms the images.
+    Otherwise it is torch's own loader.
+    """
+
+    _client: Client | None = None
+
+    if not TYPE_CHECKING:  # A type checker takes torch's signature, as Lightning does.
+
+        @functools.wraps(torch.utils.data.DataLoader.__init__)
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            _loaders[id(self)] = self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _loaders[id(self)] = self
+
+    @property
+    def native(self) -> bool:
+        """Whether any of the next pass's work runs in the engine."""
+        return self._report().level != "none"
+
+    def explain(self) -> str:
+        """Returns what runs in the engine, what does not, and why."""
+        return str(self._report())
+
+    def _get_iterator(self) -> Any:
+        if (whole := Whole.of(self.dataset)) is not None:
+            client = self._connect()
+            client.prepare(whole.pipelines)
+            return whole_iterators.iterator(self, whole, client)
+        return super()._get_iterator()
+
+    def _connect(self) -> Client:
+        if self._client is None or not self._client.usable:
+            vars(self)["_client"] = Client.start()  # Lightning would replay an assignment.
+        assert self._client is not None
+        return self._client
+
+    def _report(self) -> Report:
+        try:
+            whole = Whole(self.dataset)
+        except UnknownDatasetError as unknown:
+            return Report("none", [], [str(unknown)])
+        counts = self._client.counts() if self._client and self._client.usable else None
+        return Report.of_whole(self, whole, counts)
+
+
+def adopt(stock: Any) -> None:
+    """Makes a drop-in of a loader that a framework has built with torch's own class."""
+    if type(stock) is torch.utils.data.DataLoader:
+        stock.__class__ = DataLoader
+        _loaders[id(stock)] = stock
+
+
+def adopt_if_rebuilt(stock: Any) -> None:
+    """Adopts a loader that has a drop-in's dataset, and that one's sampler in any wrappers."""
+    samplers = list(_with_wrapped(getattr(stock, "_index_sampler", None)))
+    for origin in list(_loaders.values()):
+        if origin.dataset is stock.dataset and any(origin._index_sampler is s for s in samplers):
+            adopt(stock)
+            return
+
+
+def _with_wrapped(sampler: Any) -> Iterator[Any]:
+    while sampler is not None:
+        yield sampler
+        sampler = getattr(sampler, "batch_sampler", None)
+
+
+_frameworks.attach({"accelerate.data_loader": ".dropin.accelerate_adapter"})

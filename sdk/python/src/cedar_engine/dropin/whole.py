@@ -1,0 +1,205 @@
+"""The whole level: the engine reads, decodes and transforms the files of a known dataset."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.data import default_collate
+
+from .._step import Step
+from . import folders
+from .client import Client
+from .table import Verdict, translate
+
+_MOST_PIXELS = 178_956_970  # the default of image.decode
+_CACHE_VARIABLE = "CEDAR_DATALOADER_CACHE"
+
+
+class _Recipe(NamedTuple):
+    pipeline: str
+    wrap: Callable[[Any], Any]  # gives an array the type that the library's transform returns
+
+
+@dataclasses.dataclass
+class Job:
+    """A batch in work. With no tickets, all of it is left to the dataset."""
+
+    indexes: Sequence[Any]
+    seed: int
+    stacked: bool = False
+    samples: Sequence[tuple[Any, Any, Any]] = ()  # folder, path and target
+    tickets: dict[int, Sequence[int]] = dataclasses.field(default_factory=dict)  # and their rows
+
+
+class Whole:
+    """What the engine does in place of a dataset, as that is at this moment."""
+
+    def __init__(self, dataset: Any) -> None:
+        """Raises UnknownDatasetError unless the dataset and all its transforms are known."""
+        self.dataset = dataset
+        self.folders = list(folders.folders(dataset))
+        self.verdicts: list[Verdict] = []
+        self.random = False
+        self._recipes: dict[int, _Recipe] = {}  # by the transform's id
+        if len(dataset) == 0:
+            raise folders.UnknownDatasetError("it is empty")
+        source = {"count": len(dataset), "name": ascii(sorted(map(folders.root, self.folders)))}
+        for key, transform in {id(f.transform): f.transform for f in self.folders}.items():
+            known = translate(transform)
+            if known.steps is None:
+                raise folders.UnknownDatasetError(known.reason)
+            self._recipes[key] = _Recipe(_pipeline(source, known.steps), _wrapper(known.output))
+            self.verdicts += known.verdicts
+            self.random |= known.random
+        self.pipelines = {recipe.pipeline for recipe in self._recipes.values()}
+
+    @classmethod
+    def of(cls, dataset: Any) -> Whole | None:
+        try:
+            return cls(dataset)
+        except folders.UnknownDatasetError:
+            return None
+
+    def draw_seed(self, generator: torch.Generator | None = None) -> int:
+        """Returns a batch's seed. Transforms that draw nothing leave the generator as it is."""
+        if not self.random:
+            return 0
+        return int(torch.empty((), dtype=torch.int64, device="cpu").random_(generator=generator))
+
+    def submit(self, client: Client, indexes: Sequence[Any], seed: int, stack: bool) -> Job:
+        """Starts on a batch. ``stack`` says that it is for torch's default ``collate_fn``."""
+        try:
+            samples = [folders.locate(self.dataset, index) for index in indexes]
+            paths = [os.fsdecode(path) for _, path, _ in samples]
+        except Exception:  # The dataset raises its own error, when the batch is due.
+            return Job(indexes, seed)
+        groups: dict[str, list[int]] = {}
+        for row, (folder, _, _) in enumerate(samples):
+            groups.setdefault(self._recipes[id(folder.transform)].pipeline, []).append(row)
+        job = Job(indexes, seed, stack and len(groups) == 1, samples)
+        for pipeline, rows in groups.items():
+            chosen = [paths[row] for row in rows]
+            job.tickets[client.submit(pipeline, chosen, seed + rows[0], job.stacked)] = rows
+        return job
+
+    def finish(self, client: Client, job: Job, collate: Callable[[Any], Any], in_worker: bool) -> Any:
+        """Returns a job's batch. A worker's holds the images only once the trainer unpickles it."""
+        try:
+            if not job.stacked:
+                return collate(self._items(client, job))
+            return self._stacked(client, job, in_worker)
+        finally:
+            client.drop(job.tickets)
+
+    def _items(self, client: Client, job: Job) -> list[Any]:
+        images: dict[int, Any] = {}
+        for ticket, rows in list(job.tickets.items()):
+            failed = client.wait(ticket).failed
+            if len(failed) < len(rows):
+                images.update(zip(rows, client.take(ticket), strict=True))
+                del job.tickets[ticket]
+                for place in failed:
+                    del images[rows[place]]
+        items = []
+        for row in range(len(job.indexes)):
+            if row in images:
+                folder, _, target = job.samples[row]
+                image = self._recipes[id(folder.transform)].wrap(_writable(images[row]))
+                items.append((image, folders.finish_target(folder, target)))
+            else:
+                items.append(self._stock_item(job, row))
+        return items
+
+    def _stacked(self, client: Client, job: Job, in_worker: bool) -> Any:
+        [ticket] = job.tickets
+        outcome = client.wait(ticket)
+        failed, count = set(outcome.failed), len(job.indexes)
+        images, targets = {}, []
+        for row, (folder, _, target) in enumerate(job.samples):
+            if row in failed:
+                images[row], target = self._stock_item(job, row)
+            else:
+                target = folders.finish_target(folder, target)
+            targets.append(target)
+        if len(failed) == count:
+            return default_collate(list(zip(images.values(), targets, strict=True)))
+        if any(tuple(image.shape) != outcome.shape[1:] for image in images.values()):
+            return default_collate([self._stock_item(job, row) for row in range(count)])  # It raises.
+        collated = default_collate(targets)
+        job.tickets.clear()
+        handover = _Handover(client.address.group, ticket, images)
+        return [handover if in_worker else _receive(*handover.arguments), collated]
+
+    def _stock_item(self, job: Job, row: int) -> Any:
+        with _seeded(hash((job.seed, row)) & 0xFFFFFFFF) if self.random else contextlib.nullcontext():
+            return self.dataset[job.indexes[row]]
+
+
+class _Handover:
+    """Stands for a batch's images between a worker and the trainer, in whose memory they lie."""
+
+    def __init__(self, group: str, ticket: int, stock_rows: dict[int, Any]) -> None:
+        self.arguments = group, ticket, stock_rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _receive, self.arguments
+
+
+def _receive(group: str, ticket: int, stock_rows: dict[int, Any]) -> torch.Tensor:
+    images = torch.from_numpy(_writable(Client.of_trainer(group).take(ticket)))
+    for row, image in stock_rows.items():
+        images[row] = torch.as_tensor(image, device="cpu")
+    return images
+
+
+def _writable(array: Any) -> Any:
+    return array if array.flags.writeable else array.copy()
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Lets the library draw for one sample, and leaves the process's generators as they were."""
+    states = torch.get_rng_state(), random.getstate(), np.random.get_state()
+    torch.default_generator.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        torch.set_rng_state(states[0])
+        random.setstate(states[1])
+        np.random.set_state(states[2])
+
+
+def _wrapper(output: str) -> Callable[[Any], Any]:
+    if output == "tv_image":
+        image = sys.modules["torchvision.tv_tensors"].Image
+        return lambda array: image(torch.from_numpy(array))
+    return np.asarray if output == "numpy" else torch.from_numpy
+
+
+def _pipeline(source: dict[str, Any], steps: Sequence[Step]) -> str:
+    # A larger image is left to Pillow, which warns of it or refuses it.
+    limit = min(sys.modules["PIL.Image"].MAX_IMAGE_PIXELS or _MOST_PIXELS, _MOST_PIXELS)
+    decode = Step("image.decode", {"exif": False, "max_pixels": max(int(limit), 1)})
+    document: dict[str, Any] = {
+        "version": 1,
+        "source": {"requested_files": source},
+        "steps": [decode, *steps, {"batch": 1}],
+    }
+    if size := os.environ.get(_CACHE_VARIABLE):
+        document["tuning"] = {"cache": {"memory": int(size) if size.isdigit() else size}}
+    return json.dumps(document, default=_written)
+
+
+def _written(step: Step) -> dict[str, Any]:
+    return {step.op: step.params}
