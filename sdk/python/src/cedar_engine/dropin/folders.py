@@ -16,12 +16,12 @@ from torch.utils.data import ConcatDataset, Subset
 _TORCHVISION = "torchvision.datasets.folder"
 
 
-class UnknownDatasetError(Exception):
-    """Says, in one clause, why the engine cannot stand in for a dataset's ``__getitem__``."""
+class NotWhole(Exception):
+    """Says, in one clause, why the engine cannot stand in for all of ``__getitem__``."""
 
 
 def folders(dataset: Any) -> Iterator[Any]:
-    """Yields the known datasets that a dataset consists of, or raises UnknownDatasetError."""
+    """Yields the known datasets that a dataset consists of, or raises NotWhole."""
     if type(dataset) is Subset:
         yield from folders(dataset.dataset)
     elif type(dataset) is ConcatDataset:
@@ -105,28 +105,28 @@ def _check(dataset: Any) -> None:
     elif _is_timm(dataset):
         _check_timm(dataset)
     else:
-        raise UnknownDatasetError(f"{name} has a __getitem__ of its own")
+        raise NotWhole(f"{name} has a __getitem__ of its own")
     if getattr(dataset, "__getitems__", None) or "transform" not in vars(dataset):
-        raise UnknownDatasetError(f"{name} changes how its base class gets a sample")
+        raise NotWhole(f"{name} changes how its base class gets a sample")
 
 
 def _check_torchvision(dataset: Any) -> None:
     if "samples" not in vars(dataset):
-        raise UnknownDatasetError("its samples are computed")
+        raise NotWhole("its samples are computed")
     loader = dataset.loader
     is_default = _is_function(loader, _TORCHVISION, "default_loader")
     if is_default and sys.modules["torchvision"].get_image_backend() == "PIL":
         loader = sys.modules[_TORCHVISION].pil_loader
     if not _is_function(loader, _TORCHVISION, "pil_loader"):
-        raise UnknownDatasetError("its loader is not torchvision's pil_loader")
+        raise NotWhole("its loader is not torchvision's pil_loader")
 
 
 def _check_timm(dataset: Any) -> None:
     reader = dataset.reader
     in_folder = "timm.data.readers.reader_image_folder", "ReaderImageFolder"
     if "samples" in vars(dataset) or not _inherits_getitem(reader, *in_folder):
-        raise UnknownDatasetError(f"it reads with a {type(reader).__name__}")
+        raise NotWhole(f"it reads with a {type(reader).__name__}")
     if dataset.load_bytes or dataset.input_img_mode != "RGB":
-        raise UnknownDatasetError("it does not convert its images to RGB")
+        raise NotWhole("it does not convert its images to RGB")
     if getattr(dataset, "additional_features", None) is not None:
-        raise UnknownDatasetError("it has additional features")
+        raise NotWhole("it has additional features")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import weakref
 from collections.abc import Iterator
@@ -10,9 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import torch.utils.data
 
 from .. import _frameworks
+from ..errors import PipelineError
 from . import whole_iterators
 from .client import Client
-from .folders import UnknownDatasetError
+from .folders import NotWhole
 from .report import Report
 from .whole import Whole
 
@@ -50,25 +52,27 @@ class DataLoader(torch.utils.data.DataLoader[_Sample_co]):
         return str(self._report())
 
     def _get_iterator(self) -> Any:
-        if (whole := Whole.of(self.dataset)) is not None:
-            client = self._connect()
-            client.prepare(whole.pipelines)
-            return whole_iterators.iterator(self, whole, client)
+        with contextlib.suppress(NotWhole):
+            return whole_iterators.iterator(self, *self._open_whole())
         return super()._get_iterator()
 
-    def _connect(self) -> Client:
-        if self._client is None or not self._client.usable:
-            vars(self)["_client"] = Client.start()  # Lightning would replay an assignment.
-        assert self._client is not None
-        return self._client
+    def _open_whole(self) -> tuple[Whole, Client]:
+        whole = Whole(self.dataset)
+        client = self._client
+        if client is None or not client.usable:
+            client = vars(self)["_client"] = Client.start()  # Lightning would replay an assignment.
+        try:
+            client.prepare(whole.pipelines)
+        except PipelineError as error:
+            raise NotWhole(f"the engine does not take its transform ({error})") from None
+        return whole, client
 
     def _report(self) -> Report:
         try:
-            whole = Whole(self.dataset)
-        except UnknownDatasetError as unknown:
-            return Report("none", [], [str(unknown)])
-        counts = self._client.counts() if self._client and self._client.usable else None
-        return Report.of_whole(self, whole, counts)
+            whole, client = self._open_whole()
+        except NotWhole as reason:
+            return Report("none", [], [str(reason)])
+        return Report.of_whole(self, whole, client.counts())
 
 
 def adopt(stock: Any) -> None:

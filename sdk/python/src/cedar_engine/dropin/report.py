@@ -25,13 +25,13 @@ class Report(NamedTuple):
     notes: Sequence[str]
 
     @classmethod
-    def of_whole(cls, loader: Any, whole: Whole, counts: Counts | None) -> Report:
+    def of_whole(cls, loader: Any, whole: Whole, counts: Counts) -> Report:
         verdicts = list(whole.verdicts)
         if any(folder.target_transform is not None for folder in whole.folders):
             verdicts.append(Verdict("target_transform", _USERS_CODE))
         if loader.collate_fn not in (default_collate, default_convert):
             verdicts.append(Verdict("collate_fn", _USERS_CODE))
-        if counts is None:
+        if counts.made + counts.failed == 0:
             return cls("whole", verdicts, [])
         made = f"The engine has made {counts.made:,} images, {counts.cached:,} from its cache"
         return cls("whole", verdicts, [f"{made}, and left {counts.failed:,} to Pillow."])

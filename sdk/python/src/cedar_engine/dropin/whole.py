@@ -16,12 +16,13 @@ import torch
 from torch.utils.data import default_collate
 
 from .._step import Step
+from ..errors import PipelineError
 from . import folders
 from .client import Client
 from .table import Verdict, translate
 
 _MOST_PIXELS = 178_956_970  # the default of image.decode
-_CACHE_VARIABLE = "CEDAR_DATALOADER_CACHE"
+_CACHE_VARIABLE = "CEDAR_DATALOADER_CACHE_MB"
 
 
 class _Recipe(NamedTuple):
@@ -44,19 +45,19 @@ class Whole:
     """What the engine does in place of a dataset, as that is at this moment."""
 
     def __init__(self, dataset: Any) -> None:
-        """Raises UnknownDatasetError unless the dataset and all its transforms are known."""
+        """Raises NotWhole unless the dataset and all its transforms are known."""
         self.dataset = dataset
         self.folders = list(folders.folders(dataset))
         self.verdicts: list[Verdict] = []
         self.random = False
         self._recipes: dict[int, _Recipe] = {}  # by the transform's id
         if len(dataset) == 0:
-            raise folders.UnknownDatasetError("it is empty")
+            raise folders.NotWhole("it is empty")
         source = {"count": len(dataset), "name": ascii(sorted(map(folders.root, self.folders)))}
         for key, transform in {id(f.transform): f.transform for f in self.folders}.items():
             known = translate(transform)
             if known.steps is None:
-                raise folders.UnknownDatasetError(known.reason)
+                raise folders.NotWhole(known.reason)
             self._recipes[key] = _Recipe(_pipeline(source, known.steps), _wrapper(known.output))
             self.verdicts += known.verdicts
             self.random |= known.random
@@ -66,7 +67,7 @@ class Whole:
     def of(cls, dataset: Any) -> Whole | None:
         try:
             return cls(dataset)
-        except folders.UnknownDatasetError:
+        except folders.NotWhole:
             return None
 
     def draw_seed(self, generator: torch.Generator | None = None) -> int:
@@ -88,10 +89,15 @@ class Whole:
         job = Job(indexes, seed, stack and len(groups) == 1, samples)
         for pipeline, rows in groups.items():
             chosen = [paths[row] for row in rows]
-            job.tickets[client.submit(pipeline, chosen, seed + rows[0], job.stacked)] = rows
+            try:
+                job.tickets[client.submit(pipeline, chosen, seed + rows[0], job.stacked)] = rows
+            except PipelineError:  # The transform has changed since the pass began.
+                job.stacked = False
         return job
 
-    def finish(self, client: Client, job: Job, collate: Callable[[Any], Any], in_worker: bool) -> Any:
+    def finish(
+        self, client: Client, job: Job, collate: Callable[[Any], Any], in_worker: bool
+    ) -> Any:
         """Returns a job's batch. A worker's holds the images only once the trainer unpickles it."""
         try:
             if not job.stacked:
@@ -133,14 +139,18 @@ class Whole:
         if len(failed) == count:
             return default_collate(list(zip(images.values(), targets, strict=True)))
         if any(tuple(image.shape) != outcome.shape[1:] for image in images.values()):
-            return default_collate([self._stock_item(job, row) for row in range(count)])  # It raises.
+            return default_collate(
+                [self._stock_item(job, row) for row in range(count)]
+            )  # It raises.
         collated = default_collate(targets)
         job.tickets.clear()
         handover = _Handover(client.address.group, ticket, images)
         return [handover if in_worker else _receive(*handover.arguments), collated]
 
     def _stock_item(self, job: Job, row: int) -> Any:
-        with _seeded(hash((job.seed, row)) & 0xFFFFFFFF) if self.random else contextlib.nullcontext():
+        with (
+            _seeded(hash((job.seed, row)) & 0xFFFFFFFF) if self.random else contextlib.nullcontext()
+        ):
             return self.dataset[job.indexes[row]]
 
 
@@ -197,7 +207,9 @@ def _pipeline(source: dict[str, Any], steps: Sequence[Step]) -> str:
         "steps": [decode, *steps, {"batch": 1}],
     }
     if size := os.environ.get(_CACHE_VARIABLE):
-        document["tuning"] = {"cache": {"memory": int(size) if size.isdigit() else size}}
+        if not size.isdecimal():
+            raise ValueError(f"{_CACHE_VARIABLE} must be a whole number of megabytes, not {size!r}")
+        document["tuning"] = {"cache": {"memory": int(size) * 10**6}}
     return json.dumps(document, default=_written)
 
 
