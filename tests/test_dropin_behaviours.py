@@ -39,6 +39,12 @@ class Custom(data.Dataset):
         return image, self.target_transform(target) if self.target_transform else target
 
 
+@pytest.fixture(autouse=True)
+def brief_joins(monkeypatch):
+    """torch waits this long for each worker of an iterator that an exception has kept alive."""
+    monkeypatch.setattr(data._utils, "MP_STATUS_CHECK_INTERVAL", 0.3)
+
+
 @pytest.fixture(params=["torch", "whole", "deferred", "none"])
 def kind(request):
     return request.param
