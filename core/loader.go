@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -123,6 +124,9 @@ func (l *Loader) config() exec.Config {
 		Seed: l.setup.seed, MaxSkipFraction: l.setup.doc.MaxSkipFraction,
 		Epochs: o.Epochs, Workers: o.Workers, Prefetch: l.setup.optimizes("prefetch"), StallAfter: stallAfter, PackedKeys: o.PackedKeys,
 		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Meters: &l.meters, Log: o.Log,
+	}
+	if o.Interactive {
+		cfg.Prefetch, cfg.StallAfter = false, math.MaxInt64
 	}
 	if cfg.Allocator == nil {
 		cfg.Allocator = &memory.Pool{MaxIdle: o.Memory / 4}

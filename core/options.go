@@ -52,6 +52,10 @@ type Options struct {
 	// LeastPadding shares a short last batch out evenly, and pads the ranks' parts only to one size, not to the full one.
 	LeastPadding bool
 
+	// Interactive is for steps that the caller runs itself, only while it waits and perhaps in a debugger.
+	// No batch is then made ahead, and no step counts as stalled.
+	Interactive bool
+
 	// PackedKeys is for a caller that may never read the keys. A batch from a table's columns then has as its
 	// `key` a list of two values: the names of files, and an int64 for each sample. That holds the sample's row
 	// in its low 40 bits, and its file's number above them.

@@ -16,7 +16,9 @@ func loadSubprocess(ctx context.Context, p pipeline.Plugin, env op.Env, workers 
 		return op.Provider{}, nil, err
 	}
 	addAssets(settings, bundled)
-	plugin, err := subprocess.Load(ctx, subprocess.Config{Name: p.Name, Command: p.Command, Workers: workers, Settings: settings, Env: env})
+	plugin, err := subprocess.Load(ctx, subprocess.Config{
+		Name: p.Name, Command: p.Command, ForkServer: p.ForkServer, Workers: workers, Settings: settings, Env: env,
+	})
 	if err != nil {
 		return op.Provider{}, nil, err
 	}

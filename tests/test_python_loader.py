@@ -208,7 +208,7 @@ def test_the_rank_comes_from_the_arguments_or_else_the_environment(train, monkey
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"format": "tf"}, {"workers": 0}, {"optimize": "fsue"}, {"pin_memory": True}],
+    [{"format": "tf"}, {"workers": -1}, {"optimize": "fsue"}, {"pin_memory": True}],
     ids=str,
 )
 def test_bad_arguments(train, arguments):

@@ -61,8 +61,10 @@ type Plugin struct {
 	Ref     string
 	Command []string
 	Pinning Pinning
-	Pos     Pos
-	rest    Args
+	// ForkServer is no key of the document. It is the address of a process that the caller has started for Command.
+	ForkServer string
+	Pos        Pos
+	rest       Args
 }
 
 // Settings checks the entry's further keys, which the plugin's host describes.

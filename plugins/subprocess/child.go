@@ -1,14 +1,13 @@
 package subprocess
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -19,26 +18,25 @@ import (
 // cleaning up, and follows the thread that started the child rather than the process.
 const guardScript = `trap '' HUP INT TERM; read -r line; rm -rf -- "$1"; kill -s KILL 0`
 
-// child is the operating system's side of a process, as a go-plugin runner.
+// outputDelay bounds the wait for output that a surviving grandchild keeps open.
+const outputDelay = 200 * time.Millisecond
+
+// child is a process that runs the plugin's command, as a go-plugin runner.
 type child struct {
+	*osProcess
 	cmd       *exec.Cmd
 	socketDir string
 	socket    string // known from the handshake on
-	output    *output
 	handshake *io.PipeReader
-	exited    chan struct{}
-
-	mu     sync.Mutex
-	group  int // 0 before the start, and once the id may have been reused
-	killed bool
 }
 
-func newChild(config Config, memory *os.File, out *output) *child {
+// newChild prepares a process that gets a file as its descriptor 3.
+func newChild(config Config, inherited *os.File, out *output) *child {
 	cmd := exec.Command(config.Command[0], config.Command[1:]...)
-	cmd.Dir, cmd.ExtraFiles = workFolder(config.Dir), []*os.File{memory}
+	cmd.Dir, cmd.ExtraFiles = workFolder(config.Dir), []*os.File{inherited}
 	cmd.Stdout, cmd.Stderr = out, out
-	cmd.WaitDelay = 200 * time.Millisecond // for output that a surviving grandchild keeps open
-	c := &child{cmd: cmd, output: out, exited: make(chan struct{})}
+	cmd.WaitDelay = outputDelay
+	c := &child{osProcess: newOSProcess(out), cmd: cmd}
 	c.handshake, out.handshake = io.Pipe()
 	return c
 }
@@ -68,11 +66,13 @@ func (c *child) Start(context.Context) error {
 		dismissGuard()
 		return err
 	}
-	if c.group = c.cmd.SysProcAttr.Pgid; c.group == 0 {
-		c.group = c.pid()
-	}
+	c.handle = c.cmd.Process
+	c.group = cmp.Or(c.cmd.SysProcAttr.Pgid, c.pid())
 	go func() {
 		_ = c.cmd.Wait()
+		if state := c.cmd.ProcessState; state != nil {
+			c.status, _ = state.Sys().(syscall.WaitStatus)
+		}
 		c.kill()
 		dismissGuard()
 		c.output.close()
@@ -81,56 +81,8 @@ func (c *child) Start(context.Context) error {
 	return nil
 }
 
-func (c *child) kill() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.group != 0 {
-		_ = syscall.Kill(-c.group, syscall.SIGKILL)
-		_ = c.cmd.Process.Kill() // It may have left the group.
-	}
-	c.group, c.killed = 0, true
-}
-
-func (c *child) pid() int { return c.cmd.Process.Pid }
-
 // version is the protocol version in the child's handshake, or empty if it gave none.
 func (c *child) version() string { return c.output.announced() }
-
-// askForStack lets a hung plugin print where it is.
-func (c *child) askForStack() {
-	_ = c.cmd.Process.Signal(syscall.SIGUSR1)
-	c.waitBriefly(100 * time.Millisecond)
-}
-
-func (c *child) waitBriefly(limit time.Duration) (exited bool) {
-	select {
-	case <-c.exited:
-		return true
-	case <-time.After(limit):
-		return false
-	}
-}
-
-// succeeded reports whether the child has ended with status 0.
-func (c *child) succeeded() bool {
-	return c.waitBriefly(2*time.Second) && c.cmd.ProcessState.Success()
-}
-
-// fate says what became of a child that is no longer connected.
-func (c *child) fate() string {
-	if !c.waitBriefly(2 * time.Second) {
-		return "closed its connection"
-	}
-	status, _ := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	switch {
-	case !status.Signaled():
-		return fmt.Sprintf("exited with status %d", status.ExitStatus())
-	case status.Signal() == syscall.SIGKILL:
-		return "was killed, as happens when memory runs out"
-	default:
-		return fmt.Sprintf("died of signal %d (%v)", status.Signal(), status.Signal())
-	}
-}
 
 // Stdout gives go-plugin only the handshake. It would take any first line for one, and stops
 // reading, which blocks the plugin, at a later line of over 64 KiB.

@@ -19,6 +19,8 @@ type Config struct {
 	Command []string // it runs in Env.Dir
 	// Workers is the most processes that run at once. Zero means 1.
 	Workers int
+	// ForkServer, if set, is the address of a running fork server for the Command, on a Unix socket.
+	ForkServer string
 	// Settings come from op.NewParams, for the parameters that the function Settings lists. Nil means the defaults.
 	Settings op.Params
 	op.Env
@@ -36,6 +38,8 @@ func Settings() []op.Param {
 		{Name: "threads", Type: op.Int, Default: 1, Min: new(1.0),
 			Doc: "Size of the thread pools of OpenMP, BLAS, torch, OpenCV and Rayon in each process."},
 		{Name: "env", Type: op.Any, Doc: "Environment variables to add, by name."},
+		{Name: "forks", Type: op.Bool, Default: false,
+			Doc: "The command is a fork server: it runs once, and each process is a fork of it."},
 		{Name: "assets", Type: op.Any, Doc: "Files that the plugin reads, by name. Their content counts as its code."},
 	}
 }
@@ -45,6 +49,7 @@ type settings struct {
 	processes, threads    int
 	env, assets           map[string]string
 	inherited             []string
+	forks                 bool
 }
 
 func readSettings(config Config) (s settings, err error) {
@@ -55,6 +60,7 @@ func readSettings(config Config) (s settings, err error) {
 		}
 	}
 	s = settings{processes: max(config.Workers, 1), threads: params.Int("threads"), inherited: config.Environ}
+	s.forks = params.Bool("forks")
 	if s.inherited == nil {
 		s.inherited = os.Environ()
 	}

@@ -3,9 +3,6 @@ package subprocess
 import (
 	"context"
 	"time"
-
-	"github.com/hashicorp/go-plugin"
-	"google.golang.org/grpc/health/grpc_health_v1"
 )
 
 const (
@@ -29,10 +26,8 @@ func (p *process) healthy() bool {
 	return !p.broken
 }
 
-// ping is go-plugin's Ping, which has no deadline.
 func (p *process) ping() error {
 	ctx, cancel := context.WithTimeout(p.pool.life, healthTimeout)
 	defer cancel()
-	_, err := grpc_health_v1.NewHealthClient(p.conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName})
-	return err
+	return p.link.ping(ctx)
 }

@@ -20,12 +20,14 @@ const (
 
 var handshakeLine = regexp.MustCompile(`^1\|(\d+)\|unix\|[^|]+\|grpc(\|.*)?$`)
 
-// output takes all that a process prints and never holds it up. It picks out the handshake, logs
+// output takes all that a process prints and holds it up only for an echo. It picks out the handshake, logs
 // other lines up to a rate, and keeps the end for error messages.
 type output struct {
 	log       *slog.Logger
 	limit     *lineLimit
-	handshake *io.PipeWriter
+	handshake *io.PipeWriter // nil if the process gives none
+	// echo, if set, gets the output at once and as it is, in place of the log.
+	echo io.Writer
 
 	mu      sync.Mutex
 	version string // from the handshake
@@ -37,6 +39,9 @@ type output struct {
 func (o *output) Write(data []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.echo != nil {
+		_, _ = o.echo.Write(data) // A closed terminal must not fail a sample.
+	}
 	for piece := range bytes.Lines(data) {
 		o.line = append(o.line, piece[:min(len(piece), longestLine-len(o.line))]...)
 		if piece[len(piece)-1] == '\n' {
@@ -52,7 +57,7 @@ func (o *output) endLine() {
 	if len(line) == 0 {
 		return
 	}
-	if o.version == "" {
+	if o.version == "" && o.echo == nil {
 		if match := handshakeLine.FindSubmatch(line); match != nil {
 			o.version = string(match[1])
 			_, _ = o.handshake.Write(append(line, '\n'))
@@ -63,6 +68,9 @@ func (o *output) endLine() {
 		o.tail = append(o.tail[:0], o.tail[len(o.tail)-lastWordsSize:]...)
 	}
 	o.tail = append(append(o.tail, line...), '\n')
+	if o.echo != nil {
+		return
+	}
 	switch count := o.limit.count(); {
 	case count <= linesPerSecond:
 		if o.held = append(o.held, string(line)); len(o.held) == 1 {
@@ -91,7 +99,9 @@ func (o *output) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.endLine()
-	_ = o.handshake.Close()
+	if o.handshake != nil {
+		_ = o.handshake.Close()
+	}
 }
 
 func (o *output) announced() string {

@@ -23,6 +23,7 @@ type pool struct {
 	output      *lineLimit
 	crashes     *crashLog
 	suspects    suspects
+	forker      *forker // nil if each process runs the command
 
 	life   context.Context // ending it kills every process
 	end    context.CancelFunc
@@ -45,9 +46,12 @@ func newPool(ctx context.Context, config Config, s settings) (*pool, *pluginrpc.
 	p := &pool{config: config, settings: s, output: new(lineLimit), crashes: &crashLog{log: config.Log}}
 	p.life, p.end = context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, p.end)()
+	if s.forks {
+		p.forker = &forker{config: config, settings: s, address: config.ForkServer}
+	}
 	first, description, err := startProcess(p)
 	if err != nil {
-		p.end()
+		p.close()
 		return nil, nil, errors.Join(ctx.Err(), err)
 	}
 	p.description, p.idle, p.size = description, []*process{first}, 1
@@ -239,5 +243,8 @@ func (p *pool) close() {
 		go p.release(proc)
 	}
 	p.places.Wait()
+	if p.forker != nil {
+		p.forker.close()
+	}
 	p.crashes.flush()
 }

@@ -6,11 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"time"
-
-	"github.com/hashicorp/go-plugin"
-	"google.golang.org/grpc"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -21,13 +17,21 @@ import (
 // health check, which Python does not answer while a long C call holds its lock.
 const stopCheck = time.Second
 
+// link carries a process's messages.
+type link interface {
+	Send(message any) error
+	// Receive returns the JSON of the next message.
+	Receive() ([]byte, error)
+	// ping fails if an idle process does not answer.
+	ping(ctx context.Context) error
+	close()
+}
+
 // process is one running copy of a plugin. One goroutine uses it at a time.
 type process struct {
 	pool    *pool
-	child   *child
-	client  *plugin.Client
-	conn    *grpc.ClientConn
-	session pluginrpc.Session
+	child   *osProcess
+	link    link
 	answers chan []byte // closed when the stream ends
 	end     context.CancelFunc
 
@@ -50,7 +54,7 @@ func (p *process) ask(request pluginrpc.Request) (response pluginrpc.Response, e
 	if request.Run != nil {
 		timeout, setting = p.pool.settings.timeout, "timeout"
 	}
-	_ = p.session.Send(request) // A broken stream ends p.answers too.
+	_ = p.link.Send(request) // A broken stream ends p.answers too.
 	data, err := p.await(timeout, setting)
 	if err != nil {
 		return response, err
@@ -71,6 +75,9 @@ func (p *process) await(timeout time.Duration, setting string) ([]byte, error) {
 	deadline, check := time.NewTimer(timeout), time.NewTicker(stopCheck)
 	defer deadline.Stop()
 	defer check.Stop()
+	if p.child.pid() == 0 { // The caller answers when it has time, and may be in a debugger.
+		deadline.Stop()
+	}
 	for wasStopped := false; ; {
 		select {
 		case data, ok := <-p.answers:
@@ -96,7 +103,7 @@ func (p *process) await(timeout time.Duration, setting string) ([]byte, error) {
 // fault gives the process up, and says why with its last words.
 func (p *process) fault(format string, args ...any) error {
 	p.broken = true
-	p.child.kill()
+	p.end() // It kills the process.
 	<-p.child.exited
 	if p.pool.life.Err() != nil {
 		return errClosed
@@ -138,12 +145,12 @@ func (p *process) charge(account *int64, bytes int64) {
 }
 
 func (p *process) close() {
-	// go-plugin's Kill first asks politely, and would wait for ever on a frozen process.
 	p.end()
 	p.child.kill()
-	p.client.Kill()
+	if p.link != nil {
+		p.link.close()
+	}
 	p.child.output.flush()
-	_ = os.RemoveAll(p.child.socketDir)
 	_ = p.memory.Close()
 	p.charge(&p.shared, 0)
 	p.charge(&p.private, 0)

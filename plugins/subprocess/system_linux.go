@@ -26,15 +26,26 @@ func newSharedFile() (*os.File, error) {
 // isStopped is false for a process that a debugger holds, whose state is a lower-case t.
 func isStopped(pid int) bool { return strings.HasPrefix(status(pid, "State"), "T") }
 
-// privateMemory is the resident memory that a process shares with no file, in bytes.
+// privateMemory is the resident memory that a process shares with no file and no fork, in bytes.
 func privateMemory(pid int) int64 {
+	var kib int64
+	if _, err := fmt.Sscan(procValue(pid, "smaps_rollup", "Private_Dirty"), &kib); err != nil {
+		return anonymousMemory(pid)
+	}
+	return min(kib<<10, anonymousMemory(pid))
+}
+
+// anonymousMemory is the resident memory that a process shares with no file, in bytes.
+func anonymousMemory(pid int) int64 {
 	var kib int64
 	_, _ = fmt.Sscan(status(pid, "RssAnon"), &kib)
 	return kib << 10
 }
 
-func status(pid int, name string) string {
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+func status(pid int, name string) string { return procValue(pid, "status", name) }
+
+func procValue(pid int, file, name string) string {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	_, rest, _ := strings.Cut(string(data), "\n"+name+":")
 	value, _, _ := strings.Cut(rest, "\n")
 	return strings.TrimSpace(value)

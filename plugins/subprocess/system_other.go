@@ -22,3 +22,5 @@ func isStopped(int) bool { return false }
 
 // privateMemory is not known here, so only shared memory is charged.
 func privateMemory(int) int64 { return 0 }
+
+func anonymousMemory(int) int64 { return 0 }

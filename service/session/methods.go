@@ -32,6 +32,8 @@ type OpenArguments struct {
 	// InClient are the plugins that the client runs itself.
 	InClient callback.Offers `json:"in_client,omitempty"`
 	Notes    Notes           `json:"notes,omitempty"`
+	// ForkServers are the addresses of those that the client has started, by the name of their plugin.
+	ForkServers map[string]string `json:"fork_servers,omitempty"`
 }
 
 // Options are the engine's, as far as a client may set them.
@@ -47,6 +49,7 @@ type Options struct {
 	Uneven        bool    `json:"uneven"`
 	LeastPadding  bool    `json:"least_padding,omitempty"`
 	PackedKeys    bool    `json:"packed_keys,omitempty"`
+	Interactive   bool    `json:"interactive,omitempty"`
 	Plan          string  `json:"plan"`
 }
 
@@ -64,7 +67,7 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 		Rank: o.Rank, WorldSize: cmp.Or(o.WorldSize, 1), LocalRanks: o.LocalRanks,
 		Epochs: o.Epochs, StepsPerEpoch: o.StepsPerEpoch, Uneven: o.Uneven, LeastPadding: o.LeastPadding, Log: s.log,
 	}
-	options.Notes, options.PackedKeys = a.Notes.load(), o.PackedKeys
+	options.Notes, options.PackedKeys, options.Interactive = a.Notes.load(), o.PackedKeys, o.Interactive
 	if o.Plan != "" {
 		options.Plan = []byte(o.Plan)
 	}
@@ -74,6 +77,11 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 	doc, err := s.host.admit(ctx, a.Document, a.InClient, &options)
 	if err != nil {
 		return nil, err
+	}
+	if s.host.RankProcess != 0 { // Only a client on this machine can lend its processes.
+		for i, p := range doc.Plugins {
+			doc.Plugins[i].ForkServer = a.ForkServers[p.Name]
+		}
 	}
 	standIns, err := s.calls.StandIns(a.InClient)
 	if err != nil {

@@ -9,6 +9,8 @@ from ._pipeline import Pipeline, from_source
 from ._step import Call, Step
 from .callables import adapted
 
+_TABLE_TYPES = ("DataFrame", "LazyFrame", "_Tabular")  # The last is the base of Arrow's two.
+
 
 def from_dataset(
     dataset: Any, *, fields: Sequence[str] | None = None, seed: int | None = None
@@ -19,10 +21,16 @@ def from_dataset(
     ``label``, ``item2`` and so on, and anything else gives ``data``. ``fields`` names the parts of
     a tuple otherwise.
     """
+    if _is_table(dataset):
+        raise TypeError(
+            f"from_dataset takes samples by index, and this {type(dataset).__name__} holds "
+            'columns: use ce.from_table(table), or ce.from_table({"x": X, "y": y}) for arrays'
+        )
     if isinstance(dataset, Mapping):
         raise TypeError('from_dataset takes one dataset: pick a split, as in dataset["train"]')
     streams = any(base.__name__ == "IterableDataset" for base in type(dataset).__mro__)
-    if streams or not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
+    indexed = hasattr(dataset, "__getitem__") or hasattr(dataset, "__getitems__")
+    if streams or not (hasattr(dataset, "__len__") and indexed):
         raise TypeError(
             f"from_dataset needs len() and [index], which a {type(dataset).__name__} does not "
             "offer: pass a map-style dataset, and not a DataLoader or a stream"
@@ -30,6 +38,28 @@ def from_dataset(
     if fields is not None:
         dataset = _Renamed(dataset, (fields,) if isinstance(fields, str) else tuple(fields))
     return from_source(Step("dataset", call=Call(dataset, "source")), seed)
+
+
+def _is_table(value: Any) -> bool:
+    """Tells a DataFrame, an Arrow table, a dict of columns or a pair such as ``(X, y)``."""
+    if any(kind.__name__ in _TABLE_TYPES for kind in type(value).__mro__):
+        return True
+    if isinstance(value, Mapping):
+        return bool(value) and all(map(_is_column, value.values()))
+    # A list of two arrays is two samples, but nobody writes a dataset as a tuple of them.
+    if type(value) is tuple and len(value) > 1 and all(map(_is_column, value)):
+        return len(set(map(len, value))) == 1 and (len(value) == 2 or _differ_in_rank(value))
+    is_pair = type(value) is list and len(value) == 2
+    return is_pair and _differ_in_rank(value) and len(value[0]) == len(value[1])
+
+
+def _is_column(value: Any) -> bool:
+    return getattr(value, "ndim", 0) > 0 or type(value) is list
+
+
+def _differ_in_rank(arrays: Sequence[Any]) -> bool:
+    ranks = {getattr(array, "ndim", 0) for array in arrays}
+    return len(ranks) > 1 and 0 not in ranks
 
 
 class _Renamed:
@@ -40,7 +70,24 @@ class _Renamed:
         return len(self.dataset)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        item = self.dataset[index]
+        from .plugin_sdk import datasets  # It imports NumPy, which a builder does without.
+
+        return self._named(datasets.item(self.dataset, index))
+
+    @property
+    def __getitems__(self) -> Callable[[list[int]], Any] | None:
+        from .plugin_sdk import datasets
+
+        if (read_many := datasets.many_reader(self.dataset)) is None:
+            return None
+
+        def read(indexes: list[int]) -> Any:
+            items = read_many(indexes)
+            return [self._named(item) for item in items] if type(items) is list else items
+
+        return read
+
+    def _named(self, item: Any) -> dict[str, Any]:
         several = isinstance(item, tuple) or (isinstance(item, list) and len(self._fields) > 1)
         parts = item if several else (item,)
         if len(parts) != len(self._fields):

@@ -12,6 +12,7 @@ import logging
 import socket
 import struct
 import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .errors import EngineError, PipelineError, SampleError
@@ -41,6 +42,8 @@ class Connection:
         self._id = 0
         self._torn = False  # a message was sent or read only in part
         self._released: collections.deque[int] = collections.deque()
+        # It does work that the engine has for this thread, and returns once the socket is readable.
+        self.while_waiting: Callable[[socket.socket], None] | None = None
 
     def call(self, method: str, **arguments: Any) -> Any:
         """Calls a method of the engine, and returns its result."""
@@ -98,6 +101,8 @@ class Connection:
                 return reply
 
     def _receive(self) -> tuple[int, Reply]:
+        if self.while_waiting is not None:
+            self.while_waiting(self._socket)
         # The wait only peeks, so an interrupt during it leaves the message whole.
         header = b""
         while len(header) < HEADER.size:

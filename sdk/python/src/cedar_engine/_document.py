@@ -5,11 +5,14 @@ from __future__ import annotations
 import collections
 import dataclasses
 from collections.abc import Container, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _yaml
 from ._step import ANY_ORDER, STEP_KEYS, Step, StepLike, walk
 from .errors import PipelineError
+
+if TYPE_CHECKING:
+    from .callables.hosting import Hosting, Mode
 
 VERSION = 1
 _BARE = ""  # names the value of a step such as `batch: 64`
@@ -24,14 +27,14 @@ class Document:
     text: str
     directory: str  # relative paths start here
     path: str | None = None  # the file that holds exactly this text, if one does
-    payload: object = None  # an open file that the text names, and that plugins read as they start
+    hosting: Hosting | None = None  # of the callables that the text names
     pinning: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # lock, locked, offline
 
 
 def write(
-    source: Step, steps: Sequence[Step], settings: Mapping[str, Any], directory: str, portable: bool
+    source: Step, steps: Sequence[Step], settings: Mapping[str, Any], directory: str, mode: Mode
 ) -> Document:
-    """Returns a pipeline as YAML. A portable one must make sense to another process, later."""
+    """Returns a pipeline as YAML. A saved one must make sense to another process, later."""
     every = list(walk([source, steps]))
     settings = dict(settings)
     python = settings.pop(PYTHON_SETTINGS, {})
@@ -40,11 +43,11 @@ def write(
         if step.plugin is not None:
             _add_plugin(plugins, *step.plugin._entry(directory))
     hosted: dict[int, Step] = {}
-    payload = None
+    hosting = None
     if calls := [step for step in every if step.call is not None]:
         from .callables.hosting import host  # It imports NumPy, which a builder does without.
 
-        hosted, payload = host(calls, plugins, python, portable)
+        hosted, hosting = host(calls, plugins, python, mode, directory)
     writer = _Writer(hosted)
     document = {"version": VERSION, **settings, "source": writer.step(source)}
     if isinstance(document["source"], str):  # Unlike a step, a source cannot be a bare name.
@@ -53,7 +56,7 @@ def write(
     if plugins:
         document["plugins"] = plugins
     text = _yaml.dump({key: document[key] for key in _KEY_ORDER if key in document} | document)
-    return Document(text, directory, payload=payload)
+    return Document(text, directory, hosting=hosting)
 
 
 def _add_plugin(plugins: dict[str, Any], name: str, entry: Any) -> None:

@@ -73,7 +73,11 @@ class Engine:
             raise
         _sockets.add(sock)
         self.connection = Connection(sock)
-        self._stop = weakref.finalize(self, _stop, self._pid, self._process, sock, self.memory)
+        self.relays = server is not None
+        self.cleanup = contextlib.ExitStack()  # It runs once the session has ended.
+        self._stop = weakref.finalize(
+            self, _stop, self._pid, self._process, sock, self.memory, self.cleanup
+        )
 
     def call(self, method: str, **arguments: Any) -> Any:
         """Calls a method of the engine."""
@@ -166,7 +170,11 @@ def _relay_and_reap(process: subprocess.Popen[bytes]) -> None:
 
 
 def _stop(
-    owner: int, process: subprocess.Popen[bytes] | None, sock: socket.socket, memory: int
+    owner: int,
+    process: subprocess.Popen[bytes] | None,
+    sock: socket.socket,
+    memory: int,
+    cleanup: contextlib.ExitStack,
 ) -> None:
     os.close(memory)
     if os.getpid() != owner:
@@ -184,6 +192,7 @@ def _stop(
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+    cleanup.close()
 
 
 def _obituary(process: subprocess.Popen[bytes] | None) -> str:

@@ -211,8 +211,14 @@ class Loader:
                 "a loader cannot be pickled or sent to a DataLoader's workers: save its "
                 "state_dict(), or send the pipeline and call loader() there"
             )
+        recipe = self._session.recipe
+        if recipe.options.get("interactive") and recipe.document.hosting is not None:
+            raise TypeError(
+                "a loader with workers=0 cannot be sent to another process: send the pipeline, "
+                "and call loader() there"
+            )
         # The document names the payload by this process's descriptor.
-        document, options, placement = self._session.recipe.without_payload()
+        document, options, placement = recipe.without_payload()
         format, pin_memory = self._format
         arguments = document, options, format, *self._arguments, pin_memory, placement
         return Loader, arguments, (self.epoch, self._loaded)
@@ -304,7 +310,9 @@ class Loader:
 
     def _open(self, recipe: Recipe, provisional: bool) -> tuple[Session, Layout]:
         server = recipe.placement.server
-        engine, layout = _ranks.connect(server, *self._given(), provisional)
+        # A rank that runs its own steps would hold up the others while it waits for them.
+        may_share = not recipe.options.get("interactive")
+        engine, layout = _ranks.connect(server, *self._given(), provisional, may_share)
         try:
             session = Session(recipe, engine, layout)
         except PipelineError as error:

@@ -16,6 +16,7 @@ from ._stream_methods import StreamMethods
 
 if TYPE_CHECKING:
     from ._loader import Loader
+    from .callables.hosting import Mode
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -131,7 +132,7 @@ class Pipeline(StreamMethods):
 
     def to_yaml(self) -> str:
         """Returns the pipeline document. Relative paths stay as they were written."""
-        return self._write(portable=True).text
+        return self._write("saved").text
 
     def explain(
         self,
@@ -148,7 +149,8 @@ class Pipeline(StreamMethods):
         The other arguments are as in ``loader``.
         """
         options = _requests.options(workers=workers, optimize=optimize)
-        with _requests.opened(self._document(), options, Placement(server, remote)) as engine:
+        placement = Placement(server, remote)
+        with _requests.opened(self._document_for(options, placement), options, placement) as engine:
             return _requests.explain(engine, analyze, format)
 
     def preview(
@@ -161,7 +163,8 @@ class Pipeline(StreamMethods):
         server: str | None = None,
     ) -> str:
         """Describes samples after each step. ``out`` names a PNG file for a contact sheet too."""
-        with _requests.opened(self._document(), {}, Placement(server)) as engine:
+        placement = Placement(server)
+        with _requests.opened(self._document_for({}, placement), {}, placement) as engine:
             return _requests.preview(engine, key, epoch, count, out)
 
     @refuses_dataloader_arguments
@@ -191,7 +194,8 @@ class Pipeline(StreamMethods):
 
         Args:
             format: The type of a batch's arrays.
-            workers: How many samples are worked on at once. The default suits the machine.
+            workers: How many samples are worked on at once. The default suits the machine. With 0,
+                Python steps and datasets run in this process, where a debugger can stop them.
             optimize: "all", "none", or some of reorder, fuse, cache, offload and prefetch.
             rank: This process's rank. The default is that of torch.distributed or jax.distributed,
                 else ``$RANK``, as each pass starts.
@@ -221,7 +225,7 @@ class Pipeline(StreamMethods):
             plan=plan,
         )
         placement = Placement(server, remote, remote_only, cluster, max_workers, worker_options)
-        document = self._document(locked=locked, offline=offline)
+        document = self._document_for(options, placement, locked=locked, offline=offline)
         return Loader(document, options, format, rank, world_size, pin_memory, placement)
 
     def __repr__(self) -> str:
@@ -262,11 +266,16 @@ class Pipeline(StreamMethods):
     def _with(self, **settings: Any) -> Pipeline:
         return dataclasses.replace(self, _settings={**self._settings, **settings}, _file=None)
 
-    def _write(self, portable: bool) -> Document:
-        return write(self._source, self._steps, self._settings, self._directory, portable)
+    def _write(self, mode: Mode) -> Document:
+        return write(self._source, self._steps, self._settings, self._directory, mode)
 
-    def _document(self, **pinning: bool) -> Document:
-        document = self._file or self._write(portable=False)
+    def _document_for(
+        self, options: Mapping[str, Any], placement: Placement, **pinning: bool
+    ) -> Document:
+        mode: Mode = "in_process" if options.get("interactive") else "workers"
+        if mode == "in_process":
+            placement.refuse_other_machines("workers=0 runs Python steps in this process")
+        document = self._file or self._write(mode)
         return dataclasses.replace(document, pinning={"lock": self._lock, **pinning})
 
 

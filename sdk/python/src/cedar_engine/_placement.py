@@ -44,6 +44,12 @@ class Placement:
     def most_workers(self) -> int:
         return operator.index(self.max_workers or _MAX_WORKERS)
 
+    def refuse_other_machines(self, reason: str) -> None:
+        """Raises if the work is to go anywhere but to this machine's own engine."""
+        for name in ("server", "remote", "cluster"):
+            if getattr(self, name) is not None:
+                raise PipelineError(f"{name}= cannot be used here: {reason}")
+
     def fixed_workers(self) -> dict[str, Any]:
         """Returns what ``remote`` adds to the arguments of the engine's ``open``."""
         if self.remote is None:

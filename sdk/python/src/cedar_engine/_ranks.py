@@ -65,7 +65,11 @@ def find(
 
 
 def connect(
-    server: str | None, rank: int | None, world_size: int | None, provisional: bool = False
+    server: str | None,
+    rank: int | None,
+    world_size: int | None,
+    provisional: bool = False,
+    may_share: bool = True,
 ) -> tuple[Engine, Layout]:
     """Returns the layout, and a new session with the engine that should run its pipeline."""
     engine = Engine(server)
@@ -74,7 +78,7 @@ def connect(
     except BaseException:
         engine.close()
         raise
-    if server is None and layout.local_ranks != 1:
+    if may_share and server is None and layout.local_ranks != 1:
         engine.close()
         engine = Engine(job=layout.job)
     return engine, layout

@@ -30,11 +30,16 @@ def options(
 ) -> dict[str, Any]:
     """Puts keyword arguments in the form that the engine takes."""
     chosen: dict[str, Any] = {"uneven": uneven}
+    if counts.get("workers") == 0:
+        chosen["interactive"] = True
+        counts["workers"] = 1
     for name, count in counts.items():
         if count is not None:
             if not hasattr(count, "__index__") or count < 1:
+                least = 0 if name == "workers" else 1
                 raise PipelineError(
-                    f"{name} must be at least 1 and an integer, or None for automatic: {count!r}"
+                    f"{name} must be at least {least} and an integer, or None for automatic: "
+                    f"{count!r}"
                 )
             chosen[name] = operator.index(count)
     if isinstance(optimize, bool):
@@ -54,6 +59,8 @@ def submit(engine: Engine, method: str, document: Document, **arguments: Any) ->
     try:
         if method != "open":
             return engine.call(method, **arguments)
+        if document.hosting is not None and not engine.relays:
+            arguments["fork_servers"] = document.hosting.fork_servers(engine)
         result = engine.call(method, **arguments, **_notes.arguments())
         _notes.keep(result.get("notes", {}))
         return result

@@ -43,7 +43,7 @@ class Recipe(NamedTuple):
     placement: Placement
 
     def without_payload(self) -> Recipe:
-        return self._replace(document=dataclasses.replace(self.document, payload=None))
+        return self._replace(document=dataclasses.replace(self.document, hosting=None))
 
 
 class Mark(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..plugin_sdk import datasets, sources
 from ..plugin_sdk.operators import Declared, Operator, make_spec
-from . import generators
+from . import fork_safety, generators
 from .adapted import Adapter, adapter_of
 from .identity import Identity
 
@@ -78,7 +78,8 @@ def libraries_here(packages: Iterable[str]) -> str:
 
 
 def _version_here(package: str) -> str:
-    if package not in sys.modules:
+    # The answer must not depend on whether a worker is a fork of the trainer, which has them all.
+    if package not in sys.modules or package not in fork_safety.SHARED:
         from importlib import metadata  # It is slow to import, but far less so than torch.
 
         try:
@@ -101,7 +102,7 @@ class _Seeded:
 
     def __getitem__(self, index: int) -> Any:
         generators.seed(self._held)
-        return self._target[index]
+        return datasets.item(self._target, index)
 
     def __len__(self) -> int:
         return len(self._target)

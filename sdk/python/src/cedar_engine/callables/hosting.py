@@ -4,23 +4,44 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Container, Mapping
-from typing import Any
+import sys
+from collections.abc import Callable, Container, Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from .._engine import Engine
 from .._step import Call, Step
-from . import by_name, shipping
+from . import by_name, fork_safety, in_process, shipping, trainer_fork
 from .hosted import Hosted
 
 _PLUGIN = "python"
+_NO_COMMAND = "import sys; sys.exit('with workers=0, Python steps run only in their own process')"
+
+# Callables are imported by name in a later run, sent to workers, or called in this process.
+Mode: TypeAlias = Literal["saved", "workers", "in_process"]
+
+
+class Hosting(NamedTuple):
+    """What a document's callables need of this process, for as long as it is open."""
+
+    plugin: str
+    start: Callable[[Engine], str | None]
+
+    def fork_servers(self, engine: Engine) -> dict[str, str]:
+        """Starts what will give the engine its workers, unless the plugin's command has to."""
+        address = self.start(engine)
+        return {} if address is None else {self.plugin: address}
 
 
 def host(
-    steps: list[Step], plugins: dict[str, Any], settings: Mapping[str, Any], portable: bool
-) -> tuple[dict[int, Step], object]:
+    steps: list[Step],
+    plugins: dict[str, Any],
+    settings: Mapping[str, Any],
+    mode: Mode,
+    directory: str,
+) -> tuple[dict[int, Step], Hosting | None]:
     """Adds one entry to ``plugins``, so that all callables share processes and round trips.
 
-    Returns the step to write in each one's place, by its ``id()``, and the payload that must stay
-    alive for as long as the engine runs.
+    Returns the step to write in each one's place, by its ``id()``.
     """
     plugin = _unused(_PLUGIN, plugins)
     uses: dict[tuple[int, str, tuple[str, ...]], Hosted] = {}
@@ -36,9 +57,25 @@ def host(
             targets[uses[use]] = step.call.function
         field = None if "key" in flags else step.field
         written[id(step)] = dataclasses.replace(step, op=f"{plugin}.{uses[use].name}", field=field)
-    command, payload = (by_name.command(targets), None) if portable else shipping.ship(targets)
-    plugins[plugin] = {"command": command, **settings}
-    return written, payload
+    if mode == "saved":
+        plugins[plugin] = {"command": by_name.command(targets), **settings}
+        return written, None
+    if mode == "in_process":
+        command = [sys.executable, "-c", _NO_COMMAND]
+        plugins[plugin] = {"command": command, "forks": True, **settings, "processes": 1}
+        served = in_process.operators(targets)
+        return written, Hosting(plugin, lambda engine: in_process.start(engine, served))
+    payload = shipping.ship(targets)
+    plugins[plugin] = {"command": payload.command(), "forks": True, **settings}
+    # Libraries read these as they are imported, which the trainer has done.
+    needs_new = bool(settings.get("env")) or settings.get("threads", 1) != 1
+
+    def start(engine: Engine) -> str | None:
+        if payload.may_fork_trainer and not needs_new and fork_safety.trainer_allows():
+            return trainer_fork.start(engine, payload.serve, directory)
+        return None
+
+    return written, Hosting(plugin, start)
 
 
 def _flags(call: Call, field: str | None) -> tuple[str, ...]:

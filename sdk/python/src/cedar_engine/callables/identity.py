@@ -42,6 +42,7 @@ class Identity:
         self.own_modules: set[str] = set()
         self.attributes: list[tuple[Any, str, Any]] = []
         """The globals and class attributes of the user's that it uses: owner, name and value."""
+        self.names_cuda = False
         self._root = root
         # Holding each value keeps a temporary's id from being used again.
         self._seen: dict[int, tuple[Any, bytes]] = {}
@@ -55,6 +56,7 @@ class Identity:
         if type(value) in _ATOMS:
             return _hash(repr(value).encode())
         if type(value) is str:
+            self.names_cuda |= value.startswith("cuda")
             return _hash(ascii(self._relative(value)).encode())
         if id(value) not in self._seen:
             self._seen[id(value)] = value, _hash(b"cycle %d" % len(self._seen))
@@ -123,7 +125,7 @@ class Identity:
         else:
             self.own_modules.add(str(function.__module__))
             yield from (code, vars(function))
-            instructions = list(_instructions(code))
+            instructions = list(instructions_of(code))
         names = [i.argval for i in instructions if isinstance(i.argval, str)]
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # a variable with no value yet
@@ -225,11 +227,12 @@ def _state(value: Any) -> Iterator[Any]:
         yield from (list(part) if isinstance(part, Iterator) else part for part in recipe)
 
 
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+def instructions_of(code: types.CodeType) -> Iterator[dis.Instruction]:
+    """Yields the instructions of a function, and of those that it defines."""
     yield from (i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG")
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _instructions(constant)
+            yield from instructions_of(constant)
 
 
 def _is_own(module: types.ModuleType) -> bool:

@@ -1,17 +1,19 @@
 """Sends live callables to the plugin's processes, in a file that has no name.
 
-The file holds two pickles. The first is plain data, so that a process can describe its operators
-at once, and all processes can then do the slow imports of the second side by side.
+The file holds two pickles. The first is plain data, which the warm process reads: what the
+operators are, and which libraries to import. Each worker loads its own copy of the second.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import io
 import marshal
 import os
 import pickle
+import socket
 import sys
 import types
 import weakref
@@ -23,13 +25,14 @@ import numpy as np
 
 from .._engine import memory_file
 from ..errors import PipelineError
-from ..plugin_sdk import serve
-from . import mapped
+from ..plugin_sdk import Operator
+from . import fork_safety, fork_server, mapped
 from .hosted import Hosted, libraries_here, versioned_packages
 from .identity import Identity
 
 # The process's own path stays behind the trainer's, whose folders a remote worker may lack.
 _START = f"import sys; sys.path[:0] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
+_CONTROL_FD = 3
 
 
 class _Snapshot(NamedTuple):
@@ -47,10 +50,22 @@ class _Snapshot(NamedTuple):
             setattr(owner, name, pickle.loads(self.data))
 
 
-class _Payload:
+class Payload:
+    """The file, which must stay alive for as long as the engine runs."""
+
     def __init__(self) -> None:
         self.fd = memory_file("cedar-engine-callables")
         weakref.finalize(self, os.close, self.fd)
+        self.may_fork_trainer = False
+        self._path = f"/proc/{os.getpid()}/fd/{self.fd}"
+
+    def command(self) -> list[str]:
+        """Returns the command of a warm process that is no fork."""
+        return [sys.executable, "-c", _START, self._path, *map(os.path.abspath, sys.path)]
+
+    def serve(self, control: socket.socket) -> None:
+        """Makes this process the warm one."""
+        fork_server.serve(control, _operators(self._path))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -62,27 +77,33 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def ship(targets: Mapping[Hosted, Any]) -> tuple[list[str], object]:
-    """Returns the command that serves the targets, and the payload that it needs to stay alive."""
+def ship(targets: Mapping[Hosted, Any]) -> Payload:
+    """Writes the targets to a file."""
     identities = {hosted: hosted.identify(target) for hosted, target in targets.items()}
-    header = [
+    described = [
         (h, h.spec(targets[h], i), bool(i.generators), versioned_packages(i))
         for h, i in identities.items()
     ]
+    modules = fork_safety.modules_used(identities.values())
+    shared = sorted(m for m in modules if fork_safety.package_of(m) in fork_safety.SHARED)
     used = {(id(o), n): (o, n, v) for i in identities.values() for o, n, v in i.attributes}
-    payload = _Payload()
+    payload = Payload()
     with open(payload.fd, "wb", closefd=False) as file, _unfindable_by_value(identities):
-        pickle.dump((sys.argv, header), file)
+        pickle.dump((sys.argv, shared, described), file)
+        snapshots = list(_snapshots(used))
         try:
-            _Pickler(file).dump((list(targets.values()), list(_snapshots(used))))
+            _Pickler(file).dump((list(targets.values()), list(filter(None, snapshots))))
         except Exception as error:
             name = next((h.name for h, t in targets.items() if _dumps(t) is None), "a callable")
             raise PipelineError(
                 f"{name} cannot be sent to a worker process ({error}): have it open files, "
-                "connections and locks on first use, instead of holding them"
+                "connections and locks on first use, instead of holding them, or pass workers=0"
             ) from error
-    paths = [os.path.abspath(path) for path in sys.path]
-    return [sys.executable, "-c", _START, f"/proc/{os.getpid()}/fd/{payload.fd}", *paths], payload
+    # A global that cannot be saved is a file, a connection or a lock. Each worker needs its own.
+    payload.may_fork_trainer = all(snapshots) and fork_safety.callables_allow(
+        identities.values(), modules
+    )
+    return payload
 
 
 def _dumps(value: Any) -> bytes | None:
@@ -94,17 +115,20 @@ def _dumps(value: Any) -> bytes | None:
     return file.getvalue()
 
 
-def _snapshots(used: Mapping[Any, tuple[Any, str, Any]]) -> Iterator[_Snapshot]:
+def _snapshots(used: Mapping[Any, tuple[Any, str, Any]]) -> Iterator[_Snapshot | None]:
     """Saves the globals that the callables use from modules, which a worker imports afresh.
 
-    The user may have changed them since their import, as in ``config.SIZE = 96``.
+    The user may have changed them since their import, as in ``config.SIZE = 96``. None stands
+    for one that cannot be saved.
     """
     for owner, name, value in used.values():
         module = owner.__module__ if isinstance(owner, type) else getattr(owner, "__name__", None)
         defined_here = getattr(value, "__qualname__", None) == name
         if module in (None, "__main__") or defined_here or isinstance(value, types.ModuleType):
             continue
-        if (data := _dumps(value)) is not None:
+        if (data := _dumps(value)) is None:
+            yield None
+        else:
             outer = owner.__qualname__.split(".") if isinstance(owner, type) else []
             yield _Snapshot(str(module), [*outer, name], Identity(value).digest, data)
 
@@ -131,27 +155,38 @@ def _findable(module: str) -> bool:
 
 
 def main(path: str) -> None:
-    """Serves the operators of a payload."""
+    """Is the warm process, where the engine starts that."""
+    os.set_inheritable(_CONTROL_FD, False)
+    operators = _operators(path)
+    os.setpgid(0, 0)  # From here on it must outlive the engine, for long enough to end its forks.
+    fork_server.serve(socket.socket(fileno=_CONTROL_FD), operators)
+
+
+def _operators(path: str) -> list[Operator]:
+    """Imports a payload's libraries, and leaves the rest to each worker."""
     with open(path, "rb") as file:
-        sys.argv, header = pickle.load(file)  # A module may parse its arguments when imported.
+        # A module may parse its arguments when it is imported.
+        sys.argv, shared, described = pickle.load(file)
         start = file.tell()
-        for _, spec, _, packages in header:
-            spec["libraries"] = libraries_here(packages)
+    for module in shared:
+        with contextlib.suppress(Exception):  # The worker that needs it reports that.
+            importlib.import_module(module)
+    for _, spec, _, packages in described:
+        spec["libraries"] = libraries_here(packages)
 
-        @functools.cache
-        def load_all() -> list[Any]:
-            file.seek(start)  # An earlier try may have failed.
+    @functools.cache
+    def load_all() -> list[Any]:
+        with open(path, "rb") as file:
+            file.seek(start)
             targets, snapshots = pickle.load(file)
-            for snapshot in snapshots:
-                snapshot.restore()
-            return list(targets)
+        for snapshot in snapshots:
+            snapshot.restore()
+        return list(targets)
 
-        def load(index: int) -> Any:
-            return load_all()[index]
+    def load(index: int) -> Any:
+        return load_all()[index]
 
-        serve(
-            *(
-                hosted.operator(spec, functools.partial(load, index), has_generators)
-                for index, (hosted, spec, has_generators, _) in enumerate(header)
-            )
-        )
+    return [
+        hosted.operator(spec, functools.partial(load, index), has_generators)
+        for index, (hosted, spec, has_generators, _) in enumerate(described)
+    ]

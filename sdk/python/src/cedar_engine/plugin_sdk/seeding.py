@@ -2,16 +2,45 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.abc
 import importlib.util
 import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy.random
+
+_WATCHED = 0x9E3779B97F4A7C15  # a seed that no dataset is likely to set itself
+
+
+class _States(NamedTuple):
+    python: Any
+    numpy: Any
+    torch: Any  # None if it is not imported
+
+    @classmethod
+    def now(cls) -> _States:
+        torch = sys.modules.get("torch")
+        of_torch = torch.default_generator.get_state() if torch else None
+        return cls(random.getstate(), numpy.random.get_state(legacy=False), of_torch)
+
+    def restore(self) -> None:
+        random.setstate(self.python)
+        numpy.random.set_state(self.numpy)
+        if self.torch is not None:
+            sys.modules["torch"].default_generator.set_state(self.torch)
+        elif torch := sys.modules.get("torch"):
+            torch.default_generator.seed()
+
+
+def _draw_from_each() -> tuple[Any, ...]:
+    torch = sys.modules.get("torch")
+    of_torch = torch.randint(1 << 62, (), device="cpu").item() if torch else None
+    return random.random(), numpy.random.random(), of_torch
 
 
 class Seeder(importlib.abc.MetaPathFinder):
@@ -20,10 +49,32 @@ class Seeder(importlib.abc.MetaPathFinder):
     def __init__(self) -> None:
         self._bits = 0
         self._seed_torch: Callable[[int], Any] | None = None
+
+    def attach(self) -> None:
+        """Takes over torch's generator, now or when torch is imported."""
         if "torch" in sys.modules:
             self._seed_torch = sys.modules["torch"].default_generator.manual_seed
         else:
             sys.meta_path.insert(0, self)
+
+    @contextlib.contextmanager
+    def borrowing(self) -> Iterator[None]:
+        """Attaches for a block, and then leaves the generators as the program had them."""
+        before = _States.now()
+        self.attach()
+        try:
+            yield
+        finally:
+            if self in sys.meta_path:
+                sys.meta_path.remove(self)
+            before.restore()
+
+    def watch_draws(self) -> Callable[[], bool]:
+        """Returns a function that reports whether any generator has been used since."""
+        self.seed(_WATCHED)
+        expected = _draw_from_each()
+        self.seed(_WATCHED)
+        return lambda: _draw_from_each() != expected
 
     def seed(self, bits: int) -> None:
         """Seeds each generator from 64 bits."""

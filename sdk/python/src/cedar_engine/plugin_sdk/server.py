@@ -9,6 +9,7 @@ import mmap
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,16 +44,29 @@ def serve(*operators: Operator) -> None:
         if not isinstance(operator, Operator):
             raise TypeError(f"{operator!r} is not an operator: decorate it with @transform")
     os.set_inheritable(_MEMORY_FD, False)
+    dump_stack_on_signals()
+    converse(Server(operators, _MEMORY_FD).answer)
+
+
+def dump_stack_on_signals() -> None:
+    """Says where the process is when it crashes, or when the engine finds that it hangs."""
     faulthandler.enable(2, all_threads=False)
     faulthandler.register(signal.SIGUSR1, 2, all_threads=False)
-    converse(_Server(operators).answer)
 
 
-class _Server:
-    def __init__(self, operators: tuple[Operator, ...]) -> None:
+class Server:
+    """Answers the requests of one worker. With ``borrowed``, the process is the trainer's."""
+
+    def __init__(
+        self, operators: Sequence[Operator], memory_fd: int, borrowed: Seeder | None = None
+    ) -> None:
         self._operators = operators
+        self._memory_fd = memory_fd
+        self._in_trainer = borrowed is not None
         self._steps: dict[int, steps.Step] = {}
-        self._seeder = Seeder()
+        self._seeder = borrowed or Seeder()
+        if not self._in_trainer:
+            self._seeder.attach()
         self._memory = memoryview(b"")
 
     def answer(self, request: Message) -> Message:
@@ -64,6 +78,8 @@ class _Server:
             _assets.update(request["describe"]["assets"])
             return {"description": {"operators": self._describe()}}
         except Exception as error:
+            if self._in_trainer and steps.interrupts(error):
+                raise
             return {"error": steps.explain(error)}
 
     def _describe(self) -> list[dict[str, Any]]:
@@ -81,14 +97,16 @@ class _Server:
     def _set_up(self, setup: Message) -> Message:
         operator = next(o for o in self._operators if o.spec["name"] == setup["operator"])
         self._steps[setup["step"]] = step = steps.Step(operator, setup, self._seeder)
-        gc.freeze()  # A full collection would otherwise walk all that the imports have made.
+        if not self._in_trainer:
+            gc.freeze()  # A full collection would otherwise walk all that the imports have made.
         is_source = operator.spec["kind"] == "source"
         return {"dataset": datasets.describe(step.dataset)} if is_source else {}
 
     def _run(self, run: Message) -> Message:
         entries = frame.decode(self._reserve(run["size"]))
         writer = frame.Writer(self._reserve, run["size"])
-        failures = steps.run([self._steps[i] for i in run["steps"]], entries, run["reply"], writer)
+        chosen = [self._steps[i] for i in run["steps"]]
+        failures = steps.run(chosen, entries, run["reply"], writer, self._in_trainer)
         table = writer.table()
         end = writer.end + len(table)
         self._reserve(end)[writer.end : end] = table
@@ -97,7 +115,7 @@ class _Server:
     def _reserve(self, size: int) -> memoryview:
         # An old mapping is never closed here: arrays may view it, and it goes with the last.
         if size > len(self._memory):
-            if size > os.fstat(_MEMORY_FD).st_size:
-                os.ftruncate(_MEMORY_FD, 2 * size)
-            self._memory = memoryview(mmap.mmap(_MEMORY_FD, 0))
+            if size > os.fstat(self._memory_fd).st_size:
+                os.ftruncate(self._memory_fd, 2 * size)
+            self._memory = memoryview(mmap.mmap(self._memory_fd, 0))
         return self._memory

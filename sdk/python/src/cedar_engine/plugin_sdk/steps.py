@@ -16,7 +16,7 @@ from . import datasets, frame, targets
 from .operators import Operator
 from .rand import Rng, derive
 from .seeding import Seeder
-from .values import Converter, Sample, UnusableValue, type_name
+from .values import Converted, Converter, Sample, UnusableValue, quits_debugger, type_name
 
 Result = tuple[dict[str, Any], frame.Roles]
 
@@ -43,6 +43,14 @@ class Step:
         self._seed(self._salt)  # What set-up draws must be the same in every process.
         self._function = operator.bind(setup["params"])
         self.dataset: Any = self._function() if self._kind == "source" else None
+        self._reader = datasets.Reader(self.dataset, seeder) if self._kind == "source" else None
+        self._fetched: list[Any] = []  # the items of the chunk's next samples, from the last
+
+    def begin_chunk(self, entries: list[frame.Entry]) -> None:
+        """Lets a source fetch the items of all samples at once."""
+        if self._reader is not None:
+            items = self._reader.read([entry.fields["index"] for entry in entries])
+            self._fetched = (items or [])[::-1]
 
     def apply(
         self, key: str, seed: int, given: Result, followed: bool, alone: bool
@@ -50,9 +58,15 @@ class Step:
         """Returns the samples that one becomes. ``followed`` means that another step will run."""
         fields, roles = given
         convert = self._converters[followed].convert
+        if self._fetched:
+            item = self._fetched.pop()
+            if type(item) is Converted:
+                return [(item, {})]
+            return [convert(datasets.as_sample(item), {}, {})]
         self._seed(derive(seed, self._salt))
         if self._kind == "source":
-            return [convert(datasets.as_sample(self.dataset[fields["index"]]), {}, {})]
+            item = datasets.item(self.dataset, fields["index"])
+            return [convert(datasets.as_sample(item), {}, {})]
 
         data = self._input(key, fields, roles)
         if self.with_targets:
@@ -156,12 +170,17 @@ def _field_of(path: Any) -> Any:
 
 
 def run(
-    steps: list[Step], entries: list[frame.Entry], reply: list[str] | None, writer: frame.Writer
+    steps: list[Step],
+    entries: list[frame.Entry],
+    reply: list[str] | None,
+    writer: frame.Writer,
+    in_trainer: bool,
 ) -> list[dict[str, Any]]:
     """Writes each sample's results, and returns the failures."""
     failures = []
     last = len(steps) - 1
     with_targets = any(step.with_targets for step in steps)
+    steps[0].begin_chunk(entries)
     for index, (key, seed, _, given, roles) in enumerate(entries):
         results = [(given, roles)]
         try:
@@ -172,6 +191,8 @@ def run(
                 if position < last:
                     results[0][0].pop(targets.MOVED, None)
         except BaseException as error:  # sys.exit() too fails only its sample
+            if in_trainer and interrupts(error):
+                raise
             failure = {"index": index, "step": position, "error": explain(error)}
             failures.append(failure | {"transient": _may_pass(error)})
             continue
@@ -183,6 +204,11 @@ def run(
                 fields = {name: fields[name] for name in (*reply, *changed)}
             writer.add("", 0, index, fields, roles)
     return failures
+
+
+def interrupts(error: BaseException) -> bool:
+    """Tells Ctrl-C, an exit and quitting the debugger from the failure of a sample."""
+    return not isinstance(error, Exception) or quits_debugger(error)
 
 
 def _may_pass(error: BaseException) -> bool:
@@ -205,4 +231,6 @@ def explain(error: BaseException) -> str:
     # Python and libraries name the class of an argument that they cannot use.
     if isinstance(error, (TypeError, AttributeError)) and _SAMPLE_CLASS.search(summary):
         lines.append("the function got the whole sample, as a dict; field= gives it one field")
+    if quits_debugger(error):
+        lines.append("a worker has no terminal for a debugger; pass workers=0 to loader()")
     return "\n".join(filter(None, lines))

@@ -40,6 +40,12 @@ class Sample(dict[str, Any]):
         return inner
 
 
+class Converted(dict[str, Any]):
+    """Fields that are already what a frame would give back, and have no roles."""
+
+    __slots__ = ()
+
+
 class Converter:
     """Converts the results of one step."""
 
@@ -207,3 +213,8 @@ def type_name(value: Any) -> str:
         array = np.asarray(value)
         return f"{array.dtype}{list(array.shape) or ''}"
     return "null" if value is None else "string" if isinstance(value, str) else type(value).__name__
+
+
+def quits_debugger(error: BaseException) -> bool:
+    """Tells ``bdb.BdbQuit``, without the cost of importing it."""
+    return type(error).__name__ == "BdbQuit"
