@@ -8,6 +8,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/retouch"
 )
 
 // Provider returns the family's operators.
@@ -16,11 +17,18 @@ func Provider() op.Provider {
 		{Spec: colorJitterSpec, Bind: bindColorJitter},
 		{Spec: photometricDistortSpec, Bind: bindPhotometricDistort},
 		{Spec: randomGrayscaleSpec, Bind: bindRandomGrayscale},
+		randomInvert(), randomSolarize(), randomPosterize(), randomAutocontrast(), randomEqualize(), randomAdjustSharpness(),
 		{Spec: gaussianBlurSpec, Bind: bindGaussianBlur},
 		{Spec: randomErasingSpec, Bind: bindRandomErasing},
 		{Spec: padSpec, Bind: bindPad},
 		{Spec: randAugmentSpec, Bind: bindRandAugment},
 		{Spec: trivialAugmentSpec, Bind: bindTrivialAugment},
+		{Spec: autoAugmentSpec, Bind: bindAutoAugment},
+		{Spec: augmixSpec, Bind: bindAugmix},
+		{Spec: timmAugmentSpec, Bind: bindTimmAugment},
+		{Spec: randomRotationSpec, Bind: bindRandomRotation},
+		{Spec: randomAffineSpec, Bind: bindRandomAffine},
+		{Spec: randomPerspectiveSpec, Bind: bindRandomPerspective},
 		{Spec: mixupSpec, Bind: bindMixup},
 		{Spec: cutmixSpec, Bind: bindCutmix},
 		{Spec: randomApplySpec, Bind: bindRandomApply},
@@ -43,10 +51,13 @@ func bindImage(spec op.Spec, cfg op.Config, edit picture.Edit) (*op.Step, error)
 }
 
 // bindColor binds an edit that is defined only for grey and RGB images.
-func bindColor(spec op.Spec, cfg op.Config, apply func(d *picture.Draft) error) (*op.Step, error) {
+func bindColor(spec op.Spec, cfg op.Config, pillow bool, apply func(e *retouch.Editor) error) (*op.Step, error) {
 	check := func(f picture.Form) (picture.Form, error) {
 		if f.Channels != 1 && f.Channels != 3 && f.Channels != record.AnyDim {
 			return f, fmt.Errorf("%s needs an image of 1 or 3 channels, not %d; decode it as RGB", spec.Name, f.Channels)
+		}
+		if pillow {
+			return f, picture.CheckPillow(f)
 		}
 		return f, nil
 	}
@@ -54,6 +65,8 @@ func bindColor(spec op.Spec, cfg op.Config, apply func(d *picture.Draft) error) 
 		if _, err := check(d.Form()); err != nil {
 			return err
 		}
-		return apply(d)
+		e := retouch.Editor{Draft: d, Pillow: pillow}
+		defer e.Flush()
+		return apply(&e)
 	}})
 }

@@ -2,8 +2,8 @@ package augment
 
 import (
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/retouch"
 )
 
 var gaussianBlurSpec = op.Spec{
@@ -31,44 +31,7 @@ func bindGaussianBlur(cfg op.Config) (*op.Step, error) {
 	// The Spec's cost is for 11 taps each way, and taps past six sigmas from the centre are left out.
 	spec.Cost *= (11 + min(float64(width+height), float64(24*sigmas.high))) / 33
 	return bindImage(spec, cfg, picture.Edit{Apply: func(d *picture.Draft) error {
-		sigma := sigmas.draw(d.Rand())
-		var forAcross, forDown [16]float32
-		across, down := gaussian(forAcross[:0], width, sigma), gaussian(forDown[:0], height, sigma)
-		if len(across) == 1 && len(down) == 1 {
-			return nil
-		}
-		return redraw(d, func(dst, src picture.Image) { blur(dst, src, across, down) })
+		e := retouch.Editor{Draft: d}
+		return e.GaussianBlur(width, height, sigmas.draw(d.Rand()))
 	}})
-}
-
-// gaussian appends the weights from the centre outwards. It leaves out those too small to show in a
-// float32, which saves their work and keeps slow subnormal numbers out of the sums.
-func gaussian(weights []float32, size int, sigma float64) []float32 {
-	const negligible = 1.0 / (1 << 25)
-	weights = append(weights, 1)
-	total := 1.0
-	for i := 1; i <= size/2; i++ {
-		w := bell(float64(i) / sigma)
-		if w < negligible {
-			break
-		}
-		weights, total = append(weights, float32(w)), total+(w+w)
-	}
-	for i, w := range weights {
-		weights[i] = float32(float64(w) / total)
-	}
-	return weights
-}
-
-func blur(dst, src picture.Image, across, down []float32) {
-	f := openFilter(src, across, down)
-	defer f.close()
-	for y := range src.Height {
-		if src.DType == record.Float32 {
-			f.row(floats(rowOf(dst, y)), y)
-		} else {
-			f.row(f.out, y)
-			fromFloats(rowOf(dst, y), f.out, src.DType)
-		}
-	}
 }

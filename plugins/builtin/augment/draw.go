@@ -2,6 +2,7 @@ package augment
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -87,4 +88,21 @@ func logGamma(rng *op.Rand, shape float64) float64 {
 // symmetricBeta draws from Beta(alpha, alpha).
 func symmetricBeta(rng *op.Rand, alpha float64) float64 {
 	return 1 / (1 + portable.Exp(logGamma(rng, alpha)-logGamma(rng, alpha)))
+}
+
+// dirichlet draws n shares that add up to 1, from the symmetric Dirichlet distribution.
+func dirichlet(rng *op.Rand, alpha float64, n int) []float64 {
+	shares := make([]float64, n)
+	for i := range shares {
+		shares[i] = logGamma(rng, alpha)
+	}
+	largest, total := slices.Max(shares), 0.0
+	for i := range shares {
+		shares[i] = portable.Exp(shares[i] - largest)
+		total += shares[i]
+	}
+	for i := range shares {
+		shares[i] /= total
+	}
+	return shares
 }

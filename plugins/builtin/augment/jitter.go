@@ -5,13 +5,14 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/retouch"
 )
 
 // quality is something about an image's colours that can be jittered.
 type quality struct {
 	name    string
 	neutral float64
-	apply   func(r *recolor, amount float64) error
+	apply   func(r *retouch.Editor, amount float64) error
 }
 
 // The positions in qualities.
@@ -23,10 +24,10 @@ const (
 )
 
 var qualities = [...]quality{
-	brightness: {"brightness", 1, (*recolor).brightness},
-	contrast:   {"contrast", 1, (*recolor).contrast},
-	saturation: {"saturation", 1, (*recolor).saturation},
-	hue:        {"hue", 0, (*recolor).hue},
+	brightness: {"brightness", 1, (*retouch.Editor).Brightness},
+	contrast:   {"contrast", 1, (*retouch.Editor).Contrast},
+	saturation: {"saturation", 1, (*retouch.Editor).Saturation},
+	hue:        {"hue", 0, (*retouch.Editor).Hue},
 }
 
 // jitter is a quality, and the range that its amount is drawn from.
@@ -37,7 +38,7 @@ type jitter struct {
 
 func (j jitter) off() bool { return j.interval == interval{j.neutral, j.neutral} }
 
-func (j jitter) run(r *recolor) error { return j.apply(r, j.draw(r.draft.Rand())) }
+func (j jitter) run(r *retouch.Editor) error { return j.apply(r, j.draw(r.Draft.Rand())) }
 
 func jitterParams(defaults [len(qualities)]any) []op.Param {
 	const factor = ": [low, high], or x for [1 - x, 1 + x]."
@@ -72,20 +73,16 @@ func readJitters(p op.Params) (jitters [len(qualities)]jitter, err error) {
 }
 
 // bindJitter binds a step whose edit picks and orders the jitters for each image.
-func bindJitter(spec op.Spec, cfg op.Config, edit func(r *recolor, jitters [len(qualities)]jitter) error) (*op.Step, error) {
+func bindJitter(spec op.Spec, cfg op.Config, edit func(r *retouch.Editor, jitters [len(qualities)]jitter) error) (*op.Step, error) {
 	jitters, err := readJitters(cfg.Params)
 	if err != nil {
 		return nil, err
 	}
 	spec.Pointwise = jitters[contrast].off() // Contrast needs the whole image's mean.
-	return bindColor(spec, cfg, func(d *picture.Draft) error {
-		r := recolor{draft: d}
-		defer r.flush()
-		return edit(&r, jitters)
-	})
+	return bindColor(spec, cfg, cfg.Params.Bool("pillow"), func(r *retouch.Editor) error { return edit(r, jitters) })
 }
 
-func runJitters(r *recolor, jitters []jitter) error {
+func runJitters(r *retouch.Editor, jitters []jitter) error {
 	for _, j := range slices.DeleteFunc(jitters, jitter.off) {
 		if err := j.run(r); err != nil {
 			return err
@@ -98,13 +95,13 @@ var colorJitterSpec = op.Spec{
 	Name: "image.color_jitter", Kind: op.Map, Reads: anyImage, Writes: sameImage,
 	Doc: "Changes brightness, contrast, saturation and hue by random amounts, in a random order. " +
 		"A float image must run from 0 to 1, so this goes before normalize. Saturation and hue leave a grey image as it is.",
-	Params: jitterParams([len(qualities)]any{}),
+	Params: append(jitterParams([len(qualities)]any{}), picture.PillowParam),
 	Traits: op.Traits{Cost: 1.1},
 }
 
 func bindColorJitter(cfg op.Config) (*op.Step, error) {
-	return bindJitter(colorJitterSpec, cfg, func(r *recolor, jitters [len(qualities)]jitter) error {
-		shuffle(r.draft.Rand(), jitters[:])
+	return bindJitter(colorJitterSpec, cfg, func(r *retouch.Editor, jitters [len(qualities)]jitter) error {
+		shuffle(r.Draft.Rand(), jitters[:])
 		return runJitters(r, jitters[:])
 	})
 }
@@ -121,16 +118,16 @@ var photometricDistortSpec = op.Spec{
 
 func bindPhotometricDistort(cfg op.Config) (*op.Step, error) {
 	p := cfg.Params.Float("p")
-	return bindJitter(photometricDistortSpec, cfg, func(r *recolor, j [len(qualities)]jitter) error {
-		rng := r.draft.Rand()
+	return bindJitter(photometricDistortSpec, cfg, func(r *retouch.Editor, j [len(qualities)]jitter) error {
+		rng := r.Draft.Rand()
 		if rng.Chance(0.5) {
 			j[contrast], j[saturation], j[hue] = j[saturation], j[hue], j[contrast]
 		}
 		err := runJitters(r, slices.DeleteFunc(j[:], func(jitter) bool { return !rng.Chance(p) }))
-		if rng.Chance(p) && r.draft.Form().Channels == 3 {
+		if rng.Chance(p) && r.Draft.Form().Channels == 3 {
 			order := [3]int{0, 1, 2}
 			shuffle(rng, order[:])
-			r.permute(order)
+			r.Permute(order)
 		}
 		return err
 	})
@@ -139,7 +136,7 @@ func bindPhotometricDistort(cfg op.Config) (*op.Step, error) {
 var randomGrayscaleSpec = op.Spec{
 	Name: "image.random_grayscale", Kind: op.Map, Reads: anyImage, Writes: sameImage,
 	Doc:    "Turns some images grey, and keeps their number of channels.",
-	Params: []op.Param{chanceParam(0.1, "The probability that an image turns grey.")},
+	Params: []op.Param{chanceParam(0.1, "The probability that an image turns grey."), picture.PillowParam},
 	Traits: op.Traits{Pointwise: true, Cost: 0.03},
 }
 
@@ -147,12 +144,5 @@ func bindRandomGrayscale(cfg op.Config) (*op.Step, error) {
 	p := cfg.Params.Float("p")
 	spec := randomGrayscaleSpec
 	spec.Cost *= 0.1 + float64(9*p) // The Spec's cost is for the default p.
-	return bindColor(spec, cfg, func(d *picture.Draft) error {
-		if d.Rand().Chance(p) {
-			r := recolor{draft: d}
-			r.grayscale()
-			r.flush()
-		}
-		return nil
-	})
+	return bindSometimes(spec, cfg, (*retouch.Editor).Grayscale)
 }

@@ -79,6 +79,17 @@ func (l labelField) soften(c *op.Chunk, it *op.Item, size int) (record.Value, er
 	return soft, nil
 }
 
+// smooth spreads a share of each row of soft labels over all classes.
+func smooth(soft record.Value, share float64) {
+	if share == 0 {
+		return
+	}
+	rows, floor := floats(soft.Data), share/float64(soft.Shape.Dim(1))
+	for i, x := range rows {
+		rows[i] = float32(float64(float64(x)*(1-share)) + floor)
+	}
+}
+
 // numbers reads a tensor of any element type but float16.
 func numbers(v record.Value) func(i int) float64 { return readers[v.DType](v) }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/internal/targets"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment/internal/simd"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/retouch"
 )
 
 const softLabelsDoc = " The labels become float32 rows of num_classes, mixed in the same shares."
@@ -18,6 +18,10 @@ var mixParams = []op.Param{
 	{Name: "alpha", Type: op.Float, Default: 1.0, Min: new(1e-6), Max: new(1e6), Doc: "The share that an image keeps is drawn from Beta(alpha, alpha), once for each batch."},
 	{Name: "num_classes", Type: op.Int, Min: new(1.0), Max: new(1e7), Doc: "The number of classes. It is needed unless the labels already have a value per class."},
 	{Name: "labels", Type: op.String, Default: "label", Doc: "The field that holds the labels."},
+	{
+		Name: "label_smoothing", Type: op.Float, Default: 0.0, Min: new(0.0), Max: new(1.0),
+		Doc: "The share of each label that is spread evenly over all classes, as in PyTorch's cross_entropy.",
+	},
 }
 
 var mixupSpec = op.Spec{
@@ -48,6 +52,7 @@ func bindMix(spec op.Spec, cfg op.Config, how mixer) (*op.Step, error) {
 		return nil, err
 	}
 	field, alpha, salt := step.Reads[0], cfg.Params.Float("alpha"), op.Salt(cfg.ID)
+	smoothing := cfg.Params.Float("label_smoothing")
 	labels := labelField{cfg.Params.String("labels"), cfg.Params.Int("num_classes")}
 	if err := labels.declare(step, cfg.In); err != nil {
 		return nil, err
@@ -66,11 +71,12 @@ func bindMix(spec op.Spec, cfg op.Config, how mixer) (*op.Step, error) {
 		if err != nil {
 			return err
 		}
+		smooth(soft, smoothing)
 		rng := op.NewRand(it.Seed, salt)
 		mix, share := how(form, symmetricBeta(&rng, alpha), &rng)
 		c.Own(images)
 		mixWithPrevious(c, images.Data, size, mix)
-		mixWithPrevious(c, soft.Data, size, blendFloats(share))
+		mixWithPrevious(c, soft.Data, size, blendOf(record.Float32, share))
 		targets.Leave(&it.Sample, field, false)
 		it.Set(labels.name, soft)
 		return nil
@@ -99,23 +105,12 @@ func mixWithPrevious(c *op.Chunk, data []byte, n int, mix func(dst, other []byte
 	mix(data[:size], last)
 }
 
-func blendFloats(share float64) func(dst, other []byte) {
-	return func(dst, other []byte) {
-		simd.Mix(floats(dst), floats(dst), floats(other), float32(share), float32(1-share))
-	}
+func blendOf(dtype record.DType, share float64) func(dst, other []byte) {
+	return func(dst, other []byte) { retouch.Mix(dst, other, dtype, share) }
 }
 
 func blend(f picture.Form, share float64, _ *op.Rand) (func(dst, other []byte), float64) {
-	if f.DType == record.Float32 {
-		return blendFloats(share), share
-	}
-	return func(dst, other []byte) {
-		adjust(dst, dst, picture.Format{DType: record.Uint8, Channels: 1}, []adjustment{func(b *block) {
-			simd.Widen(b.spare, other[:len(b.spare)])
-			simd.Mix(b.planes[0], b.planes[0], b.spare, float32(share), float32(1-share))
-			other = other[len(b.spare):]
-		}})
-	}, share
+	return blendOf(f.DType, share), share
 }
 
 func paste(f picture.Form, share float64, rng *op.Rand) (func(dst, other []byte), float64) {

@@ -1,6 +1,7 @@
 package augment
 
 import (
+	"bytes"
 	"math"
 	"strings"
 	"testing"
@@ -14,7 +15,11 @@ func batchOf(f picture.Format, labels ...int64) record.Sample {
 	images := noise(f, len(labels), 50, 40)
 	size := len(images.Data) / len(labels)
 	for i, label := range labels {
-		fillWith(images.Data[i*size:][:size], []float32{100 * float32(label)}, f.DType)
+		level := []byte{byte(100 * label)}
+		if f.DType == record.Float32 {
+			level = record.NewScalar(100 * float32(label)).Data
+		}
+		copy(images.Data[i*size:], bytes.Repeat(level, size/len(level)))
 	}
 	return sampleOf(images, record.Field{Name: "label", Value: record.NewTensor(labels, len(labels))})
 }

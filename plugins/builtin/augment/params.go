@@ -1,9 +1,8 @@
 package augment
 
 import (
-	"fmt"
-
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 func chanceParam(byDefault float64, doc string) op.Param {
@@ -33,13 +32,4 @@ func positiveInterval(p op.Params, name string) (interval, error) {
 	return i, err
 }
 
-// perChannel spreads a parameter's values over a pixel. No values mean zeros.
-func perChannel(name string, values []float64, channels int) (pixel [4]float32, err error) {
-	if len(values) > 1 && len(values) != channels {
-		return pixel, fmt.Errorf("%s has %d values, but the image has %d channels", name, len(values), channels)
-	}
-	for c := 0; c < channels && len(values) > 0; c++ {
-		pixel[c] = float32(values[c%len(values)])
-	}
-	return pixel, nil
-}
+func floats(data []byte) []float32 { return record.Elements[float32](record.Value{Data: data}) }

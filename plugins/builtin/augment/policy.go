@@ -3,13 +3,16 @@ package augment
 import (
 	"math"
 
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/portable"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/retouch"
 )
 
 // strongest holds a policy's largest magnitudes.
 type strongest struct {
 	shear, degrees, factor float64
 	shift                  func(side int) float64 // in pixels
+	mostBits               float32
 	lostBits               float64
 }
 
@@ -29,7 +32,7 @@ func (b bin) between(first, last float64) float64 {
 
 // move is one draw of a policy, on one image.
 type move struct {
-	*recolor
+	*retouch.Editor
 	policy *policy
 	bin
 	sign float64
@@ -38,64 +41,69 @@ type move struct {
 func (m move) signed(limit float64) float64 { return float64(m.sign * m.between(0, limit)) }
 func (m move) factor() float64              { return 1 + m.signed(m.policy.factor) }
 
-// operations is what both policies pick from.
-var operations = []func(m move) error{
-	func(move) error { return nil },
-	move.shearX,
-	move.shearY,
-	func(m move) error { return m.translate(m.signed(m.policy.shift(m.draft.Form().Width)), 0) },
-	func(m move) error { return m.translate(0, m.signed(m.policy.shift(m.draft.Form().Height))) },
-	move.rotate,
-	func(m move) error { return m.brightness(m.factor()) },
-	func(m move) error { return m.saturation(m.factor()) },
-	func(m move) error { return m.contrast(m.factor()) },
-	func(m move) error { return m.sharpness(m.factor()) },
-	func(m move) error { return m.posterize(m.bits()) },
-	func(m move) error { return m.solarize(m.between(1, 0)) },
-	move.autocontrast,
-	move.equalize,
+// operations has torchvision's operations, by its names for them.
+var operations = map[string]func(m move) error{
+	"Identity":     func(move) error { return nil },
+	"ShearX":       func(m move) error { return m.shear(m.signed(m.policy.shear), 0) },
+	"ShearY":       func(m move) error { return m.shear(0, m.signed(m.policy.shear)) },
+	"TranslateX":   func(m move) error { return m.translate(m.signed(m.policy.shift(m.Draft.Form().Width)), 0) },
+	"TranslateY":   func(m move) error { return m.translate(0, m.signed(m.policy.shift(m.Draft.Form().Height))) },
+	"Rotate":       move.rotate,
+	"Brightness":   func(m move) error { return m.Brightness(m.factor()) },
+	"Color":        func(m move) error { return m.Saturation(m.factor()) },
+	"Contrast":     func(m move) error { return m.Contrast(m.factor()) },
+	"Sharpness":    func(m move) error { return m.Sharpness(m.factor()) },
+	"Posterize":    func(m move) error { return m.Posterize(m.bits()) },
+	"Solarize":     func(m move) error { return m.Solarize(m.Top() * m.between(1, 0)) },
+	"AutoContrast": move.Autocontrast,
+	"Equalize":     move.Equalize,
+	"Invert":       move.Invert,
 }
 
 func (m move) bits() int {
-	return int(math.RoundToEven(float64(8 - float32(m.index)/float32(float64(m.count-1)/m.policy.lostBits))))
+	return int(math.RoundToEven(float64(m.policy.mostBits - float32(m.index)/float32(float64(m.count-1)/m.policy.lostBits))))
 }
 
-// The shears keep the image's top left corner in place.
-func (m move) shearX() error {
-	slope := m.signed(m.policy.shear)
-	return m.warp(affine{xx: 1, xy: slope, x0: slope / 2, yy: 1}, m.policy.bilinear)
-}
-
-func (m move) shearY() error {
-	slope := m.signed(m.policy.shear)
-	return m.warp(affine{xx: 1, yx: slope, yy: 1, y0: slope / 2}, m.policy.bilinear)
+// shear keeps the image's top left corner in place.
+func (m move) shear(x, y float64) error {
+	if m.Pillow {
+		return warpAlone(m.Editor, m.policy.sampling, pixel.Affine(1, x, 0, y, 1, 0))
+	}
+	return m.warpCentered(pixel.Affine(1, x, x/2, y, 1, y/2))
 }
 
 // translate moves by whole pixels, so there is nothing to blend.
 func (m move) translate(x, y float64) error {
-	return m.warp(affine{xx: 1, x0: -math.Trunc(x), yy: 1, y0: -math.Trunc(y)}, false)
+	sampling := m.policy.sampling
+	sampling.Filter = pixel.Nearest
+	return warpAlone(m.Editor, sampling, pixel.Affine(1, 0, -math.Trunc(x), 0, 1, -math.Trunc(y)))
 }
 
 // rotate turns the image anticlockwise about its centre.
 func (m move) rotate() error {
-	sin, cos := portable.Sincos(m.signed(m.policy.degrees) * (math.Pi / 180))
-	form := m.draft.Form()
+	degrees := m.signed(m.policy.degrees)
+	if m.Pillow {
+		return rotateAlone(m.Editor, m.policy.sampling, degrees)
+	}
+	sin, cos := portable.Sincos(degrees * (math.Pi / 180))
+	form := m.Draft.Form()
 	x, y := float64(float64(form.Width-1)/2), float64(float64(form.Height-1)/2)
-	return m.warp(affine{
-		xx: cos, xy: -sin, x0: x - float64(cos*x) + float64(sin*y),
-		yx: sin, yy: cos, y0: y - float64(sin*x) - float64(cos*y),
-	}, m.policy.bilinear)
+	return m.warpCentered(pixel.Affine(cos, -sin, x-float64(cos*x)+float64(sin*y), sin, cos, y-float64(sin*x)-float64(cos*y)))
 }
 
-func (m move) warp(a affine, bilinear bool) error {
-	m.flush()
-	fill, err := perChannel("fill", m.policy.fill, m.draft.Form().Channels)
-	if err != nil {
-		return err
-	}
-	w := warp{a, fill, len(m.policy.fill) > 0}
-	if bilinear {
-		return redraw(m.draft, w.bilinear)
-	}
-	return redraw(m.draft, w.nearest)
+func (m move) warpCentered(matrix pixel.Matrix) error {
+	sampling := m.policy.sampling
+	sampling.Centered = true
+	return warpAlone(m.Editor, sampling, matrix)
+}
+
+func warpAlone(e *retouch.Editor, w pixel.Warp, m pixel.Matrix) error {
+	e.Flush()
+	w.Matrix = m
+	return e.Draft.WarpAlone(w)
+}
+
+func rotateAlone(e *retouch.Editor, w pixel.Warp, degrees float64) error {
+	m, _, _ := pixel.Rotation(degrees, e.Draft.Form().Width, e.Draft.Form().Height, nil, false)
+	return warpAlone(e, w, m)
 }

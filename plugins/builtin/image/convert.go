@@ -7,7 +7,6 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
 func grayscale() op.Operator {
@@ -52,7 +51,7 @@ func normalize() op.Operator {
 		Traits: op.Traits{Deterministic: true, Pointwise: true, Cost: 0.06},
 	}, func(p op.Params) (picture.Edit, error) {
 		mean, std := p.Floats("mean"), p.Floats("std")
-		norm, err := newNorm(mean, std)
+		norm, err := picture.NewNorm(mean, std)
 		out := func(f picture.Form) (picture.Form, error) {
 			if f.DType == record.Uint8 {
 				return f, errors.New("the image is uint8, but normalize needs float32; put image.to_float before it")
@@ -73,24 +72,6 @@ func normalize() op.Operator {
 			return err
 		}}, err
 	})
-}
-
-func newNorm(mean, std []float64) (*pixel.Norm, error) {
-	const count = "must have one value, or one per channel"
-	if len(mean) == 0 || len(mean) > pixel.MaxChannels {
-		return nil, op.BadParam("mean", count)
-	}
-	if len(std) == 0 || len(std) > pixel.MaxChannels {
-		return nil, op.BadParam("std", count)
-	}
-	var norm pixel.Norm
-	for c := range pixel.MaxChannels {
-		norm.Mean[c], norm.Std[c] = float32(mean[c%len(mean)]), float32(std[c%len(std)])
-		if norm.Std[c] == 0 {
-			return nil, op.BadParam("std", "must not be 0")
-		}
-	}
-	return &norm, nil
 }
 
 func channelsFirst() op.Operator {

@@ -8,18 +8,19 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
 
-// centerCrop does not declare Crops, since its zeros are not the input's own pixels.
+// centerCrop does not declare Crops, since its border is not the input's own pixels.
 func centerCrop() op.Operator {
 	return operator(op.Spec{
 		Name:   "image.center_crop",
-		Doc:    "Keeps the middle of the image. A smaller image is padded with zeros.",
-		Params: []op.Param{sizeParam(squareDoc)},
+		Doc:    "Keeps the middle of the image. A smaller image is padded, by default with zeros.",
+		Params: []op.Param{sizeParam(squareDoc), fillParam, paddingModeParam},
 		Traits: op.Traits{Deterministic: true, Cost: 0.02},
 	}, func(p op.Params) (picture.Edit, error) {
 		size, err := sizeOf(p)
+		border := picture.Padding{Mode: p.String("padding_mode"), Fill: p.Floats("fill")}
 		return picture.Edit{Geometric: true, Crops: true, Out: size.out, Apply: func(d *picture.Draft) error {
 			x, y := centered(d.Form().Width, size.width), centered(d.Form().Height, size.height)
-			return d.PadCrop(picture.Padding{}, picture.Rect{X: x, Y: y, Width: size.width, Height: size.height})
+			return d.PadCrop(border, picture.Rect{X: x, Y: y, Width: size.width, Height: size.height})
 		}}, err
 	})
 }
@@ -44,7 +45,7 @@ func randomCrop() op.Operator {
 			},
 			{Name: "pad_if_needed", Type: op.Bool, Default: false, Doc: "Pad an image that is too small, which otherwise is an error."},
 			fillParam,
-			{Name: "padding_mode", Type: op.String, Default: "constant", Choices: picture.PadModes, Doc: "What the border shows."},
+			paddingModeParam,
 		},
 		Traits: op.Traits{Cost: 0.02},
 	}, func(p op.Params) (edit picture.Edit, err error) {

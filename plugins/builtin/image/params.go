@@ -47,3 +47,5 @@ func chanceParam(doc string) op.Param {
 }
 
 var fillParam = op.Param{Name: "fill", Type: op.Floats, Default: 0, Doc: "The border's value, or one per channel. A mask gets 0."}
+
+var paddingModeParam = op.Param{Name: "padding_mode", Type: op.String, Default: "constant", Choices: picture.PadModes, Doc: "What the border shows."}

@@ -15,21 +15,42 @@ var (
 		Name: "interpolation", Type: op.String, Default: "bilinear", Choices: []string{"nearest", "bilinear", "bicubic"},
 		Doc: "How pixels are mixed. A mask always gets the nearest one.",
 	}
-	antialiasParam = op.Param{Name: "antialias", Type: op.Bool, Default: true, Doc: "Average all the pixels that a smaller image's pixel covers."}
+	anyInterpolationParam = op.Param{
+		Name: "interpolation", Type: op.String, Default: "bilinear", Choices: []string{"nearest", "bilinear", "bicubic", "random"},
+		Doc: "How pixels are mixed. random picks bilinear or bicubic for each image. A mask always gets the nearest pixel.",
+	}
+	antialiasParam = op.Param{Name: "antialias", Type: op.Bool, Default: true, Doc: "Average all the pixels that a smaller image's pixel covers. Pillow always does."}
 )
 
-func filterOf(p op.Params) pixel.Filter {
-	smooth, aliased := pixel.Bilinear, pixel.AliasedBilinear
-	switch p.String("interpolation") {
-	case "nearest":
-		return pixel.Nearest
-	case "bicubic":
-		smooth, aliased = pixel.Bicubic, pixel.AliasedBicubic
+// resizer scales images as a step's parameters say.
+type resizer struct {
+	filters []pixel.Filter // one is picked for each image
+	pillow  bool
+}
+
+func resizerOf(p op.Params) resizer {
+	r := resizer{picture.FiltersNamed(p.String("interpolation")), p.Bool("pillow")}
+	aliased := !r.pillow && !p.Bool("antialias")
+	for i, filter := range r.filters {
+		switch {
+		case filter == pixel.Bilinear && r.pillow:
+			r.filters[i] = pixel.ExactBilinear
+		case filter == pixel.Bilinear && aliased:
+			r.filters[i] = pixel.AliasedBilinear
+		case filter == pixel.Bicubic && aliased:
+			r.filters[i] = pixel.AliasedBicubic
+		}
 	}
-	if p.Bool("antialias") {
-		return smooth
+	return r
+}
+
+func (r resizer) resize(d *picture.Draft, width, height int) error {
+	if r.pillow {
+		if err := picture.CheckPillow(d.Form()); err != nil {
+			return err
+		}
 	}
-	return aliased
+	return d.Resize(width, height, r.filters[d.Rand().Below(len(r.filters))])
 }
 
 func resize() op.Operator {
@@ -39,12 +60,12 @@ func resize() op.Operator {
 		Params: []op.Param{
 			sizeParam("The shorter side, or height and width."), interpolationParam,
 			{Name: "max_size", Type: op.Int, Min: new(1.0), Max: new(float64(maxSide)), Doc: "With one number as size, a limit on the longer side."},
-			antialiasParam,
+			antialiasParam, picture.PillowParam,
 		},
 		Traits: op.Traits{Deterministic: true, Cost: 0.4},
 	}, func(p op.Params) (picture.Edit, error) {
 		size, err := sizeOf(p)
-		shorter, limit, filter := len(p.Ints("size")) == 1, p.Int("max_size"), filterOf(p)
+		shorter, limit, resizer := len(p.Ints("size")) == 1, p.Int("max_size"), resizerOf(p)
 		if err == nil && limit != 0 && (!shorter || limit <= size.width) {
 			err = op.BadParam("max_size", "needs a size of one number, and must be greater than it")
 		}
@@ -56,7 +77,7 @@ func resize() op.Operator {
 		}
 		return picture.Edit{Geometric: true, Out: out, Apply: func(d *picture.Draft) error {
 			to, _ := out(d.Form())
-			return d.Resize(to.Width, to.Height, filter)
+			return resizer.resize(d, to.Width, to.Height)
 		}}, err
 	})
 }
@@ -87,7 +108,7 @@ func randomResizedCrop() op.Operator {
 			sizeParam(squareDoc),
 			{Name: "scale", Type: op.Floats, Default: []float64{0.08, 1}, Min: new(0.0), Doc: "The least and greatest share of the area to keep."},
 			{Name: "ratio", Type: op.Floats, Default: []float64{3.0 / 4, 4.0 / 3}, Min: new(1e-6), Max: new(1e6), Doc: "The least and greatest width / height of the part."},
-			interpolationParam, antialiasParam,
+			anyInterpolationParam, antialiasParam, picture.PillowParam,
 		},
 		Traits: op.Traits{Cost: 0.2},
 	}, func(p op.Params) (edit picture.Edit, err error) {
@@ -103,12 +124,12 @@ func randomResizedCrop() op.Operator {
 			return edit, err
 		}
 		c.logRatio = interval{portable.Log(c.ratio.low), portable.Log(c.ratio.high)}
-		filter := filterOf(p)
+		resizer := resizerOf(p)
 		return picture.Edit{Geometric: true, Crops: true, Out: size.out, Apply: func(d *picture.Draft) error {
 			if err := d.Crop(c.draw(d.Rand(), d.Form().Width, d.Form().Height)); err != nil {
 				return err
 			}
-			return d.Resize(size.width, size.height, filter)
+			return resizer.resize(d, size.width, size.height)
 		}}, nil
 	})
 }

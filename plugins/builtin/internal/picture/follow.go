@@ -13,7 +13,8 @@ import (
 type motion struct {
 	x, y      line
 	transpose bool
-	clamp     bool // boxes are cut to the new image, and keypoints outside it become invisible
+	warp      *warping // with it, x and y have only their sizes
+	clamp     bool     // boxes are cut to the new image, and keypoints outside it become invisible
 }
 
 // line is a motion along one axis: a scale, a flip or a shift.
@@ -110,9 +111,13 @@ func (f follower) moveMask(v *record.Value, m motion) {
 	xs, ys, zero := m.x.inputs(width), m.y.inputs(height), make([]byte, format.Size())
 	for i := range planes {
 		dst, src := nth(out.Data, i, planes), nth(v.Data, i, planes)
-		if m.transpose {
-			pixel.Transpose(pixel.Dense(format, height, width, dst), pixel.Dense(format, width, height, src))
-		} else {
+		to, from := pixel.Dense(format, m.x.size, m.y.size, dst), pixel.Dense(format, width, height, src)
+		switch {
+		case m.transpose:
+			pixel.Transpose(to, from)
+		case m.warp != nil:
+			m.warp.mask.Apply(to, from)
+		default:
 			gather(dst, src, width, xs, ys, zero)
 		}
 	}
@@ -137,6 +142,10 @@ func moveAnyBoxes(v record.Value, m motion, before follower) bool {
 }
 
 func moveBoxes[T float32 | float64 | int32 | int64](boxes []T, m motion, before follower) {
+	if m.warp != nil {
+		warpBoxes(boxes, m)
+		return
+	}
 	for b := range slices.Chunk(boxes, 4) {
 		if m.transpose {
 			b[0], b[1], b[2], b[3] = b[1], b[0], b[3], b[2]

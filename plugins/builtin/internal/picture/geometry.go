@@ -63,9 +63,10 @@ func (d *Draft) Resize(width, height int, filter pixel.Filter) error {
 		return nil
 	}
 	// Pillow starts with the height where that shrinks much more than the width. The order shows
-	// only where the first pass clips.
+	// in the last bit, and more where the first pass clips.
 	lost := d.form.Height - height
-	if filter == pixel.Bicubic && d.form.DType == record.Uint8 && width != d.form.Width && lost > max(2*(d.form.Width-width), 0) {
+	exact := filter == pixel.Bicubic || filter == pixel.ExactBilinear
+	if exact && d.form.DType == record.Uint8 && width != d.form.Width && lost > max(2*(d.form.Width-width), 0) {
 		if err := d.Resize(d.form.Width, height, filter); err != nil {
 			return err
 		}
@@ -81,6 +82,19 @@ func (d *Draft) Resize(width, height int, filter pixel.Filter) error {
 	d.resized, d.width, d.height, d.filter = true, width, height, filter
 	d.after = leg{window: Rect{Width: width, Height: height}, maps: d.mapsAfter[:0]}
 	return nil
+}
+
+// QuarterTurn turns the image by a right angle.
+func (d *Draft) QuarterTurn(clockwise bool) error {
+	if _, turned := d.encoded.(*transposition); turned || d.edited() || d.source.Planar() {
+		if _, err := d.Peek(); err != nil {
+			return err
+		}
+	}
+	if err := d.transpose(); err != nil {
+		return err
+	}
+	return d.Flip(clockwise, !clockwise)
 }
 
 // transpose exchanges the rows and columns of an image that has just been started or loaded, and has

@@ -37,6 +37,9 @@ func moveKeypoints[T float32 | float64 | int32 | int64](points []T, width int, m
 			continue
 		}
 		x, y := m.x.point(float64(p[0]), before.width), m.y.point(float64(p[1]), before.height)
+		if m.warp != nil {
+			x, y = m.warp.point(float64(p[0]), float64(p[1]))
+		}
 		p[0], p[1] = T(x), T(y)
 		inside := x >= 0 && y >= 0 && x < float64(m.x.size) && y < float64(m.y.size)
 		if width == 3 && m.clamp && !inside {

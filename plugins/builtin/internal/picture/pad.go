@@ -1,7 +1,6 @@
 package picture
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -81,8 +80,8 @@ func (p *padded) Decode(r Rect, alloc func(n int) []byte) (pixel.View, error) {
 }
 
 func fillPixel(f Format, fill []float64) ([]byte, error) {
-	if len(fill) > 1 && len(fill) != f.Channels {
-		return nil, fmt.Errorf("fill has %d values, but the image has %d channels", len(fill), f.Channels)
+	if err := CheckFill("fill", fill, Form{Format: f}); err != nil {
+		return nil, err
 	}
 	var values [pixel.MaxChannels]float32
 	var levels [pixel.MaxChannels]byte

@@ -1,6 +1,7 @@
 package picture
 
 import (
+	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
@@ -33,6 +34,25 @@ func (d *Draft) ToFloat() {
 	if d.form.DType == record.Uint8 {
 		d.add(pixelMap{out: Format{DType: record.Float32, Channels: d.form.Channels}})
 	}
+}
+
+// NewNorm checks the parameters mean and std.
+func NewNorm(mean, std []float64) (*pixel.Norm, error) {
+	const count = "must have one value, or one per channel"
+	if len(mean) == 0 || len(mean) > pixel.MaxChannels {
+		return nil, op.BadParam("mean", count)
+	}
+	if len(std) == 0 || len(std) > pixel.MaxChannels {
+		return nil, op.BadParam("std", count)
+	}
+	var norm pixel.Norm
+	for c := range pixel.MaxChannels {
+		norm.Mean[c], norm.Std[c] = float32(mean[c%len(mean)]), float32(std[c%len(std)])
+		if norm.Std[c] == 0 {
+			return nil, op.BadParam("std", "must not be 0")
+		}
+	}
+	return &norm, nil
 }
 
 // Normalize applies norm, which must not change afterwards, to a float32 image.

@@ -20,3 +20,17 @@ size_t cedar_split_rgb8(uint8_t *dst, const uint8_t *src, size_t pixels, size_t 
 size_t cedar_gray_rgb(uint8_t *dst, const uint8_t *src, size_t pixels, int is_float, int copies);
 size_t cedar_mirror(uint8_t *dst, size_t dst_stride, const uint8_t *src, ptrdiff_t src_stride, int rows, size_t width,
                     int pixel_size);
+
+typedef struct {
+  size_t stride;
+  int width, height, pixel_size;
+} cedar_image;
+
+// These do the first few of n positions, and return how many. The last two take grey or RGB pixels.
+size_t cedar_locate(double *xs, double *ys, size_t n, const double *ramps, int divide);
+size_t cedar_sample_nearest(uint8_t *dst, const uint8_t *src, cedar_image m, const uint8_t *outside, const double *xs,
+                            const double *ys, size_t n);
+size_t cedar_sample_pillow(uint8_t *dst, const uint8_t *src, cedar_image m, const uint8_t *outside, const double *xs,
+                           const double *ys, size_t n, int cubic);
+size_t cedar_sample_tensor(uint8_t *dst, const uint8_t *src, cedar_image m, const uint8_t *outside, const double *xs,
+                           const double *ys, size_t n);

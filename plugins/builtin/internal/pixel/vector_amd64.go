@@ -4,11 +4,15 @@ package pixel
 
 /*
 #cgo CFLAGS: -O2
+#cgo noescape cedar_locate
+#cgo nocallback cedar_locate
 #include "vector.h"
 */
 import "C"
 
 import (
+	"math"
+
 	"golang.org/x/sys/cpu"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -105,4 +109,34 @@ func vectorMirror(dst, src View, flipY bool) int {
 		in, stride = src.Rows(src.Height-1, 1).base(0), -stride
 	}
 	return int(C.cedar_mirror(dst.base(0), C.size_t(dst.Stride), in, C.ptrdiff_t(stride), C.int(src.Height), C.size_t(src.Width), C.int(src.Size())))
+}
+
+func vectorLocate(p *positions, x, y ramp, depth *ramp) int {
+	if !useAVX2 {
+		return 0
+	}
+	ramps, divide := [3]ramp{x, y}, C.int(0)
+	if depth != nil {
+		ramps[2], divide = *depth, 1
+	}
+	return int(C.cedar_locate((*C.double)(&p.xs[0]), (*C.double)(&p.ys[0]), C.size_t(len(p.xs)), (*C.double)(&ramps[0].step), divide))
+}
+
+func vectorSample(dst []byte, s *sampler, xs, ys []float64) int {
+	src := s.src
+	if !useAVX2 || len(xs) < 4 || src.Stride > math.MaxUint32 || s.filter != Nearest && src.Channels%2 == 0 {
+		return 0
+	}
+	m := C.cedar_image{stride: C.size_t(src.Stride), width: C.int(src.Width), height: C.int(src.Height), pixel_size: C.int(src.Size())}
+	out, in, outside := first(dst, len(xs)*src.Size()), src.base(0), first(s.outside, src.Size())
+	x, y, n := (*C.double)(&xs[0]), (*C.double)(&ys[:len(xs)][0]), C.size_t(len(xs))
+	switch {
+	case s.filter == Nearest:
+		return int(C.cedar_sample_nearest(out, in, m, outside, x, y, n))
+	case !s.pillow:
+		return int(C.cedar_sample_tensor(out, in, m, outside, x, y, n))
+	case s.filter == Bicubic:
+		return int(C.cedar_sample_pillow(out, in, m, outside, x, y, n, 1))
+	}
+	return int(C.cedar_sample_pillow(out, in, m, outside, x, y, n, 0))
 }

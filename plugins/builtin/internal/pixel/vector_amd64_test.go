@@ -53,7 +53,7 @@ func checkTwins(t *testing.T, loop func(rng *op.Rand, f Format, width, height in
 }
 
 func anyAxis(rng *op.Rand, in, out int, vertical bool) (a Axis, outputs int) {
-	r := Resize{In: in, Out: out, From: rng.Below(out), Reverse: rng.Chance(0.5), Filter: Filter(rng.Below(5)), Vertical: vertical}
+	r := Resize{In: in, Out: out, From: rng.Below(out), Reverse: rng.Chance(0.5), Filter: Filter(rng.Below(6)), Vertical: vertical}
 	r.Count = 1 + rng.Below(out-r.From)
 	a.Set(r)
 	return a, r.Count
@@ -124,6 +124,25 @@ func TestCopyTwins(t *testing.T) {
 	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
 		dst := blank(f, width, height)
 		Copy(dst, anyView(rng, f, width, height, 0), true, rng.Chance(0.5))
+		return dst
+	})
+}
+
+func TestWarpTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
+		w := Warp{Filter: Filter(rng.Below(2)), Fill: []float64{77.5}[:rng.Below(2)]}
+		if w.Pillow = f.DType == record.Uint8 && rng.Chance(0.7); w.Pillow {
+			w.Filter = Filter(rng.Below(3))
+		}
+		// Shears, shifts and whole positions have paths of their own.
+		w.Matrix = Affine(1, 0, 0, 0, 1, 0)
+		for i, spread := range []float64{1, 1, 9, 0.2, 1, 3, 0.03, 0.1} {
+			if rng.Chance(0.4) {
+				w.Matrix[i] += rng.Uniform(-spread, spread)
+			}
+		}
+		dst := blank(f, 1+rng.Below(90), 1+rng.Below(12))
+		w.Apply(dst, anyView(rng, f, width, height, 0))
 		return dst
 	})
 }

@@ -11,3 +11,5 @@ func vectorToFloat(_, _ []byte, _ Format, _ *Norm, _ int) int { return 0 }
 func vectorSplit(_, _ []byte, _ Format, _ int) int            { return 0 }
 func vectorGray(_, _ []byte, _ Format, _ int) int             { return 0 }
 func vectorMirror(_, _ View, _ bool) int                      { return 0 }
+func vectorLocate(_ *positions, _, _ ramp, _ *ramp) int       { return 0 }
+func vectorSample(_ []byte, _ *sampler, _, _ []float64) int   { return 0 }

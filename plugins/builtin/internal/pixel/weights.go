@@ -9,14 +9,15 @@ import (
 // Filter is a way to interpolate.
 type Filter uint8
 
-// The filters. Bilinear and Bicubic are Pillow's, which widen when they shrink an image. The
-// aliased ones are PyTorch's with antialias=False.
+// The filters. Bilinear and Bicubic are Pillow's, which widen when they shrink an image. Bilinear is
+// within a level of it, and ExactBilinear equal. The aliased ones are PyTorch's with antialias=False.
 const (
 	Nearest Filter = iota
 	Bilinear
 	Bicubic
 	AliasedBilinear
 	AliasedBicubic
+	ExactBilinear
 )
 
 // tapGroup is the number of taps that the vector loops take at a time, and outputGroup of outputs.
@@ -61,14 +62,14 @@ type Resize struct {
 func (a *Axis) Set(r Resize) {
 	scale := float64(r.In) / float64(r.Out)
 	stretch, radius := 1.0, 1.0
-	if r.Filter == Bilinear || r.Filter == Bicubic {
+	if r.Filter == Bilinear || r.Filter == ExactBilinear || r.Filter == Bicubic {
 		stretch = max(scale, 1)
 	}
 	if r.Filter == Bicubic || r.Filter == AliasedBicubic {
 		radius = 2
 	}
 	support := float64(radius * stretch)
-	if a.exact, a.shift = r.Vertical || radius > 1, pillowBits; !a.exact {
+	if a.exact, a.shift = r.Vertical || radius > 1 || r.Filter == ExactBilinear, pillowBits; !a.exact {
 		// No weight reaches 2/stretch, so this is the finest scale at which all fit 16 bits.
 		a.shift = min(13+bits.Len(uint(stretch)), pillowBits)
 	}
@@ -124,7 +125,7 @@ func (a *Axis) weigh(r Resize, center, support, stretch float64) int {
 }
 
 func (f Filter) weight(x float64) float64 {
-	if f == Bilinear || f == AliasedBilinear {
+	if f == Bilinear || f == ExactBilinear || f == AliasedBilinear {
 		return 1 - x // No tap is further than 1 from the centre.
 	}
 	a := -0.5

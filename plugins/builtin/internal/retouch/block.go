@@ -1,12 +1,12 @@
-package augment
+package retouch
 
 import (
 	"slices"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment/internal/simd"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/simd"
 )
 
 // blockPixels keeps a block in the first-level cache. Sums are taken by block, so changing it changes

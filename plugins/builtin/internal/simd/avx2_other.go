@@ -21,5 +21,7 @@ func sumAVX2(_ *[lanes]float32, _ []float32) int                 { return 0 }
 func extremesAVX2(_, _ *[lanes]float32, _ []float32) int         { return 0 }
 func softenAVX2(_, _ []float32, _ float32, _ Levels) int         { return 0 }
 func convolveAVX2(_, _ []float32, _ []Tap) bool                  { return false }
-
-func bilinearAVX2[T uint8 | float32](_ []float32, _ []T, _ int, _ Line) int { return 0 }
+func blendAVX2(_, _, _ []float32, _ float32) int                 { return 0 }
+func pillowLumaAVX2(_, _, _, _ []float32) int                    { return 0 }
+func shiftHueAVX2(_, _, _ []float32, _ uint8) int                { return 0 }
+func boxAVX2(_, _ []uint8, _ []int, _, _ uint32) int             { return 0 }

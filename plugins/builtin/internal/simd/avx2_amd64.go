@@ -152,14 +152,30 @@ func convolveAVX2(dst, src []float32, taps []Tap) bool {
 	return true
 }
 
-func bilinearAVX2[T uint8 | float32](dst []float32, src []T, pitch int, l Line) int {
+func blendAVX2(dst, base, x []float32, factor float32) int {
 	if !useAVX2 {
 		return 0
 	}
-	line := C.aug_line{x: C.int64_t(l.X), y: C.int64_t(l.Y), dx: C.int64_t(l.DX), dy: C.int64_t(l.DY)}
-	first := unsafe.Pointer(unsafe.SliceData(src))
-	if unsafe.Sizeof(src[0]) == 1 {
-		return int(C.aug_bilinear_bytes(floats(dst), (*C.uint8_t)(first), count(dst)/3, C.long(pitch), line))
+	return int(C.aug_blend(floats(dst), floats(base), floats(x), count(dst), C.float(factor)))
+}
+
+func pillowLumaAVX2(dst, r, g, b []float32) int {
+	if !useAVX2 {
+		return 0
 	}
-	return int(C.aug_bilinear(floats(dst), (*C.float)(first), count(dst)/3, C.long(pitch), line))
+	return int(C.aug_pillow_luma(floats(dst), floats(r), floats(g), floats(b), count(r)))
+}
+
+func shiftHueAVX2(r, g, b []float32, shift uint8) int {
+	if !useAVX2 {
+		return 0
+	}
+	return int(C.aug_shift_hue(floats(r), floats(g), floats(b), count(r), C.int(shift)))
+}
+
+func boxAVX2(dst, src []uint8, starts []int, inner, outer uint32) int {
+	if !useAVX2 {
+		return 0
+	}
+	return int(C.aug_box(bytes(dst), bytes(src), count(dst), (*C.int64_t)(unsafe.Pointer(&starts[0])), count(starts), C.uint32_t(inner), C.uint32_t(outer)))
 }

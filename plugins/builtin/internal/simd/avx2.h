@@ -5,7 +5,6 @@
 
 typedef struct { float top; bool whole; } aug_levels;
 typedef struct { int64_t a, b; float weight; } aug_tap;
-typedef struct { int64_t x, y, dx, dy; } aug_line;
 
 long aug_widen(float *dst, const uint8_t *src, long n);
 long aug_narrow(uint8_t *dst, const float *src, long n);
@@ -27,5 +26,8 @@ long aug_extremes(float *lows, float *highs, const float *x, long n);
 // aug_convolve does all n elements, of which there must be 8 or more.
 void aug_convolve(float *dst, const float *src, long n, const aug_tap *taps, long count);
 long aug_soften(float *box, const float *x, long n, float amount, aug_levels l);
-long aug_bilinear_bytes(float *dst, const uint8_t *src, long n, long pitch, aug_line l);
-long aug_bilinear(float *dst, const float *src, long n, long pitch, aug_line l);
+
+long aug_blend(float *dst, const float *base, const float *x, long n, float factor);
+long aug_pillow_luma(float *dst, const float *r, const float *g, const float *b, long n);
+long aug_shift_hue(float *r, float *g, float *b, long n, int shift);
+long aug_box(uint8_t *dst, const uint8_t *src, long n, const int64_t *starts, long count, uint32_t inner, uint32_t outer);

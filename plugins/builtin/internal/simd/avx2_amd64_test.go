@@ -48,13 +48,6 @@ func (o *operands) equal(p *operands) bool {
 	return slices.Equal(o.bytes, p.bytes) && slices.EqualFunc(floats(o), floats(p), sameBits)
 }
 
-func sampleDiagonal[T uint8 | float32](o *operands, src []T) {
-	const width = 5
-	if n := len(o.r); n >= 2*width {
-		Bilinear(o.r[:n/3*3], src, width, 3, Line{X: 4*One - 1, Y: 12345, DX: -11 * One / int64(n), DY: int64(o.k * One / 8)})
-	}
-}
-
 func TestVectorRoutinesMatchGo(t *testing.T) {
 	if !useAVX2 {
 		t.Skip("this CPU has no AVX2")
@@ -79,8 +72,17 @@ func TestVectorRoutinesMatchGo(t *testing.T) {
 		"Convolve": func(o *operands) {
 			Convolve(o.r, o.pixels, []Tap{{1, 1, o.k}, {0, 2, 0.3}, {2 * len(o.r), len(o.r), 0.07}})
 		},
-		"Bilinear":       func(o *operands) { sampleDiagonal(o, o.pixels) },
-		"Bilinear bytes": func(o *operands) { sampleDiagonal(o, o.bytes) },
+		"Blend":      func(o *operands) { Blend(o.r, o.g, o.r, o.k) },
+		"PillowLuma": func(o *operands) { PillowLuma(o.r, o.r, o.g, o.b) },
+		"ShiftHue": func(o *operands) {
+			SplitBytes(o.r, o.g, o.b, o.bytes)
+			o.g[0], o.b[0] = o.r[0], o.r[0]
+			ShiftHue(o.r, o.g, o.b, uint8(127*o.k))
+		},
+		"Box": func(o *operands) {
+			n := len(o.r)
+			Box(o.bytes[:n], o.bytes[n:], []int{0, n / 2, n / 3, 1, n}, 5_000_000, 888_608)
+		},
 	} {
 		for seed := range uint64(12) {
 			for _, n := range []int{1, 7, 8, 9, 31, 32, 47, 64, 333} {

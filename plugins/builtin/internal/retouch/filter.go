@@ -1,12 +1,12 @@
-package augment
+package retouch
 
 import (
 	"slices"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment/internal/simd"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/simd"
 )
 
 // filter applies a separable, symmetric filter to an image, a row at a time, with mirrored borders.
@@ -93,29 +93,12 @@ func (f *filter) row(dst []float32, y int) {
 	simd.Convolve(dst, f.padded, f.across)
 }
 
-func rowOf(m picture.Image, y int) []byte {
-	size := m.Width * m.Size()
-	return m.Data[y*size:][:size]
-}
-
-// redraw replaces the draft's image with one of the same form, which draw makes from it.
-func redraw(d *picture.Draft, draw func(dst, src picture.Image)) error {
-	src, err := d.Peek()
-	if err == nil {
-		dst := d.New(src.Format, src.Width, src.Height)
-		draw(dst, src)
-		d.Replace(dst)
-	}
-	return err
-}
-
-// sharpness moves all but the outermost pixels away from a smoothed image, or towards it for a factor below 1.
-func (r *recolor) sharpness(factor float64) error {
-	if form := r.draft.Form(); min(form.Width, form.Height) <= 2 {
+// Sharpness moves all but the outermost pixels away from a smoothed image, or towards it for a factor below 1.
+func (e *Editor) Sharpness(factor float64) error {
+	if form := e.Draft.Form(); min(form.Width, form.Height) <= 2 {
 		return nil
 	}
-	r.flush()
-	return redraw(r.draft, func(dst, src picture.Image) {
+	return e.redraw(func(dst, src picture.Image) {
 		box := []float32{1, 1}
 		f := openFilter(src, box, box)
 		defer f.close()
@@ -123,7 +106,12 @@ func (r *recolor) sharpness(factor float64) error {
 		copy(rowOf(dst, src.Height-1), rowOf(src, src.Height-1))
 		for y, size := 1, src.Size(); y < src.Height-1; y++ {
 			f.row(f.out, y)
-			simd.Soften(f.out, f.input(y), float32(1-factor), levelsOf(src.DType))
+			if e.Pillow {
+				simd.Soften(f.out, f.input(y), 1, levelsOf(src.DType))
+				simd.Blend(f.out, f.out, f.input(y), float32(factor))
+			} else {
+				simd.Soften(f.out, f.input(y), float32(1-factor), levelsOf(src.DType))
+			}
 			to, from := rowOf(dst, y), rowOf(src, y)
 			fromFloats(to, f.out, src.DType)
 			copy(to, from[:size])
