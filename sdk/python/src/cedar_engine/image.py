@@ -12,6 +12,8 @@ from ._advice import no_operator
 from ._step import After, Step, makes_step, new_step, unless
 
 __all__ = [
+    "augmix",
+    "auto_augment",
     "center_crop",
     "channels_first",
     "color_jitter",
@@ -24,35 +26,120 @@ __all__ = [
     "pad",
     "photometric_distort",
     "rand_augment",
+    "random_adjust_sharpness",
+    "random_affine",
+    "random_autocontrast",
     "random_crop",
+    "random_equalize",
     "random_erasing",
     "random_flip",
     "random_grayscale",
+    "random_invert",
     "random_iou_crop",
+    "random_perspective",
+    "random_posterize",
     "random_resized_crop",
+    "random_rotation",
+    "random_solarize",
     "random_zoom_out",
     "resize",
+    "resize_keep_ratio",
     "sanitize_boxes",
+    "timm_augment",
     "to_float",
     "trivial_augment_wide",
 ]
 
 
 @makes_step
-def center_crop(
-    size: int | Sequence[int],
+def augmix(
+    severity: int = 3,
+    mixture_width: int = 3,
+    chain_depth: int = -1,
+    alpha: float = 1.0,
+    all_ops: bool = True,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    fill: float | Sequence[float] | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Keeps the middle of the image. A smaller image is padded with zeros.
+    """Applies AugMix: the image is blended with several versions of itself, each made by a chain of
+    random operations. Samples with masks, boxes or keypoints are refused.
+
+    Args:
+        severity: The number of magnitudes to pick from, of 10. From 1 to 10.
+        mixture_width: The number of chains. From 1 to 100.
+        chain_depth: The number of operations in a chain, or -1 for 1 to 3. From -1 to 100.
+        alpha: The parameter of the Beta and Dirichlet distributions that the shares come from. From
+            0.000001 to 1000000.
+        all_ops: Also change brightness, saturation, contrast and sharpness.
+        interpolation: How the moved image is sampled. One of nearest, bilinear.
+        fill: The value outside a moved image, or one value per channel. By default 0.
+    """
+    return new_step("image.augmix", {
+        "severity": unless(severity, 3),
+        "mixture_width": unless(mixture_width, 3),
+        "chain_depth": unless(chain_depth, -1),
+        "alpha": unless(alpha, 1.0),
+        "all_ops": unless(all_ops, True),
+        "interpolation": unless(interpolation, "bilinear"),
+        "fill": fill,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def auto_augment(
+    policy: Literal["imagenet", "cifar10", "svhn"] = "imagenet",
+    interpolation: Literal["nearest", "bilinear", "bicubic"] = "nearest",
+    fill: float | Sequence[float] | None = None,
+    pillow: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Applies AutoAugment: one of 25 pairs of operations that were learned for a data set. Samples
+    with masks, boxes or keypoints are refused.
+
+    Args:
+        policy: The data set. One of imagenet, cifar10, svhn.
+        interpolation: How the moved image is sampled. bicubic needs pillow. One of nearest,
+            bilinear, bicubic.
+        fill: The value outside a moved image, or one value per channel. By default 0.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
+    """
+    return new_step("image.auto_augment", {
+        "policy": unless(policy, "imagenet"),
+        "interpolation": unless(interpolation, "nearest"),
+        "fill": fill,
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def center_crop(
+    size: int | Sequence[int],
+    fill: float | Sequence[float] = 0.0,
+    padding_mode: Literal["constant", "edge", "reflect", "symmetric"] = "constant",
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Keeps the middle of the image. A smaller image is padded, by default with zeros.
 
     Args:
         size: The side of a square, or height and width. From 1 to 32768.
+        fill: The border's value, or one per channel. A mask gets 0.
+        padding_mode: What the border shows. One of constant, edge, reflect, symmetric.
     """
     return new_step("image.center_crop", {
         "size": size,
+        "fill": unless(fill, 0.0),
+        "padding_mode": unless(padding_mode, "constant"),
     }, id=id, field=field, after=after)
 
 
@@ -74,6 +161,7 @@ def color_jitter(
     contrast: float | Sequence[float] | None = None,
     saturation: float | Sequence[float] | None = None,
     hue: float | Sequence[float] | None = None,
+    pillow: bool = False,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -92,12 +180,15 @@ def color_jitter(
             for [1 - x, 1 + x]. At least 0.
         hue: The range of the shift in hue, in whole turns: [low, high], or x for [-x, x]. From -0.5
             to 0.5.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
     """
     return new_step("image.color_jitter", {
         "brightness": brightness,
         "contrast": contrast,
         "saturation": saturation,
         "hue": hue,
+        "pillow": unless(pillow, False),
     }, id=id, field=field, after=after)
 
 
@@ -106,6 +197,7 @@ def cutmix(
     alpha: float = 1.0,
     num_classes: int | None = None,
     labels: str = "label",
+    label_smoothing: float = 0.0,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -120,11 +212,14 @@ def cutmix(
         num_classes: The number of classes. It is needed unless the labels already have a value per
             class. From 1 to 10000000.
         labels: The field that holds the labels.
+        label_smoothing: The share of each label that is spread evenly over all classes, as in
+            PyTorch's cross_entropy. From 0 to 1.
     """
     return new_step("image.cutmix", {
         "alpha": unless(alpha, 1.0),
         "num_classes": num_classes,
         "labels": unless(labels, "label"),
+        "label_smoothing": unless(label_smoothing, 0.0),
     }, id=id, field=field, after=after)
 
 
@@ -204,6 +299,7 @@ def mixup(
     alpha: float = 1.0,
     num_classes: int | None = None,
     labels: str = "label",
+    label_smoothing: float = 0.0,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -218,11 +314,14 @@ def mixup(
         num_classes: The number of classes. It is needed unless the labels already have a value per
             class. From 1 to 10000000.
         labels: The field that holds the labels.
+        label_smoothing: The share of each label that is spread evenly over all classes, as in
+            PyTorch's cross_entropy. From 0 to 1.
     """
     return new_step("image.mixup", {
         "alpha": unless(alpha, 1.0),
         "num_classes": num_classes,
         "labels": unless(labels, "label"),
+        "label_smoothing": unless(label_smoothing, 0.0),
     }, id=id, field=field, after=after)
 
 
@@ -316,8 +415,9 @@ def rand_augment(
     num_ops: int = 2,
     magnitude: int = 9,
     num_magnitude_bins: int = 31,
-    interpolation: Literal["nearest", "bilinear"] = "nearest",
+    interpolation: Literal["nearest", "bilinear", "bicubic"] = "nearest",
     fill: float | Sequence[float] | None = None,
+    pillow: bool = False,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -332,8 +432,11 @@ def rand_augment(
         num_ops: The number of operations on each image. From 0 to 100.
         magnitude: Their strength, below num_magnitude_bins. At least 0.
         num_magnitude_bins: The number of magnitudes, from none to the strongest. From 2 to 1000000.
-        interpolation: How a shear or rotation samples the image. One of nearest, bilinear.
+        interpolation: How the moved image is sampled. bicubic needs pillow. One of nearest,
+            bilinear, bicubic.
         fill: The value outside a moved image, or one value per channel. By default 0.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
     """
     return new_step("image.rand_augment", {
         "num_ops": unless(num_ops, 2),
@@ -341,6 +444,98 @@ def rand_augment(
         "num_magnitude_bins": unless(num_magnitude_bins, 31),
         "interpolation": unless(interpolation, "nearest"),
         "fill": fill,
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_adjust_sharpness(
+    sharpness_factor: float,
+    p: float = 0.5,
+    pillow: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Sharpens or softens some images.
+
+    Args:
+        sharpness_factor: 0 softens, 1 changes nothing, and 2 sharpens. From 0 to 1000000.
+        p: The probability that an image is changed. From 0 to 1.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
+    """
+    return new_step("image.random_adjust_sharpness", {
+        "sharpness_factor": sharpness_factor,
+        "p": unless(p, 0.5),
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_affine(
+    degrees: float | Sequence[float],
+    translate: float | Sequence[float] | None = None,
+    scale: float | Sequence[float] | None = None,
+    shear: float | Sequence[float] | None = None,
+    interpolation: Literal["nearest", "bilinear", "bicubic"] = "nearest",
+    fill: float | Sequence[float] = 0.0,
+    center: float | Sequence[float] | None = None,
+    pillow: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Shears, scales, turns clockwise and shifts the image by random amounts, and keeps its size.
+    Masks, boxes and keypoints move with the image.
+
+    Args:
+        degrees: The range of the angle: [low, high], or x for [-x, x]. From -100000 to 100000.
+        translate: The largest shift either way, as shares of [width, height]. From 0 to 1.
+        scale: The range of the factor on the size. From 0.001 to 1000.
+        shear: The range of the shear along x in degrees: [low, high], or x for [-x, x]. Two more
+            numbers are the range along y. From -180 to 180.
+        interpolation: How the moved image is sampled. bicubic needs pillow. One of nearest,
+            bilinear, bicubic.
+        fill: The value outside the image, or one value per channel. A mask gets 0.
+        center: The point that stays in place, as [x, y] from the top left corner. By default the
+            middle. From -1000000 to 1000000.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
+    """
+    return new_step("image.random_affine", {
+        "degrees": degrees,
+        "translate": translate,
+        "scale": scale,
+        "shear": shear,
+        "interpolation": unless(interpolation, "nearest"),
+        "fill": unless(fill, 0.0),
+        "center": center,
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_autocontrast(
+    p: float = 0.5,
+    pillow: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Stretches each channel of some images from black to white.
+
+    Args:
+        p: The probability that an image is changed. From 0 to 1.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
+    """
+    return new_step("image.random_autocontrast", {
+        "p": unless(p, 0.5),
+        "pillow": unless(pillow, False),
     }, id=id, field=field, after=after)
 
 
@@ -376,11 +571,34 @@ def random_crop(
 
 
 @makes_step
+def random_equalize(
+    p: float = 0.5,
+    pillow: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Flattens the histogram of each channel of some images.
+
+    Args:
+        p: The probability that an image is changed. From 0 to 1.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
+    """
+    return new_step("image.random_equalize", {
+        "p": unless(p, 0.5),
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
 def random_erasing(
     p: float = 0.5,
     scale: float | Sequence[float] = (0.02, 0.33),
     ratio: float | Sequence[float] = (0.3, 3.3),
     value: Any = None,
+    count: int | Sequence[int] = 1,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -394,13 +612,17 @@ def random_erasing(
         scale: The range of the rectangle's share of the area. From 0 to 1.
         ratio: The range of the rectangle's height over its width.
         value: The paint: a number, one number per channel, or random, which is standard normal
-            noise in a float image and uniform noise in a uint8 one.
+            noise in a float image and uniform noise in a uint8 one. random_color draws one such
+            pixel for the whole rectangle.
+        count: The number of rectangles, or its range. They share the area, as in timm. From 1 to
+            1000.
     """
     return new_step("image.random_erasing", {
         "p": unless(p, 0.5),
         "scale": unless(scale, (0.02, 0.33)),
         "ratio": unless(ratio, (0.3, 3.3)),
         "value": value,
+        "count": unless(count, 1),
     }, id=id, field=field, after=after)
 
 
@@ -428,6 +650,7 @@ def random_flip(
 @makes_step
 def random_grayscale(
     p: float = 0.1,
+    pillow: bool = False,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -437,9 +660,30 @@ def random_grayscale(
 
     Args:
         p: The probability that an image turns grey. From 0 to 1.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
     """
     return new_step("image.random_grayscale", {
         "p": unless(p, 0.1),
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_invert(
+    p: float = 0.5,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Turns some images into their negatives.
+
+    Args:
+        p: The probability that an image is changed. From 0 to 1.
+    """
+    return new_step("image.random_invert", {
+        "p": unless(p, 0.5),
     }, id=id, field=field, after=after)
 
 
@@ -479,12 +723,68 @@ def random_iou_crop(
 
 
 @makes_step
+def random_perspective(
+    distortion_scale: float = 0.5,
+    p: float = 0.5,
+    interpolation: Literal["nearest", "bilinear", "bicubic"] = "bilinear",
+    fill: float | Sequence[float] = 0.0,
+    pillow: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Moves the four corners of some images inwards by random amounts, as if seen at an angle. Masks,
+    boxes and keypoints move with the image.
+
+    Args:
+        distortion_scale: How far a corner may move, as a share of the way to the middle. From 0 to
+            1.
+        p: The probability that an image is changed. From 0 to 1.
+        interpolation: How the moved image is sampled. bicubic needs pillow. One of nearest,
+            bilinear, bicubic.
+        fill: The value outside the image, or one value per channel. A mask gets 0.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
+    """
+    return new_step("image.random_perspective", {
+        "distortion_scale": unless(distortion_scale, 0.5),
+        "p": unless(p, 0.5),
+        "interpolation": unless(interpolation, "bilinear"),
+        "fill": unless(fill, 0.0),
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_posterize(
+    bits: int,
+    p: float = 0.5,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Keeps only the highest bits of each value, in some images.
+
+    Args:
+        bits: The number of bits to keep. From 0 to 8.
+        p: The probability that an image is changed. From 0 to 1.
+    """
+    return new_step("image.random_posterize", {
+        "bits": bits,
+        "p": unless(p, 0.5),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
 def random_resized_crop(
     size: int | Sequence[int],
     scale: float | Sequence[float] = (0.08, 1.0),
     ratio: float | Sequence[float] = (0.75, 1.3333333333333333),
-    interpolation: Literal["nearest", "bilinear", "bicubic"] = "bilinear",
+    interpolation: Literal["nearest", "bilinear", "bicubic", "random"] = "bilinear",
     antialias: bool = True,
+    pillow: bool = False,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -496,9 +796,11 @@ def random_resized_crop(
         size: The side of a square, or height and width. From 1 to 32768.
         scale: The least and greatest share of the area to keep. At least 0.
         ratio: The least and greatest width / height of the part. From 0.000001 to 1000000.
-        interpolation: How pixels are mixed. A mask always gets the nearest one. One of nearest,
-            bilinear, bicubic.
-        antialias: Average all the pixels that a smaller image's pixel covers.
+        interpolation: How pixels are mixed. random picks bilinear or bicubic for each image. A mask
+            always gets the nearest pixel. One of nearest, bilinear, bicubic, random.
+        antialias: Average all the pixels that a smaller image's pixel covers. Pillow always does.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
     """
     return new_step("image.random_resized_crop", {
         "size": size,
@@ -506,6 +808,64 @@ def random_resized_crop(
         "ratio": unless(ratio, (0.75, 1.3333333333333333)),
         "interpolation": unless(interpolation, "bilinear"),
         "antialias": unless(antialias, True),
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_rotation(
+    degrees: float | Sequence[float],
+    interpolation: Literal["nearest", "bilinear", "bicubic"] = "nearest",
+    expand: bool = False,
+    center: float | Sequence[float] | None = None,
+    fill: float | Sequence[float] = 0.0,
+    pillow: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Turns the image anticlockwise by a random angle. Masks, boxes and keypoints move with the image.
+
+    Args:
+        degrees: The range of the angle: [low, high], or x for [-x, x]. From -100000 to 100000.
+        interpolation: How the moved image is sampled. bicubic needs pillow. One of nearest,
+            bilinear, bicubic.
+        expand: Make the result large enough for the whole image, if that turns about its middle.
+        center: The point that stays in place, as [x, y] from the top left corner. By default the
+            middle. From -1000000 to 1000000.
+        fill: The value outside the image, or one value per channel. A mask gets 0.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
+    """
+    return new_step("image.random_rotation", {
+        "degrees": degrees,
+        "interpolation": unless(interpolation, "nearest"),
+        "expand": unless(expand, False),
+        "center": center,
+        "fill": unless(fill, 0.0),
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_solarize(
+    threshold: float,
+    p: float = 0.5,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Inverts the values that reach a threshold, in some images.
+
+    Args:
+        threshold: Up to 256 for uint8, and up to 1 for float32. From 0 to 256.
+        p: The probability that an image is changed. From 0 to 1.
+    """
+    return new_step("image.random_solarize", {
+        "threshold": threshold,
+        "p": unless(p, 0.5),
     }, id=id, field=field, after=after)
 
 
@@ -540,6 +900,7 @@ def resize(
     interpolation: Literal["nearest", "bilinear", "bicubic"] = "bilinear",
     max_size: int | None = None,
     antialias: bool = True,
+    pillow: bool = False,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -552,13 +913,64 @@ def resize(
         interpolation: How pixels are mixed. A mask always gets the nearest one. One of nearest,
             bilinear, bicubic.
         max_size: With one number as size, a limit on the longer side. From 1 to 32768.
-        antialias: Average all the pixels that a smaller image's pixel covers.
+        antialias: Average all the pixels that a smaller image's pixel covers. Pillow always does.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
     """
     return new_step("image.resize", {
         "size": size,
         "interpolation": unless(interpolation, "bilinear"),
         "max_size": max_size,
         "antialias": unless(antialias, True),
+        "pillow": unless(pillow, False),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def resize_keep_ratio(
+    size: int | Sequence[int],
+    longest: float = 0.0,
+    interpolation: Literal["nearest", "bilinear", "bicubic", "random"] = "bilinear",
+    random_scale_prob: float = 0.0,
+    random_scale_range: float | Sequence[float] = (0.85, 1.05),
+    random_scale_area: bool = False,
+    random_aspect_prob: float = 0.0,
+    random_aspect_range: float | Sequence[float] = (0.9, 1.11),
+    antialias: bool = True,
+    pillow: bool = False,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Scales the image to cover a size or to fit inside it, as timm's ResizeKeepRatio does.
+
+    Args:
+        size: The side of a square, or height and width. From 1 to 32768.
+        longest: 0 covers the size, and 1 fits inside it. From 0 to 1.
+        interpolation: How pixels are mixed. random picks bilinear or bicubic for each image. A mask
+            always gets the nearest pixel. One of nearest, bilinear, bicubic, random.
+        random_scale_prob: The probability that both sides are scaled by a further factor. From 0 to
+            1.
+        random_scale_range: The range of that factor. From 0.001 to 1000.
+        random_scale_area: The factor is the share of the area that a crop of the size will show.
+        random_aspect_prob: The probability that width / height changes by a factor. From 0 to 1.
+        random_aspect_range: The range of that factor. From 0.001 to 1000.
+        antialias: Average all the pixels that a smaller image's pixel covers. Pillow always does.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
+    """
+    return new_step("image.resize_keep_ratio", {
+        "size": size,
+        "longest": unless(longest, 0.0),
+        "interpolation": unless(interpolation, "bilinear"),
+        "random_scale_prob": unless(random_scale_prob, 0.0),
+        "random_scale_range": unless(random_scale_range, (0.85, 1.05)),
+        "random_scale_area": unless(random_scale_area, False),
+        "random_aspect_prob": unless(random_aspect_prob, 0.0),
+        "random_aspect_range": unless(random_aspect_range, (0.9, 1.11)),
+        "antialias": unless(antialias, True),
+        "pillow": unless(pillow, False),
     }, id=id, field=field, after=after)
 
 
@@ -585,6 +997,50 @@ def sanitize_boxes(
 
 
 @makes_step
+def timm_augment(
+    config: str,
+    interpolation: Literal["nearest", "bilinear", "bicubic", "random"] = "random",
+    fill: float | Sequence[float] = 128.0,
+    translate_pct: float = 0.45,
+    translate_const: float = 250.0,
+    operations: str | Sequence[str] | None = None,
+    weights: float | Sequence[float] | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Applies timm's RandAugment, AutoAugment or AugMix, as its auto_augment string describes it. It
+    computes as Pillow does, on grey or RGB uint8. Samples with masks, boxes or keypoints are
+    refused.
+
+    Args:
+        config: The string, such as rand-m9-mstd0.5-inc1, original-mstd0.5, v0, 3a or augmix-m5-w4.
+        interpolation: How a moved image is sampled. random picks bilinear or bicubic each time. One
+            of nearest, bilinear, bicubic, random.
+        fill: The value outside a moved image, or one value per channel. timm's create_transform
+            uses 255 times the mean. From 0 to 255.
+        translate_pct: The shift at magnitude 10, as a share of the side. create_transform uses 0.3
+            for AugMix. From 0 to 10.
+        translate_const: The same in pixels, for the operations TranslateX and TranslateY. From 0 to
+            1000000.
+        operations: For RandAugment and AugMix, timm's names of the operations to pick from, in
+            place of the string's.
+        weights: A weight for each of those. With weights, an image gets no operation twice. From 0
+            to 1000000000.
+    """
+    return new_step("image.timm_augment", {
+        "config": config,
+        "interpolation": unless(interpolation, "random"),
+        "fill": unless(fill, 128.0),
+        "translate_pct": unless(translate_pct, 0.45),
+        "translate_const": unless(translate_const, 250.0),
+        "operations": operations,
+        "weights": weights,
+    }, id=id, field=field, after=after)
+
+
+@makes_step
 def to_float(
     *,
     id: str | None = None,
@@ -599,8 +1055,9 @@ def to_float(
 @makes_step
 def trivial_augment_wide(
     num_magnitude_bins: int = 31,
-    interpolation: Literal["nearest", "bilinear"] = "nearest",
+    interpolation: Literal["nearest", "bilinear", "bicubic"] = "nearest",
     fill: float | Sequence[float] | None = None,
+    pillow: bool = False,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -613,13 +1070,17 @@ def trivial_augment_wide(
 
     Args:
         num_magnitude_bins: The number of magnitudes, from none to the strongest. From 2 to 1000000.
-        interpolation: How a shear or rotation samples the image. One of nearest, bilinear.
+        interpolation: How the moved image is sampled. bicubic needs pillow. One of nearest,
+            bilinear, bicubic.
         fill: The value outside a moved image, or one value per channel. By default 0.
+        pillow: Give exactly the pixels that Pillow gives, and so torchvision on a Pillow image. It
+            needs grey or RGB uint8.
     """
     return new_step("image.trivial_augment_wide", {
         "num_magnitude_bins": unless(num_magnitude_bins, 31),
         "interpolation": unless(interpolation, "nearest"),
         "fill": fill,
+        "pillow": unless(pillow, False),
     }, id=id, field=field, after=after)
 
 
