@@ -96,7 +96,7 @@ def test_world_size_1_wins_and_keeps_its_place_when_the_job_appears(rows, launch
     with pipeline.loader(world_size=1, steps_per_epoch=3) as loader:
         got = [keys(loader)]
         launch(RANK=1, WORLD_SIZE=2, LOCAL_WORLD_SIZE=2, MASTER_PORT=os.getpid(), **SRUN)
-        loader._set_data_parallel(1, 2)
+        loader._cursor.set_data_parallel(1, 2)
         assert [*got, keys(loader), keys(loader)] == want
 
 

@@ -14,6 +14,7 @@ import psutil
 import torch.distributed as dist
 
 import cedar_engine as ce
+from cedar_engine._pass import Pass
 
 FILES = [Path("a.jsonl"), Path("b.jsonl")]
 
@@ -21,21 +22,21 @@ FILES = [Path("a.jsonl"), Path("b.jsonl")]
 @contextlib.contextmanager
 def logged(name, kill_after=None):
     """Writes NAME-RANK.jsonl. Rank 1 dies when it asks for a batch past kill_after."""
-    original, rank, taken = ce.Loader._next, os.environ["RANK"], []
+    original, rank, taken = Pass._next, os.environ["RANK"], []
 
-    def spy(loader):
+    def spy(batches):
         if len(taken) == kill_after and rank == "1":
             os.kill(os.getpid(), signal.SIGKILL)
-        batch = original(loader)
+        batch = original(batches)
         if batch is not None:
             taken.append(batch["key"])
             print(json.dumps([batch["key"], batch["tokens"].tolist()]), file=log, flush=True)
         return batch
 
     with open(f"{name}-{rank}.jsonl", "w") as log:
-        ce.Loader._next = spy
+        Pass._next = spy
         yield
-        ce.Loader._next = original
+        Pass._next = original
 
 
 def count_engines():

@@ -13,7 +13,7 @@ from accelerate.utils import recursively_apply, send_to_device
 
 from ._accelerate_state import Checkpoints
 from ._gradient_state import Progress
-from ._loader import Adapted, Batch, Loader, Pass
+from ._loader import Adapted, Loader
 from .errors import PipelineError
 
 
@@ -89,8 +89,8 @@ class _Prepared(Adapted):
                 )
             shared = _processes_per_replica(accelerator)
             rank = accelerator.process_index // shared
-            loader._set_data_parallel(rank, accelerator.num_processes // shared)
-        loader._forget_peek()
+            loader._cursor.set_data_parallel(rank, accelerator.num_processes // shared)
+        loader._cursor.forget_peek()
         if device_placement is None:
             device_placement = accelerator.device_placement
         self.device = accelerator.device if device_placement else None
@@ -114,7 +114,7 @@ class _Prepared(Adapted):
 
     @property
     def total_batch_size(self) -> int:
-        return self._loader._global_batch()
+        return self._loader._cursor.global_batch()
 
     @property
     def total_dataset_length(self) -> int:
@@ -124,7 +124,7 @@ class _Prepared(Adapted):
             batches * self.total_batch_size if "steps_per_epoch" in state else int(state["samples"])
         )
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
         return self._batches(None)
 
     def set_epoch(self, epoch: int) -> None:
@@ -139,7 +139,7 @@ class _Prepared(Adapted):
         self._checkpoints.ended = None
         self._checkpoints.in_epoch = False
 
-    def _batches(self, first: int | None) -> Iterator[Batch]:
+    def _batches(self, first: int | None) -> Iterator[Any]:
         """Yields a pass. ``first`` counts from the epoch's start, wherever the loader stands."""
         ended, self._checkpoints.ended = self._checkpoints.ended, None
         epoch, self._epoch = self._epoch, None
@@ -150,10 +150,9 @@ class _Prepared(Adapted):
         trains = not self._models or any(model.training for model in self._models)
         evaluates = not trains or not torch.is_grad_enabled()
         if evaluates and first is None and self._checkpoints.in_epoch:
-            self._loader._seek(self._loader.epoch)  # A metric needs all rows.
+            self._loader._cursor.seek(self._loader.epoch)  # A metric needs all rows.
         self._checkpoints.in_epoch = False
-        batches = Pass(self._loader)
-        batches.begin()
+        batches = self._loader._begin_pass()
         if first is not None:
             self._loader._session.skip_to(first)
         self._checkpoints.evaluated = False
@@ -175,10 +174,10 @@ class _BatchSampler:
     def __len__(self) -> int:
         return len(self._prepared)
 
-    def __iter__(self) -> Iterator[Callable[[], Batch]]:
-        batches: Iterator[Batch] | None = None
+    def __iter__(self) -> Iterator[Callable[[], Any]]:
+        batches: Iterator[Any] | None = None
 
-        def read(index: int) -> Batch:
+        def read(index: int) -> Any:
             nonlocal batches
             batches = batches or self._prepared._batches(index)
             return next(batches)  # Its StopIteration ends the DataLoader's pass.
@@ -194,7 +193,7 @@ class _Dataset:
     def __len__(self) -> int:
         return self._prepared.total_dataset_length
 
-    def __getitems__(self, read: Callable[[], Batch]) -> Batch:
+    def __getitems__(self, read: Callable[[], Any]) -> Any:
         return read()
 
 

@@ -60,10 +60,12 @@ class Checkpoints:
         self.ended = state if ended else None
         self.in_epoch = not ended and state["batch"] > 0
         if not self.in_epoch:
-            loader._resume_between_epochs(state, state["epoch"] + ended)
+            loader._cursor.resume_between_epochs(state, state["epoch"] + ended)
         else:
             pattern = Path(folder, f"{self._name}_*")
-            loader._resume_in_epoch(state, f"To start the data anew, remove the files {pattern}")
+            loader._cursor.resume_in_epoch(
+                state, f"To start the data anew, remove the files {pattern}"
+            )
 
 
 def _of_rank(loader: Loader, files: dict[int, Path]) -> tuple[State, bool]:

@@ -15,7 +15,7 @@ from .errors import PipelineError
 Convert: TypeAlias = Callable[[Any], Any]
 
 
-def converter(format: str, pin_memory: bool) -> Convert | None:
+def converter(format: str, pin_memory: bool = False) -> Convert | None:
     """Returns the function that converts one field, or None if NumPy's arrays will do."""
     if format not in ("numpy", "torch", "jax"):
         raise PipelineError(f'format must be "numpy", "torch" or "jax", not {format!r}')
@@ -38,7 +38,7 @@ def converter(format: str, pin_memory: bool) -> Convert | None:
         # only after they finish. Pinning the shared buffers in place would lose that.
         return arrays(lambda array: library.from_numpy(array).pin_memory())
     if pin_memory:
-        warnings.warn("pin_memory=True does nothing, since torch finds no GPU", stacklevel=5)
+        warnings.warn("pin_memory=True does nothing, since torch finds no GPU", stacklevel=6)
     return arrays(library.from_numpy)
 
 

@@ -19,16 +19,17 @@ class Progress:
         self.end_of_dataloader = False
         self.remainder = 0  # the real rows of the last global batch; 0 for all of them
         self.uneven = session.layout.world_size > 1 and session.recipe.options["uneven"]
-        self.valid: Any = None  # of the latest batch, if skips can leave repeats in any row
+        self.valid: Any = None  # of the latest batch, if its repeats may be in any row
         settings = _document.read(session.recipe.document.text, "")[2]
-        self._skips = settings.get("on_error") not in (None, "fail")
+        skips = settings.get("on_error") not in (None, "fail")
+        self._by_mask = skips or session.recipe.options.get("least_padding", False)
         self._gradient_state = gradient_state
         gradient_state._add_dataloader(self)
 
     def update(self, session: Session, batch: Batch) -> None:
         """Notes that the session has returned a batch."""
         self.end_of_dataloader = session.at_end()
-        if self._skips:
+        if self._by_mask:
             self.valid = batch.get("valid")
         if self.end_of_dataloader and self.valid is None and not self.uneven:
             self.remainder = _remainder(session)

@@ -8,9 +8,9 @@ import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from . import _lightning_resume, _ranks, _states
+from . import _lightning_resume, _padding, _ranks, _states
 from ._gather import gather_state
-from ._loader import Adapted, Batch, Loader, Pass
+from ._loader import Adapted, Loader
 from ._session import Mark
 from ._states import State
 from .errors import PipelineError
@@ -52,14 +52,14 @@ def install(package: str) -> None:
 
 def _adapt(loader: Loader, trainer: Any, mode: Any) -> Any:
     if replicas := trainer.distributed_sampler_kwargs:
-        loader._set_data_parallel(replicas["rank"], replicas["num_replicas"])
+        loader._cursor.set_data_parallel(replicas["rank"], replicas["num_replicas"])
     if mode == "train":
         return _Training(loader, trainer)
     if loader.world_size == 1:
         return loader
     if mode == "predict":
         return _Predicting(loader)
-    loader._pad_least()  # A logged metric counts every row.
+    loader._cursor.pad_least()  # A logged metric counts every row.
     return loader
 
 
@@ -67,7 +67,7 @@ class _Training(Adapted):
     """Keeps the loader's position at that of the steps which Lightning has finished."""
 
     def __init__(self, loader: Loader, trainer: Any) -> None:
-        if loader.world_size > 1 and loader._uneven:
+        if loader.world_size > 1 and loader._cursor.uneven:
             raise PipelineError(
                 "with even=False, Lightning's ranks would wait for each other for ever: to train, "
                 "pass steps_per_epoch= in its place"
@@ -85,7 +85,7 @@ class _Training(Adapted):
         self._marks: dict[int, Mark] = {}  # by that count
         self._start_epoch(self._loop.epoch_progress.current.processed)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
         if self._over:
             return
         self._resume_between_epochs()
@@ -93,8 +93,7 @@ class _Training(Adapted):
         if not self._resumed and not self._exhausted:
             self._start_epoch(self._epoch)
         self._resumed = self._exhausted = False
-        batches = Pass(self._loader)
-        batches.begin()
+        batches = self._loader._begin_pass()
         self._note_position()
         for batch in batches:
             self._delivered += 1
@@ -122,9 +121,9 @@ class _Training(Adapted):
         self._saved_states = []
         self._over = progress.is_last_batch
         if self._over:  # Only the epoch's validation or its last hooks are left.
-            self._loader._resume_between_epochs(state, self._epoch + 1)
+            self._loader._cursor.resume_between_epochs(state, self._epoch + 1)
             return
-        self._loader._resume_in_epoch(state, "Resume from a checkpoint at an epoch's end")
+        self._loader._cursor.resume_in_epoch(state, "Resume from a checkpoint at an epoch's end")
         self._resumed = True
         self._delivered = progress.current.processed
 
@@ -145,7 +144,7 @@ class _Training(Adapted):
         states, self._saved_states = self._saved_states, []
         stateful = [x for x in self._loop._combined_loader.flattened if hasattr(x, "state_dict")]
         if len(states) == len(stateful):
-            self._loader._resume_between_epochs(states[stateful.index(self)], self._epoch)
+            self._loader._cursor.resume_between_epochs(states[stateful.index(self)], self._epoch)
 
     def _note_position(self) -> None:
         self._marks[self._delivered] = self._loader._session.mark()
@@ -173,26 +172,11 @@ class _Training(Adapted):
 class _Predicting(Adapted):
     """Leaves out the rows that pad a batch, as Lightning's sampler for prediction does."""
 
-    def __iter__(self) -> Iterator[Batch]:
-        for batch in self._loader:
+    def __iter__(self) -> Iterator[Any]:
+        arrange = self._loader._delivery.arrange
+        for batch in self._loader._dicts():
             valid: Any = batch.get("valid")
             if not hasattr(valid, "all") or valid.all():
-                yield batch
+                yield arrange(batch)
             elif valid.any():
-                yield {name: _real_rows(value, _mask(batch, name)) for name, value in batch.items()}
-
-
-def _mask(batch: Batch, name: str) -> Any:
-    """A jagged field has a row for each element of each sample."""
-    valid, lengths = batch["valid"], batch.get(f"{name}.lengths")
-    if getattr(lengths, "shape", None) != valid.shape or len(batch[name]) != lengths.sum():
-        return valid
-    return getattr(valid, "repeat_interleave", valid.repeat)(lengths)
-
-
-def _real_rows(value: Any, valid: Any) -> Any:
-    if isinstance(value, list) and len(value) == len(valid):
-        return [item for item, real in zip(value, valid, strict=True) if real]
-    if tuple(getattr(value, "shape", ()))[:1] == (len(valid),):
-        return value[valid]
-    return value
+                yield arrange(_padding.real_rows(batch, valid))

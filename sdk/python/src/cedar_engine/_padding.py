@@ -1,4 +1,4 @@
-"""Tells code that gets only a batch, such as ``causal_lm``, how the pipeline padded its tokens."""
+"""How a pipeline pads its tokens and its batches, for code that gets only a batch."""
 
 from __future__ import annotations
 
@@ -68,3 +68,30 @@ def padding_of(batch: Mapping[str, Any]) -> Mapping[str, Padding]:
     """Returns the padded fields of a loader's batch."""
     keys = batch.get("key")
     return keys.padding if isinstance(keys, _Keys) else {}
+
+
+def pads_batches(document: Document) -> bool | None:
+    """Returns the ``pad`` of a pipeline's batch step, or None if it is left to the engine."""
+    steps = read(document.text, "")[1]
+    return next((step.params.get("pad") for step in steps if step.op == "batch"), None)
+
+
+def real_rows(batch: Mapping[str, Any], valid: Any) -> dict[str, Any]:
+    """Returns the rows of a batch for which a mask is true."""
+    return {name: _real_rows(value, _mask(batch, name, valid)) for name, value in batch.items()}
+
+
+def _mask(batch: Mapping[str, Any], name: str, valid: Any) -> Any:
+    """A jagged field has a row for each element of each sample."""
+    lengths = batch.get(f"{name}.lengths")
+    if getattr(lengths, "shape", None) != valid.shape or len(batch[name]) != lengths.sum():
+        return valid
+    return getattr(valid, "repeat_interleave", valid.repeat)(lengths)
+
+
+def _real_rows(value: Any, valid: Any) -> Any:
+    if isinstance(value, list) and len(value) == len(valid):
+        return [item for item, real in zip(value, valid, strict=True) if real]
+    if tuple(getattr(value, "shape", ()))[:1] == (len(valid),):
+        return value[valid]
+    return value

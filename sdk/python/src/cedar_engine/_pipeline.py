@@ -172,6 +172,8 @@ class Pipeline(StreamMethods):
         self,
         format: Literal["numpy", "torch", "jax"] = "numpy",
         *,
+        fields: Sequence[str] | None = None,
+        device: Any = None,
         workers: int | None = None,
         optimize: str | Sequence[str] | None = None,
         rank: int | None = None,
@@ -194,6 +196,9 @@ class Pipeline(StreamMethods):
 
         Args:
             format: The type of a batch's arrays.
+            fields: Gives each batch as a tuple of these fields. Unless "valid" is among them, the
+                repeats that pad a batch are left out.
+            device: Gives torch tensors on this device, to which they are copied ahead.
             workers: How many samples are worked on at once. The default suits the machine. With 0,
                 Python steps and datasets run in this process, where a debugger can stop them.
             optimize: "all", "none", or some of reorder, fuse, cache, offload and prefetch.
@@ -214,7 +219,8 @@ class Pipeline(StreamMethods):
             max_workers: The most workers that this loader holds on the cluster. The default is 8.
             worker_options: Ray's options for each worker's actor, such as ``{"num_cpus": 4}``.
         """
-        from ._loader import Loader  # NumPy is slow to import, and a builder does without.
+        from ._delivery import Form  # NumPy is slow to import, and a builder does without.
+        from ._loader import Loader
 
         options = _requests.options(
             workers=workers,
@@ -226,7 +232,8 @@ class Pipeline(StreamMethods):
         )
         placement = Placement(server, remote, remote_only, cluster, max_workers, worker_options)
         document = self._document_for(options, placement, locked=locked, offline=offline)
-        return Loader(document, options, format, rank, world_size, pin_memory, placement)
+        form = Form(format, pin_memory, fields, device)
+        return Loader(document, options, form, rank, world_size, placement)
 
     def __repr__(self) -> str:
         return f"<Pipeline {' | '.join(repr(step) for step in (self._source, *self._steps))}>"

@@ -15,6 +15,7 @@ from ._ranks import Layout, process_group
 from .errors import PipelineError
 
 _SEED = re.compile(r"^seed: *(\S+).*\n", re.MULTILINE)
+_OWN_FILE = re.compile(r"/proc/\d+/fd/\d+")  # of a table or of callables, which each rank has
 _SHUFFLE = re.compile(r"\bshuffle\b")
 # A process may open a pipeline many times, with a new seed each time.
 _uses: collections.Counter[str] = collections.Counter()
@@ -28,7 +29,8 @@ def check(document: Document, layout: Layout) -> None:
     found = _SEED.search(document.text)
     seed = found[1] if found else "0"
     attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-    name = hashlib.sha256(_SEED.sub("", document.text).encode()).hexdigest()
+    text = _OWN_FILE.sub("", _SEED.sub("", document.text))
+    name = hashlib.sha256(text.encode()).hexdigest()
     _uses[name] += 1
     key = f"cedar_engine/seed/{attempt}/{name}/{layout.world_size}/{_uses[name]}"
     store = group.distributed_c10d._get_default_store()

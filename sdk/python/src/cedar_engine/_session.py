@@ -120,8 +120,8 @@ class Session:
         return result
 
     def look_ahead(self, count: int) -> None:
-        """Lets ``at_end`` answer until ``count`` - 1 more batches have been returned."""
-        while self.length is None and len(self._ahead) < count:
+        """Fetches until ``count`` batches wait for ``next``, or the epoch's end does."""
+        while len(self._ahead) < count and (self.length is None or self._batch < self.length):
             if self._ahead and not isinstance(self._ahead[-1].result, dict):
                 return
             before = self._engine_mark()
@@ -130,10 +130,14 @@ class Session:
             except EngineError as error:
                 self._ahead.append(_Fetched(before, error, 0))
 
+    def upcoming(self) -> list[tuple[Batch, int]]:
+        """Returns the batches that were looked ahead to, and the real samples of each."""
+        return [(f.result, f.samples) for f in self._ahead if isinstance(f.result, dict)]
+
     def at_end(self) -> bool:
         """Returns whether the epoch is known to have no more batches."""
         if self.length is not None:
-            return self._batch >= self.length
+            return self.mark().batch >= self.length
         return bool(self._ahead) and self._ahead[0].result is None
 
     def seek(self, epoch: int) -> None:
@@ -146,7 +150,7 @@ class Session:
         """Moves to a batch of the present epoch, or to its end if it is shorter."""
         if batch < self.mark().batch:
             self.seek(self.mark().epoch)
-        if self.length is not None and batch > self._batch:
+        if self.length is not None and batch > self.mark().batch:
             self.restore({**self.state(), "batch": min(batch, self.length)}, strict=True)
         while self.length is None and self.mark().batch < batch:
             self.look_ahead(1)

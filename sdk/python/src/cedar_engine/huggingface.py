@@ -16,7 +16,8 @@ from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoin
 from . import _formats
 from ._causal_lm import causal_lm
 from ._gather import gather_state
-from ._loader import Batch, Loader
+from ._loader import Loader
+from ._session import Batch
 from .dropin.loader import adopt
 from .errors import PipelineError
 
@@ -165,7 +166,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def _place(self, loader: Loader) -> None:
         if self._group_size() > 1:
-            loader._set_data_parallel(*self._data_parallel())
+            loader._cursor.set_data_parallel(*self._data_parallel())
 
     def _check_ranks(self, loader: Loader, role: str) -> None:
         rank, replicas = self._data_parallel()
@@ -179,14 +180,14 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 f"the loader of {role} has rank={loader.rank}, but the processes that share this "
                 f"model are data-parallel rank {rank}: leave rank= out of loader()"
             )
-        if loader.world_size > 1 and loader._uneven:
+        if loader.world_size > 1 and loader._cursor.uneven:
             raise PipelineError(
                 f"with even=False in {role}, ranks would wait for each other for ever. Train with "
                 "steps_per_epoch=, and evaluate with world_size=1"
             )
 
     def _batch_size(self, loader: Loader) -> int:
-        if size := loader._output().batch_size:
+        if size := loader._cursor.output().batch_size:
             return size
         raise PipelineError("the Trainer takes whole batches: end the pipeline with batch()")
 
@@ -240,7 +241,7 @@ class _Batches:
         return len(self.loader)
 
     def __iter__(self) -> Iterator[Mapping[str, Any]]:
-        for fields in self.loader:
+        for fields in self.loader._dicts():
             batch = {name: self._to_torch(value) for name, value in fields.items()}
             batch["key"] = fields["key"]  # Its class says how the fields were padded.
             self.valid = batch.get("valid", torch.ones(len(batch["key"]), dtype=torch.bool))

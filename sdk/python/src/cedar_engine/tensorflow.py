@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from ._loader import Batch, Loader
+from ._loader import Loader
+from ._session import Batch
 from .errors import PipelineError
 
 __all__ = ["as_dataset"]
@@ -33,7 +34,7 @@ def as_dataset(
         y: The targets, named likewise.
         sample_weight: A field that is given as float32. "valid" keeps padding out of the loss.
     """
-    if loader._convert is not None:
+    if not loader._delivery.gives_numpy:
         raise PipelineError('as_dataset needs a loader with format="numpy"')
     if x is None and y is not None:
         raise PipelineError("y= needs x=, or the targets would be among the inputs")
@@ -92,17 +93,17 @@ class _Passes:
         loader, length = self._loader, self._loader._length
         if length is None:
             # A state from an epoch's last batch leaves an empty pass, which would stop Keras.
-            batches = iter(loader)
+            batches = loader._dicts()
             first = next(batches, None)
-            yield from loader if first is None else [first]
+            yield from loader._dicts() if first is None else [first]
             yield from batches
             return
         # The cardinality is a promise, so a pass that resumes part way runs on into the next epoch.
-        batches = iter(loader)
+        batches = loader._dicts()
         for _ in range(length):
             batch = next(batches, None)
             if batch is None:
-                batches = iter(loader)
+                batches = loader._dicts()
                 batch = next(batches)
             yield batch
 
@@ -113,7 +114,7 @@ def _names(fields: _Fields) -> Sequence[str]:
 
 def _specs(loader: Loader, names: Sequence[str]) -> dict[str, Any]:
     """Takes each field's spec from the plan, and only where that is silent from a batch."""
-    output = loader._output()
+    output = loader._cursor.output()
     declared = {name: _declared(type_) for name, type_ in output.fields.items()}
     declared["key"] = tf.TensorSpec([None] if output.batch_size else [], tf.string)
     specs = {name: declared.get(name) for name in names or declared}
@@ -158,7 +159,7 @@ def _peek(loader: Loader) -> Batch:
     """Returns a batch, and leaves the loader where it stood."""
     state = loader.state_dict()
     try:
-        batch = next(iter(loader), None) or next(iter(loader), None)
+        batch = next(loader._dicts(), None) or next(loader._dicts(), None)
     finally:
         loader.load_state_dict(state)
     if batch is None:
