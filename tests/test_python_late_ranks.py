@@ -104,7 +104,7 @@ def test_an_adapter_outranks_the_launcher_but_not_the_arguments(rows, launch):
     launch(RANK=3, WORLD_SIZE=4)
     with rows.batch(4).loader() as loader, rows.batch(4).loader(rank=0, world_size=3) as told:
         for each in (loader, told):
-            each._set_data_parallel(1, 2)
+            each._cursor.set_data_parallel(1, 2)
         assert keys(loader) == epochs_of(rows.batch(4), 1)[0]
         assert (told.rank, told.world_size) == (0, 3)
 
