@@ -39,6 +39,7 @@ func newRoot(stdout, stderr io.Writer) *cobra.Command {
 		newTokenCommand(),
 		newJobsCommand(),
 		newAttachCommand(),
+		newDeferredCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {

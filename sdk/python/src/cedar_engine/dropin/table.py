@@ -78,7 +78,7 @@ def translate(transform: Any) -> Translation:
             reason = try_row(member, chain)
             blocker = None if reason is None else name
         else:
-            reason = _unknown(member) or f"it comes after {blocker}"
+            reason = why_unknown(member) or f"it comes after {blocker}"
         verdicts.append(Verdict(name, reason))
     if blocker is not None or chain.pillow:
         return Translation(verdicts, None, chain.output)
@@ -121,14 +121,15 @@ def try_row(transform: Any, chain: Chain) -> str | None:
 
 def _add(transform: Any, chain: Chain) -> None:
     for member in members(transform):
-        if reason := _unknown(member):
+        if reason := why_unknown(member):
             raise Unsupported(reason)
         if chain.output == "numpy":
             raise Unsupported("it gets a NumPy array")
         _ROWS[type_name(member)](member, chain)
 
 
-def _unknown(transform: Any) -> str | None:
+def why_unknown(transform: Any) -> str | None:
+    """Returns None for a transform that has a row in the table."""
     if _altered(transform):
         return "it has a hook, or a method of its own"
     if is_known(transform):

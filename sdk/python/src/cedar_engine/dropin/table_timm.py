@@ -41,7 +41,7 @@ def _library() -> Any:
 
 
 def _shared(ops: list[Any], chain: Chain) -> tuple[str, dict[str, Any]]:
-    """Returns the end of the config, and the parameters, that all of a policy's operations share."""
+    """Returns the end of the config, and the parameters, that all of the operations share."""
     chain.need_pillow()
     if chain.channels != 3:
         raise Unsupported("it gets a grey image")

@@ -1,0 +1,109 @@
+"""The level "deferred": the dataset runs in the workers, and the engine computes its images."""
+
+from __future__ import annotations
+
+import copy
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, IterableDataset, _DatasetKind, get_worker_info
+
+from .deferred_report import Outcome, Report, explain, try_samples
+from .discovery import find_transforms
+
+_COUNTER_ROWS = 256
+
+
+class Deferral:
+    """What a loader keeps for a dataset that seems to hand Pillow images to known transforms."""
+
+    def __init__(self, transforms: list[Any]) -> None:
+        self._transforms = transforms
+        # A row for the trainer, and one for each worker. The fetcher names the columns.
+        self._counters = torch.zeros(_COUNTER_ROWS, 2, dtype=torch.int64, device="cpu")
+
+    @classmethod
+    def of(cls, dataset: object) -> Deferral | None:
+        """Returns None where there is nothing to defer. It never calls the dataset."""
+        if isinstance(dataset, IterableDataset) or not _libraries_fit():
+            return None
+        transforms = find_transforms(dataset)
+        return None if transforms is None else cls(transforms)
+
+    @property
+    def decoded(self) -> int:
+        """How many images the engine has computed, in all processes."""
+        return int(self._counters.sum())
+
+    def iterator(self, loader: DataLoader[Any]) -> Iterator[Any]:
+        """Returns torch's own iterator, with the fetcher replaced."""
+        ranks = os.environ.get("LOCAL_WORLD_SIZE", "")
+        sharers = max(loader.num_workers, 1) * max(int(ranks) if ranks.isdigit() else 1, 1)
+        if not loader.num_workers:
+            from .fetcher import Fetcher
+
+            iterator: Any = DataLoader._get_iterator(loader)
+            stock = iterator._dataset_fetcher
+            iterator._dataset_fetcher = Fetcher(stock, sharers, self._counters[0].numpy())
+            return iter(iterator)
+        from . import fetcher  # noqa: F401  Forked workers then need not import it.
+
+        stand_in = copy.copy(loader)
+        start = _WorkerStart(loader.worker_init_fn, sharers, self._share_counters())
+        vars(stand_in)["worker_init_fn"] = start
+        return DataLoader._get_iterator(stand_in)
+
+    def _share_counters(self) -> torch.Tensor:
+        if not self._counters.is_shared():  # An iterator may still hold the old ones' memory.
+            self._counters = self._counters.clone().share_memory_()
+        return self._counters
+
+    def report(self, loader: DataLoader[Any]) -> Report:
+        """Says what runs in the engine. Before the first batch, a child process tries samples."""
+        whole, prefix = self._counters.sum(0).tolist()
+        outcome = Outcome(whole, prefix) if whole or prefix else try_samples(loader.dataset)
+        return explain(self._transforms, outcome)
+
+
+def _libraries_fit() -> bool:
+    """Whether torchvision is in use, and it, torch and Pillow have what recording rests on."""
+    pillow = sys.modules.get("PIL.Image")
+    if pillow is None or "torchvision.transforms.functional" not in sys.modules:
+        return False
+    lazy_pixels = isinstance(getattr(pillow.Image, "im", None), property)  # since Pillow 11
+    return lazy_pixels and hasattr(torch.utils, "swap_tensors") and hasattr(os, "memfd_create")
+
+
+class _WorkerStart:
+    """Runs the user's ``worker_init_fn``. torch makes the worker's fetcher right after that."""
+
+    def __init__(
+        self, user: Callable[[int], None] | None, sharers: int, counters: torch.Tensor
+    ) -> None:
+        self._user = user
+        self._sharers = sharers
+        self._counters = counters
+
+    def __call__(self, worker: int) -> None:
+        from .fetcher import Fetcher
+
+        if self._user is not None:
+            self._user(worker)
+        info = get_worker_info()
+        create_stock = _DatasetKind.create_fetcher
+        counters = self._counters[1 + worker % (_COUNTER_ROWS - 1)].numpy()
+        fetcher: Fetcher | None = None
+
+        def create(kind: int, dataset: Any, *more: Any) -> Any:
+            nonlocal fetcher
+            stock = create_stock(kind, dataset, *more)
+            if info is None or dataset is not info.dataset:  # a loader inside the dataset
+                return stock
+            # A persistent worker asks for each pass, and keeps its engine and its buffers.
+            fetcher = fetcher or Fetcher(stock, self._sharers, counters)
+            return fetcher
+
+        _DatasetKind.create_fetcher = staticmethod(create)  # type: ignore[method-assign,assignment]

@@ -1,0 +1,304 @@
+"""Takes the place of torch's fetcher: runs the dataset, then the engine, then ``collate_fn``."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+import gc
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.utils.data import Subset
+
+from ..errors import EngineError
+from .buffers import Buffer, Pool
+from .image_engine import ImageEngine
+from .items import substitute
+from .patches import patched
+from .placeholder import Pending, pending_of
+from .recipe import Form, Job, Recording, activated, as_kind
+from .stacking import Stacker
+
+# The columns of a row of counters: images that the engine computed to the end, and in part.
+WHOLE, PREFIX = 0, 1
+# Recording costs a little, so after batches with nothing for the engine most are not recorded.
+_LONGEST_PAUSE = 64
+_ONE_PIXEL = {"name": "crop", "args": [0, 0, 1, 1]}
+
+
+class _Generators:
+    """The state of the generators that the libraries draw from."""
+
+    def __init__(self) -> None:
+        self._python = random.getstate()
+        self._numpy: Any = np.random.get_state(legacy=False)
+        self._torch = torch.get_rng_state()
+
+    def restore(self) -> None:
+        random.setstate(self._python)
+        np.random.set_state(self._numpy)
+        torch.set_rng_state(self._torch)
+
+    def are_current(self) -> bool:
+        now = _Generators()
+        same_numpy = _listed(now._numpy) == _listed(self._numpy)
+        return same_numpy and now._python == self._python and now._torch.equal(self._torch)
+
+
+def _listed(state: Any) -> Any:
+    if isinstance(state, dict):
+        return {key: _listed(value) for key, value in state.items()}
+    return state.tolist() if isinstance(state, np.ndarray) else state
+
+
+@dataclasses.dataclass
+class _Call:
+    """One recorded call of the dataset, which returns a list of items."""
+
+    before: _Generators
+    recording: Recording
+    result: Any = None  # with a Pending for each placeholder
+    error: Exception | None = None
+    # Each Pending that the engine is to compute, and its place among those of its item.
+    pending: dict[Pending, int] = dataclasses.field(default_factory=dict)
+
+    @property
+    def failure(self) -> str | None:
+        return next((s.failure for s in self.recording.sources if s.failure is not None), None)
+
+
+class Fetcher:
+    def __init__(self, stock: Any, sharers: int, counters: NDArray[np.int64]) -> None:
+        self._stock = stock
+        self._engine = ImageEngine(sharers)
+        self._counters = counters
+        self._pool = Pool()
+        self._scratch = Buffer()
+        self._stacker: Stacker | None = None
+        self._fruitless = 0  # recorded batches in a row with nothing for the engine
+        self._pause = 0
+        self._saw_file = False
+        self._last_failure: str | None = None
+
+    def fetch(self, indexes: Any) -> Any:
+        if self._pause:
+            self._pause -= 1
+            return self._stock.fetch(indexes)
+        done = self._counters.sum()
+        recordings: list[Recording] = []
+        try:
+            return self._collate(self._items(indexes, recordings))
+        finally:
+            self._stacker = None
+            _settle_survivors(recordings)
+            self._fruitless = 0 if self._counters.sum() > done else min(self._fruitless + 1, 16)
+            self._pause = min(2**self._fruitless // 4, _LONGEST_PAUSE)
+
+    def why_idle(self) -> str:
+        """Says why the engine has computed no image."""
+        if self._last_failure is not None:
+            return f"the engine left the images to Pillow: {self._last_failure}"
+        if not self._saw_file:
+            return "the dataset does not open JPEG files with Pillow"
+        return "the dataset uses the pixels itself, or keeps the image"
+
+    def close(self) -> None:
+        self._engine.stop()
+
+    def _collate(self, items: Any) -> Any:
+        if self._stacker is None:
+            return self._stock.collate_fn(items)
+        return self._stacker.collate(self._stock.collate_fn, items)
+
+    def _items(self, indexes: Any, recordings: list[Recording]) -> Any:
+        dataset = self._stock.dataset
+        if self._stock.auto_collation and _fetches_batches(dataset):
+            return self._results([functools.partial(dataset.__getitems__, indexes)], recordings)[0]
+        wanted = indexes if self._stock.auto_collation else [indexes]
+        functions = [functools.partial(_one_item, dataset, index) for index in wanted]
+        items = [item for (item,) in self._results(functions, recordings)]
+        return items if self._stock.auto_collation else items[0]
+
+    def _results(
+        self, functions: Sequence[Callable[[], Any]], recordings: list[Recording]
+    ) -> list[Any]:
+        """Returns what the functions return in the stock run, or raises what they raise."""
+        results = []
+        calls: collections.deque[_Call] = collections.deque()
+        for position, function in enumerate(functions):
+            if not calls:
+                calls.extend(self._record_all(functions[position:], recordings))
+                self._compute(calls)
+            call = calls.popleft()
+            if call.failure is None:
+                if call.error is not None:
+                    raise call.error
+                results.append(substitute(call.result, _real) if call.pending else call.result)
+                continue
+            # The stock run may have raised, or caught that and drawn other numbers. In that case
+            # the later calls have drawn the wrong ones.
+            self._last_failure = call.failure
+            end = _Generators()
+            call.before.restore()
+            results.append(function())
+            if calls and calls[0].before.are_current():
+                end.restore()
+            else:
+                calls.clear()
+        return results
+
+    def _record_all(
+        self, functions: Sequence[Callable[[], Any]], recordings: list[Recording]
+    ) -> list[_Call]:
+        """Records the calls up to the first that raises."""
+        calls = []
+        with patched:
+            for function in functions:
+                call = _Call(_Generators(), Recording(self._compute_now))
+                calls.append(call)
+                recordings.append(call.recording)
+                _record(call, function)
+                if call.recording.sources:
+                    self._saw_file = True
+                    self._engine.start()
+                if call.error is not None:
+                    break
+        return calls
+
+    def _compute(self, calls: Sequence[_Call]) -> None:
+        """Gives each Pending its tensor, or its file a failure."""
+        places = {pending: place for call in calls for pending, place in call.pending.items()}
+        # The images that collate_fn will stack lie side by side.
+        ordered = sorted(places, key=places.__getitem__)
+        jobs = [Job(p.recipe.source, p.recipe.operations(), p.recipe.form) for p in ordered]
+        # The stock run would also have raised for a damaged file whose pixels nobody uses.
+        used = {job.source for job in jobs}
+        for call in calls:
+            for source in call.recording.sources:
+                if not source.read and source.failure is None and source not in used:
+                    jobs.append(Job(source, [_ONE_PIXEL], Form(3, 1, 1)))
+        if not jobs:
+            return
+        offsets, size = _lay_out(jobs)
+        loan = self._pool.lend(size) if ordered else None
+        if loan is None:
+            self._run(jobs, self._scratch, offsets, size)
+            memory = torch.from_numpy(self._scratch.bytes[:size].copy())
+        else:
+            buffer, memory = loan
+            self._run(jobs, buffer, offsets, size)
+            self._stacker = Stacker(buffer, memory, self._pool)
+        typed = {False: memory, True: memory.view(torch.float32)}
+        for pending, job, offset in zip(ordered, jobs, offsets, strict=False):
+            form = job.form
+            strides = form.height * form.width, form.width, 1
+            tensor = typed[form.floats].as_strided(form.shape, strides, offset >> 2 * form.floats)
+            pending.real = as_kind(tensor, form)
+        self._counters[WHOLE] += sum(p.recipe.source.failure is None for p in ordered)
+
+    def _run(self, jobs: Sequence[Job], buffer: Buffer, offsets: Sequence[int], size: int) -> None:
+        buffer.reserve(size)
+        for job, error in zip(jobs, self._engine.run(jobs, buffer, offsets), strict=True):
+            job.source.read = True
+            if error:
+                job.source.failure = error
+
+    def _compute_now(self, job: Job) -> NDArray[np.uint8] | None:
+        size = job.form.nbytes
+        self._scratch.reserve(size)
+        try:
+            (error,) = self._engine.run([job], self._scratch, [0])
+        except EngineError:  # The dataset might catch it. It is raised again after this sample.
+            return None
+        if error:
+            return None
+        job.source.read = True
+        self._counters[PREFIX] += 1
+        return self._scratch.bytes[:size].reshape(job.form.shape)
+
+
+def _fetches_batches(dataset: Any) -> bool:
+    while type(dataset) is Subset:
+        dataset = dataset.dataset
+    return bool(getattr(dataset, "__getitems__", None))
+
+
+def _one_item(dataset: Any, index: Any) -> list[Any]:
+    return [dataset[index]]
+
+
+def _record(call: _Call, function: Callable[[], Any]) -> None:
+    try:
+        with activated(call.recording):
+            call.result = _without_placeholders(function(), call.pending)
+        # Nothing here holds a placeholder now, so one that is still there has been kept.
+        if any(pending.reachable for pending in call.pending):
+            gc.collect(1)
+        for pending in call.pending:
+            if pending.reachable:
+                pending.settle()
+        if any(pending.real is not None for pending in call.pending):
+            call.result = substitute(call.result, _real_if_computed)
+            call.pending = {p: place for p, place in call.pending.items() if p.real is None}
+    except Exception as error:
+        call.error = error
+        call.pending = {}
+    for source in call.recording.sources:
+        source.pixels = None
+
+
+def _without_placeholders(items: Any, places: dict[Pending, int]) -> Any:
+    if type(items) is not list:
+        return _without_placeholders([items], places)[0]
+    first = 0
+
+    def replace(value: Any) -> Any:
+        pending = pending_of(value)
+        if pending is None:
+            return value
+        places.setdefault(pending, len(places) - first)
+        return pending
+
+    result = []
+    for item in items:
+        first = len(places)
+        result.append(substitute(item, replace, 1))
+    return result
+
+
+def _real(value: Any) -> Any:
+    return value.real if type(value) is Pending else value
+
+
+def _real_if_computed(value: Any) -> Any:
+    return value.real if type(value) is Pending and value.real is not None else value
+
+
+def _lay_out(jobs: Sequence[Job]) -> tuple[list[int], int]:
+    """Returns the offset of each result, and their size. Results of one form have no gaps."""
+    offsets = []
+    end = 0
+    previous = None
+    for job in jobs:
+        if job.form != previous:
+            end += -end % 64
+        offsets.append(end)
+        end += job.form.nbytes
+        previous = job.form
+    return offsets, end + -end % 4
+
+
+def _settle_survivors(recordings: Sequence[Recording]) -> None:
+    """Computes what the dataset has kept or the batch holds, so that nothing lazy gets out."""
+    for recording in recordings:
+        if any(source.failure is not None for source in recording.sources):
+            continue
+        for reference in recording.lazy:
+            settle = getattr(reference(), "settle", None)
+            if settle is not None:
+                settle()

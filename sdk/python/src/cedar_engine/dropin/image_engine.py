@@ -1,0 +1,163 @@
+"""A worker's own engine, which computes recorded images. service/deferred is its other end."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import multiprocessing.util
+import os
+import socket
+import struct
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+from .._engine import binary
+from ..errors import EngineError
+from .buffers import Buffer
+from .recipe import Job
+
+_LENGTH = struct.Struct("<I")
+
+
+class ImageEngine:
+    """Starts the process when it is first needed, and again if it has died."""
+
+    def __init__(self, sharers: int) -> None:
+        self._sharers = sharers  # how many such engines share the machine's cores
+        self._process: _Process | None = None
+        self._failure: EngineError | None = None
+        self._input = Buffer()
+
+    def start(self) -> _Process:
+        """Returns the process, without waiting for it to be ready."""
+        if self._failure is not None:
+            raise self._failure
+        if self._process is None or self._process.owner != os.getpid():
+            self._process = _Process(self._sharers)
+        return self._process
+
+    def stop(self) -> None:
+        if self._process is not None:
+            self._process.stop()
+        self._process = None
+
+    def run(self, jobs: Sequence[Job], output: Buffer, offsets: Sequence[int]) -> list[str]:
+        """Writes each image at its offset. Returns for each job an error, or an empty string."""
+        process = self.start()
+        try:
+            process.await_greeting()
+            described = self._describe(jobs, offsets)
+            request = {"input": process.share(self._input), "output": process.share(output)}
+            process.send({**request, "jobs": described})
+            return list(process.receive()["errors"])
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, EngineError):
+                self._failure = error
+            if isinstance(error, ConnectionError):
+                return ["the engine ended"] * len(jobs)
+            raise
+
+    def _describe(self, jobs: Sequence[Job], offsets: Sequence[int]) -> list[dict[str, Any]]:
+        """Puts the jobs' bytes in the input buffer, and returns the jobs as the engine reads them."""
+        spans: dict[int, tuple[bytes, int]] = {}
+        end = 0
+
+        def place(data: bytes) -> list[int]:
+            nonlocal end
+            if id(data) not in spans:
+                spans[id(data)] = data, end
+                end += len(data) + -len(data) % 64
+            return [spans[id(data)][1], len(data)]
+
+        described = [
+            {
+                "file": place(job.source.data),
+                "operations": [
+                    {**op, "data": place(op["data"])} if "data" in op else op
+                    for op in job.operations
+                ],
+                "shape": job.form.shape,
+                "result": [offset, job.form.nbytes],
+            }
+            for job, offset in zip(jobs, offsets, strict=True)
+        ]
+        self._input.reserve(end)
+        memory = self._input.bytes.data
+        for data, start in spans.values():
+            memory[start : start + len(data)] = data
+        return described
+
+
+class _Process:
+    def __init__(self, sharers: int) -> None:
+        self.owner = os.getpid()
+        self._command = binary()
+        self._greeted = False
+        self._mapped: dict[int, int] = {}  # a buffer's descriptor, and its size in the engine
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(None)  # whatever socket.setdefaulttimeout says
+        flags = [f"--socket={theirs.fileno()}", f"--sharers={sharers}"]
+        try:
+            with theirs:
+                self._child = subprocess.Popen(
+                    [self._command, "deferred", *flags],
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    start_new_session=True,  # so that it does not get the terminal's Ctrl-C
+                )
+        except OSError as error:
+            self._socket.close()
+            message = f"cannot start the engine {self._command}: {error.strerror}"
+            raise EngineError(message) from error
+        # Unlike weakref.finalize, this also runs when a worker ends.
+        self.stop = multiprocessing.util.Finalize(
+            self, _stop, (self._child, self._socket), exitpriority=0
+        )
+
+    def await_greeting(self) -> None:
+        if self._greeted:
+            return
+        try:
+            self.receive()
+        except ConnectionError:
+            status = self._child.wait()
+            message = f"cannot start the engine {self._command}: it ended with status {status}"
+            raise EngineError(message) from None
+        self._greeted = True
+
+    def share(self, buffer: Buffer) -> int:
+        """Has the engine map a buffer, and returns the number by which it knows it."""
+        number, size = buffer.descriptor, len(buffer.bytes)
+        if self._mapped.get(number) != size:
+            self.send({"map": number}, buffer.descriptor)
+            self._mapped[number] = size
+        return number
+
+    def send(self, message: dict[str, Any], descriptor: int | None = None) -> None:
+        body = json.dumps(message, separators=(",", ":")).encode()
+        header = _LENGTH.pack(len(body))
+        if descriptor is not None:
+            rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", descriptor)
+            self._socket.sendmsg([header], [rights], socket.MSG_NOSIGNAL)
+            header = b""
+        self._socket.sendall(header + body, socket.MSG_NOSIGNAL)
+
+    def receive(self) -> Any:
+        (length,) = _LENGTH.unpack(self._read(_LENGTH.size))
+        return json.loads(self._read(length))
+
+    def _read(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            if not (part := self._socket.recv(size - len(data))):
+                raise ConnectionResetError
+            data += part
+        return data
+
+
+def _stop(child: subprocess.Popen[bytes], sock: socket.socket) -> None:
+    with contextlib.closing(sock):
+        child.kill()  # It has nothing to save, and must not write to a buffer any longer.
+        child.wait()

@@ -1,0 +1,121 @@
+// Package deferred computes the images that a worker of the drop-in loader has put off. The worker
+// has drawn all random parameters, so an image is a file's bytes and a list of operations.
+//
+// A message is a 32-bit length and that much JSON. The engine greets with an empty object. A request
+// either maps a buffer, whose descriptor comes with the length, or lists jobs, and only that has a reply.
+package deferred
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+const largestMessage = 1 << 28
+
+type request struct {
+	// Map is the number that later requests use for the buffer. A buffer that has grown is mapped again.
+	Map *int `json:"map"`
+	// Input holds the jobs' files, and Output gets their results.
+	Input  int   `json:"input"`
+	Output int   `json:"output"`
+	Jobs   []job `json:"jobs"`
+}
+
+type reply struct {
+	// Errors has a string for each job, which is empty if it succeeded.
+	Errors []string `json:"errors,omitzero"`
+}
+
+// Serve answers a worker until it hangs up. It computes on as many threads at a time.
+func Serve(conn *net.UnixConn, threads int) error {
+	buffers := mappings{}
+	defer buffers.close()
+	err := send(conn, reply{})
+	for err == nil {
+		err = answer(conn, buffers, threads)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) {
+		return nil
+	}
+	return err
+}
+
+func answer(conn *net.UnixConn, buffers mappings, threads int) error {
+	r, descriptors, err := receive(conn)
+	for _, fd := range descriptors {
+		defer unix.Close(fd)
+	}
+	switch {
+	case err != nil:
+		return err
+	case r.Map == nil:
+		return send(conn, reply{computeAll(r.Jobs, buffers[r.Input], buffers[r.Output], threads)})
+	case len(descriptors) != 1:
+		return fmt.Errorf("buffer %d came with %d descriptors", *r.Map, len(descriptors))
+	}
+	return buffers.add(*r.Map, descriptors[0])
+}
+
+func receive(conn *net.UnixConn) (r request, descriptors []int, err error) {
+	var header [4]byte
+	control := make([]byte, unix.CmsgSpace(4))
+	n, controlSize, _, _, err := conn.ReadMsgUnix(header[:], control)
+	if err != nil {
+		return r, nil, err
+	}
+	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
+		descriptors, _ = unix.ParseUnixRights(&messages[0])
+	}
+	if _, err := io.ReadFull(conn, header[n:]); err != nil {
+		return r, descriptors, err
+	}
+	size := binary.LittleEndian.Uint32(header[:])
+	if size > largestMessage {
+		return r, descriptors, fmt.Errorf("a request of %d bytes is too long", size)
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(conn, body); err != nil {
+		return r, descriptors, err
+	}
+	err = json.Unmarshal(body, &r)
+	return r, descriptors, err
+}
+
+func send(conn *net.UnixConn, r reply) error {
+	body, err := json.Marshal(r)
+	if err == nil {
+		_, err = conn.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body...))
+	}
+	return err
+}
+
+// mappings are the worker's buffers. They stay mapped, so that their pages fault only once.
+type mappings map[int][]byte
+
+func (m mappings) add(number, fd int) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return fmt.Errorf("buffer %d: %w", number, err)
+	}
+	memory, err := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return fmt.Errorf("buffer %d: %w", number, err)
+	}
+	if old, ok := m[number]; ok {
+		_ = unix.Munmap(old) // It fails only for what is not a mapping.
+	}
+	m[number] = memory
+	return nil
+}
+
+func (m mappings) close() {
+	for _, memory := range m {
+		_ = unix.Munmap(memory) // As above.
+	}
+}
