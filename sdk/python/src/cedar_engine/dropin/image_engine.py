@@ -60,7 +60,7 @@ class ImageEngine:
             raise
 
     def _describe(self, jobs: Sequence[Job], offsets: Sequence[int]) -> list[dict[str, Any]]:
-        """Puts the jobs' bytes in the input buffer, and returns the jobs as the engine reads them."""
+        """Fills the input buffer, and returns the jobs as the engine reads them."""
         spans: dict[int, tuple[bytes, int]] = {}
         end = 0
 

@@ -1,0 +1,293 @@
+"""The drop-in loader's level "deferred", against the stock loader."""
+
+import functools
+import os
+import threading
+
+import psutil
+import pytest
+import timm.data
+import torch
+from deferring import MEAN, STD, Photos, assert_same, both_runs, plain, write_jpegs
+from PIL import Image, ImageEnhance, ImageOps, JpegImagePlugin
+from torch.utils.data import ConcatDataset, DataLoader, Subset, TensorDataset, get_worker_info
+from torchvision import models
+from torchvision import transforms as v1
+from torchvision.transforms import v2
+
+from cedar_engine import EngineError
+from cedar_engine.dropin.deferred import Deferral
+
+IMAGENET = v1.Compose(
+    [v1.RandomResizedCrop(32), v1.RandomHorizontalFlip(), v1.ToTensor(), v1.Normalize(MEAN, STD)]
+)
+TO_FLOAT = [v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)]
+timm_recipe = functools.partial(timm.data.create_transform, 32)
+RECIPES = {
+    "imagenet": IMAGENET,
+    "weights": models.ResNet18_Weights.DEFAULT.transforms(crop_size=32, resize_size=40),
+    "v2 preset": v2.Compose(
+        [
+            *(v2.RandomResizedCrop(32), v2.RandomHorizontalFlip(), v2.TrivialAugmentWide()),
+            *(v2.PILToTensor(), *TO_FLOAT, v2.RandomErasing(0.5), v2.ToPureTensor()),
+        ]
+    ),
+    "v2 on tensors": v2.Compose(
+        [v2.ToImage(), v2.RandomResizedCrop(32), v2.RandomHorizontalFlip(), *TO_FLOAT]
+    ),
+    "timm training": timm_recipe(
+        is_training=True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.5, re_mode="pixel"
+    ),
+    "timm 3a": timm_recipe(is_training=True, auto_augment="3a", interpolation="random"),
+    "timm border": timm_recipe(crop_mode="border", interpolation="bicubic"),
+}
+
+
+@pytest.fixture(scope="module")
+def paths(engine, tmp_path_factory):
+    return write_jpegs(tmp_path_factory.mktemp("jpegs"))
+
+
+def batches(dataset, **options):
+    loader = DataLoader(dataset, **{"batch_size": 4, **options})
+    return (Deferral.of(dataset) or Deferral([])).iterator(loader)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_the_engine_computes_a_whole_recipe_with_the_stock_draws(paths, name, monkeypatch):
+    stock, ours, decoded = both_runs(lambda: Photos(paths * 4, RECIPES[name]), shuffle=True)
+    assert_same(ours, stock, levels=name == "v2 on tensors")
+    assert decoded == 32
+    monkeypatch.setattr(Image.core, "jpeg_decoder", None)  # Pillow cannot decode now.
+    assert len(list(batches(Photos(paths, RECIPES[name])))) == 2
+
+
+def test_a_grey_file_that_is_not_converted_stays_grey(paths):
+    transform = v1.Compose([v1.RandomRotation(9), v1.ColorJitter(0.4, 0.4, 0.4), v1.ToTensor()])
+    dataset = Photos(paths[5:6] * 4, transform, lambda d, path: d.transform(Image.open(path)))
+    stock, ours, decoded = both_runs(lambda: dataset)
+    assert_same(ours, stock)
+    assert (decoded, ours[0][0].shape[1]) == (4, 1)
+
+
+def mark_the_dataset(worker):
+    get_worker_info().dataset.mark = worker
+
+
+def marked(dataset, path):
+    return plain(dataset, path), dataset.mark
+
+
+@pytest.mark.parametrize("start", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
+def test_workers_give_the_stock_batches(paths, start):
+    def make():
+        dataset = Photos(paths * 3, IMAGENET, marked)
+        if start == "fork":
+            dataset.cannot_be_pickled = threading.Lock()
+        return dataset
+
+    options = {"num_workers": 2, "multiprocessing_context": start, "shuffle": True}
+    stock, ours, decoded = both_runs(make, worker_init_fn=mark_the_dataset, **options)
+    assert_same(ours, stock)
+    assert decoded == 24
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_memory_is_used_again_only_when_the_trainer_has_dropped_it(paths, workers):
+    transform = v1.Compose([v1.Resize((32, 32)), v1.ToTensor()])
+    dataset = Photos(paths * 10, transform)
+    expected = [transform(Image.open(path).convert("RGB")) for path in paths]
+    # The first batches are dropped, and then more are kept than a worker has buffers.
+    iterator = batches(dataset, batch_size=2, num_workers=workers)
+    kept = [(images[1], int(index[1])) for images, index in iterator if index[0] >= 20]
+    assert len(kept) == 30
+    for image, index in kept:
+        assert_same(image, expected[index % 8])
+
+
+def test_a_collate_fn_sees_ordinary_tensors_of_their_own(paths):
+    def collate(items):
+        images = [image for image, _ in items]
+        assert {type(image) for image in images} == {torch.Tensor}
+        stacked = torch.stack(images)
+        images[0].zero_()
+        return {"stacked": stacked, "again": torch.stack(images), "items": items}
+
+    stock, ours, decoded = both_runs(
+        lambda: Photos(paths, IMAGENET), collate_fn=collate, num_workers=1
+    )
+    assert_same(ours, stock)
+    assert decoded == 8
+
+
+def test_one_tensor_in_two_places_of_an_item_gives_two_batches(paths):
+    [(first, second), _] = next(batches(Photos(paths, IMAGENET, lambda d, p: [plain(d, p)] * 2)))
+    expected = second.clone()
+    first.zero_()
+    assert second.equal(expected)
+
+
+def test_single_items_and_subsets(paths):
+    def make():
+        return Subset(ConcatDataset([Photos(paths, IMAGENET)] * 2), [1, 9, 4])
+
+    for batch_size in (None, 2):
+        stock, ours, decoded = both_runs(make, batch_size=batch_size)
+        assert_same(ours, stock)
+        assert decoded == 3
+
+
+@pytest.fixture(scope="module")
+def damaged(paths, tmp_path_factory):
+    """Files that Pillow opens and then fails to load: one is cut short, one has a bad table."""
+    folder = tmp_path_factory.mktemp("damaged")
+    data = paths[0].read_bytes()
+    table = data.index(b"\xff\xc4") + 5
+    (folder / "cut.jpg").write_bytes(data[:-300])
+    (folder / "table.jpg").write_bytes(data[:table] + b"\xff" * 16 + data[table + 16 :])
+    return [folder / "cut.jpg", folder / "table.jpg"]
+
+
+def falls_back(dataset, path):
+    try:
+        image = Image.open(path).convert("RGB")
+    except OSError:
+        return torch.rand(3, 32, 32)
+    return dataset.transform(image)
+
+
+def only_checks(dataset, path):
+    try:
+        Image.open(path).load()
+    except OSError:
+        return "damaged"
+    return "sound"
+
+
+def touches_later(dataset, path):
+    return falls_back(dataset, path) * 2
+
+
+@pytest.mark.parametrize("get", [falls_back, only_checks, touches_later])
+def test_a_damaged_file_raises_where_the_dataset_expects_it(paths, damaged, get):
+    mixed = [paths[0], damaged[1], paths[1], damaged[0], paths[2], damaged[1], *paths[3:5]]
+    stock, ours, _ = both_runs(lambda: Photos(mixed, IMAGENET, get), batch_size=8)
+    assert_same(ours, stock)
+
+
+def test_an_uncaught_error_is_the_first_that_the_stock_run_meets(paths, damaged):
+    dataset = Photos([paths[0], damaged[1], paths[0].with_name("missing.jpg")], IMAGENET)
+    with pytest.raises(OSError, match="broken data stream") as stock:
+        list(DataLoader(dataset, batch_size=4))
+    with pytest.raises(OSError, match="broken data stream") as ours:
+        list(batches(dataset))
+    assert ours.traceback[-4].name == stock.traceback[-4].name
+
+
+def test_the_trainers_process_sees_nothing_patched(paths):
+    def functions():
+        owners = Image.Image, JpegImagePlugin.JpegImageFile, ImageOps, ImageEnhance.Color
+        owners += v1.functional, v1.functional.F_t, v2.functional
+        kernels = v2.functional._utils._KERNEL_REGISTRY.values()
+        return [dict(vars(owner)) for owner in owners], [dict(kernel) for kernel in kernels]
+
+    seen = []
+
+    def look():
+        image = Image.open(paths[0]).convert("RGB")
+        seen.append((type(image) is Image.Image, type(IMAGENET(image)) is torch.Tensor))
+
+    def get(dataset, path):
+        other = threading.Thread(target=look)
+        other.start()
+        other.join()
+        dataset.kept[path] = image = Image.open(path).convert("RGB")
+        dataset.kept["last"] = v1.ToTensor()(image)
+        return dataset.transform(image)
+
+    before = functions()
+    dataset = Photos(paths, IMAGENET, get)
+    for _ in batches(dataset):
+        assert functions() == before
+        assert all(type(x) is Image.Image or type(x) is torch.Tensor for x in dataset.kept.values())
+    assert seen == [(True, True)] * 8
+
+
+def test_hugging_face_with_transform(paths):
+    import datasets
+
+    rows = [{"bytes": path.read_bytes(), "path": None} for path in paths[:4]]
+    rows += [{"bytes": None, "path": str(path)} for path in paths[4:]]
+    table = datasets.Dataset.from_dict({"image": rows, "label": list(range(8))})
+
+    def transform(batch):
+        batch["pixel_values"] = [IMAGENET(image.convert("RGB")) for image in batch["image"]]
+        return batch
+
+    def collate(examples):
+        return torch.stack([example["pixel_values"] for example in examples]), examples[0]["image"]
+
+    dataset = table.cast_column("image", datasets.Image()).with_transform(transform)
+    assert Deferral.of(dataset) is not None
+    stock, ours, decoded = both_runs(lambda: dataset, collate_fn=collate)
+    assert_same(ours, stock)
+    assert decoded == 8
+
+
+def report(dataset):
+    return Deferral.of(dataset).report(DataLoader(dataset))
+
+
+def test_the_known_part_before_an_unknown_transform_is_native(paths):
+    transform = v1.Compose([v1.RandomResizedCrop(32), v1.ElasticTransform(), v1.ToTensor()])
+    stock, ours, decoded = both_runs(lambda: Photos(paths, transform))
+    assert_same(ours, stock)
+    assert decoded == 8
+    assert report(Photos(paths, transform)).verdicts == [
+        ("RandomResizedCrop", None),
+        ("ElasticTransform", "the engine has no step for it"),
+        ("ToTensor", "it comes after ElasticTransform"),
+    ]
+
+
+def test_the_report_tries_samples_and_leaves_no_trace(paths):
+    def remembers(dataset, path):
+        dataset.kept[path] = True
+        return plain(dataset, path)
+
+    dataset = Photos(paths, IMAGENET, remembers)
+    state = torch.get_rng_state()
+    assert report(dataset).native
+    assert not dataset.kept
+    assert torch.get_rng_state().equal(state)
+    touching = report(Photos(paths, IMAGENET, lambda d, path: plain(d, path) * 2))
+    assert (touching.native, touching.reason) == (False, touching.verdicts[0].reason)
+    assert "uses the pixels itself" in touching.reason
+    generated = report(Photos(paths, IMAGENET, lambda d, _: d.transform(Image.new("RGB", (9, 9)))))
+    assert "does not open JPEG files" in generated.reason
+    assert Deferral.of(TensorDataset(torch.zeros(4))) is None
+
+
+def engines():
+    children = psutil.Process().children(recursive=True)
+    return [child for child in children if child.cmdline()[1:2] == ["deferred"]]
+
+
+def test_a_killed_engine_is_replaced_and_none_is_left(paths):
+    dataset = Photos(paths * 2, v1.Compose([v1.CenterCrop(32), v1.ToTensor()]))
+    others = engines()
+    iterator = batches(dataset)
+    ours = [next(iterator)]
+    [engine] = set(engines()) - set(others)
+    engine.kill()
+    assert_same(ours + list(iterator), list(DataLoader(dataset, batch_size=4)))
+    assert len(set(engines()) - set(others)) == 1
+    del iterator
+    assert set(engines()) <= set(others)
+
+
+@pytest.mark.parametrize("command", [os.devnull + ".missing", "false"])
+def test_an_engine_that_cannot_start_is_an_error(paths, command, monkeypatch):
+    monkeypatch.setenv("CEDAR_ENGINE", command)
+    with pytest.raises(EngineError, match="cannot start the engine"):
+        next(batches(Photos(paths, IMAGENET, falls_back)))
