@@ -23,6 +23,7 @@ from .patches import patched
 from .placeholder import Pending, pending_of
 from .recipe import Form, Job, Recording, activated, as_kind
 from .stacking import Stacker
+from .unread import settle
 
 # The columns of a row of counters: images that the engine computed to the end, and in part.
 WHOLE, PREFIX = 0, 1
@@ -237,10 +238,9 @@ def _record(call: _Call, function: Callable[[], Any]) -> None:
         with activated(call.recording):
             call.result = _without_placeholders(function(), call.pending)
         # Nothing here holds a placeholder now, so one that is still there has been kept.
-        if any(pending.reachable for pending in call.pending):
+        if _kept(call.recording):
             gc.collect(1)
-        for pending in call.pending:
-            if pending.reachable:
+            for pending in _kept(call.recording):
                 pending.settle()
         if any(pending.real is not None for pending in call.pending):
             call.result = substitute(call.result, _real_if_computed)
@@ -250,6 +250,11 @@ def _record(call: _Call, function: Callable[[], Any]) -> None:
         call.pending = {}
     for source in call.recording.sources:
         source.pixels = None
+
+
+def _kept(recording: Recording) -> list[Pending]:
+    alive = (reference() for reference in recording.lazy)
+    return [lazy for lazy in alive if isinstance(lazy, Pending) and lazy.reachable]
 
 
 def _without_placeholders(items: Any, places: dict[Pending, int]) -> Any:
@@ -294,11 +299,9 @@ def _lay_out(jobs: Sequence[Job]) -> tuple[list[int], int]:
 
 
 def _settle_survivors(recordings: Sequence[Recording]) -> None:
-    """Computes what the dataset has kept or the batch holds, so that nothing lazy gets out."""
+    """Loads the images that the dataset has kept or the batch holds, so none gets out unread."""
     for recording in recordings:
         if any(source.failure is not None for source in recording.sources):
             continue
         for reference in recording.lazy:
-            settle = getattr(reference(), "settle", None)
-            if settle is not None:
-                settle()
+            settle(reference())

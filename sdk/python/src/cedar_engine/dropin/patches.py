@@ -221,13 +221,6 @@ def _v2_sites() -> Iterator[_Site]:
         yield _site(kernels("horizontal_flip"), kind, tensor=tensor_calls.hflip)
         yield _site(kernels("vertical_flip"), kind, tensor=tensor_calls.vflip)
         yield _Site(kernels("resized_crop"), kind, _in_two_steps)
-    for name, query in (("get_size", slice(1, 3)), ("get_dimensions", slice(0, 3))):
-        yield _Site(kernels(name), tv_tensors.Image, functools.partial(_from_shape, part=query))
-
-
-def _from_shape(original: Function, part: slice) -> Function:
-    """Answers a question about a ``tv_tensors.Image`` without making a plain tensor of it."""
-    return lambda image: list(image.shape[part]) if pending_of(image) else original(image)
 
 
 def _replace(site: _Site, undo: contextlib.ExitStack) -> None:

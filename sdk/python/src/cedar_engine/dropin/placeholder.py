@@ -62,14 +62,21 @@ class Pending:
         return self.real
 
     def settle(self) -> None:
-        """Turns the placeholder itself into the tensor, unless torch is just using it."""
+        """Turns the placeholder itself into the tensor, and its aliases too."""
+        for pending in (self, *self._others()):
+            pending._swap()
+
+    def _swap(self) -> None:
+        """torch refuses while it is using the placeholder, which then goes on forwarding."""
         placeholder = None if self._placeholder is None else self._placeholder()
         if placeholder is None:
             return
         real = self.value()
         self._placeholder = None  # torch swaps no tensor that has a weak reference.
         with contextlib.suppress(RuntimeError), torch._C.DisableTorchFunctionSubclass():
-            torch.utils.swap_tensors(placeholder, real.as_subclass(type(real)))
+            alias = real.as_subclass(type(real))
+            vars(alias).update(item for item in vars(placeholder).items() if item[1] is not self)
+            torch.utils.swap_tensors(placeholder, alias)
             self.real = placeholder
             return
         self._placeholder = weakref.ref(placeholder)
@@ -84,6 +91,10 @@ class Placeholder(torch.Tensor, metaclass=_TensorStandIn):
 
     stock: type = torch.Tensor
     _pending: Pending
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """Serves ``type(x)(...)``."""
+        return cls.stock(*args, **kwargs)
 
     @classmethod
     def __torch_function__(
@@ -115,15 +126,13 @@ class Placeholder(torch.Tensor, metaclass=_TensorStandIn):
         _settled(self)[index] = values
 
     def as_subclass(self, cls: Any) -> Any:
+        cls = cls.stock if isinstance(cls, StandIn) else cls
         pending, recording = pending_of(self), active()
         if pending is None or recording is None or cls is not torch.Tensor:
             return _settled(self).as_subclass(cls)
         change = Change(pending.recipe.form._replace(kind="tensor"), view=True)
         stage = Stage(change, lambda tensor: tensor.as_subclass(torch.Tensor))
         return new_placeholder(pending.recipe.then(stage), recording, pending)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(_settled(self), name, value)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return _settled(self).__reduce_ex__(protocol)
@@ -134,6 +143,10 @@ class Placeholder(torch.Tensor, metaclass=_TensorStandIn):
 
 class _ImagePlaceholder(Placeholder, tv_tensors.Image):  # type: ignore[misc]
     stock = tv_tensors.Image
+
+    @classmethod
+    def wrap(cls, tensor: torch.Tensor, like: Any, **kwargs: Any) -> Any:
+        return tensor.as_subclass(cls.stock)
 
 
 def new_placeholder(recipe: Recipe, recording: Recording, viewed: Pending | None) -> Placeholder:
@@ -148,8 +161,8 @@ def new_placeholder(recipe: Recipe, recording: Recording, viewed: Pending | None
 
 
 def pending_of(value: object) -> Pending | None:
-    """Returns the state of a placeholder that nothing has touched."""
-    if isinstance(value, Placeholder) and value._pending.real is None:
+    """Returns the state of a placeholder that nothing has touched, or given an attribute."""
+    if isinstance(value, Placeholder) and value._pending.real is None and len(vars(value)) == 1:
         return value._pending
     return None
 

@@ -10,7 +10,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -166,11 +166,6 @@ def as_kind(tensor: torch.Tensor, form: Form) -> torch.Tensor:
     return tensor.as_subclass(tv_tensors.Image) if form.kind == "tv_image" else tensor
 
 
-class Lazy(Protocol):
-    def settle(self) -> None:
-        """Computes the object the stock way, after which it is of the library's own type."""
-
-
 @dataclasses.dataclass
 class Recording:
     """What one call of a dataset has put off."""
@@ -178,7 +173,8 @@ class Recording:
     # Returns memory that the next call overwrites, or None if the engine fails.
     compute_now: Callable[[Job], NDArray[np.uint8] | None]
     sources: list[Source] = dataclasses.field(default_factory=list)
-    lazy: list[weakref.ref[Lazy]] = dataclasses.field(default_factory=list)
+    # The unread images, and the states of the placeholders.
+    lazy: list[weakref.ref[Any]] = dataclasses.field(default_factory=list)
 
 
 class _Thread(threading.local):

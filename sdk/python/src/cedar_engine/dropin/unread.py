@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import io
 import weakref
 from typing import Any
@@ -14,10 +15,14 @@ from .recipe import Form, Recipe, Recording, Source, StandIn
 _END_OF_IMAGE = b"\xff\xd9"
 
 
-class _Unread(metaclass=StandIn):
+class _ImageStandIn(StandIn, abc.ABCMeta):
+    pass
+
+
+class _Unread:
     """Pillow reaches all pixels through the property ``im``, so that is where they are made."""
 
-    stock: type = object
+    stock: type
     _recipe: Recipe
 
     def settle(self) -> None:
@@ -75,7 +80,7 @@ class _PixelAccess:
         self._real()[xy] = color
 
 
-class UnreadJpeg(_Unread, JpegImageFile):
+class UnreadJpeg(_Unread, JpegImageFile, metaclass=_ImageStandIn):
     """What ``Image.open`` returned, from the moment when Pillow would have loaded it."""
 
     stock = JpegImageFile
@@ -89,7 +94,7 @@ class UnreadJpeg(_Unread, JpegImageFile):
         """Does nothing, as for an image that is loaded."""
 
 
-class UnreadImage(_Unread, Image.Image):
+class UnreadImage(_Unread, Image.Image, metaclass=_ImageStandIn):
     """The result of a recorded call."""
 
     stock = Image.Image
@@ -155,6 +160,6 @@ def _take_file(image: JpegImageFile, recording: Recording) -> None:
     form = Form(len(image.mode), image.height, image.width)
     vars(image)["_recipe"] = Recipe(source, form)
     image.__class__ = UnreadJpeg
-    assert isinstance(image, UnreadJpeg)
+    assert isinstance(image, _Unread)
     recording.sources.append(source)
     recording.lazy.append(weakref.ref(image))
