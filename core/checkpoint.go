@@ -99,7 +99,7 @@ func decodeCheckpoint(data []byte) (checkpoint, error) {
 	if err := decodeStored(data, "checkpoint", checkpointVersion, &c); err != nil {
 		return c, err
 	}
-	if min(c.Epoch, c.Batch, c.GlobalBatch-1, int64(c.Runs.Count)) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() || !c.Replay.valid(c) || !validShares(c.Shares) {
+	if min(c.Epoch, c.Batch, c.GlobalBatch-1, int64(c.Count)) < 0 || max(c.Epoch, c.Batch, c.GlobalBatch) > largest || !c.Lanes.valid() || !c.Replay.valid(c) || !validShares(c.Shares) {
 		return c, usage("the checkpoint is damaged: its position is out of range")
 	}
 	return c, nil

@@ -123,8 +123,8 @@ func (d storeDataset) Load(_ context.Context, r op.LoadRequest) (op.Segment, *op
 			return nil, nil, err
 		}
 	}
-	d.store.mu.Lock()
-	defer d.store.mu.Unlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if d.loads == nil {
 		d.loads = map[int]int{}
 	}

@@ -11,6 +11,10 @@ import (
 // describes each box if it has as many rows.
 var perBoxWords = []string{"label", "categor", "class", "area", "crowd", "score", "difficult"}
 
+// A field whose name ends in one of these describes the whole image, though it may happen to have as many
+// numbers as there are boxes. Detection datasets keep such fields beside the boxes.
+var perImageEndings = []string{"size", "shape", "mean", "std", "image_id"}
+
 // DropBoxes records that a sample which had that many boxes has lost some.
 func DropBoxes(s *record.Sample, had int) { markRowsLeft(s, [][]int{{had}}, false) }
 
@@ -30,7 +34,11 @@ func markRowsLeft(s *record.Sample, had [][]int, batched bool) {
 }
 
 func describesBoxes(s *record.Sample, name string) bool {
-	if slices.ContainsFunc(perBoxWords, func(word string) bool { return strings.Contains(strings.ToLower(name), word) }) {
+	lower := strings.ToLower(name)
+	if slices.ContainsFunc(perImageEndings, func(ending string) bool { return strings.HasSuffix(lower, ending) }) {
+		return false
+	}
+	if slices.ContainsFunc(perBoxWords, func(word string) bool { return strings.Contains(lower, word) }) {
 		return true
 	}
 	parent := name[:strings.LastIndexByte(name, '.')+1]

@@ -21,6 +21,7 @@ func ownsSocket(_ context.Context, user int, client, server *net.TCPAddr) (bool,
 		return local.Equal(client.IP) && int(localPort) == client.Port && remote.Equal(server.IP) && int(remotePort) == server.Port
 	}
 	for range readings {
+		//nolint:staticcheck // Netlink is advised for speed, and this runs once for a connection.
 		for _, read := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} {
 			sockets, readErr := read() // A kernel may lack IPv6.
 			err = cmp.Or(err, readErr)

@@ -24,7 +24,7 @@ def definitions(path):
     listed = found.get("__all__")
     for node in ast.walk(tree) if path.is_dir() or listed else []:
         if isinstance(node, ast.ImportFrom) and node.level == 1 and node.module:
-            theirs = definitions(folder / node.module)
+            theirs = definitions(folder / node.module.replace(".", "/"))
             names = [alias.name for alias in node.names]
             found |= {name: theirs[name] for name in theirs if name in names or "*" in names}
     names = ast.literal_eval(listed.value) if listed else found

@@ -57,6 +57,7 @@ func OnePlus64(dst, src []float64) int {
 	return len(src)
 }
 
+//nolint:unconvert // A conversion rounds, which keeps the compiler from fusing a multiply and an add.
 func combine[T float32 | float64](x, m, e, high, low T, coefficients []float64) T {
 	u, f := 1+x, m-1
 	lost := (x - (u - 1)) / u

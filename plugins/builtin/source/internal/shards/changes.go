@@ -81,8 +81,9 @@ func (s *Set) OpenStreamed(ctx context.Context, i int) (storage.File, error) {
 // ConfirmStreamed follows the reading of a streamed segment, and returns its error with the file's name.
 // A file that is being rewritten looks damaged, or worse, does not.
 func (s *Set) ConfirmStreamed(ctx context.Context, i int, file storage.File, readErr error) error {
-	now, err := s.stillSame(i, file)
+	_, err := s.stillSame(i, file)
 	if err == nil && !s.remote {
+		var now storage.Info
 		if now, err = s.listing.Stat(ctx, i); err == nil {
 			err = s.unchanged(i, now)
 		}
