@@ -82,8 +82,8 @@ def dlrm(table: pa.Table) -> Columns:
         row[:] = pc.fill_null(table[name], 0).to_numpy()
         np.log1p(np.maximum(row, 0, out=row), out=row)
     sparse = np.empty((len(SPARSE), len(table)), np.int64)
-    for row, name in zip(sparse, SPARSE, strict=True):
-        hash_bucket(table[name].to_numpy(), row)
+    for buckets, name in zip(sparse, SPARSE, strict=True):
+        hash_bucket(table[name].to_numpy(), buckets)
     lists = table["history"].combine_chunks()
     history = np.empty(len(lists.flatten()), np.int64)
     hash_bucket(lists.flatten().to_numpy(), history)
