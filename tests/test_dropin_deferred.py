@@ -235,7 +235,7 @@ def test_hugging_face_with_transform(paths):
 
 
 def report(dataset):
-    return Deferral.of(dataset).report(DataLoader(dataset))
+    return Deferral.of(dataset).findings(dataset)
 
 
 def test_the_known_part_before_an_unknown_transform_is_native(paths):
@@ -257,11 +257,11 @@ def test_the_report_tries_samples_and_leaves_no_trace(paths):
 
     dataset = Photos(paths, IMAGENET, remembers)
     state = torch.get_rng_state()
-    assert report(dataset).native
+    assert report(dataset).reason is None
     assert not dataset.kept
     assert torch.get_rng_state().equal(state)
     touching = report(Photos(paths, IMAGENET, lambda d, path: plain(d, path) * 2))
-    assert (touching.native, touching.reason) == (False, touching.verdicts[0].reason)
+    assert touching.reason == touching.verdicts[0].reason
     assert "uses the pixels itself" in touching.reason
     generated = report(Photos(paths, IMAGENET, lambda d, _: d.transform(Image.new("RGB", (9, 9)))))
     assert "does not open JPEG files" in generated.reason

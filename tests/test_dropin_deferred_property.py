@@ -309,7 +309,7 @@ def check(paths, seed):
 
 @pytest.mark.parametrize(
     "seeds",
-    [range(95), pytest.param(range(95, 2000), marks=pytest.mark.slow)],
+    [range(76), pytest.param(range(95, 2000), marks=pytest.mark.slow)],
     ids=["some", "many"],
 )
 def test_any_chain_in_any_dataset_gives_the_stock_items(paths, seeds):

@@ -86,7 +86,7 @@ Row: TypeAlias = Callable[[Any, Chain], None]
 
 def type_name(value: object) -> str:
     """Names an exact type by its library and class, so that no library has to be imported."""
-    module = type(value).__module__
+    module = str(type(value).__module__)
     for prefix, library in (
         ("torchvision.transforms.v2.", "v2"),
         ("torchvision.transforms.", "v1"),

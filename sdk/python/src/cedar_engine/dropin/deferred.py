@@ -11,10 +11,11 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, IterableDataset, _DatasetKind, get_worker_info
 
-from .deferred_report import Outcome, Report, explain, try_samples
+from .deferred_report import Findings, Outcome, explain, try_samples
 from .discovery import find_transforms
 
 _COUNTER_ROWS = 256
+_NO_TRANSFORM = "the dataset has no transform that the engine knows"
 
 
 class Deferral:
@@ -26,12 +27,20 @@ class Deferral:
         self._counters = torch.zeros(_COUNTER_ROWS, 2, dtype=torch.int64, device="cpu")
 
     @classmethod
-    def of(cls, dataset: object) -> Deferral | None:
-        """Returns None where there is nothing to defer. It never calls the dataset."""
-        if isinstance(dataset, IterableDataset) or not _libraries_fit():
+    def of(cls, dataset: object, earlier: Deferral | None = None) -> Deferral | None:
+        """Returns None where there is nothing to defer. It never calls the dataset.
+
+        ``earlier`` is returned, with its counts, while the dataset has the same transforms.
+        """
+        transforms = None if _obstacle(dataset) else find_transforms(dataset)
+        if transforms is None:
             return None
-        transforms = find_transforms(dataset)
-        return None if transforms is None else cls(transforms)
+        if earlier is not None and [*map(id, earlier._transforms)] == [*map(id, transforms)]:
+            return earlier
+        return cls(transforms)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Deferral, ([],)  # A loader's copy finds its transforms anew.
 
     @property
     def decoded(self) -> int:
@@ -61,20 +70,28 @@ class Deferral:
             self._counters = self._counters.clone().share_memory_()
         return self._counters
 
-    def report(self, loader: DataLoader[Any]) -> Report:
+    def findings(self, dataset: Any) -> Findings:
         """Says what runs in the engine. Before the first batch, a child process tries samples."""
         whole, prefix = self._counters.sum(0).tolist()
-        outcome = Outcome(whole, prefix) if whole or prefix else try_samples(loader.dataset)
+        outcome = Outcome(whole, prefix) if whole or prefix else try_samples(dataset)
         return explain(self._transforms, outcome)
 
 
-def _libraries_fit() -> bool:
-    """Whether torchvision is in use, and it, torch and Pillow have what recording rests on."""
-    pillow = sys.modules.get("PIL.Image")
-    if pillow is None or "torchvision.transforms.functional" not in sys.modules:
-        return False
-    lazy_pixels = isinstance(getattr(pillow.Image, "im", None), property)  # since Pillow 11
-    return lazy_pixels and hasattr(torch.utils, "swap_tensors") and hasattr(os, "memfd_create")
+def why_not_deferred(dataset: object) -> str:
+    """Says why ``Deferral.of`` has returned None."""
+    return _obstacle(dataset) or _NO_TRANSFORM
+
+
+def _obstacle(dataset: object) -> str | None:
+    if isinstance(dataset, IterableDataset):
+        return "a sample of an IterableDataset could not be fetched again if its file is damaged"
+    if "torchvision.transforms.functional" not in sys.modules:
+        return _NO_TRANSFORM
+    if not isinstance(getattr(sys.modules["PIL.Image"].Image, "im", None), property):
+        return "that needs Pillow 11 or later"
+    if not hasattr(torch.utils, "swap_tensors"):
+        return "that needs torch 2.3 or later"
+    return None if hasattr(os, "memfd_create") else "that needs Linux"
 
 
 class _WorkerStart:

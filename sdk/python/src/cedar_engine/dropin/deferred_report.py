@@ -41,23 +41,22 @@ class Outcome(NamedTuple):
     reason: str | None = None  # why there were none
 
 
-class Report(NamedTuple):
-    native: bool
+class Findings(NamedTuple):
     verdicts: list[Verdict]
     reason: str | None  # why nothing is native
 
 
-def explain(transforms: list[Any], outcome: Outcome | None) -> Report:
+def explain(transforms: list[Any], outcome: Outcome | None) -> Findings:
     """Without an outcome, it goes by the transforms alone."""
     whole = outcome is not None and outcome.whole > 0 and not outcome.prefix
     verdicts = [verdict for transform in transforms for verdict in _judge(transform, whole)]
     if outcome is None:
         native = any(verdict.reason is None for verdict in verdicts)
-        return Report(native, verdicts, None if native else "no transform is known")
+        return Findings(verdicts, None if native else "no transform is known")
     if outcome.reason is None:
-        return Report(True, verdicts, None)
+        return Findings(verdicts, None)
     verdicts = [Verdict(name, reason or outcome.reason) for name, reason in verdicts]
-    return Report(False, verdicts, outcome.reason)
+    return Findings(verdicts, outcome.reason)
 
 
 def _judge(transform: Any, whole: bool) -> list[Verdict]:

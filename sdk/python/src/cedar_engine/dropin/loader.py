@@ -14,6 +14,7 @@ from .. import _frameworks
 from ..errors import PipelineError
 from . import whole_iterators
 from .client import Client
+from .deferred import Deferral
 from .folders import NotWhole
 from .report import Report
 from .whole import Whole
@@ -30,6 +31,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample_co]):
     """
 
     _client: Client | None = None
+    _deferral: Deferral | None = None
 
     if not TYPE_CHECKING:  # A type checker takes torch's signature, as Lightning does.
 
@@ -54,7 +56,12 @@ class DataLoader(torch.utils.data.DataLoader[_Sample_co]):
     def _get_iterator(self) -> Any:
         with contextlib.suppress(NotWhole):
             return whole_iterators.iterator(self, *self._open_whole())
-        return super()._get_iterator()
+        deferral = self._find_deferral()
+        return super()._get_iterator() if deferral is None else deferral.iterator(self)
+
+    def _find_deferral(self) -> Deferral | None:
+        deferral = vars(self)["_deferral"] = Deferral.of(self.dataset, self._deferral)
+        return deferral
 
     def _open_whole(self) -> tuple[Whole, Client]:
         whole = Whole(self.dataset)
@@ -71,7 +78,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample_co]):
         try:
             whole, client = self._open_whole()
         except NotWhole as reason:
-            return Report("none", [], [str(reason)])
+            return Report.below_whole(self, self._find_deferral(), str(reason))
         return Report.of_whole(self, whole, client.counts())
 
 

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 from torch.utils.data import default_collate, default_convert
 
 from .client import Counts
-from .table import Verdict
+from .deferred import Deferral, why_not_deferred
+from .table import Verdict, translate
 from .whole import Whole
 
 _HEADLINES = {
@@ -35,6 +36,23 @@ class Report(NamedTuple):
             return cls("whole", verdicts, [])
         made = f"The engine has made {counts.made:,} images, {counts.cached:,} from its cache"
         return cls("whole", verdicts, [f"{made}, and left {counts.failed:,} to Pillow."])
+
+    @classmethod
+    def below_whole(cls, loader: Any, deferral: Deferral | None, why_not_whole: str) -> Report:
+        notes = [f"The dataset cannot move into the engine whole: {why_not_whole}."]
+        if deferral is None:
+            reason = why_not_deferred(loader.dataset)
+            transform = getattr(loader.dataset, "__dict__", {}).get("transform")
+            verdicts = [Verdict(v.name, v.reason or reason) for v in translate(transform).verdicts]
+        else:
+            verdicts, reason = deferral.findings(loader.dataset)
+        if deferral is None or reason is not None:
+            return cls(
+                "none", verdicts, [*notes, f"Nor does the engine decode its images: {reason}."]
+            )
+        if deferral.decoded:
+            notes.append(f"The engine has made {deferral.decoded:,} images.")
+        return cls("deferred", verdicts, notes)
 
     def __str__(self) -> str:
         width = max((len(verdict.name) for verdict in self.verdicts), default=0)
