@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -176,6 +177,31 @@ def test_a_bad_file_raises_the_stock_exception_at_its_batch(folder, damage, way)
     with pytest.raises(type(stock.value), match=re.escape(str(stock.value)[:25])):
         next(batches)
     assert [labels.tolist() for _, labels in batches] == [[2] * 7]
+
+
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP", "BMP"])
+@pytest.mark.filterwarnings("ignore")
+def test_damaged_files_give_pillows_pixels_or_its_exception(image_folder, tmp_path, form):
+    def outcome(get, argument):
+        try:
+            return get(argument)[0]
+        except Exception as error:
+            return type(error)
+
+    rng, photo = random.Random(0), Image.open(image_folder / "class0/img0.jpg")
+    header = 620 if form == "JPEG" else 60
+    (tmp_path / "a").mkdir()
+    for number in range(100):
+        content = bytearray(encoded(photo, form, progressive=number % 4 == 1))
+        at = rng.randrange(len(content) if number % 2 else header)
+        content[at : at + 1] = rng.choice([b"", b"\xff\xc4", b"\xff\xd9", *[rng.randbytes(1)] * 3])
+        (tmp_path / f"a/{number:03}.jpg").write_bytes(content)
+    dataset = datasets.ImageFolder(tmp_path, v1.Compose([v1.CenterCrop(16), v1.ToTensor()]))
+    loader = ce.DataLoader(dataset, None)
+    batches = iter(loader)
+    for index in range(len(dataset)):
+        check_same(outcome(next, batches), outcome(dataset.__getitem__, index))
+    assert min(counts(loader)[::2]) > 0
 
 
 def test_pillows_settings_and_timms_skipping_hold(folder, monkeypatch):

@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/pillow"
 )
 
 const (
@@ -82,8 +82,8 @@ func (f *files) Read(ctx context.Context, c *op.Chunk, _ func(string) bool) erro
 	for it := range c.Live() {
 		it.Key = imageField
 		data, err := readFile(ctx, c, f.path(it.Index))
-		if err == nil && !decodesLikePillow(data) {
-			err = errors.New("only Pillow decodes this form of image as Pillow does")
+		if err == nil && !pillow.DecodesAlike(data) {
+			err = errors.New("the file is of a form that is left to Pillow")
 		}
 		if err != nil {
 			it.Fail(op.SourceStep, fmt.Errorf("%v", err)) // Nothing is retried here, since the client reads it again.
@@ -109,20 +109,6 @@ func readFile(ctx context.Context, c *op.Chunk, path string) ([]byte, error) {
 	}
 	data := c.Alloc(int(size))
 	return data, file.ReadAt(ctx, data, 0)
-}
-
-// decodesLikePillow leaves out 16-bit PNG files, which Pillow clips, TIFF files, which it turns upright, and
-// the formats that datasets seldom hold.
-func decodesLikePillow(data []byte) bool {
-	const pngDepth, webpFlags, animated = 24, 20, 2
-	has := func(at int, text string) bool { return len(data) > at && bytes.HasPrefix(data[at:], []byte(text)) }
-	switch {
-	case has(0, "\x89PNG"):
-		return len(data) > pngDepth && data[pngDepth] <= 8
-	case has(8, "WEBPVP8X"):
-		return len(data) > webpFlags && data[webpFlags]&animated == 0
-	}
-	return has(0, "\xff\xd8\xff") || has(8, "WEBP") || has(0, "BM")
 }
 
 // Version implements op.Versioned. It looks at the file each time, as a DataLoader that reads it would.

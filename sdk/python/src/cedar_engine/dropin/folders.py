@@ -28,7 +28,7 @@ def folders(dataset: Any) -> Iterator[Any]:
         for part in dataset.datasets:
             yield from folders(part)
     else:
-        _check(dataset)
+        check(dataset)
         yield dataset
 
 
@@ -98,7 +98,8 @@ def _is_function(value: Any, module: str, name: str) -> bool:
     )
 
 
-def _check(dataset: Any) -> None:
+def check(dataset: Any) -> None:
+    """Raises NotWhole unless a dataset is a known folder."""
     name = type(dataset).__name__
     if _inherits_getitem(dataset, _TORCHVISION, "DatasetFolder"):
         _check_torchvision(dataset)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import hashlib
 import json
 import os
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from .._step import Step
 from ..errors import PipelineError
 from . import folders
 from .client import Client
-from .table import Verdict, translate
+from .table import Translation, translate
 
 _MOST_PIXELS = 178_956_970  # the default of image.decode
 _CACHE_VARIABLE = "CEDAR_DATALOADER_CACHE_MB"
@@ -27,73 +28,84 @@ _CACHE_VARIABLE = "CEDAR_DATALOADER_CACHE_MB"
 
 class _Recipe(NamedTuple):
     pipeline: str
-    wrap: Callable[[Any], Any]  # gives an array the type that the library's transform returns
+    known: Translation
 
 
 @dataclasses.dataclass
 class Job:
-    """A batch in work. With no tickets, all of it is left to the dataset."""
+    """A batch in work. The rows that no ticket covers are left to the dataset."""
 
     indexes: Sequence[Any]
-    seed: int
-    stacked: bool = False
     samples: Sequence[tuple[Any, Any, Any]] = ()  # folder, path and target
+    recipes: Sequence[_Recipe] = ()
+    seed: int | None = None  # if any transform draws
+    stacked: bool = False
     tickets: dict[int, Sequence[int]] = dataclasses.field(default_factory=dict)  # and their rows
 
 
 class Whole:
-    """What the engine does in place of a dataset, as that is at this moment."""
+    """What the engine does in place of a dataset."""
 
     def __init__(self, dataset: Any) -> None:
         """Raises NotWhole unless the dataset and all its transforms are known."""
         self.dataset = dataset
         self.folders = list(folders.folders(dataset))
-        self.verdicts: list[Verdict] = []
-        self.random = False
-        self._recipes: dict[int, _Recipe] = {}  # by the transform's id
         if len(dataset) == 0:
             raise folders.NotWhole("it is empty")
-        source = {"count": len(dataset), "name": ascii(sorted(map(folders.root, self.folders)))}
-        for key, transform in {id(f.transform): f.transform for f in self.folders}.items():
-            known = translate(transform)
-            if known.steps is None:
-                raise folders.NotWhole(known.reason)
-            self._recipes[key] = _Recipe(_pipeline(source, known.steps), _wrapper(known.output))
-            self.verdicts += known.verdicts
-            self.random |= known.random
-        self.pipelines = {recipe.pipeline for recipe in self._recipes.values()}
+        roots = ascii(sorted(map(folders.root, self.folders))).encode()
+        self._source = {"count": len(dataset), "name": hashlib.sha256(roots).hexdigest()}
+        recipes = {r.pipeline: r.known for r in self._recipes(self.folders).values()}
+        self.pipelines = list(recipes)
+        self.verdicts = [verdict for known in recipes.values() for verdict in known.verdicts]
 
-    @classmethod
-    def of(cls, dataset: Any) -> Whole | None:
-        try:
-            return cls(dataset)
-        except folders.NotWhole:
-            return None
+    def submit(
+        self,
+        client: Client,
+        indexes: Sequence[Any],
+        stack: bool,
+        generator: torch.Generator | None = None,
+    ) -> Job:
+        """Starts on a batch, from the dataset as it is at this moment.
 
-    def draw_seed(self, generator: torch.Generator | None = None) -> int:
-        """Returns a batch's seed. Transforms that draw nothing leave the generator as it is."""
-        if not self.random:
-            return 0
-        return int(torch.empty((), dtype=torch.int64, device="cpu").random_(generator=generator))
-
-    def submit(self, client: Client, indexes: Sequence[Any], seed: int, stack: bool) -> Job:
-        """Starts on a batch. ``stack`` says that it is for torch's default ``collate_fn``."""
+        ``stack`` says that it is for torch's default ``collate_fn``. Transforms that draw nothing
+        leave the generator as it is.
+        """
         try:
             samples = [folders.locate(self.dataset, index) for index in indexes]
             paths = [os.fsdecode(path) for _, path, _ in samples]
-        except Exception:  # The dataset raises its own error, when the batch is due.
-            return Job(indexes, seed)
+            recipes = self._recipes(folder for folder, _, _ in samples)
+        except Exception:  # The dataset raises its own error, if any, when the batch is due.
+            return Job(indexes)
+        job = Job(indexes, samples, [recipes[id(folder)] for folder, _, _ in samples])
+        if any(recipe.known.random for recipe in recipes.values()):
+            seed = torch.empty((), dtype=torch.int64, device="cpu").random_(generator=generator)
+            job.seed = int(seed)
         groups: dict[str, list[int]] = {}
-        for row, (folder, _, _) in enumerate(samples):
-            groups.setdefault(self._recipes[id(folder.transform)].pipeline, []).append(row)
-        job = Job(indexes, seed, stack and len(groups) == 1, samples)
+        for row, recipe in enumerate(job.recipes):
+            groups.setdefault(recipe.pipeline, []).append(row)
+        job.stacked = stack and len(groups) == 1
         for pipeline, rows in groups.items():
             chosen = [paths[row] for row in rows]
             try:
-                job.tickets[client.submit(pipeline, chosen, seed + rows[0], job.stacked)] = rows
+                ticket = client.submit(pipeline, chosen, (job.seed or 0) + rows[0], job.stacked)
+                job.tickets[ticket] = rows
             except PipelineError:  # The transform has changed since the pass began.
                 job.stacked = False
         return job
+
+    def _recipes(self, chosen: Iterable[Any]) -> dict[int, _Recipe]:
+        """Returns those of some folders, by their ids."""
+        by_folder, by_transform = {}, {}
+        for key, folder in {id(folder): folder for folder in chosen}.items():
+            folders.check(folder)
+            if id(folder.transform) not in by_transform:
+                known = translate(folder.transform)
+                if known.steps is None:
+                    raise folders.NotWhole(known.reason)
+                pipeline = _pipeline(self._source, known.steps)
+                by_transform[id(folder.transform)] = _Recipe(pipeline, known)
+            by_folder[key] = by_transform[id(folder.transform)]
+        return by_folder
 
     def finish(
         self, client: Client, job: Job, collate: Callable[[Any], Any], in_worker: bool
@@ -119,7 +131,7 @@ class Whole:
         for row in range(len(job.indexes)):
             if row in images:
                 folder, _, target = job.samples[row]
-                image = self._recipes[id(folder.transform)].wrap(_writable(images[row]))
+                image = _as_output(_writable(images[row]), job.recipes[row].known.output)
                 items.append((image, folders.finish_target(folder, target)))
             else:
                 items.append(self._stock_item(job, row))
@@ -148,9 +160,9 @@ class Whole:
         return [handover if in_worker else _receive(*handover.arguments), collated]
 
     def _stock_item(self, job: Job, row: int) -> Any:
-        with (
-            _seeded(hash((job.seed, row)) & 0xFFFFFFFF) if self.random else contextlib.nullcontext()
-        ):
+        if job.seed is None:
+            return self.dataset[job.indexes[row]]
+        with _seeded((job.seed + row) % 2**32):
             return self.dataset[job.indexes[row]]
 
 
@@ -190,11 +202,11 @@ def _seeded(seed: int) -> Iterator[None]:
         np.random.set_state(states[2])
 
 
-def _wrapper(output: str) -> Callable[[Any], Any]:
+def _as_output(array: Any, output: str) -> Any:
+    """Gives an image the type that the library's transform returns."""
     if output == "tv_image":
-        image = sys.modules["torchvision.tv_tensors"].Image
-        return lambda array: image(torch.from_numpy(array))
-    return np.asarray if output == "numpy" else torch.from_numpy
+        return sys.modules["torchvision.tv_tensors"].Image(torch.from_numpy(array))
+    return array if output == "numpy" else torch.from_numpy(array)
 
 
 def _pipeline(source: dict[str, Any], steps: Sequence[Step]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import copy
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -28,12 +27,11 @@ def iterator(loader: Any, whole: Whole, client: Client) -> Any:
     """Returns the iterator for one pass, or for all with ``persistent_workers``."""
     if loader.num_workers == 0:
         single: Any = DataLoader._get_iterator(loader)
-        single._dataset_fetcher = _Fetcher(single._dataset_fetcher, lambda: client, False)
+        single._dataset_fetcher = _Fetcher(single._dataset_fetcher, whole, lambda: client, False)
         return single
     if not _needs_workers(loader, whole, client):
         return _WithoutWorkers(loader, client)
-    stand_in = copy.copy(loader)
-    vars(stand_in)["worker_init_fn"] = _WorkerStart(loader.worker_init_fn, client.address)
+    stand_in: Any = _StandIn(loader, _WorkerStart(loader.worker_init_fn, client.address))
     workers: Any = DataLoader._get_iterator(stand_in)
     workers._cedar_client = client  # An iterator may outlive its loader.
     return workers
@@ -55,8 +53,8 @@ def _needs_workers(loader: Any, whole: Whole, client: Client) -> bool:
 def _fails_often(whole: Whole, client: Client) -> bool:
     counts = client.counts()
     if counts.made + counts.failed == 0:
-        size = len(whole.dataset)
-        probe = whole.submit(client, [size * i // _PROBES for i in range(_PROBES)], 0, stack=False)
+        size, unused = len(whole.dataset), torch.Generator(device="cpu")
+        probe = whole.submit(client, [size * i // _PROBES for i in range(_PROBES)], False, unused)
         for ticket in probe.tickets:
             client.wait(ticket)
         client.drop(probe.tickets)
@@ -71,24 +69,35 @@ def _stacks(auto_collation: bool, collate: Any) -> bool:
 class _Fetcher:
     """Takes the place of torch's fetcher, and like it sees the dataset as it is at each batch."""
 
-    def __init__(self, stock: Any, client: Callable[[], Client], in_worker: bool) -> None:
+    def __init__(
+        self, stock: Any, whole: Whole, client: Callable[[], Client], in_worker: bool
+    ) -> None:
         self._stock = stock
+        self._whole = whole
         self._client = client
         self._in_worker = in_worker
 
     def fetch(self, index: Any) -> Any:
-        stock = self._stock
-        whole = Whole.of(stock.dataset)
-        if whole is None:
-            return stock.fetch(index)
+        stock, whole = self._stock, self._whole
         if stock.auto_collation:
             indexes, collate = list(index), stock.collate_fn
         else:
             indexes, collate = [index], lambda items: stock.collate_fn(items[0])
         client = self._client()
         stack = _stacks(stock.auto_collation, stock.collate_fn)
-        job = whole.submit(client, indexes, whole.draw_seed(), stack)
+        job = whole.submit(client, indexes, stack)
         return whole.finish(client, job, collate, self._in_worker)
+
+
+class _StandIn:
+    """A loader with another ``worker_init_fn``, for torch's iterator to read."""
+
+    def __init__(self, loader: Any, worker_init_fn: _WorkerStart) -> None:
+        self._loader = loader
+        self.worker_init_fn = worker_init_fn
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
 
 
 class _WorkerStart:
@@ -107,8 +116,12 @@ class _WorkerStart:
     def _fetcher(self, dataset: Any, *arguments: Any) -> Any:
         stock = _StockFetcher(dataset, *arguments)
         info = get_worker_info()
-        # The user's code may run another loader inside this worker.
-        return _Fetcher(stock, self._join, True) if info and info.dataset is dataset else stock
+        if info is None or info.dataset is not dataset:  # The user's code runs another loader.
+            return stock
+        try:
+            return _Fetcher(stock, Whole(dataset), self._join, True)
+        except folders.NotWhole:  # The user's worker_init_fn has changed the dataset.
+            return stock
 
     def _join(self) -> Client:
         self._client = self._client or Client.join(self._address)
@@ -144,8 +157,8 @@ class _WithoutWorkers(_BaseDataLoaderIter):
         except StopIteration:
             return
         worker = next(self._turns)
-        seed = self._whole.draw_seed(self._generators[worker])
-        self._jobs.append((worker, self._whole.submit(self._client, indexes, seed, stack=True)))
+        job = self._whole.submit(self._client, indexes, True, self._generators[worker])
+        self._jobs.append((worker, job))
 
     def _next_data(self) -> Any:  # type: ignore[override]
         if not self._jobs:
