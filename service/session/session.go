@@ -32,8 +32,8 @@ type session struct {
 	batches protocol.BatchEncoder
 	loader  *engine.Loader
 	fetches *fetch.Client // nil unless the client has a sampler of its own
-	workers *worker.Pool // nil unless the client named any
-	path    string       // of the document, if a file holds it
+	workers *worker.Pool  // nil unless the client named any
+	path    string        // of the document, if a file holds it
 	// moved means that the last request was a next that moved the loader.
 	moved bool
 	// marks holds where the loader stood before each of the latest nexts, for a client that reads ahead.
