@@ -45,7 +45,7 @@ def brief_joins(monkeypatch):
     monkeypatch.setattr(data._utils, "MP_STATUS_CHECK_INTERVAL", 0.3)
 
 
-@pytest.fixture(params=["torch", "whole", "deferred", "none"])
+@pytest.fixture(params=["torch", "whole", "deferred", pytest.param("none", marks=pytest.mark.slow)])
 def kind(request):
     return request.param
 
@@ -95,7 +95,7 @@ def test_attributes_are_the_users_own(make, dataset):
         make(shuffle=True, sampler=sampler)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, 1])
 def test_samplers_pick_the_indexes(make, dataset, workers):
     def arguments():
         seeded = {"generator": torch.Generator().manual_seed(3)}

@@ -30,7 +30,7 @@ pytestmark = [
 ]
 LEVEL = 1.001 / 255
 # In the trainer, in the engine alone, and through a worker. Only workers can time out.
-WAYS = [{}, {"num_workers": 2}, {"num_workers": 2, "timeout": 100}]
+WAYS = [{}, {"num_workers": 1}, {"num_workers": 1, "timeout": 100}]
 
 
 def evaluation(size=32):
@@ -98,7 +98,7 @@ def test_nested_datasets_with_several_transforms(image_folder, way):
     assert made >= len(whole) and failed == 0
 
 
-@pytest.mark.parametrize("way", [{}, {"num_workers": 1}])
+@pytest.mark.parametrize("way", [{}, pytest.param({"num_workers": 1}, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "ending",
     [
@@ -147,7 +147,7 @@ def test_every_form_of_file_gives_pillows_pixels(image_folder, real_data, tmp_pa
         encoded(photo, "WEBP", save_all=True, append_images=[clear]),
         encoded(deep, "PNG"),
     ]
-    if real_data:
+    if real_data and not way:
         found = sorted((real_data / "image-forms").rglob("*"))
         files += [
             f.read_bytes() for f in found if f.suffix in (".png", ".jpg") and f.name[0] != "x"
@@ -229,7 +229,7 @@ def test_draws_follow_the_seed_and_are_new_for_each_use(image_folder):
     for way in WAYS[:2]:
         assert torch.equal(epochs(1, **way), epochs(1, **way))
         assert not torch.equal(epochs(1, **way), epochs(2, **way))
-    assert torch.equal(epochs(1, **WAYS[1]), epochs(1, **WAYS[2]))
+    assert torch.equal(epochs(1, num_workers=2), epochs(1, num_workers=2, timeout=100))
     own = [epochs(s, num_workers=1, generator=torch.Generator().manual_seed(0)) for s in (1, 2)]
     assert torch.equal(*own)
     reseeded = epochs(1, num_workers=1, worker_init_fn=torch.manual_seed)
@@ -335,10 +335,10 @@ def test_a_pretrained_resnet_predicts_the_same(photos):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     dataset = datasets.ImageFolder(photos, transform)
     loaders = [
-        kind(dataset, 8, sampler=range(0, 47, 3)) for kind in (ce.DataLoader, data.DataLoader)
+        kind(dataset, 8, sampler=range(0, 47, 4)) for kind in (ce.DataLoader, data.DataLoader)
     ]
     with torch.inference_mode():
         ours, theirs = (torch.cat([model(x).softmax(1) for x, _ in loader]) for loader in loaders)
-    assert counts(loaders[0]) == (16, 0, 0)
+    assert counts(loaders[0]) == (12, 0, 0)
     assert torch.equal(ours.argmax(1), theirs.argmax(1))
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0.02)

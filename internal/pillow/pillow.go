@@ -4,7 +4,11 @@ package pillow
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 )
+
+// ErrUnlike is the failure of a file that DecodesAlike does not accept.
+var ErrUnlike = errors.New("the file is damaged, or of a form that is left to Pillow")
 
 // DecodesAlike reports whether a file's form and structure are such that the engine, if it succeeds, gives
 // Pillow's pixels. It leaves out 16-bit PNG files, which Pillow clips, TIFF files, which it turns upright, rare

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/pillow"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/drawn"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image"
 )
@@ -68,6 +69,9 @@ func (j *job) compute(input, output []byte) error {
 	file, err := j.File.in(input)
 	if err != nil {
 		return err
+	}
+	if !pillow.DecodesAlike(file) {
+		return pillow.ErrUnlike
 	}
 	ops := make([]drawn.Op, len(j.Operations))
 	for i, o := range j.Operations {

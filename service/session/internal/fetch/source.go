@@ -11,12 +11,16 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/internal/pillow"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/image"
 )
 
 const (
 	imageField  = "image"
 	largestFile = 1 << 30
 )
+
+// fastJPEG is false in a build with Go's own decoders, whose pixels are not Pillow's.
+var fastJPEG = sync.OnceValue(func() bool { return image.Supported().FastJPEG })
 
 // files is a Dataset of the paths that requests name. An index stands for a path only while its request is
 // in work, so a dataset of any size costs nothing to open, and may change at any time.
@@ -82,8 +86,8 @@ func (f *files) Read(ctx context.Context, c *op.Chunk, _ func(string) bool) erro
 	for it := range c.Live() {
 		it.Key = imageField
 		data, err := readFile(ctx, c, f.path(it.Index))
-		if err == nil && !pillow.DecodesAlike(data) {
-			err = errors.New("the file is of a form that is left to Pillow")
+		if err == nil && (!fastJPEG() || !pillow.DecodesAlike(data)) {
+			err = pillow.ErrUnlike
 		}
 		if err != nil {
 			it.Fail(op.SourceStep, fmt.Errorf("%v", err)) // Nothing is retried here, since the client reads it again.
