@@ -2,8 +2,10 @@
 
 import functools
 import os
+import random
 import threading
 
+import numpy as np
 import psutil
 import pytest
 import timm.data
@@ -149,10 +151,11 @@ def damaged(paths, tmp_path_factory):
 
 
 def falls_back(dataset, path):
+    noise = np.random.randn() if random.random() < 0.5 else np.random.rand()
     try:
         image = Image.open(path).convert("RGB")
     except OSError:
-        return torch.rand(3, 32, 32)
+        return torch.rand(3, 32, 32) + noise + np.random.randn()
     return dataset.transform(image)
 
 
@@ -171,8 +174,9 @@ def touches_later(dataset, path):
 @pytest.mark.parametrize("get", [falls_back, only_checks, touches_later])
 def test_a_damaged_file_raises_where_the_dataset_expects_it(paths, damaged, get):
     mixed = [paths[0], damaged[1], paths[1], damaged[0], paths[2], damaged[1], *paths[3:5]]
-    stock, ours, _ = both_runs(lambda: Photos(mixed, IMAGENET, get), batch_size=8)
-    assert_same(ours, stock)
+    for seed in range(4):
+        stock, ours, _ = both_runs(lambda: Photos(mixed, IMAGENET, get), seed, batch_size=8)
+        assert_same(ours, stock)
 
 
 def test_an_uncaught_error_is_the_first_that_the_stock_run_meets(paths, damaged):

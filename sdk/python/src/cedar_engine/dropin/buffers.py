@@ -52,6 +52,24 @@ class Buffer:
         return torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)
 
 
+class Arena(Buffer):
+    """A buffer that a batch's files are read into, one after another."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._used = 0
+
+    def clear(self) -> None:
+        self._used = 0
+
+    def take(self, size: int) -> tuple[int, memoryview]:
+        """Returns an offset and the memory there, which are good until ``clear``."""
+        offset = self._used
+        self._used += size + -size % 64
+        self.reserve(self._used)
+        return offset, self.bytes.data[offset : offset + size]
+
+
 class Pool:
     def __init__(self) -> None:
         self._buffers: list[Buffer] = []

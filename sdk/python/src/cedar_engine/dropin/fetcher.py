@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import gc
-import random
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.utils.data import Subset
+from torch.utils.data import Subset, get_worker_info
 
 from ..errors import EngineError
 from .buffers import Buffer, Pool
+from .generators import Snapshot
 from .image_engine import ImageEngine
 from .items import substitute
 from .patches import patched
@@ -32,36 +34,11 @@ _LONGEST_PAUSE = 64
 _ONE_PIXEL = {"name": "crop", "args": [0, 0, 1, 1]}
 
 
-class _Generators:
-    """The state of the generators that the libraries draw from."""
-
-    def __init__(self) -> None:
-        self._python = random.getstate()
-        self._numpy: Any = np.random.get_state(legacy=False)
-        self._torch = torch.get_rng_state()
-
-    def restore(self) -> None:
-        random.setstate(self._python)
-        np.random.set_state(self._numpy)
-        torch.set_rng_state(self._torch)
-
-    def are_current(self) -> bool:
-        now = _Generators()
-        same_numpy = _listed(now._numpy) == _listed(self._numpy)
-        return same_numpy and now._python == self._python and now._torch.equal(self._torch)
-
-
-def _listed(state: Any) -> Any:
-    if isinstance(state, dict):
-        return {key: _listed(value) for key, value in state.items()}
-    return state.tolist() if isinstance(state, np.ndarray) else state
-
-
 @dataclasses.dataclass
 class _Call:
     """One recorded call of the dataset, which returns a list of items."""
 
-    before: _Generators
+    before: Snapshot
     recording: Recording
     result: Any = None  # with a Pending for each placeholder
     error: Exception | None = None
@@ -76,26 +53,37 @@ class _Call:
 class Fetcher:
     def __init__(self, stock: Any, sharers: int, counters: NDArray[np.int64]) -> None:
         self._stock = stock
-        self._engine = ImageEngine(sharers)
+        self._sharers = sharers
         self._counters = counters
-        self._pool = Pool()
-        self._scratch = Buffer()
+        self._open()
         self._stacker: Stacker | None = None
         self._fruitless = 0  # recorded batches in a row with nothing for the engine
         self._pause = 0
         self._saw_file = False
         self._last_failure: str | None = None
 
+    def _open(self) -> None:
+        """Makes what a forked process must not share with its parent."""
+        self._owner = os.getpid()
+        self._engine = ImageEngine(self._sharers)
+        self._pool = Pool()
+        self._scratch = Buffer()
+
     def fetch(self, indexes: Any) -> Any:
         if self._pause:
             self._pause -= 1
             return self._stock.fetch(indexes)
+        if self._owner != os.getpid():
+            self._open()
+        self._engine.input.clear()
         done = self._counters.sum()
         recordings: list[Recording] = []
         try:
-            return self._collate(self._items(indexes, recordings))
+            with _no_collections_in_worker():
+                items = self._items(indexes, recordings)
+            return self._collate(items)
         finally:
-            self._stacker = None
+            self._stacker = items = None
             _settle_survivors(recordings)
             self._fruitless = 0 if self._counters.sum() > done else min(self._fruitless + 1, 16)
             self._pause = min(2**self._fruitless // 4, _LONGEST_PAUSE)
@@ -144,10 +132,10 @@ class Fetcher:
             # The stock run may have raised, or caught that and drawn other numbers. In that case
             # the later calls have drawn the wrong ones.
             self._last_failure = call.failure
-            end = _Generators()
+            end = Snapshot()
             call.before.restore()
             results.append(function())
-            if calls and calls[0].before.are_current():
+            if calls and calls[0].before.is_current():
                 end.restore()
             else:
                 calls.clear()
@@ -157,10 +145,11 @@ class Fetcher:
         self, functions: Sequence[Callable[[], Any]], recordings: list[Recording]
     ) -> list[_Call]:
         """Records the calls up to the first that raises."""
-        calls = []
+        calls: list[_Call] = []
         with patched:
             for function in functions:
-                call = _Call(_Generators(), Recording(self._compute_now))
+                before = Snapshot(calls[-1].before if calls else None)
+                call = _Call(before, Recording(self._engine.input, self._compute_now))
                 calls.append(call)
                 recordings.append(call.recording)
                 _record(call, function)
@@ -221,6 +210,19 @@ class Fetcher:
         job.source.read = True
         self._counters[PREFIX] += 1
         return self._scratch.bytes[:size].reshape(job.form.shape)
+
+
+@contextlib.contextmanager
+def _no_collections_in_worker() -> Iterator[None]:
+    """A batch's records all live until its end, so a collection before then only costs time."""
+    if get_worker_info() is None or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _fetches_batches(dataset: Any) -> bool:
@@ -300,8 +302,12 @@ def _lay_out(jobs: Sequence[Job]) -> tuple[list[int], int]:
 
 def _settle_survivors(recordings: Sequence[Recording]) -> None:
     """Loads the images that the dataset has kept or the batch holds, so none gets out unread."""
+    survivors = [(lazy, r) for r in recordings for ref in r.lazy if (lazy := ref()) is not None]
+    if not survivors:
+        return
     for recording in recordings:
-        if any(source.failure is not None for source in recording.sources):
-            continue
-        for reference in recording.lazy:
-            settle(reference())
+        for source in recording.sources:
+            source.detach()
+    for lazy, recording in survivors:
+        if all(source.failure is None for source in recording.sources):
+            settle(lazy)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import multiprocessing.util
-import os
 import socket
 import struct
 import subprocess
@@ -14,7 +13,7 @@ from typing import Any
 
 from .._engine import binary
 from ..errors import EngineError
-from .buffers import Buffer
+from .buffers import Arena, Buffer
 from .recipe import Job
 
 _LENGTH = struct.Struct("<I")
@@ -27,13 +26,13 @@ class ImageEngine:
         self._sharers = sharers  # how many such engines share the machine's cores
         self._process: _Process | None = None
         self._failure: EngineError | None = None
-        self._input = Buffer()
+        self.input = Arena()
 
     def start(self) -> _Process:
         """Returns the process, without waiting for it to be ready."""
         if self._failure is not None:
             raise self._failure
-        if self._process is None or self._process.owner != os.getpid():
+        if self._process is None:
             self._process = _Process(self._sharers)
         return self._process
 
@@ -47,8 +46,8 @@ class ImageEngine:
         process = self.start()
         try:
             process.await_greeting()
-            described = self._describe(jobs, offsets)
-            request = {"input": process.share(self._input), "output": process.share(output)}
+            described = [self._describe(*pair) for pair in zip(jobs, offsets, strict=True)]
+            request = {"input": process.share(self.input), "output": process.share(output)}
             process.send({**request, "jobs": described})
             return list(process.receive()["errors"])
         except BaseException as error:
@@ -59,40 +58,26 @@ class ImageEngine:
                 return ["the engine ended"] * len(jobs)
             raise
 
-    def _describe(self, jobs: Sequence[Job], offsets: Sequence[int]) -> list[dict[str, Any]]:
-        """Fills the input buffer, and returns the jobs as the engine reads them."""
-        spans: dict[int, tuple[bytes, int]] = {}
-        end = 0
+    def _describe(self, job: Job, offset: int) -> dict[str, Any]:
+        data, start = job.source.data, job.source.offset
+        return {
+            "file": self._place(data) if start is None else (start, len(data)),
+            "operations": [
+                {**op, "data": self._place(op["data"])} if "data" in op else op
+                for op in job.operations
+            ],
+            "shape": job.form.shape,
+            "result": (offset, job.form.nbytes),
+        }
 
-        def place(data: bytes) -> list[int]:
-            nonlocal end
-            if id(data) not in spans:
-                spans[id(data)] = data, end
-                end += len(data) + -len(data) % 64
-            return [spans[id(data)][1], len(data)]
-
-        described = [
-            {
-                "file": place(job.source.data),
-                "operations": [
-                    {**op, "data": place(op["data"])} if "data" in op else op
-                    for op in job.operations
-                ],
-                "shape": job.form.shape,
-                "result": [offset, job.form.nbytes],
-            }
-            for job, offset in zip(jobs, offsets, strict=True)
-        ]
-        self._input.reserve(end)
-        memory = self._input.bytes.data
-        for data, start in spans.values():
-            memory[start : start + len(data)] = data
-        return described
+    def _place(self, data: bytes | memoryview) -> tuple[int, int]:
+        offset, memory = self.input.take(len(data))
+        memory[:] = data
+        return offset, len(data)
 
 
 class _Process:
     def __init__(self, sharers: int) -> None:
-        self.owner = os.getpid()
         self._command = binary()
         self._greeted = False
         self._mapped: dict[int, int] = {}  # a buffer's descriptor, and its size in the engine

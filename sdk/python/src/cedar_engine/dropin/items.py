@@ -14,13 +14,15 @@ _SCALARS = frozenset({int, float, str, bytes, bool, type(None)})
 
 
 def substitute(value: Any, replace: Callable[[Any], Any], depth: int = 0) -> Any:
-    """Returns ``value`` with each leaf replaced. Only containers that change are copied.
+    """Returns ``value`` with what ``replace`` changes in it. It copies what it must.
 
-    A container of another type is a leaf. A placeholder in it then counts as kept.
+    It does not look into a container of another type. A placeholder there counts as kept.
     """
     cls = type(value)
     if cls in _SCALARS or depth > _DEEPEST:
         return value
+    if (replaced := replace(value)) is not value:
+        return replaced
     if cls is list or cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_make")):
         if _SCALARS.issuperset(map(type, value)):
             return value
@@ -30,7 +32,7 @@ def substitute(value: Any, replace: Callable[[Any], Any], depth: int = 0) -> Any
         return getattr(cls, "_make", cls)(members)
     is_mapping = cls is dict or cls is collections.OrderedDict
     if not is_mapping and not _is_plain_record(value):
-        return replace(value)
+        return value
     changes = {
         key: new
         for key, old in (value if is_mapping else vars(value)).items()
@@ -47,5 +49,6 @@ def _is_plain_record(value: Any) -> bool:
     cls = type(value)
     if cls is types.SimpleNamespace:
         return True
-    plain = not any(hasattr(cls, name) for name in ("__slots__", "__copy__", "__del__"))
-    return plain and dataclasses.is_dataclass(cls) and not isinstance(value, dict)
+    if not dataclasses.is_dataclass(cls) or isinstance(value, dict):
+        return False
+    return not any(hasattr(cls, name) for name in ("__slots__", "__copy__", "__del__"))

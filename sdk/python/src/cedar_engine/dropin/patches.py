@@ -7,6 +7,7 @@ that has pixels, the replacements call the originals.
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import os
 import sys
@@ -14,8 +15,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 from torchvision import tv_tensors
 
@@ -28,6 +30,7 @@ Function = Callable[..., Any]
 Describe = Callable[..., Change | None]
 
 _METHODS = ("convert", "copy", "crop", "filter", "point", "resize", "transform", "transpose")
+_MUTABLE = frozenset({list, np.ndarray, ImageFilter.GaussianBlur})
 _ENHANCERS = {
     ImageEnhance.Brightness: "brightness",
     ImageEnhance.Color: "saturation",
@@ -91,16 +94,16 @@ def _stage(
         return None
     if change is None or (change.magnifies and not recipe.exact):
         return None
-    args = tuple(map(_snapshot, args))
-    kwargs = {name: _snapshot(value) for name, value in kwargs.items()}
-    return Stage(change, lambda value: original(value, *args, **kwargs))
+    kwargs = {name: _snapshot(value) for name, value in kwargs.items()} if kwargs else kwargs
+    return Stage(change, original, [*map(_snapshot, args)], kwargs)
 
 
 def _snapshot(argument: Any) -> Any:
     """Copies an argument that its owner could change before the call is made again."""
-    if type(argument) is torch.Tensor:
+    cls = type(argument)
+    if cls is torch.Tensor:
         return argument.clone()
-    return argument.copy() if hasattr(argument, "copy") else argument
+    return copy.copy(argument) if cls in _MUTABLE else argument
 
 
 def _lazy_load(original: Function) -> Function:

@@ -121,7 +121,7 @@ class Placeholder(torch.Tensor, metaclass=_TensorStandIn):
             change = assignment(pending.recipe.form, index, values)
             if change is not None:
                 values = values.clone()
-                if pending.change_in_place(Stage(change, lambda x: _assign(x, index, values))):
+                if pending.change_in_place(Stage(change, _assign, (index, values))):
                     return
         _settled(self)[index] = values
 
@@ -131,7 +131,7 @@ class Placeholder(torch.Tensor, metaclass=_TensorStandIn):
         if pending is None or recording is None or cls is not torch.Tensor:
             return _settled(self).as_subclass(cls)
         change = Change(pending.recipe.form._replace(kind="tensor"), view=True)
-        stage = Stage(change, lambda tensor: tensor.as_subclass(torch.Tensor))
+        stage = Stage(change, torch.Tensor.as_subclass, (torch.Tensor,))
         return new_placeholder(pending.recipe.then(stage), recording, pending)
 
     def __reduce_ex__(self, protocol: Any) -> Any:

@@ -8,7 +8,7 @@ import io
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFile, JpegImagePlugin
 from torchvision import tv_tensors
 
+from .buffers import Arena
 from .chain import Output
 from .table import is_sequence
 
@@ -68,17 +69,29 @@ class Change(NamedTuple):
 
 class Stage(NamedTuple):
     change: Change
-    replay: Callable[[Any], Any]  # makes the library's call again, on real pixels
+    function: Callable[..., Any]
+    args: Sequence[Any] = ()  # after the image
+    kwargs: Mapping[str, Any] | None = None
+
+    def replay(self, image: Any) -> Any:
+        """Makes the library's call, on real pixels."""
+        return self.function(image, *self.args, **self.kwargs or {})
 
 
 @dataclasses.dataclass(eq=False)
 class Source:
     """A JPEG file."""
 
-    data: bytes
+    data: bytes | memoryview
+    offset: int | None  # of the data in the engine's input, while it lies there
     read: bool = False  # Pillow or the engine has decoded it
     failure: str | None = None
     pixels: Image.Image | None = None
+
+    def detach(self) -> None:
+        """Copies the data out of memory that the next batch overwrites."""
+        self.data = bytes(self.data)
+        self.offset = None
 
     def decode(self) -> Image.Image:
         """Returns Pillow's pixels, which the caller must not change."""
@@ -170,6 +183,7 @@ def as_kind(tensor: torch.Tensor, form: Form) -> torch.Tensor:
 class Recording:
     """What one call of a dataset has put off."""
 
+    files: Arena
     # Returns memory that the next call overwrites, or None if the engine fails.
     compute_now: Callable[[Job], NDArray[np.uint8] | None]
     sources: list[Source] = dataclasses.field(default_factory=list)

@@ -12,7 +12,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from .recipe import Form, Recipe, Recording, Source, StandIn
 
-_END_OF_IMAGE = b"\xff\xd9"
+_FILES = (io.BufferedReader, io.BytesIO, io.FileIO)
+_END = b"\xff\xd9"  # the marker that ends a JPEG
 
 
 class _ImageStandIn(StandIn, abc.ABCMeta):
@@ -142,21 +143,28 @@ def _take_file(image: JpegImageFile, recording: Recording) -> None:
     """Reads the file where Pillow would, and keeps its bytes in place of its pixels."""
     file = image.fp
     drafted = bool(image.decoderconfig)
-    if file is None or len(image.tile) != 1 or drafted or image.mode not in ("RGB", "L"):
+    if (
+        not isinstance(file, _FILES)
+        or len(image.tile) != 1
+        or drafted
+        or image.mode not in ("RGB", "L")
+    ):
         return
     if image._im is not None or image.size != tuple(image.tile[0][1] or ())[2:]:
         return
     position = file.tell()
+    file.seek(0, io.SEEK_END)
+    offset, data = recording.files.take(file.tell())
     file.seek(0)
-    data = file.read()
+    complete = file.readinto(data) == len(data)
     # A file that is cut short is the usual damage. Pillow reports it here, with no second run.
-    if data.rfind(_END_OF_IMAGE, position) < 0:
+    if not complete or (data[-2:] != _END and _END not in bytes(data[position:])):
         file.seek(position)
         return
     if image._exclusive_fp:
         file.close()
     image.fp = None
-    source = Source(data)
+    source = Source(data, offset)
     form = Form(len(image.mode), image.height, image.width)
     vars(image)["_recipe"] = Recipe(source, form)
     image.__class__ = UnreadJpeg
