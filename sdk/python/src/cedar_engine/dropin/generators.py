@@ -14,15 +14,23 @@ _WORDS = 624  # of a Mersenne Twister, which its position follows
 
 class Snapshot:
     def __init__(self, earlier: Snapshot | None = None) -> None:
-        self._python = random.getstate()
+        # Most transforms draw only from torch, and then the earlier state still holds.
+        generator = random._inst  # type: ignore[attr-defined]
+        self._python_object: tuple[bytes, Any] = _contents(generator), generator.gauss_next
+        unused = earlier is not None and earlier._python_object == self._python_object
+        self._python: Any = earlier._python if earlier and unused else generator.getstate()
         self._torch = torch.get_rng_state()
         # NumPy copies its state word by word, which takes as long as a sample's other bookkeeping.
         # So the words are read in one piece, and the rest only if the generator object has changed.
         twister = np.random.get_bit_generator()  # type: ignore[no-untyped-call,unused-ignore]
         self._words: bytes | None = None
-        self._object = _contents(np.random.mtrand._rand)
+        self._numpy_object: bytes = _contents(np.random.mtrand._rand)
         self._numpy: dict[str, Any]
-        if type(twister) is np.random.MT19937 and earlier and earlier._object == self._object:
+        if (
+            type(twister) is np.random.MT19937
+            and earlier
+            and earlier._numpy_object == self._numpy_object
+        ):
             self._words = ctypes.string_at(twister.ctypes.state_address, 4 * (_WORDS + 1))
             self._numpy = earlier._numpy
         else:

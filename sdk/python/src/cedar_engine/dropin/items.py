@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import copy
 import dataclasses
+import operator
 import types
 from collections.abc import Callable
 from typing import Any
@@ -27,7 +28,7 @@ def substitute(value: Any, replace: Callable[[Any], Any], depth: int = 0) -> Any
         if _SCALARS.issuperset(map(type, value)):
             return value
         members = [substitute(member, replace, depth + 1) for member in value]
-        if all(new is old for new, old in zip(members, value, strict=True)):
+        if all(map(operator.is_, members, value)):
             return value
         return getattr(cls, "_make", cls)(members)
     is_mapping = cls is dict or cls is collections.OrderedDict

@@ -90,7 +90,7 @@ def _stage(
 ) -> Stage | None:
     try:
         change = describe(recipe.form, *args, **kwargs)
-    except (TypeError, ValueError, ZeroDivisionError):  # arguments of another number or kind
+    except (TypeError, ValueError, ArithmeticError):  # arguments of another number or kind
         return None
     if change is None or (change.magnifies and not recipe.exact):
         return None

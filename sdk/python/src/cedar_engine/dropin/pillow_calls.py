@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image, ImageFilter
 
@@ -33,15 +34,17 @@ _TRANSPOSITIONS = {
     Image.Transpose.TRANSVERSE: (_TURN, _FLIP_X),
 }
 _WARPS = {Image.Transform.AFFINE: ("affine", 6), Image.Transform.PERSPECTIVE: ("perspective", 8)}
+_INT = frozenset({int})
+_NUMBERS = frozenset({int, float, np.float64})
 _LARGEST = 1 << 26  # pixels; Pillow may have something to say of more
 
 
 def whole_numbers(*values: Any) -> bool:
-    return all(type(value) is int for value in values)
+    return _INT.issuperset(map(type, values))
 
 
 def finite(*values: Any) -> bool:
-    return all(isinstance(value, (int, float)) and math.isfinite(value) for value in values)
+    return _NUMBERS.issuperset(map(type, values)) and math.isfinite(sum(values))
 
 
 def sized(form: Form, width: Any, height: Any) -> Form | None:
@@ -213,4 +216,4 @@ def to_tensor(form: Form) -> Change | None:
     if torch.get_default_dtype() != torch.float32:
         return None
     operations = {"name": "to_tensor"}, {"name": "to_float"}
-    return Change(form._replace(kind="tensor", floats=True), operations, exact=False)
+    return Change(Form(*form[:3], "tensor", floats=True), operations, exact=False)

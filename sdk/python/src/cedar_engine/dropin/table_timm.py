@@ -40,8 +40,11 @@ def _library() -> Any:
     return sys.modules["timm.data.auto_augment"]
 
 
-def _shared(ops: list[Any], chain: Chain) -> tuple[str, dict[str, Any]]:
-    """Returns the end of the config, and the parameters, that all of the operations share."""
+def _shared(ops: list[Any], chain: Chain, uniform: str | None) -> tuple[str, dict[str, Any]]:
+    """Returns the end of the config, and the parameters, that all of the operations share.
+
+    ``uniform`` is how this kind of config says that the deviation is infinite.
+    """
     chain.need_pillow()
     if chain.channels != 3:
         raise Unsupported("it gets a grey image")
@@ -55,11 +58,12 @@ def _shared(ops: list[Any], chain: Chain) -> tuple[str, dict[str, Any]]:
         ):
             raise Unsupported("one of its operations is not timm's own")
         _need_same(op, first, "hparams", "kwargs", "magnitude_std", "magnitude_max")
-    # timm reads a deviation over 100 as "uniform from 0".
-    deviation = 101 if math.isinf(first.magnitude_std) else first.magnitude_std
     if 100 < first.magnitude_std < math.inf:
         raise Unsupported("its magnitude_std is over 100")
-    return f"-mstd{deviation:f}", {
+    deviation = uniform if math.isinf(first.magnitude_std) else f"-mstd{first.magnitude_std:f}"
+    if deviation is None:
+        raise Unsupported("its magnitudes are uniform")
+    return deviation, {
         "interpolation": _interpolation(first.kwargs["resample"], chain),
         "fill": chain.fill(first.kwargs["fillcolor"]),
         "translate_pct": first.hparams.get("translate_pct"),
@@ -85,7 +89,7 @@ def _magnitude(ops: list[Any]) -> str:
 
 def _rand_augment(t: Any, chain: Chain) -> None:
     ops = list(t.ops)
-    deviation, params = _shared(ops, chain)
+    deviation, params = _shared(ops, chain, uniform="-mstd101")
     limit = int(ops[0].magnitude_max or 10)
     config = f"rand{_magnitude(ops)}-n{t.num_layers}-p{ops[0].prob:f}{deviation}-mmax{limit}"
     names = [op.name for op in ops]
@@ -97,7 +101,7 @@ def _auto_augment(t: Any, chain: Chain) -> None:
         return [[(op.name, op.prob, op.magnitude) for op in pair] for pair in policy]
 
     ops = [op for pair in t.policy for op in pair]
-    deviation, params = _shared(ops, chain)
+    deviation, params = _shared(ops, chain, uniform=None)
     for name in _POLICIES:
         named = outline(_library().auto_augment_policy(name))
         if outline(t.policy) == named and not ops[0].magnitude_max:
@@ -108,7 +112,7 @@ def _auto_augment(t: Any, chain: Chain) -> None:
 
 def _augmix(t: Any, chain: Chain) -> None:
     ops = list(t.ops)
-    deviation, params = _shared(ops, chain)
+    deviation, params = _shared(ops, chain, uniform="")
     if t.blended or ops[0].prob < 1 or ops[0].magnitude_max:
         raise Unsupported("the engine has only its plain form")
     depth = f"-d{t.depth}" if t.depth > 0 else ""

@@ -12,6 +12,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from .recipe import Form, Recipe, Recording, Source, StandIn
 
+_BLANK = {name: value for name, value in vars(Image.Image()).items() if name != "info"}
 _FILES = (io.BufferedReader, io.BytesIO, io.FileIO)
 _END = b"\xff\xd9"  # the marker that ends a JPEG
 
@@ -101,14 +102,10 @@ class UnreadImage(_Unread, Image.Image, metaclass=_ImageStandIn):
     stock = Image.Image
 
     def __init__(self, recipe: Recipe, info: dict[Any, Any] | None, recording: Recording) -> None:
-        Image.Image.__init__(self)
         form = recipe.form
-        self._recipe = recipe
-        self._mode = form.mode
-        self._size = form.width, form.height
-        if info is None:
-            del self.info
-        else:
+        size = form.width, form.height
+        vars(self).update(_BLANK, _recipe=recipe, _mode=form.mode, _size=size)
+        if info is not None:
             self.info = info.copy()
         recording.lazy.append(weakref.ref(self))
 
