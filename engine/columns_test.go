@@ -2,10 +2,13 @@ package engine_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -96,6 +99,72 @@ func TestOnlyTheNeighboursOfABadRowBecomeSamples(t *testing.T) {
 			if got != want || skipped != bad || samples > 32*bad {
 				t.Errorf("filter %q, %d bad rows: %d skipped, %d read as samples, same digest: %v", filter, bad, skipped, samples, got == want)
 			}
+		}
+	}
+}
+
+// texts is counts whose x is one long text in every row, as a dictionary of one entry gives it.
+type texts struct {
+	*counts
+	column record.Column
+}
+
+type someTexts struct {
+	someCounts
+	column *record.Column
+}
+
+func (d *texts) Info() op.DatasetInfo {
+	info := d.counts.Info()
+	info.Schema = record.Schema{}.With("x", record.Type{Kind: record.String})
+	return info
+}
+
+func (d *texts) Load(_ context.Context, request op.LoadRequest) (op.Segment, *op.Cursor, error) {
+	return someTexts{someCounts{d.counts, request.Offset}, &d.column}, nil, nil
+}
+
+func (s someTexts) Column(string) *record.Column { return s.column }
+
+func TestGatheredColumnsStayWithinTheBudget(t *testing.T) {
+	const textBytes, batch, budget = 256 << 10, 16, 8 << 20
+	data := &texts{&counts{x: make([]int64, countsRows)}, record.Column{Kind: record.String, Data: make([]byte, textBytes)}}
+	data.column.Spans = slices.Repeat([]record.Span{{Size: textBytes}}, countsSegment)
+	provider := data.provider()
+	provider.Sources[0].Open = func(context.Context, op.Params, op.Env) (op.Dataset, error) { return data, nil }
+
+	// The step leaves little of the texts, so the size of the batches says nothing about the work.
+	var inWork, most atomic.Int64
+	number := record.TensorType(record.Uint8, record.NoRole)
+	spec := op.Spec{Name: "shrink", Kind: op.Map, Reads: []op.Port{{Field: "x"}}, Writes: []op.Port{{Field: "x", Type: number}}}
+	provider.Operators = []op.Operator{{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
+		step, err := op.NewStep(spec, cfg)
+		if err != nil {
+			return nil, err
+		}
+		step.Kernel = op.Each(cfg.ID, func(_ *op.Chunk, it *op.Item) error {
+			it.Set("x", record.NewScalar(uint8(0)))
+			return nil
+		})
+		step.Columns = func(_ *op.Chunk, table *op.Table) bool {
+			size := int64(len(table.Columns["x"].Data))
+			most.Store(max(most.Load(), inWork.Add(size)))
+			time.Sleep(5 * time.Millisecond)
+			inWork.Add(-size)
+			table.Columns["x"] = record.Column{Kind: record.Tensor, DType: record.Uint8, Data: make([]byte, table.Rows)}
+			return true
+		}
+		return step, nil
+	}}}
+	for _, filter := range []string{"", "{filter: {max: 1}, field: x},"} {
+		document := fmt.Sprintf("{source: {counts: {}}, steps: [{take: 256}, shrink, %s {batch: %d}]}", filter, batch)
+		l := mustOpen(document, engine.Options{Workers: 32, Memory: budget, Epochs: 1}, provider)
+		_, err := readEpoch(l)
+		if err = errors.Join(err, l.Close()); err != nil {
+			t.Fatal(err)
+		}
+		if bytes := most.Swap(0); bytes == 0 || bytes > budget+batch*textBytes {
+			t.Errorf("filter %q: %d bytes of columns were in work", filter, bytes)
 		}
 	}
 }

@@ -45,6 +45,21 @@ func Gather(parts []*record.Column, picks Picks, alloc func(n int) []byte) (reco
 	return out, true
 }
 
+// EstimateSize is about how many bytes Gather takes. Where rows differ in size, it judges by a few.
+func EstimateSize(parts []*record.Column, picks Picks) int64 {
+	const looks = 32
+	var bytes, seen int64
+	for i := 0; i < len(picks.Row); i += len(picks.Row)/looks + 1 {
+		c := parts[picks.Part[i]]
+		if c.Spans == nil {
+			return int64(c.RowSize()) * int64(len(picks.Row))
+		}
+		bytes += int64(c.Spans[picks.Row[i]].Size)
+		seen++
+	}
+	return bytes / max(seen, 1) * int64(len(picks.Row))
+}
+
 // Prefetch reads columns in order if that many rows will be gathered from most of their cache lines. That
 // is several times as fast as missing the cache on each line in turn.
 func Prefetch(parts []*record.Column, rows int) {

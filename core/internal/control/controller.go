@@ -39,8 +39,11 @@ type Controller struct {
 	// Moving means, per sample.
 	read, compute, bytes float64
 
+	// Tasks hold whole batches if mostBatches is set, and then no more than mostBytes unless they hold only one.
+	mostBatches int
+	mostBytes   int64
+
 	chunk        int
-	fixed        bool // the chunk
 	active       int
 	window       int
 	readers      int
@@ -88,7 +91,10 @@ func (c *Controller) Finished(t Task) {
 		ideal = min(2*float64(c.target)/c.compute, float64(slowTaskTime)/c.read)
 	}
 	ideal = min(ideal, taskBytes/c.bytes, maxChunk)
-	if !c.fixed {
+	if c.mostBatches > 0 {
+		fit := int(float64(c.mostBytes) / c.bytes / float64(c.batchSize))
+		c.chunk = c.batchSize * max(min(fit, c.mostBatches), 1)
+	} else {
 		c.chunk = max(min(int(math.Round(ideal)), 2*max(t.Samples, c.chunk)), 1)
 	}
 	c.sizeReaders(t)
@@ -166,8 +172,10 @@ func (c *Controller) narrow(least int) {
 	}
 }
 
-// FixChunk is for tasks that cannot be of another size.
-func (c *Controller) FixChunk(samples int) { c.chunk, c.fixed = samples, true }
+// WholeBatches makes a task one batch, or as many more as fit both limits once their size is known.
+func (c *Controller) WholeBatches(most int, bytes int64) {
+	c.chunk, c.mostBatches, c.mostBytes = c.batchSize, most, bytes
+}
 
 // Chunk is the number of samples in the next task.
 func (c *Controller) Chunk() int { return c.chunk }

@@ -115,7 +115,7 @@ func New(cfg Config, p Program, at Position) *Executor {
 	e.Swap(p)
 	e.controller = control.New(cfg.Workers, cfg.Layout.Size, e.program.Load().crossing)
 	if p.Plan.Columns {
-		e.controller.FixChunk(columnChunk(cfg.Layout.Size))
+		e.controller.WholeBatches(columnBatches(cfg.Layout.Size), cfg.Budget.Limit/8)
 	}
 	e.goroutines.Go(e.watch)
 	return e

@@ -6,7 +6,6 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
-	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -56,43 +55,63 @@ func (t *columnTask) run(passes []*tablePass) {
 		return
 	}
 	defer w.CPU.Release()
+	defer w.arena.Reset()
+	columns, keys := findColumns(t.program.columns, rows)
+	if columns == nil {
+		return
+	}
+	// What the machine cannot hold goes on as rows, which say why.
+	w.workFor(t.ctx, passes[0].batch)
+	if w.chunk.Reserve(gatheredSize(columns, rows)) != nil {
+		return
+	}
 	start := time.Now()
-	gathered := memory.Arena{Pool: w.Pool, Budget: w.Budget}
-	var stepBytes int64
-	defer func() {
-		t.spent.Read += read
-		t.spent.Compute += time.Since(start)
-		t.spent.PeakBytes = max(t.spent.PeakBytes, gathered.Reset()+stepBytes)
-	}()
-	if !gatherTables(passes, t.program.columns, rows, gathered.Alloc) {
+	if !gatherTables(passes, t.program.columns, columns, keys, rows, w.arena.Alloc) {
 		return
 	}
 	t.program.reading.addBusy(read + time.Since(start))
+	// The tables outlive each pass, whose steps then reuse the memory of those before.
+	gathered := w.arena.Split()
+	var stepBytes int64
 	for _, pass := range passes {
 		pass.done = pass.apply(w, t.program.reading)
 		stepBytes = max(stepBytes, w.arena.Reset())
 	}
+	t.spent.Read += read
+	t.spent.Compute += time.Since(start)
+	t.spent.PeakBytes = max(t.spent.PeakBytes, gathered.Reset()+stepBytes)
 }
 
-// gatherTables fills the passes' tables, one column of all of them at a time.
-func gatherTables(passes []*tablePass, fields []sourceColumn, rows feed.Rows, alloc func(int) []byte) bool {
-	var keys collate.Keys
+// findColumns returns, for each field, its column in each segment. It returns nil if one is missing.
+func findColumns(fields []sourceColumn, rows feed.Rows) (columns [][]*record.Column, keys collate.Keys) {
 	segments := len(rows.Segments)
-	columns := make([]*record.Column, len(fields)*segments)
+	all := make([]*record.Column, len(fields)*segments)
 	for i, segment := range rows.Segments {
 		columnar, ok := segment.(op.Columnar)
 		if !ok {
-			return false
+			return nil, keys
 		}
 		prefix, first := columnar.Keys()
 		keys.Prefixes, keys.Firsts = append(keys.Prefixes, prefix), append(keys.Firsts, first)
 		for f, field := range fields {
-			columns[f*segments+i] = columnar.Column(field.name)
+			all[f*segments+i] = columnar.Column(field.name)
 		}
 	}
-	if slices.Contains(columns, nil) {
-		return false
+	if slices.Contains(all, nil) {
+		return nil, keys
 	}
+	return slices.AppendSeq([][]*record.Column{}, slices.Chunk(all, segments)), keys
+}
+
+func gatheredSize(columns [][]*record.Column, rows feed.Rows) (bytes int64) {
+	for _, parts := range columns {
+		bytes += collate.EstimateSize(parts, collate.Picks{Part: rows.Segment, Row: rows.Row})
+	}
+	return bytes
+}
+
+// gatherTables fills the passes' tables, one column of all of them at a time.
+func gatherTables(passes []*tablePass, fields []sourceColumn, columns [][]*record.Column, keys collate.Keys, rows feed.Rows, alloc func(int) []byte) bool {
 	at := 0
 	for _, pass := range passes {
 		n := len(pass.indexes)
@@ -101,7 +120,7 @@ func gatherTables(passes []*tablePass, fields []sourceColumn, rows feed.Rows, al
 		at += n
 	}
 	for f, field := range fields {
-		parts := columns[f*segments:][:segments]
+		parts := columns[f]
 		collate.Prefetch(parts, len(rows.Row))
 		for _, pass := range passes {
 			into := alloc

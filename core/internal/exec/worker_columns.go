@@ -15,11 +15,11 @@ import (
 // pieceRows is how many samples are computed as rows because one of them needs it.
 const pieceRows = 32
 
-// columnChunk is the size of a task on columns. A shuffled batch takes one value from each cache line that it
+// columnBatches is the most in a task on columns. A shuffled batch takes one value from each cache line that it
 // fetches, so several batches together cost much less than they do apart.
-func columnChunk(batchSize int) int {
+func columnBatches(batchSize int) int {
 	const mostRows, mostBatches = 1 << 15, 8
-	return batchSize * min(max(mostRows/batchSize, 1), mostBatches)
+	return min(max(mostRows/batchSize, 1), mostBatches)
 }
 
 // wholeGroups is how many inputs a task can take without cutting a group: a parcel, or batches of up to n

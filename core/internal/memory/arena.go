@@ -151,7 +151,18 @@ func (a *Arena) Reset() (peak int64) {
 // Move returns an arena that holds all of a's memory, and leaves a empty.
 func (a *Arena) Move() *Arena {
 	a.endTask()
-	moved := &Arena{Pool: a.Pool, Budget: a.Budget, buffers: a.buffers, held: a.held}
+	return a.split()
+}
+
+// Split is Move for a task that goes on, and so keeps its turn at the budget. Its peak starts again.
+func (a *Arena) Split() *Arena {
+	a.EndStep()
+	a.peak = 0
+	return a.split()
+}
+
+func (a *Arena) split() *Arena {
+	moved := &Arena{Pool: a.Pool, Budget: a.Budget, buffers: a.buffers, held: a.held, peak: a.held}
 	a.buffers, a.rest, a.held = nil, nil, 0
 	return moved
 }
