@@ -62,17 +62,17 @@ def at_least(case: str, values: Sequence[float], target: float | None) -> Row:
     measured = spread(values, ".2f", "x")
     if target is None:
         return [case, measured, "none", ""]
-    return [case, measured, f"at least {target:g}x", _verdict(statistics.median(values) >= target)]
+    return [case, measured, f"at least {target:g}x", verdict(statistics.median(values) >= target)]
 
 
 def at_most(case: str, values: Sequence[float], target: float, unit: str = "x") -> Row:
-    verdict = _verdict(statistics.median(values) <= target)
-    return [case, spread(values, ".2f", unit), f"at most {target:g}{unit}", verdict]
+    met = statistics.median(values) <= target
+    return [case, spread(values, ".2f", unit), f"at most {target:g}{unit}", verdict(met)]
 
 
 def targets(rows: Iterable[Row]) -> str:
     return table(["Case", "Measured", "Target", "Verdict"], rows)
 
 
-def _verdict(met: bool) -> str:
+def verdict(met: bool) -> str:
     return "met" if met else "**missed**"

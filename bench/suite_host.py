@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -19,13 +20,34 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from bench import dataset, programs, report
-from bench.session import Session
+from bench.session import CORES, Session
 from bench.suite_sources import engine_peak
 
 ROUNDS = 3
 WORKERS = 32
 PHOTO, SCAN = (6000, 4000), (13_000, 13_000)
 LISTED_FILES, RANKS = 1_300_000, 8
+# The unit and its size, the target in it, and the scenarios of bench/serial.
+SERIAL = [
+    (
+        "Images/s",
+        1,
+        200_000,
+        {
+            "images": "1 ms an image",
+            "quick": "0.2 ms an image",
+            "ragged": "Sizes that vary",
+            "memory-cache": "From the memory cache",
+            "disk-cache": "From the disk cache",
+        },
+    ),
+    (
+        "Million packed tokens/s",
+        1_000_000,
+        50,
+        {"packed": "One lane", "lanes": "Four lanes", "streamed": "One lane, streamed"},
+    ),
+]
 
 # Opens a loader when it is told to, takes one batch, and stays until its input ends.
 RANK = """
@@ -155,4 +177,33 @@ def listing(session: Session) -> Iterator[str]:
     yield report.targets([report.at_most(f"{RANKS} ranks against one", ratios, 1.5)])
 
 
-CASES = [memory, listing]
+def serial(session: Session) -> Iterator[str]:
+    """The serial sections of one rank, with 128 workers whose steps sleep"""
+    program = programs.build("serial")
+    for unit, scale, target, scenarios in SERIAL:
+        costs, ceilings = [], []
+        for scenario, label in scenarios.items():
+            command = (program, "-scenario", scenario, "-span", f"{session.seconds}s")
+            runs = [json.loads(programs.output(*command)) for _ in range(session.rounds)]
+            # A short section has few samples in one profile, so the rounds are pooled.
+            cost: defaultdict[str, float] = defaultdict(float)
+            for run in runs:
+                for name, nanoseconds in run["nanoseconds"].items():
+                    cost[name] += nanoseconds / len(runs)
+            slowest = max(cost, key=cost.__getitem__)
+            ceiling = 1e9 / cost[slowest] / scale
+            reached = report.spread([run["per_second"] / scale for run in runs], ",.0f")
+            verdict = report.verdict(ceiling >= target)
+            ceilings.append([label, slowest, f"{ceiling:,.0f}", f"{target:,}", verdict, reached])
+            costs.append(cost)
+        header = [unit, "Slowest section", "Its ceiling", "Target", "Verdict"]
+        yield report.table([*header, f"Reached on {CORES} cores"], ceilings)
+        form = ",.0f" if scale == 1 else ".2f"
+        rows = [
+            [name, *(format(cost[name], form) if name in cost else "" for cost in costs)]
+            for name in sorted({name for cost in costs for name in cost})
+        ]
+        yield report.table(["CPU ns for each, in", *scenarios.values()], rows)
+
+
+CASES = [memory, listing, serial]

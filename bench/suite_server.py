@@ -140,7 +140,12 @@ def fifty(session: Session) -> Iterator[str]:
     rss, pss = [m.rss / MB for m in memory], [m.pss / MB for m in memory]
     yield report.targets(
         [
-            ["Tenants with a job running at once", str(at_once), "50", _verdict(at_once == 50)],
+            [
+                "Tenants with a job running at once",
+                str(at_once),
+                "50",
+                report.verdict(at_once == 50),
+            ],
             report.at_most("Memory (PSS) of the largest, once idle", [max(pss)], 40, " MB"),
         ]
     )
@@ -149,10 +154,6 @@ def fifty(session: Session) -> Iterator[str]:
         f" holds {report.spread(rss, '.1f', ' MB')}."
         f" Idle, the server takes {own:.1%} of a core, and all the tenants {sum(theirs):.1%}."
     )
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
 
 
 def _sweep_cpu(engine: Engine, epochs: int, shared: bool) -> float:

@@ -222,7 +222,7 @@ def pages(session: Session) -> Iterator[str]:
             file.write_text(json.dumps(document))
             before = os.times()
             with mock.patch.dict(os.environ, CEDAR_CACHE_DIR=scratch):
-                peak, _ = _peak("run", file)
+                peak, _ = engine_peak("run", file)
             return sum(os.times()[2:4]) - sum(before[2:4]), peak
 
     rows = []
