@@ -14,16 +14,12 @@ type Picks struct{ Part, Row []int32 }
 // Gather copies rows into one column, whose Data comes from alloc. It reports false if the parts are not of one
 // type, or if the result would be too large for Spans.
 func Gather(parts []*record.Column, picks Picks, alloc func(n int) []byte) (record.Column, bool) {
-	first := parts[0]
-	out := record.Column{Kind: first.Kind, DType: first.DType, Shape: first.Shape}
-	differs := func(c *record.Column) bool {
-		return c.Kind != out.Kind || c.DType != out.DType || c.Shape != out.Shape || (c.Spans == nil) != (first.Spans == nil)
-	}
-	if slices.ContainsFunc(parts, differs) {
+	out, ok := typeOf(parts)
+	if !ok {
 		return out, false
 	}
 	out.Nulls = gatherNulls(parts, picks, alloc)
-	if first.Spans != nil {
+	if parts[0].Spans != nil {
 		return out, gatherSpans(&out, parts, picks, alloc)
 	}
 	size := out.RowSize()
@@ -43,6 +39,15 @@ func Gather(parts []*record.Column, picks Picks, alloc func(n int) []byte) (reco
 		}
 	}
 	return out, true
+}
+
+// typeOf returns an empty column like the parts, and reports whether they are all alike.
+func typeOf(parts []*record.Column) (record.Column, bool) {
+	first := parts[0]
+	differs := func(c *record.Column) bool {
+		return c.Kind != first.Kind || c.DType != first.DType || c.Shape != first.Shape || (c.Spans == nil) != (first.Spans == nil)
+	}
+	return record.Column{Kind: first.Kind, DType: first.DType, Shape: first.Shape}, !slices.ContainsFunc(parts, differs)
 }
 
 // EstimateSize is about how many bytes Gather takes. Where rows differ in size, it judges by a few.

@@ -66,7 +66,7 @@ func (t *columnTask) run(passes []*tablePass) {
 		return
 	}
 	start := time.Now()
-	if !gatherTables(passes, t.program.columns, columns, keys, rows, w.arena.Alloc) {
+	if !t.gather(passes, columns, keys, rows) {
 		return
 	}
 	t.program.reading.addBusy(read + time.Since(start))
@@ -110,8 +110,9 @@ func gatheredSize(columns [][]*record.Column, rows feed.Rows) (bytes int64) {
 	return bytes
 }
 
-// gatherTables fills the passes' tables, one column of all of them at a time.
-func gatherTables(passes []*tablePass, fields []sourceColumn, columns [][]*record.Column, keys collate.Keys, rows feed.Rows, alloc func(int) []byte) bool {
+// gather fills the passes' tables, one column of all of them at a time.
+func (t *columnTask) gather(passes []*tablePass, columns [][]*record.Column, keys collate.Keys, rows feed.Rows) bool {
+	w, fields := t.worker, t.program.columns
 	at := 0
 	for _, pass := range passes {
 		n := len(pass.indexes)
@@ -119,15 +120,28 @@ func gatherTables(passes []*tablePass, fields []sourceColumn, columns [][]*recor
 		pass.keys, pass.table = keys, op.Table{Rows: n, Columns: make(map[string]record.Column, len(fields))}
 		at += n
 	}
+	lengths := make([]int, len(rows.Segments))
+	for i, segment := range rows.Segments {
+		lengths[i] = segment.Len()
+	}
+	w.sweep.Plan(collate.Picks{Part: rows.Segment, Row: rows.Row}, lengths)
 	for f, field := range fields {
-		parts := columns[f]
-		collate.Prefetch(parts, len(rows.Row))
+		all, swept := w.sweep.Gather(columns[f])
+		if !swept {
+			collate.Prefetch(columns[f], len(rows.Row))
+		}
+		first := 0
 		for _, pass := range passes {
-			into := alloc
+			into := w.arena.Alloc
 			if pass.batch != nil && field.final {
 				into = pass.batch.buffers.Alloc
 			}
-			column, ok := collate.Gather(parts, pass.keys.Picks, into)
+			if swept {
+				pass.table.Columns[field.name] = collate.CopyRows(all, first, pass.table.Rows, into)
+				first += pass.table.Rows
+				continue
+			}
+			column, ok := collate.Gather(columns[f], pass.keys.Picks, into)
 			if !ok {
 				return false
 			}

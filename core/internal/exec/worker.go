@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
+	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/control"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/retry"
@@ -42,6 +43,7 @@ type worker struct {
 	// whole is the job whose batch is the chunk's one item, while steps after batch run, or whose table a step has.
 	whole   *job
 	indexes []int64 // of the tables that are being gathered
+	sweep   collate.Sweep
 }
 
 func (e *Executor) acquireWorker() *worker {
