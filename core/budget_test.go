@@ -81,6 +81,43 @@ func TestLargeResultsDoNotPileUpBeforeASlowTrainer(t *testing.T) {
 	}
 }
 
+// A step that makes its result outside the batch needs as much again for the copy.
+func TestCopiesIntoTheFirstBatchesWaitForRoom(t *testing.T) {
+	const sample, budget = 4 << 20, 32 << 20
+	var l *core.Loader
+	var over atomic.Int64
+	w := withStep(bytesOf(record.AnyDim), func(c *op.Chunk, it *op.Item) error {
+		err := c.Reserve(sample)
+		if err == nil {
+			it.Set("y", c.Tensor(record.Uint8, record.NoRole, record.Dims(sample)))
+			time.Sleep(5 * time.Millisecond)
+		}
+		return err
+	})
+	watcher := watchedHeap(func() {
+		if used := l.Stats().MemoryBytes; used > budget+sample {
+			over.Store(used)
+		}
+	})
+	l = w.open(t, document(16, "custom, {batch: 1}"), core.Options{Workers: 16, Memory: budget, Allocator: watcher, Epochs: 1})
+	for range 16 {
+		next(t, l)
+	}
+	if over.Load() > 0 {
+		t.Errorf("%d bytes were charged", over.Load())
+	}
+}
+
+// watchedHeap is an Allocator that calls itself at each allocation.
+type watchedHeap func()
+
+func (watchedHeap) Free([]byte) {}
+
+func (f watchedHeap) Alloc(n int) ([]byte, error) {
+	f()
+	return record.NewAligned(n), nil
+}
+
 func TestABatchThatCannotFitIsRefused(t *testing.T) {
 	const rows = 1 << 20
 	refused := func(err error) bool { return err != nil && strings.Contains(err.Error(), "lower the batch size") }

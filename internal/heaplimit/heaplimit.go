@@ -15,7 +15,7 @@ import (
 const (
 	period = 200 * time.Millisecond
 	// Garbage always has leastSlack bytes, or a slackShare-th of the live heap, so that collections stay rare.
-	leastSlack = 48 << 20
+	leastSlack = 32 << 20
 	slackShare = 8
 )
 

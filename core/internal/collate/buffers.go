@@ -39,6 +39,16 @@ func (b *Buffers) Reserve(bytes int64) {
 	b.chargeUpTo(bytes)
 }
 
+// Lacks is by how much a sample of that size exceeds all that is charged for the batch.
+func (b *Buffers) Lacks(bytes int64) int64 {
+	if bytes < largeItem { // It is not worth the lock.
+		return 0
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return max(bytes-b.charged, 0)
+}
+
 func (b *Buffers) chargeUpTo(bytes int64) {
 	if bytes > b.charged {
 		b.Budget.Charge(bytes - b.charged)

@@ -149,7 +149,7 @@ func (w *worker) attempt(ctx context.Context, inputs []input) (fault *SampleErro
 		if it := firstTransient(items); it != nil {
 			fault = failure(it, inputs[it.Slot].Pass)
 		} else {
-			w.keep(items)
+			w.withRoom(w.unreserved(items), func() { w.keep(items) })
 		}
 	})
 	return fault

@@ -84,7 +84,7 @@ func (w *worker) runCached(p *program, hits int) []op.Item {
 		copy(misses, w.runStage(&p.toCache, misses, items[:hits]))
 		for i := range misses {
 			if it := &misses[i]; it.Err == nil {
-				p.cache.Put(w.keys[it.Slot], it, w.arena.Alloc)
+				w.withRoom(int64(it.Size()), func() { p.cache.Put(w.keys[it.Slot], it, w.arena.Alloc) })
 				w.attempted[it.Slot].held = true
 			}
 		}

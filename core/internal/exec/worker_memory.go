@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
 // Reserve implements op.Chunk's. A worker that waits for memory gives up its core, which the one who holds the memory may need.
@@ -30,6 +32,23 @@ func (w *worker) Reserve(bytes int64) error {
 func (w *worker) allocReserved(n int) []byte {
 	_ = w.chunk.Reserve(int64(n))
 	return w.arena.Alloc(n)
+}
+
+// withRoom makes a large copy wait for room. The copy itself charges the budget.
+func (w *worker) withRoom(bytes int64, makeCopy func()) {
+	_ = w.chunk.Reserve(bytes) // It fails only as above, since the original fits the machine.
+	makeCopy()
+	w.arena.EndStep()
+}
+
+// unreserved is the size of the results that their batches have no room for. None is set aside until a batch's size is known.
+func (w *worker) unreserved(items []op.Item) (bytes int64) {
+	for i := 0; i < len(items) && w.parcel == nil; i++ {
+		if it := &items[i]; it.Live() {
+			bytes += w.attempted[it.Slot].job.buffers.Lacks(int64(it.Size()))
+		}
+	}
+	return bytes
 }
 
 // Wait implements op.Chunk's. The worker holds a grant before and after, as whoever runs a stage does.

@@ -9,27 +9,28 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
-// fetch loads a segment, and tries again after a fault that may pass. It takes over the cursor's Reader.
-func (s *Segments) fetch(ctx context.Context, at op.Cursor) (op.Segment, *op.Cursor, error) {
+// fetch loads a segment and finds it a place, and tries again after a fault that may pass.
+// It takes over the cursor's Reader.
+func (s *Segments) fetch(ctx context.Context, at op.Cursor) (kept, *op.Cursor, error) {
 	var retries retry.Counter
 	for {
-		data, next, err := s.attempt(ctx, at)
+		got, next, err := s.attempt(ctx, at)
 		switch {
 		case err == nil:
-			return data, next, nil
+			return got, next, nil
 		case ctx.Err() != nil:
-			return nil, nil, op.Fatal(err)
+			return kept{}, nil, op.Fatal(err)
 		case !op.IsTransient(err):
-			return nil, nil, err
+			return kept{}, nil, err
 		case !retries.Again(ctx, op.SourceStep):
-			return nil, nil, op.Fatal(fmt.Errorf("%w\nit failed again when retried", err))
+			return kept{}, nil, op.Fatal(fmt.Errorf("%w\nit failed again when retried", err))
 		}
 		at.Reader = nil
 		s.cfg.Retried()
 	}
 }
 
-func (s *Segments) attempt(ctx context.Context, at op.Cursor) (data op.Segment, next *op.Cursor, err error) {
+func (s *Segments) attempt(ctx context.Context, at op.Cursor) (got kept, next *op.Cursor, err error) {
 	var reserved int64
 	defer func() {
 		s.cfg.Budget.Charge(-reserved)
@@ -49,5 +50,10 @@ func (s *Segments) attempt(ctx context.Context, at op.Cursor) (data op.Segment, 
 		s.cfg.Budget.Charge(bytes)
 		return nil
 	}
-	return s.source.Load(ctx, op.LoadRequest{Cursor: at, Want: s.cfg.Want, Reserve: reserve})
+	got.data, next, err = s.source.Load(ctx, op.LoadRequest{Cursor: at, Want: s.cfg.Want, Reserve: reserve})
+	if err == nil {
+		// The reservation lasts through this, or segments would pile up in front of a slow disk.
+		got.place = s.keep(got.data)
+	}
+	return got, next, err
 }

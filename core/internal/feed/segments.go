@@ -72,10 +72,15 @@ type segment struct {
 
 // load is the outcome of loading a segment, once done is closed.
 type load struct {
-	done  chan struct{}
+	done chan struct{}
+	kept
+	err error
+}
+
+// kept is a segment's samples, and where they are.
+type kept struct {
 	data  op.Segment
 	place place
-	err   error
 }
 
 // Open returns nil if all samples are read by index.
@@ -89,7 +94,7 @@ func Open(cfg Config) (*Segments, error) {
 		return nil, errors.New("it reports segments or shards, but has no Load method")
 	}
 	s.spill.budget, s.spill.dir, s.spill.log = cfg.Budget, cfg.SpillDir, cfg.Log
-	s.workingBytes = cfg.Budget.Ration()/2 + 1
+	s.workingBytes = cfg.Budget.Ration()/4 + 1
 	s.working = semaphore.NewWeighted(s.workingBytes)
 	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
@@ -169,13 +174,13 @@ func (s *Segments) start(seg *segment) *load {
 		defer s.unpin(seg)
 		defer close(l.done)
 		extent := s.extents.list[seg.number]
-		l.data, _, l.err = s.fetch(s.life, op.Cursor{Offset: extent.First})
+		l.kept, _, l.err = s.fetch(s.life, op.Cursor{Offset: extent.First})
 		if l.err == nil && int64(l.data.Len()) != extent.Len {
 			l.err = op.Fatal(fmt.Errorf("the segment at sample %d has %d samples, but the source listed %d", extent.First, l.data.Len(), extent.Len))
+			l.place.free(l.data)
+			l.kept = kept{}
 		}
-		if l.err == nil {
-			l.place = s.keep(l.data)
-		} else if op.IsFatal(l.err) {
+		if op.IsFatal(l.err) {
 			// The fault may have passed by the time that the run is started again.
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -196,8 +201,8 @@ func (s *Segments) startIfPinned(seg *segment) []*load {
 }
 
 // adopt keeps a streamed segment, and returns it pinned.
-func (s *Segments) adopt(data op.Segment) *segment {
-	l := &load{done: make(chan struct{}), data: data, place: s.keep(data)}
+func (s *Segments) adopt(got kept) *segment {
+	l := &load{done: make(chan struct{}), kept: got}
 	close(l.done)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -61,11 +61,11 @@ func (s *Segments) readShard(ctx context.Context, from op.Cursor, depth int, lan
 }
 
 func (s *Segments) loadNext(ctx context.Context, at op.Cursor) (loaded, *op.Cursor) {
-	data, next, err := s.fetch(ctx, at)
+	fetched, next, err := s.fetch(ctx, at)
 	if err != nil {
 		return loaded{err: err}, nil
 	}
-	got := loaded{rows: data.Len(), segment: s.adopt(data)}
+	got := loaded{rows: fetched.data.Len(), segment: s.adopt(fetched)}
 	if next != nil {
 		got.next = &op.Cursor{Shard: next.Shard, Offset: next.Offset, State: next.State}
 	}

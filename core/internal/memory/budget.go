@@ -61,7 +61,7 @@ func (b *Budget) root() *Budget {
 
 // hasRoom leaves a part of the budget to what nobody charges: the program, Go's runtime, small objects and garbage.
 func (b *Budget) hasRoom(bytes int64) bool {
-	const usual = 64 << 20
+	const usual = 80 << 20
 	uncharged := min(max(b.Limit/8, usual), b.Limit/4)
 	return b.Used()+bytes <= b.Limit-uncharged
 }

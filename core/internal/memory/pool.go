@@ -91,7 +91,8 @@ func (p *Pool) Free(buf []byte) {
 
 // YieldTo lets go of the idle buffers if the budget has no room for them. Call it after taking size bytes.
 func (p *Pool) YieldTo(budget *Budget, size int) {
-	if size >= large && !budget.Fits(p.idle.Load()) {
+	// A few small ones stay even so, or a full budget would leave every allocation to the collector.
+	if idle := p.idle.Load(); (size >= large || idle > p.MaxIdle/4) && !budget.Fits(idle) {
 		p.Trim()
 	}
 }
