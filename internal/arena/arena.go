@@ -26,6 +26,8 @@ const firstSegment = 64 << 20
 type Arena struct {
 	// Credit may be set before the first loan.
 	Credit *Credit
+	// Eager, if set before the first Alloc, takes another buffer rather than wait for one to be returned.
+	Eager bool
 
 	file    *os.File
 	base    int64         // where the first segment starts

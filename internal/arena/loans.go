@@ -59,7 +59,7 @@ func (a *Arena) awaitReturn(c *class, n int) {
 	const bytesPerNanosecond = 1 // About what the page faults of a new buffer would cost.
 	// A client that holds more than two is collecting them.
 	growing := len(c.warm) == 0 && (c.lent == 1 || c.lent == 2)
-	if n < promptReturn || (!growing && (c.lent < 2 || !a.patient.Load())) {
+	if a.Eager || n < promptReturn || (!growing && (c.lent < 2 || !a.patient.Load())) {
 		return
 	}
 	if c.settled == nil {

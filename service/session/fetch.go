@@ -29,12 +29,13 @@ type joinArguments struct {
 }
 
 func (s *session) fetchJoin(_ context.Context, a joinArguments) (_ any, err error) {
-	switch {
-	case s.host.fetchers == nil || s.fetches != nil:
+	if s.host.fetchers == nil || s.fetches != nil || s.loader != nil {
 		return nil, errors.New("this session cannot fetch files")
-	case a.Owner == nil:
+	}
+	s.memory.Eager = true // A batch's way to the trainer, through a worker, is too long to wait for.
+	if a.Owner == nil {
 		s.fetches, err = s.host.fetchers.Join(a.Group, s.memory)
-	default:
+	} else {
 		s.fetches, err = s.host.fetchers.Start(a.Group, s.memory, s.opener(*a.Owner))
 	}
 	return nil, err

@@ -109,6 +109,8 @@ def check(dataset: Any) -> None:
         raise NotWhole(f"{name} has a __getitem__ of its own")
     if getattr(dataset, "__getitems__", None) or "transform" not in vars(dataset):
         raise NotWhole(f"{name} changes how its base class gets a sample")
+    if hasattr(dataset, "__del__") or hasattr(_lister(dataset), "__del__"):
+        raise NotWhole(f"{name} has a __del__, which a copy of it would run")
 
 
 def _check_torchvision(dataset: Any) -> None:
