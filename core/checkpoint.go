@@ -21,10 +21,12 @@ type checkpoint struct {
 	Epoch   int64  `json:"epoch"`
 	Batch   int64  `json:"batch"`
 
-	Seed          uint64         `json:"seed"`
-	Samples       int64          `json:"samples"`
-	Data          string         `json:"data"`
-	Weights       string         `json:"weights,omitempty"`
+	Seed    uint64 `json:"seed"`
+	Samples int64  `json:"samples"`
+	Data    string `json:"data"`
+	Weights string `json:"weights,omitempty"`
+	// SourceRanks is the world size, if each rank's source holds only its own samples.
+	SourceRanks   int            `json:"source_ranks,omitempty"`
 	GlobalBatch   int64          `json:"global_batch"`
 	StepsPerEpoch int64          `json:"steps_per_epoch,omitempty"`
 	Steps         []stepIdentity `json:"steps"`
@@ -52,8 +54,12 @@ func (l *Loader) identity(r reading) checkpoint {
 	if l.streamed() {
 		samples = 0 // An estimate identifies nothing.
 	}
+	var ranks int
+	if l.written.Source.Info.PerRank {
+		ranks = l.layout.World
+	}
 	return checkpoint{
-		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: samples,
+		Format: "checkpoint", Version: checkpointVersion, Seed: l.setup.seed, Samples: samples, SourceRanks: ranks,
 		Data: r.Fingerprint, Weights: l.weights, GlobalBatch: l.layout.GlobalBatch(), StepsPerEpoch: l.layout.StepsPerEpoch, Steps: l.steps(),
 	}
 }
@@ -121,6 +127,7 @@ func (c checkpoint) differences(now checkpoint) []string {
 		differences = append(differences, "the samples' weights or classes have changed")
 	}
 	note("the global batch size (batch size times world size)", c.GlobalBatch, now.GlobalBatch)
+	note("the world size, by which the source splits itself,", c.SourceRanks, now.SourceRanks)
 	note("steps_per_epoch", c.StepsPerEpoch, now.StepsPerEpoch)
 	return differences
 }
@@ -193,7 +200,7 @@ func (l *Loader) resumeAt(c checkpoint, r reading) (feed.Layout, exec.Position, 
 	}
 	at.Batch = c.Batch
 	err = c.Lanes.restore(&at, layout)
-	if c.Data != r.Fingerprint {
+	if c.Data != r.Fingerprint || c.SourceRanks != l.identity(r).SourceRanks {
 		// Offsets mean nothing in other shards, so the lanes count their way there.
 		for i := range at.Lanes {
 			at.Lanes[i].Window = nil

@@ -27,7 +27,7 @@ type Explanation struct {
 	Workers      int   `json:"workers"`
 	MemoryBudget int64 `json:"memory_budget"`
 	Samples      int64 `json:"samples"`
-	// Shards is set if the source is streamed. Samples is then an estimate.
+	// Shards is set if the source is streamed. Samples is then an estimate, or 0.
 	Shards int `json:"streamed_shards,omitempty"`
 
 	Written    []string        `json:"written"`
@@ -93,7 +93,7 @@ func (l *Loader) describe(chosen optimize.Outcome, measured plan.Profile) *Expla
 		Steps: explainSteps(p, points), Rules: slices.Concat(chosen.Decisions, l.runtimeDecisions()), Shards: p.Source.Info.Shards,
 	}
 	if l.streamed() {
-		e.Samples = p.Source.Info.Len
+		e.Samples = l.streamedSamples()
 	}
 	for _, s := range l.steps() {
 		if s.ID != "batch" || p.Batch.Size > 0 {
@@ -106,6 +106,7 @@ func (l *Loader) describe(chosen optimize.Outcome, measured plan.Profile) *Expla
 		e.Bottleneck, e.BottleneckShare = slowest.ID, slowest.Estimated/total
 		e.SamplesPerSecond, e.Hints = 1e9*float64(l.setup.Workers())/total, optimize.Hints(p, measured, total)
 	}
+	e.Hints = append(e.Hints, p.Source.Info.Hints...)
 	return e
 }
 

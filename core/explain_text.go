@@ -40,7 +40,9 @@ func (e *Explanation) String() string {
 		}
 	}
 	samples := humanize.Comma(e.Samples) + " samples"
-	if e.Shards > 0 {
+	if e.Shards > 0 && e.Samples == 0 {
+		samples = humanize.Comma(int64(e.Shards)) + " streamed shards of unknown length"
+	} else if e.Shards > 0 {
 		samples = fmt.Sprintf("about %s in %s streamed shards", samples, humanize.Comma(int64(e.Shards)))
 	}
 	wrap(&b, "Settings: ", fmt.Sprintf("%s, a memory budget of %s, %s", workers, humanize.IBytes(uint64(e.MemoryBudget)), samples))

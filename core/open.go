@@ -85,9 +85,12 @@ func (l *Loader) layOut(lanes int) (feed.Layout, error) {
 		"To train, set steps_per_epoch (--steps-per-epoch); for one exact pass, set even=False (--even=false)"
 	undecided := o.WorldSize > 1 && !o.Uneven && o.StepsPerEpoch == 0
 	if l.streamed() {
-		if layout.Samples, layout.Lanes = p.Source.Info.Len, lanes; undecided {
+		if undecided {
 			return layout, p.Source.Written.Wrap(errors.New("a streamed source has no length" + choose))
 		}
+		const guess = 10_000
+		samples := l.streamedSamples()
+		layout.Samples, layout.Unsized, layout.Lanes = cmp.Or(samples, guess), samples == 0, lanes
 	}
 	for _, n := range p.Steps {
 		if n.OneToOne() {
@@ -120,7 +123,7 @@ func (l *Loader) checkEnough(layout feed.Layout) error {
 			"(batch size times world size). Remove drop_last, or lower the batch size", layout.Samples, layout.GlobalBatch())
 	}
 	source := l.written.Source
-	if !l.streamed() || source.Info.Shards >= layout.Lanes || len(source.Info.Parts) > 0 {
+	if !l.streamed() || source.Info.Shards >= layout.Lanes || len(source.Info.Parts) > 0 || source.Info.ShareRows {
 		return nil
 	}
 	// In one exact pass, a lane with no shard only ends at once.

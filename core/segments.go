@@ -23,6 +23,7 @@ func (s *Setup) openSegments(dataset op.Dataset, extents []op.Extent, source pla
 	return feed.Open(feed.Config{
 		Dataset: dataset, Extents: extents, Want: source.Wants, Budget: s.budget,
 		SpillDir: filepath.Join(storage.CacheDir(), "blocks"), Retried: retried, Log: s.options.Log,
+		Seed: s.seed, Rank: s.options.Rank, WorldSize: s.options.WorldSize,
 	})
 }
 

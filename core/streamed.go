@@ -13,6 +13,15 @@ import (
 
 func (l *Loader) streamed() bool { return l.written.Source.Info.Shards > 0 }
 
+// streamedSamples is the source's estimate for all ranks together, or 0.
+func (l *Loader) streamedSamples() int64 {
+	info := l.written.Source.Info
+	if info.PerRank {
+		return info.Len * int64(l.setup.options.WorldSize)
+	}
+	return info.Len
+}
+
 // fitToStream leaves in the plan's Order only what can be done to shards. A last take counts samples
 // in the lanes instead, and the other steps that need an index are refused.
 func (l *Loader) fitToStream() error {
@@ -29,7 +38,11 @@ func (l *Loader) fitToStream() error {
 	}
 	for _, n := range slices.Concat(p.Order, slices.DeleteFunc(slices.Clone(p.Steps), func(n *plan.Node) bool { return n.ChoosesBy() == "" })) {
 		endless := n.Is(plan.Repeat) && !n.Params.Has("count") && l.setup.options.StepsPerEpoch > 0
-		if !n.Is(plan.Shuffle) && !endless {
+		switch {
+		case n.Is(plan.Shuffle) || endless:
+		case p.Source.Info.Computes:
+			return n.Written.Wrap(errors.New("here it needs an index, which an iterable lacks; remove this step, or read a dataset that has one"))
+		default:
 			return n.Written.Wrap(errors.New("here it needs an index, which a streamed source lacks; remove this step or the source's `stream`"))
 		}
 	}

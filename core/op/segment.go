@@ -25,6 +25,21 @@ type LoadRequest struct {
 	// Reserve waits until there is room for that much working memory, which counts until Load returns.
 	// A Load that needs more than a few MB calls it first, and only once.
 	Reserve func(bytes int64) error
+	// Pass is for a streamed source whose shards are made by a program, and do not lie in files.
+	Pass Pass
+}
+
+// Pass says which reading of a streamed source a Load is part of. A shard's content may rest on it.
+type Pass struct {
+	Number int64
+	// Seed is a hash of the Number and the pipeline's seed.
+	Seed uint64
+	// Shuffled says that the samples of a segment will be shuffled, so that a longer one mixes better.
+	Shuffled bool
+	// Shared says that other lanes load the same shard and keep other rows, so all must get the same segments.
+	Shared bool
+	// Rank and WorldSize are the loader's.
+	Rank, WorldSize int
 }
 
 // Cursor is where a segment starts. With an index, Offset is the First of its Extent. A streamed shard
@@ -34,6 +49,8 @@ type Cursor struct {
 	Offset int64 `json:"offset"`
 	// State is whatever else it takes to go on from here, such as a line number.
 	State []byte `json:"state,omitempty"`
+	// Sum is set by the engine, after a resume, to that of the Summed segment which started here before.
+	Sum uint64 `json:"sum,omitempty,string"`
 	// Reader, if set, is something open that saves finding the place again, such as a decompressor. It lives
 	// under the context of the Load that opened it. The next Load takes it over, even if that fails; if there
 	// is none, the engine closes it. It is nil after a resume or an error.
@@ -51,6 +68,12 @@ type Segment interface {
 	Buffers() []Buffer
 	// Release lets the segment reuse its buffers. It is not called if they have been moved.
 	Release()
+}
+
+// Summed is a streamed Segment that may come out differently when it is loaded again.
+type Summed interface {
+	// Sum is a hash of its samples, and never 0.
+	Sum() uint64
 }
 
 // Row asks a Segment for its N-th sample.

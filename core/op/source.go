@@ -57,8 +57,14 @@ type DatasetInfo struct {
 	// resumes with that in place of Segments.
 	Alternatives []Alternative
 	// Shards, if set, says that the Dataset is streamed: it has no index, but this many shards, whose
-	// segments are found by loading one after the other. It is then Segmented, and Len only an estimate.
+	// segments are found by loading one after the other. It is then Segmented, and Len only an estimate, or 0.
 	Shards int
+	// ShareRows lets lanes that outnumber the shards each read all of those, and take turns at their rows.
+	ShareRows bool
+	// PerRank says that the shards hold only this rank's samples, so that they are dealt to its own lanes.
+	PerRank bool
+	// Hints tell whoever asks for the plan what the source costs.
+	Hints []string
 	// Parts, if set, cuts the indexes or the shards into consecutive ranges that take turns by weight. A pass
 	// then has PassLen samples, or as many as the parts have together if that is 0. If they are streamed, it goes on
 	// until each has been read through.

@@ -28,6 +28,8 @@ type Request struct {
 	Describe *Describe `json:"describe,omitzero"`
 	Setup    *Setup    `json:"setup,omitzero"`
 	Run      *Run      `json:"run,omitzero"`
+	List     *List     `json:"list,omitzero"`
+	Next     *Next     `json:"next,omitzero"`
 }
 
 // Describe asks for the plugin's Description. It is a process's first request.
@@ -55,6 +57,37 @@ type Run struct {
 	Reply []string `json:"reply"`
 }
 
+// List asks a source for some fields of all its samples. The reply's frame has one sample, whose fields
+// are the lists, or none if the source would have to make each sample.
+type List struct {
+	Step   int      `json:"step"`
+	Fields []string `json:"fields"`
+}
+
+// Next asks one of a stream's iterators for samples, until there are Rows of them or they take Bytes.
+type Next struct {
+	Step     int   `json:"step"`
+	Iterator int64 `json:"iterator"`
+	// Start opens the iterator, in its first request.
+	Start *Start `json:"start,omitzero"`
+	Rows  int    `json:"rows"`
+	Bytes int    `json:"bytes"`
+	// Drop lists other iterators, which will get no more requests.
+	Drop []int64 `json:"drop,omitzero"`
+}
+
+// Start says what an iterator reads. The same Start must give the same samples.
+type Start struct {
+	Shard int   `json:"shard"`
+	Pass  int64 `json:"pass"`
+	// Seed is that of the pass, and the same for all shards and ranks.
+	Seed      uint64 `json:"seed,string"`
+	Rank      int    `json:"rank"`
+	WorldSize int    `json:"world_size"`
+	// State, if set, is that of an earlier Response, to go on from.
+	State string `json:"state,omitzero"`
+}
+
 // Response answers one Request.
 type Response struct {
 	// Error refuses the whole request.
@@ -66,6 +99,11 @@ type Response struct {
 	Table    int       `json:"table,omitzero"`
 	End      int       `json:"end,omitzero"`
 	Failures []Failure `json:"failures,omitzero"`
+
+	// Ended, State and Raised answer Next. Raised is a fault that has ended the iterator.
+	Ended  bool     `json:"ended,omitzero"`
+	State  string   `json:"state,omitzero"`
+	Raised *Failure `json:"raised,omitzero"`
 }
 
 // Description lists what a plugin offers.
@@ -88,6 +126,23 @@ type Operator struct {
 type Dataset struct {
 	Len     int64    `json:"len"`
 	Classes []string `json:"classes,omitzero"`
+	// Lists says that the source answers List.
+	Lists bool `json:"lists,omitzero"`
+	// Stream is set if the source has no index and answers Next. Len is then an estimate, or 0.
+	Stream *Stream `json:"stream,omitzero"`
+}
+
+// Stream describes a source that can only be iterated over.
+type Stream struct {
+	Shards int `json:"shards"`
+	// PerRank says that the shards hold only this rank's samples.
+	PerRank bool `json:"per_rank,omitzero"`
+	// HasState says that its iterators usually give a State.
+	HasState bool `json:"has_state,omitzero"`
+	// Advice tells the user how to get more shards.
+	Advice string `json:"advice,omitzero"`
+	// Unshareable, if set, is why ranks would not see the same samples in a shard.
+	Unshareable string `json:"unshareable,omitzero"`
 }
 
 // Failure is the fault of one sample.

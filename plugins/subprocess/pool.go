@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -34,6 +36,10 @@ type pool struct {
 	waiting  []chan offer
 	size     int // processes that are starting, idle or lent
 	starting int
+	pins     map[*process]*pins
+
+	pinning   chan struct{} // holds a token while a process is chosen for an iterator
+	iterators atomic.Int64  // how many have been opened
 }
 
 // offer is a process, or the reason why one did not start.
@@ -44,6 +50,7 @@ type offer struct {
 
 func newPool(ctx context.Context, config Config, s settings) (*pool, *pluginrpc.Description, error) {
 	p := &pool{config: config, settings: s, output: new(lineLimit), crashes: &crashLog{log: config.Log}}
+	p.pins, p.pinning = map[*process]*pins{}, make(chan struct{}, 1)
 	p.life, p.end = context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, p.end)()
 	if s.forks {
@@ -68,6 +75,10 @@ func (p *pool) call(ctx context.Context, notBefore time.Time, exchange func(*pro
 	if err != nil {
 		return err
 	}
+	return p.lend(ctx, proc, notBefore, exchange)
+}
+
+func (p *pool) lend(ctx context.Context, proc *process, notBefore time.Time, exchange func(*process, *claim) error) error {
 	c, done := new(claim), make(chan error, 1)
 	go func() {
 		proc, err := p.renew(proc, notBefore)
@@ -109,22 +120,35 @@ func (c *claim) revoke() {
 
 func (p *pool) acquire(ctx context.Context) (*process, error) {
 	for {
-		turn := p.queue()
-		select {
-		case o := <-turn:
-			if o.err != nil || o.healthy() {
-				return o.process, o.err
-			}
-			p.release(o.process)
-		case <-ctx.Done():
-			go func() {
-				if o := <-turn; o.err == nil {
-					p.release(o.process)
-				}
-			}()
-			return nil, ctx.Err()
+		proc, err := p.await(ctx, p.queue())
+		if err != nil || proc.healthy() {
+			return proc, err
 		}
+		p.release(proc)
 	}
+}
+
+func (p *pool) await(ctx context.Context, turn <-chan offer) (*process, error) {
+	select {
+	case o := <-turn:
+		return o.process, o.err
+	case <-ctx.Done():
+		go func() {
+			if o := <-turn; o.err == nil {
+				p.release(o.process)
+			}
+		}()
+		return nil, ctx.Err()
+	}
+}
+
+// takeIdle lends a process if it is idle. The caller holds p.mu.
+func (p *pool) takeIdle(proc *process) bool {
+	at := slices.Index(p.idle, proc)
+	if at >= 0 {
+		p.idle = slices.Delete(p.idle, at, at+1)
+	}
+	return at >= 0
 }
 
 // queue returns a channel that will get exactly one offer.
@@ -174,7 +198,7 @@ func (p *pool) renew(proc *process, notBefore time.Time) (*process, error) {
 	if !proc.started.Before(notBefore) {
 		return proc, nil
 	}
-	proc.close()
+	p.retire(proc)
 	proc, err := p.launch()
 	if err != nil {
 		p.mu.Lock()
@@ -205,10 +229,10 @@ func (p *pool) release(proc *process) {
 	p.mu.Lock()
 	if proc.broken || p.life.Err() != nil {
 		p.mu.Unlock()
-		proc.close()
+		p.retire(proc)
 		p.mu.Lock()
 		p.vacate()
-	} else if !p.hand(offer{process: proc}) {
+	} else if !p.handPinned(proc) && !p.hand(offer{process: proc}) {
 		p.idle = append(p.idle, proc)
 	}
 	p.mu.Unlock()

@@ -10,11 +10,16 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
-func (k *kernel) readReply(p *process, response pluginrpc.Response, c *op.Chunk, items []*op.Item) error {
+// replyMemory is the shared memory up to a reply's end.
+func (p *process) replyMemory(response pluginrpc.Response) ([]byte, error) {
 	if response.Table < 0 || response.End <= response.Table {
-		return fmt.Errorf("its table at offset %d is not before its end at %d", response.Table, response.End)
+		return nil, fmt.Errorf("its table at offset %d is not before its end at %d", response.Table, response.End)
 	}
-	memory, err := p.memory.View(response.End)
+	return p.memory.View(response.End)
+}
+
+func (k *kernel) readReply(p *process, response pluginrpc.Response, c *op.Chunk, items []*op.Item) error {
+	memory, err := p.replyMemory(response)
 	if err != nil {
 		return err
 	}

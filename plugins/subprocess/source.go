@@ -16,6 +16,7 @@ import (
 type dataset struct {
 	info   op.DatasetInfo
 	kernel *kernel
+	lists  bool // as in pluginrpc.Dataset
 }
 
 func (p *Plugin) open(ctx context.Context, o pluginrpc.Operator, code string, params op.Params) (op.Dataset, error) {
@@ -44,11 +45,17 @@ func (p *Plugin) open(ctx context.Context, o pluginrpc.Operator, code string, pa
 	for _, port := range o.Writes {
 		schema = schema.With(port.Field, port.Type)
 	}
-	return &dataset{kernel: newKernel(p.pool, s), info: op.DatasetInfo{
+	info := op.DatasetInfo{
 		Len: opened.Len, Classes: opened.Classes, Schema: schema,
 		Fingerprint: digest(code, files, strconv.FormatInt(opened.Len, 10), opened.Classes),
 		Computes:    true, Random: true,
-	}}, nil
+	}
+	if opened.Stream != nil {
+		// Its length is an estimate, which may differ from rank to rank.
+		info.Fingerprint = digest(code, files, strconv.Itoa(opened.Stream.Shards), opened.Classes)
+		return newStream(p.pool, s.setup, info, *opened.Stream)
+	}
+	return &dataset{kernel: newKernel(p.pool, s), info: info, lists: opened.Lists}, nil
 }
 
 func (d *dataset) Info() op.DatasetInfo { return d.info }

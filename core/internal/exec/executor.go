@@ -169,14 +169,14 @@ func (e *Executor) Next(ctx context.Context) (*Batch, error) {
 // judge applies on_error to a job's failures, in their order, so that the verdict is the same in every run.
 func (e *Executor) judge(j *job) error {
 	const logged = 20
-	allowed := e.allowedSkips()
+	allowed := e.allowedSkips(j)
 	for i, f := range j.failures {
 		switch skipped := e.position.Skipped + int64(i); {
 		case !f.skippable() || allowed == 0:
 			return f
 		case skipped >= allowed:
 			f.Err = fmt.Errorf("%w\nthat is more than the %d of %d samples that on_error's max_fraction allows to be skipped",
-				f.Err, allowed, e.Layout.Planned())
+				f.Err, allowed, e.Layout.Planned(j.index))
 			return f
 		case skipped < logged:
 			e.Log.Warn("skipped a sample", "step", f.Step, "key", f.Key, "epoch", f.Epoch, "error", f.Err)
@@ -187,9 +187,9 @@ func (e *Executor) judge(j *job) error {
 	return j.err
 }
 
-func (e *Executor) allowedSkips() int64 {
+func (e *Executor) allowedSkips(j *job) int64 {
 	const rounding = 1 - 1e-12 // Without it 0.07 of 100 samples comes to 8.
-	return int64(math.Ceil(e.MaxSkipFraction * float64(e.Layout.Planned()) * rounding))
+	return int64(math.Ceil(e.MaxSkipFraction * float64(e.Layout.Planned(j.index)) * rounding))
 }
 
 // SeekEpoch moves to the start of an epoch.

@@ -78,7 +78,7 @@ func (f *laneFeeder) fill(j *job) error {
 		}
 	}
 	if steps == 0 || j.index < steps {
-		if err := f.gather(j, f.allowedSkips()); err != nil {
+		if err := f.gather(j, f.allowedSkips(j)); err != nil {
 			return err
 		}
 	}

@@ -11,10 +11,10 @@ import (
 
 // fetch loads a segment and finds it a place, and tries again after a fault that may pass.
 // It takes over the cursor's Reader.
-func (s *Segments) fetch(ctx context.Context, at op.Cursor) (kept, *op.Cursor, error) {
+func (s *Segments) fetch(ctx context.Context, at op.Cursor, pass op.Pass) (kept, *op.Cursor, error) {
 	var retries retry.Counter
 	for {
-		got, next, err := s.attempt(ctx, at)
+		got, next, err := s.attempt(ctx, at, pass)
 		switch {
 		case err == nil:
 			return got, next, nil
@@ -30,7 +30,7 @@ func (s *Segments) fetch(ctx context.Context, at op.Cursor) (kept, *op.Cursor, e
 	}
 }
 
-func (s *Segments) attempt(ctx context.Context, at op.Cursor) (got kept, next *op.Cursor, err error) {
+func (s *Segments) attempt(ctx context.Context, at op.Cursor, pass op.Pass) (got kept, next *op.Cursor, err error) {
 	var reserved int64
 	defer func() {
 		s.cfg.Budget.Charge(-reserved)
@@ -50,7 +50,8 @@ func (s *Segments) attempt(ctx context.Context, at op.Cursor) (got kept, next *o
 		s.cfg.Budget.Charge(bytes)
 		return nil
 	}
-	got.data, next, err = s.source.Load(ctx, op.LoadRequest{Cursor: at, Want: s.cfg.Want, Reserve: reserve})
+	pass.Seed, pass.Rank, pass.WorldSize = op.Derive(s.cfg.Seed, uint64(pass.Number)), s.cfg.Rank, s.cfg.WorldSize
+	got.data, next, err = s.source.Load(ctx, op.LoadRequest{Cursor: at, Want: s.cfg.Want, Reserve: reserve, Pass: pass})
 	if err == nil {
 		// The reservation lasts through this, or segments would pile up in front of a slow disk.
 		got.place = s.keep(got.data)

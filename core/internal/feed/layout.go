@@ -4,8 +4,10 @@ import "github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 
 // Layout is how an epoch's samples are dealt to ranks and batches.
 type Layout struct {
-	Samples     int64 // in one pass over the data
-	Size        int   // of one rank's batch
+	Samples int64 // in one pass over the data
+	// Unsized says that nothing is known of that number, and Samples is only a guess.
+	Unsized     bool
+	Size        int // of one rank's batch
 	Rank, World int
 	DropLast    bool
 	Pad         bool
@@ -75,10 +77,12 @@ func (l Layout) OwnLanes() (first, end int) {
 	return l.Rank * each, (l.Rank + 1) * each
 }
 
-// Planned is the number of samples that this rank sets out to read in an epoch.
-func (l Layout) Planned() int64 {
+// Planned is the number of samples that this rank sets out to read in an epoch, as far as that is known at a batch.
+func (l Layout) Planned(batch int64) int64 {
 	batches, known := l.Batches()
-	if !known {
+	if !known && l.Unsized {
+		return max(l.Samples, (batch+1)*int64(l.Size))
+	} else if !known {
 		return (l.Samples + int64(l.World) - 1) / int64(l.World)
 	}
 	if batches == 0 {

@@ -34,6 +34,9 @@ type Config struct {
 	// Retried is called for each load that is tried again.
 	Retried func()
 	Log     *slog.Logger
+	// Seed, Rank and WorldSize are the loader's.
+	Seed            uint64
+	Rank, WorldSize int
 }
 
 // Segments loads a source's segments, each once for all who need it at the time. It is safe for concurrent use.
@@ -174,7 +177,7 @@ func (s *Segments) start(seg *segment) *load {
 		defer s.unpin(seg)
 		defer close(l.done)
 		extent := s.extents.list[seg.number]
-		l.kept, _, l.err = s.fetch(s.life, op.Cursor{Offset: extent.First})
+		l.kept, _, l.err = s.fetch(s.life, op.Cursor{Offset: extent.First}, op.Pass{})
 		if l.err == nil && int64(l.data.Len()) != extent.Len {
 			l.err = op.Fatal(fmt.Errorf("the segment at sample %d has %d samples, but the source listed %d", extent.First, l.data.Len(), extent.Len))
 			l.place.free(l.data)

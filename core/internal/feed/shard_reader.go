@@ -22,6 +22,7 @@ type shardReader struct {
 type loaded struct {
 	segment *segment
 	rows    int
+	sum     uint64 // as in op.Summed
 	next    *op.Cursor
 	err     error
 }
@@ -34,7 +35,7 @@ func signal(c chan<- struct{}) {
 }
 
 // readShard reads up to depth segments ahead, and wakes the lane after each. The reader must be closed.
-func (s *Segments) readShard(ctx context.Context, from op.Cursor, depth int, lane LaneStart) *shardReader {
+func (s *Segments) readShard(ctx context.Context, from op.Cursor, pass op.Pass, depth int, lane LaneStart) *shardReader {
 	r := &shardReader{queue: make(chan loaded, max(depth, 1)), poke: make(chan struct{}, 1)}
 	ctx, r.close = context.WithCancel(ctx)
 	s.goroutines.Go(func() {
@@ -43,7 +44,7 @@ func (s *Segments) readShard(ctx context.Context, from op.Cursor, depth int, lan
 		for at != nil && r.awaitRoom(ctx, s, depth) {
 			var got loaded
 			start := time.Now()
-			got, at = s.loadNext(ctx, *at)
+			got, at = s.loadNext(ctx, *at, pass)
 			if lane.Busy != nil {
 				lane.Busy(time.Since(start))
 			}
@@ -60,12 +61,15 @@ func (s *Segments) readShard(ctx context.Context, from op.Cursor, depth int, lan
 	return r
 }
 
-func (s *Segments) loadNext(ctx context.Context, at op.Cursor) (loaded, *op.Cursor) {
-	fetched, next, err := s.fetch(ctx, at)
+func (s *Segments) loadNext(ctx context.Context, at op.Cursor, pass op.Pass) (loaded, *op.Cursor) {
+	fetched, next, err := s.fetch(ctx, at, pass)
 	if err != nil {
 		return loaded{err: err}, nil
 	}
 	got := loaded{rows: fetched.data.Len(), segment: s.adopt(fetched)}
+	if summed, ok := fetched.data.(op.Summed); ok {
+		got.sum = summed.Sum()
+	}
 	if next != nil {
 		got.next = &op.Cursor{Shard: next.Shard, Offset: next.Offset, State: next.State}
 	}

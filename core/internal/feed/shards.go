@@ -149,7 +149,8 @@ func (s *shards) read(from op.Cursor) {
 		// One open shard keeps many cores busy only if the next ones are read far ahead.
 		depth = max(segmentsAhead, s.lane.Prefetch.Workers/s.width)
 	}
-	s.readers = append(s.readers, s.segments.readShard(s.ctx, from, depth, s.lane))
+	pass := op.Pass{Number: s.at.Pass, Shuffled: s.width > 1, Shared: s.deal.shared}
+	s.readers = append(s.readers, s.segments.readShard(s.ctx, from, pass, depth, s.lane))
 }
 
 func (s *shards) ready() bool {
@@ -166,9 +167,10 @@ func (s *shards) take() Slice {
 	var pinned []*segment
 	var indexes []int64
 	var readers []*shardReader
-	s.at.Open = nil
+	s.at.Open, start.Open = nil, slices.Clone(start.Open)
 	for i, r := range s.readers[:len(start.Open)] {
 		got := r.take()
+		start.Open[i].Sum = got.sum
 		if got.err != nil && s.err == nil {
 			s.err = got.err
 		}

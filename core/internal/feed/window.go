@@ -58,7 +58,11 @@ func (f Feed) streamedLane(ctx context.Context, at LaneStart) Lane {
 		return &streamedLane{windows: f.newMixture(ctx, at), read: at.Read}
 	}
 	deal := shardDeal{count: int64(f.Info.Shards), lane: int64(at.ID), lanes: int64(f.Layout.Lanes), pass: at.Epoch}
-	deal.endless = f.Layout.StepsPerEpoch > 0
+	if f.Info.PerRank {
+		deal.lanes /= int64(max(f.Layout.World, 1))
+		deal.lane %= deal.lanes
+	}
+	deal.endless, deal.shared = f.Layout.StepsPerEpoch > 0, f.Info.ShareRows && deal.count < deal.lanes
 	return &streamedLane{windows: f.newShards(ctx, deal, at), read: at.Read}
 }
 

@@ -12,6 +12,7 @@ from ._adapters import from_dataset as from_dataset
 from ._adapters import from_torchvision as from_torchvision
 from ._builtins import *  # noqa: F403
 from ._gather import gather_state as gather_state
+from ._iterable import from_iterable as from_iterable
 from ._pipeline import Pipeline as Pipeline
 from ._pipeline import load as load
 from ._plugin import Plugin as Plugin

@@ -33,7 +33,7 @@ def from_dataset(
     if streams or not (hasattr(dataset, "__len__") and indexed):
         raise TypeError(
             f"from_dataset needs len() and [index], which a {type(dataset).__name__} does not "
-            "offer: pass a map-style dataset, and not a DataLoader or a stream"
+            "offer: pass a map-style dataset, and not a DataLoader. For a stream, use from_iterable"
         )
     if fields is not None:
         dataset = _Renamed(dataset, (fields,) if isinstance(fields, str) else tuple(fields))
@@ -72,7 +72,7 @@ class _Renamed:
     def __getitem__(self, index: int) -> dict[str, Any]:
         from .plugin_sdk import datasets  # It imports NumPy, which a builder does without.
 
-        return self._named(datasets.item(self.dataset, index))
+        return datasets.named(datasets.item(self.dataset, index), self._fields)
 
     @property
     def __getitems__(self) -> Callable[[list[int]], Any] | None:
@@ -83,16 +83,13 @@ class _Renamed:
 
         def read(indexes: list[int]) -> Any:
             items = read_many(indexes)
-            return [self._named(item) for item in items] if type(items) is list else items
+            return (
+                [datasets.named(item, self._fields) for item in items]
+                if type(items) is list
+                else items
+            )
 
         return read
-
-    def _named(self, item: Any) -> dict[str, Any]:
-        several = isinstance(item, tuple) or (isinstance(item, list) and len(self._fields) > 1)
-        parts = item if several else (item,)
-        if len(parts) != len(self._fields):
-            raise ValueError(f"the item has {len(parts)} parts, but fields= is {self._fields}")
-        return dict(zip(self._fields, parts, strict=True))
 
 
 def from_torchvision(

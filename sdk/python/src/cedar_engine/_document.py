@@ -29,6 +29,7 @@ class Document:
     path: str | None = None  # the file that holds exactly this text, if one does
     hosting: Hosting | None = None  # of the callables that the text names
     pinning: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # lock, locked, offline
+    on_all_ranks: str | None = None  # as in its source's Call
 
 
 def write(
@@ -56,7 +57,8 @@ def write(
     if plugins:
         document["plugins"] = plugins
     text = _yaml.dump({key: document[key] for key in _KEY_ORDER if key in document} | document)
-    return Document(text, directory, hosting=hosting)
+    on_all_ranks = source.call.on_all_ranks if source.call else None
+    return Document(text, directory, hosting=hosting, on_all_ranks=on_all_ranks)
 
 
 def _add_plugin(plugins: dict[str, Any], name: str, entry: Any) -> None:

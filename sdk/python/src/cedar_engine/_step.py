@@ -37,6 +37,8 @@ class Call:
     function: Any
     kind: CallKind
     deterministic: bool = False
+    # Identifies an iterable that the ranks divide among them, and that all must so have alike.
+    on_all_ranks: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

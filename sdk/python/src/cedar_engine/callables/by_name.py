@@ -38,8 +38,8 @@ def command(targets: Mapping[Hosted, Any]) -> list[str]:
 def _reference(hosted: Hosted, target: Any) -> str:
     if hosted.kind == "source":
         raise PipelineError(
-            "to_yaml() cannot write from_dataset(), as the dataset cannot be imported by name: "
-            "open it in a plugin's @source function instead"
+            "to_yaml() cannot write from_dataset() or from_iterable(), as their data cannot be "
+            "imported by name: open a dataset in a plugin's @source function instead"
         )
     owner = getattr(target, "__objclass__", target)  # as for str.lower
     module, name = getattr(owner, "__module__", None), getattr(target, "__qualname__", None)

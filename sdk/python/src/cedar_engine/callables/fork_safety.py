@@ -32,7 +32,7 @@ def modules_used(identities: Iterable[Identity]) -> set[str]:
     for identity in identities:
         names |= identity.libraries
         names |= {type(value).__module__ for value in identity.reached()}
-        for function in _own_functions(identity):
+        for function in own_functions(identity):
             code = instructions_of(function.__code__)
             names |= {step.argval for step in code if step.opname == "IMPORT_NAME"}
         for own in identity.own_modules - {"__main__"}:
@@ -88,7 +88,7 @@ def _uses_gpu(identity: Identity) -> bool:
 
 def _has_filled_cache(identity: Identity) -> bool:
     """What a function of the user's has cached may be an open file or a connection."""
-    own = set(_own_functions(identity))
+    own = set(own_functions(identity))
     return any(
         value.__wrapped__ in own and value.cache_info().currsize
         for value in identity.reached()
@@ -100,7 +100,7 @@ def _follows_hash_seed(identity: Identity) -> bool:
     """The order of a set of strings differs in each run of the trainer, but not in new workers."""
     if not sys.flags.hash_randomization:
         return False
-    for function in _own_functions(identity):
+    for function in own_functions(identity):
         if function.__name__ == "__init__":  # It has run before the object is sent.
             continue
         for step, following in itertools.pairwise(instructions_of(function.__code__)):
@@ -113,7 +113,7 @@ def _follows_hash_seed(identity: Identity) -> bool:
     return any(len(held) > 1 and not all(type(item) is int for item in held) for held in sets)
 
 
-def _own_functions(identity: Identity) -> Iterator[types.FunctionType]:
+def own_functions(identity: Identity) -> Iterator[types.FunctionType]:
     for value in identity.reached():
         if type(value) is types.FunctionType and not sources.is_library(value.__code__.co_filename):
             yield value
@@ -122,7 +122,7 @@ def _own_functions(identity: Identity) -> Iterator[types.FunctionType]:
 def _own_values(identity: Identity) -> Iterator[Any]:
     """Yields what the user's code holds directly: globals, captured variables and attributes."""
     yield from (value for _, _, value in identity.attributes)
-    for function in _own_functions(identity):
+    for function in own_functions(identity):
         yield from function.__defaults__ or ()
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # a variable with no value yet

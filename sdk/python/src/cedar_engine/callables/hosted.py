@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..plugin_sdk import datasets, sources
+from ..plugin_sdk import datasets, sources, streams
 from ..plugin_sdk.operators import Declared, Operator, make_spec
 from . import fork_safety, generators
 from .adapted import Adapter, adapter_of
@@ -43,7 +43,9 @@ class Hosted:
         spec["code"] = " ".join((self.kind, *self.flags, identity.digest))
         spec["libraries"] = libraries_here(versioned_packages(identity))
         if self.kind == "source":
-            spec["dataset"] = datasets.describe(target)
+            spec["dataset"] = streams.describe(target)
+        if isinstance(target, streams.Stream) and target.code:
+            spec["code"] = target.code
         return spec
 
     def _adapter(self, target: Any) -> Adapter | None:
@@ -55,6 +57,8 @@ class Hosted:
     ) -> Operator:
         def load_function() -> Any:
             target = load()
+            if isinstance(target, streams.Stream):  # It seeds its generators for each iterator.
+                return lambda: target
             held = self.identify(target).generators if has_generators else []
             if adapter := self._adapter(target):
                 target = adapter.load()

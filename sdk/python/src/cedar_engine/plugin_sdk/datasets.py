@@ -17,7 +17,12 @@ _FEWEST_TO_TELL = 3
 
 def describe(dataset: Any) -> dict[str, Any]:
     """Returns the dataset's length and the names of its labels."""
-    return {"len": len(dataset), "classes": [str(name) for name in _classes(dataset)]}
+    return {"len": len(dataset), "classes": classes(dataset), "lists": True}
+
+
+def classes(dataset: Any) -> list[str]:
+    """Returns the names of a dataset's labels, if it has any."""
+    return [str(name) for name in _classes(dataset)]
 
 
 def _classes(dataset: Any) -> Any:
@@ -40,6 +45,15 @@ def as_sample(item: Any) -> Mapping[str, Any]:
         return as_sample(dict(zip(item._fields, item, strict=True)))
     names = ["image", "label", *(f"item{i}" for i in range(2, len(item)))]
     return dict(zip(names, item, strict=False))
+
+
+def named(item: Any, fields: tuple[str, ...]) -> dict[str, Any]:
+    """Gives the parts of one item the names that the user has chosen."""
+    several = isinstance(item, tuple) or (isinstance(item, list) and len(fields) > 1)
+    parts = item if several else (item,)
+    if len(parts) != len(fields):
+        raise ValueError(f"the item has {len(parts)} parts, but fields= is {fields}")
+    return dict(zip(fields, parts, strict=True))
 
 
 class Reader:

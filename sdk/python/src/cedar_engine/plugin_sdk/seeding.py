@@ -17,24 +17,34 @@ import numpy.random
 _WATCHED = 0x9E3779B97F4A7C15  # a seed that no dataset is likely to set itself
 
 
-class _States(NamedTuple):
+class States(NamedTuple):
+    """Those of the global generators."""
+
     python: Any
     numpy: Any
     torch: Any  # None if it is not imported
 
     @classmethod
-    def now(cls) -> _States:
+    def now(cls) -> States:
         torch = sys.modules.get("torch")
         of_torch = torch.default_generator.get_state() if torch else None
         return cls(random.getstate(), numpy.random.get_state(legacy=False), of_torch)
 
-    def restore(self) -> None:
+    def restore(self, seed_torch: bool = True) -> None:
+        """If torch has been imported since, ``seed_torch`` gives it a seed from the system."""
         random.setstate(self.python)
         numpy.random.set_state(self.numpy)
         if self.torch is not None:
             sys.modules["torch"].default_generator.set_state(self.torch)
-        elif torch := sys.modules.get("torch"):
+        elif seed_torch and (torch := sys.modules.get("torch")):
             torch.default_generator.seed()
+
+    def same(self, other: States) -> bool:
+        """Reports whether nothing was drawn between the two."""
+        ours, theirs = self.numpy["state"], other.numpy["state"]
+        if self.python != other.python or any(numpy.any(ours[k] != theirs[k]) for k in ours):
+            return False
+        return other.torch is None if self.torch is None else bool(self.torch.equal(other.torch))
 
 
 def _draw_from_each() -> tuple[Any, ...]:
@@ -60,7 +70,7 @@ class Seeder(importlib.abc.MetaPathFinder):
     @contextlib.contextmanager
     def borrowing(self) -> Iterator[None]:
         """Attaches for a block, and then leaves the generators as the program had them."""
-        before = _States.now()
+        before = States.now()
         self.attach()
         try:
             yield

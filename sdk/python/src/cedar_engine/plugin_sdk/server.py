@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import datasets, frame, sources, steps
+from . import frame, listing, sources, steps, streams
 from .operators import Operator
 from .seeding import Seeder
 from .transport import Message, converse
@@ -67,12 +67,17 @@ class Server:
         self._seeder = borrowed or Seeder()
         if not self._in_trainer:
             self._seeder.attach()
+        self._iterators = streams.Iterators(self._seeder, self._in_trainer)
         self._memory = memoryview(b"")
 
     def answer(self, request: Message) -> Message:
         try:
             if "run" in request:
                 return self._run(request["run"])
+            if "next" in request:
+                return self._next(request["next"])
+            if "list" in request:
+                return self._list(request["list"])
             if "setup" in request:
                 return self._set_up(request["setup"])
             _assets.update(request["describe"]["assets"])
@@ -100,17 +105,34 @@ class Server:
         if not self._in_trainer:
             gc.freeze()  # A full collection would otherwise walk all that the imports have made.
         is_source = operator.spec["kind"] == "source"
-        return {"dataset": datasets.describe(step.dataset)} if is_source else {}
+        return {"dataset": streams.describe(step.dataset)} if is_source else {}
 
     def _run(self, run: Message) -> Message:
         entries = frame.decode(self._reserve(run["size"]))
         writer = frame.Writer(self._reserve, run["size"])
         chosen = [self._steps[i] for i in run["steps"]]
         failures = steps.run(chosen, entries, run["reply"], writer, self._in_trainer)
+        return self._finish(writer) | {"failures": failures}
+
+    def _next(self, request: Message) -> Message:
+        writer = frame.Writer(self._reserve, 0)
+        response = self._iterators.next(self._steps[request["step"]].dataset, request, writer)
+        return self._finish(writer) | response
+
+    def _list(self, request: Message) -> Message:
+        dataset, writer = self._steps[request["step"]].dataset, frame.Writer(self._reserve, 0)
+        found = {
+            name: listing.list_field(dataset, name, self._seeder.seed) for name in request["fields"]
+        }
+        if all(values is not None for values in found.values()):
+            writer.add("", 0, 0, found, {})
+        return self._finish(writer)
+
+    def _finish(self, writer: frame.Writer) -> Message:
         table = writer.table()
         end = writer.end + len(table)
         self._reserve(end)[writer.end : end] = table
-        return {"table": writer.end, "end": end, "failures": failures}
+        return {"table": writer.end, "end": end}
 
     def _reserve(self, size: int) -> memoryview:
         # An old mapping is never closed here: arrays may view it, and it goes with the last.

@@ -194,7 +194,7 @@ def run(
             if in_trainer and interrupts(error):
                 raise
             failure = {"index": index, "step": position, "error": explain(error)}
-            failures.append(failure | {"transient": _may_pass(error)})
+            failures.append(failure | {"transient": may_pass(error)})
             continue
         for fields, roles in results:
             if reply is not None:
@@ -211,7 +211,7 @@ def interrupts(error: BaseException) -> bool:
     return not isinstance(error, Exception) or quits_debugger(error)
 
 
-def _may_pass(error: BaseException) -> bool:
+def may_pass(error: BaseException) -> bool:
     """Tells a fault of the machine from one of the sample. Pillow's OSErrors have no errno."""
     if isinstance(error, (MemoryError, TimeoutError, ConnectionError)):
         return True
