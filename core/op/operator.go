@@ -29,6 +29,8 @@ type Config struct {
 	// In describes the incoming samples. After batch it describes whole batches.
 	In      record.Schema
 	Batched bool // the step stands after batch
+	// Round, for a step that Chains, names the fields whose chain it ends, and the type that it must round each to.
+	Round map[string]record.DType
 	// BatchSize is how many consecutive samples of a Stream go into one batch, or 0 with no batch step.
 	BatchSize int
 	// Lanes is how many Streamers of this step there are, over all ranks.
@@ -85,6 +87,10 @@ type Step struct {
 	Forwards bool
 	Out      record.Schema
 	Traits
+	// Precision, if set, is the type that the first field in Writes is to have. The step leaves it float32,
+	// and so do those after it that have Chains set. The last of them is told to round, by Config.Round.
+	Precision record.DType
+	Chains    bool
 	// Assets identifies the content of files that the parameters name, such as a vocabulary.
 	Assets string
 	Place  Place

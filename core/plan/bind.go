@@ -12,7 +12,9 @@ import (
 )
 
 // Rebind binds every step to the types that now reach it, and fails if any do not fit.
-func (p *Plan) Rebind() error {
+func (p *Plan) Rebind() error { return bindRounded(slices.Concat(p.Steps, p.BatchSteps), p.bindSteps) }
+
+func (p *Plan) bindSteps() error {
 	if err := p.bindAll(p.Steps, p.Source.Info.Schema, false); err != nil {
 		return err
 	}
@@ -39,7 +41,9 @@ func (p *Plan) bindAll(nodes []*Node, in record.Schema, batched bool) error {
 
 // Try binds one of the plan's nodes to other types, and changes nothing.
 func (p *Plan) Try(n *Node, in record.Schema) (*op.Step, error) {
-	return p.bind(n, in, slices.Contains(p.BatchSteps, n))
+	unrounded := *n // In another place it may not end a chain.
+	unrounded.Round = nil
+	return p.bind(&unrounded, in, slices.Contains(p.BatchSteps, n))
 }
 
 func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
@@ -48,7 +52,7 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 	}
 	step, err := n.Operator.Bind(op.Config{
 		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
-		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env,
+		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round,
 		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
 			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)
 		},
@@ -64,17 +68,18 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 
 // compose binds the steps that a composite holds, and returns them as one.
 func (p *Plan) compose(id string, nodes []*Node, in record.Schema, batched bool) (*op.Step, error) {
-	if err := p.bindAll(nodes, in, batched); err != nil {
+	if err := bindRounded(nodes, func() error { return p.bindAll(nodes, in, batched) }); err != nil {
 		return nil, err
 	}
 	whole := &op.Step{ID: id, Kind: op.Map, Out: outOf(nodes, in), Place: op.Builtin}
-	whole.Deterministic, whole.Pointwise = true, true
+	whole.Deterministic, whole.Pointwise, whole.Chains = true, true, true
 	for _, n := range nodes {
 		s := n.Step
 		whole.Reads, whole.Writes = union(whole.Reads, s.Reads), union(whole.Writes, s.Writes)
 		whole.Opaque = whole.Opaque || s.Opaque
 		whole.Deterministic = whole.Deterministic && s.Deterministic
 		whole.Pointwise = whole.Pointwise && s.Pointwise
+		whole.Chains = whole.Chains && s.Chains && n.Round == nil
 		whole.Cost += n.Cost()
 		whole.Assets += s.Assets
 		if s.Place != op.Builtin && whole.Place != op.Subprocess {

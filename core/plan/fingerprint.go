@@ -73,6 +73,9 @@ func (n *Node) Libraries() string {
 	if n.Written.KeepsBoxes { // It changes no byte of a batch, but cached results hold the marks that it spares.
 		parts = append(parts, "keeps_boxes")
 	}
+	if n.Round != nil { // Later steps decide whether this one rounds.
+		parts = append(parts, fmt.Sprint(n.Round))
+	}
 	for _, child := range n.Children {
 		parts = append(parts, child.Libraries())
 	}

@@ -59,9 +59,10 @@ type Node struct {
 	Group    string
 	Children []*Node
 
-	// In and Step are set by Rebind.
-	In   record.Schema
-	Step *op.Step
+	// In, Round and Step are set by Rebind. Round is as in op.Config.
+	Round map[string]record.DType
+	In    record.Schema
+	Step  *op.Step
 
 	// earlier has the ids of the steps that were written before this one, if it chooses by a field.
 	earlier []string

@@ -19,6 +19,7 @@ const (
 	Float16
 	Float32
 	Float64
+	BFloat16
 )
 
 var dtypes = [...]struct {
@@ -30,10 +31,11 @@ var dtypes = [...]struct {
 	Uint32: {"uint32", "u32", 4}, Int32: {"int32", "i32", 4},
 	Uint64: {"uint64", "u64", 8}, Int64: {"int64", "i64", 8},
 	Float16: {"float16", "f16", 2}, Float32: {"float32", "f32", 4}, Float64: {"float64", "f64", 8},
+	BFloat16: {"bfloat16", "bf16", 2},
 }
 
 // Valid reports whether d is one of the element types.
-func (d DType) Valid() bool { return d >= Bool && d <= Float64 }
+func (d DType) Valid() bool { return d >= Bool && d <= BFloat16 }
 
 // Size is the number of bytes in one element, or 0 for an invalid type.
 func (d DType) Size() int {
@@ -56,7 +58,7 @@ func (d DType) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // UnmarshalText reads NumPy's name for the type.
 func (d *DType) UnmarshalText(text []byte) error {
-	for candidate := Bool; candidate <= Float64; candidate++ {
+	for candidate := Bool; candidate.Valid(); candidate++ {
 		if dtypes[candidate].name == string(text) {
 			*d = candidate
 			return nil

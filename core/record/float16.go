@@ -33,3 +33,15 @@ func FromFloat16(bits uint16) float64 {
 	}
 	return math.NaN()
 }
+
+// ToBFloat16 returns the bits of the nearest BFloat16 element, with ties to even.
+func ToBFloat16(x float32) uint16 {
+	if math.IsNaN(float64(x)) {
+		return 0x7fc0
+	}
+	bits := math.Float32bits(x)
+	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
+}
+
+// FromBFloat16 returns the value of a BFloat16 element.
+func FromBFloat16(bits uint16) float32 { return math.Float32frombits(uint32(bits) << 16) }

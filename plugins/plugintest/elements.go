@@ -37,6 +37,9 @@ func element(v record.Value, i int) (exact any, approximate float64) {
 	case v.DType == record.Float32:
 		x := math.Float32frombits(uint32(bits))
 		return x, float64(x)
+	case v.DType == record.BFloat16:
+		x := float64(record.FromBFloat16(uint16(bits)))
+		return float32(x), x
 	case v.DType == record.Float16:
 		x := record.FromFloat16(uint16(bits))
 		return float32(x), x
@@ -56,6 +59,8 @@ func setElement(v record.Value, i int, x float64) {
 		setBits(v, i, math.Float64bits(x))
 	case record.Float32:
 		setBits(v, i, uint64(math.Float32bits(float32(x))))
+	case record.BFloat16:
+		setBits(v, i, uint64(record.ToBFloat16(float32(x))))
 	case record.Float16:
 		setBits(v, i, uint64(record.ToFloat16(x)))
 	default:

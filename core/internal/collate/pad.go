@@ -88,6 +88,8 @@ func element(dtype record.DType, x float64) ([]byte, bool) {
 	case record.Float16:
 		bits := record.ToFloat16(x)
 		return record.NewScalar(bits).Data, !math.IsInf(record.FromFloat16(bits), 0)
+	case record.BFloat16:
+		return record.NewScalar(record.ToBFloat16(float32(x))).Data, true
 	case record.Bool:
 		high = 2
 	case record.Int8, record.Int16, record.Int32, record.Int64:

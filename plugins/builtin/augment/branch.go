@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
 
 var randomApplySpec = op.Spec{
@@ -28,7 +29,7 @@ func bindRandomApply(cfg op.Config) (*op.Step, error) {
 	}
 	p := cfg.Params.Float("p")
 	const almostFree = 1e-3 // A cost of zero would count as one.
-	unchanged := &op.Step{Out: cfg.In, Traits: op.Traits{Pointwise: true, Crops: true, Cost: almostFree}}
+	unchanged := &op.Step{Out: cfg.In, Chains: true, Traits: op.Traits{Pointwise: true, Crops: true, Cost: almostFree}}
 	return branchOut(step, cfg, []branch{{child, p}, {unchanged, 1 - p}})
 }
 
@@ -97,6 +98,9 @@ func branchOut(step *op.Step, cfg op.Config, branches []branch) (*op.Step, error
 		}
 	}
 	step.Kernel = &branching{op.Salt(cfg.ID), branches}
+	if !slices.ContainsFunc(branches, func(b branch) bool { return !b.Chains }) {
+		picture.Chain(step, cfg)
+	}
 	return step, nil
 }
 

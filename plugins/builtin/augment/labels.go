@@ -35,7 +35,7 @@ func (l labelField) declare(step *op.Step, in record.Schema) error {
 // width is the number of classes, given labels of a known rank.
 func (l labelField) width(t record.Type) (int, error) {
 	switch {
-	case t.Kind != record.Tensor || len(t.Shape) < 1 || len(t.Shape) > 2 || t.DType == record.Float16:
+	case t.Kind != record.Tensor || len(t.Shape) < 1 || len(t.Shape) > 2 || t.DType == record.Float16 || t.DType == record.BFloat16:
 		return 0, fmt.Errorf("field %q is %s, but labels are a class number per sample, or a value per sample and class", l.name, t)
 	case len(t.Shape) == 1 && l.classes == 0:
 		return 0, op.BadParam("num_classes", "is required, because field %q holds class numbers", l.name)
@@ -90,7 +90,7 @@ func smooth(soft record.Value, share float64) {
 	}
 }
 
-// numbers reads a tensor of any element type but float16.
+// numbers reads a tensor of any element type but those of half precision.
 func numbers(v record.Value) func(i int) float64 { return readers[v.DType](v) }
 
 var readers = map[record.DType]func(record.Value) func(int) float64{

@@ -81,6 +81,7 @@ func bindMix(spec op.Spec, cfg op.Config, how mixer) (*op.Step, error) {
 		it.Set(labels.name, soft)
 		return nil
 	})
+	picture.Chain(step, cfg)
 	return step, nil
 }
 

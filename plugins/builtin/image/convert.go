@@ -28,15 +28,22 @@ func grayscale() op.Operator {
 }
 
 func toFloat() op.Operator {
-	return operator(op.Spec{
-		Name:   "image.to_float",
-		Doc:    "Turns uint8 values into float32 ones from 0 to 1. A float32 image stays as it is.",
+	return refine(operator(op.Spec{
+		Name: "image.to_float",
+		Doc:  "Turns uint8 values into floats from 0 to 1. A float32 image keeps its values.",
+		Params: []op.Param{{
+			Name: "dtype", Type: op.String, Default: "float32", Choices: []string{"float32", "bfloat16", "float16"},
+			Doc: "The type of the result. The image steps that follow work in float32, and the last of them rounds.",
+		}},
 		Traits: op.Traits{Deterministic: true, Pointwise: true, Cost: 0.2},
 	}, func(op.Params) (picture.Edit, error) {
 		return picture.Edit{
 			Out:   func(f picture.Form) (picture.Form, error) { f.DType = record.Float32; return f, nil },
 			Apply: func(d *picture.Draft) error { d.ToFloat(); return nil },
 		}, nil
+	}), func(cfg op.Config, step *op.Step) error {
+		step.Precision = map[string]record.DType{"bfloat16": record.BFloat16, "float16": record.Float16}[cfg.Params.String("dtype")]
+		return nil
 	})
 }
 

@@ -73,12 +73,12 @@ func (b bounds) resultType(dtype record.DType) (record.DType, error) {
 }
 
 func (b bounds) apply(c *op.Chunk, out, v record.Value) error {
-	if out.DType == record.Float16 {
+	if out.DType == record.Float16 || out.DType == record.BFloat16 {
 		wide := c.Tensor(record.Float32, v.Role, v.Shape)
 		if err := b.apply(c, wide, v); err != nil {
 			return err
 		}
-		narrow, err := convertTensor(c, wide, record.Float16)
+		narrow, err := convertTensor(c, wide, out.DType)
 		copy(out.Data, narrow.Data)
 		return err
 	}

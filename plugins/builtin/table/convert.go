@@ -13,7 +13,7 @@ type numeric interface {
 }
 
 func isFloat(dtype record.DType) bool {
-	return dtype == record.Float16 || dtype == record.Float32 || dtype == record.Float64
+	return dtype == record.Float16 || dtype == record.BFloat16 || dtype == record.Float32 || dtype == record.Float64
 }
 
 // convertTensor returns v itself if it has the type already.

@@ -133,6 +133,8 @@ func (f filler) numbers(c *op.Chunk, v record.Value, nulls []bool) (record.Value
 	f.number.store(v.DType, with.Data)
 	var infinity uint64
 	switch v.DType {
+	case record.BFloat16:
+		infinity = uint64(record.ToBFloat16(float32(math.Inf(1))))
 	case record.Float16:
 		infinity = uint64(record.ToFloat16(math.Inf(1)))
 	case record.Float32:

@@ -42,6 +42,8 @@ func (n number) like(x float64) float64 {
 	switch n.dtype {
 	case record.Float16:
 		return record.FromFloat16(record.ToFloat16(x))
+	case record.BFloat16:
+		return float64(record.FromBFloat16(record.ToBFloat16(float32(x))))
 	case record.Float32:
 		return float64(float32(x))
 	}
@@ -131,6 +133,8 @@ func load(dtype record.DType, data []byte) number {
 	switch dtype {
 	case record.Float16:
 		return number{record.Float16, math.Float64bits(record.FromFloat16(uint16(bits)))}
+	case record.BFloat16:
+		return number{record.BFloat16, math.Float64bits(float64(record.FromBFloat16(uint16(bits))))}
 	case record.Float32:
 		return number{record.Float32, math.Float64bits(float64(math.Float32frombits(uint32(bits))))}
 	case record.Float64:
@@ -152,6 +156,8 @@ func (n number) store(dtype record.DType, data []byte) bool {
 		}
 	case record.Float16:
 		bits = uint64(record.ToFloat16(n.float()))
+	case record.BFloat16:
+		bits = uint64(record.ToBFloat16(float32(n.float())))
 	case record.Float32:
 		bits = uint64(math.Float32bits(float32(n.float())))
 	case record.Float64:

@@ -21,17 +21,18 @@ type Outline struct {
 }
 
 type outlinedStep struct {
-	ID          string        `json:"id"`
-	In          record.Schema `json:"in"`
-	Fingerprint string        `json:"fingerprint"`
-	Libraries   string        `json:"libraries"`
+	ID          string                  `json:"id"`
+	In          record.Schema           `json:"in"`
+	Fingerprint string                  `json:"fingerprint"`
+	Libraries   string                  `json:"libraries"`
+	Round       map[string]record.DType `json:"round,omitzero"`
 }
 
 // OutlineOf describes a plan for Follow.
 func OutlineOf(p *plan.Plan) Outline {
 	o := Outline{Fields: p.Source.Fields, Fuse: p.Fuse, Lanes: p.Lanes, LaneShare: p.LaneShare}
 	for _, n := range p.Steps {
-		o.Steps = append(o.Steps, outlinedStep{n.ID, n.In, n.Fingerprint(), n.Libraries()})
+		o.Steps = append(o.Steps, outlinedStep{n.ID, n.In, n.Fingerprint(), n.Libraries(), n.Round})
 	}
 	return o
 }
@@ -57,6 +58,9 @@ func (s outlinedStep) follow(p *plan.Plan, catalog *op.Catalog, steps []pipeline
 		return nil, errors.New("the worker lacks it, or may not run it")
 	}
 	n, err := p.NewNode(written, catalog, s.In)
+	if err == nil && s.Round != nil {
+		err = p.SetRound(n, s.Round)
+	}
 	switch {
 	case err != nil:
 		return nil, err

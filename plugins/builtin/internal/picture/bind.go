@@ -1,6 +1,7 @@
 package picture
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -36,6 +37,7 @@ func Bind(spec op.Spec, cfg op.Config, edit Edit) (*op.Step, error) {
 		return nil, err
 	}
 	p := &part{Edit: edit, id: cfg.ID, salt: op.Salt(cfg.ID), field: step.Reads[0], batched: cfg.Batched}
+	p.round, step.Chains = cfg.Round[p.field], true
 	in, _ := cfg.In.Lookup(p.field)
 	step.Writes = []string{p.field}
 	step.Kernel, step.Fuser, step.Impl = run{p}, fuser{}, p
@@ -51,6 +53,7 @@ func Bind(spec op.Spec, cfg op.Config, edit Edit) (*op.Step, error) {
 	if err != nil {
 		return nil, err
 	}
+	form.DType = cmp.Or(p.round, form.DType)
 	step.Out, p.mask = cfg.In.With(p.field, form.typeUnder(lead)), form.Role == record.Mask
 	if edit.Geometric && !p.mask {
 		addFollowers(step, cfg.In, form)
@@ -64,7 +67,8 @@ type part struct {
 	id, field string
 	salt      uint64
 	batched   bool
-	mask      bool // the step makes a mask, which later steps treat in another way than pixels
+	round     record.DType // the step ends a chain in half precision
+	mask      bool         // the step makes a mask, which later steps treat in another way than pixels
 }
 
 func (p *part) out(in Form) (Form, error) {

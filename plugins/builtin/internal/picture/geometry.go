@@ -34,9 +34,9 @@ func (l *leg) within(r Rect) Rect {
 }
 
 // lastToFloat returns the last map if pixel.ToFloat carries it out.
-func (l *leg) lastToFloat() *pixelMap {
-	if n := len(l.maps); n > 0 && l.maps[n-1].apply == nil && !l.maps[n-1].gray {
-		return &l.maps[n-1]
+func lastToFloat(maps []pixelMap) *pixelMap {
+	if n := len(maps); n > 0 && maps[n-1].apply == nil && !maps[n-1].gray {
+		return &maps[n-1]
 	}
 	return nil
 }

@@ -87,6 +87,8 @@ func formOf(t record.Type) (f Form, problem string) {
 		return f, "; decode it first"
 	case t.Kind != record.Tensor && (t.Kind != record.Null || t.Shape != nil):
 		return f, ", which is a tensor"
+	case isHalf(t.DType):
+		return f, " of uint8 or float32. It was rounded where its chain of image steps ended; move image.to_float's dtype to a to_float after this step"
 	case t.DType != 0 && t.DType != record.Uint8 && t.DType != record.Float32:
 		return f, " of uint8 or float32"
 	case t.Shape == nil:

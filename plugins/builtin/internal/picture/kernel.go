@@ -127,6 +127,9 @@ func (r run) apply(d *Draft, v record.Value) error {
 		if p.Geometric && !p.Decodes {
 			d.markMove()
 		}
+		if p.round != 0 {
+			d.round(p.round)
+		}
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func NewNorm(mean, std []float64) (*pixel.Norm, error) {
 
 // Normalize applies norm, which must not change afterwards, to a float32 image.
 func (d *Draft) Normalize(norm *pixel.Norm) {
-	if last := d.leg().lastToFloat(); last != nil && last.norm == nil {
+	if last := lastToFloat(d.leg().maps); last != nil && last.norm == nil {
 		last.norm = norm
 		return
 	}

@@ -15,6 +15,7 @@ const (
 type scratch struct {
 	region, narrow, strip []byte
 	stored                []byte             // a region before it is transposed
+	planes                []byte             // a strip before it is rounded
 	regionAlloc           func(n int) []byte // borrows region; made once, as it escapes
 	mapped                [2][]byte
 	spare                 int // readable bytes after each buffer, for the resize
@@ -175,9 +176,25 @@ func (d *Draft) store(out target, y int, l *leg, rows pixel.View) {
 		return
 	}
 	dst, plane := out.Data[y*out.Width*out.DType.Size():], out.Width*out.Height
-	if m := l.lastToFloat(); m != nil {
-		pixel.ToFloat(dst, d.mapAll(l.maps[:last], rows).Bytes(), m.in, m.norm, plane)
-	} else {
-		pixel.Split(dst, d.mapAll(l.maps, rows).Bytes(), out.Format, plane)
+	if !isHalf(out.DType) {
+		d.split(dst, plane, l.maps, rows)
+		return
 	}
+	// The last map only rounds, which can wait until the strip is in planes.
+	n := rows.Width * rows.Height
+	planes := d.borrow(&d.planes, n*l.maps[last].in.Size())
+	d.split(planes, n, l.maps[:last], rows)
+	for c := range out.Channels {
+		pixel.Round(dst[c*plane*out.DType.Size():], nth(planes, c, out.Channels), out.DType)
+	}
+}
+
+// split applies maps to dense rows, and writes their channels to planes that start plane elements apart.
+func (d *Draft) split(dst []byte, plane int, maps []pixelMap, rows pixel.View) {
+	if m := lastToFloat(maps); m != nil {
+		pixel.ToFloat(dst, d.mapAll(maps[:len(maps)-1], rows).Bytes(), m.in, m.norm, plane)
+		return
+	}
+	rows = d.mapAll(maps, rows)
+	pixel.Split(dst, rows.Bytes(), rows.Format, plane)
 }

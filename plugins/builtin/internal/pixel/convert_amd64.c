@@ -113,3 +113,24 @@ AVX2 size_t cedar_mirror(uint8_t *dst, size_t dst_stride, const uint8_t *src, pt
       _mm_storeu_si128((void *)(dst + i), _mm_shuffle_epi8(_mm_loadu_si128((const void *)(src + size - 16 - i)), reverse));
   return i / pixel_size;
 }
+
+// Every CPU with AVX2 has F16C. All NaNs become one, as in the Go twin.
+__attribute__((target("avx2,f16c"))) size_t cedar_round(uint8_t *dst, const uint8_t *src, size_t n, int to_bfloat) {
+  const __m256 nan = _mm256_castsi256_ps(_mm256_set1_epi32(0x7fc00000));
+  size_t i = 0;
+  for (; i + 16 <= n; i += 16) {
+    __m256 v[2];
+    __m256i upper[2];
+    UNROLLED for (int h = 0; h < 2; h++) {
+      v[h] = load_floats(src + 4 * i + 32 * h);
+      v[h] = _mm256_blendv_ps(v[h], nan, _mm256_cmp_ps(v[h], v[h], _CMP_UNORD_Q));
+      __m256i bits = _mm256_castps_si256(v[h]), odd = _mm256_srli_epi32(bits, 16) & _mm256_set1_epi32(1);
+      upper[h] = _mm256_srli_epi32(_mm256_add_epi32(_mm256_add_epi32(bits, odd), _mm256_set1_epi32(0x7fff)), 16);
+    }
+    if (to_bfloat)
+      store(dst + 2 * i, _mm256_permute4x64_epi64(_mm256_packus_epi32(upper[0], upper[1]), _MM_SHUFFLE(3, 1, 2, 0)));
+    else
+      store(dst + 2 * i, _mm256_set_m128i(_mm256_cvtps_ph(v[1], _MM_FROUND_TO_NEAREST_INT), _mm256_cvtps_ph(v[0], _MM_FROUND_TO_NEAREST_INT)));
+  }
+  return i;
+}

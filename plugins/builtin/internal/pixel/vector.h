@@ -16,6 +16,7 @@ void cedar_vertical_f32(uint8_t *dst, size_t dst_stride, const uint8_t *src, siz
 // These leave the last few pixels, or all of a format that they lack, and return how many they did.
 size_t cedar_to_float(uint8_t *dst, const uint8_t *src, size_t pixels, int channels, int from_float, const float *norm,
                       size_t plane);
+size_t cedar_round(uint8_t *dst, const uint8_t *src, size_t n, int to_bfloat);
 size_t cedar_split_rgb8(uint8_t *dst, const uint8_t *src, size_t pixels, size_t plane);
 size_t cedar_gray_rgb(uint8_t *dst, const uint8_t *src, size_t pixels, int is_float, int copies);
 size_t cedar_mirror(uint8_t *dst, size_t dst_stride, const uint8_t *src, ptrdiff_t src_stride, int rows, size_t width,

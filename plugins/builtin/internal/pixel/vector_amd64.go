@@ -84,6 +84,17 @@ func vectorToFloat(dst, src []byte, in Format, norm *Norm, plane int) int {
 	return int(C.cedar_to_float(out, first(src, 1), C.size_t(n), C.int(in.Channels), isFloat(in), meanThenStd, C.size_t(plane)))
 }
 
+func vectorRound(dst, src []byte, dtype record.DType) int {
+	if !useAVX2 || len(src) == 0 {
+		return 0
+	}
+	var toBFloat C.int
+	if dtype == record.BFloat16 {
+		toBFloat = 1
+	}
+	return int(C.cedar_round(first(dst, len(src)/2), first(src, 1), C.size_t(len(src)/4), toBFloat))
+}
+
 func vectorSplit(dst, src []byte, f Format, plane int) int {
 	if !useAVX2 || f.Channels != 3 {
 		return 0

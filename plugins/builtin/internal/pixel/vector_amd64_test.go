@@ -146,3 +146,17 @@ func TestWarpTwins(t *testing.T) {
 		return dst
 	})
 }
+
+func TestRoundTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, _ Format, width, _ int) View {
+		src := record.NewAligned(4 * width)
+		for i := range floats(src) {
+			// Clearing the last bits makes ties, and setting the exponent infinities and NaNs.
+			bits := uint32(rng.Uint64())&^(1<<rng.Below(24)-1) | []uint32{0, 0, 0x38000000, 0x7f800000}[rng.Below(4)]
+			floats(src)[i] = math.Float32frombits(bits)
+		}
+		dst := blank(Format{[]record.DType{record.Float16, record.BFloat16}[rng.Below(2)], 1}, width, 1)
+		Round(dst.Data, src, dst.DType)
+		return dst
+	})
+}

@@ -2,6 +2,8 @@
 
 package pixel
 
+import "github.com/cedar-engine/cedar-engine/core/record"
+
 // UsesAVX2 reports whether the vector loops are in use.
 func UsesAVX2() bool { return false }
 
@@ -13,3 +15,4 @@ func vectorGray(_, _ []byte, _ Format, _ int) int             { return 0 }
 func vectorMirror(_, _ View, _ bool) int                      { return 0 }
 func vectorLocate(_ *positions, _, _ ramp, _ *ramp) int       { return 0 }
 func vectorSample(_ []byte, _ *sampler, _, _ []float64) int   { return 0 }
+func vectorRound(_, _ []byte, _ record.DType) int             { return 0 }

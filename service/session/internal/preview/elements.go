@@ -26,6 +26,9 @@ func reader(v record.Value) func(i int) float64 {
 	case record.Float16:
 		halves := record.Elements[uint16](v)
 		return func(i int) float64 { return record.FromFloat16(halves[i]) }
+	case record.BFloat16:
+		halves := record.Elements[uint16](v)
+		return func(i int) float64 { return float64(record.FromBFloat16(halves[i])) }
 	case record.Float32:
 		return readerOf[float32](v)
 	case record.Float64:
@@ -48,7 +51,7 @@ func elementText(v record.Value, i int) string {
 		return fmt.Sprint(record.Elements[int64](v)[i])
 	case record.Uint64:
 		return fmt.Sprint(record.Elements[uint64](v)[i])
-	case record.Float16, record.Float32, record.Float64:
+	case record.Float16, record.BFloat16, record.Float32, record.Float64:
 		return fmt.Sprintf("%.6g", reader(v)(i))
 	}
 	return fmt.Sprint(int64(reader(v)(i)))

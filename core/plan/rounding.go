@@ -1,0 +1,67 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
+
+// bindRounded calls bind, which binds the nodes in order. If any of them asks for half precision, it
+// tells the last step of that chain to round, and binds them again. So where a value is rounded depends
+// on the order of the steps, and not on how they are fused, cached or placed.
+func bindRounded(nodes []*Node, bind func() error) error {
+	for _, n := range nodes {
+		n.Round = nil
+	}
+	if err := bind(); err != nil {
+		return err
+	}
+	asked := false
+	for i, n := range nodes {
+		if n.Step.Precision == 0 {
+			continue
+		}
+		asked = true
+		field := n.Step.Writes[0]
+		last := chainEnd(nodes[i:], field)
+		if last.Round == nil {
+			last.Round = map[string]record.DType{}
+		}
+		last.Round[field] = n.Step.Precision
+	}
+	if !asked {
+		return nil
+	}
+	return bind()
+}
+
+// chainEnd returns the last step that writes the field before one that cannot carry on the first's chain.
+func chainEnd(nodes []*Node, field string) *Node {
+	last := nodes[0]
+	for _, n := range nodes[1:] {
+		s := n.Step
+		_, kept := s.Out.Lookup(field)
+		switch {
+		case s.Opaque || !kept:
+			return last
+		case s.Chains && slices.Contains(s.Writes, field):
+			last = n
+		case passesOn(s, field):
+		default:
+			return last
+		}
+	}
+	return last
+}
+
+func passesOn(s *op.Step, field string) bool {
+	return !slices.Contains(s.Writes, field) && (s.Forwards || !slices.Contains(s.Reads, field))
+}
+
+// SetRound binds a node from NewNode again, as the end of the chains that another plan found.
+func (p *Plan) SetRound(n *Node, round map[string]record.DType) (err error) {
+	n.Round = round
+	n.Step, err = p.bind(n, n.In, false)
+	return err
+}
