@@ -165,3 +165,11 @@ def run_pipeline(cli, tmp_path):
         return Run(json.loads(done.stdout) if status == 0 else {}, batches, done.stderr)
 
     return run
+
+
+@pytest.fixture
+def augment(run_pipeline, photos, tmp_path):
+    """augment(step, form, count) gives an image and count results, all with channels first."""
+    import augmented
+
+    return augmented.runner(run_pipeline, photos, tmp_path)

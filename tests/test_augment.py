@@ -5,70 +5,14 @@ that explain each result, and then compares their distribution.
 """
 
 import itertools
-import os
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from augmented import assert_close, assert_odds, errors, every_format, explain
 from scipy import stats
 from torchvision.transforms import InterpolationMode, v2
 from torchvision.transforms.v2 import functional as F
-
-FORMATS = {
-    "u8x3": [],
-    "u8x1": ["image.grayscale"],
-    "f32x3": ["image.to_float"],
-    "f32x1": ["image.to_float", "image.grayscale"],
-}
-every_format = pytest.mark.parametrize("form", FORMATS)
-
-
-@pytest.fixture
-def augment(run_pipeline, photos, tmp_path):
-    """augment(step, form, count) gives an image and count results, all with channels first."""
-    folders = itertools.count()
-
-    def run(step, form, count=1, size=(46, 38)):
-        folder = tmp_path / f"images{next(folders)}" / "class"
-        folder.mkdir(parents=True)
-        photo = Image.open(min(photos.glob("*/*.[jJ][pP]*[gG]"))).convert("RGB")
-        pixels = np.array(photo.resize(size))
-        # Random pixels bring every hue, and sharp edges.
-        rng = np.random.default_rng(0)
-        pixels[::3, ::2] = rng.integers(10, 240, pixels[::3, ::2].shape)
-        Image.fromarray(pixels).save(folder / "0.png")
-        for i in range(1, count):
-            os.link(folder / "0.png", folder / f"{i}.png")
-        views = {"views": {"names": "out", "keep": True, "steps": [step]}}
-        steps = ["image.decode", *FORMATS[form], views, {"batch": {"size": count}}]
-        done = run_pipeline({"source": {"image_folder": {"path": folder.parent}}, "steps": steps})
-        before, after = (torch.from_numpy(done.column(name)) for name in ("image", "image_out"))
-        return before[0].permute(2, 0, 1).contiguous(), after.permute(0, 3, 1, 2)
-
-    return run
-
-
-def errors(got, want):
-    return (got.double() - want.double()).abs()
-
-
-def assert_close(got, want, levels=1, floats=1e-5):
-    assert got.dtype == want.dtype and got.shape[-3:] == want.shape[-3:]
-    assert errors(got, want).max() <= (levels if got.dtype == torch.uint8 else floats)
-    assert errors(got, want).mean() < 0.02  # Pixels differ rarely: the rounding is the same.
-
-
-def explain(results, candidates, **tolerance):
-    """Checks that each result is one of the candidates, and returns their indexes."""
-    picks = torch.cdist(results.flatten(1).double(), candidates.flatten(1).double()).argmin(1)
-    assert_close(results, candidates[picks], **tolerance)
-    return picks.numpy()
-
-
-def assert_odds(picks, odds):
-    counts = np.bincount(picks, minlength=len(odds))
-    assert stats.chisquare(counts, np.array(odds) / np.sum(odds) * len(picks)).pvalue > 1e-4
 
 
 def adjusted(image, amounts):

@@ -119,6 +119,25 @@ def test_a_written_chain(plugins, seed):
     assert sum(marked.check(sample, tolerance=3) for sample in samples) > len(samples) / 2
 
 
+def test_warps_among_the_other_moves(plugins):
+    """A box around a turned mark grows loose at a second turn or a cut, so a chain has one warp.
+
+    It comes after steps that keep the marks whole, and in a border that keeps them in view.
+    """
+    warps = [
+        image.random_rotation(180, expand=True),
+        image.random_rotation(30, "bicubic", center=(80, 60), pillow=True),
+        image.random_affine(20, (0.05, 0.05), (0.8, 1.1), (-9, 9, -5, 5), "bilinear"),
+        image.random_affine(180, scale=(0.7, 0.9), pillow=True),
+        image.random_perspective(0.3, p=1),
+    ]
+    whole = [image.random_flip(), image.resize((120, 140)), plugins["ts"].transpose()]
+    others = [ce.random_choice(whole) for _ in range(2)]
+    chain = [others[0], image.pad(40), ce.random_choice(warps), others[1]]
+    samples = marked.read(marked.source(100).map(*chain))
+    assert sum(marked.check(sample, tolerance=3) for sample in samples) == 3 * len(samples)
+
+
 def test_a_plugin_that_resizes_only_the_image_is_refused(plugins):
     pipeline = marked.source(1).select(["image", "boxes"])
     with pytest.raises(ce.SampleError, match="keeps_boxes"):

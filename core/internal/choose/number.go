@@ -26,6 +26,8 @@ func number(v record.Value) (float64, bool) {
 		return float64(record.Elements[int64](v)[0]), true
 	case record.Float16:
 		return record.FromFloat16(record.Elements[uint16](v)[0]), true
+	case record.BFloat16:
+		return float64(record.FromBFloat16(record.Elements[uint16](v)[0])), true
 	case record.Float32:
 		return float64(record.Elements[float32](v)[0]), true
 	case record.Float64:

@@ -3,6 +3,7 @@ package augment
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -53,12 +54,31 @@ func BenchmarkImage(b *testing.B) {
 		{"pad", step("image.pad", params{"padding": 4})},
 		{"rand_augment", step("image.rand_augment", nil)},
 		{"trivial_augment_bilinear", step("image.trivial_augment_wide", params{"interpolation": "bilinear"})},
+		{"auto_augment", step("image.auto_augment", nil)},
+		{"augmix", step("image.augmix", nil)},
+		{"random_rotation", step("image.random_rotation", params{"degrees": 30})},
+		{"random_affine_bilinear", step("image.random_affine", params{"degrees": 30, "shear": 10, "interpolation": "bilinear"})},
+		{"random_perspective", step("image.random_perspective", params{"p": 1})},
 	} {
 		for _, f := range formats {
 			b.Run(fmt.Sprintf("%s/%vx%d", c.name, f.DType, f.Channels), func(b *testing.B) {
 				measure(b, c.use, sampleOf(noise(f, 244, 244)), false)
 			})
 		}
+	}
+}
+
+func BenchmarkPillow(b *testing.B) {
+	run := func(name string, u use) {
+		b.Run(name, func(b *testing.B) { measure(b, u, sampleOf(noise(formats[0], 224, 224)), false) })
+	}
+	timm := func(config string, operations any) use {
+		return step("image.timm_augment", params{"config": config, "interpolation": "bicubic", "operations": operations})
+	}
+	run("color_jitter", pillowSteps[0])
+	run("rand-m9-mstd0.5-inc1", timm("rand-m9-mstd0.5-inc1", nil))
+	for _, name := range slices.Concat(timmMoves, timmLevelled, timmOthers, []string{"GaussianBlur"}) {
+		run(name, timm("rand-m9-mstd0.5-n1-p1", name))
 	}
 }
 

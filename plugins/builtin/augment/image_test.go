@@ -30,6 +30,40 @@ var imageSteps = []use{
 	step("image.trivial_augment_wide", params{"interpolation": "bilinear", "fill": 1}),
 }
 
+// moreSteps has a digest of its own, so that the first one stays that of the first release.
+var moreSteps = []use{
+	step("image.random_rotation", params{"degrees": 180, "expand": true}),
+	step("image.random_affine", params{"degrees": 20, "translate": []float64{0.2, 0.1}, "scale": []float64{0.5, 2}, "shear": 9, "interpolation": "bilinear"}),
+	step("image.random_perspective", params{"distortion_scale": 1, "fill": 1}),
+	step("image.random_invert", nil),
+	step("image.random_solarize", params{"threshold": 0.5}),
+	step("image.random_posterize", params{"bits": 3}),
+	step("image.random_autocontrast", nil),
+	step("image.random_equalize", nil),
+	step("image.random_adjust_sharpness", params{"sharpness_factor": 1.7}),
+	step("image.random_erasing", params{"value": "random_color", "count": []int{1, 3}}),
+	step("image.auto_augment", params{"policy": "svhn"}),
+	step("image.augmix", nil),
+}
+
+// pillowSteps take only uint8.
+var pillowSteps = []use{
+	step("image.color_jitter", params{"brightness": 0.4, "contrast": 0.4, "saturation": 0.4, "hue": 0.4, "pillow": true}),
+	step("image.random_rotation", params{"degrees": 40, "interpolation": "bicubic", "pillow": true}),
+	step("image.random_perspective", params{"pillow": true}),
+	step("image.rand_augment", params{"pillow": true}),
+	step("image.timm_augment", params{"config": "rand-m9-mstd0.5-inc1-n4"}),
+	step("image.timm_augment", params{"config": "rand-t3aw-mstd101-mmax20-m20"}),
+	step("image.timm_augment", params{"config": "augmix-m5"}),
+}
+
+func stepsFor(f picture.Format) []use {
+	if f.DType == record.Uint8 {
+		return slices.Concat(imageSteps, moreSteps, pillowSteps)
+	}
+	return slices.Concat(imageSteps, moreSteps)
+}
+
 func TestSpecsAreValid(t *testing.T) {
 	if err := new(op.Catalog).Add("", Provider()); err != nil {
 		t.Fatal(err)
@@ -37,9 +71,12 @@ func TestSpecsAreValid(t *testing.T) {
 }
 
 func TestAnySizeAndLayoutGivesTheSamePixels(t *testing.T) {
-	for _, u := range imageSteps {
-		for _, f := range formats {
+	for _, f := range formats {
+		for _, u := range stepsFor(f) {
 			for _, size := range [][3]int{{1, 1, 60}, {2, 5, 60}, {37, 41, 30}, {10000, 3, 3}, {3, 10000, 3}} {
+				if u.params["expand"] != nil && size[0]*size[1] > 10000 {
+					continue // The result would be huge.
+				}
 				image, n := noise(f, size[0], size[1]), size[2]
 				interleaved, split := u.run(t, sampleOf(image), n), u.run(t, sampleOf(planar(image)), n)
 				for i := range n {
@@ -54,11 +91,13 @@ func TestAnySizeAndLayoutGivesTheSamePixels(t *testing.T) {
 
 func TestFusedEqualsUnfused(t *testing.T) {
 	rng := op.NewRand(1, 2)
-	for trial := range 100 {
-		s := sampleOf(noise(formats[trial%len(formats)], 1+rng.Below(70), 1+rng.Below(70)))
+	for trial := range 200 {
+		f := formats[trial%len(formats)]
+		choices := stepsFor(f)
+		s := sampleOf(noise(f, 1+rng.Below(70), 1+rng.Below(70)))
 		var steps []*op.Step
 		for i := range 4 {
-			bound, err := imageSteps[rng.Below(len(imageSteps))].bind(fmt.Sprint(trial, i), record.Schema{Open: true})
+			bound, err := choices[rng.Below(len(choices))].bind(fmt.Sprint(trial, i), record.Schema{Open: true})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -98,6 +137,33 @@ func TestBitsAreTheSameEverywhere(t *testing.T) {
 	if got, want := fmt.Sprintf("%.8x", digest.Sum(nil)), "ed7619cc74c51cb3"; got != want {
 		t.Errorf("the digest is %s, not %s", got, want)
 	}
+}
+
+func TestBitsOfMoreStepsAreTheSameEverywhere(t *testing.T) {
+	digest := sha256.New()
+	for _, f := range formats {
+		for _, u := range stepsFor(f)[len(imageSteps):] {
+			for _, it := range u.run(t, sampleOf(noise(f, 37, 41)), 40) {
+				digest.Write(it.Get("image").Data)
+			}
+		}
+	}
+	if got, want := fmt.Sprintf("%.8x", digest.Sum(nil)), "38ef6ecb7d9f7690"; got != want {
+		t.Errorf("the digest is %s, not %s", got, want)
+	}
+}
+
+func FuzzTimmConfig(f *testing.F) {
+	for _, config := range []string{"rand-m9-mstd0.5-inc1", "rand-n15-tweights", "v0r-mstd2", "3a", "augmix-m5-w4-d2-a0.5-b1", "rand-m99-mmax99-t3a"} {
+		f.Add(config)
+	}
+	s := sampleOf(noise(formats[0], 5, 6))
+	f.Fuzz(func(t *testing.T, config string) {
+		u := step("image.timm_augment", params{"config": config})
+		if _, err := u.bind("id", schemaOf(s)); err == nil {
+			u.run(t, s, 8)
+		}
+	})
 }
 
 func TestJitterIsPointwiseOnlyWithoutContrast(t *testing.T) {
@@ -180,6 +246,21 @@ func TestBadStepsSayWhy(t *testing.T) {
 		{step("image.pad", params{"padding": -2}), image, "leaves none"},
 		{step("image.rand_augment", params{"magnitude": 31}), image, "below num_magnitude_bins"},
 		{step("image.rand_augment", nil), image.With("where", record.Type{Role: record.Boxes}), `boxes in field "where"`},
+		{step("image.random_rotation", params{"degrees": -3}), image, "not negative"},
+		{step("image.random_rotation", params{"degrees": 3, "center": 1}), image, "x and y"},
+		{step("image.random_rotation", params{"degrees": 3, "interpolation": "bicubic"}), image, "only with `pillow: true`"},
+		{step("image.random_affine", params{"degrees": 3, "shear": []int{1, 2, 3}}), image, "shear must be"},
+		{step("image.random_affine", params{"degrees": 3, "translate": 0.1}), image, "two numbers"},
+		{step("image.random_perspective", params{"fill": []int{1, 2}}), image, "fill has 2 values"},
+		{step("image.random_erasing", params{"count": []int{2, 1}}), image, "rising order"},
+		{pillowSteps[0], schemaOf(sampleOf(noise(formats[2], 4, 4))), "before image.to_float"},
+		{step("image.timm_augment", params{"config": "rnd-m9"}), image, `did you mean "rand"`},
+		{step("image.timm_augment", params{"config": "rand-mst0.5"}), image, `did you mean "mstd"`},
+		{step("image.timm_augment", params{"config": "rand-m9.5"}), image, "whole number"},
+		{step("image.timm_augment", params{"config": "rand-p2"}), image, "from 0 to 1"},
+		{step("image.timm_augment", params{"config": "rand-n16-tweights"}), image, "only 15 have a weight"},
+		{step("image.timm_augment", params{"config": "rand", "operations": "Rotat"}), image, `did you mean "Rotate"`},
+		{step("image.timm_augment", params{"config": "v0"}), image.With("where", record.Type{Role: record.Boxes}), `boxes in field "where"`},
 		{step("image.mixup", nil), batch, "num_classes is required"},
 		{step("image.cutmix", params{"labels": "labels"}), batch, `did you mean "label"`},
 		{step("random_apply", nil), image, "at least one step"},

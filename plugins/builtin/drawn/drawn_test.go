@@ -51,9 +51,7 @@ func TestEveryByteEqualsPillows(t *testing.T) {
 				wrong++
 			}
 		}
-		// The centre of a rotation can fall exactly on a pixel, where the last bit of a sine decides a level.
-		rotates := slices.ContainsFunc(c.Ops, func(o Op) bool { return o.Name == "rotate" })
-		if wrong > 3 || wrong > 0 && !rotates {
+		if wrong > 0 {
 			t.Errorf("case %d: %d of %d bytes differ after %.400s", i, wrong, len(c.Want), mustJSON(t, c.Ops))
 		}
 	}

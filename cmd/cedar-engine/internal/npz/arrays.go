@@ -16,6 +16,7 @@ const maxPadding = 256 << 20
 func arrays(name string, v record.Value) []array {
 	switch v.Kind {
 	case record.Tensor:
+		v = widened(v)
 		return []array{{name, descr(v.DType), v.Shape.Slice(), [][]byte{v.Data}}}
 	case record.String:
 		if a, ok := texts(name, []record.Value{v}); ok {
@@ -31,7 +32,23 @@ func arrays(name string, v record.Value) []array {
 	return []array{{name, descr(record.Uint8), []int{0}, nil}}
 }
 
+// widened turns bfloat16, which NumPy's files cannot hold, into float32.
+func widened(v record.Value) record.Value {
+	if v.Kind != record.Tensor || v.DType != record.BFloat16 {
+		return v
+	}
+	values := make([]float32, v.Shape.Len())
+	for i, bits := range record.Elements[uint16](v) {
+		values[i] = record.FromBFloat16(bits)
+	}
+	return record.NewTensor(values, v.Shape.Slice()...)
+}
+
 func list(name string, items []record.Value) []array {
+	items = slices.Clone(items)
+	for i := range items {
+		items[i] = widened(items[i])
+	}
 	var model record.Value
 	null := make([]bool, len(items))
 	for i, item := range items {

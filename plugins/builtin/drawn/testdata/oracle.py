@@ -82,7 +82,7 @@ def perspective(image):
 
 def rotate(image):
     ours, theirs = sampling(image)
-    angle = rng.choice([rng.uniform(-400, 400), rng.uniform(-30, 30), 90 * rng.randint(-4, 4), 30])
+    angle = rng.choice([rng.uniform(-400, 400), rng.uniform(-30, 30), 45 * rng.randint(-8, 8), 30])
     expand, center = rng.randrange(2), rng.choice([(), (), (3, 7.5)])
     turned = image.rotate(angle, expand=expand, center=center or None, **theirs)
     return {"args": [angle, expand, *center], **ours}, turned
@@ -156,7 +156,11 @@ def case(names):
         ops.append({"name": name, **op})
     pixels = np.atleast_3d(image)
     if rng.random() < 0.1:
-        ops += [{"name": "to_tensor"}, {"name": "to_float"}, {"name": "normalize", "args": [0.4, 3]}]
+        ops += [
+            {"name": "to_tensor"},
+            {"name": "to_float"},
+            {"name": "normalize", "args": [0.4, 3]},
+        ]
         pixels = (pixels.transpose(2, 0, 1).astype(np.float32) / 255 - 0.4) / 3
         top, left = (side // 2 for side in pixels.shape[1:])
         patch = pixels[:, top:, left:]

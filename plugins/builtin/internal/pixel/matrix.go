@@ -2,6 +2,7 @@ package pixel
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/portable"
 )
@@ -54,9 +55,9 @@ func Rotation(degrees float64, width, height int, center []float64, expand bool)
 	if degrees = math.Mod(degrees, 360); degrees < 0 {
 		degrees += 360
 	}
-	sin, cos := portable.Sincos(-degrees * (math.Pi / 180))
-	// Rounding makes right angles exact.
-	sin, cos = math.Round(sin*1e15)/1e15, math.Round(cos*1e15)/1e15
+	// At angles such as 45 degrees, many positions fall on a pixel, and the last bit decides a level.
+	sin, cos := portable.NearestSincos(-degrees * (math.Pi / 180))
+	sin, cos = inFifteenDecimals(sin), inFifteenDecimals(cos)
 	w, h := float64(width), float64(height)
 	x, y := w/2, h/2
 	if len(center) == 2 {
@@ -73,6 +74,12 @@ func Rotation(degrees float64, width, height int, center []float64, expand bool)
 	}
 	m[2], m[5], _ = m.Project(float64(width-newWidth)/2, float64(height-newHeight)/2)
 	return m, newWidth, newHeight
+}
+
+// inFifteenDecimals rounds as Pillow does, which makes right angles exact.
+func inFifteenDecimals(x float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'f', 15, 64), 64)
+	return rounded
 }
 
 // Bounds returns the smallest box around where a box goes. One that crosses the horizon has no limits.

@@ -593,7 +593,7 @@ def bucketize(
 
 @makes_step
 def cast(
-    dtype: Literal["string", "bytes", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"] | None = None,
+    dtype: Literal["string", "bytes", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64", "bfloat16"] | None = None,
     role: Literal["boxes", "box_values", "mask", "keypoints", "none"] | None = None,
     box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None,
     keypoint_format: Literal["xy", "xyv"] | None = None,
@@ -607,7 +607,7 @@ def cast(
 
     Args:
         dtype: The new type. Only `role: none` does without one. One of string, bytes, bool, uint8,
-            int8, uint16, int16, uint32, int32, uint64, int64, float16, float32, float64.
+            int8, uint16, int16, uint32, int32, uint64, int64, float16, float32, float64, bfloat16.
         role: Makes the field follow the image through geometric steps. box_values have a row for
             each box, as labels do. none says that the field should stay as it is. One of boxes,
             box_values, mask, keypoints, none.
@@ -1013,7 +1013,7 @@ def split(
 def stack(
     fields: str | Sequence[str],
     to: str,
-    dtype: Literal["bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"] | None = None,
+    dtype: Literal["bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64", "bfloat16"] | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -1027,7 +1027,7 @@ def stack(
         to: The vector's name.
         dtype: The vector's type. By default it is the fields' own, or one that holds them all. One
             of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16, float32,
-            float64.
+            float64, bfloat16.
     """
     return new_step("stack", {
         "fields": fields,

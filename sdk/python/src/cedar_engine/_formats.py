@@ -11,6 +11,7 @@ import numpy as np
 
 from ._keys import Keys
 from .errors import PipelineError
+from .plugin_sdk.tensors import as_tensor
 
 Convert: TypeAlias = Callable[[Any], Any]
 
@@ -36,10 +37,10 @@ def converter(format: str, pin_memory: bool = False) -> Convert | None:
     if pin_memory and library.cuda.is_available():
         # Only torch's pinned allocator knows which streams copy from a buffer, and it reuses one
         # only after they finish. Pinning the shared buffers in place would lose that.
-        return arrays(lambda array: library.from_numpy(array).pin_memory())
+        return arrays(lambda array: as_tensor(array).pin_memory())
     if pin_memory:
         warnings.warn("pin_memory=True does nothing, since torch finds no GPU", stacklevel=6)
-    return arrays(library.from_numpy)
+    return arrays(as_tensor)
 
 
 def arrays(convert: Convert) -> Convert:

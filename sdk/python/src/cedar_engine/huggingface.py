@@ -20,6 +20,7 @@ from ._loader import Loader
 from ._session import Batch
 from .dropin.loader import adopt
 from .errors import PipelineError
+from .plugin_sdk.tensors import as_tensor
 
 __all__ = ["Trainer", "causal_lm"]
 
@@ -235,7 +236,7 @@ class _Batches:
         self.loader = loader
         self.valid = torch.ones(0, dtype=torch.bool)  # of the latest batch
         self._to_inputs = to_inputs
-        self._to_torch = _formats.arrays(torch.from_numpy)
+        self._to_torch = _formats.arrays(as_tensor)
 
     def __len__(self) -> int:
         return len(self.loader)

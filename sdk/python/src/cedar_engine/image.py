@@ -1042,14 +1042,21 @@ def timm_augment(
 
 @makes_step
 def to_float(
+    dtype: Literal["float32", "bfloat16", "float16"] = "float32",
     *,
     id: str | None = None,
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Turns uint8 values into float32 ones from 0 to 1. A float32 image stays as it is.
+    """Turns uint8 values into floats from 0 to 1. A float32 image keeps its values.
+
+    Args:
+        dtype: The type of the result. The image steps that follow work in float32, and the last of
+            them rounds. One of float32, bfloat16, float16.
     """
-    return new_step("image.to_float", {}, id=id, field=field, after=after)
+    return new_step("image.to_float", {
+        "dtype": unless(dtype, "float32"),
+    }, id=id, field=field, after=after)
 
 
 @makes_step

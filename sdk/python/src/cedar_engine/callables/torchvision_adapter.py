@@ -21,6 +21,7 @@ from torchvision.transforms import v2
 
 from ..plugin_sdk import targets
 from ..plugin_sdk.targets import BOX_VALUES, BOXES, KEYPOINTS, MASK, Annotated
+from ..plugin_sdk.tensors import as_tensor
 from ..plugin_sdk.values import UnusableValue
 from . import planes
 from .identity import Identity
@@ -162,11 +163,11 @@ class Torchvision:
         if self._arrays and sample.roles.get(field) != targets.PLANAR:
             return image, False
         if image.ndim > 2 and image.shape[-1] > _MOST_CHANNELS:
-            return torch.from_numpy(image), False
+            return as_tensor(image), False
         if image.ndim == 2:
             image = image[..., None]
         if image.ndim > 3 or image.dtype != np.uint8 or self._as_tensor:
-            return torch.from_numpy(image).movedim(-1, -3), True
+            return as_tensor(image).movedim(-1, -3), True
         if self._starts_with_pil:
             return image, False
         return PIL.Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image), False

@@ -26,6 +26,7 @@ _DTYPES = {
         ("?", "u1", "i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8"), 1
     )
 }
+_BFLOAT16 = 13
 _DTYPE_CODES = {dtype: code for code, dtype in _DTYPES.items()}
 _SCALARS = {
     bool: (1, struct.Struct("<?")),
@@ -121,7 +122,7 @@ def _value(
             and not offset % length
         ):
             return scalar.unpack_from(base, offset)[0], at
-        array = np.ndarray(_DIMS[rank].unpack_from(table, at), _DTYPES[dtype], base, offset)
+        array = np.ndarray(_DIMS[rank].unpack_from(table, at), _dtype_of(dtype), base, offset)
         if array.nbytes != length or offset % array.itemsize:
             raise ValueError("a tensor is not aligned, or its length does not match its shape")
         return (array if rank else array[()]), at + 4 * rank
@@ -189,7 +190,7 @@ class Writer:
             self._payload(_STRING, role, value.encode("utf-8", _TEXT_ERRORS))
         elif isinstance(value, bytes):
             self._payload(_BYTES, role, value)
-        elif isinstance(value, (np.ndarray, np.generic)) and value.dtype in _DTYPE_CODES:
+        elif isinstance(value, (np.ndarray, np.generic)) and holds(value.dtype):
             self._tensor(value, role)
         elif isinstance(value, list):
             self._table += _VALUE.pack(_LIST, 0, role, 0, 0, len(value))
@@ -224,7 +225,20 @@ class Writer:
 
 def holds(dtype: np.dtype[Any]) -> bool:
     """Reports whether a frame can hold arrays of this element type."""
-    return dtype in _DTYPE_CODES
+    return dtype in _DTYPE_CODES or (dtype.name == "bfloat16" and dtype == bfloat16())
+
+
+def bfloat16() -> np.dtype[Any]:
+    """Returns the type that NumPy lacks. Few pipelines need it, so it is loaded late."""
+    import ml_dtypes
+
+    dtype = np.dtype(ml_dtypes.bfloat16)
+    _DTYPES[_BFLOAT16], _DTYPE_CODES[dtype] = dtype, _BFLOAT16
+    return dtype
+
+
+def _dtype_of(code: int) -> np.dtype[Any]:
+    return bfloat16() if code == _BFLOAT16 else _DTYPES[code]
 
 
 def encode(entries: Iterable[Entry]) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import frame
+from . import frame, tensors
 
 IMAGE, PLANAR, MASK, BOXES, BOX_VALUES, KEYPOINTS = map(
     frame.ROLES.index, ("image", "planar", "mask", "boxes", "box_values", "keypoints")
@@ -124,7 +124,7 @@ def is_tv_tensor(value: Any) -> bool:
 def from_tv_tensor(value: Any) -> tuple[Any, int]:
     """Returns a tv_tensor's array in the form that its role has, and that role."""
     tv_tensors = sys.modules["torchvision.tv_tensors"]
-    array = value.numpy(force=True)
+    array = tensors.as_array(value)
     if isinstance(value, tv_tensors.Mask):
         return array, MASK
     if isinstance(value, tv_tensors.Image):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from . import frame, targets
+from . import frame, targets, tensors
 
 _IMAGE, _PLANAR, _MASK = targets.IMAGE, targets.PLANAR, targets.MASK
 _MOST_CHANNELS = 4
@@ -104,11 +104,9 @@ class Converter:
         if isinstance(value, (list, tuple, range)):
             return self._list(value, path, depth, given)
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-            if value.dtype == torch.bfloat16:
-                raise UnusableValue("bfloat16 is not supported; call .float() or .half()")
             if targets.is_tv_tensor(value):
                 return self._tv_tensor(value, path, depth)
-            return self._array(value.numpy(force=True), path, depth)
+            return self._array(tensors.as_array(value), path, depth)
         if (pil := sys.modules.get("PIL.Image")) and isinstance(value, pil.Image):
             return self._picture(value, path)
         if hasattr(value, "__array__"):
