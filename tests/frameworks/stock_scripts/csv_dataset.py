@@ -1,10 +1,11 @@
 """A Dataset of the user's own over a CSV file, one of whose images is broken."""
 
+# ruff: noqa: I001
 import csv
 
 import torch
 from PIL import Image
-from torch.utils.data import DataLoader  # isort: skip
+from torch.utils.data import DataLoader
 from torch.utils.data import Dataset, WeightedRandomSampler
 from torchvision import transforms as T
 

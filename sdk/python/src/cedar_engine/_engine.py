@@ -46,8 +46,8 @@ class Engine:
     """A session with an engine, and the file that its batches lie in.
 
     With ``job``, the layout's, the engine is that of all its ranks on this machine. Otherwise it
-    is a child of this process, which with ``server`` only relays the session. With ``key``, it is the
-    engine of all who have that key.
+    is a child of this process, which with ``server`` only relays the session. With ``key``, it is
+    the engine of all who have that key.
     """
 
     def __init__(
