@@ -134,7 +134,7 @@ def endless(
         sampler=data.RandomSampler(samples, num_samples=10**12),
         num_workers=workers,
         collate_fn=collate,
-        multiprocessing_context="fork",
+        multiprocessing_context="fork" if workers else None,
     )
     # Left alone, they would finish their batches first.
     for worker in multiprocessing.active_children():

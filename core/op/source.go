@@ -53,6 +53,8 @@ type DatasetInfo struct {
 	Segments []Extent
 	// Columnar says that the segments implement that interface.
 	Columnar bool
+	// Gathered says that the Dataset is a Gatherer.
+	Gathered bool
 	// Alternatives are other segments of the same samples. A checkpoint that has the Fingerprint of one
 	// resumes with that in place of Segments.
 	Alternatives []Alternative

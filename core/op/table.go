@@ -1,6 +1,10 @@
 package op
 
-import "github.com/cedar-engine/cedar-engine/core/record"
+import (
+	"context"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+)
 
 // Columnar is a Segment that holds its samples as columns.
 type Columnar interface {
@@ -9,6 +13,17 @@ type Columnar interface {
 	// Keys says that row i has the key prefix:first+i.
 	Keys() (prefix string, first int64)
 }
+
+// Gatherer is a Dataset with no segments that gives any samples as columns, as a table in memory can.
+// Sample i has the key GatheredPrefix:i.
+type Gatherer interface {
+	// Gather calls use with the rows of each field, exactly as Read gives them, or nil where it cannot.
+	// The columns are valid until use returns.
+	Gather(ctx context.Context, indexes []int64, fields []string, use func([]*record.Column)) error
+}
+
+// GatheredPrefix starts the keys of a Gatherer's samples.
+const GatheredPrefix = "row"
 
 // Table is many samples as columns. In a column of numbers the rows lie one after another, and fill its Data.
 // No two columns share their Data, so a kernel may write to it.

@@ -23,6 +23,12 @@ const MemoryFD = 3
 // IndexField holds, in a request to a source, the position of the sample to read.
 const IndexField = "index"
 
+// A request to a source that gives columns is one sample, with the rows to read and the names of their fields.
+const (
+	IndexesField = "indexes"
+	FieldsField  = "fields"
+)
+
 // Request has exactly one member set.
 type Request struct {
 	Describe *Describe `json:"describe,omitzero"`
@@ -126,6 +132,8 @@ type Operator struct {
 type Dataset struct {
 	Len     int64    `json:"len"`
 	Classes []string `json:"classes,omitzero"`
+	// Columns says that the source gives many rows at once, as columns, and that its code covers their content.
+	Columns bool `json:"columns,omitzero"`
 	// Lists says that the source answers List.
 	Lists bool `json:"lists,omitzero"`
 	// Stream is set if the source has no index and answers Next. Len is then an estimate, or 0.

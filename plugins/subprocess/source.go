@@ -50,6 +50,10 @@ func (p *Plugin) open(ctx context.Context, o pluginrpc.Operator, code string, pa
 		Fingerprint: digest(code, files, strconv.FormatInt(opened.Len, 10), opened.Classes),
 		Computes:    true, Random: true,
 	}
+	if opened.Columns {
+		info.Random, info.Gathered = false, true
+		return &table{info: info, pool: p.pool, step: s}, nil
+	}
 	if opened.Stream != nil {
 		// Its length is an estimate, which may differ from rank to rank.
 		info.Fingerprint = digest(code, files, strconv.Itoa(opened.Stream.Shards), opened.Classes)

@@ -37,7 +37,7 @@ def test_lightning_alone(launch):
 
 
 def test_lightning_under_its_launcher(launch):
-    check_cases(launch, [*LIGHTNING, 2], 2, "launcher", "data_module")
+    check_cases(launch, [*LIGHTNING, 2], 2, "launcher", "data_module", "tuples")
 
 
 @pytest.mark.slow
@@ -54,13 +54,13 @@ def test_lightning_resumes_under_every_setting(launch, ranks, kind):
 
 @pytest.mark.slow
 def test_lightning_sends_loaders_to_new_processes(launch):
-    check_cases(launch, [*LIGHTNING, 2], 1, "ddp_fork", "ddp_spawn")
+    check_cases(launch, [*LIGHTNING, 2], 1, "ddp_fork", "ddp_spawn", "table_under_ddp_spawn")
 
 
 def test_accelerate_under_its_launcher(launch):
     command = accelerate(2, HERE / "under_accelerate.py")
     states = ["resumes", "other_sizes", "stored_form", "evaluation_after_loading"]
-    check_cases(launch, command, 2, *ACCELERATE_CASES, *states, "seeds")
+    check_cases(launch, command, 2, *ACCELERATE_CASES, *states, "seeds", "tuples")
 
 
 @pytest.mark.slow

@@ -83,6 +83,16 @@ def metric_rows():
         ]
 
 
+def tuples():
+    accelerator = Accelerator(cpu=True)
+    table = ce.from_table({"n": range(47), "twice": range(0, 94, 2)})
+    for size, options in [(5, {}), (23, {"device": "cpu"})]:
+        with table.batch(size).loader("torch", fields=("twice", "n"), **options) as loader:
+            gathered = [accelerator.gather_for_metrics(b) for b in accelerator.prepare(loader)]
+        twice, n = map(torch.cat, zip(*gathered, strict=True))
+        assert (n.tolist(), twice.tolist()) == (list(range(47)), list(range(0, 94, 2)))
+
+
 def accumulation():
     accelerator = Accelerator(cpu=True, gradient_accumulation_steps=3)
     model = accelerator.prepare(torch.nn.Linear(1, 1))

@@ -165,6 +165,26 @@ def launcher():
     assert sorted(gathered(predicted)) == list(range(47))
 
 
+class OnTuples(Model):
+    def on_before_batch_transfer(self, batch, index):
+        n, _ = batch
+        return {"n": n}
+
+
+def tuples():
+    """Validation and prediction get each row once, with no mask to look at."""
+    model, trainer = OnTuples(), new_trainer()
+    rows = ce.from_table({"n": range(47), "twice": range(0, 94, 2)}).batch(SIZE - 1)
+    train, validate = (rows.loader(fields=("n", "twice"), device="cpu") for _ in range(2))
+    trainer.fit(model, train, validate)
+    assert [epoch for epoch, _, _ in model.trained] == sorted(len(train) * list(range(EPOCHS)))
+    model.validated.clear()
+    (metrics,) = trainer.validate(model, validate, verbose=False)
+    assert metrics["mean"] == pytest.approx(23)
+    assert sorted(gathered(model.validated)) == list(range(47))
+    assert sorted(gathered(trainer.predict(model, validate))) == list(range(47))
+
+
 def gathered(batches):
     every = [batches] * DEVICES
     if DEVICES > 1:
@@ -291,6 +311,16 @@ def in_new_processes(strategy):
         trained = json.loads(Path(f"{strategy}-{rank}.json").read_text())
         want = numbered_rows.epochs(kind, SIZE, EPOCHS, rank=rank, world_size=DEVICES)
         assert [rows for _, _, rows in trained] == sum(want, [])  # noqa: RUF017
+
+
+def table_under_ddp_spawn():
+    with ce.from_table({"n": range(24)}).batch(SIZE).loader("torch") as train:
+        model = Reporting()
+        model.name = "table"
+        new_trainer(strategy="ddp_spawn", limit_val_batches=0).fit(model, train)
+    trained = [json.loads(Path(f"table-{rank}.json").read_text()) for rank in range(DEVICES)]
+    seen = [n for own in trained for _, _, rows in own for n in rows]
+    assert sorted(seen) == sorted(EPOCHS * list(range(24)))
 
 
 def ddp_fork():

@@ -43,6 +43,10 @@ func (t *columnTask) run(passes []*tablePass) {
 	if len(indexes) == 0 {
 		return
 	}
+	if source, ok := t.program.dataset.(op.Gatherer); ok {
+		t.runGathered(source, passes, indexes)
+		return
+	}
 	asked := w.doing.begin(op.SourceStep, []op.Item{{Index: indexes[0]}})
 	rows, err := w.Segments.Locate(t.ctx, len(indexes), func(i int) int64 { return indexes[i] })
 	w.doing.end()
@@ -66,9 +70,14 @@ func (t *columnTask) run(passes []*tablePass) {
 		return
 	}
 	start := time.Now()
-	if !t.gather(passes, columns, keys, rows) {
-		return
+	if t.gather(passes, columns, keys, rows) {
+		t.applyAll(passes, read, start)
 	}
+}
+
+// applyAll finishes the passes, whose tables have been gathered since start.
+func (t *columnTask) applyAll(passes []*tablePass, read time.Duration, start time.Time) {
+	w := t.worker
 	t.program.reading.addBusy(read + time.Since(start))
 	// The tables outlive each pass, whose steps then reuse the memory of those before.
 	gathered := w.arena.Split()
@@ -132,10 +141,7 @@ func (t *columnTask) gather(passes []*tablePass, columns [][]*record.Column, key
 		}
 		first := 0
 		for _, pass := range passes {
-			into := w.arena.Alloc
-			if pass.batch != nil && field.final {
-				into = pass.batch.buffers.Alloc
-			}
+			into := t.allocFor(pass, field)
 			if swept {
 				pass.table.Columns[field.name] = collate.CopyRows(all, first, pass.table.Rows, into)
 				first += pass.table.Rows
@@ -149,6 +155,14 @@ func (t *columnTask) gather(passes []*tablePass, columns [][]*record.Column, key
 		}
 	}
 	return true
+}
+
+// allocFor gives a column the memory of its batch, if no step touches it.
+func (t *columnTask) allocFor(pass *tablePass, field sourceColumn) func(int) []byte {
+	if pass.batch != nil && field.final {
+		return pass.batch.buffers.Alloc
+	}
+	return t.worker.arena.Alloc
 }
 
 // apply runs the stage and then use. The meters count the samples only if both succeed, since rows count them otherwise.

@@ -5,6 +5,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
+// widestRow bounds the tensors that stay in columns, in bytes. A task on columns holds several whole batches.
+const widestRow = 16 << 10
+
 // KeepColumns gathers each batch column by column from a table's segments, if every step can work on columns.
 type KeepColumns struct {
 	// Unable, if set, is why this run needs samples.
@@ -18,7 +21,7 @@ func (KeepColumns) Name() string { return "keep_columns" }
 func (r KeepColumns) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
 	source := p.Source.Info.Schema
 	switch {
-	case !p.Source.Info.Columnar:
+	case !p.Source.Info.Columnar && !p.Source.Info.Gathered:
 		return plan.Decision{}, nil
 	case r.Unable != "":
 		return declined("%s", r.Unable)
@@ -33,7 +36,11 @@ func (r KeepColumns) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
 		}
 	}
 	for _, name := range source.Names() {
-		if p.Source.Wants(name) && !isFlat(source.Fields[name].NotNull()) {
+		t := source.Fields[name].NotNull()
+		if size, fixed := t.Size(); fixed && p.Source.Info.Gathered && size <= widestRow {
+			continue
+		}
+		if p.Source.Wants(name) && !isFlat(t) {
 			return declined("field %q is not a number, a text or a list of numbers", name)
 		}
 	}

@@ -27,7 +27,7 @@ class Document:
     text: str
     directory: str  # relative paths start here
     path: str | None = None  # the file that holds exactly this text, if one does
-    hosting: Hosting | None = None  # of the callables that the text names
+    hostings: tuple[Hosting, ...] = ()  # of the callables and the table that the text names
     pinning: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # lock, locked, offline
     on_all_ranks: str | None = None  # as in its source's Call
 
@@ -44,11 +44,11 @@ def write(
         if step.plugin is not None:
             _add_plugin(plugins, *step.plugin._entry(directory))
     hosted: dict[int, Step] = {}
-    hosting = None
+    hostings: tuple[Hosting, ...] = ()
     if calls := [step for step in every if step.call is not None]:
         from .callables.hosting import host  # It imports NumPy, which a builder does without.
 
-        hosted, hosting = host(calls, plugins, python, mode, directory)
+        hosted, hostings = host(calls, plugins, python, mode, directory)
     writer = _Writer(hosted)
     document = {"version": VERSION, **settings, "source": writer.step(source)}
     if isinstance(document["source"], str):  # Unlike a step, a source cannot be a bare name.
@@ -58,7 +58,7 @@ def write(
         document["plugins"] = plugins
     text = _yaml.dump({key: document[key] for key in _KEY_ORDER if key in document} | document)
     on_all_ranks = source.call.on_all_ranks if source.call else None
-    return Document(text, directory, hosting=hosting, on_all_ranks=on_all_ranks)
+    return Document(text, directory, hostings=hostings, on_all_ranks=on_all_ranks)
 
 
 def _add_plugin(plugins: dict[str, Any], name: str, entry: Any) -> None:

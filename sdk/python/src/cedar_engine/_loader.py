@@ -154,13 +154,12 @@ class Loader:
                 "state_dict(), or send the pipeline and call loader() there"
             )
         recipe = self._session.recipe
-        if recipe.options.get("interactive") and recipe.document.hosting is not None:
+        if recipe.options.get("interactive") and recipe.document.hostings:
             raise TypeError(
                 "a loader with workers=0 cannot be sent to another process: send the pipeline, "
                 "and call loader() there"
             )
-        # The document names the payload by this process's descriptor.
-        document, options, placement = recipe.without_payload()
+        document, options, placement = recipe.to_send()
         arguments = document, options, self._delivery.form, *self._cursor.arguments, placement
         return Loader, arguments, self._cursor.position_to_send()
 

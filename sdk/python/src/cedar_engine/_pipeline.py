@@ -11,7 +11,7 @@ from . import _requests
 from ._advice import TF_DATA_METHODS, refuses_dataloader_arguments
 from ._document import PYTHON_SETTINGS, VERSION, Document, read, write
 from ._placement import Placement
-from ._step import CallKind, PathLike, Step, StepLike, any_order, as_step, new_step, plain
+from ._step import TABLE, CallKind, PathLike, Step, StepLike, any_order, as_step, new_step, plain
 from ._stream_methods import StreamMethods
 
 if TYPE_CHECKING:
@@ -282,6 +282,10 @@ class Pipeline(StreamMethods):
         mode: Mode = "in_process" if options.get("interactive") else "workers"
         if mode == "in_process":
             placement.refuse_other_machines("workers=0 runs Python steps in this process")
+        if self._source.op == TABLE:
+            placement.refuse_other_machines(
+                "the rows of from_table() are in this process. Save them as Parquet"
+            )
         document = self._file or self._write(mode)
         return dataclasses.replace(document, pinning={"lock": self._lock, **pinning})
 

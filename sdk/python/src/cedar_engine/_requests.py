@@ -59,8 +59,9 @@ def submit(engine: Engine, method: str, document: Document, **arguments: Any) ->
     try:
         if method != "open":
             return engine.call(method, **arguments)
-        if document.hosting is not None and not engine.relays:
-            arguments["fork_servers"] = document.hosting.fork_servers(engine)
+        if document.hostings and not engine.relays:
+            started = {hosting.plugin: hosting.start(engine) for hosting in document.hostings}
+            arguments["fork_servers"] = {name: at for name, at in started.items() if at}
         result = engine.call(method, **arguments, **_notes.arguments())
         _notes.keep(result.get("notes", {}))
         return result

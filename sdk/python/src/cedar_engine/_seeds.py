@@ -16,7 +16,7 @@ from ._ranks import Layout, process_group
 from .errors import PipelineError
 
 _SEED = re.compile(r"^seed: *(\S+).*\n", re.MULTILINE)
-_OWN_FILE = re.compile(r"/proc/\d+/fd/\d+")  # of a table or of callables, which each rank has
+_OWN_FILE = re.compile(r"/proc/\d+/fd/\d+")  # of the callables, which each rank has
 _SHUFFLE = re.compile(r"\bshuffle\b")
 # A process may open a pipeline many times, with a new seed each time.
 _uses: collections.Counter[str] = collections.Counter()

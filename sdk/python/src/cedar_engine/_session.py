@@ -43,7 +43,12 @@ class Recipe(NamedTuple):
     placement: Placement
 
     def without_payload(self) -> Recipe:
-        return self._replace(document=dataclasses.replace(self.document, hosting=None))
+        return self._replace(document=dataclasses.replace(self.document, hostings=()))
+
+    def to_send(self) -> Recipe:
+        """Returns the recipe for a spawned process. A command names this one's payload."""
+        kept = tuple(hosting for hosting in self.document.hostings if not hosting.has_command)
+        return self._replace(document=dataclasses.replace(self.document, hostings=kept))
 
 
 class Mark(NamedTuple):
@@ -83,6 +88,7 @@ class Session:
         self.length: int | None = opened["length"]
         self.samples = 0  # the real ones in the latest batch
         self._ahead: collections.deque[_Fetched] = collections.deque()
+        self._unused: collections.Counter[str] = collections.Counter()  # of those, after a move
         self._waiting = False
         # The engine's position, which is past what `_ahead` holds.
         self._epoch = 0
@@ -195,7 +201,10 @@ class Session:
 
     def stats(self) -> Any:
         """Returns the engine's counters, without what was only looked ahead to."""
-        return self.engine.call("stats", ahead=len(self._ahead))
+        result = self.engine.call("stats", ahead=len(self._ahead))
+        for name, count in self._unused.items():
+            result["stats"][name] -= count
+        return result
 
     def _open(self, cleanup: contextlib.ExitStack) -> Any:
         document, options, placement = self.recipe
@@ -232,6 +241,8 @@ class Session:
             self._waiting = False
 
     def _moved(self, position: Mapping[str, Any]) -> None:
+        for _, samples in self.upcoming():
+            self._unused.update(batches=1, samples=samples)
         self._ahead.clear()
         self._epoch = position["epoch"]
         self._batch = position["batch"]

@@ -12,6 +12,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 from .callables.recognition import takes_arrays
 
 ANY_ORDER = "any_order"
+TABLE = "<table>"  # the source of from_table
 STEP_KEYS = ("id", "field", "after", "keeps_boxes")
 # The groups leave out a URL's password and query, which notebooks and logs would keep.
 _URL = re.compile(r"(https?://)(?:[^/\s]*@)?([^?\s'\"]*)(?:\?[^\s'\"]*)?", re.IGNORECASE)

@@ -33,12 +33,13 @@ def start(engine: Engine, serve: Callable[[socket.socket], None], directory: str
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError, OSError, ValueError):
             stream.flush()
-    with listener, warnings.catch_warnings():
-        # Python warns of any fork beside threads. Callables that would mind them never get here.
-        warnings.simplefilter("ignore", DeprecationWarning)
+    with warnings.catch_warnings():
+        # Python and JAX warn of any fork beside threads. Code that needs those never gets here.
+        warnings.simplefilter("ignore")
         pid = os.fork()
-        if pid == 0:
-            fork_server.run_and_exit(run)
+    if pid == 0:
+        fork_server.run_and_exit(run)
+    listener.close()
     engine.cleanup.callback(_end, pid)
     return address
 

@@ -32,7 +32,7 @@ class Step:
         self._kind: str = spec["kind"]
         self._salt, self._batched = int(setup["salt"]), setup["batched"]
         self._seed, self._takes_rng = seeder.seed, operator.takes_rng
-        (read,), (written,) = spec.get("reads", [{}]), spec.get("writes", [{}])
+        read, written = spec.get("reads", [{}])[0], spec.get("writes", [{}])[0]
         self._field: str | None = setup["field"] or read.get("field")
         self._opaque = spec.get("opaque", False)
         self._dtype, self._same_type = read.get("dtype"), written.get("same_type")
@@ -48,7 +48,7 @@ class Step:
 
     def begin_chunk(self, entries: list[frame.Entry]) -> None:
         """Lets a source fetch the items of all samples at once."""
-        if self._reader is not None:
+        if self._reader is not None and "index" in entries[0].fields:
             items = self._reader.read([entry.fields["index"] for entry in entries])
             self._fetched = (items or [])[::-1]
 
@@ -58,6 +58,8 @@ class Step:
         """Returns the samples that one becomes. ``followed`` means that another step will run."""
         fields, roles = given
         convert = self._converters[followed].convert
+        if self._kind == "source" and "indexes" in fields:
+            return [(self.dataset.gather(fields["indexes"], fields["fields"]), {})]
         if self._fetched:
             item = self._fetched.pop()
             if type(item) is Converted:

@@ -1,0 +1,19 @@
+"""Starts a pipeline from a table in memory."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._pipeline import Pipeline, from_source
+from ._step import TABLE, Call, Step
+
+
+def from_table(table: Any, *, seed: int | None = None) -> Pipeline:
+    """Starts a pipeline from a DataFrame, an Arrow table, or a dict of arrays or tensors.
+
+    Each column is a field, and row 7 has the key ``row:7``. The table is read in place, with the
+    values that it has when a loader opens.
+    """
+    from .tables.table import Table  # It imports NumPy, which a builder does without.
+
+    return from_source(Step(TABLE, call=Call(Table(table), "source")), seed)

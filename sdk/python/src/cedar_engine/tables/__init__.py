@@ -1,0 +1,1 @@
+"""Tables in the trainer's memory, which its forks read in place."""

@@ -1,0 +1,135 @@
+"""A DataFrame, an Arrow table or a dict of arrays, as a source that gives rows in columns."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import PipelineError
+from ..plugin_sdk import Operator, frame
+from .column import ArrayColumn, Column, Rows, holds_numbers
+
+_MOST_FIELDS = 4096
+
+
+class Table:
+    """Views the user's columns, and copies only those that are Python objects."""
+
+    def __init__(self, given: Any) -> None:
+        self._columns: dict[str, Column] = {}
+        for name, values in _named_columns(given):
+            for field, column in _fields_of(name, values):
+                if field in self._columns:
+                    raise PipelineError(f"the table has two columns named {field!r}: rename one")
+                self._columns[field] = column
+        if not 0 < len(self._columns) <= _MOST_FIELDS:
+            raise PipelineError(
+                f"the table has {len(self._columns)} columns, and needs from 1 to {_MOST_FIELDS}"
+            )
+        (first, column), *others = self._columns.items()
+        self._length = len(column)
+        for name, other in others:
+            if len(other) != self._length:
+                raise PipelineError(
+                    f"column {name!r} has {len(other)} rows, but {first!r} has {self._length}"
+                )
+
+    def __len__(self) -> int:
+        return self._length
+
+    def gather(self, indexes: Any, fields: Sequence[str]) -> dict[str, Any]:
+        """Returns some rows of some fields, as the engine takes them."""
+        rows = Rows(indexes)
+        return {name: self._columns[name].take(rows) for name in fields}
+
+    def operator(self, name: str) -> Operator:
+        """Returns the source, which is known by the values that the table has at this moment."""
+        writes = [{"field": field, **self._columns[field].type} for field in sorted(self._columns)]
+        digests = [_digest(self._columns[port["field"]]) for port in writes]
+        spec = {
+            "name": name,
+            "kind": "source",
+            "writes": writes,
+            "code": hashlib.sha256(json.dumps([writes, digests]).encode()).hexdigest(),
+            "dataset": {"len": self._length, "columns": True},
+        }
+        return Operator(spec, lambda: lambda: self)
+
+
+def _digest(column: Column) -> list[str]:
+    hashes: list[Any] = []
+    for buffers in column.content():
+        hashes = hashes or [hashlib.sha256() for _ in buffers]
+        for hashed, buffer in zip(hashes, buffers, strict=True):
+            hashed.update(buffer)
+    return [hashed.hexdigest() for hashed in hashes]
+
+
+def _named_columns(table: Any) -> Iterator[tuple[str, Any]]:
+    pandas = sys.modules.get("pandas")
+    if isinstance(table, Mapping) or (pandas is not None and isinstance(table, pandas.DataFrame)):
+        yield from ((str(name), values) for name, values in table.items())
+        return
+    if not hasattr(table, "__arrow_c_stream__") or hasattr(table, "read_next_batch"):
+        raise TypeError(
+            "from_table takes a DataFrame, an Arrow table or a dict of arrays such as "
+            f'{{"x": X, "y": y}}, and not a {type(table).__name__}'
+        )
+    _need_pyarrow(f"a {type(table).__name__}")
+    import pyarrow
+
+    table = pyarrow.table(table)
+    yield from zip(table.column_names, table.columns, strict=True)
+
+
+def _fields_of(name: str, values: Any) -> list[tuple[str, Column]]:
+    if not name:
+        raise PipelineError("a column of the table has an empty name: rename it")
+    if name.rstrip("_") == "key":  # It makes way for the sample's own key, as in a file.
+        name += "_"
+    if isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) == 0:
+        raise PipelineError(f"column {name!r} needs a value for each row, and not {values!r:.60}")
+    try:
+        values = _unwrapped(values)
+        if holds_numbers(values):
+            if values.ndim > frame.MAX_RANK:
+                raise ValueError(f"it has more than {frame.MAX_RANK} dimensions")
+            return [(name, ArrayColumn(np.asarray(values)))]
+        _need_pyarrow(f"column {name!r}, which is no array of numbers,")
+        from .arrow_columns import columns_of
+
+        return list(columns_of(name, values))
+    except (TypeError, ValueError, NotImplementedError, OverflowError) as error:
+        raise PipelineError(
+            f"column {name!r} cannot be read ({error}): convert it to numbers, text, bytes or "
+            "lists of those, or leave it out"
+        ) from error
+
+
+def _unwrapped(values: Any) -> Any:
+    """Returns the NumPy array behind a tensor, a Series or a DataFrame, if there is one."""
+    torch, pandas = sys.modules.get("torch"), sys.modules.get("pandas")
+    if torch is not None and isinstance(values, torch.Tensor):
+        return values.numpy(force=True)
+    if pandas is not None and isinstance(values, pandas.Series | pandas.DataFrame):
+        is_vector = values.ndim == 2
+        plain = is_vector or (isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf")
+        return values.to_numpy() if plain else values
+    if isinstance(values, list | tuple | range) and len(values):
+        kinds = set(map(type, values))
+        if kinds <= {int, float} or kinds == {bool}:
+            return np.array(values, np.int64 if kinds == {int} else None)
+        if kinds == {np.ndarray} and values[0].ndim > 1:
+            return np.stack(values)
+    return values
+
+
+def _need_pyarrow(what: str) -> None:
+    if importlib.util.find_spec("pyarrow") is None:
+        raise ModuleNotFoundError(f"{what} needs pyarrow: pip install pyarrow", name="pyarrow")
