@@ -55,7 +55,8 @@ func answer(conn *net.UnixConn, buffers mappings, threads int) error {
 	case err != nil:
 		return err
 	case r.Map == nil:
-		return send(conn, reply{computeAll(r.Jobs, buffers[r.Input], buffers[r.Output], threads)})
+		output := buffers.forWriting(r.Output, resultsEnd(r.Jobs))
+		return send(conn, reply{computeAll(r.Jobs, buffers[r.Input].memory, output, threads)})
 	case len(descriptors) != 1:
 		return fmt.Errorf("buffer %d came with %d descriptors", *r.Map, len(descriptors))
 	}
@@ -93,29 +94,4 @@ func send(conn *net.UnixConn, r reply) error {
 		_, err = conn.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body...))
 	}
 	return err
-}
-
-// mappings are the worker's buffers. They stay mapped, so that their pages fault only once.
-type mappings map[int][]byte
-
-func (m mappings) add(number, fd int) error {
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
-		return fmt.Errorf("buffer %d: %w", number, err)
-	}
-	memory, err := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return fmt.Errorf("buffer %d: %w", number, err)
-	}
-	if old, ok := m[number]; ok {
-		_ = unix.Munmap(old) // It fails only for what is not a mapping.
-	}
-	m[number] = memory
-	return nil
-}
-
-func (m mappings) close() {
-	for _, memory := range m {
-		_ = unix.Munmap(memory) // As above.
-	}
 }

@@ -43,6 +43,13 @@ type job struct {
 	Result span  `json:"result"`
 }
 
+func resultsEnd(jobs []job) (end int) {
+	for _, j := range jobs {
+		end = max(end, j.Result[0]+j.Result[1])
+	}
+	return end
+}
+
 func computeAll(jobs []job, input, output []byte, threads int) []string {
 	failures := make([]string, len(jobs))
 	var taken atomic.Int64
