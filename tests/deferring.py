@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader
 from cedar_engine.dropin.deferred import Deferral
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+LEVEL = 1 / 255 / min(STD)  # of a normalized image
 
 
 def write_jpegs(folder):
@@ -78,12 +79,12 @@ def both_runs(make_dataset, seed=0, epochs=1, **options):
     return stock, ours, deferral.decoded
 
 
-def assert_same(ours, stock, levels=0, scale=1 / 255 / min(STD)):
-    """Compares structure, types and values. A level of a float image is ``scale``."""
+def assert_same(ours, stock, levels=0):
+    """Compares structure, types and values."""
     assert type(ours) is type(stock)
     if isinstance(stock, torch.Tensor):
         assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype)
-        slack = {torch.float32: levels * scale + 1e-5, torch.uint8: levels}.get(stock.dtype, 0)
+        slack = {torch.float32: levels * LEVEL + 1e-5, torch.uint8: levels}.get(stock.dtype, 0)
         torch.testing.assert_close(ours.double(), stock.double(), rtol=0, atol=slack)
     elif isinstance(stock, Image.Image):
         assert (ours.mode, ours.size, ours.info) == (stock.mode, stock.size, stock.info)
@@ -91,12 +92,12 @@ def assert_same(ours, stock, levels=0, scale=1 / 255 / min(STD)):
     elif isinstance(stock, np.ndarray):
         np.testing.assert_array_equal(ours, stock, strict=True)
     elif dataclasses.is_dataclass(stock):
-        assert_same(vars(ours), vars(stock), levels, scale)
+        assert_same(vars(ours), vars(stock), levels)
     elif isinstance(stock, collections.abc.Mapping):
         assert list(ours) == list(stock)
-        assert_same(list(ours.values()), list(stock.values()), levels, scale)
+        assert_same(list(ours.values()), list(stock.values()), levels)
     elif isinstance(stock, (list, tuple)):
         for mine, theirs in zip(ours, stock, strict=True):
-            assert_same(mine, theirs, levels, scale)
+            assert_same(mine, theirs, levels)
     else:
         assert ours == stock

@@ -17,6 +17,7 @@ from torchvision import models
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
+import cedar_engine
 from cedar_engine import EngineError
 from cedar_engine.dropin.deferred import Deferral
 
@@ -179,6 +180,48 @@ def test_a_damaged_file_raises_where_the_dataset_expects_it(paths, damaged, get)
         assert_same(ours, stock)
 
 
+def test_files_with_random_damage_give_the_stock_pixels_or_errors(paths, tmp_path):
+    def get(dataset, path):
+        try:
+            return plain(dataset, path)
+        except OSError as error:
+            return str(error)
+
+    rng = random.Random(0)
+    files = [tmp_path / f"{number}.jpg" for number in range(120)]
+    for file in files:
+        data = bytearray(rng.choice(paths).read_bytes())
+        for _ in range(rng.randint(1, 3)):
+            # Not in the frame header, whose sizes could become huge.
+            data[rng.randrange(data.index(b"\xff\xc4"), len(data))] = rng.choice([0, 255, 77, 208])
+        file.write_bytes(data)
+    stock, ours, decoded = both_runs(
+        lambda: Photos(files, IMAGENET, get), batch_size=20, collate_fn=list
+    )
+    assert_same(ours, stock)
+    assert decoded > 60
+
+
+def test_placeholders_compute_themselves_in_inference_mode_and_below_python(paths):
+    def get(dataset, path):
+        whole, touched, hidden, noted = (plain(dataset, path) for _ in range(4))
+        noted.origin = path
+        with torch._C.DisableTorchFunctionSubclass():  # as in a C++ extension
+            doubled = hidden.mul_(2) + 0
+        return whole, touched.add_(1), hidden, doubled, noted
+
+    def collate(items):
+        assert [images[-1].origin for images, _ in items] == paths
+        return items
+
+    with torch.inference_mode():
+        stock, ours, decoded = both_runs(
+            lambda: Photos(paths, IMAGENET, get), batch_size=8, collate_fn=collate
+        )
+    assert_same(ours, stock)
+    assert decoded == 8
+
+
 def test_an_uncaught_error_is_the_first_that_the_stock_run_meets(paths, damaged):
     dataset = Photos([paths[0], damaged[1], paths[0].with_name("missing.jpg")], IMAGENET)
     with pytest.raises(OSError, match="broken data stream") as stock:
@@ -270,6 +313,14 @@ def test_the_report_tries_samples_and_leaves_no_trace(paths):
     generated = report(Photos(paths, IMAGENET, lambda d, _: d.transform(Image.new("RGB", (9, 9)))))
     assert "does not open JPEG files" in generated.reason
     assert Deferral.of(TensorDataset(torch.zeros(4))) is None
+
+
+def test_a_library_that_lacks_a_recorded_function_gets_torchs_loader(paths, monkeypatch):
+    monkeypatch.delattr(ImageOps, "equalize")
+    loader = cedar_engine.DataLoader(Photos(paths, IMAGENET), batch_size=4)
+    assert not loader.native
+    assert "equalize" in loader.explain()
+    assert len(list(loader)) == 2
 
 
 def engines():

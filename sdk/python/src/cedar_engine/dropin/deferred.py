@@ -33,7 +33,7 @@ class Deferral:
         ``earlier`` is returned, with its counts, while the dataset has the same transforms.
         """
         transforms = None if _obstacle(dataset) else find_transforms(dataset)
-        if transforms is None:
+        if transforms is None or _mismatch():
             return None
         if earlier is not None and [*map(id, earlier._transforms)] == [*map(id, transforms)]:
             return earlier
@@ -58,8 +58,6 @@ class Deferral:
             stock = iterator._dataset_fetcher
             iterator._dataset_fetcher = Fetcher(stock, sharers, self._counters[0].numpy())
             return iter(iterator)
-        from . import fetcher  # noqa: F401  Forked workers then need not import it.
-
         stand_in = copy.copy(loader)
         start = _WorkerStart(loader.worker_init_fn, sharers, self._share_counters())
         vars(stand_in)["worker_init_fn"] = start
@@ -79,7 +77,20 @@ class Deferral:
 
 def why_not_deferred(dataset: object) -> str:
     """Says why ``Deferral.of`` has returned None."""
-    return _obstacle(dataset) or _NO_TRANSFORM
+    if obstacle := _obstacle(dataset):
+        return obstacle
+    return (find_transforms(dataset) is not None and _mismatch()) or _NO_TRANSFORM
+
+
+def _mismatch() -> str | None:
+    """Imports what records, also for forked workers, and says what it misses in the libraries."""
+    try:
+        from . import fetcher, patches  # noqa: F401
+
+        patches.check()
+    except (AttributeError, ImportError, KeyError) as error:
+        return f"this version of torch, torchvision or Pillow is not one that it knows ({error!r})"
+    return None
 
 
 def _obstacle(dataset: object) -> str | None:

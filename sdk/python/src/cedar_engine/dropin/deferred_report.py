@@ -20,6 +20,7 @@ from .table import Verdict, is_sequence, members, name_of, try_row, why_unknown
 _TRIED_SAMPLES = 4
 _TRIAL_SECONDS = 20
 _CONTAINERS = ("RandomApply", "RandomChoice", "RandomOrder")
+_ONLY_DEFERRED = ("RandomCropOrPad", "RandomPad", "TrimBorder")  # They have no pipeline step.
 _ON_TENSORS = frozenset(
     {"Resize", "CenterCrop", "RandomCrop", "RandomResizedCrop", "RandomErasing", "Normalize"}
     | {"RandomHorizontalFlip", "RandomVerticalFlip", "ImageClassification", "Identity"}
@@ -82,6 +83,8 @@ def _reason(transform: Any, chain: Chain) -> str | None:
         for member in (inner for outer in transform.transforms for inner in members(outer)):
             if reason := _reason(member, chain):
                 return f"it holds {name_of(member)}, and {reason}"
+        return None
+    if name in _ONLY_DEFERRED and chain.pillow:
         return None
     on_tensor = not chain.pillow
     reason = try_row(transform, chain) or _NEEDS_PIXELS.get(name)

@@ -96,5 +96,8 @@ def _closure(function: types.FunctionType) -> Iterator[Any]:
             continue
     if _is_users(function):
         yield function.__defaults__
-        for name in _names(function.__code__):
-            yield function.__globals__.get(name)
+        names = list(_names(function.__code__))
+        for value in map(function.__globals__.get, names):
+            yield value
+            if type(value) is types.ModuleType and value.__name__.split(".")[0] not in _LIBRARIES:
+                yield from map(vars(value).get, names)  # as in config.transform

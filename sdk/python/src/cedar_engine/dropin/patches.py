@@ -6,14 +6,14 @@ that has pixels, the replacements call the originals.
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import functools
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 import torch
@@ -170,12 +170,35 @@ def _in_two_steps(original: Function) -> Function:
     return resized_crop
 
 
-class _Site(NamedTuple):
+class _Site:
     """A place where a library finds one of its functions: a dict, a module or a class."""
 
-    owner: Any
-    key: Any
-    wrap: Callable[[Function], Function]
+    def __init__(self, owner: Any, key: Any, wrap: Callable[[Function], Function]) -> None:
+        self._owner = owner
+        self._key = key
+        self._wrap = functools.lru_cache(maxsize=1)(wrap)
+        self._replaced: Function | None = None  # None where a class inherits the function
+
+    def current(self) -> Any:
+        owner, key = self._owner, self._key
+        return owner[key] if isinstance(owner, dict) else getattr(owner, key)
+
+    def replace(self) -> None:
+        owner, key, wrapper = self._owner, self._key, self._wrap(self.current())
+        if isinstance(owner, dict):
+            self._replaced = owner[key]
+            owner[key] = wrapper
+        else:
+            self._replaced = vars(owner).get(key)
+            setattr(owner, key, wrapper)
+
+    def restore(self) -> None:
+        if isinstance(self._owner, dict):
+            self._owner[self._key] = self._replaced
+        elif self._replaced is None:
+            delattr(self._owner, self._key)
+        else:
+            setattr(self._owner, self._key, self._replaced)
 
 
 def _site(
@@ -206,11 +229,7 @@ def _v1_sites() -> Iterator[_Site]:
         yield _site(functional.F_t, name, tensor=getattr(tensor_calls, name))
 
 
-def _v2_sites() -> Iterator[_Site]:
-    functional = sys.modules.get("torchvision.transforms.v2.functional")
-    if functional is None or not hasattr(functional, "to_image"):
-        return
-
+def _v2_sites(functional: ModuleType) -> Iterator[_Site]:
     def kernels(name: str) -> Any:
         return functional._utils._KERNEL_REGISTRY[getattr(functional, name)]
 
@@ -226,17 +245,20 @@ def _v2_sites() -> Iterator[_Site]:
         yield _Site(kernels("resized_crop"), kind, _in_two_steps)
 
 
-def _replace(site: _Site, undo: contextlib.ExitStack) -> None:
-    owner, key = site.owner, site.key
-    if isinstance(owner, dict):
-        undo.callback(owner.__setitem__, key, owner[key])
-        owner[key] = site.wrap(owner[key])
-        return
-    if key in vars(owner):
-        undo.callback(setattr, owner, key, vars(owner)[key])
-    else:
-        undo.callback(delattr, owner, key)
-    setattr(owner, key, site.wrap(getattr(owner, key)))
+def check() -> None:
+    """Raises AttributeError or KeyError if a library lacks one of the functions."""
+    for site in _sites():
+        site.current()
+
+
+def _sites() -> list[_Site]:
+    v2 = sys.modules.get("torchvision.transforms.v2.functional")
+    return _sites_with(v2 if hasattr(v2, "to_image") else None)
+
+
+@functools.cache
+def _sites_with(v2: ModuleType | None) -> list[_Site]:
+    return [*_pillow_sites(), *_v1_sites(), *(() if v2 is None else _v2_sites(v2))]
 
 
 class _Patches:
@@ -245,22 +267,32 @@ class _Patches:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self._users = 0
-        self._undo = contextlib.ExitStack()
+        self._replaced: list[_Site] = []
 
     def __enter__(self) -> None:
         with self.lock:
             if not self._users:
-                with contextlib.ExitStack() as undo:
-                    for site in (*_pillow_sites(), *_v1_sites(), *_v2_sites()):
-                        _replace(site, undo)
-                    self._undo = undo.pop_all()
+                self._replace()
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self.lock:
             self._users -= 1
             if not self._users:
-                self._undo.close()
+                self._restore()
+
+    def _replace(self) -> None:
+        try:
+            for site in _sites():
+                site.replace()
+                self._replaced.append(site)
+        except BaseException:
+            self._restore()
+            raise
+
+    def _restore(self) -> None:
+        while self._replaced:
+            self._replaced.pop().restore()
 
 
 patched = _Patches()
