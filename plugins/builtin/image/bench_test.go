@@ -72,6 +72,7 @@ func BenchmarkRecipes(b *testing.B) {
 	decode, flip, float, gray := written{"decode", nil}, written{"random_flip", nil}, written{"to_float", nil}, written{"grayscale", nil}
 	crop, planar := written{"random_resized_crop", with{"size": 224}}, written{"channels_first", nil}
 	norm := written{"normalize", with{"mean": []float64{0.485, 0.456, 0.406}, "std": []float64{0.229, 0.224, 0.225}}}
+	bicubic := written{"random_resized_crop", with{"size": 224, "interpolation": "bicubic"}}
 	train := []written{decode, crop, flip, float, norm, planar}
 	files := benchFiles(b)
 	var decoded []record.Sample
@@ -89,6 +90,9 @@ func BenchmarkRecipes(b *testing.B) {
 		{"train_unfused", files, 1, train},
 		{"train_in_two_runs", files, 3, train},
 		{"train_cached", decoded, 9, train[1:]},
+		{"train_pillow_cached", decoded, 9, []written{{"random_resized_crop", with{"size": 224, "pillow": true}}, flip, float, norm, planar}},
+		{"train_bicubic", files, 9, []written{decode, bicubic, flip, float, norm, planar}},
+		{"train_bicubic_cached", decoded, 9, []written{bicubic, flip, float, norm, planar}},
 		{"validate", files, 9, []written{decode, {"resize", with{"size": 256}}, {"center_crop", with{"size": 224}}, float, norm, planar}},
 		{"float_crop_gray", files, 9, []written{decode, float, crop, flip, gray}},
 		{"float_gray_crop", files, 9, []written{decode, float, gray, crop, flip}},

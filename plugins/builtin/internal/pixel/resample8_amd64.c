@@ -57,6 +57,67 @@ INLINE void horizontal_u8(uint8_t *dst, size_t dst_stride, const uint8_t *src, s
   }
 }
 
+enum { MOST_PAIRS = 12 };
+
+// columns is the weights of eight columns, laid out for each pair of taps as horizontal_u8 multiplies by them.
+typedef struct {
+  __m256i low[MOST_PAIRS][4], high[MOST_PAIRS][4];
+  size_t at[8];
+} columns;
+
+INLINE void columns_rgb8(uint8_t *out, size_t dst_stride, const uint8_t *in, size_t src_stride, int rows, const columns *c,
+                         int shift, int exact, int pairs) {
+  const int n = 3;
+  const __m256i two_taps[2] = {TAPS(0), TAPS(6)}, half = _mm256_set1_epi32(1 << (shift - 1));
+  const __m256i to_rgb = BOTH_LANES(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1), shifts = _mm256_set1_epi32(shift);
+  for (int y = 0; y < rows; y++, in += src_stride, out += dst_stride) {
+    __m256i sum[4];
+    __builtin_prefetch(in + c->at[0] + rows * src_stride, 0, 2);
+    UNROLLED for (int p = 0; p < 4; p++) {
+      __m256i lower = half, upper = _mm256_setzero_si256();
+      UNROLLED for (int t = 0; t < pairs; t += 2) {
+        __m256i v = load_lanes(in + c->at[p] + 6 * t, in + c->at[p + 4] + 6 * t);
+        UNROLLED for (int i = 0; i < 2; i++) {
+          if (t + i == pairs) break;
+          __m256i values = _mm256_shuffle_epi8(v, two_taps[i]);
+          lower = add_products(lower, values, c->low[t + i][p]);
+          if (exact) upper = add_products(upper, values, c->high[t + i][p]);
+        }
+      }
+      sum[p] = exact ? join(upper, lower) : lower;
+    }
+    store_lanes(out, out + 12, _mm256_shuffle_epi8(to_bytes(sum, shifts), to_rgb));
+  }
+}
+
+// horizontal_rgb8 is horizontal_u8 for weights that do not fit the registers. It lays them out once for
+// all rows, and leaves out the last taps where they have no weight.
+INLINE void horizontal_rgb8(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, int width,
+                            const int32_t *start, const int16_t *high, const int16_t *low, int taps, int used, int shift, int exact) {
+  columns c;
+  for (size_t x = 0; x < (size_t)width; x += 8) {
+    int pairs = 1;
+    UNROLLED for (int p = 0; p < 8; p++) c.at[p] = (size_t)start[x + p] * 3;
+    for (int t = 0; 2 * t < used; t++) {
+      __m256i any = _mm256_setzero_si256();
+      UNROLLED for (int p = 0; p < 4; p++) {
+        any |= c.low[t][p] = pair_per_lane(low + (x + p) * taps + 2 * t, taps);
+        if (exact) any |= c.high[t][p] = pair_per_lane(high + (x + p) * taps + 2 * t, taps);
+      }
+      if (!_mm256_testz_si256(any, any)) pairs = t + 1;
+    }
+#define WITH_PAIRS(count) columns_rgb8(dst + 3 * x, dst_stride, src, src_stride, rows, &c, shift, exact, count)
+    switch (pairs) {
+      case 1: WITH_PAIRS(1); break;
+      case 2: WITH_PAIRS(2); break;
+      case 3: WITH_PAIRS(3); break;
+      case 4: WITH_PAIRS(4); break;
+      case 5: WITH_PAIRS(5); break;
+      default: WITH_PAIRS(pairs);
+    }
+  }
+}
+
 // four_of_four loads four bytes from each of four places.
 INLINE __m128i four_of_four(const uint8_t *in, const int32_t *start) {
   int32_t v[4];
@@ -103,6 +164,10 @@ AVX2 void cedar_horizontal_u8(uint8_t *dst, size_t dst_stride, const uint8_t *sr
     horizontal_u8(ROWS, 3, start, NULL, low, 4, shift, 2);
   else if (short_filter)
     horizontal_u8(ROWS, 3, start, NULL, low, 4, shift, 4);
+  else if (high && used <= 2 * MOST_PAIRS)
+    horizontal_rgb8(ROWS, start, high, low, taps, used, shift, 1);
+  else if (used <= 2 * MOST_PAIRS)
+    horizontal_rgb8(ROWS, start, NULL, low, taps, used, shift, 0);
   else if (!high)
     horizontal_u8(ROWS, 3, start, NULL, low, taps, shift, 0);
   else

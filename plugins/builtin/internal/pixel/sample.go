@@ -1,6 +1,7 @@
 package pixel
 
 import (
+	"encoding/binary"
 	"math"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -97,11 +98,11 @@ func split(at float64) (int, float32) {
 func lerp(a, b, t float32) float32 { return a + float32((b-a)*t) }
 
 func (s *sampler) get(x, y, channel int) float32 {
-	row, i := s.src.Row(y), x*s.src.Channels+channel
+	row, i := s.src.Data[y*s.src.Stride:], x*s.src.Channels+channel
 	if s.src.DType == record.Uint8 {
 		return float32(row[i])
 	}
-	return floats(row)[i]
+	return math.Float32frombits(binary.LittleEndian.Uint32(row[4*i:]))
 }
 
 func (s *sampler) put(out []byte, channel int, value float32) {

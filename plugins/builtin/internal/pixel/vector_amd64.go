@@ -134,7 +134,7 @@ func vectorLocate(p *positions, x, y ramp, depth *ramp) int {
 }
 
 func vectorSample(dst []byte, s *sampler, xs, ys []float64) int {
-	src := s.src
+	src := &s.src
 	if !useAVX2 || len(xs) < 4 || src.Stride > math.MaxUint32 || s.filter != Nearest && src.Channels%2 == 0 {
 		return 0
 	}

@@ -26,14 +26,30 @@ INLINE int within(__m256d x, __m256d y, double low, cedar_image m) {
   return _mm256_movemask_pd(_mm256_and_pd(across, down));
 }
 
+// offsets finds the pixels at four positions, of which only those inside the image mean anything.
+INLINE __m256i offsets(__m256d x, __m256d y, cedar_image m, int size) {
+  __m256i rows = _mm256_mul_epu32(_mm256_cvtepu32_epi64(_mm256_cvttpd_epi32(y)), _mm256_set1_epi64x(m.stride));
+  return rows + _mm256_mul_epu32(_mm256_cvtepu32_epi64(_mm256_cvttpd_epi32(x)), _mm256_set1_epi64x(size));
+}
+
+// all_within reports whether four positions leave the given margins free, on the right and at the bottom.
+INLINE int all_within(__m256d x, __m256d y, cedar_image m, int right, int bottom) {
+  m.width -= right, m.height -= bottom;
+  return within(x, y, 0, m) == 15;
+}
+
+INLINE void store_four_rgb(uint8_t *dst, __m128i bytes) {
+  _mm_storel_epi64((void *)dst, bytes);
+  memcpy(dst + 8, &(int32_t){_mm_extract_epi32(bytes, 2)}, 4);
+}
+
 INLINE size_t nearest(uint8_t *dst, const uint8_t *src, cedar_image m, const uint8_t *outside, const double *xs, const double *ys,
                       size_t n, int size) {
   size_t i = 0;
   for (; i + 4 <= n; i += 4) {
     __m256d x = _mm256_loadu_pd(xs + i), y = _mm256_loadu_pd(ys + i);
     int inside = within(x, y, 0, m);
-    __m256i rows = _mm256_mul_epu32(_mm256_cvtepu32_epi64(_mm256_cvttpd_epi32(y)), _mm256_set1_epi64x(m.stride));
-    __m256i at = rows + _mm256_mul_epu32(_mm256_cvtepu32_epi64(_mm256_cvttpd_epi32(x)), _mm256_set1_epi64x(size));
+    __m256i at = offsets(x, y, m, size);
     UNROLLED for (int p = 0; p < 4; p++) memcpy(dst + (i + p) * size, inside >> p & 1 ? src + at[p] : outside, size);
   }
   return i;
@@ -93,7 +109,26 @@ INLINE __m256d pillow_rows(const uint8_t *in, size_t stride, __m256d fx, double 
 
 INLINE int clamp(int at, int size) { return at < 0 ? 0 : at < size ? at : size - 1; }
 
-// A shear or a shift has whole positions along one axis, where there is nothing to interpolate.
+// pillow_inside does four RGB pixels that lie away from the edges, or reports that they do not. A shear or
+// a shift has whole positions along one axis, where there is nothing to interpolate.
+INLINE int pillow_inside(uint8_t *dst, const uint8_t *src, cedar_image m, __m256d x, __m256d y, int cubic) {
+  __m256d left = _mm256_floor_pd(x), top = _mm256_floor_pd(y), zero = _mm256_setzero_pd();
+  if (!all_within(left - cubic, top - cubic, m, 5, cubic ? 3 : 1)) return 0;
+  __m256i at = offsets(left - cubic, top - cubic, m, 3);
+  __m256d fx = x - left, fy = y - top;
+  __m128i levels[4];
+#define EACH_PIXEL(value) UNROLLED for (int p = 0; p < 4; p++) levels[p] = _mm256_cvttpd_epi32(value)
+  if (!_mm256_movemask_pd(_mm256_cmp_pd(fy, zero, _CMP_NEQ_OQ)))
+    EACH_PIXEL(pillow_row(src + at[p] + cubic * m.stride, _mm256_set1_pd(fx[p]), 3, cubic, 0));
+  else if (!_mm256_movemask_pd(_mm256_cmp_pd(fx, zero, _CMP_NEQ_OQ)))
+    EACH_PIXEL(pillow_rows(src + at[p], m.stride, zero, fy[p], 3, cubic, 1));
+  else
+    EACH_PIXEL(pillow_rows(src + at[p], m.stride, _mm256_set1_pd(fx[p]), fy[p], 3, cubic, 0));
+  __m128i bytes = _mm_packus_epi16(_mm_packs_epi32(levels[0], levels[1]), _mm_packs_epi32(levels[2], levels[3]));
+  store_four_rgb(dst, _mm_shuffle_epi8(bytes, _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0)));
+  return 1;
+}
+
 INLINE size_t pillow(uint8_t *dst, const uint8_t *src, cedar_image m, const uint8_t *outside, const double *xs, const double *ys,
                      size_t count, int n, int cubic) {
   const int taps = cubic ? 4 : 2, reach = (16 + n - 1) / n;
@@ -101,6 +136,7 @@ INLINE size_t pillow(uint8_t *dst, const uint8_t *src, cedar_image m, const uint
   size_t i = 0;
   for (; i + 4 <= count; i += 4) {
     __m256d x = _mm256_loadu_pd(xs + i), y = _mm256_loadu_pd(ys + i);
+    if (n == 3 && pillow_inside(dst + 3 * i, src, m, x - 0.5, y - 0.5, cubic)) continue;
     int inside = within(x, y, 0, m);
     cells c;
     find_cells(&c, x - 0.5, y - 0.5);
@@ -153,8 +189,34 @@ INLINE __m256 two_pixels(const uint8_t *in, int size) {
   return _mm256_cvtepi32_ps(_mm256_shuffle_epi8(both, _mm256_setr_epi32(-256, -255, -254, -1, -255, -254, -253, -1)));
 }
 
-INLINE __m128 in_24_bits(const double *fractions) {
-  return _mm_cvtepi32_ps(_mm256_cvttpd_epi32(_mm256_loadu_pd(fractions) * 0x1p24)) * 0x1p-24f;
+INLINE __m128 fraction_in_24_bits(__m256d at) {
+  return _mm_cvtepi32_ps(_mm256_cvttpd_epi32((at - _mm256_floor_pd(at)) * 0x1p24)) * 0x1p-24f;
+}
+
+// four_pairs loads two RGB pixels, and two more bytes, from each of four places.
+INLINE __m256i four_pairs(const uint8_t *src, __m256i at) {
+  int64_t pairs[4];
+  UNROLLED for (int p = 0; p < 4; p++) memcpy(&pairs[p], src + at[p], 8);
+  return _mm256_setr_epi64x(pairs[0], pairs[1], pairs[2], pairs[3]);
+}
+
+INLINE __m256 lerp(__m256 a, __m256 b, __m256 t) { return a + (b - a) * t; }
+
+// tensor_inside does four RGB pixels of uint8 that lie away from the edges, two in each lane.
+INLINE void tensor_inside(uint8_t *dst, const uint8_t *src, size_t stride, __m256i at, __m128 fx, __m128 fy) {
+  const __m256i twice = _mm256_setr_epi32(0, 1, 0, 1, 2, 3, 2, 3);
+  __m256 across = _mm256_permutevar8x32_ps(_mm256_castps128_ps256(fx), twice), down = _mm256_permutevar8x32_ps(_mm256_castps128_ps256(fy), twice);
+  __m256i top = four_pairs(src, at), bottom = four_pairs(src + stride, at);
+  __m256 sides[3];  // of a channel: both left pixels, and then both right ones
+  UNROLLED for (int c = 0; c < 3; c++) {
+    __m256i pick = _mm256_add_epi32(_mm256_setr_epi32(0, 8, 3, 11, 0, 8, 3, 11), _mm256_set1_epi32(c - 256));
+    sides[c] = lerp(_mm256_cvtepi32_ps(_mm256_shuffle_epi8(top, pick)), _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bottom, pick)), down);
+  }
+  __m256 red_green = lerp(_mm256_shuffle_ps(sides[0], sides[1], 0x44), _mm256_shuffle_ps(sides[0], sides[1], 0xee), across);
+  __m256 blue = lerp(sides[2], _mm256_shuffle_ps(sides[2], sides[2], 0xee), across);
+  __m256i words = _mm256_packs_epi32(_mm256_cvtps_epi32(red_green), _mm256_cvtps_epi32(blue));
+  __m128i bytes = _mm_packus_epi16(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
+  store_four_rgb(dst, _mm_shuffle_epi8(bytes, _mm_setr_epi8(0, 2, 4, 1, 3, 5, 8, 10, 12, 9, 11, 13, 0, 0, 0, 0)));
 }
 
 // tensor stops at the first position where the image fades out.
@@ -163,10 +225,14 @@ INLINE size_t tensor(uint8_t *dst, const uint8_t *src, cedar_image m, const uint
   size_t i = 0;
   for (; i + 4 <= n; i += 4) {
     __m256d x = _mm256_loadu_pd(xs + i) - 0.5, y = _mm256_loadu_pd(ys + i) - 0.5;
+    __m128 fx = fraction_in_24_bits(x), fy = fraction_in_24_bits(y);
+    if (size == 3 && all_within(x, y, m, 2, 1)) {
+      tensor_inside(dst + 3 * i, src, m.stride, offsets(x, y, m, 3), fx, fy);
+      continue;
+    }
     int near = within(x, y, -1, m);
     cells c;
     find_cells(&c, x, y);
-    __m128 fx = in_24_bits(c.fx), fy = in_24_bits(c.fy);
     UNROLLED for (int p = 0; p < 4; p++) {
       uint8_t *out = dst + (i + p) * size;
       if (!(near >> p & 1)) {
