@@ -420,6 +420,9 @@ func TestFaultsAndOtherWorldSizesChangeNoGlobalBatch(t *testing.T) {
 			steps = append(steps, rapid.SliceOfN(rapid.SampledFrom([]string{"{take: 50}", "{repeat: 2}", "shuffle"}), 0, 2).Draw(t, "order")...)
 		}
 		changes := rapid.SampledFrom([]string{"add", "add", "noise, coin", "copies", "noise, pairs, coin, add"}).Draw(t, "steps")
+		if changes == "copies" { // Unshuffled, a lane may get only samples of which it makes none.
+			steps = append(steps, "shuffle")
+		}
 		o := core.Options{StepsPerEpoch: rapid.SampledFrom([]int64{0, 0, 7, 30}).Draw(t, "steps per epoch")}
 		more := rapid.SampledFrom([]string{"", "on_error: {skip: {max_fraction: 1}}"}).Draw(t, "on_error")
 		if changes != "add" || s.shards > 0 {
