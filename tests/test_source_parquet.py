@@ -322,6 +322,16 @@ def test_damage_in_a_large_page(tmp_path, run_pipeline, large_values):
     assert 'column "v": a page fails its checksum' in error
 
 
+def test_a_portable_index_keeps_no_large_page_of_an_edited_copy(tmp_path, large_values):
+    original, copy = tmp_path / "t.parquet", tmp_path / "copy/t.parquet"
+    encoding = {"use_dictionary": False, "column_encoding": "DELTA_LENGTH_BYTE_ARRAY"}
+    pq.write_table(pa.table({"v": large_values}), original, compression="none", **encoding)
+    read(original, ["v"], index_dir=tmp_path / "indexes")
+    copy.parent.mkdir()
+    copy.write_bytes(original.read_bytes().replace(large_values[80][:8], b"12345678"))
+    assert read(copy, ["v"], index_dir=tmp_path / "indexes") == pq.read_table(copy).to_pydict()
+
+
 def test_hugging_face_images_feed_decode(tmp_path):
     pixels, file = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8), io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG")

@@ -39,6 +39,22 @@ func TestAPortableIndexNoticesAnEditThatItsProbeMisses(t *testing.T) {
 	}
 }
 
+func TestAPortableIndexIsNotUsedForACompressedFileWithAnotherFrame(t *testing.T) {
+	// Frames of one length keep the file's size, and only the last one's checksum is at its end.
+	frames := func(edited string) string {
+		same := string(zstded(t, "same\n"))
+		return strings.Repeat(same, 5000) + string(zstded(t, edited)) + strings.Repeat(same, 15_000)
+	}
+	dir, original := params{"index_dir": t.TempDir()}, frames("same\n")
+	open(t, "lines", file(t, original, dir))
+	for content, want := range map[string]string{original: "same", frames("edit\n"): "edit"} {
+		copied := file(t, content, dir)
+		for range 2 {
+			expect(t, read(t, open(t, "lines", copied))[5000:5001], fmt.Sprintf("f:5000 text=%q", want))
+		}
+	}
+}
+
 func TestAPortableIndexThatHoldsTheContentIsNotUsedForAnotherFile(t *testing.T) {
 	dir := params{"index_dir": t.TempDir(), "encoding": "latin-1"}
 	text := repeated(100, "%02d %s\n")

@@ -64,7 +64,10 @@ func scan(pass *shards.Scan, columns []string) (any, error) {
 			return nil, err
 		}
 	}
-	s.file.addCopy = func(run []byte) (int64, error) { return s.Put(run).Offset, nil }
+	s.file.addCopy = func(run []byte) (int64, error) {
+		s.HoldsContent = true
+		return s.Put(run).Offset, nil
+	}
 	for i, group := range f.Metadata().RowGroups {
 		if !s.Head && group.NumRows > 0 {
 			if err := s.addGroup(i); err != nil {

@@ -57,16 +57,22 @@ func sumOfFile(ctx context.Context, file storage.File) (uint64, error) {
 	return hash.Sum64(), err
 }
 
-// fitsCopy reports whether an index from another place may serve file i.
-func (s *Set) fitsCopy(ctx context.Context, i int, x *index.Stored) (bool, error) {
+// fitsCopy reports whether an index from another place may serve file i. The file's sum is kept as an index of
+// its own in the user's cache, so that of all ranks and runs only one reads the file for it.
+func (s *Set) fitsCopy(ctx context.Context, i int, x *index.Stored, request index.Request) (bool, error) {
 	if x.FileSum == 0 {
 		return true, nil
 	}
-	file, err := s.openData(ctx, i)
-	if err != nil {
-		return false, err
+	request.Paths = []string{request.Paths[len(request.Paths)-1] + ".sum"}
+	request.Build = func(w *index.Writer) error {
+		file, err := s.openData(ctx, i)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		w.FileSum, err = sumOfFile(ctx, file)
+		return err
 	}
-	defer file.Close()
-	sum, err := sumOfFile(ctx, file)
-	return sum == x.FileSum, err
+	own, err := index.Get(ctx, request)
+	return err == nil && own.FileSum == x.FileSum, err
 }

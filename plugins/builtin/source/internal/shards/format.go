@@ -59,6 +59,8 @@ type Scan struct {
 	Restart func() error
 	// Head means that the file is streamed, so that only its start is scanned and no index is kept.
 	Head bool
+	// HoldsContent is set by a scan that puts some of the file's content in the index, to be read from there.
+	HoldsContent bool
 
 	portable bool
 }

@@ -85,7 +85,7 @@ func (x *indexer) load(ctx context.Context, i int, wait bool) (err error) {
 	if err == nil && stored.Origin.Place != request.Origin.Place {
 		sh.portable = paths[0]
 		var fits bool
-		if fits, err = x.fitsCopy(ctx, i, stored); err == nil && !fits {
+		if fits, err = x.fitsCopy(ctx, i, stored, request); err == nil && !fits {
 			request.Paths = paths[1:]
 			stored, err = index.Get(ctx, request)
 		}

@@ -36,17 +36,14 @@ type packer struct {
 	pending []byte // content that is not yet a frame
 	copied  int64
 	frame   []byte
-
-	compressed bool
 }
 
 func (p *packer) reset(w *index.Writer) { *p = packer{w: w} }
 
 func (p *packer) setLayout(c stream.Compression) {
-	p.compressed = c != stream.None
 	if c == stream.Gzip {
 		p.w.Layout = index.Gzipped
-	} else if p.compressed {
+	} else if c != stream.None {
 		p.w.Layout = index.Copied
 	}
 }

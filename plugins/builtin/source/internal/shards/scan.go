@@ -42,8 +42,7 @@ func (s *Set) scan(ctx context.Context, i int, w *index.Writer) error {
 		return err
 	}
 	packer.finish()
-	// An edit to a compressed file changes its size or its end, which the probe covers.
-	if pass.portable && (w.Layout == index.Derived || w.Layout == index.Copied) && !packer.compressed {
+	if pass.portable && (w.Layout == index.Derived || w.Layout == index.Copied || pass.HoldsContent) {
 		if w.FileSum, err = sumOfFile(ctx, file); err != nil {
 			return err
 		}
