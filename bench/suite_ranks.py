@@ -5,7 +5,7 @@ import io
 import json
 import random
 import re
-import resource
+import subprocess
 import sys
 import tarfile
 import tempfile
@@ -25,6 +25,7 @@ ROUNDS = 3
 SEGMENTS = 256
 WORLDS = (8, 64)
 TARGET = 1.3
+EPOCHS = 3  # The middle one is loaded ahead, and loads ahead, as any in a long run.
 
 
 def _write(into: Path) -> None:
@@ -47,52 +48,52 @@ def _write(into: Path) -> None:
             (into / f"bucket/{n}.{extension}").hardlink_to(into / extension)
 
 
-def _spent() -> Any:
-    """Returns the bytes read and the CPU seconds of the children that have ended."""
-    read = re.findall(r"rchar: (\d+)", Path("/proc/self/io").read_text())
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return np.array([int(read[0]), usage.ru_utime + usage.ru_stime])
+def _bytes_read() -> int:
+    """Counts those of the children that have ended, too."""
+    return int(re.findall(r"rchar: (\d+)", Path("/proc/self/io").read_text())[0])
 
 
-def _job(document: Path, world: int) -> tuple[Any, int]:
-    """Runs each rank in a process of its own. Returns what all have spent, and their samples."""
-    before, samples = _spent(), 0
+def _job(document: Path, world: int, opening: int) -> tuple[Any, int]:
+    """Runs each rank in a process of its own. Returns the bytes that all have read beyond opening,
+    their CPU seconds in the second epoch and in the first, and their samples."""
+    before, samples, cpu = _bytes_read(), 0, np.zeros(EPOCHS)
     for rank in range(world):
-        flags = ["--rank", rank, "--world-size", world, "--json"]
-        samples += json.loads(programs.output(engine_path(), "run", document, *flags))["samples"]
-    return _spent() - before, samples
-
-
-def _start_up(document: Path) -> Any:
-    """Returns what it takes to start an engine, and to open a source whose indexes exist."""
-    times, before = 16, _spent()
-    for _ in range(times):
-        programs.output(engine_path(), "index", document)
-    return (_spent() - before) / times
+        flags = ["--rank", str(rank), "--world-size", str(world), "--epochs", str(EPOCHS)]
+        done = subprocess.run(
+            [engine_path(), "run", document, "--json", *flags], capture_output=True
+        )
+        if done.returncode:
+            raise SystemExit(done.stderr.decode())
+        summary = json.loads(done.stdout)
+        samples += summary["samples"]
+        cpu += [epoch["cpu_seconds"] for epoch in summary["epochs"]]
+    return np.array([_bytes_read() - before - world * opening, cpu[1], cpu[0]]), samples
 
 
 def _ratios(source: dict[str, Any], rounds: int) -> dict[int, Any]:
-    """Returns, for each world size, rows of the bytes and the CPU against those of one rank."""
+    """Returns, for each world size, a row for each round of what it spends against one rank."""
     ratios: dict[int, list[Any]] = {world: [] for world in WORLDS}
     with tempfile.TemporaryDirectory() as scratch:
         document = Path(scratch, "pipeline.json")
-        steps = ["shuffle", {"batch": 64}]
-        document.write_text(json.dumps({"version": 1, "source": source, "steps": steps}))
+        steps, tuning = ["shuffle", {"batch": 64}], {"cache": {"memory": 0}}
+        document.write_text(json.dumps({"source": source, "steps": steps, "tuning": tuning}))
         programs.output(engine_path(), "index", document)
+        before = _bytes_read()
+        programs.output(engine_path(), "index", document)
+        opening = _bytes_read() - before
         for _ in range(rounds):
-            start_up = _start_up(document)
-            alone, samples = _job(document, 1)
+            alone, samples = _job(document, 1, opening)
             for world in WORLDS:
-                spent, delivered = _job(document, world)
+                spent, delivered = _job(document, world, opening)
                 if delivered != samples:
                     raise SystemExit(f"error: {world} ranks gave {delivered} of {samples} samples")
-                ratios[world].append((spent - world * start_up) / (alone - start_up))
-                print(f"  {world} ranks: {spent}, one: {alone}, start: {start_up}", file=sys.stderr)
+                ratios[world].append(spent / alone)
+                print(f"  {world} ranks: {spent}, one: {alone}", file=sys.stderr)
     return {world: np.array(rows) for world, rows in ratios.items()}
 
 
 def total(session: Session) -> Iterator[str]:
-    """A shuffled epoch of 256 segments, summed over all ranks, against one rank"""
+    """Shuffled epochs of 256 segments, summed over all ranks, against one rank"""
     folder = dataset.stored("segments", _write)
     names = f"{{0..{SEGMENTS - 1}}}"
     cases = {
@@ -105,10 +106,17 @@ def total(session: Session) -> Iterator[str]:
         for label, (source, path) in cases.items():
             params = {"path": path, "index_dir": "indexes"}
             for world, ratios in _ratios({source: params}, session.rounds).items():
-                for measure, column in zip(("bytes", "CPU"), ratios.T, strict=True):
-                    case = f"{label}, {world} ranks: {measure}"
-                    rows.append(report.at_most(case, list(column), TARGET))
-    yield "Each rank is a process. What it spends to start and to open the source is left out."
+                read, cpu, first = map(list, ratios.T)
+                case = f"{label}, {world} ranks"
+                rows += [
+                    report.at_most(f"{case}: bytes", read, TARGET),
+                    report.at_most(f"{case}: CPU", cpu, TARGET),
+                    report.at_least(f"{case}: CPU of the first epoch", first, None),
+                ]
+    yield (
+        "Each rank is a process that runs three epochs. Bytes are those of all three, without"
+        " opening the source. CPU is that of the second. In the first, each process also warms up."
+    )
     yield report.targets(rows)
 
 

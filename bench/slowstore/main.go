@@ -20,6 +20,11 @@ func main() {
 	files := http.FileServer(http.Dir(flag.Arg(0)))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(*delay)
+		// The engine asks whether a path with braces names a folder, and would wait for an answer that parses.
+		if r.URL.Query().Has("list-type") {
+			fmt.Fprint(w, "<ListBucketResult/>")
+			return
+		}
 		w.Header().Set("ETag", `"1"`)
 		w.Header().Set("Content-Type", "application/octet-stream")
 		files.ServeHTTP(w, r)
