@@ -185,6 +185,13 @@ def test_timms_crop(augment):
     assert_same_outcomes(got, drawn_by(crop, image, 4000, pillow=True))
 
 
+def test_timms_crop_or_pad(augment):
+    params = {"size": [25, 24], "padding_mode": "reflect"}
+    image, got = augment({"image.random_crop_or_pad": params}, "u8x3", 200, SMALL)
+    crop = timm_transforms.RandomCropOrPad(**params)
+    assert_same_outcomes(got, drawn_by(crop, image, 400, pillow=True))
+
+
 @pytest.mark.parametrize(
     ("options", "chain"),
     [

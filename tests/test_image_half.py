@@ -1,5 +1,6 @@
 """Half precision equals the float32 pipeline's result, rounded once by torch."""
 
+import marked
 import numpy as np
 import pytest
 import torch
@@ -85,3 +86,10 @@ def test_an_image_step_after_the_chain_is_refused(image_folder):
     pipeline = start(image_folder, "float16").map(ce.views([NORMALIZE], count=2))
     with pytest.raises(ce.PipelineError, match="to a to_float after this step"):
         images(pipeline)
+
+
+def test_boxes_are_sanitized_after_to_float(tmp_path):
+    pipeline = marked.coco(tmp_path).map(image.to_float("bfloat16"), image.sanitize_boxes())
+    for sample in marked.read(pipeline):
+        assert sample["image"].dtype.name == "bfloat16"
+        assert marked.check(sample | {"image": sample["image"].astype(np.float32) * 255}) == 3

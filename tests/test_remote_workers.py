@@ -107,6 +107,13 @@ def test_two_workers(job, start, only):
     assert "warning" not in run["log"]
 
 
+def test_a_worker_rounds_where_the_chain_ends(new_job, start, image_folder):
+    half = [{"image.to_float": {"dtype": "bfloat16"}}, {"image.normalize": {"mean": 0.4, "std": 3}}]
+    steps = [*STEPS[:4], *half, STEPS[-1]]
+    job = new_job({"source": {"image_folder": {"path": image_folder}}, "steps": steps})
+    assert job.run(start())["remote_samples"] > 0
+
+
 def test_a_worker_without_the_data_is_sent_it(job, start, relay, image_folder):
     seeing, blind = relay(start()), relay(start(without=image_folder))
     assert job.run(seeing)["remote_samples"] > 0

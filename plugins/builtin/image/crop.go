@@ -78,6 +78,23 @@ func (c fixedCrop) apply(d *picture.Draft) error {
 	return d.PadCrop(b, place(d.Rand(), c.size.width, c.size.height, width+2*lackX, height+2*lackY))
 }
 
+func randomCropOrPad() op.Operator {
+	return operator(op.Spec{
+		Name:   "image.random_crop_or_pad",
+		Doc:    "Crops each side that is too long and pads each that is too short, at a random place, as timm's RandomCropOrPad does.",
+		Params: []op.Param{sizeParam(squareDoc), fillParam, paddingModeParam},
+		Traits: op.Traits{Cost: 0.02},
+	}, func(p op.Params) (picture.Edit, error) {
+		size, err := sizeOf(p)
+		border := picture.Padding{Mode: p.String("padding_mode"), Fill: p.Floats("fill")}
+		return picture.Edit{Geometric: true, Crops: true, Out: size.out, Apply: func(d *picture.Draft) error {
+			start := func(spare int) int { return min(spare, 0) + d.Rand().Below(max(spare, -spare)+1) }
+			x, y := start(d.Form().Width-size.width), start(d.Form().Height-size.height)
+			return d.PadCrop(border, picture.Rect{X: x, Y: y, Width: size.width, Height: size.height})
+		}}, err
+	})
+}
+
 // place puts a rectangle of w by h at a random place in one of width by height.
 func place(rng *op.Rand, w, h, width, height int) picture.Rect {
 	y := rng.Below(height - h + 1)

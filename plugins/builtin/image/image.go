@@ -15,7 +15,7 @@ import (
 // Provider returns the family's operators.
 func Provider() op.Provider {
 	return op.Provider{Operators: []op.Operator{
-		decode(), resize(), resizeKeepRatio(), centerCrop(), randomCrop(), randomResizedCrop(), randomFlip(),
+		decode(), resize(), resizeKeepRatio(), centerCrop(), randomCrop(), randomCropOrPad(), randomResizedCrop(), randomFlip(),
 		grayscale(), toFloat(), normalize(), channelsFirst(),
 		randomZoomOut(), randomIoUCrop(), sanitizeBoxes(),
 	}}

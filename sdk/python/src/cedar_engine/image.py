@@ -30,6 +30,7 @@ __all__ = [
     "random_affine",
     "random_autocontrast",
     "random_crop",
+    "random_crop_or_pad",
     "random_equalize",
     "random_erasing",
     "random_flip",
@@ -565,6 +566,31 @@ def random_crop(
         "size": size,
         "padding": padding,
         "pad_if_needed": unless(pad_if_needed, False),
+        "fill": unless(fill, 0.0),
+        "padding_mode": unless(padding_mode, "constant"),
+    }, id=id, field=field, after=after)
+
+
+@makes_step
+def random_crop_or_pad(
+    size: int | Sequence[int],
+    fill: float | Sequence[float] = 0.0,
+    padding_mode: Literal["constant", "edge", "reflect", "symmetric"] = "constant",
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Crops each side that is too long and pads each that is too short, at a random place, as timm's
+    RandomCropOrPad does.
+
+    Args:
+        size: The side of a square, or height and width. From 1 to 32768.
+        fill: The border's value, or one per channel. A mask gets 0.
+        padding_mode: What the border shows. One of constant, edge, reflect, symmetric.
+    """
+    return new_step("image.random_crop_or_pad", {
+        "size": size,
         "fill": unless(fill, 0.0),
         "padding_mode": unless(padding_mode, "constant"),
     }, id=id, field=field, after=after)
