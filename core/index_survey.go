@@ -132,7 +132,7 @@ func (l *Loader) scan(ctx context.Context, fields []string, visit func(*op.Chunk
 	}
 	defer exec.Returns(s.Segments.Close)
 	advice := "a Parquet file or class folders give it cheaply"
-	if s.Workers = l.setup.Workers(); info.Computes {
+	if s.Workers = l.setup.Workers(); info.Computes && !info.Gathered {
 		// Whole samples are made, which may be slow and large.
 		s.Chunk, advice = 16, "give the dataset an attribute of that name, which lists it for every index"
 	}

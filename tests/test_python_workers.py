@@ -16,7 +16,7 @@ import pytest
 
 import cedar_engine as ce
 from cedar_engine.plugin_sdk import arrow_rows
-from cedar_engine.plugin_sdk.values import Converted
+from cedar_engine.plugin_sdk.frame import Columns
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -174,20 +174,24 @@ def test_hugging_face_rows_are_those_of_single_reads(form):
             return rows[index]
 
     def typed(dataset):
-        with ce.from_dataset(dataset).loader(workers=0) as loader:
-            return [repr(sample) for sample in loader]
+        lists = dict.fromkeys(rows.column_names, "list") | {"dataset_key": "list"}
+        del lists["key"]
+        with ce.from_dataset(dataset).batch(16, fields=lists).loader(workers=0) as loader:
+            return [repr(batch) for batch in loader]
 
     columns = {
         "input_ids": [list(range(n % 4)) for n in range(40)],
         "weights": [[n / 3] for n in range(40)],
         "score": [n / 7 for n in range(40)],
         "label": [n % 2 if n != 30 else None for n in range(40)],
-        "key": [str(n) for n in range(40)],
+        "key": ["é" * (n % 3) for n in range(40)],
         "flag": [True] * 40,
     }
     columns |= {"narrow": np.arange(40, dtype=np.int8), "mask": np.ones((40, 2), np.int8)}
     rows = datasets.Dataset.from_dict(columns).shuffle(seed=0).with_format(form)
-    assert type(arrow_rows.reader(rows)([0])[0]) is Converted
+    assert isinstance(arrow_rows.reader(rows)([0]), Columns)
+    assert typed(rows) == typed(OneByOne())
+    rows = rows.filter(lambda ids: len(ids) > 0, input_columns="input_ids").remove_columns("label")
     assert typed(rows) == typed(OneByOne())
 
 
@@ -243,8 +247,23 @@ def test_forks_of_the_trainer_agree_with_it_and_with_new_processes(tmp_path, arg
         new_totals, forked = results.pop("server")
         assert new_totals == totals
         assert False in forked, "a new warm process took the place of the killed one"
-    assert results == dict.fromkeys(("forks", "caller", "worker"), [totals, [True]])
+    assert results == {name: [totals, [True]] for name in ("forks", "caller", "worker")}
     assert left == []
+
+
+def test_workers_share_a_large_array_and_may_write_to_it():
+    large = np.arange(1 << 23)
+
+    def probe(n):
+        large[n] += 1
+        total = large.sum()
+        return [large[n], total, sum(m.anonymous for m in psutil.Process().memory_maps())]
+
+    (sample,) = read(ce.from_dataset([5]).map(probe, field="data"), 1)
+    value, total, private = sample["data"]
+    assert (value - 5, large[5]) == (total - large.sum(), 5)
+    assert value > 5
+    assert private < large.nbytes
 
 
 WORDS = {"a", "b"}

@@ -83,11 +83,9 @@ class _Renamed:
 
         def read(indexes: list[int]) -> Any:
             items = read_many(indexes)
-            return (
-                [datasets.named(item, self._fields) for item in items]
-                if type(items) is list
-                else items
-            )
+            if type(items) is not list:
+                return None
+            return [datasets.named(item, self._fields) for item in items]
 
         return read
 

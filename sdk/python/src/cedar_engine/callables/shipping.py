@@ -26,7 +26,7 @@ import numpy as np
 from .._engine import memory_file
 from ..errors import PipelineError
 from ..plugin_sdk import Operator
-from . import fork_safety, fork_server, mapped
+from . import fork_safety, fork_server, large_buffers, mapped
 from .hosted import Hosted, libraries_here, versioned_packages
 from .identity import Identity
 
@@ -91,14 +91,17 @@ def ship(targets: Mapping[Hosted, Any]) -> Payload:
     with open(payload.fd, "wb", closefd=False) as file, _unfindable_by_value(identities):
         pickle.dump((sys.argv, shared, described), file)
         snapshots = list(_snapshots(used))
+        buffers = large_buffers.Collected()
         try:
-            _Pickler(file).dump((list(targets.values()), list(filter(None, snapshots))))
+            pickler = _Pickler(file, buffer_callback=buffers)
+            pickler.dump((list(targets.values()), list(filter(None, snapshots))))
         except Exception as error:
             name = next((h.name for h, t in targets.items() if _dumps(t) is None), "a callable")
             raise PipelineError(
                 f"{name} cannot be sent to a worker process ({error}): have it open files, "
                 "connections and locks on first use, instead of holding them, or pass workers=0"
             ) from error
+        buffers.write(file)
     # A global that cannot be saved is a file, a connection or a lock. Each worker needs its own.
     payload.may_fork_trainer = all(snapshots) and fork_safety.callables_allow(
         identities.values(), modules
@@ -178,7 +181,7 @@ def _operators(path: str) -> list[Operator]:
     def load_all() -> list[Any]:
         with open(path, "rb") as file:
             file.seek(start)
-            targets, snapshots = pickle.load(file)
+            targets, snapshots = pickle.load(file, buffers=large_buffers.mapped(file))
         for snapshot in snapshots:
             snapshot.restore()
         return list(targets)

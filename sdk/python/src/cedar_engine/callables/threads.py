@@ -6,7 +6,6 @@ import contextlib
 import ctypes
 import functools
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -19,7 +18,6 @@ _VARIABLES = (
     "OPENCV_FOR_THREADS_NUM",
     "RAYON_NUM_THREADS",
 )
-_BLAS_FILE = re.compile(r"/\S*(?:openblas|libmkl_rt)[^/\s]*$", re.MULTILINE)
 # Wheels rename OpenBLAS's functions, so that several copies can be loaded.
 _BLAS_FUNCTIONS = [
     *(
@@ -69,7 +67,7 @@ def _pools() -> list[_Pool]:
 def _blas_pools(modules: int) -> list[_Pool]:
     """Looks again whenever the number of imported modules has changed."""
     with open("/proc/self/maps", errors="surrogateescape") as maps:
-        files = set(_BLAS_FILE.findall(maps.read()))
+        files = {line.split(maxsplit=5)[-1].strip() for line in maps if _names_blas(line)}
     pools = []
     for file in files:
         with contextlib.suppress(OSError):
@@ -78,3 +76,7 @@ def _blas_pools(modules: int) -> list[_Pool]:
                 if hasattr(library, size) and hasattr(library, resize):
                     pools.append(_Pool(library[size], library[resize]))
     return pools
+
+
+def _names_blas(line: str) -> bool:
+    return "openblas" in line or "libmkl_rt" in line

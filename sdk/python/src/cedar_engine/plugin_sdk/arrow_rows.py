@@ -5,19 +5,17 @@ The values are those that ``dataset[index]`` would become, without a Python obje
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .values import Converted
+from .frame import Column, Columns
 
 _LISTS = ("List", "LargeList", "Sequence")
 _INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32")
 _FLOATS = ("float32", "float64")
-_PYTHON_SCALARS = (np.int64, np.float64, np.bool_)
 
 
 def is_hugging_face(dataset: Any) -> bool:
@@ -25,7 +23,7 @@ def is_hugging_face(dataset: Any) -> bool:
     return hasattr(library, "DatasetDict") and type(dataset) is vars(library)["Dataset"]
 
 
-def reader(dataset: Any) -> Callable[[list[int]], list[Any]] | None:
+def reader(dataset: Any) -> Callable[[list[int]], Columns | list[Any]] | None:
     """Returns the function that reads some rows, or None if the dataset is not that plain."""
     form = dataset.format
     if form["type"] not in (None, "numpy", "torch"):
@@ -42,24 +40,31 @@ def reader(dataset: Any) -> Callable[[list[int]], list[Any]] | None:
 
     agrees: bool | None = None  # Releases of the library differ in the types that they give.
 
-    def read(indexes: list[int]) -> list[Any]:
+    def read(indexes: list[int]) -> Columns | list[Any]:
         nonlocal agrees
-        rows = None if agrees is False else from_columns(indexes)
-        if rows is not None and agrees is None:
-            own = dataset[indexes[0]]
-            theirs = (np.asarray(own[name]).dtype for name in names)
-            agrees = [np.asarray(value).dtype for value in rows[0].values()] == list(theirs)
-        return rows if rows is not None and agrees else [dataset[index] for index in indexes]
+        if agrees is not False and (columns := from_table(indexes)) is not None:
+            if agrees is None:
+                agrees = _has_types(dataset[indexes[0]], names, dtypes)
+            if agrees:
+                return columns
+        return [dataset[i] for i in indexes] if formatted else list(dataset.__getitems__(indexes))
 
-    def from_columns(indexes: list[int]) -> list[Converted] | None:
+    def from_table(indexes: list[int]) -> Columns | None:
         table = tables[indexes]
-        arrays = [table.column(name).combine_chunks() for name in names]
-        if any(map(_has_nulls, arrays)):
-            return None
-        columns = [_rows(*pair, formatted) for pair in zip(arrays, dtypes, strict=True)]
-        return [Converted(zip(fields, row, strict=True)) for row in zip(*columns, strict=True)]
+        columns = {}
+        for name, field, dtype in zip(names, fields, dtypes, strict=True):
+            column = _column(table.column(name).combine_chunks(), dtype, formatted)
+            if column is None:
+                return None
+            columns[field] = column
+        return Columns(len(indexes), columns)
 
     return read
+
+
+def _has_types(row: Any, names: list[str], dtypes: list[Any]) -> bool:
+    pairs = zip(names, dtypes, strict=True)
+    return all(dtype is str or np.asarray(row[name]).dtype == dtype for name, dtype in pairs)
 
 
 def _dtype(feature: Any, form: str | None) -> Any:
@@ -79,19 +84,20 @@ def _dtype(feature: Any, form: str | None) -> Any:
     return str if element.dtype in ("string", "large_string") and not is_list else None
 
 
-def _has_nulls(array: Any) -> bool:
-    return bool(array.null_count or (hasattr(array, "flatten") and array.flatten().null_count))
-
-
-def _rows(array: Any, dtype: Any, formatted: bool) -> list[Any]:
+def _column(array: Any, dtype: Any, formatted: bool) -> Column | None:
+    """Returns None if a value is or holds a null, or is an empty list that has no type."""
+    if array.null_count:
+        return None
     if dtype is str:
-        return list(array.to_pylist())
-    if not hasattr(array, "flatten"):
-        values = array.to_numpy(zero_copy_only=False).astype(dtype, copy=False)
-        return list(values.tolist() if dtype in _PYTHON_SCALARS else values)
-    values = array.flatten().to_numpy(zero_copy_only=False).astype(dtype, copy=False)
-    ends = itertools.accumulate(array.value_lengths().to_pylist(), initial=0)
-    return [
-        values[start:end] if formatted or end > start else []
-        for start, end in itertools.pairwise(ends)
-    ]
+        array = array.cast("large_string")
+        _, offsets, text = array.buffers()
+        ends = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+        data = np.frombuffer(text or b"", np.uint8)[ends[0] : ends[-1]]
+        return Column(data, np.diff(ends), is_text=True)
+    lengths = None
+    if hasattr(array, "flatten"):
+        lengths = array.value_lengths().to_numpy().astype(np.int64)
+        array = array.flatten()
+        if array.null_count or not (formatted or lengths.all()):
+            return None
+    return Column(array.to_numpy(zero_copy_only=False).astype(dtype, copy=False), lengths)

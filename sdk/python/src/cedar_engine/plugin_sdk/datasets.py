@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from . import arrow_rows
+from .frame import Columns
 from .seeding import Seeder
 from .values import quits_debugger
 
@@ -64,7 +65,7 @@ class Reader:
         self._read_many = many_reader(dataset)
         self._gives_items = False
 
-    def read(self, indexes: list[int]) -> list[Any] | None:
+    def read(self, indexes: list[int]) -> Columns | list[Any] | None:
         """Returns the items, or None if each has to be read alone, with its own seed."""
         if self._read_many is None:
             return None
@@ -78,6 +79,9 @@ class Reader:
             if quits_debugger(error):
                 raise
             return None  # Single reads find the sample that is to blame.
+        if isinstance(items, Columns):
+            self._gives_items = True
+            return items if items.samples == len(indexes) else self.read(indexes)
         # What one call draws would depend on which samples share a chunk.
         if has_drawn() or type(items) is not list or len(items) != len(asked):
             self._read_many = None

@@ -63,6 +63,21 @@ class Entry(NamedTuple):
     roles: Roles
 
 
+class Column(NamedTuple):
+    """One field of several samples. The values lie one after another in ``data``."""
+
+    data: Any  # an array of one dimension
+    lengths: Any = None  # of each vector or string, in elements; None for scalars
+    is_text: bool = False
+
+
+class Columns(NamedTuple):
+    """Samples that have the same fields, each with no role and no null."""
+
+    samples: int
+    fields: dict[str, Column]
+
+
 def decode(frame: Any, base: Any = None) -> list[Entry]:
     """Reads the frame that starts at the first byte of a buffer.
 
@@ -169,6 +184,25 @@ class Writer:
             self._value(value, roles, name)
         self._count += 1
 
+    def add_columns(self, columns: Columns) -> None:
+        """Appends samples whose origins count from 0, at no cost for each."""
+        count = columns.samples
+        parts = [_repeated(_SAMPLE.pack(0, 0, len(columns.fields), 0), count)]
+        parts[0][:, 8:12] = _as_bytes(np.arange(count), "<u4")
+        for name, (data, lengths, is_text) in columns.fields.items():
+            start = self._place(data.nbytes)
+            np.ndarray(data.shape, data.dtype, self._buffer, start)[...] = data
+            sizes = (np.ones(count, np.int64) if lengths is None else lengths) * data.itemsize
+            rank = int(lengths is not None and not is_text)
+            kind, dtype = (_STRING, 0) if is_text else (_TENSOR, _DTYPE_CODES[data.dtype])
+            head = self._name(name) + bytes((kind, dtype, 0, rank))
+            offsets = np.where(sizes, start + np.cumsum(sizes) - sizes, 0)
+            parts += [_repeated(head, count), _as_bytes(offsets, "<u8"), _as_bytes(sizes, "<u8")]
+            if rank:
+                parts.append(_as_bytes(lengths, "<u4"))
+        self._table += np.hstack(parts).data
+        self._count += count
+
     def table(self) -> bytearray:
         """Returns the table of the samples added so far."""
         _HEADER.pack_into(self._table, 0, _MAGIC, VERSION, self._count, len(self._table))
@@ -221,6 +255,14 @@ class Writer:
         if self.end > len(self._buffer):
             self._buffer = self._reserve(self.end)
         return offset
+
+
+def _repeated(data: bytes, rows: int) -> Any:
+    return np.tile(np.frombuffer(data, np.uint8), (rows, 1))
+
+
+def _as_bytes(numbers: Any, dtype: str) -> Any:
+    return numbers.astype(dtype).view(np.uint8).reshape(len(numbers), -1)
 
 
 def holds(dtype: np.dtype[Any]) -> bool:

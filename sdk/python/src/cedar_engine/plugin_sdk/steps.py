@@ -16,7 +16,7 @@ from . import datasets, frame, targets
 from .operators import Operator
 from .rand import Rng, derive
 from .seeding import Seeder
-from .values import Converted, Converter, Sample, UnusableValue, quits_debugger, type_name
+from .values import Converter, Sample, UnusableValue, quits_debugger, type_name
 
 Result = tuple[dict[str, Any], frame.Roles]
 
@@ -46,11 +46,13 @@ class Step:
         self._reader = datasets.Reader(self.dataset, seeder) if self._kind == "source" else None
         self._fetched: list[Any] = []  # the items of the chunk's next samples, from the last
 
-    def begin_chunk(self, entries: list[frame.Entry]) -> None:
-        """Lets a source fetch the items of all samples at once."""
-        if self._reader is not None and "index" in entries[0].fields:
-            items = self._reader.read([entry.fields["index"] for entry in entries])
-            self._fetched = (items or [])[::-1]
+    def begin_chunk(self, entries: list[frame.Entry]) -> frame.Columns | None:
+        """Lets a source fetch all samples at once. Returns them if they need no more work."""
+        if self._reader is None or "index" not in entries[0].fields:
+            return None
+        items = self._reader.read([entry.fields["index"] for entry in entries])
+        self._fetched = items[::-1] if isinstance(items, list) else []
+        return items if isinstance(items, frame.Columns) else None
 
     def apply(
         self, key: str, seed: int, given: Result, followed: bool, alone: bool
@@ -61,10 +63,7 @@ class Step:
         if self._kind == "source" and "indexes" in fields:
             return [(self.dataset.gather(fields["indexes"], fields["fields"]), {})]
         if self._fetched:
-            item = self._fetched.pop()
-            if type(item) is Converted:
-                return [(item, {})]
-            return [convert(datasets.as_sample(item), {}, {})]
+            return [convert(datasets.as_sample(self._fetched.pop()), {}, {})]
         self._seed(derive(seed, self._salt))
         if self._kind == "source":
             item = datasets.item(self.dataset, fields["index"])
@@ -182,7 +181,9 @@ def run(
     failures = []
     last = len(steps) - 1
     with_targets = any(step.with_targets for step in steps)
-    steps[0].begin_chunk(entries)
+    if (columns := steps[0].begin_chunk(entries)) is not None:
+        writer.add_columns(columns)
+        return []
     for index, (key, seed, _, given, roles) in enumerate(entries):
         results = [(given, roles)]
         try:

@@ -40,12 +40,6 @@ class Sample(dict[str, Any]):
         return inner
 
 
-class Converted(dict[str, Any]):
-    """Fields that are already what a frame would give back, and have no roles."""
-
-    __slots__ = ()
-
-
 class Converter:
     """Converts the results of one step."""
 
