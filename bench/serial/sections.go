@@ -1,7 +1,7 @@
 package main
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 
@@ -27,8 +27,13 @@ var sections = []section{
 		inside:  []string{"(*run).completeAndTake", "(*run).submit", "(*run).next", "(*run).await", "(*lane).orderAhead"},
 		outside: []string{"(*worker).endTask", "(*worker).finish", "(*lane).cut"},
 	},
-	{name: "Batch's mutex", inside: []string{"(*Builder).place", "(*Builder).Slot"}},
-	{name: "Budget and pool", inside: []string{"(*Budget).Charge", "(*Budget).Fits", "(*Arena).Reserve", "(*Pool).get", "(*Pool).Free"}},
+	// Clearing a new buffer holds up at most the one batch that it is for, of the dozens in the making.
+	{name: "Batch's mutex", inside: []string{"(*Builder).place", "(*Builder).Slot"}, outside: []string{"runtime.makeslice"}},
+	{
+		name:    "Budget and pool",
+		inside:  []string{"(*Budget).Charge", "(*Budget).Fits", "(*Arena).Reserve", "(*Pool).get", "(*Pool).Free"},
+		outside: []string{"runtime.makeslice"},
+	},
 	{name: "Segments and open files", inside: []string{"(*Segments).use", "(*Segments).unpin", "]).hold", "]).release"}},
 	{name: "CPU grants", inside: []string{"Cores.Acquire", "Cores.Release"}},
 	{name: "Cache's index", inside: []string{"(*memoryPartition).get", "(*diskPartition).find", "keyReader.get", "(*View).Claim"}},
@@ -48,8 +53,8 @@ func split(data []byte) (map[string]float64, error) {
 			}
 		}
 	}
-	if spent[feederSection] == 0 {
-		return nil, fmt.Errorf("the profile shows none of %v; measure for longer, or correct the names", sections[0].inside)
+	if len(spent) == 0 {
+		return nil, errors.New("the profile shows no section; measure for longer, or correct the functions' names")
 	}
 	return spent, nil
 }
