@@ -9,7 +9,6 @@ from augmented import (
     assert_odds,
     assert_same_outcomes,
     drawn_by,
-    every_format,
     explain,
     measures,
 )
@@ -32,7 +31,7 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
-@every_format
+@pytest.mark.parametrize("form", ["u8x3", "f32x1", slow("u8x1"), slow("f32x3")])
 def test_tone_steps(augment, form):
     threshold = 0.4 if form.startswith("f32") else 100
     kinds = {
@@ -67,7 +66,7 @@ JITTER = {
         ("random_grayscale", {"p": 0.3}, v2.RandomGrayscale(0.3)),
         ("random_autocontrast", {}, v1.RandomAutocontrast()),
         ("random_adjust_sharpness", {"sharpness_factor": 0.3}, v2.RandomAdjustSharpness(0.3)),
-        ("rand_augment", {"num_ops": 1}, v1.RandAugment(1)),
+        slow("rand_augment", {"num_ops": 1}, v1.RandAugment(1)),
         (
             "rand_augment",
             {"num_ops": 1, "interpolation": "bicubic", "fill": FILL},
@@ -79,8 +78,8 @@ JITTER = {
             v2.TrivialAugmentWide(3, InterpolationMode.BILINEAR),
         ),
         ("auto_augment", {}, v2.AutoAugment()),
-        ("auto_augment", {"policy": "cifar10"}, v2.AutoAugment(v2.AutoAugmentPolicy.CIFAR10)),
-        ("auto_augment", {"policy": "svhn"}, v2.AutoAugment(v2.AutoAugmentPolicy.SVHN)),
+        slow("auto_augment", {"policy": "cifar10"}, v2.AutoAugment(v2.AutoAugmentPolicy.CIFAR10)),
+        slow("auto_augment", {"policy": "svhn"}, v2.AutoAugment(v2.AutoAugmentPolicy.SVHN)),
     ],
 )
 def test_pillow_gives_torchvisions_very_images(augment, name, params, transform):
@@ -91,7 +90,7 @@ def test_pillow_gives_torchvisions_very_images(augment, name, params, transform)
 @pytest.mark.parametrize(
     ("form", "step", "transform"),
     [
-        ("f32x3", "image.auto_augment", v2.AutoAugment()),
+        slow("f32x3", "image.auto_augment", v2.AutoAugment()),
         ("u8x3", "image.augmix", v2.AugMix()),
         slow(
             "f32x3",
@@ -126,11 +125,11 @@ def timms(config, interpolation="random"):
     [
         ("rand-m9-n1-inc1", "bicubic"),
         ("rand-m3-n1-p0.9", "random"),
-        ("rand-m17-mmax15-n1-p1-inc1", "bilinear"),
-        ("rand-m6-n1-p1-tweights", "nearest"),
-        ("rand-m7-n2-p1-t3aw", "bicubic"),
+        slow("rand-m17-mmax15-n1-p1-inc1", "bilinear"),
+        slow("rand-m6-n1-p1-tweights", "nearest"),
+        slow("rand-m7-n2-p1-t3aw", "bicubic"),
         ("original", "bicubic"),
-        ("v0", "bilinear"),
+        slow("v0", "bilinear"),
         slow("rand-m4-t3a", "random"),
         slow("originalr", "random"),
         slow("v0r", "random"),
@@ -153,7 +152,13 @@ def test_each_of_timms_operations(augment):
 
 @pytest.mark.parametrize(
     "config",
-    ["rand-m9-mstd0.5-inc1", "rand-m8-mstd101-n3", "3a", "augmix-m5-w4", slow("original-mstd2")],
+    [
+        "rand-m9-mstd0.5-inc1",
+        slow("rand-m8-mstd101-n3"),
+        "3a",
+        "augmix-m5-w4",
+        slow("original-mstd2"),
+    ],
 )
 def test_timms_distributions(augment, config):
     step, policy = timms(config)
@@ -163,7 +168,7 @@ def test_timms_distributions(augment, config):
 
 
 @pytest.mark.parametrize(
-    ("mode", "value"), [("const", 0), ("rand", "random_color"), ("pixel", "random")]
+    ("mode", "value"), [("const", 0), slow("rand", "random_color"), ("pixel", "random")]
 )
 def test_timms_erasing(augment, mode, value):
     params = {"p": 0.8, "scale": [0.02, 1 / 3], "ratio": [0.3, 1 / 0.3], "count": [1, 3]}

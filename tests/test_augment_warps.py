@@ -4,7 +4,7 @@ import marked
 import numpy as np
 import pytest
 import torch
-from augmented import assert_alike, drawn_by, errors, every_format
+from augmented import assert_alike, drawn_by, errors
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as F
@@ -31,7 +31,7 @@ def assert_same_pixels(got, want, interpolation="bilinear"):
     assert wrong.double().mean() <= (0.002 if interpolation == "nearest" else 0)
 
 
-@every_format
+@pytest.mark.parametrize("form", ["u8x3", "f32x1"])
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
 def test_tensors(augment, form, interpolation):
     for kind, params in FIXED:

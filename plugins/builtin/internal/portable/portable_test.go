@@ -17,7 +17,10 @@ func TestFunctionsAgreeWithPackageMath(t *testing.T) {
 		near("Exp", x, Exp(x), e, e)
 		near("Log", e, Log(e), math.Log(e), math.Abs(x))
 		near("Pow", e, Pow(e, 0.3), math.Pow(e, 0.3), math.Pow(e, 0.3))
-		sin, cos := Sincos(x)
+		sin, cos := NearestSincos(x / 7)
+		near("nearest sin", x/7, sin, math.Sin(x/7), 0.1)
+		near("nearest cos", x/7, cos, math.Cos(x/7), 0.1)
+		sin, cos = Sincos(x)
 		near("sin", x, sin, math.Sin(x), 1)
 		near("cos", x, cos, math.Cos(x), 1)
 	}
