@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import os
 import select
@@ -46,6 +47,7 @@ def start(engine: Engine, serve: Callable[[socket.socket], None], directory: str
 
 def _detach(listener: socket.socket, directory: str) -> None:
     """Makes this fork as like a new process as it can be."""
+    gc.freeze()  # The trainer's garbage, and its finalizers, are the trainer's.
     os.setsid()  # It does not get the terminal's or the notebook's Ctrl-C.
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals():
