@@ -44,7 +44,7 @@ class Buffer:
         try:
             fcntl.flock(loan, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self.reserve(size)
-            storage = torch.UntypedStorage._new_shared_fd_cpu(loan, size)
+            storage = torch.UntypedStorage._new_shared_fd_cpu(loan, size)  # type: ignore[attr-defined]
         except BlockingIOError:
             return None
         finally:

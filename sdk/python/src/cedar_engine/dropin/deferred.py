@@ -6,7 +6,7 @@ import copy
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.utils.data import DataLoader, IterableDataset, _DatasetKind, get_worker_info
@@ -57,15 +57,16 @@ class Deferral:
             iterator: Any = DataLoader._get_iterator(loader)
             stock = iterator._dataset_fetcher
             iterator._dataset_fetcher = Fetcher(stock, sharers, self._counters[0].numpy())
-            return iter(iterator)
+            return cast("Iterator[Any]", iterator)
         stand_in = copy.copy(loader)
         start = _WorkerStart(loader.worker_init_fn, sharers, self._share_counters())
         vars(stand_in)["worker_init_fn"] = start
         return DataLoader._get_iterator(stand_in)
 
     def _share_counters(self) -> torch.Tensor:
-        if not self._counters.is_shared():  # An iterator may still hold the old ones' memory.
-            self._counters = self._counters.clone().share_memory_()
+        counters: Any = self._counters
+        if not counters.is_shared():  # An iterator may still hold the old ones' memory.
+            self._counters = counters.clone().share_memory_()
         return self._counters
 
     def findings(self, dataset: Any) -> Findings:
@@ -121,7 +122,7 @@ class _WorkerStart:
         if self._user is not None:
             self._user(worker)
         info = get_worker_info()
-        create_stock = _DatasetKind.create_fetcher
+        create_stock: Callable[..., Any] = _DatasetKind.create_fetcher
         counters = self._counters[1 + worker % (_COUNTER_ROWS - 1)].numpy()
         fetcher: Fetcher | None = None
 
@@ -134,4 +135,4 @@ class _WorkerStart:
             fetcher = fetcher or Fetcher(stock, self._sharers, counters)
             return fetcher
 
-        _DatasetKind.create_fetcher = staticmethod(create)  # type: ignore[method-assign,assignment]
+        _DatasetKind.create_fetcher = staticmethod(create)  # type: ignore[method-assign]

@@ -15,14 +15,14 @@ _WORDS = 624  # of a Mersenne Twister, which its position follows
 class Snapshot:
     def __init__(self, earlier: Snapshot | None = None) -> None:
         # Most transforms draw only from torch, and then the earlier state still holds.
-        generator = random._inst  # type: ignore[attr-defined]
+        generator: Any = random._inst
         self._python_object: tuple[bytes, Any] = _contents(generator), generator.gauss_next
         unused = earlier is not None and earlier._python_object == self._python_object
         self._python: Any = earlier._python if earlier and unused else generator.getstate()
         self._torch = torch.get_rng_state()
         # NumPy copies its state word by word, which takes as long as a sample's other bookkeeping.
         # So the words are read in one piece, and the rest only if the generator object has changed.
-        twister = np.random.get_bit_generator()  # type: ignore[no-untyped-call,unused-ignore]
+        twister = np.random.mtrand._rand._bit_generator
         self._words: bytes | None = None
         self._numpy_object: bytes = _contents(np.random.mtrand._rand)
         self._numpy: dict[str, Any]

@@ -31,7 +31,7 @@ Describe = Callable[..., Change | None]
 
 _METHODS = ("convert", "copy", "crop", "filter", "point", "resize", "transform", "transpose")
 _MUTABLE = frozenset({list, np.ndarray, ImageFilter.GaussianBlur})
-_ENHANCERS = {
+_ENHANCERS: dict[type, str] = {
     ImageEnhance.Brightness: "brightness",
     ImageEnhance.Color: "saturation",
     ImageEnhance.Contrast: "contrast",

@@ -140,8 +140,9 @@ def point(form: Form, lut: Any) -> Change | None:
 def filter(form: Form, filter: Any) -> Change | None:
     if type(filter) is not ImageFilter.GaussianBlur or not finite(filter.radius):
         return None
-    operation = {"name": "box_blur", "args": [filter.radius]}
-    return Change(form, (operation,), keeps_info=True) if filter.radius > 0 else None
+    radius: Any = filter.radius
+    operation = {"name": "box_blur", "args": [radius]}
+    return Change(form, (operation,), keeps_info=True) if radius > 0 else None
 
 
 def adjustment(name: str) -> Callable[..., Change | None]:

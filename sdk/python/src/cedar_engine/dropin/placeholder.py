@@ -14,6 +14,7 @@ from torchvision import tv_tensors
 from .recipe import Change, Recipe, Recording, Stage, StandIn, active
 from .tensor_calls import assignment
 
+_CPU = torch.device("cpu")
 _METADATA = frozenset(
     [getattr(torch.Tensor, name).__get__ for name in ("shape", "ndim", "dtype", "device")]
     + [getattr(torch.Tensor, name) for name in ("size", "dim", "numel", "is_floating_point")]
@@ -76,13 +77,13 @@ class Pending:
         with contextlib.suppress(RuntimeError), torch._C.DisableTorchFunctionSubclass():
             alias = real.as_subclass(type(real))
             vars(alias).update(item for item in vars(placeholder).items() if item[1] is not self)
-            torch.utils.swap_tensors(placeholder, alias)
+            torch.utils.swap_tensors(placeholder, alias)  # type: ignore[no-untyped-call]
             self.real = placeholder
             return
         self._placeholder = weakref.ref(placeholder)
 
 
-class _TensorStandIn(StandIn, type(torch.Tensor)):  # type: ignore[misc]
+class _TensorStandIn(StandIn, torch._C._TensorMeta):
     pass
 
 
@@ -153,7 +154,7 @@ def new_placeholder(recipe: Recipe, recording: Recording, viewed: Pending | None
     form = recipe.form
     cls = _ImagePlaceholder if form.kind == "tv_image" else Placeholder
     made: Placeholder = torch.Tensor._make_wrapper_subclass(
-        cls, form.shape, dtype=form.dtype, device="cpu"
+        cls, form.shape, dtype=form.dtype, device=_CPU
     )
     pending = vars(made)["_pending"] = Pending(recipe, made, viewed)
     recording.lazy.append(weakref.ref(pending))

@@ -139,7 +139,8 @@ class Recipe(NamedTuple):
             value = self.source.decode()
         for stage in self.stages[done:]:
             value = stage.replay(value)
-        return Image.Image.copy(value) if value is self.source.pixels else value
+        pixels = self.source.pixels
+        return Image.Image.copy(pixels) if pixels is not None and value is pixels else value
 
     def _known_prefix(self) -> tuple[Any, int]:
         """Lets the engine compute the stages before a transform that needs pixels.

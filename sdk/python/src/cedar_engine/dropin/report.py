@@ -40,6 +40,7 @@ class Report(NamedTuple):
     @classmethod
     def below_whole(cls, loader: Any, deferral: Deferral | None, why_not_whole: str) -> Report:
         notes = [f"The dataset cannot move into the engine whole: {why_not_whole}."]
+        reason: str | None
         if deferral is None:
             reason = why_not_deferred(loader.dataset)
             transform = getattr(loader.dataset, "__dict__", {}).get("transform")

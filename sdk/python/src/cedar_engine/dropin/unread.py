@@ -32,7 +32,7 @@ class _Unread:
 
     def _become_stock(self) -> Recipe:
         recipe: Recipe = vars(self).pop("_recipe")
-        self.__class__ = self.stock  # type: ignore[assignment]
+        self.__class__ = self.stock
         return recipe
 
     @property
