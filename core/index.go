@@ -55,12 +55,15 @@ func (l *Loader) index(ctx context.Context) (order shuffle.Order, err error) {
 	return l.withWeights(order, draw, found.columns[draw].(drawable), drawFrom)
 }
 
-// subset returns the samples that the filters and the splits keep, or nil if there are no such steps.
+// subset returns the samples that the filters and the splits keep, or nil for all.
 func (l *Loader) subset(found survey, splits []*plan.Node) (*shuffle.Subset, error) {
+	samples := l.written.Source.Info.Len
+	if found.passed != nil && found.passed.Len() == samples {
+		found.passed = nil
+	}
 	if len(splits) == 0 {
 		return found.passed, nil
 	}
-	samples := l.written.Source.Info.Len
 	passed := func(index int64) bool { return found.passed == nil || found.passed.Has(index) }
 	// No filter changes a split, so that its parts never overlap, whatever steps each has.
 	inPart := func(int64) bool { return true }

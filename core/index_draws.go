@@ -69,7 +69,7 @@ func (l *Loader) withWeights(order shuffle.Order, n *plan.Node, by drawable, fir
 		return order, n.Written.Wrap(err)
 	}
 	l.weights = fmt.Sprintf("%016x", xxhash.Sum64(record.NewTensor(sums).Data))
-	order.Weights = &shuffle.Weights{Sums: sums, Draws: cmp.Or(int64(n.Params.Int("count")), order.Info.PassLen, first)}
+	order.Weights = shuffle.NewWeights(sums, cmp.Or(int64(n.Params.Int("count")), order.Info.PassLen, first))
 	order.Info.Parts = nil
 	return order, nil
 }

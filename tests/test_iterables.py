@@ -232,7 +232,7 @@ def test_a_hugging_face_stream_resumes_without_mapping_its_rows_again(tmp_path):
     go_on = resumed(ce.from_iterable(stream(1).map(note)).batch(10), 20, workers=0)
     log.write_text("")
     assert go_on() == EVERYTHING
-    assert min(map(int, log.read_text().split())) > 200 - 64
+    assert min(map(int, log.read_text().split())) == 128
 
 
 def test_a_state_that_is_not_exact_is_not_believed():

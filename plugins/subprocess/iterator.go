@@ -9,9 +9,11 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 )
 
-// A call takes few samples, so that other calls get their turn at the process. Checkpoints rest on these sizes.
+// A call takes few samples, so that other calls get their turn at the process, and the first ones fewer, so that
+// a slow iterable starts soon. Checkpoints rest on these sizes.
 const (
-	callRows  = 64
+	firstRows = 64
+	callRows  = 256
 	callBytes = 2 << 20
 	// A lane's shuffle mixes one segment of each open shard. These are the sizes of all those together.
 	windowRows  = 2048
@@ -62,7 +64,7 @@ func (it *iterator) next(ctx context.Context) (block, error) {
 	var b block
 	var response pluginrpc.Response
 	pool, setup := it.stream.pool, it.stream.setup
-	request := &pluginrpc.Next{Step: setup.Step, Iterator: it.id, Start: it.start, Rows: callRows, Bytes: callBytes}
+	request := &pluginrpc.Next{Step: setup.Step, Iterator: it.id, Start: it.start, Rows: int(min(max(it.offset, firstRows), callRows)), Bytes: callBytes}
 	err := pool.callOn(ctx, it.proc, func(p *process, _ *claim) (err error) {
 		request.Drop = pool.takeClosed(p)
 		b, response, err = p.askForBlock(setup, pluginrpc.Request{Next: request})

@@ -28,7 +28,7 @@ func (c *Classes) Stratify(offered, used func(index int64) bool, fraction float6
 	return shuffle.Stratify(c.of, sizes, fraction, seed), nil
 }
 
-// Sums gives the classes that the kept samples have equal weight. The result is as in shuffle.Weights.
+// Sums gives the classes that the kept samples have equal weight. The result is as in shuffle.NewWeights.
 func (c *Classes) Sums(kept iter.Seq[int64], count int64) ([]float64, error) {
 	sizes := make([]float64, len(c.names))
 	for index := range kept {
@@ -37,7 +37,7 @@ func (c *Classes) Sums(kept iter.Seq[int64], count int64) ([]float64, error) {
 	return sums(kept, count, func(index int64) float64 { return 1 / sizes[c.of[index]] }), nil
 }
 
-// Sums is as in shuffle.Weights, for count kept samples.
+// Sums is as in shuffle.NewWeights, for count kept samples.
 func (w Weights) Sums(kept iter.Seq[int64], count int64) ([]float64, error) {
 	var largest float64
 	for index := range kept {

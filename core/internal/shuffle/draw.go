@@ -10,10 +10,27 @@ import (
 
 // Weights turn an order's shuffle into draws with replacement.
 type Weights struct {
-	// Sums has the total weight before each kept sample, and then that of all, which is above 0.
-	Sums []float64
-	// Draws is the length of a pass.
-	Draws int64
+	sums  []float64
+	draws int64
+	// guide narrows a search down to a few sums. It has the first of those in each equal step of the total,
+	// whose number is a weight times scale.
+	guide []int64
+	scale float64
+}
+
+// NewWeights is for passes of that many draws. Sums has the total weight before each kept sample, and then
+// that of all, which is not far below 1.
+func NewWeights(sums []float64, draws int64) *Weights {
+	const sumsInStep = 8
+	steps := len(sums)/sumsInStep + 1
+	w := &Weights{sums: sums, draws: draws, guide: make([]int64, 0, steps+2), scale: float64(steps) / sums[len(sums)-1]}
+	for i, sum := range sums {
+		for len(w.guide) <= int(sum*w.scale) {
+			w.guide = append(w.guide, int64(i))
+		}
+	}
+	w.guide = append(w.guide, int64(len(sums)))
+	return w
 }
 
 // Size is the number of bytes that w holds, which may be nil.
@@ -21,46 +38,46 @@ func (w *Weights) Size() int64 {
 	if w == nil {
 		return 0
 	}
-	return 8 * int64(len(w.Sums))
+	return 8 * int64(len(w.sums)+len(w.guide))
 }
 
 // draw picks one of count kept samples from first on. The random bits also tell this use of the sample from its others.
 func (w *Weights) draw(first, count int64, random uint64) (kept int64, round uint64) {
-	sums := w.Sums[first : first+count+1]
-	low, high := sums[0], sums[count]
+	low, high := w.sums[first], w.sums[first+count]
 	at := low + float64((high-low)*(float64(random>>11)/(1<<53))) // The conversion forbids a fused multiply-add.
 	if at >= high {
 		at = low
 	}
 	// The last sum that is not above the point starts a sample that has weight.
-	var found int64
-	for left := count; left > 1; left -= left / 2 {
-		if sums[found+left/2] <= at {
-			found += left / 2
-		}
+	step := int(at * w.scale)
+	kept = max(w.guide[step]-1, first)
+	for left := w.guide[step+1] - kept; left > 1; left -= left / 2 {
+		// Such numbers are ordered as their bits are, and a mask has no branch to mispredict.
+		above := int64(math.Float64bits(at)-math.Float64bits(w.sums[kept+left/2])) >> 63
+		kept += left / 2 &^ above
 	}
-	return first + found, random | 1
+	return kept, random | 1
 }
 
 // drawn ignores the parts of a mixture, since the weights say how often each sample comes.
 func (o Order) drawn(key uint64) sequence {
 	w := o.Weights
 	all := &span{bounds: o.drawBounds(), keep: o.Keep, weights: w}
-	return sequence{w.Draws, func(r round) Walk {
+	return sequence{w.draws, func(r round) Walk {
 		roundKey := keyOf(key, r.pass, r.number)
 		if !o.hasSegments() {
 			return func(position int64) (Pick, *Window) {
-				kept, use := w.draw(0, int64(len(w.Sums)-1), op.Derive(roundKey, uint64(position)))
+				kept, use := w.draw(0, int64(len(w.sums)-1), op.Derive(roundKey, uint64(position)))
 				return Pick{all.index(kept), use}, nil
 			}
 		}
-		return r.turns.interleave(r.start, w.Draws, func(run, from, to int64) Walk { return all.run(roundKey, r.number, run, from, to) })
+		return r.turns.interleave(r.start, w.draws, func(run, from, to int64) Walk { return all.run(roundKey, r.number, run, from, to) })
 	}}
 }
 
 // drawBounds cuts the weighted samples where a segment starts or ends, and leaves no range empty.
 func (o Order) drawBounds() []int64 {
-	end, bounds := int64(len(o.Weights.Sums)-1), []int64{0}
+	end, bounds := int64(len(o.Weights.sums)-1), []int64{0}
 	for _, e := range o.Info.Segments {
 		if e.Scatter {
 			continue
@@ -84,7 +101,7 @@ func (s *span) drawnPieces(key uint64) []piece {
 		piece
 		weight, place float64
 	}
-	sums, segments := s.weights.Sums, len(s.bounds)-1
+	sums, segments := s.weights.sums, len(s.bounds)-1
 	total, random := sums[len(sums)-1], op.NewRand(key, 0)
 	var all []placed
 	for n := range segments {
@@ -103,9 +120,9 @@ func (s *span) drawnPieces(key uint64) []piece {
 	var position int64
 	for i, p := range all {
 		before += p.weight
-		p.start, p.end = position, min(int64(float64(before/total*float64(s.weights.Draws))+offset), s.weights.Draws)
+		p.start, p.end = position, min(int64(float64(before/total*float64(s.weights.draws))+offset), s.weights.draws)
 		pieces[i], position = p.piece, p.end
 	}
-	pieces[len(pieces)-1].end = s.weights.Draws
+	pieces[len(pieces)-1].end = s.weights.draws
 	return pieces
 }

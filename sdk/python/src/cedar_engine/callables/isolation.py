@@ -63,8 +63,9 @@ class Randomness:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        self._seeder.seed(self._seed)
-        self._first = States.now()
+        if self._last is None or self._last.torch is None:  # torch may yet be imported.
+            self._seeder.seed(self._seed)
+            self._first = States.now()
         if self._last is not None:
             self._last.restore(seed_torch=False)
         seed_instance, seed_module = random.Random.seed, random.seed

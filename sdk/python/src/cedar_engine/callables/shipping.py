@@ -11,6 +11,7 @@ import functools
 import importlib
 import io
 import marshal
+import operator
 import os
 import pickle
 import socket
@@ -69,7 +70,16 @@ class Payload:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: Any) -> None:
+        super().__init__(file)
+        self._buffers: dict[tuple[int, int], Any] = {}
+
     def reducer_override(self, value: Any) -> Any:
+        if type(value).__module__ == "pyarrow.lib" and type(value).__name__.endswith("Buffer"):
+            # Each slice of a table, such as a stream's shard, would bring all of the table along.
+            first = self._buffers.setdefault((value.address, value.size), value)
+            if first is not value:
+                return operator.getitem, ((first,), 0)
         if isinstance(value, types.CodeType):  # cloudpickle drops the file that a traceback needs.
             return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, np.ndarray) and (recipe := mapped.recipe(value)):
