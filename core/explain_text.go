@@ -41,7 +41,7 @@ func (e *Explanation) String() string {
 	}
 	samples := humanize.Comma(e.Samples) + " samples"
 	if e.Shards > 0 && e.Samples == 0 {
-		samples = humanize.Comma(int64(e.Shards)) + " streamed shards of unknown length"
+		samples = "a stream of unknown length, shards: " + humanize.Comma(int64(e.Shards))
 	} else if e.Shards > 0 {
 		samples = fmt.Sprintf("about %s in %s streamed shards", samples, humanize.Comma(int64(e.Shards)))
 	}

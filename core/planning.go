@@ -39,7 +39,14 @@ func (l *Loader) measure(ctx context.Context, p *plan.Plan, n int, counting bool
 		return nil, err
 	}
 	sampler.Counting = counting
-	return sampler.Measure(ctx, p, n)
+	measured, err := sampler.Measure(ctx, p, n)
+	// A streamed source is measured on samples that are already loaded, which is most of an iterable's work.
+	if timed, ok := l.dataset.(interface{ LoadNanos() float64 }); ok && measured != nil {
+		source := measured[op.SourceStep]
+		source.Nanos += timed.LoadNanos()
+		measured[op.SourceStep] = source
+	}
+	return measured, err
 }
 
 // decideOrder settles any_order, which is the one choice that changes bytes and so is made only once.

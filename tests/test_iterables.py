@@ -268,14 +268,24 @@ def test_an_order_that_cannot_be_repeated_is_neither_shared_nor_resumed():
 
 
 def test_the_costs_are_told(caplog):
+    slow = ce.from_iterable(lambda: (time.sleep(0.002) or i for i in range(40)))
+    explained = json.loads(slow.explain(workers=1, format="json"))
+    assert explained["steps"][0]["estimated_nanos"] > 2e6
     source = ce.from_iterable(lambda: in_parts(0, 1))
-    plan = " ".join(source.explain(workers=1).split())
+    plan = " ".join(explained["hints"])
     assert "every rank reads all of it" in plan
     assert "resuming runs the iterable again" in plan
     one_pass(source, 0, 2, workers=0)
     assert "reads all of it and keeps its share" in caplog.text
     resumed(source.batch(10), 15, workers=0)()
     assert "128 samples of shard 0" in caplog.text
+
+
+def test_the_shards_of_a_table_do_not_each_bring_all_of_it():
+    from cedar_engine.callables import shipping
+
+    table = datasets.Dataset.from_dict({"id": np.arange(100_000)})
+    assert len(shipping._dumps(table.to_iterable_dataset(16))) < 2 * table.data.nbytes
 
 
 def test_a_killed_worker_loses_no_sample(tmp_path):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
@@ -66,8 +67,14 @@ func (it *iterator) next(ctx context.Context) (block, error) {
 	pool, setup := it.stream.pool, it.stream.setup
 	request := &pluginrpc.Next{Step: setup.Step, Iterator: it.id, Start: it.start, Rows: int(min(max(it.offset, firstRows), callRows)), Bytes: callBytes}
 	err := pool.callOn(ctx, it.proc, func(p *process, _ *claim) (err error) {
+		if _, err = p.setUp(setup); err != nil {
+			return err
+		}
 		request.Drop = pool.takeClosed(p)
-		b, response, err = p.askForBlock(setup, pluginrpc.Request{Next: request})
+		start := time.Now()
+		b, response, err = p.askForBlock(pluginrpc.Request{Next: request})
+		it.stream.nanos.Add(int64(time.Since(start)))
+		it.stream.samples.Add(int64(len(b.entries)))
 		if err == nil && len(b.entries) == 0 && !response.Ended && response.Raised == nil {
 			return p.malformed(errors.New("an iterator gives no sample, but has not ended"))
 		}

@@ -25,7 +25,10 @@ func (d *dataset) ListFields(ctx context.Context, fields []string) (op.Dataset, 
 	var reply block
 	setup := d.kernel.steps[0].setup
 	err := d.kernel.pool.call(ctx, time.Time{}, func(p *process, _ *claim) (err error) {
-		reply, _, err = p.askForBlock(setup, pluginrpc.Request{List: &pluginrpc.List{Step: setup.Step, Fields: fields}})
+		if _, err = p.setUp(setup); err != nil {
+			return err
+		}
+		reply, _, err = p.askForBlock(pluginrpc.Request{List: &pluginrpc.List{Step: setup.Step, Fields: fields}})
 		return err
 	})
 	if err != nil || len(reply.entries) == 0 {

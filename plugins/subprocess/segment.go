@@ -25,10 +25,7 @@ type block struct {
 }
 
 // askForBlock sends a source a request that has no frame.
-func (p *process) askForBlock(source *pluginrpc.Setup, request pluginrpc.Request) (b block, response pluginrpc.Response, err error) {
-	if _, err = p.setUp(source); err != nil {
-		return b, response, err
-	}
+func (p *process) askForBlock(request pluginrpc.Request) (b block, response pluginrpc.Response, err error) {
 	if response, err = p.ask(request); err != nil {
 		return b, response, err
 	}

@@ -29,6 +29,8 @@ type stream struct {
 	// repeats says that two runs of a shard have given the same samples.
 	repeats                  atomic.Bool
 	warnShared, warnReplayed sync.Once
+	// nanos is the time that its iterators have taken to give that many samples.
+	nanos, samples atomic.Int64
 }
 
 const replayCost = "resuming runs the iterable again from the start of each open shard, and drops what was already delivered"
@@ -58,6 +60,11 @@ func (*stream) Read(context.Context, *op.Chunk, func(string) bool) error {
 
 // Close does nothing: the processes are the plugin's.
 func (*stream) Close() error { return nil }
+
+// LoadNanos is the mean time that a sample has taken so far.
+func (s *stream) LoadNanos() float64 {
+	return float64(s.nanos.Load()) / float64(max(s.samples.Load(), 1))
+}
 
 func (s *stream) keyPrefix(r op.LoadRequest) (prefix string) {
 	if s.info.PerRank && r.Pass.WorldSize > 1 {

@@ -90,6 +90,10 @@ def _candidates(dataset: Any, field: str) -> Iterator[_Column]:
         if field in dataset._fields and len(dataset._fields) > 1:
             yield from _candidates(dataset.dataset, _name_at(dataset._fields.index(field)))
             yield from _guesses(dataset.dataset, [field, f"{field}s"], field)
+    elif type(dataset) is list:
+        values = [datasets.as_sample(item).get(field) for item in dataset]
+        if len(set(map(type, values))) == 1:
+            yield from _columns(values, len(dataset), True)
     elif arrow_rows.is_hugging_face(dataset):
         yield from _from_arrow(dataset, field)
     elif owner == "TensorDataset" and certain:
