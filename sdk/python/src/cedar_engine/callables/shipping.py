@@ -70,8 +70,8 @@ class Payload:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: Any) -> None:
-        super().__init__(file)
+    def __init__(self, file: Any, **options: Any) -> None:
+        super().__init__(file, **options)
         self._buffers: dict[tuple[int, int], Any] = {}
 
     def reducer_override(self, value: Any) -> Any:
