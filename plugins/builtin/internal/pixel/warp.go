@@ -34,14 +34,32 @@ func (w Warp) Apply(dst, src View) {
 	p.xs, p.ys = slices.Grow(p.xs[:0], dst.Width)[:dst.Width], slices.Grow(p.ys[:0], dst.Width)[:dst.Width]
 	s, locate := w.sampler(src), w.locator(dst.Width, dst.Height)
 	size := src.Size()
+	var blank []byte
+	if m := w.Matrix; w.Filter == Nearest && m.affine() && m[0] == 1 && m[3] == 0 && (!w.Pillow || m[1] != 0 || m[2] == math.Trunc(m[2])) {
+		// Each row only slides sideways, by steps that are exact, so its first position says everything.
+		blank, p.xs, p.ys = slices.Repeat(s.outside, dst.Width), p.xs[:1], p.ys[:1]
+	}
 	for y := range dst.Height {
 		locate(p, y)
 		out := dst.Row(y)
+		if blank != nil {
+			copy(out, blank)
+			slide(out, src, math.Floor(p.xs[0]), p.ys[0])
+			continue
+		}
 		for x := 0; x < dst.Width; x++ {
 			if x += vectorSample(out[x*size:], &s, p.xs[x:], p.ys[x:]); x < dst.Width {
 				s.sample(out[x*size:][:size], p.xs[x], p.ys[x])
 			}
 		}
+	}
+}
+
+// slide copies to out what src has of the row that starts at (x, y), where x is whole.
+func slide(out []byte, src View, x, y float64) {
+	size := src.Size()
+	if y >= 0 && y < float64(src.Height) && x > -float64(len(out)/size) && x < float64(src.Width) {
+		copy(out[max(-int(x), 0)*size:], src.Row(int(y))[max(int(x), 0)*size:])
 	}
 }
 

@@ -38,6 +38,8 @@ INLINE int all_within(__m256d x, __m256d y, cedar_image m, int right, int bottom
   return within(x, y, 0, m) == 15;
 }
 
+#define WITHOUT_FOURTHS _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0)
+
 INLINE void store_four_rgb(uint8_t *dst, __m128i bytes) {
   _mm_storel_epi64((void *)dst, bytes);
   memcpy(dst + 8, &(int32_t){_mm_extract_epi32(bytes, 2)}, 4);
@@ -48,8 +50,14 @@ INLINE size_t nearest(uint8_t *dst, const uint8_t *src, cedar_image m, const uin
   size_t i = 0;
   for (; i + 4 <= n; i += 4) {
     __m256d x = _mm256_loadu_pd(xs + i), y = _mm256_loadu_pd(ys + i);
-    int inside = within(x, y, 0, m);
     __m256i at = offsets(x, y, m, size);
+    if (size == 3 && all_within(x, y, m, 1, 0)) {
+      int32_t v[4];
+      UNROLLED for (int p = 0; p < 4; p++) memcpy(&v[p], src + at[p], 4);
+      store_four_rgb(dst + 3 * i, _mm_shuffle_epi8(_mm_setr_epi32(v[0], v[1], v[2], v[3]), WITHOUT_FOURTHS));
+      continue;
+    }
+    int inside = within(x, y, 0, m);
     UNROLLED for (int p = 0; p < 4; p++) memcpy(dst + (i + p) * size, inside >> p & 1 ? src + at[p] : outside, size);
   }
   return i;
@@ -125,7 +133,7 @@ INLINE int pillow_inside(uint8_t *dst, const uint8_t *src, cedar_image m, __m256
   else
     EACH_PIXEL(pillow_rows(src + at[p], m.stride, _mm256_set1_pd(fx[p]), fy[p], 3, cubic, 0));
   __m128i bytes = _mm_packus_epi16(_mm_packs_epi32(levels[0], levels[1]), _mm_packs_epi32(levels[2], levels[3]));
-  store_four_rgb(dst, _mm_shuffle_epi8(bytes, _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0)));
+  store_four_rgb(dst, _mm_shuffle_epi8(bytes, WITHOUT_FOURTHS));
   return 1;
 }
 
