@@ -95,7 +95,7 @@ def test_nested_datasets_with_several_transforms(image_folder, way):
     ]
     whole = data.Subset(data.ConcatDataset(parts), [-1, *range(33)])
     made, _, failed = counts(check_like_stock(whole, batch_size=6, **way))
-    assert made >= len(whole) and failed == 0
+    assert made == len(whole) and failed == 0
 
 
 @pytest.mark.parametrize("way", [{}, pytest.param({"num_workers": 1}, marks=pytest.mark.slow)])

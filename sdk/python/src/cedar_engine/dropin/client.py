@@ -49,6 +49,7 @@ class Client:
 
     def __init__(self, engine: Engine, address: Address, owner: dict[str, int] | None) -> None:
         self.address = address
+        self.probed = Counts(0, 0, 0)  # the part of the counts that was for no batch
         self._engine = engine
         self._pid = os.getpid()
         self._reader = Reader(engine.memory, engine.connection)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,7 +14,7 @@ import torch.utils.data
 from .. import _frameworks
 from ..errors import PipelineError
 from . import whole_iterators
-from .client import Client
+from .client import Client, Counts
 from .deferred import Deferral
 from .folders import NotWhole
 from .report import Report
@@ -79,7 +80,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample_co]):
             whole, client = self._open_whole()
         except NotWhole as reason:
             return Report.below_whole(self, self._find_deferral(), str(reason))
-        return Report.of_whole(self, whole, client.counts())
+        counts = Counts(*map(operator.sub, client.counts(), client.probed))
+        return Report.of_whole(self, whole, counts)
 
 
 def adopt(stock: Any) -> None:

@@ -58,7 +58,7 @@ def _fails_often(whole: Whole, client: Client) -> bool:
         for ticket in probe.tickets:
             client.wait(ticket)
         client.drop(probe.tickets)
-        counts = client.counts()
+        counts = client.probed = client.counts()
     return counts.failed > _MOST_FAILED * counts.made
 
 
