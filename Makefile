@@ -120,10 +120,11 @@ lint: lint-go lint-python lint-rust lint-assemblyscript
 lint-go: system $(GOLANGCI_LINT)
 	$(HASTE) GOFLAGS="$$GOFLAGS '-gcflags=$$(go list -m)/...=-D=$$(pwd | cksum | tr -d ' ') -N -l -dwarf=false'" $(GOLANGCI_LINT) run
 
+# mypy is silent about modules that it finds through PYTHONPATH.
 lint-python: $(VENV)/.dev
 	ruff check
 	ruff format --check
-	mypy
+	env -u PYTHONPATH mypy
 
 lint-rust: rust
 	for dir in $(CARGO_WORKSPACES); do \

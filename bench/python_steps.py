@@ -106,7 +106,7 @@ def _engine_on_table(columns: dict[str, Any]) -> Iterator[Batches]:
 @contextmanager
 def _indexing(columns: dict[str, Any]) -> Iterator[Batches]:
     x, y = map(torch.from_numpy, columns.values())
-    passes = (torch.randperm(len(x)).split(1024) for _ in iter(int, 1))
+    passes = (torch.split(torch.randperm(len(x)), 1024) for _ in iter(int, 1))
     yield (next(iter([x[rows], y[rows]])) for batches in passes for rows in batches)
 
 

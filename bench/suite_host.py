@@ -116,7 +116,7 @@ def memory(session: Session) -> Iterator[str]:
     crop = ["image.decode", {"image.random_resized_crop": 224}, "image.to_float", {"batch": 16}]
     resize = ["image.decode", {"image.resize": 256}, {"batch": 2}]
     photo_mib, scan_mib = (width * height * 3 / 2**20 for width, height in (PHOTO, SCAN))
-    cases = [
+    cases: list[tuple[str, Any, Any, int, float]] = [
         ("24-megapixel JPEGs", baseline, crop, 512, 1.25),
         ("The same, progressive", progressive, crop, 512, 1.25),
         ("The same, delivered whole", baseline, ["image.decode", {"batch": 1}], 512, 1.25),

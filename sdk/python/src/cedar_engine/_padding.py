@@ -83,7 +83,7 @@ def real_rows(batch: Mapping[str, Any], valid: Any) -> dict[str, Any]:
 
 def _mask(batch: Mapping[str, Any], name: str, valid: Any) -> Any:
     """A jagged field has a row for each element of each sample."""
-    lengths = batch.get(f"{name}.lengths")
+    lengths: Any = batch.get(f"{name}.lengths")
     if getattr(lengths, "shape", None) != valid.shape or len(batch[name]) != lengths.sum():
         return valid
     return getattr(valid, "repeat_interleave", valid.repeat)(lengths)

@@ -106,7 +106,7 @@ class HuggingFaceStream(Stream):
             for node in _nodes(tree) if self._reseeded else ():
                 if hasattr(node, "generator"):
                     node.generator = np.random.default_rng(random.getrandbits(63))
-            dataset = self._kind.__new__(self._kind)
+            dataset = object.__new__(self._kind)
             dataset.__setstate__(self._parts | {"_ex_iterable": tree})
             if self.sharing.shards > 1:
                 dataset = dataset.shard(self.sharing.shards, start.shard)

@@ -7,7 +7,7 @@ import functools
 import operator
 import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import torch.utils.data
 
@@ -88,7 +88,7 @@ def adopt(stock: Any) -> None:
     """Makes a drop-in of a loader that a framework has built with torch's own class."""
     if type(stock) is torch.utils.data.DataLoader:
         stock.__class__ = DataLoader
-        _loaders[id(stock)] = stock
+        _loaders[id(stock)] = cast("DataLoader[Any]", stock)
 
 
 def adopt_if_rebuilt(stock: Any) -> None:

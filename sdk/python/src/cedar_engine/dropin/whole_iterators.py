@@ -145,7 +145,7 @@ class _WithoutWorkers(_BaseDataLoaderIter):
         self._reset(loader, first_iter=True)
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
-        super()._reset(loader, first_iter)  # type: ignore[no-untyped-call]
+        super()._reset(loader, first_iter)
         self._drop_jobs()
         self._turns = itertools.cycle(range(self._num_workers))
         for _ in range(self._ahead):
@@ -160,7 +160,7 @@ class _WithoutWorkers(_BaseDataLoaderIter):
         job = self._whole.submit(self._client, indexes, True, self._generators[worker])
         self._jobs.append((worker, job))
 
-    def _next_data(self) -> Any:  # type: ignore[override]
+    def _next_data(self) -> Any:
         if not self._jobs:
             raise StopIteration
         for ticket in self._jobs[0][1].tickets:  # An interrupt in this wait loses no batch.
@@ -172,7 +172,8 @@ class _WithoutWorkers(_BaseDataLoaderIter):
         except EngineError:
             raise
         except Exception:
-            failure = ExceptionWrapper(where=f"in DataLoader worker process {worker}")
+            where = f"in DataLoader worker process {worker}"
+            failure: Any = ExceptionWrapper(where=where)  # type: ignore[no-untyped-call]
         failure.reraise()
 
     def _drop_jobs(self) -> None:

@@ -274,7 +274,7 @@ def bfloat16() -> np.dtype[Any]:
     """Returns the type that NumPy lacks. Few pipelines need it, so it is loaded late."""
     import ml_dtypes
 
-    dtype = np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
     _DTYPES[_BFLOAT16], _DTYPE_CODES[dtype] = dtype, _BFLOAT16
     return dtype
 

@@ -103,8 +103,8 @@ def _candidates(dataset: Any, field: str) -> Iterator[_Column]:
     elif owner == "ConcatDataset" and certain:
         parts = [next(_candidates(part, field), None) for part in dataset.datasets]
         if None not in parts and len({p.values.dtype.kind for p in parts if p}) == 1:
-            values = np.concatenate([part.values for part in parts if part])
-            yield _Column(values, all(part and part.certain for part in parts))
+            joined = np.concatenate([part.values for part in parts if part])
+            yield _Column(joined, all(part and part.certain for part in parts))
     elif library == "torchvision" and owner in _KNOWN and field == "label":
         held = getattr(dataset, _KNOWN[owner])
         labels = [label for _, label in held] if _KNOWN[owner] == "samples" else held

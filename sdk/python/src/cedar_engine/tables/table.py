@@ -125,7 +125,7 @@ def _unwrapped(values: Any) -> Any:
         kinds = set(map(type, values))
         if kinds <= {int, float} or kinds == {bool}:
             return np.array(values, np.int64 if kinds == {int} else None)
-        if kinds == {np.ndarray} and values[0].ndim > 1:
+        if kinds == {np.ndarray} and np.ndim(values[0]) > 1:
             return np.stack(values)
     return values
 
