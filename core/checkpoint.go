@@ -194,6 +194,10 @@ func (l *Loader) resumeAt(c checkpoint, r reading) (feed.Layout, exec.Position, 
 	if lanes := l.setup.doc.Lanes; lanes > 0 && lanes != c.Lanes.Count {
 		return layout, at, usage("the checkpoint has %d lanes, but the document sets %d", c.Lanes.Count, lanes)
 	}
+	if c.Lanes.Count%layout.World != 0 {
+		return layout, at, usage("the checkpoint's %d lanes cannot be shared among %d ranks. Resume on a number of ranks that divides them. "+
+			"A job has a lane for each rank that it started with, unless the pipeline sets `lanes` (with_lanes) to more", c.Lanes.Count, layout.World)
+	}
 	layout, err := l.layOut(c.Lanes.Count)
 	if err != nil {
 		return layout, at, err

@@ -122,6 +122,15 @@ def test_hashes_of_extremes_and_text(table, buckets):
         same(batch[name], np.array([bucket(value, buckets) for value in column.to_pylist()]))
 
 
+@pytest.mark.parametrize(
+    "dtype, edge", [("i8", 2**53 + 1), ("i8", -(2**62) - 1), ("u8", 2**63 + 1)]
+)
+def test_buckets_of_large_integers_are_exact(table, dtype, edge):
+    x = np.array([edge - 1, edge, edge + 1], dtype)
+    got = batch_of(table(x=x).bucketize([edge, edge + 1], "x"))["x"]
+    same(got, np.digitize(x, x[1:]))
+
+
 def test_nan_and_infinity_go_as_in_numpy(table):
     x = np.array([np.nan, np.inf, -0.5, 0, 1e-30] * 8, np.float32)
     source = table(x=x)

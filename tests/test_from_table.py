@@ -9,6 +9,7 @@ import signal
 import time
 
 import numpy as np
+import pandas as pd
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -113,8 +114,6 @@ def test_columns_give_the_batches_that_rows_do(tmp_path):
 
 
 def test_a_dataframe_and_a_dict_of_arrays():
-    import pandas as pd
-
     frame = pd.DataFrame(
         {
             0: np.arange(6, dtype=np.int16),
@@ -221,11 +220,26 @@ def test_a_table_stays_in_its_process():
 
 
 def test_from_dataset_names_from_table_for_columns():
-    import pandas as pd
-
     x, y = np.zeros((4, 3)), np.zeros(4)
     for columns in (pd.DataFrame(x), pa.table({"y": y}), {"x": x, "y": y}, (x, y), [x, y], (y, y)):
         with pytest.raises(TypeError, match=r"ce\.from_table"):
             ce.from_dataset(columns)
     for samples in ([x, x], [(x, y)] * 2, x):
         assert "dataset" in repr(ce.from_dataset(samples))
+
+
+def test_a_loader_sees_all_the_changes_that_were_made_before_it_opened():
+    frame = pd.DataFrame({"x": [1, 2, 3], "label": ["a", "b", "c"]})
+    pipeline = ce.from_table(frame).batch(3)
+    frame.iloc[:] = frame.iloc[::-1].to_numpy()
+    frame["z"] = frame.x * 100
+    (batch,) = read(pipeline)
+    assert {name: list(batch[name]) for name in frame} == frame.to_dict("list")
+
+
+def test_series_that_pair_in_two_ways_are_refused():
+    x = pd.Series([0, 1, 2], index=[7, 8, 9])
+    with pytest.raises(ce.PipelineError, match="same index in different orders"):
+        ce.from_table({"x": x, "y": x.iloc[::-1]})
+    (batch,) = read(ce.from_table({"x": x, "y": x.reset_index(drop=True)}).batch(3))
+    assert batch["x"].tolist() == batch["y"].tolist() == [0, 1, 2]

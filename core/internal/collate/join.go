@@ -160,8 +160,9 @@ func (b *Builder) checkAlike(c *column, from []int, padded bool) error {
 		v := &c.values[row]
 		fix := "make it a list with `batch: {fields: {" + c.name + ": list}}`"
 		switch {
-		case v.Kind == record.Null || first.Kind == record.Null:
-			fix = "put `fill_null` before batch, drop such samples with a `filter` on the field, or " + fix
+		case v.Kind == record.Null:
+			return &Error{b.keys[row], fmt.Errorf("field %q is null here; put `fill_null` before batch, "+
+				"drop such samples with a `filter` on the field, or %s", c.name, fix)}
 		case v.Kind == record.Tensor && first.Kind == record.Tensor && v.DType != first.DType:
 			fix = "give it one type with `cast`, or " + fix
 		case v.Kind != record.Tensor || v.DType != first.DType || v.Shape.Rank() != first.Shape.Rank():
@@ -175,16 +176,9 @@ func (b *Builder) checkAlike(c *column, from []int, padded bool) error {
 			fix = "resize it, pad it with `batch: {fields: {" + c.name + ": {pad_value: 0}}}`, or " + fix
 		}
 		return &Error{b.keys[row], fmt.Errorf("field %q is %s here, but %s in %s; %s",
-			c.name, typeName(v), typeName(first), b.keys[from[0]], fix)}
+			c.name, v.Type(), first.Type(), b.keys[from[0]], fix)}
 	}
 	return nil
-}
-
-func typeName(v *record.Value) string {
-	if v.Kind == record.Null {
-		return "null"
-	}
-	return v.Type().String()
 }
 
 func (b *Builder) stack(c *column, from []int) record.Value {

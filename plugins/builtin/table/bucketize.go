@@ -1,6 +1,9 @@
 package table
 
 import (
+	"math"
+	"sort"
+
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
@@ -10,19 +13,24 @@ func bucketize() op.Operator {
 		Name: "bucketize",
 		Doc: "Replaces each number by how many boundaries it has reached, as int64. This is NumPy's `digitize`: " +
 			"a number on a boundary goes to the bucket above it, and NaN to the last.",
-		Params: []op.Param{{Name: "boundaries", Type: op.Floats, Required: true, Doc: "The numbers at which buckets start, in rising order."}},
+		Params: []op.Param{{Name: "boundaries", Type: op.Any, Required: true, Doc: "The numbers at which buckets start, in rising order."}},
 	}
 	return elementwiseOperator(spec, func(p op.Params) (e elementwise, err error) {
-		boundaries := p.Floats("boundaries")
-		if len(boundaries) == 0 {
-			return e, op.BadParam("boundaries", "needs at least one number")
+		exact, err := risingNumbers(p["boundaries"])
+		if err != nil {
+			return e, err
 		}
-		for i, boundary := range boundaries[1:] {
-			if boundary < boundaries[i] {
-				return e, op.BadParam("boundaries", "must be in rising order, but %v follows %v", boundary, boundaries[i])
-			}
+		boundaries := make([]float64, len(exact))
+		for i, boundary := range exact {
+			boundaries[i] = boundary.float()
 		}
+		// Past this, a float64 does not tell neighbouring integers apart.
+		large := max(-boundaries[0], boundaries[len(boundaries)-1]) >= 1<<53
 		return elementwise{result: alwaysInt64, numbers: func(c *op.Chunk, out, v record.Value) error {
+			if large && (v.DType == record.Int64 || v.DType == record.Uint64) {
+				countReachedExactly(record.Elements[int64](out), v, exact)
+				return nil
+			}
 			v, err := convertTensor(c, v, record.Float64)
 			if err == nil {
 				countReached(record.Elements[int64](out), record.Elements[float64](v), boundaries)
@@ -30,6 +38,35 @@ func bucketize() op.Operator {
 			return err
 		}}, nil
 	})
+}
+
+func risingNumbers(given any) ([]number, error) {
+	list, isList := given.([]any)
+	if !isList {
+		list = []any{given}
+	}
+	if len(list) == 0 {
+		return nil, op.BadParam("boundaries", "needs at least one number")
+	}
+	numbers := make([]number, len(list))
+	for i, item := range list {
+		n, ok := literal(item)
+		if !ok || math.IsNaN(n.float()) {
+			return nil, op.BadParam("boundaries", "must be numbers, but has %v", item)
+		}
+		if i > 0 && n.beyond(numbers[i-1], false) {
+			return nil, op.BadParam("boundaries", "must be in rising order, but %v follows %v", n, numbers[i-1])
+		}
+		numbers[i] = n
+	}
+	return numbers, nil
+}
+
+func countReachedExactly(counts []int64, v record.Value, boundaries []number) {
+	for i := range counts {
+		x := load(v.DType, v.Data[i*v.DType.Size():])
+		counts[i] = int64(sort.Search(len(boundaries), func(j int) bool { return x.beyond(boundaries[j], false) }))
+	}
 }
 
 // countReached is a binary search that takes the same steps for every number, since branches on data are mispredicted.

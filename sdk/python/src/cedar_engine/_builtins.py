@@ -570,7 +570,7 @@ def bucket(
 
 @makes_step
 def bucketize(
-    boundaries: float | Sequence[float],
+    boundaries: Any,
     fields: str | Sequence[str] | None = None,
     *,
     id: str | None = None,

@@ -87,7 +87,7 @@ class StreamMethods(abc.ABC):
 
     def bucketize(
         self: _Self,
-        boundaries: float | Sequence[float],
+        boundaries: Any,
         fields: str | Sequence[str] | None = None,
         *,
         id: str | None = None,

@@ -16,4 +16,5 @@ def from_table(table: Any, *, seed: int | None = None) -> Pipeline:
     """
     from .tables.table import Table  # It imports NumPy, which a builder does without.
 
-    return from_source(Step(TABLE, call=Call(Table(table), "source")), seed)
+    Table(table)  # Its faults are raised here, where the user can see which table is meant.
+    return from_source(Step(TABLE, call=Call(table, "source")), seed)

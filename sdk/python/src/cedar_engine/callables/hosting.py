@@ -68,10 +68,14 @@ def _host_table(
     plugin = _unused("table", plugins)
     command = _failing("the process that held the table has ended: open a new loader")
     plugins[plugin] = {"command": command, "forks": True, "start_timeout": _TABLE_START_SECONDS}
-    serve = functools.partial(_serve_table, step.call.function)
-    start = functools.partial(trainer_fork.start, serve=serve, directory=directory)
+    start = functools.partial(_start_table, step.call.function, directory)
     written = dataclasses.replace(step, op=f"{plugin}.{_TABLE_SOURCE}")
     return written, Hosting(plugin, start, has_command=False)
+
+
+def _start_table(given: Any, directory: str, engine: Engine) -> str | None:
+    """Takes all columns at the moment of the fork. Earlier, copies and views could drift apart."""
+    return trainer_fork.start(engine, functools.partial(_serve_table, Table(given)), directory)
 
 
 def _serve_table(table: Table, control: socket.socket) -> None:

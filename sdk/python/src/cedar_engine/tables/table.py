@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
+import itertools
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -73,6 +74,9 @@ def _digest(column: Column) -> list[str]:
 
 def _named_columns(table: Any) -> Iterator[tuple[str, Any]]:
     pandas = sys.modules.get("pandas")
+    if isinstance(table, Mapping) and pandas is not None:
+        kinds = pandas.Series | pandas.DataFrame
+        _check_one_order({name: v.index for name, v in table.items() if isinstance(v, kinds)})
     if isinstance(table, Mapping) or (pandas is not None and isinstance(table, pandas.DataFrame)):
         yield from ((str(name), values) for name, values in table.items())
         return
@@ -88,12 +92,23 @@ def _named_columns(table: Any) -> Iterator[tuple[str, Any]]:
     yield from zip(table.column_names, table.columns, strict=True)
 
 
+def _check_one_order(indexes: Mapping[Any, Any]) -> None:
+    """pandas would pair such columns by their labels, and NumPy by their positions."""
+    for (a, first), (b, second) in itertools.pairwise(indexes.items()):
+        if len(first) == len(second) and not first.equals(second) and first.isin(second).all():
+            raise PipelineError(
+                f"columns {a!r} and {b!r} have the same index in different orders: pass "
+                "pd.DataFrame(columns) to pair their rows by index, or each one's .to_numpy() to "
+                "pair them by position"
+            )
+
+
 def _fields_of(name: str, values: Any) -> list[tuple[str, Column]]:
     if not name:
         raise PipelineError("a column of the table has an empty name: rename it")
     if name.rstrip("_") == "key":  # It makes way for the sample's own key, as in a file.
         name += "_"
-    if isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) == 0:
+    if isinstance(values, str | bytes | Mapping | Iterator) or getattr(values, "ndim", 1) == 0:
         raise PipelineError(f"column {name!r} needs a value for each row, and not {values!r:.60}")
     try:
         values = _unwrapped(values)
