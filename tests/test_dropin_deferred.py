@@ -1,8 +1,10 @@
 """The drop-in loader's level "deferred", against the stock loader."""
 
 import functools
+import io
 import os
 import random
+import re
 import threading
 
 import numpy as np
@@ -20,6 +22,7 @@ from torchvision.transforms import v2
 import cedar_engine
 from cedar_engine import EngineError
 from cedar_engine.dropin.deferred import Deferral
+from cedar_engine.dropin.image_engine import ImageEngine
 
 IMAGENET = v1.Compose(
     [v1.RandomResizedCrop(32), v1.RandomHorizontalFlip(), v1.ToTensor(), v1.Normalize(MEAN, STD)]
@@ -142,13 +145,14 @@ def test_single_items_and_subsets(paths):
 
 @pytest.fixture(scope="module")
 def damaged(paths, tmp_path_factory):
-    """Files that Pillow opens and then fails to load: one is cut short, one has a bad table."""
+    """Files that Pillow opens and then fails to load: cut short, a bad table, a stray marker."""
     folder = tmp_path_factory.mktemp("damaged")
     data = paths[0].read_bytes()
     table = data.index(b"\xff\xc4") + 5
     (folder / "cut.jpg").write_bytes(data[:-300])
     (folder / "table.jpg").write_bytes(data[:table] + b"\xff" * 16 + data[table + 16 :])
-    return [folder / "cut.jpg", folder / "table.jpg"]
+    (folder / "marker.jpg").write_bytes(data[:-99] + b"\xff\xd8" + data[-99:])
+    return [folder / "cut.jpg", folder / "table.jpg", folder / "marker.jpg"]
 
 
 def falls_back(dataset, path):
@@ -180,6 +184,41 @@ def test_a_damaged_file_raises_where_the_dataset_expects_it(paths, damaged, get)
         assert_same(ours, stock)
 
 
+class Forgets(Photos):
+    """Changes itself at a damaged file, keeps its images, and has a generator of its own."""
+
+    def __init__(self, paths):
+        super().__init__(list(paths), IMAGENET)
+        self.rng = random.Random(0)
+
+    def __getitem__(self, index):
+        path = self.paths[index]
+        try:
+            if path not in self.kept:
+                self.kept[path] = Image.open(path).convert("RGB")
+        except OSError:
+            del self.paths[index]
+            return self[index]
+        return self.transform(self.kept[path]), path.name, self.rng.random()
+
+
+def test_a_dataset_with_state_runs_once_for_each_sample(paths, damaged):
+    mixed = [paths[0], *damaged, *paths[1:]]
+    stock, ours, decoded = both_runs(lambda: Forgets(mixed), sampler=range(6), batch_size=6)
+    assert_same(ours, stock)
+    assert decoded == 6
+
+
+def test_a_batch_of_floats_and_bytes_can_be_saved(paths, tmp_path):
+    def get(dataset, path):
+        as_bytes = v1.Compose([v1.CenterCrop(8), v1.PILToTensor()])
+        return plain(dataset, path), as_bytes(Image.open(path).convert("RGB"))
+
+    batch = next(batches(Photos(paths, IMAGENET, get)))
+    torch.save(batch, tmp_path / "batch.pt")
+    assert_same(torch.load(tmp_path / "batch.pt"), batch)
+
+
 def test_files_with_random_damage_give_the_stock_pixels_or_errors(paths, tmp_path):
     def get(dataset, path):
         try:
@@ -200,6 +239,33 @@ def test_files_with_random_damage_give_the_stock_pixels_or_errors(paths, tmp_pat
     )
     assert_same(ours, stock)
     assert decoded > 60
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("count", [2_000, pytest.param(100_000, marks=pytest.mark.slow)])
+def test_pillow_loads_every_file_that_the_engine_lets_be_put_off(paths, count):
+    engine, rng = ImageEngine(1), random.Random(count)
+    files = [path.read_bytes() for path in paths]
+    markers = [[m.start() for m in re.finditer(b"\xff[^\x00]", file)] for file in files]
+    passed = 0
+    for _ in range(count):
+        which = rng.randrange(len(files))
+        data = bytearray(files[which])
+        for _ in range(rng.randint(1, 2)):
+            at = min(rng.choice(markers[which]) + int(rng.expovariate(0.08)), len(data) - 1)
+            data[at] = rng.choice([rng.randrange(256), rng.randrange(5), data[at] ^ 16, 255])
+        try:
+            image = Image.open(io.BytesIO(data))
+        except (OSError, Image.DecompressionBombError):
+            continue
+        engine.input.clear()
+        offset, memory = engine.input.take(len(data))
+        memory[:] = data
+        if image.width * image.height < 100_000 and not engine.check(offset, len(data)):
+            image.load()
+            passed += 1
+    engine.stop()
+    assert count / 10 < passed < count * 0.9
 
 
 def test_placeholders_compute_themselves_in_inference_mode_and_below_python(paths):
@@ -228,7 +294,8 @@ def test_an_uncaught_error_is_the_first_that_the_stock_run_meets(paths, damaged)
         list(DataLoader(dataset, batch_size=4))
     with pytest.raises(OSError, match="broken data stream") as ours:
         list(batches(dataset))
-    assert ours.traceback[-4].name == stock.traceback[-4].name
+    in_dataset = {(frame.path, frame.lineno) for frame in stock.traceback[-4:]}
+    assert in_dataset <= {(frame.path, frame.lineno) for frame in ours.traceback}
 
 
 def test_the_trainers_process_sees_nothing_patched(paths):

@@ -291,6 +291,23 @@ def test_what_is_not_exactly_known_is_not_whole(image_folder):
         check_same(list(loader), list(data.DataLoader(dataset, 21)))
 
 
+@pytest.mark.parametrize(
+    "owner, name, replace",
+    [
+        (Image, "open", lambda stock: lambda file: stock(file).rotate(90)),
+        (Image.Image, "crop", lambda stock: lambda image, box: stock(image.rotate(90), box)),
+        (v1.CenterCrop, "forward", lambda stock: lambda t, image: stock(t, image.rotate(90))),
+        (v1.functional, "to_tensor", lambda stock: lambda image: 1 - stock(image)),
+    ],
+)
+def test_a_replaced_library_function_still_runs(image_folder, monkeypatch, owner, name, replace):
+    monkeypatch.setattr(owner, name, replace(getattr(owner, name)))
+    dataset = datasets.ImageFolder(image_folder, v1.Compose([v1.CenterCrop(32), v1.ToTensor()]))
+    loader = ce.DataLoader(dataset, 21)
+    check_same(list(loader), list(data.DataLoader(dataset, 21)))
+    assert "Level: whole" not in loader.explain()
+
+
 def test_explain_names_each_transform(image_folder):
     dataset = datasets.ImageFolder(image_folder, training(), target_transform=float)
     lines = [line.split(maxsplit=1) for line in ce.DataLoader(dataset).explain().splitlines()[2:]]

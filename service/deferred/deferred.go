@@ -2,7 +2,7 @@
 // has drawn all random parameters, so an image is a file's bytes and a list of operations.
 //
 // A message is a 32-bit length and that much JSON. The engine greets with an empty object. A request
-// either maps a buffer, whose descriptor comes with the length, or lists jobs, and only that has a reply.
+// maps a buffer, whose descriptor comes with the length, checks a file, or lists jobs. The first has no reply.
 package deferred
 
 import (
@@ -25,6 +25,8 @@ type request struct {
 	Input  int   `json:"input"`
 	Output int   `json:"output"`
 	Jobs   []job `json:"jobs"`
+	// Check asks, in place of jobs, whether a file may be put off. Pillow is sure to load one that may.
+	Check *span `json:"check"`
 }
 
 type reply struct {
@@ -54,6 +56,12 @@ func answer(conn *net.UnixConn, buffers mappings, threads int) error {
 	switch {
 	case err != nil:
 		return err
+	case r.Check != nil:
+		failure := ""
+		if _, err := r.Check.fileIn(buffers[r.Input].memory); err != nil {
+			failure = err.Error()
+		}
+		return send(conn, reply{[]string{failure}})
 	case r.Map == nil:
 		output := buffers.forWriting(r.Output, resultsEnd(r.Jobs))
 		return send(conn, reply{computeAll(r.Jobs, buffers[r.Input].memory, output, threads)})

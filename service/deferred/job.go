@@ -29,6 +29,18 @@ func (s span) in(buffer []byte) ([]byte, error) {
 	return buffer[offset:][:size:size], nil
 }
 
+// fileIn returns a file that the engine decodes as Pillow does.
+func (s span) fileIn(input []byte) ([]byte, error) {
+	if !fastJPEG() {
+		return nil, errOtherJPEGs
+	}
+	file, err := s.in(input)
+	if err == nil && !pillow.DecodesAlike(file) {
+		return nil, pillow.ErrUnlike
+	}
+	return file, err
+}
+
 type operation struct {
 	drawn.Op
 	// Data is where its values lie in the input.
@@ -70,15 +82,9 @@ func computeAll(jobs []job, input, output []byte, threads int) []string {
 }
 
 func (j *job) compute(input, output []byte) error {
-	if !fastJPEG() {
-		return errOtherJPEGs
-	}
-	file, err := j.File.in(input)
+	file, err := j.File.fileIn(input)
 	if err != nil {
 		return err
-	}
-	if !pillow.DecodesAlike(file) {
-		return pillow.ErrUnlike
 	}
 	ops := make([]drawn.Op, len(j.Operations))
 	for i, o := range j.Operations {

@@ -11,6 +11,7 @@ from typing import Any, cast
 import torch
 from torch.utils.data import DataLoader, IterableDataset, _DatasetKind, get_worker_info
 
+from . import replaced
 from .deferred_report import Findings, Outcome, explain, try_samples
 from .discovery import find_transforms
 
@@ -84,19 +85,19 @@ def why_not_deferred(dataset: object) -> str:
 
 
 def _mismatch() -> str | None:
-    """Imports what records, also for forked workers, and says what it misses in the libraries."""
+    """Imports what records, also for forked workers, and says what is amiss in the libraries."""
     try:
         from . import fetcher, patches  # noqa: F401
 
         patches.check()
     except (AttributeError, ImportError, KeyError) as error:
         return f"this version of torch, torchvision or Pillow is not one that it knows ({error!r})"
-    return None
+    return replaced.in_pixel_functions()
 
 
 def _obstacle(dataset: object) -> str | None:
     if isinstance(dataset, IterableDataset):
-        return "a sample of an IterableDataset could not be fetched again if its file is damaged"
+        return "it is an IterableDataset"
     if "torchvision.transforms.functional" not in sys.modules:
         return _NO_TRANSFORM
     if not isinstance(getattr(sys.modules["PIL.Image"].Image, "im", None), property):

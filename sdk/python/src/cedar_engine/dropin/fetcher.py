@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import dataclasses
 import functools
@@ -18,12 +17,11 @@ from torch.utils.data import Subset, get_worker_info
 
 from ..errors import EngineError
 from .buffers import Buffer, Pool
-from .generators import Snapshot
 from .image_engine import ImageEngine
 from .items import substitute
 from .patches import patched
 from .placeholder import Pending, pending_of
-from .recipe import Form, Job, Recording, activated, as_kind
+from .recipe import Job, Recording, activated, as_kind
 from .stacking import Stacker
 from .unread import settle
 
@@ -31,23 +29,16 @@ from .unread import settle
 WHOLE, PREFIX = 0, 1
 # Recording costs a little, so after batches with nothing for the engine most are not recorded.
 _LONGEST_PAUSE = 64
-_ONE_PIXEL = {"name": "crop", "args": [0, 0, 1, 1]}
 
 
 @dataclasses.dataclass
 class _Call:
     """One recorded call of the dataset, which returns a list of items."""
 
-    before: Snapshot
     recording: Recording
     result: Any = None  # with a Pending for each placeholder
-    error: Exception | None = None
     # Each Pending that the engine is to compute, and its place among those of its item.
     pending: dict[Pending, int] = dataclasses.field(default_factory=dict)
-
-    @property
-    def failure(self) -> str | None:
-        return next((s.failure for s in self.recording.sources if s.failure is not None), None)
 
 
 class Fetcher:
@@ -117,86 +108,59 @@ class Fetcher:
         self, functions: Sequence[Callable[[], Any]], recordings: list[Recording]
     ) -> list[Any]:
         """Returns what the functions return in the stock run, or raises what they raise."""
-        results = []
-        calls: collections.deque[_Call] = collections.deque()
-        for position, function in enumerate(functions):
-            if not calls:
-                calls.extend(self._record_all(functions[position:], recordings))
-                self._compute(calls)
-            call = calls.popleft()
-            if call.failure is None:
-                if call.error is not None:
-                    raise call.error
-                results.append(substitute(call.result, _real) if call.pending else call.result)
-                continue
-            # The stock run may have raised, or caught that and drawn other numbers. In that case
-            # the later calls have drawn the wrong ones.
-            self._last_failure = call.failure
-            end = Snapshot()
-            call.before.restore()
-            results.append(function())
-            if calls and calls[0].before.is_current():
-                end.restore()
-            else:
-                calls.clear()
-        return results
-
-    def _record_all(
-        self, functions: Sequence[Callable[[], Any]], recordings: list[Recording]
-    ) -> list[_Call]:
-        """Records the calls up to the first that raises."""
-        calls: list[_Call] = []
+        calls = []
         with patched:
             for function in functions:
-                before = Snapshot(calls[-1].before if calls else None)
-                call = _Call(before, Recording(self._engine.input, self._compute_now))
+                call = _Call(Recording(self._engine.input, self._may_defer, self._compute_now))
                 calls.append(call)
                 recordings.append(call.recording)
                 _record(call, function)
-                if call.recording.sources:
-                    self._saw_file = True
-                    self._engine.start()
-                if call.error is not None:
-                    break
-        return calls
+                if self._saw_file:
+                    self._engine.start()  # It raises an error that was kept from the dataset.
+        self._compute(calls)
+        return [substitute(c.result, _real) if c.pending else c.result for c in calls]
 
     def _compute(self, calls: Sequence[_Call]) -> None:
-        """Gives each Pending its tensor, or its file a failure."""
+        """Gives each Pending its tensor: the engine's, or the library's where the engine fails."""
         places = {pending: place for call in calls for pending, place in call.pending.items()}
         # The images that collate_fn will stack lie side by side.
         ordered = sorted(places, key=places.__getitem__)
         jobs = [Job(p.recipe.source, p.recipe.operations(), p.recipe.form) for p in ordered]
-        # The stock run would also have raised for a damaged file whose pixels nobody uses.
-        used = {job.source for job in jobs}
-        for call in calls:
-            for source in call.recording.sources:
-                if not source.read and source.failure is None and source not in used:
-                    jobs.append(Job(source, [_ONE_PIXEL], Form(3, 1, 1)))
         if not jobs:
             return
         offsets, size = _lay_out(jobs)
-        loan = self._pool.lend(size) if ordered else None
+        loan = self._pool.lend(size)
         if loan is None:
-            self._run(jobs, self._scratch, offsets, size)
+            self._scratch.reserve(size)
+            errors = self._engine.run(jobs, self._scratch, offsets)
             memory = torch.from_numpy(self._scratch.bytes[:size].copy())
         else:
             buffer, memory = loan
-            self._run(jobs, buffer, offsets, size)
+            errors = self._engine.run(jobs, buffer, offsets)
             self._stacker = Stacker(buffer, memory, self._pool)
         typed = {False: memory, True: memory.view(torch.float32)}
-        for pending, job, offset in zip(ordered, jobs, offsets, strict=False):
+        has_floats = any(job.form.floats for job in jobs)
+        for pending, job, offset, error in zip(ordered, jobs, offsets, errors, strict=True):
+            if error:
+                self._last_failure = error
+                pending.value()
+                continue
             form = job.form
             strides = form.height * form.width, form.width, 1
             tensor = typed[form.floats].as_strided(form.shape, strides, offset >> 2 * form.floats)
+            if has_floats and not form.floats:  # torch.save refuses two types in one storage.
+                tensor = tensor.clone()
             pending.real = as_kind(tensor, form)
-        self._counters[WHOLE] += sum(p.recipe.source.failure is None for p in ordered)
+        self._counters[WHOLE] += errors.count("")
 
-    def _run(self, jobs: Sequence[Job], buffer: Buffer, offsets: Sequence[int], size: int) -> None:
-        buffer.reserve(size)
-        for job, error in zip(jobs, self._engine.run(jobs, buffer, offsets), strict=True):
-            job.source.read = True
-            if error:
-                job.source.failure = error
+    def _may_defer(self, offset: int, size: int) -> bool:
+        self._saw_file = True
+        try:
+            refusal = self._engine.check(offset, size)
+        except EngineError:  # The dataset might catch it. It is raised again after this sample.
+            return False
+        self._last_failure = refusal or self._last_failure
+        return not refusal
 
     def _compute_now(self, job: Job) -> NDArray[np.uint8] | None:
         size = job.form.nbytes
@@ -207,7 +171,6 @@ class Fetcher:
             return None
         if error:
             return None
-        job.source.read = True
         self._counters[PREFIX] += 1
         return self._scratch.bytes[:size].reshape(job.form.shape)
 
@@ -236,20 +199,16 @@ def _one_item(dataset: Any, index: Any) -> list[Any]:
 
 
 def _record(call: _Call, function: Callable[[], Any]) -> None:
-    try:
-        with activated(call.recording):
-            call.result = _without_placeholders(function(), call.pending)
-        # Nothing here holds a placeholder now, so one that is still there has been kept.
-        if _kept(call.recording):
-            gc.collect(1)
-            for pending in _kept(call.recording):
-                pending.settle()
-        if any(pending.real is not None for pending in call.pending):
-            call.result = substitute(call.result, _real_if_computed)
-            call.pending = {p: place for p, place in call.pending.items() if p.real is None}
-    except Exception as error:
-        call.error = error
-        call.pending = {}
+    with activated(call.recording):
+        call.result = _without_placeholders(function(), call.pending)
+    # Nothing here holds a placeholder now, so one that is still there has been kept.
+    if _kept(call.recording):
+        gc.collect(1)
+        for pending in _kept(call.recording):
+            pending.settle()
+    if any(pending.real is not None for pending in call.pending):
+        call.result = substitute(call.result, _real_if_computed)
+        call.pending = {p: place for p, place in call.pending.items() if p.real is None}
     for source in call.recording.sources:
         source.pixels = None
 
@@ -302,12 +261,13 @@ def _lay_out(jobs: Sequence[Job]) -> tuple[list[int], int]:
 
 def _settle_survivors(recordings: Sequence[Recording]) -> None:
     """Loads the images that the dataset has kept or the batch holds, so none gets out unread."""
-    survivors = [(lazy, r) for r in recordings for ref in r.lazy if (lazy := ref()) is not None]
+    survivors = [lazy for r in recordings for ref in r.lazy if (lazy := ref()) is not None]
     if not survivors:
         return
     for recording in recordings:
         for source in recording.sources:
             source.detach()
-    for lazy, recording in survivors:
-        if all(source.failure is None for source in recording.sources):
-            settle(lazy)
+    for lazy in survivors:
+        if isinstance(lazy, Pending) and lazy.reachable:  # kept by a sample that then raised
+            lazy.settle()
+        settle(lazy)

@@ -8,7 +8,7 @@ import multiprocessing.util
 import socket
 import struct
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._engine import binary
@@ -41,21 +41,27 @@ class ImageEngine:
             self._process.stop()
         self._process = None
 
+    def check(self, offset: int, size: int) -> str:
+        """Says why a file in the input may not be put off, or returns an empty string."""
+        return self._ask(1, lambda _: {"check": (offset, size)})[0]
+
     def run(self, jobs: Sequence[Job], output: Buffer, offsets: Sequence[int]) -> list[str]:
         """Writes each image at its offset. Returns for each job an error, or an empty string."""
+        described = [self._describe(*pair) for pair in zip(jobs, offsets, strict=True)]
+        return self._ask(len(jobs), lambda p: {"output": p.share(output), "jobs": described})
+
+    def _ask(self, count: int, request: Callable[[_Process], dict[str, Any]]) -> list[str]:
         process = self.start()
         try:
             process.await_greeting()
-            described = [self._describe(*pair) for pair in zip(jobs, offsets, strict=True)]
-            request = {"input": process.share(self.input), "output": process.share(output)}
-            process.send({**request, "jobs": described})
+            process.send({"input": process.share(self.input), **request(process)})
             return list(process.receive()["errors"])
         except BaseException as error:
             self.stop()
             if isinstance(error, EngineError):
                 self._failure = error
             if isinstance(error, ConnectionError):
-                return ["the engine ended"] * len(jobs)
+                return ["the engine ended"] * count
             raise
 
     def _describe(self, job: Job, offset: int) -> dict[str, Any]:

@@ -80,12 +80,10 @@ class Stage(NamedTuple):
 
 @dataclasses.dataclass(eq=False)
 class Source:
-    """A JPEG file."""
+    """A JPEG file that Pillow is sure to load."""
 
     data: bytes | memoryview
     offset: int | None  # of the data in the engine's input, while it lies there
-    read: bool = False  # Pillow or the engine has decoded it
-    failure: str | None = None
     pixels: Image.Image | None = None
 
     def detach(self) -> None:
@@ -97,18 +95,9 @@ class Source:
         """Returns Pillow's pixels, which the caller must not change."""
         if self.pixels is None:
             image = JpegImagePlugin.JpegImageFile(io.BytesIO(self.data))
-            self.load(image)
+            ImageFile.ImageFile.load(image)
             self.pixels = image
         return self.pixels
-
-    def load(self, image: ImageFile.ImageFile) -> None:
-        """Lets Pillow load an image that it has opened on these bytes."""
-        try:
-            ImageFile.ImageFile.load(image)
-        except Exception as error:
-            self.failure = str(error)
-            raise
-        self.read = True
 
 
 class Recipe(NamedTuple):
@@ -185,6 +174,8 @@ class Recording:
     """What one call of a dataset has put off."""
 
     files: Arena
+    # Takes the offset and size of one of those files.
+    may_defer: Callable[[int, int], bool]
     # Returns memory that the next call overwrites, or None if the engine fails.
     compute_now: Callable[[Job], NDArray[np.uint8] | None]
     sources: list[Source] = dataclasses.field(default_factory=list)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .._step import Step, new_step, walk
-from . import table_timm, table_torchvision
+from . import replaced, table_timm, table_torchvision
 from .chain import Chain, Output, Row, Unsupported, type_name
 
 # These do not magnify a difference of one level, so a resize that only they follow may be the
@@ -131,7 +131,7 @@ def _add(transform: Any, chain: Chain) -> None:
 def why_unknown(transform: Any) -> str | None:
     """Returns None for a transform that has a row in the table."""
     if _altered(transform):
-        return "it has a hook, or a method of its own"
+        return "it has a hook, or a method that is not the library's"
     if is_known(transform):
         return None
     if type_name(transform).endswith(".Lambda") or hasattr(transform, "__code__"):
@@ -145,7 +145,9 @@ def _altered(transform: Any) -> bool:
     own = getattr(transform, "__dict__", {})
     hooks = ("_forward_hooks", "_forward_pre_hooks")
     methods = ("forward", "transform", "make_params", "get_params")
-    return bool(type_name(transform)) and any(own.get(name) for name in (*hooks, *methods))
+    if not type_name(transform):
+        return False
+    return any(own.get(name) for name in (*hooks, *methods)) or replaced.in_class(type(transform))
 
 
 def _branch(transforms: Any, chain: Chain) -> list[Step]:

@@ -7,14 +7,13 @@ import io
 import weakref
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 
 from .recipe import Form, Recipe, Recording, Source, StandIn
 
 _BLANK = {name: value for name, value in vars(Image.Image()).items() if name != "info"}
 _FILES = (io.BufferedReader, io.BytesIO, io.FileIO)
-_END = b"\xff\xd9"  # the marker that ends a JPEG
 
 
 class _ImageStandIn(StandIn, abc.ABCMeta):
@@ -90,7 +89,7 @@ class UnreadJpeg(_Unread, JpegImageFile, metaclass=_ImageStandIn):
     def settle(self) -> None:
         source = self._become_stock().source
         self.fp = io.BytesIO(source.data)
-        source.load(self)
+        ImageFile.ImageFile.load(self)
 
     def draft(self, *arguments: Any, **keywords: Any) -> None:
         """Does nothing, as for an image that is loaded."""
@@ -154,8 +153,8 @@ def _take_file(image: JpegImageFile, recording: Recording) -> None:
     offset, data = recording.files.take(file.tell())
     file.seek(0)
     complete = file.readinto(data) == len(data)
-    # A file that is cut short is the usual damage. Pillow reports it here, with no second run.
-    if not complete or (data[-2:] != _END and _END not in bytes(data[position:])):
+    # Pillow must raise for a damaged file now, where the dataset expects that and may catch it.
+    if not complete or not recording.may_defer(offset, len(data)):
         file.seek(position)
         return
     if image._exclusive_fp:

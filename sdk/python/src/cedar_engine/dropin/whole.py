@@ -18,7 +18,7 @@ from torch.utils.data import default_collate
 
 from .._step import Step
 from ..errors import PipelineError
-from . import folders
+from . import folders, replaced
 from .client import Client
 from .table import Translation, translate
 
@@ -52,6 +52,8 @@ class Whole:
         self.folders = list(folders.folders(dataset))
         if len(dataset) == 0:
             raise folders.NotWhole("it is empty")
+        if change := replaced.in_opening() or replaced.in_pixel_functions():
+            raise folders.NotWhole(change)
         roots = ascii(sorted(map(folders.root, self.folders))).encode()
         self._source = {"count": len(dataset), "name": hashlib.sha256(roots).hexdigest()}
         recipes = {r.pipeline: r.known for r in self._recipes(self.folders).values()}
