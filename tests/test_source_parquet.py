@@ -364,3 +364,28 @@ def test_damage(tmp_path, run_pipeline):
     assert 't.parquet, rows 0 to 1: column "bad"' in error
     path.write_bytes(whole[:-9])
     assert "cut short" in run_pipeline({"source": {"parquet": "t.parquet"}}, status=2).stderr
+
+
+@pytest.mark.parametrize("options", [{}, {"data_page_version": "2.0", "write_page_checksum": True}])
+def test_dictionaries_that_do_not_fit_the_budget(tmp_path, options):
+    rng, rows = np.random.default_rng(0), 240_000
+    table = {"id": np.arange(rows), "real": rng.standard_normal(rows, np.float32)}
+    table |= {f"n{i}": rng.integers(0, 10 ** (2 + i), rows) for i in range(12)}
+    missing = rng.random(rows) < 0.2
+    stored = pa.table(table | {"n5": pa.array(table["n5"], mask=missing)})
+    table["n5"][missing] = -1
+    pq.write_table(stored, tmp_path / "t.parquet", row_group_size=rows // 2, **options)
+
+    def shuffled(memory):
+        steps = ["shuffle", {"fill_null": {"value": -1, "fields": "n5"}}, {"batch": {"size": 8000}}]
+        source = {"parquet": {"path": "t.parquet"}}
+        document = {"version": 1, "source": source, "steps": steps, "tuning": {"memory": memory}}
+        (tmp_path / "p.json").write_text(json.dumps(document))
+        with ce.load(tmp_path / "p.json").loader(format="numpy") as loader:
+            batches = [{name: batch[name].copy() for name in table} for batch in loader]
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in table}
+
+    tight, ample = shuffled("32MiB"), shuffled("1GiB")
+    np.testing.assert_array_equal(np.sort(tight["id"]), table["id"])
+    for name, column in table.items():
+        np.testing.assert_array_equal(tight[name], column[ample["id"]])

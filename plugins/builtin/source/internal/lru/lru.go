@@ -36,6 +36,7 @@ type Cache[K comparable, V Value] struct {
 	entries map[K]*entry[K, V]
 	order   list.List // of loaded entries, the last used first
 	bytes   int64
+	evicted bool
 }
 
 type entry[K comparable, V Value] struct {
@@ -78,6 +79,13 @@ func (c *Cache[K, V]) UseOr(ctx context.Context, key K, load func() (V, error), 
 	return f(e.value)
 }
 
+// Crowded reports whether a value is missing from a cache that has had to evict others.
+func (c *Cache[K, V]) Crowded(key K) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.evicted && c.entries[key] == nil
+}
+
 func (c *Cache[K, V]) hold(key K) (e *entry[K, V], missing bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -117,6 +125,7 @@ func (c *Cache[K, V]) trim() {
 		e := place.Value.(*entry[K, V])
 		place = place.Prev()
 		if e.holders == 0 {
+			c.evicted = true
 			c.order.Remove(e.place)
 			delete(c.entries, e.key)
 			c.charge(-e.value.Size())

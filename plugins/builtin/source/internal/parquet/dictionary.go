@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -8,14 +9,17 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/snappy"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
-// dictionary is the values that a column chunk's pages refer to. It does not change, so readers may share it.
+// dictionary is the values that a column chunk's pages refer to. Readers may share one that has no prefix.
 type dictionary struct {
 	count int
 	// large, if set, is where the entries stay. Otherwise they are in the vector.
 	large *largePage
+	// prefix, if set, fills the vector as its entries are needed.
+	prefix *snappy.Prefix
 	vector
 }
 
@@ -55,7 +59,7 @@ func (r *chunkReader) readDictionary(in *stream.Reader, h *header) (d *dictionar
 	if err != nil {
 		return nil, err
 	}
-	asStored := r.Kind == record.Tensor && !r.mayNotFit() && r.storedSize() == r.width() && len(content) == d.count*r.width()
+	asStored := r.isAsStored() && len(content) == d.count*r.width()
 	if asStored && unsafe.SliceData(content) == unsafe.SliceData(r.decompressed) { // This saves a copy.
 		d.fixed, r.decompressed = content, nil
 		return d, nil
@@ -83,8 +87,26 @@ func (r *chunkReader) lookUp(v *vector, indexes []int32) (err error) {
 		return r.lookUpLarge(v, indexes)
 	case r.Kind != record.Tensor:
 		return r.copyStrings(v, indexes)
+	case r.dictionary.prefix != nil:
+		if err := r.growDictionary(indexes); err != nil {
+			return err
+		}
+	case r.borrowed && !r.warm && len(r.dictionary.fixed) <= len(indexes)*cacheLine/2:
+		r.warm = true
+		touch(r.dictionary.fixed)
 	}
 	return r.gather(v, &r.dictionary.vector, indexes)
+}
+
+const cacheLine = 64
+
+// touch reads data into the processor's cache in order, which is faster than missing each line at random.
+func touch(data []byte) {
+	var sum byte
+	for i := 0; i < len(data); i += cacheLine {
+		sum += data[i]
+	}
+	runtime.KeepAlive(sum)
 }
 
 // lookUpLarge reads just the entries that are needed, in their order.

@@ -23,6 +23,7 @@ type indexed struct {
 	blobs        []index.Blob // of each file's contents
 	contents     *lru.Cache[int, *contents]
 	dictionaries *lru.Cache[dictionaryKey, *dictionary]
+	recent       recentGroups
 	rows         *lookup.Table
 }
 
@@ -67,7 +68,11 @@ func (d *indexed) Load(ctx context.Context, request op.LoadRequest) (op.Segment,
 			if err != nil {
 				return find.Fault(err)
 			}
-			return s.load(&dataFile{ctx: ctx, data: data, remote: d.Remote(), large: c.Large, copies: x}, c.Leaves, pieces, request.Reserve, d.readPiece)
+			again := len(pieces) > 0 && d.recent.add(dictionaryKey{b.File, pieces[0].Dictionary.Start})
+			file := &dataFile{ctx: ctx, data: data, remote: d.Remote(), large: c.Large, copies: x}
+			return s.load(file, c.Leaves, pieces, request.Reserve, func(s *segment, field int, r *chunkReader, p *piece) error {
+				return d.readPiece(s, field, r, p, again)
+			})
 		})
 	})
 	if err != nil && !stream.IsFault(err) {
@@ -80,11 +85,14 @@ func (d *indexed) Load(ctx context.Context, request op.LoadRequest) (op.Segment,
 }
 
 // readPiece takes a dictionary that several segments use from the cache. It may be many times a segment's size.
-func (d *indexed) readPiece(s *segment, field int, r *chunkReader, p *piece) error {
-	if p.Dictionary.size() == 0 {
+// Once the cache has overflowed, a shuffle would seldom find a new entry again. One is then added only if the row
+// group has just been read, or if the segment cannot do with a part of it.
+func (d *indexed) readPiece(s *segment, field int, r *chunkReader, p *piece, again bool) error {
+	key := dictionaryKey{s.file, p.Dictionary.Start}
+	if p.Dictionary.size() == 0 || !again && d.dictionaries.Crowded(key) && r.openPrefix() {
 		return s.read(field, r, int(p.Skip))
 	}
-	return d.dictionaries.UseOr(r.file.ctx, dictionaryKey{s.file, p.Dictionary.Start}, func() (*dictionary, error) {
+	return d.dictionaries.UseOr(r.file.ctx, key, func() (*dictionary, error) {
 		found, err := r.findDictionary()
 		return found, inColumn(r.Name, err)
 	}, func(found *dictionary) error {

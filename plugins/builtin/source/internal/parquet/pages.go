@@ -87,9 +87,9 @@ func (r *chunkReader) walkPages() (pages []page, err error) {
 			continue
 		}
 		p, rows := page{offset: h.offset, row: row, plain: !usesDictionary(h.encoding())}, h.count()
-		countRows := func(content pageStream) (err error) {
-			r.allLevels, err = r.readLevels(content.levels, h, r.allLevels)
-			repeats := r.allLevels.repeats
+		countRows := func(content pageStream) error {
+			all, err := r.readLevels(content.levels, h, r.roomForLevels(h))
+			repeats := all.repeats
 			rows, p.partial = bytes.Count(repeats, []byte{0}), len(repeats) > 0 && repeats[0] != 0
 			return err
 		}

@@ -31,6 +31,7 @@ type chunkReader struct {
 
 	dictionary *dictionary
 	borrowed   bool // the dictionary is not the reader's to release
+	warm       bool // the dictionary is in the processor's cache
 	// placed has the span in placedIn of each string of the dictionary, or else a size of 0.
 	placed   []record.Span
 	placedIn *vector
@@ -43,7 +44,7 @@ type chunkReader struct {
 
 	// These keep the memory of the pages.
 	stored       []byte
-	allLevels    levels
+	levelMemory  []byte
 	allIndexes   []byte
 	decompressed []byte
 }
@@ -68,12 +69,13 @@ func (r *chunkReader) release() {
 	buffers.Put(r.allIndexes)
 	buffers.Put(r.decompressed)
 	buffers.Put(r.stored)
-	r.allIndexes, r.decompressed, r.stored = nil, nil, nil
+	buffers.Put(r.levelMemory)
+	r.allIndexes, r.decompressed, r.stored, r.levelMemory = nil, nil, nil, nil
 }
 
 // size is about the memory that it holds.
 func (r *chunkReader) size() int64 {
-	size := r.in.Size() + int64(2*r.allLevels.count+cap(r.allIndexes)+cap(r.decompressed))
+	size := r.in.Size() + int64(cap(r.levelMemory)+cap(r.allIndexes)+cap(r.decompressed))
 	if r.dictionary != nil {
 		size += r.dictionary.size()
 	}
@@ -186,6 +188,20 @@ func (r *chunkReader) consume(v *values, head levels) (err error) {
 	return err
 }
 
+// lastGroup is how far a page's bit-packed levels or indexes may go past its count.
+const lastGroup = 8
+
+// roomForLevels gives memory for those of a page, which lasts until the next call.
+func (r *chunkReader) roomForLevels(h *header) levels {
+	if r.Defined == 0 {
+		return levels{}
+	}
+	defines := h.count() + lastGroup
+	repeats := defines * min(r.Depth, 1)
+	r.levelMemory = buffers.Extend(r.levelMemory[:0], repeats+defines)
+	return levels{repeats: r.levelMemory[:0:repeats], defines: r.levelMemory[repeats:repeats]}
+}
+
 // openPage makes a data page the current one.
 func (r *chunkReader) openPage(h *header) error {
 	large, err := r.largePage(h)
@@ -204,10 +220,10 @@ func (r *chunkReader) openPage(h *header) error {
 	if err != nil {
 		return err
 	}
-	if r.allLevels, err = r.readLevels(h.levelsFrom(stored, r.plain.in), h, r.allLevels); err != nil {
+	if r.levels, err = r.readLevels(h.levelsFrom(stored, r.plain.in), h, r.roomForLevels(h)); err != nil {
 		return err
 	}
-	r.levels, r.indexed = r.allLevels, usesDictionary(encoding)
+	r.indexed = usesDictionary(encoding)
 	present := r.present(r.leaf)
 	if present == 0 {
 		return nil
@@ -223,7 +239,6 @@ func (r *chunkReader) openPage(h *header) error {
 		return err
 	}
 	if r.indexed {
-		const lastGroup = 8
 		r.allIndexes = buffers.Extend(r.allIndexes[:0], 4*(r.count+lastGroup))
 		r.indexes, err = new(rle.DictionaryEncoding).DecodeInt32(view[int32](r.allIndexes), rest)
 		return err
