@@ -137,9 +137,14 @@ func gatherSpans(out *record.Column, parts []*record.Column, picks Picks, alloc 
 	out.Spans = make([]record.Span, len(picks.Row))
 	pick(out.Spans, from, picks)
 	size := 0
-	for _, span := range out.Spans {
+	var ends byte // Reading both ends of each row here lets the misses of the cache overlap, which those of the copies do not.
+	for i, span := range out.Spans {
 		size += int(span.Size)
+		if data := parts[picks.Part[i]].Data; len(data) > 0 {
+			ends += data[min(int(span.Start), len(data)-1)] + data[min(int(span.Start+span.Size), len(data)-1)]
+		}
 	}
+	runtime.KeepAlive(ends)
 	if size > math.MaxInt32/8 { // A step may widen each byte to 8.
 		return false
 	}

@@ -52,12 +52,17 @@ func (m modulus) hashIntegers(c *op.Chunk, out, v record.Value) (err error) {
 			return err
 		}
 	}
-	from := record.Elements[uint64](v)
-	to := record.Elements[int64](out)[:len(from)]
+	to, from := record.Elements[int64](out), record.Elements[uint64](v)
+	done := m.hashVectors(to, from)
+	m.hashWords(to[done:], from[done:])
+	return nil
+}
+
+func (m modulus) hashWords(to []int64, from []uint64) {
+	to = to[:len(from)]
 	for i, x := range from {
 		to[i] = m.of(hashWord(x))
 	}
-	return nil
 }
 
 // hashWord is XXH64 of x's 8 bytes. Written out for that one length, it is inlined into the loop.

@@ -176,13 +176,33 @@ func (s stacking) join(c *op.Chunk, names []string, parts []record.Value, tensor
 func interleave[Bits uint8 | uint16 | uint32 | uint64](out record.Value, parts []record.Value) {
 	const tile = 64
 	to, rows, width := record.Elements[Bits](out), out.Shape.Dim(0), len(parts)
+	columns := make([][]Bits, 0, 32) // Most are few enough to stay on the stack.
+	for i := range parts {
+		columns = append(columns, record.Elements[Bits](parts[i]))
+	}
 	for first := 0; first < rows; first += tile {
-		for column := range parts {
+		end, column := min(first+tile, rows), 0
+		for ; column+4 <= width; column += 4 {
+			four := columns[column:][:4]
+			interleaveFour(to[first*width+column:], width, four[0][first:end], four[1][first:], four[2][first:], four[3][first:])
+		}
+		for ; column < width; column++ {
 			at := first*width + column
-			for _, x := range record.Elements[Bits](parts[column])[first:min(first+tile, rows)] {
+			for _, x := range columns[column][first:end] {
 				to[at] = x
 				at += width
 			}
 		}
+	}
+}
+
+// interleaveFour is a function of its own so that its loop has the registers to itself.
+//
+//go:noinline
+func interleaveFour[T any](to []T, width int, a, b, c, d []T) {
+	b, c, d = b[:len(a)], c[:len(a)], d[:len(a)]
+	for i := range a {
+		row := (*[4]T)(to[i*width:])
+		row[0], row[1], row[2], row[3] = a[i], b[i], c[i], d[i]
 	}
 }
