@@ -35,7 +35,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/build/golangci-lint
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: build dist cross generate demo cutout publish-examples setup clean system rust
-.PHONY: soak test test-all test-go test-python test-frameworks test-slow test-rust
+.PHONY: soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
 .PHONY: lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench
 
@@ -78,9 +78,9 @@ clean:
 
 # Tests and lint
 
-# Most tests keep one core busy, so the parts run side by side.
+# Most tests keep at most one core busy, so the parts run side by side.
 ifneq ($(filter test test-all,$(MAKECMDGOALS)),)
-MAKEFLAGS += --jobs=2 --output-sync
+MAKEFLAGS += --jobs=3 --output-sync
 endif
 
 # The linter runs vet. The tests themselves keep the usual collector.
@@ -93,8 +93,13 @@ test: test-python test-frameworks test-go test-rust
 test-all: test
 	$(MAKE) test-slow
 
-test-python: cutout $(VENV)/.dev npm
-	$(TIMED) python python -m pytest -m 'not slow' --ignore=tests/frameworks $(PYTEST_FLAGS)
+# One pytest would outlast all the other parts, so two share the files by name.
+test-python: test-python-a-o test-python-p-z
+
+test-python-a-o: FILES = tests/compat tests/test_[a-o]*.py
+test-python-p-z: FILES = tests/test_[!a-o]*.py
+test-python-a-o test-python-p-z: test-%: cutout $(VENV)/.dev npm
+	$(TIMED) $* python -m pytest -m 'not slow' $(FILES) $(PYTEST_FLAGS)
 
 test-frameworks: cutout $(VENV)/.dev
 	$(TIMED) frameworks python -m pytest -m 'not slow' tests/frameworks $(PYTEST_FLAGS)

@@ -181,16 +181,22 @@ def test_the_table_is_not_copied_and_outlasts_a_killed_worker():
     def family():
         return set(psutil.Process().children(recursive=True))
 
-    wide = np.ones((1 << 13, 1 << 12), np.float32)
+    def opened(x):
+        return ce.from_table({"x": x, "n": np.arange(len(x))}).batch(64).loader(workers=1)
+
+    def own_bytes():
+        return sum(process.memory_full_info().uss for process in family() - others)
+
+    wide = np.ones((1 << 13, 1 << 13), np.float32)
     others = family()
-    with (
-        ce.from_table({"x": wide, "n": np.arange(len(wide))}).batch(64).loader(workers=1) as loader
-    ):
+    with opened(wide[:1024]) as loader:
+        next(iter(loader))
+        baseline = own_bytes()  # It depends on how much this process has imported.
+    with opened(wide) as loader:
         batches = iter(loader)
         next(batches)
-        ours = family() - others
-        forks = [process for process in ours if process.exe() == psutil.Process().exe()]
-        assert sum(process.memory_full_info().uss for process in ours) < wide.nbytes / 2
+        assert own_bytes() - baseline < wide.nbytes / 2
+        forks = [p for p in family() - others if p.exe() == psutil.Process().exe()]
         (worker,) = (process for process in forks if process.parent() in forks)
         worker.send_signal(signal.SIGKILL)
         assert [batch["n"][0] for batch in batches] == list(range(64, len(wide), 64))

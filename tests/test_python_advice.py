@@ -17,7 +17,7 @@ from cedar_engine import image
         ("ToTensor", "image.to_float and then image.channels_first"),
         ("RandomResizedCrop", r"did you mean image.random_resized_crop\?"),
         ("resze", r"did you mean image.resize\?"),
-        ("random_rotation", "from_torchvision"),
+        ("elastic_transform", "from_torchvision"),
     ],
 )
 def test_a_name_from_torchvision(name, advice):

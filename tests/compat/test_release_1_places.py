@@ -38,13 +38,17 @@ class Ranges(http.server.SimpleHTTPRequestHandler):
         pass
 
 
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 256  # A connection that does not fit tries again only after seconds.
+
+
 @pytest.fixture(scope="module")
 def places(tmp_path_factory):
     folder = tmp_path_factory.mktemp("places")
     for name, size in RECORD_BYTES.items():
         (folder / name).write_text(("x" * size + "\n") * ((33 << 20) // size))
     handler = functools.partial(Ranges, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with Server(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever).start()
         yield {"disk": folder, "server": f"http://127.0.0.1:{server.server_port}"}
         server.shutdown()
