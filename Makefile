@@ -36,6 +36,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: build dist cross generate demo cutout publish-examples setup clean system rust
 .PHONY: soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
+.PHONY: test-slow-frameworks test-slow-others
 .PHONY: lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench
 
@@ -79,7 +80,7 @@ clean:
 # Tests and lint
 
 # Most tests keep at most one core busy, so the parts run side by side.
-ifneq ($(filter test test-all,$(MAKECMDGOALS)),)
+ifneq ($(filter test test-all test-slow,$(MAKECMDGOALS)),)
 MAKEFLAGS += --jobs=3 --output-sync
 endif
 
@@ -104,12 +105,16 @@ test-python-a-o test-python-p-z: test-%: cutout $(VENV)/.dev npm
 test-frameworks: cutout $(VENV)/.dev
 	$(TIMED) frameworks python -m pytest -m 'not slow' tests/frameworks $(PYTEST_FLAGS)
 
-test-slow: cutout $(VENV)/.dev npm
-	python -m pytest -m slow $(PYTEST_FLAGS)
+test-slow: test-slow-frameworks test-slow-others
+
+test-slow-frameworks: FILES = tests/frameworks
+test-slow-others: FILES = --ignore=tests/frameworks
+test-slow-frameworks test-slow-others: cutout $(VENV)/.dev npm
+	python -m pytest -m slow $(FILES) $(PYTEST_FLAGS)
 
 test-go: rust $(VENV)/.dev npm $(CEDAR_WEED)
 	$(TIMED) go $(GO_TEST) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
-	RAPID_CHECKS=$${RAPID_CHECKS:-50} $(TIMED) go-race $(GO_TEST) -race ./core/...
+	RAPID_CHECKS=$${RAPID_CHECKS:-$(if $(call goal,test-all),50,20)} $(TIMED) go-race $(GO_TEST) -race ./core/...
 
 # SEED picks another schedule.
 soak: cutout $(VENV)/.dev

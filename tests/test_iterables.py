@@ -150,13 +150,7 @@ def resumes(name, seed):
     assert got + run(resumed, 2 * steps - first)[0] == expected
 
 
-QUICK = [
-    "whole",
-    "by worker, in shards",
-    "hugging face",
-    "hugging face, shuffled",
-    "own part, found",
-]
+QUICK = ["whole", "by worker, in shards", "hugging face", "own part, found"]
 
 
 @pytest.mark.parametrize("name", QUICK)

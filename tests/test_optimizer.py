@@ -49,7 +49,9 @@ def summarize(cli, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6))]
+)
 def test_random_pipelines_have_one_digest(seed, plugins, summarize, image_folder, tmp_path):
     draw = random.Random(seed)
     steps = ["shuffle", "image.decode", *draw.choices(BYTE_STEPS, k=draw.randint(3, 6))]

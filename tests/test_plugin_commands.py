@@ -121,9 +121,13 @@ def test_bad_usage(cli, tmp_path):
     assert "notes.txt" in cli("plugin", "inspect", tmp_path / "notes.txt", status=1).stderr
 
 
-@pytest.mark.parametrize(
-    "example", sorted(EXAMPLES.glob("*/cases.yaml")), ids=lambda p: p.parent.name
-)
+def example_case(cases):
+    """AssemblyScript takes long to compile, and the guide's example covers it."""
+    name = cases.parent.name
+    return pytest.param(cases, id=name, marks=[pytest.mark.slow] * ("assemblyscript" in name))
+
+
+@pytest.mark.parametrize("example", [*map(example_case, sorted(EXAMPLES.glob("*/cases.yaml")))])
 def test_examples_pass_their_cases(example, cli, repo, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(repo / "sdk/python/src"))
     assert "was not checked" not in cli("plugin", "test", example.parent).stdout

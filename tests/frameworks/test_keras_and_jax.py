@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.slow
 def test_tensorflow_cases(launch, image_folder):
     cases = Path(__file__).with_name("tensorflow_cases.py")
     command = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider", cases]

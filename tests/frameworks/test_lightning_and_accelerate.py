@@ -32,8 +32,13 @@ def check_cases(launch, command, ranks, *cases):
     assert sorted(re.findall(r"passed (\w+)", output)) == sorted(ranks * cases)
 
 
-def test_lightning_alone(launch):
-    check_cases(launch, [*LIGHTNING, 1], 1, *LIGHTNING_CASES, "resumes")
+def test_lightning_alone_resumes(launch):
+    check_cases(launch, [*LIGHTNING, 1], 1, "resumes")
+
+
+@pytest.mark.slow
+def test_lightning_alone_stops_and_fails(launch):
+    check_cases(launch, [*LIGHTNING, 1], 1, *LIGHTNING_CASES)
 
 
 def test_lightning_under_its_launcher(launch):
