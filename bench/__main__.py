@@ -54,8 +54,9 @@ def main() -> None:
             parts = list(case(session))
         except Unavailable as reason:
             parts = [f"Not measured: {reason}."]
-        rounds = f"{args.rounds} rounds of {args.seconds:g} s"
-        text = "\n\n".join([f"### {case.__doc__} ({rounds})", *parts])
+        rounds = f" ({args.rounds} round{'s' * (args.rounds != 1)} of {args.seconds:g} s)"
+        timed = case not in getattr(suite, "UNTIMED", ())
+        text = "\n\n".join([f"### {case.__doc__}{rounds * timed}", *parts])
         print(f"\n{text}", flush=True)
         if args.publish:
             page.publish(f"{args.suite} {case.__name__}", text)

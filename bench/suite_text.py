@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
+import cedar_engine as ce
 from bench import contenders, corpus, report
 from bench.contenders import Batches, Started
 from bench.session import Session, timed
@@ -59,4 +60,22 @@ def packing(session: Session) -> Iterator[str]:
     yield report.speeds(results).replace("Images/s", "Rows/s").replace("per image", "per row")
 
 
-CASES = [packing]
+def fill(_: Session) -> Iterator[str]:
+    """The share of a row of 2,048 that whole sequences fill"""
+    length, rows = 2048, []
+    for median, sigma in (150, 1), (400, 0.6), (400, 1), (800, 0.8):
+        drawn = np.random.default_rng(0).lognormal(np.log(median), sigma, 50_000)
+        lengths = drawn.astype(int).clip(1, length)
+        table = ce.from_table({"tokens": [np.ones(n, np.int32) for n in lengths]})
+        shares = []
+        for packed in table.pack(length, split=False), table.pack(length, fit="best"):
+            with packed.batch(ROWS_IN_BATCH).loader(epochs=1) as loader:
+                shares.append(lengths.sum() / length / sum(len(b["key"]) for b in loader))
+        rows.append(f"| {median} | {sigma} | {shares[0]:.1%} | {shares[1]:.2%} |")
+    yield "The lengths of 50,000 sequences are log-normal, and truncated to the row's."
+    header = ['| Median | Sigma | `split=False` | `fit="best"` |', "| --- | --- | --- | --- |"]
+    yield "\n".join([*header, *rows])
+
+
+CASES = [packing, fill]
+UNTIMED = [fill]

@@ -72,7 +72,8 @@ func TestPackedFieldsStayWithTheirTokensAcrossAnyResume(t *testing.T) {
 		lines = append(lines, string(line))
 	}
 	f.write("random", lines...)
-	for _, steps := range []string{"shuffle, {pack: 5}, {batch: 3}", "shuffle, {pack: {length: 7, split: false}}, {batch: 3}"} {
+	for _, steps := range []string{"shuffle, {pack: 5}, {batch: 3}", "shuffle, {pack: {length: 7, split: false}}, {batch: 3}",
+		"shuffle, {pack: {length: 12, fit: best, window: 3}}, {batch: 3}"} {
 		whole, err := readEpoch(f.open("jsonl: random", steps, engine.Options{}))
 		if err != nil {
 			t.Fatal(err)

@@ -25,6 +25,11 @@ func pack() op.Operator {
 			{Name: "pad_value", Type: op.Int, Default: 0, Doc: "The token that fills a row which is short."},
 			{Name: "drop_last", Type: op.Bool, Default: false, Doc: "Drop an epoch's last row if it is short."},
 			{Name: "fields", Type: op.Strings, Doc: "The fields to pack with the tokens. By default, all that are as long as the tokens."},
+			{
+				Name: "fit", Type: op.String, Default: "next", Choices: []string{"next", "best"},
+				Doc: "With best, a row gets the waiting sequences that fill it best, and none is cut. One that is longer than a row fails.",
+			},
+			{Name: "window", Type: op.Int, Default: 64, Min: new(1.0), Max: new(4096.0), Doc: "With the best fit, how many rows of tokens wait."},
 		},
 		Reads:  []op.Port{{Field: "tokens", Type: tokenList}},
 		Writes: []op.Port{{Field: "tokens", Type: tokenList}, {Field: segmentsField, Type: row}, {Field: positionsField, Type: row}},
@@ -45,8 +50,13 @@ func pack() op.Operator {
 		if err := fields.declare(step, cfg.In, n); err != nil {
 			return nil, err
 		}
+		best, window := cfg.Params.String("fit") == "best", 1
+		if best {
+			window = cfg.Params.Int("window")
+		}
 		step.NewStream = func() op.Streamer {
 			return &packer{
+				best: best, capacity: window * n,
 				field: field, fields: fields, length: n, split: cfg.Params.Bool("split"), dropLast: cfg.Params.Bool("drop_last"),
 				padValue: int64(cfg.Params.Int("pad_value")), salt: op.Salt(cfg.ID), alone: cfg.Lanes <= 1,
 			}
@@ -59,6 +69,8 @@ type packer struct {
 	field           string
 	fields          tokenFields
 	length          int
+	capacity        int // a row is made once this many tokens wait
+	best            bool
 	split, dropLast bool
 	padValue        int64
 	salt            uint64
@@ -69,8 +81,8 @@ type packer struct {
 	carried         []record.Field
 	chosen, settled bool
 
-	parts []record.Sample // of the row in the making, each with the tokens first
-	used  int
+	parts []record.Sample // that wait for a row, oldest first. The tokens are each one's first field.
+	used  int             // their tokens
 }
 
 func (p *packer) tokensOf(s record.Sample) (record.Value, error) {
@@ -83,6 +95,9 @@ func (p *packer) tokensOf(s record.Sample) (record.Value, error) {
 		return *v, op.Mismatch(p.field, v.Type(), tokenList)
 	case v.Shape.Len() == 0:
 		return *v, nil
+	case p.best && v.Shape.Len() > p.length:
+		return *v, fmt.Errorf("its %d tokens do not fit a row of %d, and the best fit cuts none. Raise the length, truncate with "+
+			"text.tokenize's `max_length`, or drop such samples with a `filter` that has a `max_length`", v.Shape.Len(), p.length)
 	case !isInteger(v.DType):
 		return *v, fmt.Errorf("field %q is %s, but tokens are integers", p.field, v.DType)
 	case !holds(v.DType, p.padValue):
@@ -113,11 +128,14 @@ func (p *packer) Push(s record.Sample, emit func(record.Sample)) error {
 	if err := p.carry(&s, length); err != nil {
 		return err
 	}
-	if !p.split && p.used > 0 && length > p.length-p.used {
+	if !p.best && !p.split && p.used > 0 && length > p.length-p.used {
 		emit(p.row())
 	}
 	for at := 0; at < length; s.Seed = op.Derive(s.Seed, p.salt) {
-		n := min(length-at, p.length-p.used)
+		n := length - at
+		if !p.best {
+			n = min(n, p.length-p.used)
+		}
 		fields := make([]record.Field, 1, 1+len(p.carried))
 		fields[0] = record.Field{Name: p.field, Value: rows(tokens, at, n)}
 		for _, c := range p.carried {
@@ -126,7 +144,7 @@ func (p *packer) Push(s record.Sample, emit func(record.Sample)) error {
 		p.parts = append(p.parts, record.Sample{Key: s.Key, Seed: s.Seed, Fields: fields})
 		p.used += n
 		at += n
-		if p.used == p.length {
+		for p.used >= p.capacity {
 			emit(p.row())
 		}
 	}
@@ -148,15 +166,42 @@ func (p *packer) carry(s *record.Sample, n int) (err error) {
 	return nil
 }
 
-// row joins the parts, and starts the next row.
+func tokensIn(part *record.Sample) int { return part.Fields[0].Value.Shape.Dim(0) }
+
+// take removes the parts of the next row from those that wait. They are good until the next Push.
+func (p *packer) take() (parts []record.Sample) {
+	if !p.best {
+		parts, p.parts, p.used = p.parts, p.parts[:0], 0
+		return parts
+	}
+	lengths := make([]int, len(p.parts))
+	for i := range p.parts {
+		lengths[i] = tokensIn(&p.parts[i])
+	}
+	kept := 0
+	for i, chosen := range bestFit(lengths, p.length) {
+		if chosen {
+			parts = append(parts, p.parts[i])
+			p.used -= lengths[i]
+		} else {
+			p.parts[kept] = p.parts[i]
+			kept++
+		}
+	}
+	p.parts = slices.Delete(p.parts, kept, len(p.parts))
+	return parts
+}
+
+// row joins the parts of the next row.
 func (p *packer) row() record.Sample {
-	first := p.parts[0]
-	tokens := p.join(first.Fields[0], p.padValue)
+	parts := p.take()
+	first := parts[0]
+	tokens := p.join(parts, first.Fields[0], p.padValue)
 	tokens.Role = record.Tokens
 	segments, positions := make([]int64, p.length), make([]int64, p.length)
 	at := 0
-	for segment, part := range p.parts {
-		for position := range part.Fields[0].Value.Shape.Len() {
+	for segment := range parts {
+		for position := range tokensIn(&parts[segment]) {
 			segments[at], positions[at] = int64(segment+1), int64(position)
 			at++
 		}
@@ -167,20 +212,20 @@ func (p *packer) row() record.Sample {
 		{Name: positionsField, Value: record.NewTensor(positions, p.length)},
 	}}
 	for _, c := range p.carried {
-		row.Set(c.Name, p.join(c, fillerOf(c)))
+		row.Set(c.Name, p.join(parts, c, fillerOf(c)))
 	}
-	p.parts, p.used, p.settled = p.parts[:0], 0, true
+	p.settled = true
 	return row
 }
 
 // join puts one field of all parts in a row, and filler where they have none.
-func (p *packer) join(like record.Field, filler int64) record.Value {
+func (p *packer) join(parts []record.Sample, like record.Field, filler int64) record.Value {
 	v := record.Value{Kind: record.Tensor, DType: like.Value.DType, Role: like.Value.Role, Shape: withLength(like.Value.Shape, p.length)}
 	v.Data = record.NewAligned(v.Shape.Len() * v.DType.Size())
 	rest, size := v.Data, len(v.Data)/p.length
-	for i := range p.parts {
-		n := size * p.parts[i].Fields[0].Value.Shape.Dim(0)
-		if own := p.parts[i].Get(like.Name); own != nil {
+	for i := range parts {
+		n := size * tokensIn(&parts[i])
+		if own := parts[i].Get(like.Name); own != nil {
 			copy(rest[:n], own.Data)
 		} else {
 			fill(rest[:n], v.DType, filler)
@@ -200,12 +245,13 @@ func fill(data []byte, dtype record.DType, n int64) {
 }
 
 func (p *packer) Flush(emit func(record.Sample)) error {
-	if p.used > 0 && p.dropLast && p.alone && !p.settled && !p.resumed {
+	if p.used > 0 && p.used < p.length && p.dropLast && p.alone && !p.settled && !p.resumed {
 		return fmt.Errorf("drop_last would leave the epoch empty, since its %d tokens do not fill one row of %d. "+
 			"Remove drop_last, or lower the length", p.used, p.length)
 	}
-	if p.used > 0 {
-		if row := p.row(); !p.dropLast {
+	for p.used > 0 {
+		lastAndShort := p.used < p.length
+		if row := p.row(); !p.dropLast || !lastAndShort {
 			emit(row)
 		}
 	}
@@ -240,7 +286,7 @@ func (p *packer) Restore(state []record.Sample) error {
 			return err
 		}
 		p.used += tokens.Shape.Len()
-		if p.used >= p.length || part.Fields[0].Name != p.field {
+		if p.used >= p.capacity || tokens.Shape.Len() == 0 || part.Fields[0].Name != p.field {
 			return damaged
 		}
 		p.parts = append(p.parts, part)

@@ -228,6 +228,8 @@ class StreamMethods(abc.ABC):
         pad_value: int = 0,
         drop_last: bool = False,
         fields: str | Sequence[str] | None = None,
+        fit: Literal["next", "best"] = "next",
+        window: int = 64,
         *,
         id: str | None = None,
         field: str | None = None,
@@ -243,6 +245,9 @@ class StreamMethods(abc.ABC):
             pad_value: The token that fills a row which is short.
             drop_last: Drop an epoch's last row if it is short.
             fields: The fields to pack with the tokens. By default, all that are as long as the tokens.
+            fit: With best, a row gets the waiting sequences that fill it best, and none is cut. One
+                that is longer than a row fails. One of next, best.
+            window: With the best fit, how many rows of tokens wait. From 1 to 4096.
         """
         return self._then(new_step("pack", {
             "length": length,
@@ -250,6 +255,8 @@ class StreamMethods(abc.ABC):
             "pad_value": unless(pad_value, 0),
             "drop_last": unless(drop_last, False),
             "fields": fields,
+            "fit": unless(fit, "next"),
+            "window": unless(window, 64),
         }, id=id, field=field))
 
     def parse_json(
