@@ -12,6 +12,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, processors, trainer
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 from transformers.convert_slow_tokenizer import TikTokenConverter, bytes_to_unicode
+from transformers.integrations.gguf.gguf_tokenizer_mapping import GGUF_PRE_TOKENIZER_SPLITS
 from transformers.tokenization_utils_base import generate_merges
 
 import cedar_engine as ce
@@ -105,6 +106,26 @@ def test_a_files_truncation_and_padding_are_off_as_in_transformers(side, tokeniz
     assert tokenize(path, texts, max_length=9, pad_to=9) == asked["input_ids"]
 
 
+@pytest.mark.parametrize("name", [BERT, T5, GPT2, "FacebookAI/roberta-base"])
+def test_pairs(name, engine, prose, nasty):
+    oracle = Tokenizer.from_file(str(published(name)))
+    pairs = list(zip(nasty[:300], nasty[300:500] + prose[:100], strict=True))
+    table = ce.from_table(dict(zip(("text", "answer"), zip(*pairs, strict=True), strict=True)))
+    for special, most, side in (True, 0, "right"), (True, 13, "right"), (False, 9, "left"):
+        params = {"special_tokens": special, "max_length": most, "truncate": side}
+        if most:
+            oracle.enable_truncation(most, direction=side)
+            oracle.enable_padding(length=most, pad_id=7)
+            params |= {"pad_to": most, "pad_token": oracle.id_to_token(7)}
+        step = ce.text.tokenize(published(name), pair="answer", **params)
+        lists = {"tokens": "list", "token_type_ids": "list"}
+        with table.map(step).batch(300, fields=lists).loader() as loader:
+            (batch,) = loader
+        wanted = [oracle.encode(*pair, add_special_tokens=special) for pair in pairs]
+        assert [ids.tolist() for ids in batch["tokens"]] == [e.ids for e in wanted]
+        assert [ids.tolist() for ids in batch["token_type_ids"]] == [e.type_ids for e in wanted]
+
+
 @functools.cache
 def real_tokens():
     """Whisper's 50,257 tokens of many languages, as bytes and by rank."""
@@ -178,6 +199,76 @@ def test_characters_of_all_scripts(name, tokenize):
 def bytes_after(pattern, behavior="isolated", invert=False, use_regex=False):
     split = pre.Split(Regex(pattern), behavior, invert)
     return pre.Sequence([split, pre.ByteLevel(add_prefix_space=False, use_regex=use_regex)])
+
+
+def assert_same_pieces(tokenize, path, splitter, texts):
+    """Each of the library's pieces is a token, so any other piece has another id."""
+    pieces = {piece for text in texts for piece, _ in splitter.pre_tokenize_str(text)}
+    oracle = Tokenizer(models.WordLevel(ranked(["<no piece>", *sorted(pieces)]), "<no piece>"))
+    oracle.pre_tokenizer = splitter
+    oracle.save(str(path))
+    assert_same(tokenize(path, texts), oracle, texts)
+
+
+PATTERNS = [
+    *sorted(set(GGUF_PRE_TOKENIZER_SPLITS.values())),
+    f"(?:{GGUF_PRE_TOKENIZER_SPLITS['gpt-4o']})",  # not the text that has a matcher of its own
+    r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*",
+    r"\p{Han}+|[\p{Lu}\p{Lo}&&[^\p{Han}]]+",
+    r" ?[^(\s|[.,!?…。])]+",
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\s++$",
+    r"\w+|[^\w\s]+",
+]
+
+
+@pytest.mark.parametrize("pattern", PATTERNS, ids=range(len(PATTERNS)))
+def test_split_patterns(pattern, tokenize, nasty, tmp_path):
+    rng = random.Random(0)
+    codes = [*range(0x3400), *range(0x10000, 0x12000), *range(0x1C000, 0x20000)]
+    texts = ["".join(f"A{chr(c)}b" for c in codes[i : i + 16]) for i in range(0, len(codes), 16)]
+    texts += ["".join(rng.choices("aAǅʰ中\u0301's/\n 1", k=12)) for _ in range(2000)]
+    splitter = pre.Split(Regex(pattern), "isolated")
+    assert_same_pieces(tokenize, tmp_path / "t.json", splitter, nasty + texts)
+
+
+def random_pattern(rng, depth=0):
+    items = [
+        *"aSk'",
+        *(f"\\{name}" for name in [*".nsSdwW", "x41", "u4e2d", "p{L}", "P{L}", "p{S}"]),
+    ]
+
+    def term():
+        kind = rng.randrange(8)
+        if kind == 0 and depth < 2:
+            start = rng.choice(["(", "(?:", "(?i:", "(?>", "(?=", "(?!"])
+            return f"{start}{random_pattern(rng, depth + 1)})"
+        if kind == 1:
+            return rng.choice(["^", "$", "(?<=a)", r"(?<!\s)"])
+        listed = rng.choices([*items, "a-z", "[^a]", r"&&\S"], k=rng.randint(1, 3))
+        atom = (
+            f"[{rng.choice(['', '^'])}{''.join(listed)}]" if kind < 4 else rng.choice([*items, "."])
+        )
+        return atom + rng.choice(["", "", "", "+", "+?", "++", "?", "*", "{2}", "{1,2}", "{1,2}?"])
+
+    return "|".join("".join(term() for _ in range(rng.randint(1, 3))) for _ in range(2))
+
+
+@pytest.mark.parametrize("count", [20, pytest.param(400, marks=pytest.mark.slow)])
+def test_any_pattern_is_exact_or_refused(count, tokenize, tmp_path):
+    rng, refused = random.Random(count), 0
+    texts = ["".join(rng.choices("aaAsS\u017fkK\u212a'.\n  1²中€", k=14)) for _ in range(60)]
+    behaviors = ["isolated", "removed", "contiguous", "merged_with_next", "merged_with_previous"]
+    for _ in range(count):
+        pattern = random_pattern(rng)
+        splitter = pre.Split(Regex(pattern), rng.choice(behaviors), rng.random() < 0.2)
+        try:
+            assert_same_pieces(tokenize, tmp_path / "t.json", splitter, texts)
+        except ce.PipelineError as error:
+            assert "can match an empty text" in str(error) or "(?i:" in pattern
+            refused += 1
+        except AssertionError as error:
+            raise AssertionError(pattern) from error
+    assert refused < 0.7 * count
 
 
 FALLBACK = {"unk_token": "<unk>", "fuse_unk": True, "byte_fallback": True}

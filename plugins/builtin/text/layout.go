@@ -42,6 +42,24 @@ func layoutOf(t *tokenizer.Tokenizer, p op.Params) (tokenizer.Layout, error) {
 	return l, nil
 }
 
+// pairOf is the file's template for two texts, changed by the parameters that layoutOf has checked.
+func pairOf(t *tokenizer.Tokenizer, p op.Params) ([]tokenizer.Part, error) {
+	parts, err := t.PairParts()
+	if err != nil {
+		return nil, &op.ParamError{Name: "pair", Err: err}
+	}
+	if !p.Bool("special_tokens") {
+		parts = slices.DeleteFunc(parts, func(part tokenizer.Part) bool { return part.Text == 0 })
+	}
+	start, _ := idsOf(t, "start", p.Strings("start")...)
+	end, _ := idsOf(t, "end", p.Strings("end")...)
+	parts = slices.Concat([]tokenizer.Part{{IDs: start}}, parts, []tokenizer.Part{{IDs: end, Type: parts[len(parts)-1].Type}})
+	if most, added := p.Int("max_length"), tokenizer.SpecialTokens(parts); most > 0 && most < added+2 {
+		return nil, op.BadParam("max_length", "is %d, which leaves no room for two texts beside %d special tokens", most, added)
+	}
+	return parts, nil
+}
+
 func idsOf(t *tokenizer.Tokenizer, param string, tokens ...string) ([]uint32, error) {
 	ids := make([]uint32, len(tokens))
 	for i, token := range tokens {

@@ -61,7 +61,7 @@ func TestUnsupportedPartsAreNamed(t *testing.T) {
 		`"normalizer": {"type": "Replace", "pattern": {"Regex": "a+"}}`:         "`a+`",
 		`"normalizer": {"type": "Precompiled", "precompiled_charsmap": "AAAA"}`: "damaged",
 		`"pre_tokenizer": {"type": "UnicodeScripts"}`:                           `"UnicodeScripts"`,
-		`"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "[a-z]"}}`:     "`[a-z]`",
+		`"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "(?m)a"}}`:     "`(?m)a`",
 		`"post_processor": {"type": "Other"}`:                                   `post-processor "Other"`,
 		`"model": {"dropout": 0.1}`:                                             "dropout",
 		`"model": {"merges": ["a c"]}`:                                          `merges "a" and "c"`,

@@ -14,6 +14,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/text/internal/tokenizer"
 )
 
+const typesField = "token_type_ids"
+
 var tokenizeSpec = op.Spec{
 	Name: "text.tokenize", Kind: op.Map, Traits: op.Traits{Deterministic: true, Cost: 5},
 	Doc: "Turns a string, or UTF-8 bytes, into the ids that Hugging Face's `tokenizers` library gives.",
@@ -35,6 +37,7 @@ var tokenizeSpec = op.Spec{
 		{Name: "dtype", Type: op.String, Default: "int64", Choices: []string{"int64", "int32", "uint32", "uint16"}, Doc: "The type of the ids."},
 		{Name: "output", Type: op.String, Default: tokensField, Doc: "The field for the ids."},
 		{Name: "mask", Type: op.String, Doc: "A field, such as `attention_mask`, to hold an int64 1 for each token and 0 for each pad."},
+		{Name: "pair", Type: op.String, Doc: "A field with a second text. The step then also writes `token_type_ids`, and cuts the longer text first."},
 	},
 	Reads:  []op.Port{{Field: "text"}},
 	Writes: []op.Port{{Field: tokensField, Type: record.Type{Kind: record.Tensor, Role: record.Tokens, Shape: []int{record.AnyDim}}}},
@@ -65,6 +68,7 @@ func tokenize() op.Operator {
 			return nil, err
 		}
 		k := &tokenizeKernel{id: cfg.ID, input: step.Reads[0], output: cfg.Params.String("output"), mask: cfg.Params.String("mask")}
+		k.pair = cfg.Params.String("pair")
 		if err := k.checkFields(cfg); err != nil {
 			return nil, err
 		}
@@ -83,6 +87,10 @@ func tokenize() op.Operator {
 		if k.mask != "" {
 			step.Writes, step.Out = append(step.Writes, k.mask), step.Out.With(k.mask, record.TensorType(record.Int64, record.NoRole, length))
 		}
+		if k.pair != "" {
+			step.Reads = append(step.Reads, k.pair)
+			step.Writes, step.Out = append(step.Writes, typesField), step.Out.With(typesField, record.TensorType(record.Int64, record.NoRole, length))
+		}
 		step.Kernel, step.Assets = k, file.digest
 		return step, nil
 	}}
@@ -90,6 +98,8 @@ func tokenize() op.Operator {
 
 type tokenizeKernel struct {
 	id, input, output, mask string
+	pair                    string
+	parts                   []tokenizer.Part // of a pair
 	tokenizer               *tokenizer.Tokenizer
 	layout                  tokenizer.Layout
 	dtype                   record.DType
@@ -106,6 +116,17 @@ func (k *tokenizeKernel) checkFields(cfg op.Config) error {
 	case k.mask == k.output || k.mask == record.KeyField:
 		return op.BadParam("mask", "needs a field of its own, not %q", k.mask)
 	}
+	if k.pair == "" {
+		return checkOutput(k.output)
+	}
+	if k.output == typesField || k.mask == typesField {
+		return op.BadParam("pair", "writes %q, so give the ids and the mask other fields", typesField)
+	}
+	if have, _ := cfg.In.Lookup(k.pair); have.Kind != record.Bytes {
+		if err := op.Expect(cfg.In, k.pair, record.Type{Kind: record.String}); err != nil {
+			return &op.ParamError{Name: "pair", Err: err}
+		}
+	}
 	return checkOutput(k.output)
 }
 
@@ -118,6 +139,14 @@ func (k *tokenizeKernel) configure(t *tokenizer.Tokenizer, p op.Params) (err err
 		return err
 	}
 	largest := slices.Max(slices.Concat(k.layout.Before, k.layout.After, []uint32{t.LargestID, k.layout.PadID}))
+	if k.pair != "" {
+		if k.parts, err = pairOf(t, p); err != nil {
+			return err
+		}
+	}
+	for _, part := range k.parts {
+		largest = slices.Max(append([]uint32{largest}, part.IDs...))
+	}
 	if k.dtype == record.Uint16 && largest > math.MaxUint16 || k.dtype == record.Int32 && largest > math.MaxInt32 {
 		return op.BadParam("dtype", "is %s, which cannot hold the id %d; use a wider type", k.dtype, largest)
 	}
@@ -129,14 +158,14 @@ func (k *tokenizeKernel) Run(ctx context.Context, c *op.Chunk) error {
 	encoder := k.tokenizer.Encoder()
 	defer encoder.Release()
 	return op.Each(k.id, func(c *op.Chunk, it *op.Item) error {
-		text, err := it.Need(k.input)
+		text, err := textOf(it, k.input)
 		if err != nil {
 			return err
 		}
-		if !isText(text.Kind) {
-			return fmt.Errorf("field %q is %s, but the step needs a string", k.input, text.Kind)
+		if k.pair != "" {
+			return k.encodePair(encoder, c, it, text)
 		}
-		ids, err := encoder.Encode(text.Data, &k.layout)
+		ids, err := encoder.Encode(text, &k.layout)
 		if err == nil {
 			k.store(c, it, ids)
 		}
@@ -144,11 +173,45 @@ func (k *tokenizeKernel) Run(ctx context.Context, c *op.Chunk) error {
 	}).Run(ctx, c)
 }
 
-func (k *tokenizeKernel) store(c *op.Chunk, it *op.Item, ids []uint32) {
-	shape, start := record.Dims(max(len(ids), k.layout.PadTo)), 0
-	if k.layout.PadLeft {
-		start = shape.Len() - len(ids)
+func textOf(it *op.Item, field string) ([]byte, error) {
+	text, err := it.Need(field)
+	if err != nil {
+		return nil, err
 	}
+	if !isText(text.Kind) {
+		return nil, fmt.Errorf("field %q is %s, but the step needs a string", field, text.Kind)
+	}
+	return text.Data, nil
+}
+
+func (k *tokenizeKernel) encodePair(encoder *tokenizer.Encoder, c *op.Chunk, it *op.Item, first []byte) error {
+	second, err := textOf(it, k.pair)
+	if err != nil {
+		return err
+	}
+	ids, types, err := encoder.EncodePair(first, second, k.parts, &k.layout)
+	if err != nil {
+		return err
+	}
+	k.store(c, it, ids)
+	shape, start := k.padded(len(ids))
+	out := c.Output(it, typesField, record.Int64, record.NoRole, shape)
+	place(record.Elements[int64](out), start, types, k.layout.PadType)
+	it.Set(typesField, out)
+	return nil
+}
+
+// padded returns the shape of a result of n ids, and where they start in it.
+func (k *tokenizeKernel) padded(n int) (shape record.Shape, start int) {
+	shape = record.Dims(max(n, k.layout.PadTo))
+	if k.layout.PadLeft {
+		start = shape.Len() - n
+	}
+	return shape, start
+}
+
+func (k *tokenizeKernel) store(c *op.Chunk, it *op.Item, ids []uint32) {
+	shape, start := k.padded(len(ids))
 	tokens := c.Output(it, k.output, k.dtype, record.Tokens, shape)
 	switch k.dtype.Size() {
 	case 2:

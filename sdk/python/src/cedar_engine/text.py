@@ -54,6 +54,7 @@ def tokenize(
     dtype: Literal["int64", "int32", "uint32", "uint16"] = "int64",
     output: str = "tokens",
     mask: str | None = None,
+    pair: str | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -77,6 +78,8 @@ def tokenize(
         output: The field for the ids.
         mask: A field, such as `attention_mask`, to hold an int64 1 for each token and 0 for each
             pad.
+        pair: A field with a second text. The step then also writes `token_type_ids`, and cuts the
+            longer text first.
     """
     return new_step("text.tokenize", {
         "path": path,
@@ -90,4 +93,5 @@ def tokenize(
         "dtype": unless(dtype, "int64"),
         "output": unless(output, "tokens"),
         "mask": mask,
+        "pair": pair,
     }, id=id, field=field, after=after)

@@ -1,6 +1,7 @@
-"""Prints classes.json, by asking the `tokenizers` library about each character."""
+"""Prints classes.json, or with an argument properties.json, by asking the `tokenizers` library."""
 
 import json
+import sys
 from collections.abc import Callable
 
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
@@ -9,6 +10,11 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 CHARACTERS = [
     chr(code) for code in [*range(0xD800), *range(0xE000, 0x40000), *range(0xE0000, 0x110000)]
 ]
+PROPERTIES = """
+    Lu Ll Lt Lm Lo Mn Mc Me Nd Nl No Pc Pd Ps Pe Pi Pf Po Sm Sc Sk So Zs Zl Zp Cc Cf Co
+    Arabic Cyrillic Devanagari Greek Han Hangul Hebrew Hiragana Katakana Khmer Lao Latin
+    Myanmar Thai
+"""
 
 
 def ranges(test: Callable[[str], bool]) -> list[list[int]]:
@@ -33,7 +39,18 @@ def isolated_by(splitter: pre_tokenizers.PreTokenizer) -> Callable[[str], bool]:
     return lambda c: len(splitter.pre_tokenize_str(f"a{c}a")) == 3
 
 
-def main() -> None:
+def properties() -> dict[str, object]:
+    everything = "".join(CHARACTERS)
+    patterns = {name: rf"\p{{{name}}}" for name in PROPERTIES.split()}
+    patterns |= {escape: escape for escape in (r"\w", r"[\w]", r"\d", r"\s")}
+    tables: dict[str, object] = {}
+    for name, pattern in patterns.items():
+        others = normalizers.Replace(Regex(f"(?:(?!{pattern})[\\s\\S]){{1,999}}"), "")
+        tables[name] = ranges(set(others.normalize_str(everything)).__contains__)
+    return tables
+
+
+def classes() -> dict[str, object]:
     nfd, nfkd = normalizers.NFD().normalize_str, normalizers.NFKD().normalize_str
     lower = normalizers.Lowercase().normalize_str
     parts = {part for c in CHARACTERS if nfd(c) != c for part in nfd(c)}
@@ -59,7 +76,15 @@ def main() -> None:
     }
     tables: dict[str, object] = {name: ranges(test) for name, test in tests.items()}
     tables["lower"] = [[ord(c), *map(ord, lower(c))] for c in CHARACTERS if lower(c) != c]
-    lines = [f'"{name}":{json.dumps(rows, separators=(",", ":"))}' for name, rows in tables.items()]
+    return tables
+
+
+def main() -> None:
+    tables = properties() if sys.argv[1:] else classes()
+    lines = [
+        f"{json.dumps(name)}:{json.dumps(rows, separators=(',', ':'))}"
+        for name, rows in tables.items()
+    ]
     print("{\n" + ",\n".join(lines) + "\n}")
 
 

@@ -19,7 +19,7 @@ func literal(s string) matcher {
 
 // tiles cuts by a pattern that matches everywhere.
 func tiles(match matcher) stage {
-	return func(next Sink) Sink {
+	return func(next Sink, _ func(error)) Sink {
 		return func(text []byte, first bool) bool {
 			for at := 0; at < len(text); first = false {
 				end := match(text, at)
@@ -46,15 +46,12 @@ var joinRules = map[string][2][2]bool{
 // cut adds a stage that sees a text as matches and the gaps between them. The matches are the
 // delimiters, unless it is inverted.
 func (s *Splitter) cut(match matcher, behavior string, invert bool) error {
-	joins, ok := joinRules[behavior]
-	if !ok {
-		return fmt.Errorf("the pre-tokenizer behavior %q is not supported", behavior)
+	c, err := newCutter(behavior, invert)
+	if err != nil {
+		return err
 	}
-	c := cutter{match: match, joins: joins, removes: behavior == "Removed"}
-	if invert {
-		c.gap = 1
-	}
-	s.stages = append(s.stages, func(next Sink) Sink {
+	c.match = match
+	s.stages = append(s.stages, func(next Sink, _ func(error)) Sink {
 		return func(text []byte, first bool) bool { return c.run(text, first, next) }
 	})
 	return nil
@@ -65,6 +62,18 @@ type cutter struct {
 	joins   [2][2]bool
 	removes bool
 	gap     int // 1 if gaps are the delimiters
+}
+
+func newCutter(behavior string, invert bool) (cutter, error) {
+	joins, ok := joinRules[behavior]
+	if !ok {
+		return cutter{}, fmt.Errorf("the pre-tokenizer behavior %q is not supported", behavior)
+	}
+	c := cutter{joins: joins, removes: behavior == "Removed"}
+	if invert {
+		c.gap = 1
+	}
+	return c, nil
 }
 
 func (c *cutter) run(text []byte, first bool, next Sink) bool {

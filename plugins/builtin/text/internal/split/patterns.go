@@ -9,8 +9,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/text/internal/chars"
 )
 
-// scanner has a matcher for each well-known pattern. Go's regexp lacks their look-ahead, and is far
-// slower.
+// scanner has a matcher for each well-known pattern. A regular expression is far slower.
 type scanner struct{ *chars.Table }
 
 // kinds are the classes that patterns tell apart. A character has at most one, and a symbol none.
@@ -22,8 +21,16 @@ func (s scanner) pattern(regex string) (matcher, bool) {
 		words    = `(?i:` + suffixes + `)|[^\r\n\p{L}\p{N}]?\p{L}+|`
 		others   = `| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 		clip     = suffixes + `|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+`
+
+		head, tail = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]`, `[\p{Ll}\p{Lm}\p{Lo}\p{M}]`
+		contracted = `(?i:` + suffixes + `)?`
+		slashed    = `| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 	)
 	switch regex {
+	case head + `*` + tail + `+` + contracted + `|` + head + `+` + tail + `*` + contracted + `|\p{N}{1,3}` + slashed:
+		return s.o200k(true, 3), true
+	case head + `*` + tail + `+|` + head + `+` + tail + `*|\p{N}` + slashed:
+		return s.o200k(false, 1), true
 	case suffixes + `| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`:
 		return s.gpt2, true
 	case words + `\p{N}{1,3}` + others:
@@ -114,21 +121,26 @@ func (s scanner) llama3(digits int) matcher {
 				return end
 			}
 		}
-		from := at
-		if text[at] == ' ' {
-			from++
-		}
-		if end := s.Skip(text, from, kinds, 0); end > from {
-			for end < len(text) && isNewline(text[end]) {
-				end++
-			}
-			return end
-		}
-		if last := bytes.LastIndexAny(text[at:s.Skip(text, at, chars.Space, chars.Space)], "\r\n"); last >= 0 {
-			return at + last + 1
-		}
-		return s.spaces(text, at)
+		return s.symbolsOrSpaces(text, at, false)
 	}
+}
+
+// symbolsOrSpaces matches what is left after words and numbers. Symbols take the newlines after them, and in some patterns slashes.
+func (s scanner) symbolsOrSpaces(text []byte, at int, slashes bool) int {
+	from := at
+	if text[at] == ' ' {
+		from++
+	}
+	if end := s.Skip(text, from, kinds, 0); end > from {
+		for end < len(text) && (isNewline(text[end]) || slashes && text[end] == '/') {
+			end++
+		}
+		return end
+	}
+	if last := bytes.LastIndexAny(text[at:s.Skip(text, at, chars.Space, chars.Space)], "\r\n"); last >= 0 {
+		return at + last + 1
+	}
+	return s.spaces(text, at)
 }
 
 func isNewline(c byte) bool { return c == '\r' || c == '\n' }

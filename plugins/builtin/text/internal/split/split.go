@@ -31,8 +31,8 @@ type Config struct {
 // that the piece starts the whole text.
 type Sink func(piece []byte, first bool) (more bool)
 
-// stage makes one goroutine's Sink, which cuts or rewrites pieces and hands them on.
-type stage func(next Sink) Sink
+// stage makes one goroutine's Sink, which cuts or rewrites pieces and hands them on. One that fails says so, and wants no more.
+type stage func(next Sink, fail func(error)) Sink
 
 // Splitter is a sequence of stages. The zero Splitter leaves a text whole.
 type Splitter struct {
@@ -44,9 +44,9 @@ type Splitter struct {
 }
 
 // To returns a Sink, for one goroutine, that gives a text's words to words.
-func (s *Splitter) To(words Sink) Sink {
+func (s *Splitter) To(words Sink, fail func(error)) Sink {
 	for _, stage := range slices.Backward(s.stages) {
-		words = stage(words)
+		words = stage(words, fail)
 	}
 	return words
 }
@@ -93,7 +93,7 @@ func (s *Splitter) Add(c Config) error {
 		if c.Pattern.String != "" {
 			match = literal(c.Pattern.String)
 		} else if !ok {
-			return fmt.Errorf("the Split pre-tokenizer's pattern %#q is not supported; those of GPT-2, Llama 3, Qwen 2 and CLIP are", c.Pattern.Regex)
+			return s.cutByRegex(c.Pattern.Regex, c.Behavior, c.Invert)
 		}
 		return s.cut(match, c.Behavior, c.Invert)
 	default:
@@ -134,7 +134,7 @@ func (s *Splitter) CutBefore(mark string, joins *[256]bool) {
 // respace writes each space as mark, and starts the pieces that the scheme names with one.
 func respace(mark, scheme string) stage {
 	always, atStart := scheme == "always", scheme == "first"
-	return func(next Sink) Sink {
+	return func(next Sink, _ func(error)) Sink {
 		var out []byte
 		return func(piece []byte, first bool) bool {
 			out = out[:0]

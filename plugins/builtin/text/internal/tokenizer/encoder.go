@@ -57,7 +57,10 @@ func (e *Encoder) Release() {
 	e.t.idle = append(e.t.idle, e)
 }
 
-func (e *Encoder) connect() { e.normalize, e.split = e.normalized, e.t.splitter.To(e.word) }
+func (e *Encoder) connect() {
+	e.normalize = e.normalized
+	e.split = e.t.splitter.To(e.word, func(err error) { e.err = err })
+}
 
 // Encode returns the ids of text, cut and framed but not padded. They are good until the next call.
 // The layout must leave room for some text.

@@ -15,6 +15,7 @@ type Layout struct {
 	PadTo    int
 	PadLeft  bool
 	PadID    uint32
+	PadType  uint32
 	HasPadID bool
 }
 
@@ -26,14 +27,15 @@ type truncation struct {
 type padding struct {
 	Direction string
 	ID        uint32 `json:"pad_id"`
+	Type      uint32 `json:"pad_type_id"`
 }
 
 type postProcessor struct {
-	Type       string
-	Processors []postProcessor
-	Cls, Sep   [2]any // a token and its id
-	Single     []struct{ SpecialToken *struct{ ID string } }
-	Special    map[string]struct{ IDs []uint32 } `json:"special_tokens"`
+	Type         string
+	Processors   []postProcessor
+	Cls, Sep     [2]any // a token and its id
+	Single, Pair []templatePiece
+	Special      map[string]struct{ IDs []uint32 } `json:"special_tokens"`
 }
 
 func (f *file) layout() (l Layout, err error) {
@@ -42,6 +44,7 @@ func (f *file) layout() (l Layout, err error) {
 	}
 	if p := f.Padding; p != nil {
 		l.PadLeft, l.PadID, l.HasPadID = p.Direction == "Left", p.ID, true
+		l.PadType = p.Type
 	}
 	if f.PostProcessor != nil {
 		err = l.frame(*f.PostProcessor)

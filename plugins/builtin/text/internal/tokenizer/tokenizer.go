@@ -24,11 +24,12 @@ type Tokenizer struct {
 	LargestID uint32
 
 	// Added tokens are sought in the raw text, and then in the normal form of what is left.
-	raw, normal addedTokens
-	addedIDs    map[string]uint32
-	normalizer  normalize.Normalizer
-	splitter    split.Splitter
-	model       *model.Model
+	raw, normal   addedTokens
+	addedIDs      map[string]uint32
+	normalizer    normalize.Normalizer
+	splitter      split.Splitter
+	model         *model.Model
+	postProcessor *postProcessor
 
 	// idle is no sync.Pool, which would drop the word caches of workers that wait through two collections.
 	mu   sync.Mutex
@@ -58,7 +59,7 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if f.Version != "" && f.Version != "1.0" {
 		return nil, fmt.Errorf("the version %q is not supported; 1.0 is", f.Version)
 	}
-	t := &Tokenizer{}
+	t := &Tokenizer{postProcessor: f.PostProcessor}
 	err := t.addStages(&f)
 	if err == nil {
 		t.Layout, err = f.layout()
