@@ -190,7 +190,11 @@ func (l *Loader) stopExecutor() bool {
 		return true
 	}
 	l.position = e.Position()
-	return e.Close()
+	if !e.Close() {
+		return false
+	}
+	l.background.Wait() // A new plan for that executor reads the state that the caller may now change.
+	return true
 }
 
 // Close stops all work. Batches that were delivered stay valid.
@@ -205,7 +209,6 @@ func (l *Loader) Close() error {
 	if !l.stopExecutor() {
 		return errHung
 	}
-	l.background.Wait()
 	if !l.closeSegments() {
 		return errHung
 	}
