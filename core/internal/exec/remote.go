@@ -72,6 +72,7 @@ func (s *Remote) Take(cache CacheID, n int, steal bool) (t *Task, more bool) {
 	}
 	t = &Task{run: r, worker: r.acquireWorker()}
 	q.take(t.worker, n)
+	t.sequence = t.worker.sequence
 	s.tasks++
 	if q.empty() && r.idle() {
 		signal(r.wake)

@@ -61,6 +61,8 @@ type Task struct {
 	run    *run
 	worker *worker
 	split  *Split
+	// sequence is a copy of the worker's, since the fleet may ask for it after Done has passed the worker on.
+	sequence int64
 	// keys, by input, are where the results go in the local cache, if they do.
 	keys     []cache.Key
 	requeued bool
@@ -70,7 +72,7 @@ type Task struct {
 func (t *Task) Len() int { return len(t.worker.inputs) }
 
 // Sequence is lowest for the task that is needed first.
-func (t *Task) Sequence() int64 { return t.worker.sequence }
+func (t *Task) Sequence() int64 { return t.sequence }
 
 // Context ends when the results are not wanted any more.
 func (t *Task) Context() context.Context { return t.run.ctx }
