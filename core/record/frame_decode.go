@@ -112,7 +112,7 @@ func (d *Decoder) value(v *Value, depth int) error {
 	}
 	rank, offset, length := head[3], le.Uint64(head[4:]), le.Uint64(head[12:])
 	switch {
-	case v.Kind > List || int(v.Role) >= len(roleNames):
+	case v.Kind > Struct || int(v.Role) >= len(roleNames):
 		return fmt.Errorf("unknown kind %d or role %d", v.Kind, v.Role)
 	case v.Kind == Tensor:
 		if err := d.shape(v, rank, offset, length); err != nil {
@@ -120,7 +120,7 @@ func (d *Decoder) value(v *Value, depth int) error {
 		}
 	case rank != 0 || v.DType != 0:
 		return fmt.Errorf("a %s has a dtype or a shape", v.Kind)
-	case v.Kind == List:
+	case v.Kind == List || v.Kind == Struct:
 		return d.list(v, length, depth)
 	case v.Kind == Null && length != 0:
 		return errors.New("a null has a payload")
@@ -167,7 +167,7 @@ func (d *Decoder) shape(v *Value, rank uint8, offset, length uint64) error {
 
 func (d *Decoder) list(v *Value, count uint64, depth int) error {
 	if depth >= MaxListDepth {
-		return fmt.Errorf("lists nest deeper than the limit of %d", MaxListDepth)
+		return fmt.Errorf("values nest deeper than the limit of %d", MaxListDepth)
 	}
 	if count > uint64(len(d.rest))/valueHeaderSize {
 		return errShortTable
@@ -177,6 +177,9 @@ func (d *Decoder) list(v *Value, count uint64, depth int) error {
 		if err := d.value(&v.Items[i], depth+1); err != nil {
 			return err
 		}
+	}
+	if v.Kind == Struct {
+		return checkMembers(v.Items)
 	}
 	return nil
 }

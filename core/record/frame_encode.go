@@ -107,7 +107,7 @@ func appendDescriptor(dst []byte, v *Value, place func([]byte) uint64) []byte {
 	}
 	dst = append(dst, kind, byte(v.DType), byte(v.Role), v.Shape.rank)
 	var offset, length uint64
-	if v.Kind == List {
+	if v.Kind == List || v.Kind == Struct {
 		length = uint64(len(v.Items))
 	} else if len(v.Data) > 0 {
 		offset, length = place(v.Data), uint64(len(v.Data))

@@ -16,9 +16,10 @@ const (
 	Bytes
 	String
 	List
+	Struct
 )
 
-var kindNames = []string{"null", "tensor", "bytes", "string", "list"}
+var kindNames = []string{"null", "tensor", "bytes", "string", "list", "struct"}
 
 func (k Kind) String() string { return enumName(kindNames, k) }
 

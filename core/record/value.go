@@ -63,7 +63,7 @@ type Value struct {
 	Marks uint16
 	Shape Shape   // of a Tensor
 	Data  []byte  // dense row-major elements, raw bytes, or UTF-8
-	Items []Value // of a List
+	Items []Value // of a List or a Struct
 }
 
 // NewTensor wraps elements, without a copy. With no dims it is a scalar, of one element.
