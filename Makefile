@@ -9,7 +9,7 @@ VENV ?= .venv
 # Downloaded tools outlive the checkout.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cedar-engine-tools
 UV_VERSION := 0.13.15
-GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT_VERSION := 2.15.0
 # SeaweedFS 4.18 takes no writes for its first 15 seconds.
 SEAWEEDFS_VERSION := 4.09
 
@@ -27,6 +27,8 @@ unexport PYTHONDONTWRITEBYTECODE
 export CEDAR_PYTHON := $(abspath $(VENV))/bin/python
 export CEDAR_WEED := $(TOOLS)/seaweedfs-$(SEAWEEDFS_VERSION)/bin/weed
 export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
+# Some installations are set never to fetch the toolchain that go.mod asks for.
+export GOTOOLCHAIN := go1.27.3+auto
 # Every Go command gets the same flags, or it would compile all dependencies again.
 export GOFLAGS ?= -trimpath
 # A cache shared with another checkout replays findings under that one's paths, where nolint is not seen.
