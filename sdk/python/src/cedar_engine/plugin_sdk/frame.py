@@ -2,7 +2,7 @@
 
 A tensor is a NumPy view of the frame. A scalar is an ``int``, ``float`` or ``bool`` where that
 loses nothing (int64, float64, bool), and a NumPy scalar otherwise. The other kinds of value are
-``bytes``, ``str``, ``list`` and ``None``.
+``bytes``, ``str``, ``list``, ``dict`` and ``None``.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ MAX_LIST_DEPTH = 16
 ROLES = ("none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens", "keypoints")
 
 _MAGIC = b"CDRF"
-_NULL, _TENSOR, _BYTES, _STRING, _LIST = range(5)
+_NULL, _TENSOR, _BYTES, _STRING, _LIST, _STRUCT = range(6)
 _DTYPES = {
     code: np.dtype(name)
     for code, name in enumerate(
@@ -46,7 +46,8 @@ _TEXT_ERRORS = "surrogateescape"
 
 
 Roles = dict[Any, int]
-"""Indexes into ``ROLES`` by field name. The items of a list go by (the list's own key, index)."""
+"""Indexes into ``ROLES`` by field name. What a list or a dict holds goes by (its own key, index
+or name)."""
 
 
 class FrameError(ValueError):
@@ -148,8 +149,18 @@ def _value(
         return (str(data, "utf-8", _TEXT_ERRORS) if kind == _STRING else bytes(data)), at
     if kind == _NULL:
         return None, at
-    if kind != _LIST or depth >= MAX_LIST_DEPTH:
-        raise ValueError(f"unknown kind {kind}, or lists that nest too deep")
+    if kind > _STRUCT or depth >= MAX_LIST_DEPTH:
+        raise ValueError(f"unknown kind {kind}, or values that nest too deep")
+    if kind == _STRUCT:
+        members = {}
+        for _ in range(length // 2):
+            name, at = _value(table, at, base, roles, None, depth + 1)
+            if type(name) is not str:
+                raise ValueError("a struct's member has no name")
+            members[name], at = _value(table, at, base, roles, (path, name), depth + 1)
+        if 2 * len(members) != length:
+            raise ValueError("a struct has a member twice, or a name with no value")
+        return members, at
     items = []
     for index in range(length):
         item, at = _value(table, at, base, roles, (path, index), depth + 1)
@@ -230,6 +241,11 @@ class Writer:
             self._table += _VALUE.pack(_LIST, 0, role, 0, 0, len(value))
             for index, item in enumerate(value):
                 self._value(item, roles, (path, index))
+        elif isinstance(value, dict):
+            self._table += _VALUE.pack(_STRUCT, 0, role, 0, 0, 2 * len(value))
+            for name, member in value.items():
+                self._payload(_STRING, 0, name.encode("utf-8", _TEXT_ERRORS))
+                self._value(member, roles, (path, name))
         elif value is None:
             self._table += _VALUE.pack(_NULL, 0, role, 0, 0, 0)
         else:
