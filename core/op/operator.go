@@ -54,6 +54,8 @@ type Env struct {
 	Environ []string
 	// Notes, if not nil, are those of the program that opens a source.
 	Notes *Notes
+	// Revisions are the run's. Whatever reads a branch takes its commit from them, or adds it.
+	Revisions *Revisions
 }
 
 // Budget is the pipeline's one byte budget, for memory that does not come from a Chunk.

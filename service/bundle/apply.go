@@ -20,12 +20,12 @@ func (m Manifest) Document(store, dir string) (*pipeline.Document, error) {
 		return nil, err
 	}
 	doc.Dir = dir
-	return doc, m.Apply(doc, store)
+	return doc, m.Apply(doc, store, store)
 }
 
 // Apply points a document's plugins and assets at their files in a store's folder. It writes to that folder
-// only if HasPrograms.
-func (m Manifest) Apply(doc *pipeline.Document, store string) error {
+// only if HasPrograms. A model's folder is laid out below scratch.
+func (m Manifest) Apply(doc *pipeline.Document, store, scratch string) error {
 	if err := m.check(); err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (m Manifest) Apply(doc *pipeline.Document, store string) error {
 			if param.Step != step.ID {
 				continue
 			}
-			if err := param.apply(step, store); err != nil {
+			if err := param.apply(step, store, scratch); err != nil {
 				return step.Wrap(err)
 			}
 		}
@@ -80,7 +80,7 @@ func (sent Plugin) apply(p pipeline.Plugin, store string) (_ pipeline.Plugin, er
 	return p.With("assets", assets)
 }
 
-func (p Param) apply(step *pipeline.Step, store string) (err error) {
+func (p Param) apply(step *pipeline.Step, store, scratch string) (err error) {
 	paths := make([]string, len(p.Files))
 	for i, file := range p.Files {
 		if paths[i], err = locate(store, file); err != nil {
@@ -88,11 +88,32 @@ func (p Param) apply(step *pipeline.Step, store string) (err error) {
 		}
 	}
 	var value any = paths
-	if len(paths) == 1 {
+	if len(p.Names) > 0 {
+		if value, err = linkFolder(scratch, p.Names, paths); err != nil {
+			return err
+		}
+	} else if len(paths) == 1 {
 		value = paths[0]
 	}
 	step.Args, err = step.Args.With(p.Name, value)
 	return err
+}
+
+// linkFolder returns a folder in which each name leads to its path. The links are symbolic, since a confined
+// process may only read the store.
+func linkFolder(scratch string, names, paths []string) (string, error) {
+	folder := filepath.Join(scratch, foldersName, fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", names, paths))))
+	for i, name := range names {
+		link := filepath.Join(folder, filepath.FromSlash(name))
+		if err := os.MkdirAll(filepath.Dir(link), 0o700); err != nil {
+			return "", err
+		}
+		if err := os.Symlink(paths[i], link); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
+	}
+	touch(folder)
+	return folder, nil
 }
 
 // locate returns the path of the first file. Files with names get a folder of their own, of links.

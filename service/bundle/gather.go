@@ -19,6 +19,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/engine/published"
+	"github.com/cedar-engine/cedar-engine/internal/modelfiles"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
 
@@ -28,6 +29,8 @@ type Options struct {
 	Everything bool
 	// Catalog describes the document's steps. By default it has only the built-ins.
 	Catalog *op.Catalog
+	// Revisions are those of the loader that has the document open. Without them, a model on the Hub stays as written.
+	Revisions *op.Revisions
 }
 
 // Bundle is a Manifest whose files are on this machine.
@@ -76,7 +79,7 @@ func Gather(ctx context.Context, doc *pipeline.Document, o Options) (*Bundle, er
 			return nil, p.Pos.Errorf("plugin %s: %w", p.Name, err)
 		}
 	}
-	if err := eachStep(doc.Steps, g.step); err != nil {
+	if err := eachStep(doc.Steps, func(step *pipeline.Step) error { return g.step(ctx, step) }); err != nil {
 		return nil, err
 	}
 	return g.Bundle, g.Manifest.check()
@@ -150,7 +153,7 @@ func (g *gatherer) published(ctx context.Context, p pipeline.Plugin, found *Plug
 }
 
 // step gathers the parameters that name assets. Any file that a subprocess's step names is one.
-func (g *gatherer) step(step *pipeline.Step) error {
+func (g *gatherer) step(ctx context.Context, step *pipeline.Step) error {
 	operator, known := g.Catalog.Operator(step.Op)
 	params, err := step.Args.Params(operator.Spec.Params)
 	if !known || err != nil {
@@ -162,8 +165,12 @@ func (g *gatherer) step(step *pipeline.Step) error {
 		if !param.Asset && !inProgram {
 			continue
 		}
+		paths, names := g.assets(param, params), []string(nil)
+		if paths == nil && len(param.InFolder) > 0 {
+			paths, names = g.model(ctx, params.String(param.Name), param.InFolder)
+		}
 		var files []File
-		for _, path := range g.assets(param, params) {
+		for _, path := range paths {
 			file, err := g.add(path, nameIf(inProgram, path))
 			if err != nil {
 				return step.Wrap(err)
@@ -171,7 +178,7 @@ func (g *gatherer) step(step *pipeline.Step) error {
 			files = append(files, file)
 		}
 		if files != nil {
-			g.Manifest.Params = append(g.Manifest.Params, Param{step.ID, param.Name, files})
+			g.Manifest.Params = append(g.Manifest.Params, Param{step.ID, param.Name, files, names})
 		}
 	}
 	return nil
@@ -188,15 +195,35 @@ func (g *gatherer) assets(param op.Param, params op.Params) (paths []string) {
 	}
 	for _, name := range given {
 		path := g.regular(name)
-		if path == "" && param.InFolder != "" {
-			path = g.regular(name + "/" + param.InFolder)
-		}
 		if path == "" {
 			return nil
 		}
 		paths = append(paths, path)
 	}
 	return paths
+}
+
+// model returns the wanted files of a model's folder. If several are wanted, it also returns their names.
+func (g *gatherer) model(ctx context.Context, given string, wanted []string) (paths, names []string) {
+	if g.Revisions == nil && storage.IsURL(strings.TrimPrefix(given, "file://")) {
+		return nil, nil
+	}
+	model, err := modelfiles.Locate(ctx, op.Env{Dir: g.doc.Dir, Revisions: g.Revisions}, given, wanted)
+	if err != nil {
+		return nil, nil
+	}
+	if !model.IsFolder && isRegular(model.Path) {
+		return []string{model.Path}, nil
+	}
+	for _, name := range wanted {
+		if isRegular(model.Files[name]) {
+			paths, names = append(paths, model.Files[name]), append(names, name)
+		}
+	}
+	if len(wanted) == 1 {
+		return paths, nil
+	}
+	return paths, names
 }
 
 // regular resolves a path of the document, and returns "" unless it names a plain local file.

@@ -51,6 +51,8 @@ type Param struct {
 	Step  string `json:"step"`
 	Name  string `json:"name"`
 	Files []File `json:"files"`
+	// Names, if set, says that the parameter names a folder, and has each file's name in it.
+	Names []string `json:"names,omitzero"`
 }
 
 // Files lists the manifest's files. Some may have the same content.
@@ -92,6 +94,11 @@ func (m Manifest) check() error {
 			return err
 		}
 	}
+	for _, p := range m.Params {
+		if len(p.Files) == 0 || len(p.Names) > 0 && len(p.Names) != len(p.Files) || slices.ContainsFunc(p.Names, isBadName) {
+			return fmt.Errorf("the files of step %.80q do not fit their names", p.Step)
+		}
+	}
 	for name, p := range m.Plugins {
 		if p.Module != nil && p.Command != nil || len(p.Program) > 0 && (p.At < 0 || p.At >= len(p.Command)) {
 			return fmt.Errorf("the files of plugin %.80q do not fit its command", name)
@@ -100,10 +107,12 @@ func (m Manifest) check() error {
 	return nil
 }
 
+func isBadName(name string) bool { return !fs.ValidPath(name) || name == "." }
+
 var digestForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func (f File) check() error {
-	if !digestForm.MatchString(f.Digest) || f.Size < 0 || f.Name != "" && (!fs.ValidPath(f.Name) || f.Name == ".") {
+	if !digestForm.MatchString(f.Digest) || f.Size < 0 || f.Name != "" && isBadName(f.Name) {
 		return fmt.Errorf("%.80q with the digest %.80q does not describe a file", f.Name, f.Digest)
 	}
 	return nil

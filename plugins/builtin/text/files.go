@@ -1,11 +1,11 @@
 package text
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 
@@ -13,6 +13,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/modelfiles"
 )
 
 // The files that a folder stands for.
@@ -30,24 +31,21 @@ type files[T any] struct {
 }
 
 func (f *files[T]) get(cfg op.Config, part string) (found T, err error) {
-	path, err := storage.Resolve(cfg.Dir, cfg.Params.String("path"))
+	model, err := modelfiles.Locate(context.Background(), cfg.Env, cfg.Params.String("path"), []string{f.usualName})
 	if err != nil {
 		return found, &op.ParamError{Name: "path", Err: err}
 	}
-	if storage.IsURL(path) {
-		return found, op.BadParam("path", "must be a local file; download %s first", path)
+	path := model.Path
+	if model.IsFolder {
+		if path = model.Files[f.usualName]; path == "" {
+			return found, op.BadParam("path", "is %s, which has no %s", cfg.Params.String("path"), f.usualName)
+		}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	key := [2]string{path, part}
 	if found, ok := f.loaded[key]; ok {
 		return found, nil
-	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		// The file may be a link that leads where this process may not go.
-		if path, err = storage.Resolve("", filepath.Join(path, f.usualName)); err != nil {
-			return found, &op.ParamError{Name: "path", Err: err}
-		}
 	}
 	mapped, err := mapFile(path)
 	if err == nil {
