@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cedar-engine/cedar-engine/internal/launcher"
 	"github.com/cedar-engine/cedar-engine/service/deferred"
 )
 
@@ -15,10 +16,10 @@ import (
 func newDeferredCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "deferred", Short: "Compute images for the parent process", Hidden: true, Args: cobra.NoArgs}
 	socket := cmd.Flags().Int("socket", -1, "the descriptor of a connected Unix socket")
-	sharers := cmd.Flags().Int("sharers", 1, "the number of such processes that share the cores")
+	workers := cmd.Flags().Int("workers", 1, "the number of such processes that each rank starts")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		if *sharers < 1 {
-			return usagef("--sharers must be at least 1")
+		if *workers < 1 {
+			return usagef("--workers must be at least 1")
 		}
 		file := os.NewFile(uintptr(*socket), "worker")
 		defer file.Close()
@@ -28,7 +29,10 @@ func newDeferredCommand() *cobra.Command {
 			return fmt.Errorf("descriptor %d is not a Unix socket", *socket)
 		}
 		defer worker.Close()
-		threads := (runtime.GOMAXPROCS(0) + *sharers - 1) / *sharers
+		// Only the number of ranks on this host matters here, so a layout that is refused counts as one.
+		layout, _ := launcher.Find(launcher.Request{Environ: os.Environ(), Provisional: true}, launcher.InPython)
+		sharers := *workers * max(layout.LocalRanks, 1)
+		threads := (runtime.GOMAXPROCS(0) + sharers - 1) / sharers
 		return deferred.Serve(worker, threads)
 	}
 	return cmd

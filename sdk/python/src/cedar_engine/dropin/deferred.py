@@ -50,17 +50,15 @@ class Deferral:
 
     def iterator(self, loader: DataLoader[Any]) -> Iterator[Any]:
         """Returns torch's own iterator, with the fetcher replaced."""
-        ranks = os.environ.get("LOCAL_WORLD_SIZE", "")
-        sharers = max(loader.num_workers, 1) * max(int(ranks) if ranks.isdigit() else 1, 1)
         if not loader.num_workers:
             from .fetcher import Fetcher
 
             iterator: Any = DataLoader._get_iterator(loader)
             stock = iterator._dataset_fetcher
-            iterator._dataset_fetcher = Fetcher(stock, sharers, self._counters[0].numpy())
+            iterator._dataset_fetcher = Fetcher(stock, 1, self._counters[0].numpy())
             return cast("Iterator[Any]", iterator)
         stand_in = copy.copy(loader)
-        start = _WorkerStart(loader.worker_init_fn, sharers, self._share_counters())
+        start = _WorkerStart(loader.worker_init_fn, loader.num_workers, self._share_counters())
         vars(stand_in)["worker_init_fn"] = start
         return DataLoader._get_iterator(stand_in)
 
@@ -111,10 +109,10 @@ class _WorkerStart:
     """Runs the user's ``worker_init_fn``. torch makes the worker's fetcher right after that."""
 
     def __init__(
-        self, user: Callable[[int], None] | None, sharers: int, counters: torch.Tensor
+        self, user: Callable[[int], None] | None, workers: int, counters: torch.Tensor
     ) -> None:
         self._user = user
-        self._sharers = sharers
+        self._workers = workers
         self._counters = counters
 
     def __call__(self, worker: int) -> None:
@@ -133,7 +131,7 @@ class _WorkerStart:
             if info is None or dataset is not info.dataset:  # a loader inside the dataset
                 return stock
             # A persistent worker asks for each pass, and keeps its engine and its buffers.
-            fetcher = fetcher or Fetcher(stock, self._sharers, counters)
+            fetcher = fetcher or Fetcher(stock, self._workers, counters)
             return fetcher
 
         _DatasetKind.create_fetcher = staticmethod(create)  # type: ignore[method-assign]

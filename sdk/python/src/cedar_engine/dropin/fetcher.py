@@ -42,9 +42,9 @@ class _Call:
 
 
 class Fetcher:
-    def __init__(self, stock: Any, sharers: int, counters: NDArray[np.int64]) -> None:
+    def __init__(self, stock: Any, workers: int, counters: NDArray[np.int64]) -> None:
         self._stock = stock
-        self._sharers = sharers
+        self._workers = workers
         self._counters = counters
         self._open()
         self._stacker: Stacker | None = None
@@ -56,7 +56,7 @@ class Fetcher:
     def _open(self) -> None:
         """Makes what a forked process must not share with its parent."""
         self._owner = os.getpid()
-        self._engine = ImageEngine(self._sharers)
+        self._engine = ImageEngine(self._workers)
         self._pool = Pool()
         self._scratch = Buffer()
 

@@ -22,18 +22,21 @@ _LENGTH = struct.Struct("<I")
 class ImageEngine:
     """Starts the process when it is first needed, and again if it has died."""
 
-    def __init__(self, sharers: int) -> None:
-        self._sharers = sharers  # how many such engines share the machine's cores
+    def __init__(self, workers: int) -> None:
+        self._workers = workers  # how many such engines the loader has
         self._process: _Process | None = None
         self._failure: EngineError | None = None
         self.input = Arena()
 
     def start(self) -> _Process:
-        """Returns the process, without waiting for it to be ready."""
         if self._failure is not None:
             raise self._failure
         if self._process is None:
-            self._process = _Process(self._sharers)
+            try:
+                self._process = _Process(self._workers)
+            except EngineError as error:
+                self._failure = error
+                raise
         return self._process
 
     def stop(self) -> None:
@@ -53,13 +56,10 @@ class ImageEngine:
     def _ask(self, count: int, request: Callable[[_Process], dict[str, Any]]) -> list[str]:
         process = self.start()
         try:
-            process.await_greeting()
             process.send({"input": process.share(self.input), **request(process)})
             return list(process.receive()["errors"])
         except BaseException as error:
             self.stop()
-            if isinstance(error, EngineError):
-                self._failure = error
             if isinstance(error, ConnectionError):
                 return ["the engine ended"] * count
             raise
@@ -83,40 +83,34 @@ class ImageEngine:
 
 
 class _Process:
-    def __init__(self, sharers: int) -> None:
-        self._command = binary()
-        self._greeted = False
+    def __init__(self, workers: int) -> None:
+        command = binary()
         self._mapped: dict[int, int] = {}  # a buffer's descriptor, and its size in the engine
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)  # whatever socket.setdefaulttimeout says
-        flags = [f"--socket={theirs.fileno()}", f"--sharers={sharers}"]
+        flags = [f"--socket={theirs.fileno()}", f"--workers={workers}"]
         try:
             with theirs:
-                self._child = subprocess.Popen(
-                    [self._command, "deferred", *flags],
+                child = subprocess.Popen(
+                    [command, "deferred", *flags],
                     pass_fds=[theirs.fileno()],
                     stdin=subprocess.DEVNULL,
                     start_new_session=True,  # so that it does not get the terminal's Ctrl-C
                 )
         except OSError as error:
             self._socket.close()
-            message = f"cannot start the engine {self._command}: {error.strerror}"
+            message = f"cannot start the engine {command}: {error.strerror}"
             raise EngineError(message) from error
         # Unlike weakref.finalize, this also runs when a worker ends.
         self.stop = multiprocessing.util.Finalize(
-            self, _stop, (self._child, self._socket), exitpriority=0
+            self, _stop, (child, self._socket), exitpriority=0
         )
-
-    def await_greeting(self) -> None:
-        if self._greeted:
-            return
         try:
-            self.receive()
+            self.receive()  # its greeting
         except ConnectionError:
-            status = self._child.wait()
-            message = f"cannot start the engine {self._command}: it ended with status {status}"
+            status = child.wait()
+            message = f"cannot start the engine {command}: it ended with status {status}"
             raise EngineError(message) from None
-        self._greeted = True
 
     def share(self, buffer: Buffer) -> int:
         """Has the engine map a buffer, and returns the number by which it knows it."""
