@@ -180,8 +180,9 @@ rust: system
 $(CEDAR_WEED): | system
 	scripts/install-seaweedfs.sh $(SEAWEEDFS_VERSION) "$(@D:/bin=)"
 
+# It reads only code for a Go as new as the one that built it.
 $(GOLANGCI_LINT): | system
-	scripts/install-golangci-lint.sh $(GOLANGCI_LINT_VERSION) "$(@D:/bin=)"
+	$(HASTE) GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
 $(VENV)/bin/uv: | system
 	$(PYTHON) -m venv $(VENV)

@@ -2,6 +2,8 @@ module github.com/cedar-engine/cedar-engine
 
 go 1.27.0
 
+toolchain go1.27.3
+
 // The benchmarks keep millions of files here, which ./... would walk.
 ignore ./build
 

@@ -18,7 +18,7 @@ links_libjpeg() {
 
 check() {
 	case $1 in
-	go) has go || unpackaged "Go 1.26" "Go: see https://go.dev/doc/install" ;;
+	go) has go || unpackaged "Go 1.21 or later" "Go: see https://go.dev/doc/install" ;;
 	cc) [[ ${CGO_ENABLED:-} == 0 ]] || has "${CC:-cc}" ||
 		packaged "a C compiler" build-essential gcc ;;
 	libjpeg) [[ ${CGO_ENABLED:-} == 0 ]] || links_libjpeg ||

@@ -64,7 +64,7 @@ def engine():
     of the Python package asks for it too."""
     binary = Path(os.environ.get("CEDAR_ENGINE") or ROOT / "bin/cedar-engine").resolve()
     if not os.environ.get("CEDAR_ENGINE"):
-        subprocess.run(["go", "build", "-o", binary, "./cmd/cedar-engine"], cwd=ROOT, check=True)
+        subprocess.run(["make", "build"], cwd=ROOT, check=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CEDAR_ENGINE", str(binary))
         yield binary

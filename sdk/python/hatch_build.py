@@ -44,6 +44,8 @@ class EngineHook(BuildHookInterface):  # type: ignore[type-arg]
             raise SystemExit("error: build the wheel in a full checkout: pip install ./sdk/python")
         if missing := missing_tools():
             raise SystemExit(advice(missing))
+        # Some installations are set never to fetch the toolchain that go.mod asks for.
+        os.environ["GOTOOLCHAIN"] = "auto"
         self.scratch = tempfile.TemporaryDirectory()
         binary, notices = build(checkout, Path(self.scratch.name))
         build_data["force_include"][str(binary)] = "cedar_engine/bin/cedar-engine"

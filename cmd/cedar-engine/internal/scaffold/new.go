@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"text/template"
+
+	cedarengine "github.com/cedar-engine/cedar-engine"
 )
 
 // Each template's name ends in .tmpl, so that no tool takes a folder of them for a project.
@@ -59,11 +61,7 @@ func (p *Project) operator() string {
 
 // render fills in the templates that all languages share, and those of the project's own.
 func (p *Project) render() (files, error) {
-	module, err := engineModule()
-	if err != nil {
-		return nil, err
-	}
-	data := map[string]string{"Name": p.operator(), "SDK": p.language.sdk.folder, "Module": module.path, "GoVersion": module.goVersion}
+	data := map[string]string{"Name": p.operator(), "SDK": p.language.sdk.folder, "Module": goModulePath, "GoVersion": goSDKVersion}
 	out := files{}
 	for _, root := range []string{"templates/shared", "templates/" + p.language.name} {
 		err := fs.WalkDir(templates, root, func(name string, entry fs.DirEntry, err error) error {
@@ -83,7 +81,11 @@ func (p *Project) render() (files, error) {
 		}
 	}
 	if p.language.name == "go" {
-		out["go.sum"] = module.sums
+		sums, err := cedarengine.SDKs.ReadFile("go.sum")
+		if err != nil {
+			return nil, err
+		}
+		out["go.sum"] = sums
 	}
 	return out, nil
 }

@@ -2,11 +2,9 @@ package scaffold
 
 import (
 	"bytes"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	cedarengine "github.com/cedar-engine/cedar-engine"
@@ -47,7 +45,11 @@ func (s sdk) files() (files, error) {
 	out := files{noticeFile: []byte(notice), "LICENSE": license}
 	for _, part := range s.parts {
 		err := fs.WalkDir(source, part, func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && !strings.HasSuffix(name, "_test.go") {
+			switch {
+			case err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go"):
+			case name == "go.mod":
+				out[name], err = goSDKModule()
+			default:
 				out[name], err = fs.ReadFile(source, name)
 			}
 			return err
@@ -116,21 +118,4 @@ func (p *Project) Upgrade() (changed int, err error) {
 		return 0, err
 	}
 	return changed + len(stale), stale.write(p.sdkDir())
-}
-
-type module struct {
-	path, goVersion string
-	sums            []byte
-}
-
-var moduleHead = regexp.MustCompile(`(?ms)^module (\S+).*?^go (\S+)`)
-
-func engineModule() (module, error) {
-	text, modErr := cedarengine.SDKs.ReadFile("go.mod")
-	sums, sumErr := cedarengine.SDKs.ReadFile("go.sum")
-	head := moduleHead.FindSubmatch(text)
-	if head == nil || sumErr != nil {
-		return module{}, errors.Join(errors.New("this engine was built without its Go module files"), modErr, sumErr)
-	}
-	return module{string(head[1]), string(head[2]), sums}, nil
 }
