@@ -8,6 +8,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/shuffle"
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
@@ -30,6 +31,8 @@ type TraceStep struct {
 	ID      string
 	Samples []record.Sample
 	Err     error
+	// Spell, if set, returns the text of the samples' token ids.
+	Spell func(ids []int64) string
 }
 
 // Preview shows samples after each step, with the values that they have in a run. It does not move the loader.
@@ -56,8 +59,19 @@ func (l *Loader) Preview(ctx context.Context, o PreviewOptions) ([]Trace, error)
 		if err := tracer.Trace(ctx, feed.Ref{Pick: pick, Pass: o.Epoch}, len(ordered.Plan.Steps), traces[i].add); err != nil {
 			return nil, err
 		}
+		traces[i].addSpelling(ordered.Plan.Steps)
 	}
 	return traces, nil
+}
+
+// addSpelling gives each step the spelling of the latest tokenizer. It stops where samples are joined.
+func (t *Trace) addSpelling(nodes []*plan.Node) {
+	for i := 1; i < len(t.Steps) && nodes[i-1].Kind() != op.Stream; i++ {
+		t.Steps[i].Spell = nodes[i-1].Step.Spell
+		if t.Steps[i].Spell == nil {
+			t.Steps[i].Spell = t.Steps[i-1].Spell
+		}
+	}
 }
 
 func (t *Trace) add(id string, items []op.Item) {

@@ -96,6 +96,10 @@ type Step struct {
 	// Assets identifies the content of files that the parameters name, such as a vocabulary.
 	Assets string
 	Place  Place
+	// Padding has the values with which batch pads the step's fields unasked, while their lengths vary.
+	Padding map[string]float64
+	// Spell, if set, returns the text of token ids that the step writes, for a preview.
+	Spell func(ids []int64) string
 
 	// Kernel does the work of every kind but Stream.
 	Kernel Kernel

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,6 +27,8 @@ type Batch struct {
 	// In describes the samples that are joined. Rebind sets it.
 	In   record.Schema
 	node *Node
+	// padding has the pad values that steps declare. Rebind sets it too.
+	padding map[string]float64
 }
 
 // Join says how a field whose shape varies is joined: as a List, end to end if Jagged, or else padded to
@@ -37,6 +40,8 @@ type Join struct {
 	MultipleOf int
 	// Lengths, if set, names a new field that holds each sample's length before padding.
 	Lengths string
+
+	hasPadValue bool // The document gives it.
 }
 
 func batchOperator() op.Operator {
@@ -90,13 +95,48 @@ func newJoin(field string, written any) (Join, error) {
 		{Name: "multiple_of", Type: op.Int, Default: 1, Min: new(1.0), Max: new(float64(1 << 20))},
 		{Name: "lengths", Type: op.String},
 	}, settings)
-	return Join{PadValue: params.Float("pad_value"), MultipleOf: params.Int("multiple_of"), Lengths: params.String("lengths")}, err
+	return Join{
+		PadValue: params.Float("pad_value"), hasPadValue: settings["pad_value"] != nil,
+		MultipleOf: params.Int("multiple_of"), Lengths: params.String("lengths"),
+	}, err
+}
+
+// paddingOf returns the declared pad values of those fields that reach the batch with varying lengths.
+func paddingOf(steps []*Node, in record.Schema) map[string]float64 {
+	padding := map[string]float64{}
+	for _, n := range steps {
+		maps.Copy(padding, n.Step.Padding)
+		isPadded := func(name string) bool {
+			_, ok := padding[name]
+			return ok
+		}
+		if n.Kind() == op.Stream && slices.ContainsFunc(n.Step.Writes, isPadded) {
+			clear(padding) // The step joins samples into rows of its own.
+		}
+	}
+	maps.DeleteFunc(padding, func(name string, _ float64) bool {
+		t, known := in.Fields[name]
+		if !known {
+			return !in.Open
+		}
+		return t.Shape != nil && !slices.Equal(t.Shape, []int{record.AnyDim})
+	})
+	return padding
 }
 
 // Join says how a field of type t is joined, if not by stacking equal shapes. What has a row per box
 // becomes a list by default, since a batch should not change its form when the counts happen to agree.
 func (b Batch) Join(field string, t record.Type) (join Join, ragged bool) {
-	if join, ok := b.Fields[field]; ok {
+	join, written := b.Fields[field]
+	if value, declared := b.padding[field]; declared && b.Size > 0 && !join.List && !join.Jagged {
+		if !join.hasPadValue {
+			join.PadValue = value
+		}
+		join.MultipleOf = max(join.MultipleOf, 1)
+		join.Lengths = cmp.Or(join.Lengths, field+".lengths")
+		return join, true
+	}
+	if written {
 		return join, true
 	}
 	perBox := t.Role == record.Boxes || t.Role == record.BoxValues || t.Role == record.Keypoints ||

@@ -19,6 +19,7 @@ func (p *Plan) bindSteps() error {
 		return err
 	}
 	p.Batch.In = p.SampleSchema()
+	p.Batch.padding = paddingOf(p.Steps, p.Batch.In)
 	if err := p.Batch.check(p.Batch.In); err != nil {
 		return err
 	}

@@ -172,6 +172,8 @@ func (b *Builder) checkAlike(c *column, from []int, padded bool) error {
 			continue
 		case v.Role == record.Image || v.Role == record.Planar:
 			fix = "add a resize or a crop before batch, or " + fix
+		case c.name == "labels":
+			fix = "pad it with `batch: {fields: {labels: {pad_value: -100}}}`, which losses ignore, or " + fix
 		default:
 			fix = "resize it, pad it with `batch: {fields: {" + c.name + ": {pad_value: 0}}}`, or " + fix
 		}

@@ -97,7 +97,7 @@ func (p *packer) tokensOf(s record.Sample) (record.Value, error) {
 		return *v, nil
 	case p.best && v.Shape.Len() > p.length:
 		return *v, fmt.Errorf("its %d tokens do not fit a row of %d, and the best fit cuts none. Raise the length, truncate with "+
-			"text.tokenize's `max_length`, or drop such samples with a `filter` that has a `max_length`", v.Shape.Len(), p.length)
+			"the `max_length` of text.tokenize or text.chat, or drop such samples with a `filter` that has a `max_length`", v.Shape.Len(), p.length)
 	case !isInteger(v.DType):
 		return *v, fmt.Errorf("field %q is %s, but tokens are integers", p.field, v.DType)
 	case !holds(v.DType, p.padValue):

@@ -91,7 +91,7 @@ func tokenize() op.Operator {
 			step.Reads = append(step.Reads, k.pair)
 			step.Writes, step.Out = append(step.Writes, typesField), step.Out.With(typesField, record.TensorType(record.Int64, record.NoRole, length))
 		}
-		step.Kernel, step.Assets = k, file.digest
+		step.Kernel, step.Assets, step.Spell = k, file.digest, file.Spell
 		return step, nil
 	}}
 }

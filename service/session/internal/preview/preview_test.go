@@ -6,6 +6,7 @@ import (
 	"image/color"
 	"image/png"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/cedar-engine/cedar-engine/core"
@@ -95,5 +96,32 @@ func TestSheetDrawsBoxesMasksAndOddImages(t *testing.T) {
 		if got := sheet.At(gap+c.column*cellWidth+c.x, gap+2*lineHeight+c.row*cellHeight+c.y); got != c.want {
 			t.Errorf("%s is %v, want %v", c.what, got, c.want)
 		}
+	}
+}
+
+func TestTextSpellsTheRunsWithLoss(t *testing.T) {
+	spell := func(ids []int64) (text string) {
+		for _, id := range ids {
+			text += []string{"Q\n", "A", strings.Repeat("x", 200)}[id]
+		}
+		return text
+	}
+	chat := []record.Sample{sample(map[string]record.Value{
+		"tokens": withRole(record.Tokens, record.NewTensor([]int64{0, 1, 1, 0, 2}, 5)),
+		"labels": record.NewTensor([]int64{-100, 1, 1, -100, -100}, 5),
+	})}
+	got := Text([]engine.Trace{{Key: "0", Steps: []core.TraceStep{
+		{ID: "chat", Samples: chat, Spell: spell},
+		{ID: "keep", Samples: chat, Spell: spell},
+	}}})
+	want := `
+        2 of 5 tokens carry loss:
+        no loss  "Q\n"
+           loss  "AA"
+        no loss  "Q\n` + strings.Repeat("x", 78) + `" ... "` + strings.Repeat("x", 80) + `"
+  keep  unchanged
+`
+	if !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%s\nwant it to end in%s", got, want)
 	}
 }

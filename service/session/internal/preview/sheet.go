@@ -83,7 +83,7 @@ func drawBand(sheet *image.RGBA, top int, trace engine.Trace) {
 		drawText(sheet, image.Rect(0, -lineHeight, tileSide, 0).Add(corner), step.ID)
 		shown := tiles(step.Samples)
 		if len(shown) == 0 || step.Err != nil {
-			drawText(sheet, square.Add(image.Pt(0, gap)), strings.Join(changes(nil, step.Samples, step.Err), "\n"))
+			drawText(sheet, square.Add(image.Pt(0, gap)), strings.Join(changes(nil, step), "\n"))
 			continue
 		}
 		for row, t := range shown {

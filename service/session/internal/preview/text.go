@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/engine"
 )
@@ -34,7 +35,7 @@ func Text(traces []engine.Trace) string {
 		var before []record.Sample
 		for _, step := range trace.Steps {
 			id := printable(step.ID)
-			for _, line := range changes(before, step.Samples, step.Err) {
+			for _, line := range changes(before, step) {
 				fmt.Fprintf(table, "  %s\t%s\n", id, line)
 				id = ""
 			}
@@ -45,10 +46,11 @@ func Text(traces []engine.Trace) string {
 	return out.String()
 }
 
-func changes(before, after []record.Sample, err error) []string {
+func changes(before []record.Sample, step core.TraceStep) []string {
+	after := step.Samples
 	switch {
-	case err != nil:
-		return strings.Split("failed: "+strings.ReplaceAll(err.Error(), "\t", " "), "\n")
+	case step.Err != nil:
+		return strings.Split("failed: "+strings.ReplaceAll(step.Err.Error(), "\t", " "), "\n")
 	case len(after) == 0:
 		return []string{"dropped"}
 	}
@@ -62,7 +64,7 @@ func changes(before, after []record.Sample, err error) []string {
 		if len(after) > 1 {
 			prefix = fmt.Sprintf("[%d] ", i)
 		}
-		for _, line := range fieldChanges(old, sample) {
+		for _, line := range append(fieldChanges(old, sample), lossLines(old, sample, step.Spell)...) {
 			lines = append(lines, prefix+line)
 		}
 	}

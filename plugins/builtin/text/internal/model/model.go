@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 )
 
 // Config is a model as the file has it.
@@ -34,6 +35,8 @@ type Model struct {
 	// Joins, if set, has the only bytes after which a token can go on into a SpaceMark. A word may be
 	// cut before any other SpaceMark without changing its ids.
 	Joins *[256]bool
+
+	prefix, suffix string // as in Config
 }
 
 // SpaceMark is how SentencePiece writes a space.
@@ -87,7 +90,7 @@ func (c *Config) kind() string {
 }
 
 func withVocab(c Config, finish func(Config, *Model) error) (*Model, error) {
-	m := &Model{}
+	m := &Model{prefix: c.Prefix, suffix: c.Suffix}
 	if err := json.Unmarshal(c.Vocab, &m.Vocab); err != nil {
 		return nil, fmt.Errorf("the model's vocab is not a map of tokens to ids: %w", err)
 	}
@@ -98,6 +101,17 @@ func withVocab(c Config, finish func(Config, *Model) error) (*Model, error) {
 	}
 	m.Size = len(m.Vocab)
 	return m, finish(c, m)
+}
+
+// Spaced writes a token's marks for where words start or end as spaces.
+func (m *Model) Spaced(token string) string {
+	if word, ends := strings.CutSuffix(token, m.suffix); ends && m.suffix != "" {
+		return word + " "
+	}
+	if rest, continues := strings.CutPrefix(token, m.prefix); continues {
+		return rest
+	}
+	return " " + token
 }
 
 // id returns the id of a token, or none.

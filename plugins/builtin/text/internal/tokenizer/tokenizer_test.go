@@ -92,3 +92,27 @@ func TestAHugeTextLeavesNoMemoryBehind(t *testing.T) {
 		}
 	}
 }
+
+func TestSpellGivesTheTextBack(t *testing.T) {
+	for _, c := range []struct{ file, text, want string }{
+		{files[0], "ab a <s>b", " ab a <s> b"},
+		{files[1], "aab a", " aab a"},
+		{files[2], "ab a", " ab a"},
+		{`{"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+			"model": {"vocab": {"Ã": 0, "©": 1, "Ċ": 2}, "merges": []}}`, "é\n", "é\n"},
+		{`{"model": {"vocab": {"<0xC3>": 0, "<0xA9>": 1}, "merges": [], "byte_fallback": true}}`, "é", "é"},
+	} {
+		e := mustEncoder(t, c.file)
+		encoded, err := e.Encode([]byte(c.text), &Layout{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var ids []int64
+		for _, id := range encoded {
+			ids = append(ids, int64(id))
+		}
+		if got := e.t.Spell(append(ids, 99)); got != c.want+"<id 99>" {
+			t.Errorf("%q is spelled %q, want %q and the unknown id", c.text, got, c.want)
+		}
+	}
+}
