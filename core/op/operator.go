@@ -83,6 +83,8 @@ type Step struct {
 	// They mean nothing in an Opaque step.
 	Reads, Writes []string
 	Opaque        bool
+	// Removes is set by the plan, to the paths among Reads that the step takes out of their structs.
+	Removes []string
 	// WithTargets is as in Spec. Reads and Writes name only the targets that the schema shows.
 	WithTargets bool
 	// Forwards says that the step hands on the fields that it reads, and never looks at their payloads.

@@ -9,8 +9,9 @@ import (
 
 // Limits on what a frame may describe. They bound the work that an untrusted writer can cause.
 const (
-	MaxFields    = 4096
-	MaxListDepth = 16
+	MaxFields = 4096
+	// MaxListDepth counts the lists and structs around a value.
+	MaxListDepth = 128
 )
 
 var errShortTable = errors.New("the table ends too soon")

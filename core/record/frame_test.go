@@ -107,7 +107,7 @@ func TestDeepListsAreRefused(t *testing.T) {
 		v = record.NewList([]record.Value{v})
 	}
 	_, err := record.Unmarshal(record.Marshal(record.Sample{Fields: []record.Field{{Name: "x", Value: v}}}))
-	if err == nil || !strings.Contains(err.Error(), "limit of 16") {
+	if err == nil || !strings.Contains(err.Error(), "limit of 128") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -44,9 +44,10 @@ const (
 	Audio          // channel x time
 	Tokens         // token ids
 	Keypoints      // ... x 2 as x, y in pixels, or ... x 3 with a visibility
+	Numbers        // a plain list of numbers inside a struct or a list, and never a field
 )
 
-var roleNames = []string{"none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens", "keypoints"}
+var roleNames = []string{"none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens", "keypoints", "numbers"}
 
 func (r Role) String() string { return enumName(roleNames, r) }
 

@@ -14,10 +14,13 @@ type Schema struct {
 	Open bool `json:"open,omitzero"`
 }
 
-// Lookup returns a field's type. In an open schema every field may exist, with any type.
+// Lookup returns the type of a field, or of a path into one. In an open schema every field may exist, with any type.
 func (s Schema) Lookup(name string) (t Type, mayExist bool) {
-	t, ok := s.Fields[name]
-	return t, ok || s.Open
+	if t, ok := s.Fields[name]; ok {
+		return t, true
+	}
+	m, ok := s.Member(name)
+	return m.Type, ok || s.Open
 }
 
 // Names lists the known fields in sorted order.

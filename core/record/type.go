@@ -1,6 +1,7 @@
 package record
 
 import (
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,12 @@ type Type struct {
 	// Present, in a type that says nothing else, is that of the values which have no null in them. A null
 	// has no type of its own, so only this tells a step what to put in its place.
 	Present *Type `json:"present,omitzero"`
+	// Members, if not nil, describes all the leaves of the structs in the value, by their paths.
+	Members map[string]Member `json:"members,omitzero"`
+	// Uniform means that the value is a struct, and that all samples have the same members in it.
+	Uniform bool `json:"uniform,omitzero"`
+	// Varies means that the values are known to differ in kind, so that a batch lists them.
+	Varies bool `json:"varies,omitzero"`
 }
 
 // OrNull is the type of a field that has type t, but for nulls.
@@ -34,10 +41,14 @@ func (t Type) OrNull() Type {
 func (t Type) Or(other Type) Type {
 	switch {
 	case !t.NotNull().Equal(other.NotNull()):
-		return Type{}
+		return Type{Varies: t.Varies || other.Varies}
 	case other.Present != nil:
-		return other
+		t, other = other, t
 	}
+	if mine, theirs := t.NotNull(), other.NotNull(); !reflect.DeepEqual(mine.Members, theirs.Members) || mine.Uniform != theirs.Uniform {
+		t = t.WithMembers(nil)
+	}
+	t.Varies = t.Varies || other.Varies
 	return t
 }
 
