@@ -37,6 +37,8 @@ type Config struct {
 	Lanes int
 	// SourcePaths are the paths that the pipeline's source reads, as they were written.
 	SourcePaths []string
+	// ItemLists, for a Stream, are the fields that the pipeline's Itemwise steps read, before it or after it.
+	ItemLists []string
 	// Children is the number of steps in a Composite's Steps parameter. Compose binds those from
 	// index from up to index to, and returns them as one step, fused where the plan allows.
 	Children int

@@ -39,6 +39,8 @@ type Spec struct {
 	// WithTargets says that a subprocess's operator moves the targets of the image that it writes. It gets
 	// all fields of a sample that has any, and may change them.
 	WithTargets bool `json:"with_targets,omitzero"`
+	// Itemwise says that a Composite runs its steps on the items of the list that it reads.
+	Itemwise bool `json:"-"`
 	Traits
 }
 

@@ -155,7 +155,7 @@ func (b Batch) check(in record.Schema) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.Fields)) {
 		want := record.Type{Kind: record.Tensor}
-		if b.Fields[name].List {
+		if b.Fields[name].List || b.Fields[name].Jagged {
 			want = record.Type{}
 		}
 		if b.Fields[name].Jagged {
@@ -174,7 +174,7 @@ func checkJagged(in record.Schema, field, lengths string) error {
 	if _, clash := in.Fields[lengths]; clash {
 		return fmt.Errorf("jagged adds the field %q, which the samples already have; rename theirs", lengths)
 	}
-	if t := in.Fields[field].NotNull(); t.Kind != record.Tensor && t.Kind != record.Null {
+	if t := in.Fields[field].NotNull(); t.Kind != record.Tensor && t.Kind != record.Null && t.DType == 0 {
 		return fmt.Errorf("field %q holds text, and jagged joins numbers; make ids of it with `hash_bucket`, or use `list`", field)
 	}
 	return nil

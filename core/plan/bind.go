@@ -53,7 +53,7 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 	}
 	step, err := n.Operator.Bind(op.Config{
 		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
-		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round,
+		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round, ItemLists: p.itemLists(n),
 		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
 			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)
 		},
@@ -65,6 +65,25 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 		targets.Declare(step, in)
 	}
 	return step, nil
+}
+
+// itemLists is as in op.Config.
+func (p *Plan) itemLists(stream *Node) (fields []string) {
+	if stream.Kind() != op.Stream {
+		return nil
+	}
+	var search func(nodes []*Node)
+	search = func(nodes []*Node) {
+		for _, n := range nodes {
+			if spec := n.Operator.Spec; spec.Itemwise {
+				fields = append(fields, spec.FieldName(spec.Reads[0], n.Written.Field))
+			} else {
+				search(n.Children)
+			}
+		}
+	}
+	search(p.Steps)
+	return fields
 }
 
 // compose binds the steps that a composite holds, and returns them as one.
@@ -109,6 +128,8 @@ type withoutSlots struct{ op.Memory }
 func (withoutSlots) Slot(*op.Item, string, record.DType, record.Shape) []byte { return nil }
 
 func (m withoutSlots) Reserve(bytes int64) error { return (&op.Chunk{Memory: m.Memory}).Reserve(bytes) }
+
+func (m withoutSlots) Wait(f func()) { (&op.Chunk{Memory: m.Memory}).Wait(f) }
 
 func union(a, b []string) []string {
 	for _, name := range b {

@@ -34,6 +34,7 @@ func Provider() op.Provider {
 		{Spec: randomApplySpec, Bind: bindRandomApply},
 		{Spec: randomChoiceSpec, Bind: bindRandomChoice},
 		{Spec: viewsSpec, Bind: bindViews},
+		{Spec: eachSpec, Bind: bindEach},
 	}}
 }
 

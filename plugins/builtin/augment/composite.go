@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 func stepsParam(doc string) op.Param {
@@ -46,6 +47,17 @@ func runInner(ctx context.Context, child *op.Step, outer *op.Chunk, items []op.I
 	err := child.Kernel.Run(ctx, &inner)
 	outer.Instructions += inner.Instructions
 	return err
+}
+
+// markIfMoved passes on to a kept field what the children did to a copy of it, which may be nil.
+func markIfMoved(kept, copied *record.Value) {
+	if copied == nil {
+		return
+	}
+	kept.Marks |= copied.Marks & targets.Astray
+	if targets.Follows(kept.Role) && !kept.Equal(*copied) {
+		kept.Marks |= targets.LeftBehind
+	}
 }
 
 // eitherSchema describes samples that come from a or from b.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
 var viewsSpec = op.Spec{
@@ -170,14 +169,6 @@ func (k *views) collect(it *op.Item, made []op.Item) {
 // markUnviewed marks the fields that stay as they were although the image that they fitted is gone.
 func markUnviewed(it, view *op.Item) {
 	for i := range it.Fields {
-		kept := &it.Fields[i].Value
-		inView := view.Get(it.Fields[i].Name)
-		if inView == nil {
-			continue
-		}
-		kept.Marks |= inView.Marks & targets.Astray
-		if targets.Follows(kept.Role) && !kept.Equal(*inView) {
-			kept.Marks |= targets.LeftBehind
-		}
+		markIfMoved(&it.Fields[i].Value, view.Get(it.Fields[i].Name))
 	}
 }

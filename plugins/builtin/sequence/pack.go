@@ -18,13 +18,14 @@ func pack() op.Operator {
 	spec := op.Spec{
 		Name: "pack", Kind: op.Stream, Traits: op.Traits{Deterministic: true},
 		Doc: "Joins token sequences into rows of one length. Fields with a number for each token, such as `labels`, are packed " +
-			"with them, and the others are dropped. `segment_ids` numbers a row's sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the key of its first sequence.",
+			"with them. A list that `each` works on, such as `images`, gets the items of the row's sequences in order. Other fields are dropped. " +
+			"`segment_ids` numbers a row's sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the key of its first sequence.",
 		Params: []op.Param{
 			{Name: "length", Type: op.Int, Required: true, Min: new(1.0), Max: new(float64(1 << 24)), Doc: "Tokens in a row."},
 			{Name: "split", Type: op.Bool, Default: true, Doc: "Cut a sequence to fill a row. With false, only one that is longer than a row is cut."},
 			{Name: "pad_value", Type: op.Int, Default: 0, Doc: "The token that fills a row which is short."},
 			{Name: "drop_last", Type: op.Bool, Default: false, Doc: "Drop an epoch's last row if it is short."},
-			{Name: "fields", Type: op.Strings, Doc: "The fields to pack with the tokens. By default, all that are as long as the tokens."},
+			{Name: "fields", Type: op.Strings, Doc: "The fields to pack with the tokens. By default, all that are as long as the tokens, and the lists of `each`."},
 			{
 				Name: "fit", Type: op.String, Default: "next", Choices: []string{"next", "best"},
 				Doc: "With best, a row gets the waiting sequences that fill it best, and none is cut. One that is longer than a row fails.",
@@ -47,17 +48,19 @@ func pack() op.Operator {
 		if cfg.Params.Has("fields") {
 			fields.listed = append([]string{}, cfg.Params.Strings("fields")...)
 		}
-		if err := fields.declare(step, cfg.In, n); err != nil {
+		best, window := cfg.Params.String("fit") == "best", 1
+		lists := newListFields(cfg, fields, best)
+		if err := fields.without(lists.always).declare(step, cfg.In, n); err != nil {
 			return nil, err
 		}
-		best, window := cfg.Params.String("fit") == "best", 1
+		lists.declare(step, cfg.In)
 		if best {
 			window = cfg.Params.Int("window")
 		}
 		step.NewStream = func() op.Streamer {
 			return &packer{
 				best: best, capacity: window * n,
-				field: field, fields: fields, length: n, split: cfg.Params.Bool("split"), dropLast: cfg.Params.Bool("drop_last"),
+				field: field, fields: fields, lists: lists, length: n, split: cfg.Params.Bool("split"), dropLast: cfg.Params.Bool("drop_last"),
 				padValue: int64(cfg.Params.Int("pad_value")), salt: op.Salt(cfg.ID), alone: cfg.Lanes <= 1,
 			}
 		}
@@ -68,6 +71,7 @@ func pack() op.Operator {
 type packer struct {
 	field           string
 	fields          tokenFields
+	lists           listFields
 	length          int
 	capacity        int // a row is made once this many tokens wait
 	best            bool
@@ -79,6 +83,7 @@ type packer struct {
 
 	// The first sample chooses the carried fields, and the first row settles them, so that all rows have the same.
 	carried         []record.Field
+	carriedLists    []string
 	chosen, settled bool
 
 	parts []record.Sample // that wait for a row, oldest first. The tokens are each one's first field.
@@ -125,10 +130,16 @@ func (p *packer) Push(s record.Sample, emit func(record.Sample)) error {
 	if err != nil || length == 0 {
 		return err
 	}
-	if err := p.carry(&s, length); err != nil {
+	own, s := p.lists.divide(s)
+	filled := slices.IndexFunc(own, func(list record.Field) bool { return len(list.Value.Items) > 0 })
+	if filled >= 0 && length > p.length {
+		return fmt.Errorf("its %d tokens do not fit a row of %d, and a cut would part some of them from its %q. "+
+			"Raise the length, or drop such samples with a `filter` that has a `max_length`", length, p.length, own[filled].Name)
+	}
+	if err := p.carry(&s, own, length); err != nil {
 		return err
 	}
-	if !p.best && !p.split && p.used > 0 && length > p.length-p.used {
+	if !p.best && (!p.split || filled >= 0) && p.used > 0 && length > p.length-p.used {
 		emit(p.row())
 	}
 	for at := 0; at < length; s.Seed = op.Derive(s.Seed, p.salt) {
@@ -136,12 +147,12 @@ func (p *packer) Push(s record.Sample, emit func(record.Sample)) error {
 		if !p.best {
 			n = min(n, p.length-p.used)
 		}
-		fields := make([]record.Field, 1, 1+len(p.carried))
+		fields := make([]record.Field, 1, 1+len(p.carried)+len(own))
 		fields[0] = record.Field{Name: p.field, Value: rows(tokens, at, n)}
 		for _, c := range p.carried {
 			fields = append(fields, record.Field{Name: c.Name, Value: rows(*s.Get(c.Name), at, n)})
 		}
-		p.parts = append(p.parts, record.Sample{Key: s.Key, Seed: s.Seed, Fields: fields})
+		p.parts = append(p.parts, record.Sample{Key: s.Key, Seed: s.Seed, Fields: append(fields, own...)})
 		p.used += n
 		at += n
 		for p.used >= p.capacity {
@@ -152,17 +163,23 @@ func (p *packer) Push(s record.Sample, emit func(record.Sample)) error {
 }
 
 // carry checks a sample of n tokens against the carried fields. One that fails changes nothing.
-func (p *packer) carry(s *record.Sample, n int) (err error) {
-	carried := p.carried
+func (p *packer) carry(s *record.Sample, own []record.Field, n int) (err error) {
+	carried, lists := p.carried, p.carriedLists
 	if !p.chosen {
-		if carried, err = p.fields.choose(s, n); err != nil {
+		for _, list := range own {
+			lists = append(lists, list.Name)
+		}
+		if carried, err = p.fields.without(slices.Concat(lists, p.lists.always)).choose(s, n); err != nil {
 			return err
 		}
 	}
-	if carried, err = p.fields.check(carried, p.settled, s, n); err != nil {
+	if err := checkLists(lists, own, s); err != nil {
 		return err
 	}
-	p.carried, p.chosen = carried, true
+	if carried, err = p.fields.without(lists).check(carried, p.settled, s, n); err != nil {
+		return err
+	}
+	p.carried, p.carriedLists, p.chosen = carried, lists, true
 	return nil
 }
 
@@ -214,6 +231,9 @@ func (p *packer) row() record.Sample {
 	for _, c := range p.carried {
 		row.Set(c.Name, p.join(parts, c, fillerOf(c)))
 	}
+	for _, name := range p.carriedLists {
+		row.Set(name, joinItems(parts, name))
+	}
 	p.settled = true
 	return row
 }
@@ -255,7 +275,7 @@ func (p *packer) Flush(emit func(record.Sample)) error {
 			emit(row)
 		}
 	}
-	p.carried, p.chosen, p.settled = nil, false, false
+	p.carried, p.carriedLists, p.chosen, p.settled = nil, nil, false, false
 	return nil
 }
 
@@ -265,7 +285,10 @@ func (p *packer) Save() []record.Sample {
 	if !p.chosen {
 		return state
 	}
-	choice := record.Sample{Fields: p.carried}
+	choice := record.Sample{Fields: slices.Clone(p.carried)}
+	for _, name := range p.carriedLists {
+		choice.Set(name, record.NewList(nil))
+	}
 	if p.settled {
 		choice.Seed = 1
 	}
@@ -274,11 +297,11 @@ func (p *packer) Save() []record.Sample {
 
 func (p *packer) Restore(state []record.Sample) error {
 	damaged := fmt.Errorf("its state is not that of a row of %d", p.length)
-	p.parts, p.used, p.carried, p.chosen, p.settled = nil, 0, nil, false, false
+	p.parts, p.used, p.carried, p.carriedLists, p.chosen, p.settled = nil, 0, nil, nil, false, false
 	p.resumed = true
 	for _, part := range state {
 		if part.Get(p.field) == nil {
-			p.carried, p.chosen, p.settled = part.Fields, true, part.Seed == 1
+			p.restoreChoice(part)
 			continue
 		}
 		tokens, err := p.tokensOf(part)
@@ -295,4 +318,15 @@ func (p *packer) Restore(state []record.Sample) error {
 		return damaged
 	}
 	return nil
+}
+
+func (p *packer) restoreChoice(choice record.Sample) {
+	p.chosen, p.settled = true, choice.Seed == 1
+	for _, field := range choice.Fields {
+		if field.Value.Kind == record.List {
+			p.carriedLists = append(p.carriedLists, field.Name)
+		} else {
+			p.carried = append(p.carried, field)
+		}
+	}
 }

@@ -17,10 +17,17 @@ type tokenFields struct {
 	tokens string
 	// listed holds the step's `fields`, and is nil where the data decides.
 	listed []string
+	// lists are carried in another way.
+	lists []string
+}
+
+func (f tokenFields) without(lists []string) tokenFields {
+	f.lists = lists
+	return f
 }
 
 func (f tokenFields) mayCarry(name string) bool {
-	if name == f.tokens || name == segmentsField || name == positionsField {
+	if name == f.tokens || name == segmentsField || name == positionsField || slices.Contains(f.lists, name) {
 		return false
 	}
 	return f.listed == nil || slices.Contains(f.listed, name)
@@ -44,6 +51,9 @@ func (f tokenFields) mustCarry(name string) bool {
 // whether a field is as long as the tokens, the rows' schema is open.
 func (f tokenFields) declare(step *op.Step, in record.Schema, length int) error {
 	for _, name := range f.listed {
+		if slices.Contains(f.lists, name) {
+			continue
+		}
 		if err := op.Expect(in, name, record.Type{Kind: record.Tensor}); err != nil {
 			return &op.ParamError{Name: "fields", Err: err}
 		}

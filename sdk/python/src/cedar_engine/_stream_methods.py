@@ -235,16 +235,18 @@ class StreamMethods(abc.ABC):
         field: str | None = None,
     ) -> _Self:
         """Joins token sequences into rows of one length. Fields with a number for each token, such as
-        `labels`, are packed with them, and the others are dropped. `segment_ids` numbers a row's
-        sequences from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the key of
-        its first sequence.
+        `labels`, are packed with them. A list that `each` works on, such as `images`, gets the items of
+        the row's sequences in order. Other fields are dropped. `segment_ids` numbers a row's sequences
+        from 1 and is 0 on padding; `positions` counts from 0 in each. A row has the key of its first
+        sequence.
 
         Args:
             length: Tokens in a row. From 1 to 16777216.
             split: Cut a sequence to fill a row. With false, only one that is longer than a row is cut.
             pad_value: The token that fills a row which is short.
             drop_last: Drop an epoch's last row if it is short.
-            fields: The fields to pack with the tokens. By default, all that are as long as the tokens.
+            fields: The fields to pack with the tokens. By default, all that are as long as the tokens,
+                and the lists of `each`.
             fit: With best, a row gets the waiting sequences that fill it best, and none is cut. One
                 that is longer than a row fails. One of next, best.
             window: With the best fit, how many rows of tokens wait. From 1 to 4096.
