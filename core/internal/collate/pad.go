@@ -54,6 +54,10 @@ func (b *Builder) pad(c *column, from []int, join plan.Join, batch *record.Sampl
 
 // lengthAxes is the range of dimensions that measure time or space, as opposed to channels.
 func lengthAxes(role record.Role, rank int) (first, last int) {
+	const clipRank = 4
+	if rank == clipRank && (role == record.Image || role == record.Planar) {
+		return 0, 0
+	}
 	switch role {
 	case record.Image:
 		return 0, min(1, rank-1)

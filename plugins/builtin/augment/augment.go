@@ -45,7 +45,7 @@ var (
 
 // bindImage binds an edit whose work goes by the number of values, and whose Spec has the cost for uint8.
 func bindImage(spec op.Spec, cfg op.Config, edit picture.Edit) (*op.Step, error) {
-	if in, _ := cfg.In.Lookup(spec.FieldName(spec.Reads[0], cfg.Field)); in.DType == record.Float32 {
+	if in, _ := cfg.In.Lookup(spec.FieldName(spec.Reads[0], picture.Field(cfg))); in.DType == record.Float32 {
 		spec.Cost /= float64(in.DType.Size())
 	}
 	return picture.Bind(spec, cfg, edit)

@@ -134,7 +134,7 @@ func bindPolicy(spec op.Spec, cfg op.Config, pillow bool, edit func(e *retouch.E
 	if err := refuseTargets(spec, cfg.In); err != nil {
 		return nil, err
 	}
-	field, fill := spec.FieldName(spec.Reads[0], cfg.Field), cfg.Params.Floats("fill")
+	field, fill := spec.FieldName(spec.Reads[0], picture.Field(cfg)), cfg.Params.Floats("fill")
 	return bindColor(spec, cfg, pillow, func(e *retouch.Editor) error {
 		// A wrong fill fails every image, and not only those that get moved.
 		if err := picture.CheckFill("fill", fill, e.Draft.Form()); err != nil {

@@ -44,6 +44,7 @@ func bindMixup(cfg op.Config) (*op.Step, error)  { return bindMix(mixupSpec, cfg
 func bindCutmix(cfg op.Config) (*op.Step, error) { return bindMix(cutmixSpec, cfg, paste) }
 
 func bindMix(spec op.Spec, cfg op.Config, how mixer) (*op.Step, error) {
+	cfg.Field = picture.Field(cfg)
 	step, err := op.NewStep(spec, cfg)
 	if err != nil {
 		return nil, err
@@ -58,7 +59,7 @@ func bindMix(spec op.Spec, cfg op.Config, how mixer) (*op.Step, error) {
 		return nil, err
 	}
 	step.Kernel = op.Each(cfg.ID, func(c *op.Chunk, it *op.Item) error {
-		images, err := it.Need(field)
+		images, err := picture.Need(it, field)
 		if err != nil {
 			return err
 		}
@@ -89,7 +90,12 @@ func formInBatch(field string, batch record.Value) (picture.Form, error) {
 	if batch.Kind != record.Tensor || batch.Shape.Rank() < 3 || batch.Shape.Dim(0) == 0 {
 		return picture.Form{}, fmt.Errorf("field %q is %s, but the step needs a batch of images of one size", field, batch.Type())
 	}
-	batch.Shape = record.Dims(batch.Shape.Slice()[1:]...)
+	const clipRank = 4
+	dims := batch.Shape.Slice()[1:]
+	if len(dims) == clipRank && dims[0] > 0 { // The mixers take its frames as they take planes.
+		dims = dims[1:]
+	}
+	batch.Shape = record.Dims(dims...)
 	first, err := picture.View(field, batch)
 	return first.Form, err
 }

@@ -1,6 +1,7 @@
 package augment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
 
 var viewsSpec = op.Spec{
@@ -47,7 +49,7 @@ func bindViews(cfg op.Config) (*op.Step, error) {
 	if k.child, err = adopt(step, cfg, 0, cfg.Children); err != nil {
 		return nil, err
 	}
-	if k.fields, err = viewedFields(cfg.Params, k.child); err != nil {
+	if k.fields, err = viewedFields(cfg, k.child); err != nil {
 		return nil, err
 	}
 	step.Kernel = k
@@ -77,7 +79,8 @@ func viewNames(p op.Params) ([]string, error) {
 	return names, nil
 }
 
-func viewedFields(p op.Params, child *op.Step) ([]string, error) {
+func viewedFields(cfg op.Config, child *op.Step) ([]string, error) {
+	p := cfg.Params
 	missing := func(name string) bool {
 		_, ok := child.Out.Lookup(name)
 		return !ok
@@ -86,7 +89,7 @@ func viewedFields(p op.Params, child *op.Step) ([]string, error) {
 	if p.Has("fields") {
 		fields = union(p.Strings("fields"), nil)
 	} else if child.Opaque {
-		fields = []string{"image"}
+		fields = []string{cmp.Or(picture.Field(cfg), "image")}
 	}
 	if i := slices.IndexFunc(fields, missing); i >= 0 {
 		return nil, op.BadParam("fields", "has an %w", op.Unknown("field", fields[i], child.Out.Names()))

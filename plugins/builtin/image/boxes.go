@@ -140,6 +140,9 @@ func keepBoxes(d *picture.Draft, keep func(box) bool) error {
 		if !perBox(v.Role, v.Shape.Rank()) {
 			continue
 		}
+		if d.InClip() && (v.Role == record.Mask || v.Role == record.Keypoints) {
+			return fmt.Errorf("field %q is %s, which beside a clip may have a row for each frame or for each box; drop it with select first", f.Name, v.Type())
+		}
 		if v.Kind != record.Tensor || v.Shape.Rank() == 0 || v.Shape.Dim(0) != len(boxes) {
 			return fmt.Errorf("field %q is %s, but needs one row for each of %d boxes", f.Name, v.Type(), len(boxes))
 		}

@@ -30,8 +30,11 @@ type Edit struct {
 
 // Bind makes a step of an edit to the first field in spec.Reads. It checks the input, works out the
 // output's type, and sets the step's Kernel, Fuser and Impl, so that the step joins its neighbours'
-// kernel. After batch, every image of a batch gets the same edit.
+// kernel. After batch, every image of a batch gets the same edit, and so does every frame of a clip.
 func Bind(spec op.Spec, cfg op.Config, edit Edit) (*op.Step, error) {
+	if !edit.Decodes {
+		cfg.Field = Field(cfg)
+	}
 	step, err := op.NewStep(spec, cfg)
 	if err != nil {
 		return nil, err
@@ -54,7 +57,11 @@ func Bind(spec op.Spec, cfg op.Config, edit Edit) (*op.Step, error) {
 		return nil, err
 	}
 	form.DType = cmp.Or(p.round, form.DType)
-	step.Out, p.mask = cfg.In.With(p.field, form.typeUnder(lead)), form.Role == record.Mask
+	out := form.typeUnder(lead)
+	if in.Shape == nil && p.field == ClipField && !edit.Decodes {
+		out.Shape = nil // It may hold one image, or a clip.
+	}
+	step.Out, p.mask = cfg.In.With(p.field, out), form.Role == record.Mask
 	if edit.Geometric && !p.mask {
 		addFollowers(step, cfg.In, form)
 	}
@@ -69,6 +76,7 @@ type part struct {
 	batched   bool
 	round     record.DType // the step ends a chain in half precision
 	mask      bool         // the step makes a mask, which later steps treat in another way than pixels
+	openClip  OpenClip     // set, in place of Apply, if the step decodes a clip
 }
 
 func (p *part) out(in Form) (Form, error) {
@@ -78,7 +86,7 @@ func (p *part) out(in Form) (Form, error) {
 	return p.Out(in)
 }
 
-// formIn returns the form of the incoming images, and the batch's dimension if there is one.
+// formIn returns the form of the incoming images, and the dimensions of the batch and of time if there are any.
 func (p *part) formIn(t record.Type) (Form, []int, error) {
 	if p.Decodes {
 		if p.batched {
@@ -87,10 +95,10 @@ func (p *part) formIn(t record.Type) (Form, []int, error) {
 		return Form{}, nil, nil
 	}
 	one, lead := t, []int(nil)
-	if p.batched {
+	if n := leadingDims(len(t.Shape), p.batched); n > 0 {
 		lead = []int{record.AnyDim}
 		if len(t.Shape) > 0 {
-			lead, one.Shape = t.Shape[:1], t.Shape[1:]
+			lead, one.Shape = t.Shape[:n], t.Shape[n:]
 		}
 	}
 	form, problem := formOf(one)

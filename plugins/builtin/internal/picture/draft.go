@@ -1,6 +1,7 @@
 package picture
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -18,11 +19,13 @@ type Draft struct {
 // sample is the part of a Draft that starts afresh for each image. The pixels flow from the source
 // through before, then through the resize and after if resized is set.
 type sample struct {
+	ctx    context.Context
 	chunk  *op.Chunk
 	item   *op.Item
 	part   *part // the step that is running
 	rand   op.Rand
 	follow bool // masks and boxes move too
+	inClip bool
 	form   Form // with every edit so far
 
 	source   Image // with no Data while encoded is set

@@ -96,7 +96,7 @@ func formOf(t record.Type) (f Form, problem string) {
 	case len(t.Shape) == 2:
 		f.Height, f.Width, f.Channels = t.Shape[0], t.Shape[1], 1
 	case len(t.Shape) != 3:
-		return f, " of height x width x channel"
+		return f, " of height x width x channel, or a clip of those"
 	case t.Role == record.Planar:
 		f.Channels, f.Height, f.Width, f.Role = t.Shape[0], t.Shape[1], t.Shape[2], record.Planar
 	default:

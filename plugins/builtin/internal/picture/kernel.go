@@ -37,10 +37,10 @@ type run []*part
 
 var drafts = sync.Pool{New: func() any { return new(Draft) }}
 
-func (r run) Run(_ context.Context, c *op.Chunk) error {
+func (r run) Run(ctx context.Context, c *op.Chunk) error {
 	d := drafts.Get().(*Draft)
 	for it := range c.Live() {
-		d.sample = sample{chunk: c, item: it, part: r[0], follow: true}
+		d.sample = sample{ctx: ctx, chunk: c, item: it, part: r[0], follow: true}
 		if err := r.edit(d); err != nil {
 			it.Fail(d.part.id, err)
 		}
@@ -63,15 +63,27 @@ func (r run) edit(d *Draft) (err error) {
 			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
+	if r[0].openClip != nil {
+		return r.decodeClip(d)
+	}
 	field := r[0].field
-	v, err := d.item.Need(field)
+	v, err := Need(d.item, field)
 	if err != nil {
 		return err
 	}
-	if r[0].batched && v.Role != record.Mask {
-		return r.editBatch(d, *v)
+	if v.Role != record.Mask && !r[0].Decodes {
+		rank := v.Shape.Rank()
+		if r[0].batched && (v.Kind != record.Tensor || rank < imageRank) {
+			return fmt.Errorf("field %q is %s, but after batch the step needs one tensor of images; move it before batch", field, v.Type())
+		}
+		if n := leadingDims(rank, r[0].batched); n > 0 {
+			return r.editFrames(d, *v, n)
+		}
 	}
-	if err := r.apply(d, *v); err != nil || d.maskOnly() {
+	if err := d.open(*v); err != nil {
+		return err
+	}
+	if err := r.apply(d); err != nil || d.maskOnly() {
 		return err
 	}
 	out, err := d.finish(func(f Form) []byte { return d.output(field, f, f.Shape()).Data })
@@ -106,11 +118,11 @@ func (d *Draft) markMove() {
 	targets.Leave(&d.item.Sample, d.part.field, true)
 }
 
-func (r run) apply(d *Draft, v record.Value) error {
-	if err := d.open(v); err != nil {
-		return err
-	}
+func (r run) apply(d *Draft) error {
 	for _, p := range r {
+		if p.openClip != nil {
+			continue
+		}
 		d.part, d.rand = p, op.NewRand(d.item.Seed, p.salt)
 		if d.form.Role == record.Mask && !p.Geometric {
 			return fmt.Errorf("field %q is a mask, but the step needs an image", p.field)
@@ -131,34 +143,6 @@ func (r run) apply(d *Draft, v record.Value) error {
 			d.round(p.round)
 		}
 	}
-	return nil
-}
-
-// editBatch runs the steps on each image of a batch, with the same random numbers.
-func (r run) editBatch(d *Draft, batch record.Value) error {
-	field, dims := r[0].field, batch.Shape.Slice()
-	if batch.Kind != record.Tensor || len(dims) < 3 || dims[0] == 0 {
-		return fmt.Errorf("field %q is %s, but after batch the step needs one tensor of images; move it before batch", field, batch.Type())
-	}
-	var out record.Value
-	for i := range dims[0] {
-		place := func(f Form) []byte {
-			if i == 0 {
-				out = d.output(field, f, record.Dims(append(dims[:1:1], f.Shape().Slice()...)...))
-			}
-			return nth(out.Data, i, dims[0])
-		}
-		one := batch
-		one.Shape, one.Data = record.Dims(dims[1:]...), nth(batch.Data, i, dims[0])
-		d.sample = sample{chunk: d.chunk, item: d.item, part: r[0], follow: i == 0}
-		if err := r.apply(d, one); err != nil {
-			return err
-		}
-		if err := d.render(place(d.form), d.form.Planar()); err != nil {
-			return err
-		}
-	}
-	d.set(field, out)
 	return nil
 }
 

@@ -37,7 +37,15 @@ func (d *Draft) Orient(orientation int, o Orienting) error {
 			}
 		}
 	}
-	if orientation == 1 || o.Result == targets.Stored {
+	if o.Result == targets.Stored {
+		return nil
+	}
+	return d.turnUpright(orientation)
+}
+
+// turnUpright turns the image that has just been loaded, and none of its targets.
+func (d *Draft) turnUpright(orientation int) error {
+	if orientation == 1 {
 		return nil
 	}
 	d.follow = false

@@ -33,6 +33,7 @@ type Axis struct {
 	// First and Len are the range of inputs that the outputs use.
 	First, Len int
 
+	of    Resize  // what the weights are for
 	span  int     // the most inputs under the filter
 	used  int     // the most weights that an output has
 	taps  int     // weights stored per output, padded with zeros
@@ -58,8 +59,12 @@ type Resize struct {
 	Vertical bool
 }
 
-// Set computes the weights, in the memory that a has from earlier calls.
+// Set computes the weights, in the memory that a has from earlier calls. A clip's frames all ask for the same.
 func (a *Axis) Set(r Resize) {
+	if r == a.of {
+		return
+	}
+	a.of = Resize{} // In case of a panic.
 	scale := float64(r.In) / float64(r.Out)
 	stretch, radius := 1.0, 1.0
 	if r.Filter == Bilinear || r.Filter == ExactBilinear || r.Filter == Bicubic {
@@ -98,7 +103,7 @@ func (a *Axis) Set(r Resize) {
 	for i := range r.Count {
 		a.start[i] -= int32(first)
 	}
-	a.First, a.Len = first, end-first
+	a.First, a.Len, a.of = first, end-first, r
 }
 
 func (a *Axis) reset(outputs, taps int) {

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"fmt"
 	"image"
 	"image/color"
 	"image/png"
@@ -34,9 +35,10 @@ var (
 
 // tile is one picture of a sample, with the sample's boxes.
 type tile struct {
-	field  record.Field
-	layout layout
-	boxes  []record.Value
+	field   record.Field
+	layout  layout
+	boxes   []record.Value
+	caption string
 }
 
 // HasPictures reports whether a sheet would show any picture.
@@ -99,17 +101,37 @@ func tiles(samples []record.Sample) []tile {
 		first := len(all)
 		for _, f := range sample.Fields {
 			if l, ok := layoutOf(f.Value); ok {
-				all = append(all, tile{field: f, layout: l})
+				all = append(all, tile{field: f, layout: l, caption: f.Name + ": " + f.Value.Type().String()})
+			} else if frames := strip(f); frames != nil {
+				all = append(all, frames...)
 			} else if f.Value.Role == record.Boxes && f.Value.Kind == record.Tensor {
 				boxes = append(boxes, f.Value)
 			}
 		}
-		slices.SortFunc(all[first:], func(a, b tile) int { return strings.Compare(a.field.Name, b.field.Name) })
+		slices.SortStableFunc(all[first:], func(a, b tile) int { return strings.Compare(a.field.Name, b.field.Name) })
 		for i := first; i < len(all); i++ {
 			all[i].boxes = boxes
 		}
 	}
 	return all[:min(len(all), maxSamples)]
+}
+
+// strip shows a clip by a few of its frames, from the first to the last. It is nil for any other field.
+func strip(f record.Field) (frames []tile) {
+	const clipRank, mostFrames = 4, 4
+	clip := f.Value
+	if clip.Role != record.Image && clip.Role != record.Planar || clip.Shape.Rank() != clipRank || clip.Shape.Len() == 0 {
+		return nil
+	}
+	n := clip.Shape.Dim(0)
+	shown, size := min(n, mostFrames), len(clip.Data)/n
+	for i := range shown {
+		at := i * (n - 1) / max(shown-1, 1)
+		f.Value.Shape, f.Value.Data = record.Dims(clip.Shape.Slice()[1:]...), clip.Data[at*size:][:size]
+		l, _ := layoutOf(f.Value)
+		frames = append(frames, tile{field: f, layout: l, caption: fmt.Sprintf("%s: %s #%d", f.Name, clip.Type(), at)})
+	}
+	return frames
 }
 
 func (t tile) draw(sheet *image.RGBA, square image.Rectangle) {
@@ -129,7 +151,7 @@ func (t tile) draw(sheet *image.RGBA, square image.Rectangle) {
 		}
 	}
 	caption := image.Rect(square.Min.X, area.Max.Y, square.Max.X, area.Max.Y+lineHeight)
-	drawText(sheet, caption, t.field.Name+": "+t.field.Value.Type().String())
+	drawText(sheet, caption, t.caption)
 }
 
 func outline(sheet *image.RGBA, box image.Rectangle) {
