@@ -35,3 +35,13 @@ size_t cedar_sample_pillow(uint8_t *dst, const uint8_t *src, cedar_image m, cons
                            const double *ys, size_t n, int cubic);
 size_t cedar_sample_tensor(uint8_t *dst, const uint8_t *src, cedar_image m, const uint8_t *outside, const double *xs,
                            const double *ys, size_t n);
+
+typedef struct {
+  size_t dst_stride, strides[3], width;
+  int rows, depth, halved;
+  int16_t color[12];
+} cedar_planes;
+
+// The width is at least 16, and even if chroma is halved. Each row has two rows of chroma and a weight in between.
+void cedar_planes_to_rgb(uint8_t *dst, const uint8_t *luma, const uint8_t *u, const uint8_t *v, cedar_planes p,
+                         const int32_t *between);

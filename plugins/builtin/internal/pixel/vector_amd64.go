@@ -6,6 +6,8 @@ package pixel
 #cgo CFLAGS: -O2
 #cgo noescape cedar_locate
 #cgo nocallback cedar_locate
+#cgo noescape cedar_planes_to_rgb
+#cgo nocallback cedar_planes_to_rgb
 #include "vector.h"
 */
 import "C"
@@ -150,4 +152,29 @@ func vectorSample(dst []byte, s *sampler, xs, ys []float64) int {
 		return int(C.cedar_sample_pillow(out, in, m, outside, x, y, n, 1))
 	}
 	return int(C.cedar_sample_pillow(out, in, m, outside, x, y, n, 0))
+}
+
+// vectorToRGB converts the rows from y on, and returns which of dst's columns it has done.
+func vectorToRGB(dst View, p *Planes, x, y int, rows []between) (from, to int) {
+	from = x & p.ShiftX
+	width := (dst.Width - from) &^ p.ShiftX
+	if !useAVX2 || p.ShiftX > 1 || width < 16 {
+		return 0, 0
+	}
+	m := C.cedar_planes{dst_stride: C.size_t(dst.Stride), width: C.size_t(width), rows: C.int(len(rows)), depth: C.int(p.Depth), halved: C.int(p.ShiftX)}
+	for i := range m.color {
+		m.color[i] = C.int16_t(p.Color[i/4][i%4])
+	}
+	size := (p.Depth + 7) / 8
+	var in [3]*C.uint8_t
+	for i, stride := range p.Strides {
+		top, last, shift := y, len(rows)-1, 0
+		if i > 0 {
+			top, last, shift = 0, int(rows[len(rows)-1].second), p.ShiftX
+		}
+		m.strides[i] = C.size_t(stride)
+		in[i] = first(p.Data[i][top*stride+(x+from)>>shift*size:], last*stride+width>>shift*size)
+	}
+	C.cedar_planes_to_rgb(dst.Sub(Rect{from, 0, width, len(rows)}).base(0), in[0], in[1], in[2], m, (*C.int32_t)(&rows[0].first))
+	return from, from + width
 }

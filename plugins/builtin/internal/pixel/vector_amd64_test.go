@@ -160,3 +160,31 @@ func TestRoundTwins(t *testing.T) {
 		return dst
 	})
 }
+
+func TestPlanesTwins(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, _ Format, width, height int) View {
+		r := Rect{rng.Below(5), rng.Below(5), width, height + 70*rng.Below(2)}
+		p := Planes{Layout: Layout{
+			Width: r.X + r.Width + rng.Below(3), Height: r.Y + r.Height + rng.Below(3),
+			Depth: []int{8, 8, 10, 12, 16}[rng.Below(5)], ShiftX: []int{0, 1, 1, 2}[rng.Below(4)], ShiftY: rng.Below(2),
+		}}
+		p.Color = NewColor([3][3]float64{{1, 0, 1.4746}, {1, -0.16455, -0.57135}, {1, 1.8814, 0}}, true, rng.Chance(0.5), p.Depth)
+		for i := range p.Data {
+			columns, rows := p.Width, p.Height
+			if i > 0 {
+				columns, rows = (columns-1)>>p.ShiftX+1, (rows-1)>>p.ShiftY+1
+			}
+			plane := anyView(rng, Format{record.Uint8, 1}, columns*((p.Depth+7)/8), rows, 0)
+			p.Data[i], p.Strides[i] = plane.Data, plane.Stride
+		}
+		rgb := Format{record.Uint8, 3}
+		if useAVX2 {
+			dst := anyView(rng, rgb, r.Width, r.Height, 0)
+			p.ToRGB(dst, r)
+			return dst
+		}
+		whole := anyView(rng, rgb, p.Width, p.Height, 0)
+		p.ToRGB(whole, Rect{0, 0, p.Width, p.Height})
+		return whole.Sub(r)
+	})
+}
