@@ -52,6 +52,9 @@ func (r agreedPrefix) Apply(p *plan.Plan, facts plan.Facts) (plan.Decision, erro
 		return decision, err
 	}
 	prefix := exec.ResultsFingerprint(p.Source, p.Steps[:p.Cacheable()]) + p.Source.Info.Fingerprint
+	if n := p.Preparable(); n != nil {
+		prefix += n.Fingerprint()
+	}
 	if decision.Applied && facts.Profile != nil {
 		r.shared.points.LoadOrStore(prefix, p.CacheAfter)
 	}

@@ -156,7 +156,11 @@ func (l *Loader) program(p *plan.Plan) exec.Program {
 	if point := p.CachePoint(); point >= 0 && l.store.Load() != nil {
 		if dataset, versioned := l.dataset.(op.Versioned); versioned {
 			label := fmt.Sprintf("%s, after %s", l.setup.doc.Path, p.CacheAfter)
-			program.Cache = l.store.Load().View(dataset, exec.ResultsFingerprint(p.Source, p.Steps[:point]), label)
+			if p.Prepares() {
+				program.Cache = l.store.Load().MemoryView(dataset, exec.ResultsFingerprint(p.Source, p.Steps[:point+1]))
+			} else {
+				program.Cache = l.store.Load().View(dataset, exec.ResultsFingerprint(p.Source, p.Steps[:point]), label)
+			}
 			if !l.requested {
 				program.Cache.RememberKeys(l.place(p))
 			}

@@ -81,12 +81,21 @@ func (t *Trace) add(id string, items []op.Item) {
 	step := TraceStep{ID: id}
 	for _, it := range items {
 		if it.Live() {
-			step.Samples = append(step.Samples, it.Clone())
+			step.Samples = append(step.Samples, shown(it))
 		} else if step.Err == nil && !slices.ContainsFunc(t.Steps, func(s TraceStep) bool { return s.ID == it.FailedStep }) {
 			step.Err = it.Err
 		}
 	}
 	t.Steps = append(t.Steps, step)
+}
+
+// shown copies an item's sample. A file that is left unread would seem to be empty, so a remark takes its place.
+func shown(it op.Item) record.Sample {
+	s := it.Clone()
+	if it.Unread != nil {
+		s.Set(it.Unread.Field(), record.NewString("(a file that is read in parts)"))
+	}
+	return s
 }
 
 func (l *Loader) choose(ctx context.Context, o PreviewOptions) (_ op.Dataset, picks []shuffle.Pick, err error) {

@@ -20,6 +20,10 @@ type Chunk struct {
 	Instructions int64
 	// Counting asks for a count that does not depend on earlier calls, however long that takes.
 	Counting bool
+	// LeaveUnread, if set, is the field for which a source or a step that reads files may give an Item's Unread.
+	LeaveUnread string
+	// PreparedBytes is where the kernel of a step that has Prepare adds the size that this gives, or would give.
+	PreparedBytes int64
 }
 
 // Memory is the executor's side of a Chunk.
@@ -36,6 +40,8 @@ type Item struct {
 	// Index is the sample's position in its Dataset. Slot is the executor's own.
 	Index int64
 	Slot  int
+	// Unread, if set, stands for the bytes of the field that a later step Opens.
+	Unread Unread
 	// Dropped is set by a Filter.
 	Dropped bool
 	// Children is set by a FlatMap, which gives them only Fields. They replace the item, so none

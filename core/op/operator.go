@@ -91,7 +91,9 @@ type Step struct {
 	WithTargets bool
 	// Forwards says that the step hands on the fields that it reads, and never looks at their payloads.
 	Forwards bool
-	Out      record.Schema
+	// Opens names a field of bytes that the step replaces or removes, and that it also takes as an Item's Unread.
+	Opens string
+	Out   record.Schema
 	Traits
 	// Precision, if set, is the type that the first field in Writes is to have. The step leaves it float32,
 	// and so do those after it that have Chains set. The last of them is told to round, by Config.Round.
@@ -107,6 +109,10 @@ type Step struct {
 
 	// Kernel does the work of every kind but Stream.
 	Kernel Kernel
+	// Prepare, if set, does the costly part of a random step that is the same in every epoch, for the memory
+	// cache to keep. It leaves the item in a form from which the Kernel makes the same bits. It leaves alone
+	// an item that it cannot prepare in room bytes, and fails none.
+	Prepare func(ctx context.Context, c *Chunk, it *Item, room int64)
 	// Columns, if set, does the Kernel's work on a table.
 	Columns ColumnKernel
 	// NewStream makes the state of a Stream, once for each lane.

@@ -27,7 +27,8 @@ type Plan struct {
 	Fuse bool
 	// Columns says that batches are gathered from the source's columns, and that Steps run on those.
 	Columns bool
-	// CacheAfter is the id of the step whose results are cached, op.SourceStep, or empty.
+	// CacheAfter is the id of the step whose results are cached, op.SourceStep, or empty. If the step is
+	// random, the results are those of its Prepare.
 	CacheAfter string
 	// Lanes is the number of lanes, and LaneShare how many consecutive samples of one go into a batch.
 	Lanes, LaneShare int
@@ -105,9 +106,26 @@ func (p *Plan) CachePoint() int {
 		return 0
 	}
 	if i := slices.IndexFunc(p.Steps, func(n *Node) bool { return n.ID == p.CacheAfter }); i >= 0 {
+		if p.Prepares() {
+			return i
+		}
 		return i + 1
 	}
 	return -1
+}
+
+// Preparable returns the first step that cannot be cached, if it has a part that can.
+func (p *Plan) Preparable() *Node {
+	if at := p.Cacheable(); at < len(p.Steps) && p.Steps[at].Step.Prepare != nil {
+		return p.Steps[at]
+	}
+	return nil
+}
+
+// Prepares reports whether the cache holds what the step after its point prepares.
+func (p *Plan) Prepares() bool {
+	n := p.Preparable()
+	return n != nil && n.ID == p.CacheAfter
 }
 
 // Cacheable is the number of leading Steps whose results may be cached.

@@ -37,6 +37,8 @@ type Measure struct {
 	BytesOut float64 `json:"bytes_out"`
 	// SampleBytes is the size of a whole sample after the step.
 	SampleBytes float64 `json:"sample_bytes"`
+	// PreparedBytes is the size of what the step's Prepare gives.
+	PreparedBytes float64 `json:"prepared_bytes,omitzero"`
 	// Selectivity is the number of samples out for each one in.
 	Selectivity  float64 `json:"selectivity"`
 	Instructions float64 `json:"instructions,omitzero"`

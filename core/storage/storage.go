@@ -41,6 +41,12 @@ type File interface {
 	io.Closer
 }
 
+// Unread is the op.Unread of a file in a Store.
+type Unread interface {
+	Name() string
+	Open(ctx context.Context) (File, error)
+}
+
 // Info describes a file or a folder.
 type Info struct {
 	Size int64

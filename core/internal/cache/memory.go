@@ -58,6 +58,19 @@ func (m *Memory) Contribute(by Contributor, bytes int64) {
 // Used is the number of bytes that the tier holds.
 func (m *Memory) Used() int64 { return m.used.Load() }
 
+// room counts the partitions that nobody reads as free.
+func (m *Memory) room() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	room := m.limit
+	for _, p := range m.partitions {
+		if len(p.readers) > 0 {
+			room -= p.used
+		}
+	}
+	return room
+}
+
 // join makes a store a reader of a partition, until leave.
 func (m *Memory) join(s *Store, name string) (*memoryPartition, error) {
 	m.mu.Lock()

@@ -23,10 +23,16 @@ type View struct {
 
 // View returns the results of the steps with this fingerprint. The label describes them in a listing.
 func (s *Store) View(dataset op.Versioned, fingerprint, label string) *View {
-	v := &View{Store: s, dataset: dataset, fingerprint: fingerprint}
+	v := s.MemoryView(dataset, fingerprint)
 	if s.disk != nil {
 		v.onDisk = s.disk.partition(fingerprint, label)
 	}
+	return v
+}
+
+// MemoryView is View for large results of which each use reads only a part. The disk tier would read them whole.
+func (s *Store) MemoryView(dataset op.Versioned, fingerprint string) *View {
+	v := &View{Store: s, dataset: dataset, fingerprint: fingerprint}
 	if s.memory != nil {
 		// Other data gets another partition, so that it can be freed by itself.
 		if described, ok := dataset.(op.Dataset); ok {
@@ -123,6 +129,14 @@ func (v *View) find(key Key, alloc func(int) []byte) []byte {
 
 // HasRoom reports whether a new result would be kept.
 func (v *View) HasRoom() bool { return v.inMemory.hasRoom() || v.onDisk.hasRoom() }
+
+// MemoryRoom is the size of the largest result that the memory tier may still take.
+func (v *View) MemoryRoom() int64 {
+	if v.memory == nil {
+		return 0
+	}
+	return v.memory.room()
+}
 
 // Put keeps an item, or the fact that a filter dropped it. Alloc supplies scratch memory.
 func (v *View) Put(key Key, it *op.Item, alloc func(int) []byte) {

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -24,6 +25,10 @@ type program struct {
 	// so get the same fusion as with no cache; the others take toCache and fromCache.
 	head, toCache, fromCache stage
 	cache                    *cache.View
+	// prepares says that toCache ends with the Prepare of the first step of fromCache.
+	prepares bool
+	// unread is the field whose file the source may leave unread.
+	unread string
 	// results is what the cache's keys start from where samples are given, as on a host.
 	results     string
 	serial      []*plan.Node
@@ -50,6 +55,8 @@ type unit struct {
 	nodes  []*plan.Node
 	kernel op.Kernel
 	meter  *meter
+	// unread is the field whose file the unit may leave unread.
+	unread string
 	// final reports whether what the unit leaves in a field is what the batch gets. It may be nil.
 	final func(field string) bool
 }
@@ -64,6 +71,7 @@ func compile(p Program, meters *Meters, skips bool) *program {
 	if out.direct {
 		head, back = back, nil
 	}
+	out.prepares = p.Plan.Prepares()
 	b.head(out, head, p.Plan.CachePoint(), out.direct)
 	if out.direct && len(head) == 0 && p.Cache == nil {
 		out.source = &unit{final: p.Plan.Source.Wants}
@@ -105,9 +113,27 @@ func (b stageBuilder) stage(nodes []*plan.Node, intoBatch bool) stage {
 
 // head gives p the stages that follow its source. If it has a cache, that comes after the first cached nodes.
 func (b stageBuilder) head(p *program, nodes []*plan.Node, cached int, intoBatch bool) {
-	if p.head = b.stage(nodes, intoBatch); p.cache != nil {
-		p.toCache, p.fromCache = b.stage(nodes[:cached], false), b.stage(nodes[cached:], intoBatch)
+	p.head, p.unread = b.stage(nodes, intoBatch), plan.Unread(nodes)
+	if p.cache == nil {
+		return
 	}
+	p.toCache, p.fromCache = b.stage(nodes[:cached], false), b.stage(nodes[cached:], intoBatch)
+	if p.prepares {
+		p.toCache.units = append(p.toCache.units, b.preparing(nodes[cached], p.cache))
+		cached++
+	}
+	p.unread = plan.Unread(nodes[:cached])
+}
+
+// preparing is the unit that runs a step's Prepare.
+func (b stageBuilder) preparing(n *plan.Node, into *cache.View) unit {
+	name := n.ID + " (for the cache)"
+	return unit{name: name, nodes: []*plan.Node{n}, meter: b.meters.of(name), kernel: op.KernelFunc(func(ctx context.Context, c *op.Chunk) error {
+		for it := range c.Live() {
+			n.Step.Prepare(ctx, c, it, into.MemoryRoom())
+		}
+		return ctx.Err()
+	})}
 }
 
 // resultsRevision must rise when a release changes what a built-in source or step makes of the same
@@ -127,6 +153,11 @@ func newStage(units []plan.Unit, intoBatch bool, instrument func(plan.Unit) op.K
 	var s stage
 	for i, u := range units {
 		compiled := unit{name: u.Name(), nodes: u.Nodes, kernel: u.Kernel}
+		var later []*plan.Node
+		for _, next := range units[i+1:] {
+			later = append(later, next.Nodes...)
+		}
+		compiled.unread = plan.UnreadAfter(u.Nodes[len(u.Nodes)-1], later)
 		if instrument != nil {
 			compiled.kernel = instrument(u)
 		}

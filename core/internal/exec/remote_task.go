@@ -19,6 +19,8 @@ const remoteStep = "remote workers"
 type Split struct {
 	// CacheAt is the step before which the worker caches its results, or negative.
 	CacheAt int
+	// Prepares says that it caches what that step prepares.
+	Prepares bool
 	// before makes the samples that are sent. It is nil if the worker reads them.
 	before *program
 	after  stage
@@ -37,15 +39,18 @@ func (s *Remote) Split(cut control.Cut) *Split {
 		CacheAt: min(point, cut.To),
 		after:   b.stage(p.plan.Steps[cut.To:end], e.Layout.Lanes == 0 || p.headless),
 	}
-	if point == cut.To && !s.only {
+	prepares := p.plan.Prepares()
+	split.Prepares = prepares && cut.From <= point && point < cut.To
+	if point == cut.To && !s.only && !prepares {
 		split.fills = p.cache
 	}
 	if cut.Reads {
 		return split
 	}
 	split.before = &program{plan: p.plan, dataset: p.dataset, info: p.info, reading: p.reading}
-	if point <= cut.From {
-		split.before.cache = p.cache
+	// What a step prepares is much larger than its input, so it is cached where the step runs.
+	if point < cut.From || point == cut.From && !prepares {
+		split.before.cache, split.before.prepares = p.cache, prepares
 		split.CacheAt = -1
 	}
 	b.head(split.before, p.plan.Steps[first:cut.From], point, false)

@@ -55,6 +55,8 @@ type Steps struct {
 	Cache   *cache.View
 	CacheAt int
 	Results string
+	// Prepares says that the cache holds what the node at CacheAt prepares of that.
+	Prepares bool
 }
 
 // Runner applies Steps to single tasks, with the code that local workers run.
@@ -66,7 +68,7 @@ type Runner struct {
 
 // NewRunner compiles steps. The Config needs only Budget, Pool, CPU and Meters. Life bounds the kernels.
 func NewRunner(life context.Context, cfg Config, s Steps) *Runner {
-	p := &program{plan: s.Plan, dataset: s.Dataset, cache: s.Cache, results: s.Results, reading: cfg.Meters.of(op.SourceStep)}
+	p := &program{plan: s.Plan, dataset: s.Dataset, cache: s.Cache, prepares: s.Prepares, results: s.Results, reading: cfg.Meters.of(op.SourceStep)}
 	if s.Dataset != nil {
 		p.info = s.Dataset.Info()
 	}

@@ -18,6 +18,7 @@ func read(ctx context.Context, p *program, c *op.Chunk, seed uint64, ref func(*o
 			it.Seed = ref(it).Seed(seed, uint64(it.Index))
 		}
 	}
+	c.LeaveUnread = p.unread
 	guard(op.SourceStep, c, func() error { return p.dataset.Read(ctx, c, p.plan.Source.Wants) })
 	for it := range c.Live() {
 		it.Seed = ref(it).KeySeed(seed, it.Key)
@@ -48,6 +49,7 @@ func guard(step string, c *op.Chunk, call func() error) {
 
 // apply runs one unit, and replaces each item of a flat-map by its children.
 func (u *unit) apply(ctx context.Context, c *op.Chunk) {
+	c.LeaveUnread = u.unread
 	guard(u.name, c, func() error { return u.kernel.Run(ctx, c) })
 	last := u.nodes[len(u.nodes)-1]
 	if last.Kind() != op.FlatMap {

@@ -32,7 +32,7 @@ func (t Tracer) Trace(ctx context.Context, ref feed.Ref, n int, visit func(step 
 	c.Memory = w
 	defer w.arena.Pool.Trim()
 	defer w.arena.Reset()
-	source := &program{plan: t.Plan, dataset: t.Dataset, info: t.Dataset.Info()}
+	source := &program{plan: t.Plan, dataset: t.Dataset, info: t.Dataset.Info(), unread: plan.Unread(t.Plan.Steps)}
 	get := func() { read(ctx, source, c, t.Seed, func(*op.Item) feed.Ref { return ref }) }
 	if !source.info.Computes {
 		w.waitingFor = &w.spent.Read
@@ -47,7 +47,7 @@ func (t Tracer) Trace(ctx context.Context, ref feed.Ref, n int, visit func(step 
 		get()
 	}
 	visit(op.SourceStep, c.Items)
-	for _, node := range t.Plan.Steps[:n] {
+	for i, node := range t.Plan.Steps[:n] {
 		if countLive(c) == 0 {
 			break
 		}
@@ -55,6 +55,7 @@ func (t Tracer) Trace(ctx context.Context, ref feed.Ref, n int, visit func(step 
 			drain(node, c)
 		} else {
 			s := newStage(t.Plan.Units([]*plan.Node{node}), false, t.Instrument)
+			s.units[0].unread = plan.UnreadAfter(node, t.Plan.Steps[i+1:])
 			s.units[0].apply(ctx, c)
 		}
 		w.arena.EndStep()

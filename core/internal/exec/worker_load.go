@@ -83,7 +83,7 @@ func (w *worker) runCached(p *program, hits int) []op.Item {
 	if misses := items[hits:]; len(misses) > 0 && p.cache.HasRoom() {
 		copy(misses, w.runStage(&p.toCache, misses, items[:hits]))
 		for i := range misses {
-			if it := &misses[i]; it.Err == nil {
+			if it := &misses[i]; it.Err == nil && (it.Unread == nil || it.Dropped) {
 				w.withRoom(int64(it.Size()), func() { p.cache.Put(w.keys[it.Slot], it, w.arena.Alloc) })
 				w.attempted[it.Slot].held = true
 			}

@@ -214,7 +214,7 @@ func (r reader) fail(ctx context.Context, c *op.Chunk, rows []op.Row, fault erro
 }
 
 func (r reader) readByIndex(ctx context.Context, c *op.Chunk, rows []op.Row, want func(string) bool) error {
-	own := op.Chunk{Memory: c.Memory, Items: make([]op.Item, len(rows))}
+	own := op.Chunk{Memory: c.Memory, LeaveUnread: c.LeaveUnread, Items: make([]op.Item, len(rows))}
 	for i, row := range rows {
 		own.Items[i] = *row.Item
 	}

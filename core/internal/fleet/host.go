@@ -109,7 +109,10 @@ func (h *Host) runner(s hostedStage) (*exec.Runner, error) {
 		}
 	}
 	cacheable := (&plan.Plan{Steps: steps.Nodes}).Cacheable()
-	if steps.CacheAt >= 0 && steps.CacheAt <= cacheable && (s.reads || steps.CacheAt > 0) {
+	if s.Prepares && steps.CacheAt == cacheable && (&plan.Plan{Steps: steps.Nodes}).Preparable() != nil {
+		steps.Prepares, steps.Results = true, exec.ResultsFingerprint(source, steps.Nodes[:steps.CacheAt+1])
+		steps.Cache = h.Cache().MemoryView(versions, steps.Results)
+	} else if steps.CacheAt >= 0 && steps.CacheAt <= cacheable && (s.reads || steps.CacheAt > 0) {
 		steps.Results = exec.ResultsFingerprint(source, steps.Nodes[:steps.CacheAt])
 		steps.Cache = h.Cache().View(versions, steps.Results, "work for a trainer")
 	}

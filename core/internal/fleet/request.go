@@ -37,7 +37,7 @@ func (f *Fleet) split(cut control.Cut) *split {
 		steps := plan.Plan{Steps: f.program.Plan.Steps[cut.From:cut.To]}
 		f.splits[key] = &split{
 			local:    local,
-			remote:   wire.StepRange{From: cut.From, To: cut.To, CacheAt: local.CacheAt},
+			remote:   wire.StepRange{From: cut.From, To: cut.To, CacheAt: local.CacheAt, Prepares: local.Prepares},
 			oneToOne: steps.OneToOne(),
 		}
 	}

@@ -57,10 +57,21 @@ func (r CachePrefix) Apply(p *plan.Plan, facts plan.Facts) (plan.Decision, error
 		return declined("gathering columns costs less than finding cached samples")
 	case r.Pinned != nil:
 		return r.assume(p, *r.Pinned, "as the saved plan says")
+	case facts.Profile == nil && p.Preparable() != nil && r.Memory > 0:
+		return r.assume(p, p.Preparable().ID, "by declared costs")
 	case facts.Profile == nil:
 		return r.assume(p, guess(p), "by declared costs")
 	}
 	points := profile.Points(p, facts.Profile)
+	if n := p.Preparable(); n != nil && r.Memory > 0 {
+		// No earlier point comes near it in what it saves, which the profile cannot show once the cache is filling.
+		bytes := facts.Profile[n.ID].PreparedBytes
+		if fit := min(float64(r.Memory)/(bytes*float64(r.Samples)), 1); fit >= leastFit && bytes < float64(r.Memory) {
+			p.CacheAfter = n.ID
+			return applied([]string{fmt.Sprintf("inside %s, before its random draw: %s a sample; %.0f%% of the samples fit",
+				n.ID, humanize.Bytes(uint64(bytes)), 100*fit)})
+		}
+	}
 	waiting := waitWeight * (facts.Profile[op.SourceStep].Nanos - points[0].Nanos)
 	var options []option
 	for _, point := range points[:p.Cacheable()+1] {
@@ -83,6 +94,9 @@ func (r CachePrefix) Apply(p *plan.Plan, facts plan.Facts) (plan.Decision, error
 func (CachePrefix) assume(p *plan.Plan, step, why string) (plan.Decision, error) {
 	if p.CacheAfter = step; step == "" {
 		return declined("nothing is cached, %s", why)
+	}
+	if p.Prepares() {
+		return applied([]string{fmt.Sprintf("inside %s, before its random draw, %s", step, why)})
 	}
 	return applied([]string{fmt.Sprintf("after %s, %s", step, why)})
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/internal/stages"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
-	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // Tails maps each step of a fused built-in kernel, but its last, to the steps from there to the kernel's end.
@@ -54,7 +53,7 @@ func (s Sampler) MeasureTails(ctx context.Context, p *plan.Plan, tails Tails, pr
 		_ = tracer.Trace(ctx, feed.Ref{Pick: pick}, steps, func(_ string, items []op.Item) {
 			id := p.Steps[next].ID
 			if next++; tails[id] != nil && len(items) > 0 && items[0].Live() {
-				times[id] = append(times[id], timeTail(ctx, arena, p, tails[id], &items[0].Sample))
+				times[id] = append(times[id], timeTail(ctx, arena, p, tails[id], &items[0]))
 			}
 		})
 	}
@@ -69,12 +68,12 @@ func (s Sampler) MeasureTails(ctx context.Context, p *plan.Plan, tails Tails, pr
 }
 
 // timeTail takes the better of two runs, since the first may have to fault its memory in.
-func timeTail(ctx context.Context, arena *memory.Arena, p *plan.Plan, nodes []*plan.Node, sample *record.Sample) time.Duration {
+func timeTail(ctx context.Context, arena *memory.Arena, p *plan.Plan, nodes []*plan.Node, it *op.Item) time.Duration {
 	run := exec.Compile(p, nodes)
 	once := func() time.Duration {
 		defer arena.Reset()
 		start := time.Now()
-		run(ctx, &op.Chunk{Items: []op.Item{{Sample: sample.Share()}}, Memory: memory.Unbatched{Arena: arena}})
+		run(ctx, &op.Chunk{Items: []op.Item{{Sample: it.Share(), Unread: it.Unread}}, Memory: memory.Unbatched{Arena: arena}})
 		return time.Since(start)
 	}
 	return min(once(), once())

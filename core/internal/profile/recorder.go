@@ -32,6 +32,7 @@ type tally struct {
 	calls                                        []call
 	in, out                                      int
 	bytesIn, bytesOut, sampleBytes, instructions int64
+	preparedBytes                                int64
 }
 
 type call struct {
@@ -43,7 +44,7 @@ type call struct {
 func (r *Recorder) Instrument(u plan.Unit) op.Kernel {
 	step := u.Nodes[0].Step
 	return op.KernelFunc(func(ctx context.Context, c *op.Chunk) error {
-		return r.measure(step, c, func() error { return u.Kernel.Run(ctx, c) })
+		return r.measure(ctx, step, c, func() error { return u.Kernel.Run(ctx, c) })
 	})
 }
 
@@ -57,11 +58,11 @@ type dataset struct {
 
 func (d dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
 	source := &op.Step{ID: op.SourceStep, Opaque: true}
-	return d.recorder.measure(source, c, func() error { return d.Dataset.Read(ctx, c, want) })
+	return d.recorder.measure(ctx, source, c, func() error { return d.Dataset.Read(ctx, c, want) })
 }
 
-func (r *Recorder) measure(step *op.Step, c *op.Chunk, run func() error) error {
-	seen := tally{instructions: -c.Instructions}
+func (r *Recorder) measure(ctx context.Context, step *op.Step, c *op.Chunk, run func() error) error {
+	seen := tally{instructions: -c.Instructions, preparedBytes: -c.PreparedBytes}
 	for it := range c.Live() {
 		seen.in++
 		seen.bytesIn += usedBytes(step, &it.Sample)
@@ -72,7 +73,12 @@ func (r *Recorder) measure(step *op.Step, c *op.Chunk, run func() error) error {
 	}
 	seen.calls = []call{{seen.in, time.Since(start)}}
 	seen.instructions += c.Instructions
+	seen.preparedBytes += c.PreparedBytes
 	for it := range c.Live() {
+		if it.Unread != nil { // A cache or a link at this point would get the whole file.
+			size, _ := it.Unread.Size(ctx) // The step that opens it reports any fault.
+			seen.sampleBytes += size
+		}
 		results := []record.Sample{it.Sample}
 		if step.Kind == op.FlatMap {
 			results = it.Children
@@ -115,6 +121,7 @@ func (r *Recorder) add(step *op.Step, seen tally) (samples int) {
 	t.bytesOut += seen.bytesOut
 	t.sampleBytes += seen.sampleBytes
 	t.instructions += seen.instructions
+	t.preparedBytes += seen.preparedBytes
 	return t.in
 }
 
@@ -131,7 +138,7 @@ func (r *Recorder) Profile() plan.Profile {
 		profile[id] = plan.Measure{
 			Nanos: t.nanos(id == op.SourceStep), BytesIn: float64(t.bytesIn) / in, BytesOut: float64(t.bytesOut) / out,
 			SampleBytes: float64(t.sampleBytes) / out, Selectivity: float64(t.out) / in,
-			Instructions: float64(t.instructions) / in,
+			Instructions: float64(t.instructions) / in, PreparedBytes: float64(t.preparedBytes) / out,
 		}
 	}
 	return profile

@@ -82,7 +82,7 @@ func (m *mixture) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 		if len(items) == 0 {
 			continue
 		}
-		own := op.Chunk{Memory: c.Memory, Items: make([]op.Item, len(items))}
+		own := op.Chunk{Memory: c.Memory, LeaveUnread: c.LeaveUnread, Items: make([]op.Item, len(items))}
 		for j, it := range items {
 			own.Items[j] = *it
 			own.Items[j].Index -= m.starts[i]

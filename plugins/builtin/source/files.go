@@ -71,10 +71,8 @@ func (d *wholeFiles) Read(ctx context.Context, c *op.Chunk, want func(string) bo
 		if !wanted {
 			continue
 		}
-		if data, err := find.ReadWhole(ctx, c, d.listing.Store(), d.listing.Location(int(it.Index))); err != nil {
+		if err := find.ReadField(ctx, c, it, d.field, d.listing.Store(), d.listing.Location(int(it.Index))); err != nil {
 			it.Fail(op.SourceStep, err)
-		} else {
-			it.Set(d.field, record.NewBytes(data))
 		}
 	}
 	return ctx.Err()

@@ -20,6 +20,7 @@ import (
 // topFolders is what lies directly in an image folder, and what the user has said about its classes.
 type topFolders struct {
 	listing    *storage.Listing
+	noun       string // image or video
 	given      []string
 	allowEmpty bool
 
@@ -29,8 +30,8 @@ type topFolders struct {
 	loose, firstLoose int
 }
 
-func surveyFolders(listing *storage.Listing, given []string, allowEmpty bool) *topFolders {
-	t := &topFolders{listing: listing, given: given, allowEmpty: allowEmpty, images: map[string]int{}}
+func surveyFolders(listing *storage.Listing, noun string, given []string, allowEmpty bool) *topFolders {
+	t := &topFolders{listing: listing, noun: noun, given: given, allowEmpty: allowEmpty, images: map[string]int{}}
 	first := 0
 	for folder, n := range listing.Folders() {
 		if folder != "" {
@@ -89,15 +90,15 @@ func (t *topFolders) errSplits(splits []string) error {
 func (t *topFolders) names() ([]string, error) {
 	root := t.listing.Root()
 	if t.loose > 0 && len(t.filled) == 0 {
-		return nil, fmt.Errorf("%s has images but no class folders; name the folder above it, add a metadata.csv, or use the source `files`", root)
+		return nil, fmt.Errorf("%s has %ss but no class folders; name the folder above it, add a metadata.csv, or use the source `files`", root, t.noun)
 	}
 	if splits := t.splits(); splits != nil && len(classes.Onto(splits, t.given).Missing()) > 0 {
 		return nil, t.errSplits(splits)
 	}
 	if t.loose > 0 {
 		key := t.listing.Key(t.firstLoose)
-		return nil, fmt.Errorf("%s has %d image(s) beside its class folders, such as %s, which have no label; "+
-			"move them into one, or pass over them with `exclude: \"./*%s\"`", root, t.loose, key, path.Ext(key))
+		return nil, fmt.Errorf("%s has %d %s(s) beside its class folders, such as %s, which have no label; "+
+			"move them into one, or pass over them with `exclude: \"./*%s\"`", root, t.loose, t.noun, key, path.Ext(key))
 	}
 	if t.given != nil {
 		if missing := classes.Onto(t.filled, t.given).Missing(); len(missing) > 0 {
@@ -107,8 +108,8 @@ func (t *topFolders) names() ([]string, error) {
 	}
 	names := slices.Sorted(maps.Keys(t.images))
 	if i := slices.IndexFunc(names, func(name string) bool { return t.images[name] == 0 }); i >= 0 && !t.allowEmpty {
-		return nil, fmt.Errorf("the class folder %q in %s has no images; remove it, pass over it with `exclude`, "+
-			"or set `allow_empty: true` to give it a label", names[i], root)
+		return nil, fmt.Errorf("the class folder %q in %s has no %ss; remove it, pass over it with `exclude`, "+
+			"or set `allow_empty: true` to give it a label", names[i], root, t.noun)
 	}
 	return names, nil
 }
@@ -126,7 +127,7 @@ type labelSpan struct{ end, label int64 }
 // newLabelledFiles takes the metadata files that name no images, to explain why they are of no help.
 func newLabelledFiles(images *wholeFiles, folders *topFolders, tables []string) (*labelledFiles, error) {
 	if len(tables) > 0 && len(folders.filled) == 0 {
-		return nil, fmt.Errorf("%s has no column %s of text, which must hold each image's path from that folder", tables[0], fileColumn)
+		return nil, fmt.Errorf("%s has no column %s of text, which must hold each %s's path from that folder", tables[0], fileColumn, folders.noun)
 	}
 	names, err := folders.names()
 	if err != nil {

@@ -164,19 +164,17 @@ func (d *describedFiles) addImages(ctx context.Context, c *op.Chunk, it *op.Item
 	for i, column := range d.table.columns {
 		switch file := column.files[row]; {
 		case file == missingImage:
-			return fmt.Errorf("the metadata names %s, which is not among the images in %s; restore it, remove the row, or pass over it with `exclude`",
-				column.missing[row], listing.Root())
+			return fmt.Errorf("the metadata names %s, which is not among the %ss in %s; restore it, remove the row, or pass over it with `exclude`",
+				column.missing[row], d.images.field, listing.Root())
 		case file == noImage && i == 0:
 			return fmt.Errorf("the row has no %s; fill it in, or remove the row", column.name)
 		case !want(column.field):
 		case file == noImage:
 			it.Set(column.field, record.Value{})
 		default:
-			data, err := find.ReadWhole(ctx, c, listing.Store(), listing.Location(int(file)))
-			if err != nil {
+			if err := find.ReadField(ctx, c, it, column.field, listing.Store(), listing.Location(int(file))); err != nil {
 				return err
 			}
-			it.Set(column.field, record.NewBytes(data))
 		}
 	}
 	if d.byFolder != nil && want(labelField) {

@@ -48,6 +48,7 @@ type metadata struct {
 	op.Dataset
 	rows      *lookup.Table
 	locations []string
+	field     string // of the samples' own files: image or video
 	// folder is the deepest that holds all the files, relative to the listing's root. Their keys start there.
 	folder string
 	// columns has the samples' own images first.
@@ -55,7 +56,7 @@ type metadata struct {
 }
 
 // openMetadata returns nil if no file has a column that names images.
-func openMetadata(ctx context.Context, listing *storage.Listing, locations, extensions []string, env op.Env) (*metadata, error) {
+func openMetadata(ctx context.Context, listing *storage.Listing, field string, locations, extensions []string, env op.Env) (*metadata, error) {
 	if len(locations) == 0 {
 		return nil, nil
 	}
@@ -68,9 +69,9 @@ func openMetadata(ctx context.Context, listing *storage.Listing, locations, exte
 	if err != nil {
 		return nil, err
 	}
-	m := &metadata{locations: locations, folder: commonFolder(listing, locations)}
+	m := &metadata{locations: locations, field: field, folder: commonFolder(listing, locations)}
 	if m.Dataset, err = source.Open(ctx, params, env); err != nil {
-		return nil, explainMetadata(err)
+		return nil, m.explain(err)
 	}
 	m.rows = lookup.New(m.Dataset, env.Memory)
 	if err := m.join(ctx, listing, extensions); err != nil || len(m.columns) == 0 {
@@ -84,11 +85,11 @@ func (m *metadata) Close() error {
 	return m.Dataset.Close()
 }
 
-func explainMetadata(err error) error {
+func (m *metadata) explain(err error) error {
 	if op.IsTransient(err) || op.IsFatal(err) {
 		return err
 	}
-	return fmt.Errorf("%w\nimage_folder reads its metadata with no options: correct the file, or pass over it with `exclude`", err)
+	return fmt.Errorf("%w\n%s_folder reads its metadata with no options: correct the file, or pass over it with `exclude`", err, m.field)
 }
 
 func commonFolder(listing *storage.Listing, locations []string) string {
@@ -107,7 +108,7 @@ func (m *metadata) join(ctx context.Context, listing *storage.Listing, extension
 	for _, name := range m.Info().Schema.Names() {
 		c := &imageColumn{name: name, missing: map[int]string{}}
 		if strings.EqualFold(name, fileColumn) {
-			c.field, m.columns = imageField, slices.Insert(m.columns, 0, c)
+			c.field, m.columns = m.field, slices.Insert(m.columns, 0, c)
 		} else if field, ok := strings.CutSuffix(name, "_"+fileColumn); ok && field != "" {
 			c.field, m.columns = find.FieldName(field), append(m.columns, c)
 		}
@@ -177,7 +178,7 @@ func (m *metadata) eachRow(ctx context.Context, f func(*op.Item)) error {
 		}
 		for i := range c.Items {
 			if err := c.Items[i].Err; err != nil {
-				return explainMetadata(err)
+				return m.explain(err)
 			}
 			f(&c.Items[i])
 		}
@@ -207,7 +208,7 @@ func (m *metadata) checkAllNamed(listing *storage.Listing) error {
 	if row := slices.Index(own.files, missingImage); row >= 0 {
 		hint = fmt.Sprintf(", while a row names %s, which is not there", own.missing[row])
 	}
-	return fmt.Errorf("%d image(s) in %s have no row in %s, such as %s%s; the column %s must hold each image's path from the folder of that file. "+
-		"Add the rows, or pass over the images or the metadata with `exclude`",
-		len(named)-count, listing.Root(), path.Base(m.locations[0]), listing.Key(first), hint, own.name)
+	return fmt.Errorf("%d %s(s) in %s have no row in %s, such as %s%s; the column %s must hold each %[2]s's path from the folder of that file. "+
+		"Add the rows, or pass over the %[2]ss or the metadata with `exclude`",
+		len(named)-count, m.field, listing.Root(), path.Base(m.locations[0]), listing.Key(first), hint, own.name)
 }

@@ -87,11 +87,15 @@ func (r *fileReader) read(ctx context.Context, c *op.Chunk, it *op.Item) error {
 	if err != nil {
 		return find.Fault(err)
 	}
-	data, err := scope.Read(ctx, c, string(v.Data))
+	marks := v.Marks
+	store, name, err := scope.Find(ctx, string(v.Data))
+	if err == nil {
+		err = find.ReadField(ctx, c, it, r.to, store, name)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; check the field %q and `root`", err, r.from)
 	} else if err == nil {
-		it.Set(r.to, record.Value{Kind: record.Bytes, Marks: v.Marks, Data: data})
+		it.Get(r.to).Marks = marks
 	}
 	return err
 }

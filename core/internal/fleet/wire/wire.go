@@ -56,6 +56,8 @@ type StepRange struct {
 	From    int    `json:"from"`
 	To      int    `json:"to"`
 	CacheAt int    `json:"cache_at"`
+	// Prepares says that the cache holds what the step at CacheAt prepares.
+	Prepares bool `json:"prepares,omitzero"`
 }
 
 // Task asks for a StepRange on the samples in the message's frame, or else on those that Refs name.

@@ -50,6 +50,7 @@ __all__ = [
     "text",
     "tfrecord",
     "tokens",
+    "video_folder",
     "views",
     "webdataset",
     "weighted",
@@ -453,6 +454,38 @@ def tokens(
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
         "skip_short": unless(skip_short, False),
+        "exclude": exclude,
+    }, seed=seed)
+
+
+def video_folder(
+    path: PathLike,
+    extensions: str | Sequence[str] | None = None,
+    allow_empty: bool = False,
+    classes: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads videos from one folder a class, with labels and a metadata file as in image_folder. Of a
+    file that only video.decode looks at, just the parts that it needs are read.
+
+    Args:
+        path: The folder or URL that holds the class folders or the metadata file, or a glob below
+            it.
+        extensions: Read only files with one of these extensions, in any case. By default all videos
+            are read, and one that video.decode cannot read is refused.
+        allow_empty: Give a label to a class folder with no videos, rather than fail.
+        classes: The classes' names, in the order of their labels. Some may have no folder. By
+            default, the folders' names in sorted order.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
+    """
+    return new_source("video_folder", {
+        "path": path,
+        "extensions": extensions,
+        "allow_empty": unless(allow_empty, False),
+        "classes": classes,
         "exclude": exclude,
     }, seed=seed)
 

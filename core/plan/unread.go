@@ -1,0 +1,33 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+)
+
+// Unread names the field whose file may be left unread before these steps, since one of them opens
+// it and none before that one looks at it. It is empty if there is no such field.
+func Unread(nodes []*Node) string {
+	at := slices.IndexFunc(nodes, func(n *Node) bool { return n.Step.Opens != "" })
+	if at < 0 {
+		return ""
+	}
+	field := nodes[at].Step.Opens
+	for _, n := range nodes[:at] {
+		_, kept := n.Step.Out.Lookup(field)
+		sameItem := n.Kind() == op.Map || n.Kind() == op.Filter
+		if !sameItem || !kept || n.Step.Opaque || n.Step.WithTargets || !passesOn(n.Step, field) {
+			return ""
+		}
+	}
+	return field
+}
+
+// UnreadAfter is Unread for what n leaves to the later steps. The steps inside a composite read their files whole.
+func UnreadAfter(n *Node, later []*Node) string {
+	if n.Kind() != op.Map {
+		return ""
+	}
+	return Unread(later)
+}
