@@ -1,4 +1,4 @@
-// Package text holds the operators that turn text into token ids, and those into embeddings.
+// Package text holds the operators that turn text and conversations into token ids, and those into embeddings.
 package text
 
 import (
@@ -8,7 +8,7 @@ import (
 
 // Provider returns the operators. Each reads a file once, however often its steps are bound.
 func Provider() op.Provider {
-	return op.Provider{Operators: []op.Operator{tokenize(), embed()}}
+	return op.Provider{Operators: []op.Operator{tokenize(), chatOperator(), embed()}}
 }
 
 const tokensField = "tokens"

@@ -16,6 +16,8 @@ import (
 
 const typesField = "token_type_ids"
 
+const largestTokenizer = 256 << 20
+
 var tokenizeSpec = op.Spec{
 	Name: "text.tokenize", Kind: op.Map, Traits: op.Traits{Deterministic: true, Cost: 5},
 	Doc: "Turns a string, or UTF-8 bytes, into the ids that Hugging Face's `tokenizers` library gives.",
@@ -49,10 +51,9 @@ type tokenizerFile struct {
 }
 
 func loadTokenizer(mapped []byte, _ string) (tokenizerFile, error) {
-	const largest = 256 << 20
 	defer unmap(mapped)
-	if len(mapped) > largest {
-		return tokenizerFile{}, fmt.Errorf("it is past the limit of %d MiB for a tokenizer.json", largest>>20)
+	if len(mapped) > largestTokenizer {
+		return tokenizerFile{}, fmt.Errorf("it is past the limit of %d MiB for a tokenizer.json", largestTokenizer>>20)
 	}
 	t, err := tokenizer.Parse(mapped)
 	return tokenizerFile{t, fmt.Sprintf("%016x", xxhash.Sum64(mapped))}, err

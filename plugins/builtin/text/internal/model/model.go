@@ -114,6 +114,14 @@ func (m *Model) Spaced(token string) string {
 	return " " + token
 }
 
+// Width is the number of bytes of a word that a token stands for.
+func (m *Model) Width(token string) int {
+	if len(token) == len("<0x00>") && strings.HasPrefix(token, "<0x") {
+		return 1
+	}
+	return max(len(strings.TrimSuffix(strings.TrimPrefix(token, m.prefix), m.suffix)), 1)
+}
+
 // id returns the id of a token, or none.
 func (m *Model) id(token *string) uint32 {
 	if token != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/text/internal/trie"
 )
 
-// addedToken is a string that has its id whatever the model would make of it.
-type addedToken struct {
+// AddedToken is a string that has its id whatever the model would make of it.
+type AddedToken struct {
 	Content                    string
 	SingleWord                 bool `json:"single_word"`
 	LStrip, RStrip, Normalized bool
@@ -21,14 +21,14 @@ type addedToken struct {
 }
 
 type addedTokens struct {
-	tokens []addedToken
+	tokens []AddedToken
 	trie   *trie.Trie // of indexes into tokens
 	starts [256]bool
 	firsts []byte // the bytes that starts marks
 }
 
 // addTokens numbers new tokens from the vocabulary's end. The library too ignores the stated ids.
-func (t *Tokenizer) addTokens(tokens []addedToken) error {
+func (t *Tokenizer) addTokens(tokens []AddedToken) error {
 	t.addedIDs = map[string]uint32{}
 	next := uint32(t.model.Size)
 	for _, token := range tokens {
@@ -53,7 +53,7 @@ func (t *Tokenizer) addTokens(tokens []addedToken) error {
 	return nil
 }
 
-func (a *addedTokens) add(text string, token addedToken) {
+func (a *addedTokens) add(text string, token AddedToken) {
 	if a.trie == nil {
 		a.trie = trie.New()
 	}
@@ -100,6 +100,9 @@ func (e *Encoder) extract(a *addedTokens, text []byte, first bool, rest split.Si
 		if e.ids, done = append(e.ids, token.id), at; token.RStrip {
 			done = len(text) - len(chars.TrimLeft(text[at:]))
 		}
+		if e.tracking && a == &e.t.raw {
+			e.found = append(e.found, foundToken{len(e.ids) - 1, start, done})
+		}
 	}
 	return done == len(text) || rest(text[done:], first && done == 0)
 }
@@ -108,4 +111,23 @@ func touchesWord(text []byte, start, end int) bool {
 	before, _ := utf8.DecodeLastRune(text[:start])
 	after, _ := utf8.DecodeRune(text[end:])
 	return chars.Load().Is(before, chars.Word) || chars.Load().Is(after, chars.Word)
+}
+
+// TokenStart returns the start of the added token of text that has offset inside it, or else offset.
+func (t *Tokenizer) TokenStart(text []byte, offset int) int {
+	const longest = 64
+	for start := max(offset-longest, 0); start < offset; start++ {
+		for _, a := range []*addedTokens{&t.raw, &t.normal} {
+			if !a.starts[text[start]] {
+				continue
+			}
+			if _, size := a.trie.Longest(trie.Root, text[start:]); start+size > offset {
+				return start
+			}
+		}
+	}
+	for offset < len(text) && !utf8.RuneStart(text[offset]) {
+		offset--
+	}
+	return offset
 }

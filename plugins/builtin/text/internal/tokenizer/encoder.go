@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -24,6 +25,11 @@ type Encoder struct {
 	ids    []uint32
 	enough int // the number of ids after which the rest of the text does not matter
 	err    error
+
+	// While tracking, found gets the raw added tokens, and rewritten says that the normalizer has changed something.
+	tracking, rewritten bool
+	found               []foundToken
+	marks               marks
 
 	text, spelled []byte
 	buffers       normalize.Buffers
@@ -93,8 +99,9 @@ func (e *Encoder) Encode(text []byte, l *Layout) ([]uint32, error) {
 }
 
 func (e *Encoder) normalized(text []byte, first bool) bool {
-	text, e.err = e.t.normalizer.Apply(&e.buffers, text)
-	return e.err == nil && e.extract(&e.t.normal, text, first, e.split)
+	normal, err := e.t.normalizer.Apply(&e.buffers, text)
+	e.err, e.rewritten = err, e.rewritten || e.tracking && !bytes.Equal(normal, text)
+	return err == nil && e.extract(&e.t.normal, normal, first, e.split)
 }
 
 // word appends the ids of one word. Nearly all end in the first branch, which calls nothing.

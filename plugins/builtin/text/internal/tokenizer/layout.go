@@ -33,12 +33,13 @@ type padding struct {
 type postProcessor struct {
 	Type         string
 	Processors   []postProcessor
+	TrimOffsets  bool   `json:"trim_offsets"`
 	Cls, Sep     [2]any // a token and its id
 	Single, Pair []templatePiece
 	Special      map[string]struct{ IDs []uint32 } `json:"special_tokens"`
 }
 
-func (f *file) layout() (l Layout, err error) {
+func (f *File) layout() (l Layout, err error) {
 	if t := f.Truncation; t != nil {
 		l.CutLeft = t.Direction == "Left"
 	}

@@ -30,15 +30,19 @@ type Tokenizer struct {
 	splitter      split.Splitter
 	model         *model.Model
 	postProcessor *postProcessor
+	// extents has one entry for each id, once a text has needed offsets.
+	extents     []extent
+	extentsOnce sync.Once
 
 	// idle is no sync.Pool, which would drop the word caches of workers that wait through two collections.
 	mu   sync.Mutex
 	idle []*Encoder
 }
 
-type file struct {
+// File is a tokenizer.json.
+type File struct {
 	Version       string
-	Added         []addedToken `json:"added_tokens"`
+	Added         []AddedToken `json:"added_tokens"`
 	Normalizer    *normalize.Config
 	PreTokenizer  *split.Config `json:"pre_tokenizer"`
 	Model         *model.Config
@@ -48,8 +52,11 @@ type file struct {
 }
 
 // Parse reads a tokenizer.json. It refuses, by name, any part that it could not follow exactly.
-func Parse(data []byte) (*Tokenizer, error) {
-	var f file
+func Parse(data []byte) (*Tokenizer, error) { return ParseChanged(data, func(*File) {}) }
+
+// ParseChanged is Parse for the file as change leaves it.
+func ParseChanged(data []byte, change func(*File)) (*Tokenizer, error) {
+	var f File
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &f); err != nil {
 		return nil, fmt.Errorf("it is not a tokenizer.json: %w", err)
 	}
@@ -59,6 +66,7 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if f.Version != "" && f.Version != "1.0" {
 		return nil, fmt.Errorf("the version %q is not supported; 1.0 is", f.Version)
 	}
+	change(&f)
 	t := &Tokenizer{postProcessor: f.PostProcessor}
 	err := t.addStages(&f)
 	if err == nil {
@@ -79,7 +87,7 @@ func Parse(data []byte) (*Tokenizer, error) {
 	return t, t.addTokens(f.Added)
 }
 
-func (t *Tokenizer) addStages(f *file) error {
+func (t *Tokenizer) addStages(f *File) error {
 	if f.Normalizer != nil {
 		if err := t.normalizer.Add(*f.Normalizer); err != nil {
 			return err

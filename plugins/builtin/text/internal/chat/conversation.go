@@ -1,0 +1,168 @@
+package chat
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ardanlabs/jinja"
+
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/text/internal/template"
+)
+
+// Row has the fields of a sample that make a conversation. Those that it lacks are nil.
+type Row struct {
+	// Either Messages is set, or Prompt and Completion are.
+	Messages, Prompt, Completion *record.Value
+	Tools, Arguments             *record.Value
+}
+
+// Size is the number of bytes in the fields.
+func (row Row) Size() (size int) {
+	for _, v := range []*record.Value{row.Messages, row.Prompt, row.Completion, row.Tools, row.Arguments} {
+		if v != nil {
+			size += v.Size()
+		}
+	}
+	return size
+}
+
+// convertOrParse also takes JSON text, as tables have for values that no one type describes.
+func convertOrParse(v *record.Value) (template.Value, error) {
+	if v == nil || v.Kind == record.String && len(v.Data) == 0 {
+		return jinja.None(), nil
+	}
+	converted, err := convert(v)
+	if err != nil || v.Kind != record.String {
+		return converted, err
+	}
+	return template.ParseJSON(converted.AsString())
+}
+
+// appendMessages converts a list of messages.
+func appendMessages(messages []template.Value, list *record.Value) ([]template.Value, error) {
+	converted, err := convertOrParse(list)
+	if err != nil {
+		return nil, fmt.Errorf("the messages cannot be read: %w", err)
+	}
+	if !converted.IsList() {
+		return nil, errors.New(`the messages must be a list of objects with "role" and "content"`)
+	}
+	if converted.AsList().Len() == 0 {
+		return nil, errors.New("the list of messages is empty")
+	}
+	for i, message := range converted.AsList().Items {
+		if list.Kind == record.List && hasBytes(list.Items[i]) {
+			err = errors.New("has bytes where a string is needed")
+		} else {
+			err = prepare(message)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("message %d %w", len(messages), err)
+		}
+		messages = append(messages, message)
+	}
+	return messages, nil
+}
+
+func hasBytes(message record.Value) bool {
+	for name, member := range message.Members() {
+		if member.Kind == record.Bytes && slices.Contains([]string{"role", "content", "from", "value"}, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// shareGPTRoles has the role for each speaker. Templates drop a role that they do not know, without a word.
+var shareGPTRoles = map[string]string{
+	"human": "user", "user": "user", "gpt": "assistant", "assistant": "assistant", "system": "system",
+	"observation": "tool", "tool": "tool",
+}
+
+// prepare changes a message as TRL and transformers do before a template sees it.
+func prepare(message template.Value) error {
+	if !message.IsDict() {
+		return errors.New(`is no object with "role" and "content"`)
+	}
+	d := message.AsDict()
+	// Tables give each message the members of all, as nulls. Those further in stay, as they do in transformers.
+	remove(d, func(key string) bool { return d.Data[key].IsNone() })
+	if from, ok := d.Get("from"); ok && !d.Has("role") {
+		if !from.IsString() || shareGPTRoles[from.AsString()] == "" {
+			return fmt.Errorf(`is from %.40s; use "human", "gpt", "system" or "tool", or give it a "role"`, from)
+		}
+		d.Set("role", jinja.NewString(shareGPTRoles[from.AsString()]))
+		if value, ok := d.Get("value"); ok {
+			d.Set("content", value)
+		}
+		remove(d, func(key string) bool { return key == "from" || key == "value" })
+	}
+	if !d.Data["role"].IsString() {
+		return errors.New(`has no string in "role" or "from"`)
+	}
+	for _, name := range []string{"reasoning_content", "thinking", "reasoning"} {
+		if reasoning, ok := d.Get(name); ok {
+			if !d.Has("thinking") {
+				d.Data["thinking"] = reasoning
+			}
+			d.Keys = slices.Insert(slices.DeleteFunc(d.Keys, func(key string) bool { return key == "thinking" }), 0, "thinking")
+			d.Set("reasoning_content", reasoning)
+			break
+		}
+	}
+	return nil
+}
+
+func remove(d *jinja.Dict, unwanted func(key string) bool) {
+	d.Keys = slices.DeleteFunc(d.Keys, func(key string) bool {
+		if !unwanted(key) {
+			return false
+		}
+		delete(d.Data, key)
+		return true
+	})
+}
+
+func isAssistant(message template.Value) bool {
+	return message.AsDict().Data["role"].AsString() == "assistant"
+}
+
+// callArguments are apply_chat_template's own, which no template sees.
+var callArguments = strings.Fields(`messages conversation chat_template add_generation_prompt continue_final_message tokenize padding
+	truncation max_length return_tensors return_dict return_assistant_tokens_mask tokenizer_kwargs sanitize_control_tokens`)
+
+// addVariables adds the row's tools, and then its chat_template_kwargs.
+func (row Row) addVariables(variables map[string]template.Value) error {
+	tools, err := convertOrParse(row.Tools)
+	if err != nil {
+		return fmt.Errorf("the tools cannot be read: %w", err)
+	}
+	if !tools.IsTruthy() { // Llama's templates would announce an empty list.
+		tools = jinja.None()
+	}
+	variables["tools"], variables["documents"] = tools, jinja.None()
+	arguments, err := convertOrParse(row.Arguments)
+	switch {
+	case err != nil:
+		return fmt.Errorf("chat_template_kwargs cannot be read: %w", err)
+	case arguments.IsDict():
+		for _, name := range arguments.AsDict().Keys {
+			if slices.Contains(callArguments, name) {
+				return fmt.Errorf("%s in chat_template_kwargs is not supported", name)
+			}
+			variables[name] = arguments.AsDict().Data[name]
+		}
+	case !arguments.IsNone():
+		return errors.New("chat_template_kwargs must be an object")
+	}
+	for _, name := range []string{"tools", "documents"} {
+		v := variables[name]
+		if !v.IsNone() && (!v.IsList() || slices.ContainsFunc(v.AsList().Items, func(item template.Value) bool { return !item.IsDict() })) {
+			return fmt.Errorf("the %s must be a list of objects", name)
+		}
+	}
+	return nil
+}
