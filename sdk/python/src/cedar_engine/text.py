@@ -11,9 +11,45 @@ from typing import Literal
 from ._step import After, PathLike, Step, makes_step, new_step, unless
 
 __all__ = [
+    "chat",
     "embed",
     "tokenize",
 ]
+
+
+@makes_step
+def chat(
+    path: PathLike,
+    template: PathLike | None = None,
+    loss: Literal["assistant", "last", "all"] = "assistant",
+    max_length: int | None = None,
+    date: str | None = None,
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+) -> Step:
+    """Turns a conversation into the ids that transformers' `apply_chat_template` gives, and labels
+    that are -100 where there is no loss. It reads `prompt` with `completion`, else `messages`, else
+    ShareGPT's `conversations`; and any `tools` and `chat_template_kwargs`.
+
+    Args:
+        path: A model's folder, or `hf://ORG/NAME`.
+        template: A Jinja file that replaces the model's chat template.
+        loss: The tokens that carry loss: those of the assistant's turns, of its last turn, or all.
+            One of assistant, last, all.
+        max_length: Keep only this many tokens, from the start. Without it, or with 0, nothing is
+            cut. From 0 to 2147483647.
+        date: The day that a template prints as today, such as `2025-01-31`. The default is the day
+            on which the run first started, in UTC.
+    """
+    return new_step("text.chat", {
+        "path": path,
+        "template": template,
+        "loss": unless(loss, "assistant"),
+        "max_length": max_length,
+        "date": date,
+    }, id=id, field=field, after=after)
 
 
 @makes_step
