@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/internal/filelock"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/indexdir"
 )
 
 // Request asks for the index of one data file.
@@ -72,7 +72,7 @@ func open(path string) (*os.File, int64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	markUsed(f)
+	indexdir.MarkUsed(f)
 	size, err := f.Seek(0, io.SeekEnd)
 	if err != nil {
 		return nil, 0, errors.Join(err, f.Close())
@@ -133,7 +133,7 @@ func (req Request) find(path string) *Stored {
 // build writes to a file that is also the lock, so a builder that is killed leaves nothing that
 // the next does not reuse.
 func (req Request) build(path string) (*Stored, error) {
-	part, err := lock(path + partSuffix)
+	part, err := lock(path + indexdir.PartSuffix)
 	if err != nil {
 		return nil, err
 	}
@@ -158,8 +158,7 @@ func (req Request) build(path string) (*Stored, error) {
 
 func (req Request) added(path string) {
 	if path == req.Paths[len(req.Paths)-1] {
-		markSource(path, req.Source)
-		pruneIfDue(filepath.Dir(path))
+		indexdir.Added(path, req.Source)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/indexdir"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 )
@@ -112,7 +113,7 @@ func (x *indexer) paths(ctx context.Context, i int) ([]string, error) {
 	if query := x.shards[i].info.Touched; x.remote && query != 0 {
 		location = fmt.Sprint(location, "?", query)
 	}
-	cached := filepath.Join(storage.CacheDir(), "indexes", name(location))
+	cached := indexdir.Path(name(location))
 	if x.portable == "" {
 		return []string{cached}, nil
 	}

@@ -1,4 +1,4 @@
-package index
+package indexdir
 
 import (
 	"os"
@@ -19,10 +19,14 @@ func TestIndexesOfNoMoreUseAreRemoved(t *testing.T) {
 		}
 	}
 	get := func(name string) {
-		_, err := Get(t.Context(), Request{
-			Paths: []string{filepath.Join(dir, name)}, Source: filepath.Join(data, name), Build: func(*Writer) error { return nil },
-		})
-		must(err)
+		path := filepath.Join(dir, name)
+		if f, err := os.Open(path); err == nil {
+			MarkUsed(f)
+			must(f.Close())
+			return
+		}
+		must(os.WriteFile(path, []byte(name), 0o666))
+		Added(path, filepath.Join(data, name))
 	}
 	expect := func(want ...string) {
 		t.Helper()

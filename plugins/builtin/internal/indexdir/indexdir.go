@@ -1,4 +1,5 @@
-package index
+// Package indexdir looks after the user's folder of indexes, and removes those that are of no more use.
+package indexdir
 
 import (
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/internal/filelock"
 )
 
@@ -23,11 +25,21 @@ const (
 	keptBytes = 4 << 30
 	// sourceAttribute names the host and the path of an index's data file, where the file system has attributes.
 	sourceAttribute = "user.cedar.source"
-	partSuffix      = ".part"
+	// PartSuffix ends the name of an index that is being written, which its builder holds locked.
+	PartSuffix = ".part"
 )
 
-// markUsed keeps an index's time within a day of its last use.
-func markUsed(f *os.File) {
+// Path is where the index of a name belongs.
+func Path(name string) string { return filepath.Join(storage.CacheDir(), "indexes", name) }
+
+// Added is called for each new index, with the path or URL of its data file.
+func Added(index, source string) {
+	markSource(index, source)
+	pruneIfDue(filepath.Dir(index))
+}
+
+// MarkUsed keeps an index's time within a day of its last use.
+func MarkUsed(f *os.File) {
 	if info, err := f.Stat(); err == nil && time.Since(info.ModTime()) > day {
 		now := time.Now()
 		_ = os.Chtimes(f.Name(), now, now) // One in a read-only folder is not removed either.
@@ -63,7 +75,6 @@ func sourceIsGone(index, hostPrefix string) bool {
 // lastPruned has, by folder, the hour in which this process last pruned it.
 var lastPruned sync.Map
 
-// pruneIfDue is called when a folder has gained an index.
 func pruneIfDue(dir string) {
 	hour := time.Now().Truncate(time.Hour).Unix()
 	if last, _ := lastPruned.Swap(dir, hour); last != hour {
@@ -83,7 +94,7 @@ func prune(dir string, limit int64) {
 		info, err := entry.Info()
 		switch {
 		case err != nil || !info.Mode().IsRegular():
-		case strings.HasSuffix(path, partSuffix):
+		case strings.HasSuffix(path, PartSuffix):
 			filelock.RemoveIfFree(path)
 		case time.Since(info.ModTime()) > keptFor || sourceIsGone(path, host):
 			_ = os.Remove(path)
