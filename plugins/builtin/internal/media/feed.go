@@ -1,0 +1,120 @@
+package media
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cedar-engine/cedar-engine/internal/ffmpeg"
+)
+
+// feeder reads packets from a file straight into a helper's memory, and has them decoded.
+type feeder struct {
+	helper *helper
+	in     Input
+	track  *track
+	syntax syntax
+	batch  []ffmpeg.Fed
+}
+
+// open gives the helper a decoder that can start at packet first. It has no state of earlier files or frames.
+func (f *feeder) open(ctx context.Context, first int32) (*ffmpeg.Decoder, error) {
+	t := f.track
+	decoder := &ffmpeg.Decoder{
+		Parameters: t.Parameters, Extradata: t.headerAt(first), Delay: t.Delay, MostPixels: MaxPixels,
+		// H.264's decoder marks the frames that it has patched up, and if strict would refuse harmless faults.
+		Strict: t.codec() != "h264",
+	}
+	f.syntax = syntaxOf(t.codec(), decoder.Extradata)
+	ready := f.helper.ready
+	f.helper.ready = nil
+	if ready != nil && *ready == *decoder {
+		return decoder, nil
+	}
+	if err := f.helper.Open(ctx, *decoder); err != nil {
+		return nil, undecodable(err)
+	}
+	if f.syntax.primed && first > 0 && decoder.Extradata == t.headerAt(0) {
+		primer := int32(0)
+		if len(t.Keys) > 0 {
+			primer = t.Keys[0]
+		}
+		return decoder, f.feedAll(ctx, primer, primer, ignored{})
+	}
+	return decoder, nil
+}
+
+func undecodable(err error) error {
+	if _, failed := errors.AsType[ffmpeg.Failure](err); failed {
+		return fmt.Errorf("cannot decode the video: %w", err)
+	}
+	return err
+}
+
+// decodeAll decodes the packets from first to last, and wants none of their planes.
+func (f *feeder) decodeAll(ctx context.Context, first, last int32, r ffmpeg.Receiver) error {
+	if _, err := f.open(ctx, first); err != nil {
+		return err
+	}
+	return f.feedAll(ctx, first, last, r)
+}
+
+func (f *feeder) feedAll(ctx context.Context, first, last int32, r ffmpeg.Receiver) (err error) {
+	for first <= last && err == nil {
+		if first, err = f.load(ctx, first, last); err == nil {
+			err = f.send(ctx, first > last, r)
+		}
+	}
+	return err
+}
+
+// load makes a batch of the packets from first on that one read can fetch. It returns the packet after those.
+func (f *feeder) load(ctx context.Context, first, last int32) (next int32, err error) {
+	// A gap holds other streams. Reading a small one costs less than another request.
+	const longestRead, longestGap, mostPackets = 8 << 20, 256 << 10, 512
+	start := f.track.Packets[first].Offset
+	end := start
+	f.batch = f.batch[:0]
+	for next = first; next <= last && next-first < mostPackets; next++ {
+		p := f.track.Packets[next]
+		size := int64(p.Size)
+		if next > first && (p.Offset < end || p.Offset-end > longestGap || p.Offset+size-start > longestRead) {
+			break
+		}
+		end = p.Offset + size
+		// FFmpeg takes an empty packet for the end of the stream.
+		if size > 0 || p.Prefix != 0 {
+			f.batch = append(f.batch, ffmpeg.Fed{Tag: int64(next), At: p.Offset - start, Size: size, Prefix: p.Prefix})
+		}
+	}
+	if end > f.in.size() {
+		return 0, errors.New("the file is shorter than it was when its frames were listed")
+	}
+	return next, f.in.readAt(ctx, f.helper.Input(0, end-start), start)
+}
+
+// inspect looks at a packet of the batch.
+func (f *feeder) inspect(p ffmpeg.Fed) traits {
+	if p.Prefix != 0 {
+		return traits{}
+	}
+	return f.syntax.inspect(f.helper.Input(p.At, p.Size))
+}
+
+// send decodes the batch. After the last, the decoder gives up the frames that it holds, and is reset.
+func (f *feeder) send(ctx context.Context, isLast bool, r ffmpeg.Receiver) error {
+	if isLast {
+		f.batch = append(f.batch, ffmpeg.Fed{Tag: drainTag, Flags: ffmpeg.Drain})
+	}
+	return undecodable(f.helper.Feed(ctx, f.batch, r))
+}
+
+// drainTag is the tag of errors that come while the decoder is drained.
+const drainTag = -1
+
+// ignored is a Receiver that does nothing.
+type ignored struct{}
+
+func (ignored) Frame(*ffmpeg.Frame)    {}
+func (ignored) Logged(int64, string)   {}
+func (ignored) Rejected(int64, string) {}

@@ -1,0 +1,95 @@
+package media
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/gob"
+	"fmt"
+	"io"
+	"os"
+	"path"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/filelock"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/indexdir"
+)
+
+// revision changes with the layout of a stored table, and with the rules that build one.
+const revision = 1
+
+// storedTable is the content of a table's file, which ends with the XXH64 of that.
+type storedTable struct {
+	Info  storage.Info
+	Table Table
+	Track track
+}
+
+// loadOrBuild keeps the tables of files. Those of bytes in memory are kept only if it took decoding to build them.
+func loadOrBuild(ctx context.Context, in Input, id identity) (*Table, error) {
+	file := id.path()
+	if t := load(file, id); t != nil {
+		return t, nil
+	}
+	t, err := build(ctx, in)
+	if err == nil && (in.File != nil || t.Counted) {
+		save(file, id, t)
+	}
+	return t, err
+}
+
+// path does not change with a local file's content, so that its new table replaces the old.
+func (id identity) path() string {
+	const keptLetters = 48
+	key := fmt.Sprintln(revision, Version(), id.name)
+	if id.name == "" || storage.IsURL(id.name) {
+		key += fmt.Sprint(id.info)
+	}
+	sum := sha256.Sum256([]byte(key))
+	return indexdir.Path(fmt.Sprintf("%.*s.%x.frames", keptLetters, path.Base("/video/"+id.name), sum[:12]))
+}
+
+// load returns nil unless the file holds this table, intact.
+func load(file string, id identity) *Table {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	data, err := io.ReadAll(f)
+	end := len(data) - 8
+	if err != nil || end < 0 || xxhash.Sum64(data[:end]) != binary.LittleEndian.Uint64(data[end:]) {
+		return nil
+	}
+	var stored storedTable
+	if gob.NewDecoder(bytes.NewReader(data[:end])).Decode(&stored) != nil || stored.Info != id.info {
+		return nil
+	}
+	indexdir.MarkUsed(f)
+	stored.Table.track = stored.Track
+	return &stored.Table
+}
+
+// save is silent, since a failure costs only the time to build the table again. For that reason it does not sync.
+func save(file string, id identity, t *Table) {
+	var content bytes.Buffer
+	if gob.NewEncoder(&content).Encode(storedTable{id.info, *t, t.track}) != nil {
+		return
+	}
+	part, err := filelock.TryLock(file+indexdir.PartSuffix, 0o666)
+	if err != nil {
+		return
+	}
+	defer part.Close()
+	if err = part.Truncate(0); err == nil {
+		_, err = part.Write(binary.LittleEndian.AppendUint64(content.Bytes(), xxhash.Sum64(content.Bytes())))
+	}
+	if err != nil || os.Rename(part.Name(), file) != nil {
+		_ = os.Remove(part.Name()) // If it stays, the next builder reuses it.
+		return
+	}
+	indexdir.Added(file, id.name)
+}
