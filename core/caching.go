@@ -28,7 +28,7 @@ func (s *Setup) openCache(once bool) *cache.Store {
 
 // place tells a plan's data from other data, and from a copy of it.
 func (l *Loader) place(p *plan.Plan) string {
-	return plan.Hash(p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params))
+	return plan.Hash(p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params, l.Revisions().All()))
 }
 
 // agreeOnCache makes loaders that share a cache and a deterministic prefix pick the same point in it.

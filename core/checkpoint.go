@@ -25,6 +25,8 @@ type checkpoint struct {
 	Samples int64  `json:"samples"`
 	Data    string `json:"data"`
 	Weights string `json:"weights,omitempty"`
+	// Revisions has the commit that was read of each branch of the Hub.
+	Revisions map[string]string `json:"revisions,omitempty"`
 	// SourceRanks is the world size, if each rank's source holds only its own samples.
 	SourceRanks   int            `json:"source_ranks,omitempty"`
 	GlobalBatch   int64          `json:"global_batch"`
@@ -95,7 +97,7 @@ func (l *Loader) CheckpointAt(m Mark) ([]byte, error) {
 	if at.Skipped > 0 {
 		c.Skipped = []skipCount{{l.layout.Rank, l.layout.World, at.Skipped}}
 	}
-	c.Shares, c.Runs = ownShare(l.layout), l.layout.Runs
+	c.Shares, c.Runs, c.Revisions = ownShare(l.layout), l.layout.Runs, l.Revisions().All()
 	return json.Marshal(c)
 }
 
@@ -133,12 +135,17 @@ func (c checkpoint) differences(now checkpoint) []string {
 }
 
 // Restore moves to a checkpoint's position. It refuses one from other steps, data, seed or global batch
-// size, unless strict is false; it then keeps the position in the data as nearly as it can.
+// size, unless strict is false; it then keeps the position in the data as nearly as it can. A branch of the Hub
+// goes back to the checkpoint's commit.
 func (l *Loader) Restore(data []byte, strict bool) error {
 	c, err := decodeCheckpoint(data)
 	if err != nil {
 		return err
-	} else if c.Replay != nil {
+	}
+	if err := l.returnTo(c, strict); err != nil {
+		return err
+	}
+	if c.Replay != nil {
 		return l.replay(c, strict)
 	}
 	return l.restore(c, strict)
@@ -150,6 +157,10 @@ func (l *Loader) restore(c checkpoint, strict bool) error {
 		return err
 	}
 	defer leave()
+	return l.moveTo(c, strict)
+}
+
+func (l *Loader) moveTo(c checkpoint, strict bool) (err error) {
 	reading := l.readingOf(c.Data)
 	if differences := c.differences(l.identity(reading)); strict && len(differences) > 0 {
 		return usage("the checkpoint does not fit this pipeline: %s. To keep its position anyway, pass strict=False in Python, or --strict=false to run",

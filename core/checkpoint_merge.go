@@ -86,6 +86,9 @@ func MergeCheckpoints(states ...[]byte) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if merged.Revisions, err = mergeRevisions(ranks); err != nil {
+		return nil, err
+	}
 	merged.standAtSlowestShare()
 	return json.Marshal(merged)
 }

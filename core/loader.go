@@ -33,8 +33,10 @@ var (
 // Loader delivers a pipeline's batches, epoch after epoch. Its methods may be called from any goroutine.
 // They take turns, but Stats never waits, and Close interrupts the others.
 type Loader struct {
-	setup   *Setup
-	dataset op.Dataset
+	setup     *Setup
+	catalog   *op.Catalog
+	agreement *agreement
+	dataset   op.Dataset
 	// order is that of the shards if the source is streamed. It has the source's own segments, and one run.
 	order shuffle.Order
 	// weights is a digest of the order's, if it has any.
@@ -50,7 +52,7 @@ type Loader struct {
 	life       context.Context
 	end        context.CancelFunc
 	background sync.WaitGroup
-	meters     exec.Meters
+	meters     *exec.Meters
 	executor   atomic.Pointer[exec.Executor]       // nil until the first Next
 	fleet      atomic.Pointer[fleet.Fleet]         // the executor's, if it has remote workers
 	running    atomic.Pointer[func() *Explanation] // likewise
@@ -123,7 +125,7 @@ func (l *Loader) config() exec.Config {
 		Source: l.written.Source.Info, Order: l.orderOf(l.reading, l.layout), Segments: l.reading.segments, Layout: l.layout,
 		Seed: l.setup.seed, MaxSkipFraction: l.setup.doc.MaxSkipFraction,
 		Epochs: o.Epochs, Workers: o.Workers, Prefetch: l.setup.optimizes("prefetch"), StallAfter: stallAfter, PackedKeys: o.PackedKeys,
-		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Meters: &l.meters, Log: o.Log,
+		Budget: l.setup.budget, Pool: l.pool, Allocator: o.Allocator, CPU: l.cpu, Meters: l.meters, Log: o.Log,
 	}
 	if o.Interactive {
 		cfg.Prefetch, cfg.StallAfter = false, math.MaxInt64
@@ -170,7 +172,11 @@ func (l *Loader) Len() (batches int64, known bool) {
 }
 
 // Classes names the labels, if the source does.
-func (l *Loader) Classes() []string { return slices.Clone(l.written.Source.Info.Classes) }
+func (l *Loader) Classes() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.written.Source.Info.Classes)
+}
 
 // Output describes this rank's batches. Their size is 0 if samples are delivered one by one.
 func (l *Loader) Output(ctx context.Context) (schema record.Schema, batchSize int, err error) {
@@ -206,16 +212,17 @@ func (l *Loader) Close() error {
 		return nil
 	}
 	l.closed = true
+	l.agreement.leave()
 	if !l.stopExecutor() {
 		return errHung
 	}
-	if !l.closeSegments() {
-		return errHung
+	err := l.closeData()
+	if err == errHung {
+		return err
 	}
 	if store := l.store.Load(); store != nil {
 		store.Close()
 	}
 	l.pool.Trim()
-	l.setup.budget.Charge(-l.order.Weights.Size())
-	return l.dataset.Close()
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
 	"github.com/cedar-engine/cedar-engine/core/internal/memory"
 	"github.com/cedar-engine/cedar-engine/core/internal/optimize"
@@ -16,29 +17,51 @@ import (
 // Open checks the pipeline and opens its source. No sample is read before the first call that needs one,
 // so that a Restore in between wastes no work.
 func (s *Setup) Open(ctx context.Context, catalog *op.Catalog) (*Loader, error) {
-	o := s.options
-	written, err := plan.Build(s.doc, catalog, s.Env(), o.WorldSize > 1 && !o.Uneven)
-	if err != nil {
+	l := &Loader{
+		setup: s, catalog: catalog, cpu: s.options.CPU, pool: &memory.Pool{MaxIdle: s.options.Memory / 8},
+		meters: &exec.Meters{}, agreement: &agreement{job: s.job},
+	}
+	if s.options.WorldSize > 1 {
+		s.revisions.Load().Agree = l.agreement.commit
+	}
+	if err := l.openData(ctx); err != nil {
+		l.agreement.leave()
 		return nil, err
 	}
-	source := written.Source
-	dataset, err := source.Source.Open(ctx, source.Params, s.sourceEnv())
-	if err != nil {
-		if ctx.Err() != nil || op.IsTransient(err) || op.IsFatal(err) {
-			return nil, err
-		}
-		return nil, source.Written.Wrap(err)
-	}
-	l := &Loader{setup: s, cpu: o.CPU, written: written, dataset: dataset, pool: &memory.Pool{MaxIdle: o.Memory / 8}}
-	if err := l.prepare(ctx); err != nil {
-		return nil, errors.Join(err, dataset.Close())
-	}
-	s.budget.Charge(l.order.Weights.Size())
 	l.life, l.end = context.WithCancel(context.Background())
 	if s.shared != nil {
 		context.AfterFunc(l.life, s.budget.Join(&s.shared.budget))
 	}
 	return l, nil
+}
+
+// openData binds the steps and opens the source, at the setup's revisions.
+func (l *Loader) openData(ctx context.Context) (err error) {
+	s := l.setup
+	if l.written, err = plan.Build(s.doc, l.catalog, s.Env(), s.options.WorldSize > 1 && !s.options.Uneven); err != nil {
+		return err
+	}
+	source := l.written.Source
+	if l.dataset, err = source.Source.Open(ctx, source.Params, s.sourceEnv()); err != nil {
+		if ctx.Err() != nil || op.IsTransient(err) || op.IsFatal(err) {
+			return err
+		}
+		return source.Written.Wrap(err)
+	}
+	if err := l.prepare(ctx); err != nil {
+		return errors.Join(err, l.dataset.Close())
+	}
+	s.budget.Charge(l.order.Weights.Size())
+	return nil
+}
+
+// closeData undoes openData. No executor may be running.
+func (l *Loader) closeData() error {
+	if !l.closeSegments() {
+		return errHung
+	}
+	l.setup.budget.Charge(-l.order.Weights.Size())
+	return l.dataset.Close()
 }
 
 func (l *Loader) prepare(ctx context.Context) (err error) {

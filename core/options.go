@@ -3,9 +3,11 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/collate"
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
@@ -63,6 +65,8 @@ type Options struct {
 
 	// Plan is one that SavePlan returned.
 	Plan []byte
+	// Revisions gives the commits to read of branches of the Hub, as a checkpoint or Loader.Revisions has them.
+	Revisions map[string]string
 	// Rules run after the built-in reordering, and before fusion and caching.
 	Rules []plan.Rule
 	Log   *slog.Logger
@@ -99,6 +103,9 @@ type Setup struct {
 	shared      *sharedMemory // nil for a loader by itself
 	// cacheShare is what this rank adds to the room of a shared cache.
 	cacheShare int64
+	// job is the same for all ranks, and tells their job from most others.
+	job       string
+	revisions atomic.Pointer[op.Revisions]
 }
 
 // Prepare checks the options and decides what they leave open.
@@ -116,6 +123,8 @@ func Prepare(doc *pipeline.Document, o Options) (*Setup, error) {
 		return nil, usage("steps_per_epoch and even=False exclude each other: the first cuts an endless stream, the second reads one exact pass")
 	}
 	s := &Setup{doc: doc, options: o, seed: *cmp.Or(o.Seed, &doc.Seed)}
+	s.job = fmt.Sprint(layout.Job, o.WorldSize, doc.Dir)
+	s.revisions.Store(newRevisions(o.Revisions))
 	if err := s.chooseOptimizations(); err != nil {
 		return nil, err
 	}
@@ -149,5 +158,5 @@ func (s *Setup) Workers() int { return s.options.Workers }
 
 // Env is what the pipeline's operators and plugins may use.
 func (s *Setup) Env() op.Env {
-	return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget, Environ: s.options.Environ}
+	return op.Env{Dir: s.doc.Dir, Log: s.options.Log, Memory: s.budget, Environ: s.options.Environ, Revisions: s.revisions.Load()}
 }

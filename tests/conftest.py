@@ -47,6 +47,9 @@ def isolated_environment(tmp_path_factory):
         patch.setenv("DOCKER_CONFIG", str(home))
         for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "CEDAR_LOCKED", "CEDAR_OFFLINE"):
             patch.delenv(name, raising=False)
+        for name in ("CEDAR_GCP_INSTANCE_ROLE", "GOOGLE_APPLICATION_CREDENTIALS"):
+            patch.delenv(name, raising=False)
+        patch.setenv("CLOUDSDK_CONFIG", str(home))
         yield
 
 

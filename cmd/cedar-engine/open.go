@@ -108,7 +108,7 @@ func (o *openFlags) openOnServer(doc *engine.Document) (loader, error) {
 		Document: session.Document{Text: string(doc.Text), Path: doc.Path, Saved: true, Pinning: doc.Pinning},
 		Options: session.Options{
 			Seed: e.Seed, Workers: e.Workers, Optimize: e.Optimize, Rank: e.Rank, WorldSize: e.WorldSize, LocalRanks: e.LocalRanks,
-			Epochs: e.Epochs, StepsPerEpoch: e.StepsPerEpoch, Uneven: e.Uneven, Plan: string(e.Plan),
+			Epochs: e.Epochs, StepsPerEpoch: e.StepsPerEpoch, Uneven: e.Uneven, Plan: string(e.Plan), Revisions: e.Revisions,
 		},
 	})
 }

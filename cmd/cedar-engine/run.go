@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/progress"
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/runner"
+	"github.com/cedar-engine/cedar-engine/engine"
 )
 
 type runCommand struct {
@@ -41,6 +43,9 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 		r.MaxBatches = math.MaxInt64
 	}
 	r.Started, r.Bar, r.options.Epochs = runner.Now(), progress.New(cmd.ErrOrStderr()), r.Epochs
+	if state, err := os.ReadFile(r.Checkpoint); err == nil {
+		r.options.Revisions = engine.RevisionsOf(state) // The branch may no longer have the files.
+	}
 	loader, err := r.open(args[0], r.Bar)
 	if err != nil {
 		return err

@@ -8,6 +8,9 @@ import (
 // Revisions holds the commit that a run reads of each branch or tag, such as hf://datasets/ORG/NAME@main.
 // The zero value is empty and ready, and it is safe for concurrent use. A nil one keeps nothing.
 type Revisions struct {
+	// Agree, if set, is offered each new commit, and returns the one that the other ranks read.
+	Agree func(branch, commit string) string
+
 	mu      sync.Mutex
 	commits map[string]string
 }
@@ -32,10 +35,24 @@ func (r *Revisions) Pin(branch, commit string) string {
 	if r.commits == nil {
 		r.commits = map[string]string{}
 	}
-	if r.commits[branch] == "" {
-		r.commits[branch] = commit
+	if pinned := r.commits[branch]; pinned != "" {
+		return pinned
 	}
-	return r.commits[branch]
+	if r.Agree != nil {
+		commit = r.Agree(branch, commit)
+	}
+	r.commits[branch] = commit
+	return commit
+}
+
+// Adopt adds the commits of the branches that have none yet, and asks no other rank.
+func (r *Revisions) Adopt(commits map[string]string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := map[string]string{}
+	maps.Copy(all, commits)
+	maps.Copy(all, r.commits)
+	r.commits = all
 }
 
 // All returns a copy of the commits, by branch.

@@ -61,6 +61,30 @@ func Fill(path, scratch string, mode os.FileMode, fill func(*os.File) error) err
 	return err
 }
 
+// LinkOrCopy makes path a symbolic link to target, unless it exists. Where links cannot be made, as in a
+// confined process, it makes a copy.
+func LinkOrCopy(target, path string) error {
+	folder := filepath.Dir(path)
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(path); err == nil || os.Symlink(target, path) == nil {
+		return nil
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(folder, target)
+	}
+	content, err := os.Open(target)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return Fill(path, folder, 0o666, func(file *os.File) error {
+		_, err := io.Copy(file, content)
+		return err
+	})
+}
+
 // Update lets one process at a time change a file. A missing file is made, and starts empty.
 func Update(path string, change func(old []byte) ([]byte, error)) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {

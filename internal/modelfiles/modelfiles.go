@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 )
 
 // Model is what a step's parameter names, on this machine.
@@ -27,8 +28,10 @@ func Locate(ctx context.Context, env op.Env, written string, wanted []string) (M
 	if err != nil {
 		return Model{}, err
 	}
-	if storage.IsURL(path) {
-		return Model{}, fmt.Errorf("must be a local file; download %s first", path)
+	if objectstore.IsHub(path) {
+		return locateOnHub(ctx, env, path, wanted)
+	} else if storage.IsURL(path) {
+		return Model{}, fmt.Errorf("must be a local path or hf://ORG/NAME; download %s first", objectstore.Redact(path))
 	}
 	info, err := os.Stat(path)
 	model := Model{Path: path, IsFolder: err == nil && info.IsDir(), Files: map[string]string{}}

@@ -13,7 +13,7 @@ import (
 )
 
 type file struct {
-	backend backend
+	reader  rangeReader
 	retrier *retrier
 	name    string
 	info    storage.Info
@@ -41,13 +41,28 @@ func (f *file) ReadAt(ctx context.Context, p []byte, offset int64) error {
 	return group.Wait()
 }
 
+func (f *file) copyTo(ctx context.Context, to io.Writer) error {
+	const atOnce = 32 << 20
+	buffer := make([]byte, min(f.info.Size, atOnce))
+	for offset := int64(0); offset < f.info.Size; offset += atOnce {
+		part := buffer[:min(f.info.Size-offset, atOnce)]
+		if err := f.ReadAt(ctx, part, offset); err != nil {
+			return err
+		}
+		if _, err := to.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // readPart goes on from where a reply was cut.
 func (f *file) readPart(ctx context.Context, p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
 	}
 	return f.retrier.do(ctx, f.name, func(ctx context.Context, progress func()) error {
-		body, stamp, err := f.backend.get(ctx, f.name, offset, int64(len(p)))
+		body, stamp, err := f.reader.get(ctx, f.name, f.info.Stamp, offset, int64(len(p)))
 		if errors.Is(err, fs.ErrNotExist) {
 			return permanent{storage.ErrChanged}
 		} else if err != nil {

@@ -1,11 +1,10 @@
-// Package objectstore is a storage.Store for s3://, https:// and http:// URLs.
+// Package objectstore is a storage.Store for s3://, gs://, hf://, https:// and http:// URLs.
 package objectstore
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -14,13 +13,15 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 )
 
 // Store remembers each object as it first saw it, and fails with storage.ErrChanged on any other
 // version. It retries faults that may pass, and connects to nothing before it is used.
 type Store struct {
-	s3      func() (backend, error)
+	s3, gcs func() (backend, error)
+	hub     func() (*hub, error)
 	web     *web
 	retrier *retrier
 
@@ -40,10 +41,14 @@ func (o object) info() storage.Info {
 // backend is one protocol. Each call is one attempt, whose error is permanent if it is so marked.
 type backend interface {
 	stat(ctx context.Context, name string) (storage.Info, error)
-	// get returns n bytes from offset on, and the stamp of the object that they are from.
-	get(ctx context.Context, name string, offset, n int64) (body io.ReadCloser, stamp uint64, err error)
+	rangeReader
 	// list returns a page of a folder, whose name ends in a slash. The first page's token is empty.
 	list(ctx context.Context, folder, token string) (page, error)
+}
+
+type rangeReader interface {
+	// get returns n bytes from offset on, and the stamp of the object that they are from. Wanted is the stamp that it should have.
+	get(ctx context.Context, name string, wanted uint64, offset, n int64) (body io.ReadCloser, stamp uint64, err error)
 }
 
 type page struct {
@@ -56,9 +61,24 @@ type entry struct {
 	info storage.Info
 }
 
-// New makes a Store. S3 is set up from the AWS variables and profiles. The log, which may be nil, is told of waits.
-func New(log *slog.Logger) *Store {
-	return &Store{retrier: newRetrier(log), s3: sync.OnceValues(newS3), web: newWeb(), seen: map[uint64]object{}}
+// New makes a Store. Each service is set up from its usual variables and files. The log is told of waits, and the
+// revisions say which commits of the Hub to read. Both may be nil.
+func New(env op.Env) *Store {
+	s := &Store{retrier: newRetrier(env.Log), s3: sync.OnceValues(newS3), gcs: sync.OnceValues(newGCS), web: newWeb(), seen: map[uint64]object{}}
+	s.hub = sync.OnceValues(func() (*hub, error) { return newHub(s.retrier, env.Revisions) })
+	return s
+}
+
+// HasFolders is true of a URL whose store can list, and whose path is plain text with no escapes and no query.
+func HasFolders(name string) bool { return storage.IsURL(name) && !isWeb(name) }
+
+// IsTop reports whether a URL is a bucket, a repository or a server, and so has no folder above it.
+func IsTop(folder string) bool {
+	if IsHub(folder) {
+		n, _ := parseHubName(folder)
+		return n.path == ""
+	}
+	return storage.IsURL(folder) && strings.Count(strings.TrimSuffix(folder, "/"), "/") == 2
 }
 
 func newTransport() *http.Transport {
@@ -76,10 +96,12 @@ func (s *Store) backend(name string) (backend, error) {
 	switch scheme, _, _ := strings.Cut(name, "://"); scheme {
 	case "s3":
 		return s.s3()
+	case "gs":
+		return s.gcs()
 	case "http", "https":
 		return s.web, nil
 	default:
-		return nil, fmt.Errorf("%s: the scheme %s:// is not supported; use s3:// or https://", name, scheme)
+		return nil, fmt.Errorf("%s: the scheme %s:// is not supported; use s3://, gs://, hf:// or https://", name, scheme)
 	}
 }
 
@@ -95,6 +117,13 @@ func (s *Store) remember(name string, info storage.Info) storage.Info {
 
 // Stat asks the server only about what the Store has not yet seen.
 func (s *Store) Stat(ctx context.Context, name string) (info storage.Info, err error) {
+	if IsHub(name) {
+		h, err := s.hub()
+		if err != nil {
+			return info, err
+		}
+		return h.Stat(ctx, name)
+	}
 	s.mu.RLock()
 	known, ok := s.seen[xxhash.Sum64String(name)]
 	s.mu.RUnlock()
@@ -117,6 +146,13 @@ func (s *Store) Stat(ctx context.Context, name string) (info storage.Info, err e
 
 // Open sends no request for an object that was listed.
 func (s *Store) Open(ctx context.Context, name string) (storage.File, error) {
+	if IsHub(name) {
+		h, err := s.hub()
+		if err != nil {
+			return nil, err
+		}
+		return h.Open(ctx, name)
+	}
 	info, err := s.Stat(ctx, name)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package objectstore
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -8,9 +9,9 @@ import (
 
 var relay atomic.Pointer[http.RoundTripper]
 
-// Relay makes every later Store of the process hand its requests to a transport, and read no AWS settings. It
-// is for a process that has no network and no credentials. A request for S3 comes unsigned, with a URL like
-// s3:///bucket/key. An error that is roots.ErrNotGranted is not retried.
+// Relay makes every later Store of the process hand its requests to a transport, and look for no credentials. It
+// is for a process that has no network and no secrets. A request for S3 comes unsigned, with a URL like
+// s3:///bucket/key. One with the scheme hf or gs is for ParseRequest. An error that is roots.ErrNotGranted is not retried.
 func Relay(through http.RoundTripper) { relay.Store(&through) }
 
 func webTransport() http.RoundTripper {
@@ -22,6 +23,16 @@ func webTransport() http.RoundTripper {
 
 func newRelayedS3(through http.RoundTripper) backend {
 	return &s3{endpoint: &url.URL{Scheme: "http", Host: "relay.invalid"}, transport: markS3{through}, region: "relay", relayed: true}
+}
+
+// relayed is a Service that another process provides.
+type relayed struct {
+	scheme  string
+	through http.RoundTripper
+}
+
+func (r relayed) Send(ctx context.Context, request Request) (*http.Response, error) {
+	return r.through.RoundTrip((&http.Request{Method: http.MethodGet, URL: request.address(r.scheme), Header: http.Header{}}).WithContext(ctx))
 }
 
 type markS3 struct{ next http.RoundTripper }

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -71,9 +72,17 @@ func checkBusy(response *http.Response) error {
 		reply.retryAfter = time.Duration(seconds) * time.Second
 	} else if then, err := http.ParseTime(after); err == nil {
 		reply.retryAfter = time.Until(then)
+	} else if reset := spentQuota.FindStringSubmatch(response.Header.Get(headerRateLimit)); reset != nil {
+		seconds, _ := strconv.Atoi(reset[1]) // It is a few digits.
+		reply.retryAfter = time.Duration(seconds) * time.Second
 	}
 	return reply
 }
+
+// The Hub says in headerRateLimit how many requests remain, and in how many seconds there are more.
+const headerRateLimit = "Ratelimit"
+
+var spentQuota = regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d{1,6})`)
 
 var errStalled = fmt.Errorf("the server sent nothing for %v", stallLimit)
 

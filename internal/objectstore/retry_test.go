@@ -55,7 +55,7 @@ func eachProtocol(t *testing.T, fail func(time.Duration, http.Header) (int, erro
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				o := &outage{fail: fail, start: time.Now()}
-				s := New(slog.New(slog.NewTextHandler(&o.log, nil)))
+				s := New(op.Env{Log: slog.New(slog.NewTextHandler(&o.log, nil))})
 				s.web.client.Transport = o
 				bucket := &s3{endpoint: &url.URL{Scheme: "https", Host: "data.test"}, transport: o, region: "here"}
 				s.s3 = func() (backend, error) { return bucket, nil }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -79,10 +78,10 @@ func (s *s3) absentOr(ctx context.Context, bucket, key string, denial error) err
 	return permanent{fs.ErrNotExist}
 }
 
-func (s *s3) get(ctx context.Context, name string, offset, n int64) (body io.ReadCloser, stamp uint64, err error) {
+func (s *s3) get(ctx context.Context, name string, _ uint64, offset, n int64) (body io.ReadCloser, stamp uint64, err error) {
 	bucket, key := splitURL(name)
 	var opts minio.GetObjectOptions
-	opts.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+n-1))
+	opts.Set("Range", byteRange(offset, n))
 	var o minio.ObjectInfo
 	var header http.Header
 	err = s.call(ctx, bucket, func(c minio.Core) (err error) {

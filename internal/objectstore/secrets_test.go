@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
 func TestURLsGetDistinctNamesWithNoSecret(t *testing.T) {
@@ -17,7 +19,7 @@ func TestURLsGetDistinctNamesWithNoSecret(t *testing.T) {
 			part("", "?SECRET", "?id=1&k=SECRET", "?id=2&k=SECRET/@?").Draw(t, "query")
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		addresses, s := rapid.SliceOf(address).Draw(t, "addresses"), New(nil)
+		addresses, s := rapid.SliceOf(address).Draw(t, "addresses"), New(op.Env{})
 		for i, name := range s.Conceal(addresses) {
 			if strings.Contains(name, "SECRET") || s.web.addresses[name] != addresses[i] || strings.Contains(name, ".gz") && !strings.HasSuffix(name, ".csv.gz") {
 				t.Fatalf("%s is named %s, which stands for %s", addresses[i], name, s.web.addresses[name])

@@ -13,6 +13,13 @@ import (
 // Walk lists each level's folders side by side, and leaves out those that v does not want.
 func (s *Store) Walk(ctx context.Context, root string, v storage.Visitor) error {
 	const listingsAtOnce = 16
+	if IsHub(root) {
+		h, err := s.hub()
+		if err != nil {
+			return err
+		}
+		return h.Walk(ctx, root, v)
+	}
 	b, err := s.backend(root)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -43,23 +44,37 @@ func checkRedirect(next *http.Request, before []*http.Request) error {
 
 var errBadRedirect = refusal(errors.New("the server redirects to something that is not a web URL"))
 
+// fetch makes a request and follows its redirects. Its errors quote no URL, which could hold a signature.
+func fetch(ctx context.Context, client *http.Client, method, address string, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, nil)
+	if err != nil {
+		return nil, errBadURL
+	}
+	request.Header.Set("Accept-Encoding", "identity")
+	maps.Copy(request.Header, header)
+	response, err := client.Do(request)
+	if err != nil && strings.Contains(err.Error(), "failed to parse Location") {
+		return nil, errBadRedirect
+	} else if cause, ok := errors.AsType[*url.Error](err); ok {
+		return nil, cause.Err
+	}
+	return response, err
+}
+
+var errBadURL = permanent{errors.New("it is not a valid URL")}
+
 func (w *web) address(name string) (*url.URL, error) {
 	u, err := url.Parse(cmp.Or(w.addresses[name], name))
 	if err != nil || u.Host == "" {
-		return nil, permanent{errors.New("it is not a valid URL")}
+		return nil, errBadURL
 	}
 	return u, nil
 }
 
 // request is always a GET, since a signed URL allows only the method that it was made for.
 func (w *web) request(ctx context.Context, u *url.URL, offset, n int64) (*http.Response, error) {
-	req := (&http.Request{Method: http.MethodGet, URL: u, Header: http.Header{}}).WithContext(ctx)
-	req.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+n-1))
-	req.Header.Set("Accept-Encoding", "identity")
-	resp, err := w.client.Do(req)
-	if err != nil && strings.Contains(err.Error(), "failed to parse Location") {
-		return nil, errBadRedirect // The error quotes the target, with any signature.
-	} else if err != nil {
+	resp, err := fetch(ctx, w.client, http.MethodGet, u.String(), http.Header{"Range": {byteRange(offset, n)}})
+	if err != nil {
 		return nil, err
 	}
 	if err := checkBusy(resp); err != nil {
@@ -133,7 +148,7 @@ func (w *web) stat(ctx context.Context, name string) (storage.Info, error) {
 	return info, nil
 }
 
-func (w *web) get(ctx context.Context, name string, offset, n int64) (io.ReadCloser, uint64, error) {
+func (w *web) get(ctx context.Context, name string, _ uint64, offset, n int64) (io.ReadCloser, uint64, error) {
 	u, err := w.address(name)
 	if err != nil {
 		return nil, 0, err

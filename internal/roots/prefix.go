@@ -15,8 +15,11 @@ func Under(name, folder string) bool {
 
 // URLUnder is Under for the web, however a server reads the path.
 func URLUnder(u, folder *url.URL) bool {
-	return u.Opaque == "" && IsPlain(u.Path) && origin(u) == origin(folder) && Under(u.EscapedPath(), folder.EscapedPath())
+	return u.Opaque == "" && IsPlain(u.Path) && SameOrigin(u, folder) && Under(u.EscapedPath(), folder.EscapedPath())
 }
+
+// SameOrigin compares the schemes, the hosts and the ports.
+func SameOrigin(a, b *url.URL) bool { return origin(a) == origin(b) }
 
 func origin(u *url.URL) [3]string {
 	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])}

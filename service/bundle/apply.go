@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
 )
 
 // Document parses the manifest's document and applies the manifest to it. Paths that are still relative,
@@ -99,16 +100,11 @@ func (p Param) apply(step *pipeline.Step, store, scratch string) (err error) {
 	return err
 }
 
-// linkFolder returns a folder in which each name leads to its path. The links are symbolic, since a confined
-// process may only read the store.
+// linkFolder returns a folder in which each name has the content of its path.
 func linkFolder(scratch string, names, paths []string) (string, error) {
 	folder := filepath.Join(scratch, foldersName, fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", names, paths))))
 	for i, name := range names {
-		link := filepath.Join(folder, filepath.FromSlash(name))
-		if err := os.MkdirAll(filepath.Dir(link), 0o700); err != nil {
-			return "", err
-		}
-		if err := os.Symlink(paths[i], link); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := atomicfile.LinkOrCopy(paths[i], filepath.Join(folder, filepath.FromSlash(name))); err != nil {
 			return "", err
 		}
 	}

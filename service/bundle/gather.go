@@ -72,7 +72,7 @@ func Gather(ctx context.Context, doc *pipeline.Document, o Options) (*Bundle, er
 		return nil, errors.New("a document that was not parsed from text cannot be sent to another process")
 	}
 	g := &gatherer{Options: o, doc: doc, Bundle: &Bundle{
-		Manifest{Version: Version, Path: doc.Path, Text: string(doc.Text), Plugins: map[string]Plugin{}}, map[string]string{},
+		Manifest{Version: Version, Path: doc.Path, Text: string(doc.Text), Plugins: map[string]Plugin{}, Revisions: o.Revisions.All()}, map[string]string{},
 	}}
 	for _, p := range doc.Plugins {
 		if err := g.plugin(ctx, p); err != nil {

@@ -26,6 +26,8 @@ type Manifest struct {
 	// Plugins are by name. One that is not listed stays as it was written.
 	Plugins map[string]Plugin `json:"plugins,omitzero"`
 	Params  []Param           `json:"params,omitzero"`
+	// Revisions are the commits that the sender reads, by branch of the Hub.
+	Revisions map[string]string `json:"revisions,omitzero"`
 }
 
 // File is some content.

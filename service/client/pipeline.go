@@ -35,6 +35,7 @@ type serverPipeline struct {
 	answered bool            // a server has, at least once
 	trip     time.Duration   // to the server and back
 	opened   json.RawMessage // the first result of open
+	classes  []string        // as the last restore gave them
 	crashes  int             // since the last batch that was delivered
 	gaveUp   error
 

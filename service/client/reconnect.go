@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/service/internal/protocol"
 	"github.com/cedar-engine/cedar-engine/service/session"
@@ -105,6 +106,9 @@ func (s *serverPipeline) connect(ctx context.Context) error {
 	if s.describes {
 		return s.conn.result(ctx, s.conn.call("describe", s.open.Document), &s.opened)
 	}
+	if s.point.state != "" {
+		s.open.Options.Revisions = engine.RevisionsOf([]byte(s.point.state))
+	}
 	var opened json.RawMessage
 	err := s.conn.result(ctx, s.conn.call("open", s.open), &opened)
 	if err == nil && !s.conn.job.Shared {
@@ -114,8 +118,10 @@ func (s *serverPipeline) connect(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.opened = opened
-		return json.Unmarshal(opened, &s.at.Position)
+		var result session.Opened
+		err = json.Unmarshal(opened, &result)
+		s.opened, s.at.Position, s.open.Options.Revisions = opened, result.Position, result.Revisions
+		return err
 	}
 	if err == nil {
 		err = s.resume(ctx)

@@ -73,7 +73,7 @@ func (r *relay) call(ctx context.Context, s *serverPipeline, body []byte) (any, 
 	switch c.Method {
 	case "seek", "restore":
 		err := s.move(ctx, c.Method, c.Arguments)
-		return s.at.Position, err
+		return session.Opened{Position: s.at.Position, Classes: s.classes}, err
 	case "checkpoint":
 		return s.checkpoint(ctx)
 	case "stats":

@@ -137,7 +137,7 @@ func (s *serverPipeline) resume(ctx context.Context) error {
 // move runs seek or restore. It takes effect only together with a resume point at its result.
 func (s *serverPipeline) move(ctx context.Context, method string, arguments any) error {
 	return s.persist(ctx, func(c *connection) error {
-		var position session.Position
+		var position session.Opened
 		var state string
 		var before, after session.StatsResult
 		counted, moved := c.call("stats", s.ahead.discount()), c.call(method, arguments)
@@ -157,7 +157,7 @@ func (s *serverPipeline) move(ctx context.Context, method string, arguments any)
 		}
 		s.ahead.discard(c, len(s.ahead.replies))
 		totals := s.point.offset.plus(countsOf(before), 1)
-		s.at.Position = position
+		s.at.Position, s.classes = position.Position, position.Classes
 		s.point = resumePoint{state: state, at: s.at, totals: totals, offset: totals.plus(countsOf(after), -1), due: time.Now().Add(pointEvery)}
 		return nil
 	})

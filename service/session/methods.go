@@ -51,6 +51,8 @@ type Options struct {
 	PackedKeys    bool    `json:"packed_keys,omitempty"`
 	Interactive   bool    `json:"interactive,omitempty"`
 	Plan          string  `json:"plan"`
+
+	Revisions map[string]string `json:"revisions,omitempty"`
 }
 
 func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
@@ -68,6 +70,7 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 		Epochs: o.Epochs, StepsPerEpoch: o.StepsPerEpoch, Uneven: o.Uneven, LeastPadding: o.LeastPadding, Log: s.log,
 	}
 	options.Notes, options.PackedKeys, options.Interactive = a.Notes.load(), o.PackedKeys, o.Interactive
+	options.Revisions = o.Revisions
 	if o.Plan != "" {
 		options.Plan = []byte(o.Plan)
 	}
@@ -94,13 +97,23 @@ func (s *session) open(ctx context.Context, a OpenArguments) (any, error) {
 		s.closing = s.host.Opened(s.loader)
 	}
 	return struct {
-		Position
-		Classes []string `json:"classes"`
-		Notes   Notes    `json:"notes,omitempty"`
-	}{s.position(), s.loader.Classes(), a.Notes.changes(options.Notes)}, nil
+		Opened
+		Notes Notes `json:"notes,omitempty"`
+	}{s.opened(), a.Notes.changes(options.Notes)}, nil
 }
 
-// Position is the result of seek and restore, and part of that of open.
+// Opened is the result of open, and of restore, which may go to other commits of the data.
+type Opened struct {
+	Position
+	Classes   []string          `json:"classes"`
+	Revisions map[string]string `json:"revisions,omitempty"`
+}
+
+func (s *session) opened() Opened {
+	return Opened{s.position(), s.loader.Classes(), s.loader.Revisions().All()}
+}
+
+// Position is the result of seek, and part of Opened.
 type Position struct {
 	Epoch  int64  `json:"epoch"`
 	Batch  int64  `json:"batch"`
@@ -128,7 +141,7 @@ type RestoreArguments struct {
 
 func (s *session) restore(_ context.Context, a RestoreArguments) (any, error) {
 	err := s.loader.Restore([]byte(a.State), a.Strict)
-	return s.position(), err
+	return s.opened(), err
 }
 
 func merge(_ context.Context, a struct{ States []string }) (any, error) {

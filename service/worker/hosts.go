@@ -38,7 +38,7 @@ func (w *Worker) openHost(ctx context.Context, manifest bundle.Manifest, dir str
 		}
 		return isProgram && !w.config.Programs
 	})
-	options := engine.Options{Shared: w.config.Shared, Log: w.config.Log}
+	options := engine.Options{Shared: w.config.Shared, Log: w.config.Log, Revisions: manifest.Revisions}
 	if w.config.Vet != nil {
 		if err := w.config.Vet(ctx, doc, &options); err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -44,6 +45,7 @@ type Pool struct {
 type offer struct {
 	hello  hello
 	bundle *bundle.Bundle
+	loader *engine.Loader
 }
 
 // NewPool makes a Pool with no workers.
@@ -110,12 +112,12 @@ func (p *Pool) launch(m *member) {
 // can use them, and those that take longer join when they are ready.
 func (p *Pool) Start(ctx context.Context, loader *engine.Loader) error {
 	doc := loader.Document()
-	files, err := bundle.Gather(ctx, doc, bundle.Options{Everything: !p.config.AsWritten, Catalog: loader.Catalog()})
+	files, err := bundle.Gather(ctx, doc, bundle.Options{Everything: !p.config.AsWritten, Catalog: loader.Catalog(), Revisions: loader.Revisions()})
 	if err != nil {
 		return err
 	}
 	p.mu.Lock()
-	p.offer = &offer{hello{ownVersion, doc.Dir}, files}
+	p.offer = &offer{hello{ownVersion, doc.Dir}, files, loader}
 	for _, m := range p.members {
 		p.launch(m)
 	}
@@ -126,6 +128,21 @@ func (p *Pool) Start(ctx context.Context, loader *engine.Loader) error {
 	}
 	p.await(ctx, time.Second, false)
 	return ctx.Err()
+}
+
+// Renew has the workers open the document again, after the loader has gone to other commits of the Hub.
+func (p *Pool) Renew(ctx context.Context) error {
+	p.mu.Lock()
+	old, addresses := p.offer, slices.Collect(maps.Keys(p.members))
+	p.offer = nil
+	p.mu.Unlock()
+	if old == nil {
+		return nil
+	}
+	if err := errors.Join(p.Set(nil), p.Set(addresses)); err != nil {
+		return err
+	}
+	return p.Start(ctx, old.loader)
 }
 
 // Wait returns once every worker has joined or has failed to, or after a minute.

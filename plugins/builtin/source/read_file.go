@@ -29,14 +29,14 @@ func readFile() op.Operator {
 		},
 		Reads: []op.Port{{Field: "path", Type: record.Type{Kind: record.String}}},
 	}
-	// A step is bound many times, and keeps its connections and credentials. Each pipeline has its own log.
+	// A step is bound many times, and keeps its connections and credentials. Each pipeline has its own log and revisions.
 	var stores sync.Map
 	return op.Operator{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
 		step, err := op.NewStep(spec, cfg)
 		if err != nil {
 			return nil, err
 		}
-		objects, _ := stores.LoadOrStore(cfg.Log, objectstore.New(cfg.Log))
+		objects, _ := stores.LoadOrStore([2]any{cfg.Log, cfg.Revisions}, objectstore.New(cfg.Env))
 		r := &fileReader{from: step.Reads[0], to: cfg.Params.String("to"), cfg: cfg, objects: objects.(*objectstore.Store)}
 		if r.to == "" || r.to == record.KeyField {
 			return nil, op.BadParam("to", "cannot be %q; name another field", r.to)
@@ -132,7 +132,7 @@ func (r *fileReader) folderOf(ctx context.Context, manifest string) (string, err
 	switch {
 	case !storage.IsURL(name):
 		info, err = storage.Local().Stat(ctx, name)
-	case strings.HasPrefix(name, "s3://") && end < 0:
+	case objectstore.HasFolders(name) && end < 0:
 		info, err = r.objects.Stat(ctx, name)
 	default:
 		err = fs.ErrNotExist

@@ -68,7 +68,7 @@ func mapFile(path string) ([]byte, error) {
 	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("there is no such file; give the path of a downloaded file, not a model's name")
+		return nil, errors.New("there is no such file; name a model on the Hub as hf://ORG/NAME")
 	} else if err != nil {
 		return nil, errors.Unwrap(err)
 	}

@@ -19,6 +19,8 @@ type Grants struct {
 	// Roots are the folders that the tenant may read.
 	Roots []string `yaml:"roots,omitempty" json:"roots,omitempty"`
 	S3    []S3     `yaml:"s3,omitempty" json:"s3,omitempty"`
+	GCS   []GCS    `yaml:"gs,omitempty" json:"gs,omitempty"`
+	Hub   []Hub    `yaml:"hf,omitempty" json:"hf,omitempty"`
 	// URLs are prefixes such as https://host/datasets/. A redirect must lead to one of them too.
 	URLs       []string   `yaml:"urls,omitempty" json:"urls,omitempty"`
 	Registries []Registry `yaml:"registries,omitempty" json:"registries,omitempty"`
@@ -89,6 +91,12 @@ func (g *Grants) Check(dir string) error {
 	}
 	for i := range g.S3 {
 		note("s3", g.S3[i].check(dir))
+	}
+	for i := range g.GCS {
+		note("gs", g.GCS[i].check(dir))
+	}
+	for i := range g.Hub {
+		note("hf", g.Hub[i].check(dir))
 	}
 	for _, prefix := range g.URLs {
 		_, err := parseWebPrefix(prefix)

@@ -108,8 +108,8 @@ func (c *Config) exposed(g grants.Grants) string {
 		private = append(private, [2]string{"the TLS key", string(c.TLS.Key)})
 	}
 	for _, t := range c.Tenants {
-		for _, s3 := range t.S3 {
-			private = append(private, [2]string{"the credentials in", s3.CredentialsFile})
+		for _, file := range t.SecretFiles() {
+			private = append(private, [2]string{"the credentials in", file})
 		}
 	}
 	for _, p := range private {

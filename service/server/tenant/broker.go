@@ -43,7 +43,8 @@ type broker struct {
 
 type access struct {
 	grants.Grants
-	keys map[grants.S3]aws.CredentialsProvider // none for a public bucket
+	keys     map[grants.S3]aws.CredentialsProvider // none for a public bucket
+	services map[any]objectstore.Service           // by grant
 	// current ends when other grants replace these.
 	current context.Context
 	replace context.CancelFunc
@@ -63,7 +64,7 @@ func (b *broker) update(g grants.Grants) {
 	if old := b.access.Load(); old != nil && reflect.DeepEqual(old.Grants, g) {
 		return
 	}
-	a := &access{Grants: g, keys: map[grants.S3]aws.CredentialsProvider{}}
+	a := &access{Grants: g, keys: map[grants.S3]aws.CredentialsProvider{}, services: b.services(g)}
 	a.current, a.replace = context.WithCancel(context.Background())
 	for _, s := range g.S3 {
 		if s.CredentialsFile != "" {

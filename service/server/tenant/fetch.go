@@ -37,6 +37,8 @@ func (b *broker) fetch(w http.ResponseWriter, r *http.Request) {
 		fail(w, errors.New("it is not a valid URL"))
 	case target.Scheme == "s3":
 		b.fetchS3(w, r, a, target)
+	case target.Scheme == "hf" || target.Scheme == "gs":
+		b.fetchService(w, r, a, target)
 	case a.AllowsURL(target):
 		request := (&http.Request{Method: r.Method, URL: target, Header: http.Header{}}).WithContext(r.Context())
 		copyHeaders(request.Header, r.Header, requestHeaders)

@@ -153,7 +153,7 @@ func (p *Process) Stop() {
 	<-p.done
 }
 
-// Update applies what the parent checks of the tenant's new Spec: S3, URLs, registries and workers' tokens.
+// Update applies what the parent checks of the tenant's new Spec: object stores, URLs, registries and workers' tokens.
 // It returns false if the rest takes a new process.
 func (p *Process) Update(spec Spec) bool {
 	if spec.Dir != p.broker.spec.Dir {

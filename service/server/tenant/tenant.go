@@ -1,6 +1,6 @@
 // Package tenant runs all of one tenant's pipelines in a confined process of their own.
 //
-// That process has no network and no secrets. It asks its parent for each request to S3, a web server, a
+// That process has no network and no secrets. It asks its parent for each request to a store, a web server, a
 // registry, a remote worker or a plugin's socket, and the parent checks the grants. The parent trusts nothing that it says.
 package tenant
 

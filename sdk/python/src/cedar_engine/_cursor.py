@@ -9,7 +9,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from . import _document, _padding, _ranks, _seeds, _states
+from . import _document, _padding, _ranks, _revisions, _seeds, _states
 from ._connection import log
 from ._document import Document
 from ._engine import Engine
@@ -45,7 +45,9 @@ class Cursor:
         self._pid: int | None = os.getpid()  # None in a process that the loader was sent to
         self._loaded: Loaded | None = None  # while the position rests on a state
         self._asked = _ranks.known(rank, world_size)
+        self._commits_agreed = False
         self.session, self.layout = self._open(recipe, provisional=True)
+        self._agree_on_commits()
 
     @property
     def world_size(self) -> int:
@@ -116,6 +118,7 @@ class Cursor:
             self.session.restore(_states.epoch_start(state, self.global_batch()), strict)
             loaded = loaded._replace(applied=False)
         self._loaded = loaded
+        self._commits_agreed |= "revisions" in state
         self._end_pass()
 
     def output(self) -> Output:
@@ -233,6 +236,18 @@ class Cursor:
         if layout[:2] != self.layout[:2] and (layout.settled or not self.layout.settled):
             self._reopen(self.session.recipe, provisional=True)
         self._asked = known
+        self._agree_on_commits()
+
+    def _agree_on_commits(self) -> None:
+        """Goes to the commits of the Hub that the other ranks read, unless a state has named them."""
+        own = self.session.recipe.options.get("revisions")
+        if not own or self._commits_agreed or self._loaded or self.layout.world_size == 1:
+            return
+        if (agreed := _revisions.agreed(own)) is None:
+            return
+        if agreed != own:
+            self._reopen(self.session.recipe.at(agreed), provisional=True)
+        self._commits_agreed = True
 
     def _settle_ranks(self) -> None:
         """Takes the layout by which a pass will run."""
@@ -303,6 +318,7 @@ class Cursor:
     def begin(self, token: object) -> None:
         """Starts a pass, for which the token then stands."""
         self._settle_ranks()
+        self._agree_on_commits()
         if self._seed_checked != self.layout[:2]:
             _seeds.check(self.session.recipe.document, self.layout)
             self._seed_checked = self.layout[:2]

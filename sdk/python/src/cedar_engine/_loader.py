@@ -51,9 +51,16 @@ class Loader:
             placement = dataclasses.replace(placement, remote=addresses(placement.remote))
         recipe = Recipe(document, {**options, **self._delivery.options}, placement)
         self._cursor = Cursor(recipe, rank, world_size)
-        self.classes: list[str] = self._session.classes
-        """The names of the labels, in label order. Empty if the source has none."""
         _frameworks.attach()
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the labels, in label order. Empty if the source has none."""
+        return self._session.classes
+
+    @classes.setter
+    def classes(self, names: list[str]) -> None:
+        self._session.classes = names
 
     @property
     def rank(self) -> int:

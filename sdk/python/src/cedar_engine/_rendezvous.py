@@ -24,7 +24,9 @@ _JOIN_SECONDS = 30
 _WELCOME = b"\x01"
 # The variables that the engine itself reads.
 _READ_BY_ENGINE = re.compile(
-    r"(CEDAR|AWS|XDG|DOCKER|SSL_CERT)_\w+|\w+_PROXY|HOME|PATH|TMPDIR|GOMEMLIMIT", re.IGNORECASE
+    r"(CEDAR|AWS|XDG|DOCKER|SSL_CERT|HF|HUGGING_?FACE_HUB|GOOGLE|CLOUDSDK)_\w+|\w+_PROXY"
+    r"|STORAGE_EMULATOR_HOST|TRANSFORMERS_OFFLINE|HOME|PATH|TMPDIR|GOMEMLIMIT",
+    re.IGNORECASE,
 )
 # What sets one rank apart from the next: its devices, or a few small numbers, which hold no secret.
 _PER_RANK = re.compile(r"\w+_VISIBLE_DEVICES=.*|\w+=\d{1,4}(,\d{1,4})*")

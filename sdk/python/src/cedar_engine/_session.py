@@ -42,6 +42,11 @@ class Recipe(NamedTuple):
     options: Mapping[str, Any]
     placement: Placement
 
+    def at(self, revisions: Mapping[str, str] | None) -> Recipe:
+        """Returns the recipe that reads these commits of the Hub's branches."""
+        options = {**self.options, "revisions": revisions} if revisions else self.options
+        return self._replace(options=options)
+
     def without_payload(self) -> Recipe:
         return self._replace(document=dataclasses.replace(self.document, hostings=()))
 
@@ -84,6 +89,7 @@ class Session:
         except BaseException:
             self.close()
             raise
+        self.recipe = recipe.at(opened.get("revisions"))
         self.classes: list[str] = opened["classes"] or []
         self.length: int | None = opened["length"]
         self.samples = 0  # the real ones in the latest batch
@@ -166,8 +172,10 @@ class Session:
 
     def restore(self, state: Mapping[str, Any], strict: bool) -> None:
         """Moves to a state's position."""
-        self._moved(self.engine.call("restore", state=json.dumps(dict(state)), strict=strict))
-        self._renew_copy()
+        result = self.engine.call("restore", state=json.dumps(dict(state)), strict=strict)
+        self._moved(result)
+        self.classes = result.get("classes") or self.classes  # They may be another commit's.
+        self.recipe = self.recipe.at(self._renew_copy().get("revisions"))
 
     def state(self, mark: Mark | None = None) -> State:
         """Returns the state at a recent mark, or the present one, even if the engine has died."""

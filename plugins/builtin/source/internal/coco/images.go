@@ -45,7 +45,7 @@ func findFolder(ctx context.Context, set *shards.Set, file int, s summary, p op.
 		}
 		others = append(others, name)
 	}
-	objects := objectstore.New(env.Log)
+	objects := objectstore.New(env)
 	at := func(root string) folder {
 		return folder{find.NewScope(objects, root, others, "if you trust the annotations, list that folder or URL in `allow`"), s.URLFolders}
 	}
@@ -77,10 +77,10 @@ func usualFolders(here, base string) []string {
 	split, _, _ := strings.Cut(base[strings.LastIndexByte(base, '_')+1:], ".") // instances_train2017.json
 	split = cmp.Or(split, "images")
 	folders := []string{here + "/images", here, here + "/" + split}
-	above, name := splitLast(here)
-	if strings.HasSuffix(above, ":/") {
+	if objectstore.IsTop(here) {
 		return folders
 	}
+	above, name := splitLast(here)
 	folders = append(folders, above+"/"+split, above+"/images/"+split, above+"/images")
 	// Above any other folder may lie a home folder, which a file_name must not reach into.
 	if name = strings.ToLower(name); strings.Contains(name, "ann") || strings.Contains(name, "label") {

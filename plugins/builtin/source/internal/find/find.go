@@ -45,7 +45,7 @@ func ExcludeParam() op.Param {
 
 // Files lists paths, on disk or in an object store. Exclude and choose are as in storage.Options.
 func Files(ctx context.Context, paths, exclude []string, env op.Env, choose func(storage.Entry) bool) (*storage.Listing, error) {
-	return storage.Expand(ctx, paths, storage.Options{Dir: env.Dir, Choose: choose, Exclude: exclude, Remote: objectstore.New(env.Log)})
+	return storage.Expand(ctx, paths, storage.Options{Dir: env.Dir, Choose: choose, Exclude: exclude, Remote: objectstore.New(env)})
 }
 
 // HasExtension ignores case, and takes extensions with or without their first dot.

@@ -89,8 +89,9 @@ func (s *Scope) absolute(name string) (string, error) {
 	if !storage.IsURL(s.root) || storage.IsURL(name) || path.IsAbs(name) {
 		return storage.Resolve(s.root, name)
 	}
-	if bucket, ok := strings.CutPrefix(s.root, "s3://"); ok {
-		return "s3://" + path.Join(bucket, name), nil
+	if objectstore.HasFolders(s.root) {
+		scheme, folder, _ := strings.Cut(s.root, "://")
+		return scheme + "://" + path.Join(folder, name), nil
 	}
 	root, err := url.Parse(s.root)
 	if err != nil {
@@ -159,7 +160,7 @@ func urlUnder(name, folder string) bool {
 	switch {
 	case strings.HasSuffix(folder, "://"):
 		return strings.HasPrefix(name, folder)
-	case strings.HasPrefix(name, "s3://"):
+	case objectstore.HasFolders(name):
 		return roots.IsPlain(name) && roots.Under(name, folder)
 	}
 	u, err := url.Parse(name)

@@ -41,7 +41,7 @@ func (l *links) confine(listing *storage.Listing, env op.Env) error {
 	if err != nil {
 		return err
 	}
-	objects, byFolder := objectstore.New(env.Log), map[string]*find.Scope{}
+	objects, byFolder := objectstore.New(env), map[string]*find.Scope{}
 	for file := range listing.Len() {
 		location := listing.Location(file)
 		folder := location[:max(1, strings.LastIndexByte(location, '/'))]
