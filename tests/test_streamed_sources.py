@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 import cedar_engine as ce
 
@@ -46,6 +47,9 @@ WRITERS = {
     "csv": write_csv,
     "parquet": lambda path, rows: pq.write_table(
         pa.Table.from_pylist(rows), path.with_suffix(".parquet"), row_group_size=16
+    ),
+    "arrow": lambda path, rows: feather.write_feather(
+        pa.Table.from_pylist(rows), path.with_suffix(".arrow"), chunksize=16
     ),
     "webdataset": write_tar,
 }

@@ -6,7 +6,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-// Columnar is a Segment that holds its samples as columns.
+// Columnar is a Segment that holds its samples as columns. If those may lie in a mapped file, it also has a method
+// Unchanged() bool, which is asked after they have been read.
 type Columnar interface {
 	// Column returns all the rows of a field, exactly as Read gives them, or nil if it cannot.
 	Column(field string) *record.Column

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"hash"
 	"iter"
+	"path"
 	"sort"
+	"strings"
 	"sync"
 )
 
@@ -81,6 +83,16 @@ func (l *Listing) Folders() iter.Seq2[string, int] {
 			}
 		}
 	}
+}
+
+// Select returns a Listing of some of the files, in the given order.
+func (l *Listing) Select(files []int) *Listing {
+	chosen := &Listing{store: l.store, root: l.root, len: len(files), excluded: l.excluded, folders: l.folders}
+	for i, file := range files {
+		folder, name := path.Split(l.Key(file))
+		chosen.runs = append(chosen.runs, run{folder: strings.TrimSuffix(folder, "/"), first: i, names: name, ends: []uint32{uint32(len(name))}})
+	}
+	return chosen
 }
 
 // HashKeys returns a new SHA-256 that has been given each Key, with a NUL after it. Only the first call takes long.

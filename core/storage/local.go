@@ -126,4 +126,9 @@ func (f *localFile) ReadAt(_ context.Context, p []byte, offset int64) error {
 	return nil
 }
 
+// Map shows the file as read-only memory, which the caller must unmap. That outlives Close.
+func (f *localFile) Map() ([]byte, error) {
+	return unix.Mmap(f.fd, 0, int(f.info.Size), unix.PROT_READ, unix.MAP_SHARED)
+}
+
 func (f *localFile) Close() error { return unix.Close(f.fd) }

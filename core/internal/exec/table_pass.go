@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -70,9 +71,27 @@ func (t *columnTask) run(passes []*tablePass) {
 		return
 	}
 	start := time.Now()
-	if t.gather(passes, columns, keys, rows) {
+	if readable(func() bool { return t.gather(passes, columns, keys, rows) }) && !slices.ContainsFunc(rows.Segments, hasChanged) {
 		t.applyAll(passes, read, start)
 	}
+}
+
+// readable reports false if read meets a mapped file that has been cut short. Rows then say so.
+func readable(read func() bool) bool {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch cause := recover().(type) {
+		case nil, interface{ Addr() uintptr }:
+		default:
+			panic(cause)
+		}
+	}()
+	return read()
+}
+
+func hasChanged(s op.Segment) bool {
+	mapped, ok := s.(interface{ Unchanged() bool })
+	return ok && !mapped.Unchanged()
 }
 
 // applyAll finishes the passes, whose tables have been gathered since start.

@@ -3,6 +3,7 @@ package source_test
 import (
 	"archive/tar"
 	"bytes"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -78,3 +79,9 @@ func smallParquet(t testing.TB) []byte {
 }
 
 func FuzzParquet(f *testing.F) { fuzz(f, "parquet", nil, slices.Clone, string(smallParquet(f))) }
+
+func FuzzArrow(f *testing.F) {
+	seed, err := os.ReadFile("internal/ipc/testdata/plain.arrows")
+	must(f, err)
+	fuzz(f, "arrow", nil, slices.Clone, string(seed))
+}

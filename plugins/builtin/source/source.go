@@ -20,7 +20,7 @@ import (
 // Provider returns the built-in sources, and the steps that read files and parse JSON and NumPy's arrays.
 func Provider() op.Provider {
 	sources := []op.Source{
-		imageFolder(), videoFolder(), files(), text.Source(), jsonl.Source(), csv.Source(), parquet.Source(),
+		imageFolder(), videoFolder(), files(), text.Source(), jsonl.Source(), csv.Source(), parquet.Source(), parquet.ArrowSource(),
 		webdataset.Source(), tfrecord.Source(), tokens.Source(), coco.Source(),
 	}
 	// Python takes parameters by position too, so a source that gains one lists exclude itself, before it.

@@ -13,6 +13,7 @@ from ._pipeline import Pipeline, new_source
 from ._step import After, PathLike, Step, StepLike, makes_step, new_step, unless
 
 __all__ = [
+    "arrow",
     "audio",
     "balance",
     "batch",
@@ -55,6 +56,42 @@ __all__ = [
     "webdataset",
     "weighted",
 ]
+
+
+def arrow(
+    path: PathLike | Sequence[PathLike],
+    columns: str | Sequence[str] | None = None,
+    shuffle_by: Literal["auto", "sample", "block"] = "auto",
+    index_dir: PathLike | None = None,
+    stream: bool = False,
+    exclude: str | Sequence[str] | None = None,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads the rows of Arrow IPC files and streams, Feather files, and folders of Hugging Face's
+    `save_to_disk`. Local files are mapped and read in place. The fields are those that `parquet`
+    gives for the same table.
+
+    Args:
+        path: A file, folder, glob, brace range or URL, or a list of them.
+        columns: Read only these fields, and those nested in them. The default is all.
+        shuffle_by: What a shuffle moves. auto moves blocks where there is over 32 MiB of data that
+            is compressed, columnar or in small records. One of auto, sample, block.
+        index_dir: A folder for indexes that stay valid when the data is copied or moved. Without it
+            they go to the user's cache.
+        stream: Read files from front to back with no index, which starts at once but gives the
+            source no length.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
+    """
+    return new_source("arrow", {
+        "path": path,
+        "columns": columns,
+        "shuffle_by": unless(shuffle_by, "auto"),
+        "index_dir": index_dir,
+        "stream": unless(stream, False),
+        "exclude": exclude,
+    }, seed=seed)
 
 
 def coco(

@@ -14,12 +14,16 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
-// classes returns, by field, the names that Hugging Face has stored for labels.
 func (f *footer) classes() map[string][]string {
+	text, _ := f.Lookup("huggingface")
+	return classesIn(text)
+}
+
+// classesIn returns, by field, the names that Hugging Face has stored for labels.
+func classesIn(text string) map[string][]string {
 	var described struct {
 		Info struct{ Features map[string]any }
 	}
-	text, _ := f.Lookup("huggingface")
 	_ = json.Unmarshal([]byte(text), &described) // Other writers have none.
 	found := map[string][]string{}
 	for name, feature := range described.Info.Features {

@@ -97,7 +97,7 @@ func (l *links) describe(ctx context.Context, version string, file int, paths re
 }
 
 // Version covers the files that a row names, so that a cache notices when one is replaced.
-func (d *indexed) Version(ctx context.Context, index int64) (string, error) {
+func (d *byIndex) Version(ctx context.Context, index int64) (string, error) {
 	version, err := d.Set.Version(ctx, index)
 	file, _ := d.Locate(index)
 	fields := d.links.pathFields[file]

@@ -14,17 +14,23 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lookup"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/stream"
 )
 
+// byIndex is a table that has indexes, whatever its format.
+type byIndex struct {
+	*table
+	rows *lookup.Table
+}
+
 // indexed is a table that is read by its indexes, which leave no need for the files' footers.
 type indexed struct {
-	*table
+	byIndex
 	blobs        []index.Blob // of each file's contents
 	contents     *lru.Cache[int, *contents]
 	dictionaries *lru.Cache[dictionaryKey, *dictionary]
 	recent       recentGroups
-	rows         *lookup.Table
 }
 
 type dictionaryKey struct {
@@ -37,7 +43,7 @@ func newIndexed(t *table, blobs []index.Blob, budget op.Budget) *indexed {
 	if rationed, ok := budget.(op.Rationed); ok {
 		kept = min(kept, rationed.Ration()/2)
 	}
-	d := &indexed{table: t, blobs: blobs}
+	d := &indexed{byIndex: byIndex{table: t}, blobs: blobs}
 	d.contents = lru.New(lru.Limits{Bytes: 16 << 20, Entries: 32}, t, d.readContents)
 	d.dictionaries = lru.New[dictionaryKey, *dictionary](lru.Limits{Bytes: kept}, t, nil)
 	d.rows = lookup.New(d, t)
@@ -75,13 +81,17 @@ func (d *indexed) Load(ctx context.Context, request op.LoadRequest) (op.Segment,
 			})
 		})
 	})
-	if err != nil && !stream.IsFault(err) {
-		err = fmt.Errorf("%s, rows %d to %d: %w", d.Listing().Key(b.File), b.First, b.First+b.Rows-1, err)
-	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, d.inBlock(b, err)
 	}
 	return s, nil, nil
+}
+
+func (d *byIndex) inBlock(b shards.Block, err error) error {
+	if stream.IsFault(err) {
+		return err
+	}
+	return fmt.Errorf("%s, rows %d to %d: %w", d.Listing().Key(b.File), b.First, b.First+b.Rows-1, err)
 }
 
 // readPiece takes a dictionary that several segments use from the cache. It may be many times a segment's size.
@@ -147,7 +157,7 @@ func (s *segment) load(file *dataFile, leaves []leaf, pieces []piece, reserve fu
 }
 
 // Read takes no I/O for keys alone.
-func (d *indexed) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
+func (d *byIndex) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
 	for it := range c.Live() {
 		it.Key = d.Key(d.Locate(it.Index))
 	}
@@ -157,9 +167,13 @@ func (d *indexed) Read(ctx context.Context, c *op.Chunk, want func(string) bool)
 	return d.rows.Read(ctx, c, want)
 }
 
-func (d *indexed) Close() error {
+func (d *byIndex) Close() error {
 	d.rows.Close()
+	return d.table.Close()
+}
+
+func (d *indexed) Close() error {
 	d.contents.Close()
 	d.dictionaries.Close()
-	return d.table.Close()
+	return d.byIndex.Close()
 }

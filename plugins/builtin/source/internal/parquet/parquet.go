@@ -1,4 +1,4 @@
-// Package parquet is the source of Parquet tables.
+// Package parquet is the source of Parquet and Arrow tables, which share all but the reading of a column.
 package parquet
 
 import (
@@ -21,7 +21,7 @@ func Source() op.Source {
 	spec := op.Spec{
 		Name: "parquet", Kind: op.Reader, Opaque: true,
 		Doc:    "Reads the rows of Parquet files, by page and only the needed columns. A struct's members become fields with dotted names.",
-		Params: slices.DeleteFunc(append(shards.Params(column.Param()), shards.StreamParam()), func(p op.Param) bool { return p.Name == shards.ExpansionParam().Name }),
+		Params: params(),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		columns := p.Strings("columns")
@@ -33,8 +33,22 @@ func Source() op.Source {
 		if len(columns) > 0 {
 			format.Stated = fmt.Sprintf("%q", columns) // The pages of others are not indexed.
 		}
-		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, columns, env) })
+		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
+			t, blobs, err := newTable(set, columns, env)
+			switch {
+			case err != nil:
+				return nil, err
+			case set.Streamed():
+				return &streamed{t, columns}, nil
+			}
+			return newIndexed(t, blobs, env.Memory), nil
+		})
 	}}
+}
+
+func params() []op.Param {
+	all := append(shards.Params(column.Param()), shards.StreamParam())
+	return slices.DeleteFunc(all, func(p op.Param) bool { return p.Name == shards.ExpansionParam().Name })
 }
 
 // table is the files' columns, joined by name.
@@ -50,19 +64,20 @@ type table struct {
 	partitions map[string]*partition
 }
 
-func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
+// newTable also returns where each file's index has its contents.
+func newTable(set *shards.Set, columns []string, env op.Env) (*table, []index.Blob, error) {
 	d := &table{Set: set, companions: map[int]int{}, labels: labels{}}
 	fields, blobs, err := d.joinFiles(set, columns)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	d.addPartitions(fields, set.Listing(), columns)
 	if len(fields) > column.MaxFields {
-		return nil, fmt.Errorf("%s: %w", set.Listing().Root(), column.ErrTooMany)
+		return nil, nil, fmt.Errorf("%s: %w", set.Listing().Root(), column.ErrTooMany)
 	}
 	all := slices.Sorted(maps.Keys(fields))
 	if err := column.CheckChoice(columns, all); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	schema := record.Schema{Fields: map[string]record.Type{}}
 	for i, name := range all {
@@ -87,13 +102,11 @@ func open(set *shards.Set, columns []string, env op.Env) (op.Dataset, error) {
 	}
 	if slices.ContainsFunc(d.joined, (*joined).mayLink) {
 		if err := d.links.confine(set.Listing(), env); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	if set.Describe(schema); set.Streamed() {
-		return &streamed{d, columns}, nil
-	}
-	return newIndexed(d, blobs, env.Memory), nil
+	set.Describe(schema)
+	return d, blobs, nil
 }
 
 // joinFiles joins the files' columns and their classes by name.

@@ -10,6 +10,13 @@ import (
 )
 
 func (s *segment) Read(ctx context.Context, c *op.Chunk, rows []op.Row) error {
+	if s.isMapped() {
+		return s.readMapped(ctx, c, rows)
+	}
+	return s.readRows(ctx, c, rows)
+}
+
+func (s *segment) readRows(ctx context.Context, c *op.Chunk, rows []op.Row) error {
 	r := rowReader{segment: s, chunk: c}
 	for _, row := range rows {
 		it := row.Item

@@ -62,10 +62,14 @@ func (s *segment) read(field int, r *chunkReader, skip int) error {
 	if err != nil {
 		return inColumn(r.Name, err)
 	}
+	s.put(field, v)
+	return nil
+}
+
+func (s *segment) put(field int, v *values) {
 	v.convert(&s.table.joined[field].leaf, s.table.Streamed())
 	v.locateRows()
 	s.columns[field] = v
-	return nil
 }
 
 func inColumn(name string, err error) error {
@@ -101,6 +105,10 @@ func (s *segment) Size() (size int64) {
 }
 
 func (s *segment) Buffers() (all []op.Buffer) {
+	const worthMoving = 1 << 20
+	if s.isMapped() && s.Size() < worthMoving { // One that has been moved is never released, and would keep its pages.
+		return nil
+	}
 	for _, v := range s.columns {
 		if v != nil {
 			all = v.appendBuffers(all)

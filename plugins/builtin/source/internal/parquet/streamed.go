@@ -55,7 +55,7 @@ func (d *streamed) Load(ctx context.Context, request op.LoadRequest) (op.Segment
 		r = &fileReader{table: d.table, file: &dataFile{ctx: ctx, data: data, remote: d.Remote(), large: map[int64]*largePage{}}}
 		r.file.addCopy = r.addCopy
 		if r.footer, err = readFooter(ctx, data); err == nil {
-			r.misfit = d.checkFits(r.footer, request.Want)
+			r.misfit = d.checkFits(r.leaves, r.classes(), request.Want)
 		}
 	}
 	var s *segment
@@ -74,10 +74,9 @@ func (d *streamed) Load(ctx context.Context, request op.LoadRequest) (op.Segment
 
 // checkFits returns the error for the rows of a file that would have changed the fields or their classes.
 // Other types show as the columns are converted.
-func (d *streamed) checkFits(f *footer, want func(string) bool) error {
-	classes := f.classes()
-	for i := range f.leaves {
-		l := &f.leaves[i]
+func (d *streamed) checkFits(leaves []leaf, classes map[string][]string, want func(string) bool) error {
+	for i := range leaves {
+		l := &leaves[i]
 		at, known := slices.BinarySearch(d.fields, l.Name)
 		var names []string
 		if field := d.labels[l.Name]; field != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/ipc"
 )
 
 // vector is a run of a column's leaves. Its memory is from package buffers.
@@ -44,9 +45,11 @@ type values struct {
 	*leaf
 	lists []list // outermost first
 	vector
-	count int    // of leaves
-	open  int    // counts the lists that the last entry lay in
-	nulls []bool // by leaf, or nil if there is none
+	// inFile, if it is in use, holds the numbers or the content in place of the vector's own memory.
+	inFile ipc.View
+	count  int    // of leaves
+	open   int    // counts the lists that the last entry lay in
+	nulls  []bool // by leaf, or nil if there is none
 	// faults has the leaves that fail their rows.
 	faults map[int]error
 	// rowSpans locates the rows of a column of flat lists of numbers.
@@ -115,8 +118,20 @@ func (v *values) fail(i int, err error) {
 	v.faults[i] = err
 }
 
+func (v *values) release() {
+	if mapped := v.mapped(); mapped != nil {
+		*mapped = nil
+		v.inFile.Release()
+	}
+	v.vector.release()
+}
+
+// size leaves out what is mapped, which the system can take back at any time.
 func (v *values) size() int64 {
 	size := v.vector.size() + int64(cap(v.nulls)+8*cap(v.rowSpans))
+	if mapped := v.mapped(); mapped != nil {
+		size -= int64(cap(*mapped))
+	}
 	for _, l := range v.lists {
 		size += int64(4*cap(l.offsets) + cap(l.nulls))
 	}
@@ -124,7 +139,11 @@ func (v *values) size() int64 {
 }
 
 func (v *values) appendBuffers(all []op.Buffer) []op.Buffer {
-	all = append(all, op.BufferOf(&v.fixed, buffers.Put), op.BufferOf(&v.content, buffers.Put))
+	for _, data := range []*[]byte{&v.fixed, &v.content} {
+		if data != v.mapped() {
+			all = append(all, op.BufferOf(data, buffers.Put))
+		}
+	}
 	if v.rowSpans != nil {
 		all = append(all, op.BufferOf(&v.rowSpans, nil))
 	}

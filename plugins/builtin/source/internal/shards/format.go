@@ -30,6 +30,8 @@ type Format struct {
 	Looks func(head []byte) bool
 	// Columnar means that files compress their own pages, and that folders are tables as pyarrow reads them.
 	Columnar bool
+	// Saved means that folders may be those of Hugging Face's save_to_disk.
+	Saved bool
 	// Encoding is the value of EncodingParam for a text format, whose Scan then sees UTF-8.
 	Encoding string
 	// Unpacked, if set, says that a file is not compressed, whatever its first bytes look like.

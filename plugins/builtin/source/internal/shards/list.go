@@ -23,7 +23,7 @@ var (
 
 // List finds the files that the parameters name, of which there must be some.
 func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Listing, error) {
-	paths, tables := p.Strings("path"), newManagedTables()
+	paths, tables, saved := p.Strings("path"), newManagedTables(), newSavedFolders()
 	census := &find.Census{Kind: find.Kind{Extensions: f.Extensions, Packing: find.PackedWhole, Looks: f.Looks}}
 	if f.Columnar {
 		census.Packing = find.PackedInside
@@ -32,6 +32,9 @@ func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Lis
 		if e.IsFolder {
 			tables.noteFolder(e)
 			return !f.isPrivate(e, paths)
+		}
+		if f.Saved {
+			saved.note(e)
 		}
 		if f.isPrivate(e, paths) || f.isAside(e.Name, paths) || !census.Admit(e) {
 			return false
@@ -43,6 +46,9 @@ func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Lis
 		err = tables.refuse(ctx, listing.Store())
 	}
 	if err = census.Verdict(ctx, listing, err); err != nil {
+		return nil, err
+	}
+	if listing, err = saved.arrange(ctx, listing, env.Log); err != nil {
 		return nil, err
 	}
 	if listing.Len() == 0 {
