@@ -6,8 +6,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"slices"
+	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 )
 
 // Digest is a SHA-256 over batches: the name, type, shape and bytes of each field, keys included.
@@ -16,9 +19,14 @@ type Digest struct{ hash hash.Hash }
 // NewDigest starts a digest of no batches.
 func NewDigest() *Digest { return &Digest{sha256.New()} }
 
-// Add takes in the next batch.
+// Add takes in the next batch. Structs count as their leaves, under their paths.
 func (d *Digest) Add(b *Batch) {
-	for _, f := range b.Fields {
+	flat := b.Sample
+	if members.Nested(&flat) {
+		record.Schema{}.Flatten(&flat, record.NewAligned)
+		slices.SortFunc(flat.Fields, func(a, b record.Field) int { return strings.Compare(a.Name, b.Name) })
+	}
+	for _, f := range flat.Fields {
 		_, _ = fmt.Fprintf(d.hash, "%q", f.Name) // A hash takes every write.
 		d.addValue(f.Value)
 	}

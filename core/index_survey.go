@@ -16,6 +16,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 )
 
 // slowScan is how long the start may wait for a scan before the user is told why.
@@ -27,6 +28,7 @@ type survey struct {
 	passed *shuffle.Subset
 	// columns has the values for each step that chooses by a field.
 	columns map[*plan.Node]column
+	schema  record.Schema // the source's
 }
 
 type column interface {
@@ -40,7 +42,7 @@ func (l *Loader) survey(ctx context.Context, filters []*plan.Node) (found survey
 	if len(steps)+len(filters) == 0 {
 		return found, nil
 	}
-	found = survey{&shuffle.Subset{}, map[*plan.Node]column{}}
+	found = survey{&shuffle.Subset{}, map[*plan.Node]column{}, p.Source.Info.Schema}
 	var fields []string
 	var allowed, leftOut int64
 	for _, n := range steps {
@@ -67,7 +69,7 @@ func (l *Loader) survey(ctx context.Context, filters []*plan.Node) (found survey
 		for i := range c.Items {
 			it := &c.Items[i]
 			if it.Err == nil {
-				if err := found.add(it, steps); err != nil {
+				if err := found.add(c, it, steps); err != nil {
 					return false, err
 				}
 				continue
@@ -95,8 +97,12 @@ func needs(memory error) error {
 }
 
 // add also notes the values of a sample that a filter has dropped, where they are usable.
-func (s survey) add(it *op.Item, steps []*plan.Node) error {
+func (s survey) add(c *op.Chunk, it *op.Item, steps []*plan.Node) error {
 	for _, n := range steps {
+		if it.Get(n.ChoosesBy()) == nil {
+			member, known := s.schema.Member(n.ChoosesBy())
+			members.Add(&it.Sample, n.ChoosesBy(), member, known, c.Alloc)
+		}
 		value, err := it.Need(n.ChoosesBy())
 		if err == nil {
 			err = s.columns[n].Set(it.Index, *value)
@@ -113,7 +119,8 @@ func (s survey) add(it *op.Item, steps []*plan.Node) error {
 
 // scan reads the keys and some fields of all samples, in chunks, for as long as visit asks for more.
 func (l *Loader) scan(ctx context.Context, fields []string, visit func(*op.Chunk) (more bool, err error)) (err error) {
-	wanted, info := plan.Source{Fields: append([]string{}, fields...)}, l.written.Source.Info
+	info := l.written.Source.Info
+	wanted := plan.Source{Fields: append([]string{}, fields...), Info: info}
 	s := feed.IndexScan{Dataset: l.dataset, Want: wanted.Wants, Chunk: 1024}
 	if !slices.ContainsFunc(fields, func(field string) bool { return !slices.Contains(info.Metadata, field) }) {
 		return s.Run(ctx, visit)

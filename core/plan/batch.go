@@ -141,7 +141,8 @@ func (b Batch) Join(field string, t record.Type) (join Join, ragged bool) {
 	}
 	perBox := t.Role == record.Boxes || t.Role == record.BoxValues || t.Role == record.Keypoints ||
 		(t.Role == record.Mask && len(t.Shape) == 3 && t.Shape[2] != 1)
-	list := b.Size > 0 && (perBox || (t.Kind != record.Tensor && t.Kind != record.Null))
+	declared, _ := b.In.Lookup(field)
+	list := b.Size > 0 && (perBox || declared.Varies || (t.Kind != record.Tensor && t.Kind != record.Null))
 	return Join{List: list}, list
 }
 
@@ -174,10 +175,33 @@ func checkJagged(in record.Schema, field, lengths string) error {
 	if _, clash := in.Fields[lengths]; clash {
 		return fmt.Errorf("jagged adds the field %q, which the samples already have; rename theirs", lengths)
 	}
-	if t := in.Fields[field].NotNull(); t.Kind != record.Tensor && t.Kind != record.Null && t.DType == 0 {
+	t, _ := in.Lookup(field)
+	if t = t.NotNull(); t.Kind != record.Tensor && t.Kind != record.Null && t.DType == 0 {
 		return fmt.Errorf("field %q holds text, and jagged joins numbers; make ids of it with `hash_bucket`, or use `list`", field)
 	}
 	return nil
+}
+
+// Columns returns the fields that a batch makes of samples, with their types in one sample.
+func (b Batch) Columns(in record.Schema) record.Schema {
+	for name := range b.Fields {
+		t, _ := in.Lookup(name)
+		if t.NotNull().Uniform {
+			t = record.Type{Members: t.NotNull().Members}
+		}
+		in = in.With(name, t)
+	}
+	return in.Columns()
+}
+
+// batchedMembers describes the members of a batch's list of structs.
+func batchedMembers(members map[string]record.Member) map[string]record.Member {
+	members = maps.Clone(members)
+	for path, m := range members {
+		m.Type, m.Depth = record.Type{}, m.Depth+1
+		members[path] = m
+	}
+	return members
 }
 
 func (b Batch) schema(in record.Schema) record.Schema {
@@ -185,11 +209,11 @@ func (b Batch) schema(in record.Schema) record.Schema {
 		return in
 	}
 	out := record.Schema{Open: in.Open, Fields: map[string]record.Type{record.KeyField: {Kind: record.List}}}
-	for name, t := range in.Fields {
+	for name, t := range b.Columns(in).Fields {
 		join, ragged := b.Join(name, t)
 		switch {
-		case join.List:
-			t = record.Type{Kind: record.List, Role: t.Role}
+		case join.List || t.NotNull().Members != nil:
+			t = record.Type{Kind: record.List, Role: t.Role, Members: batchedMembers(t.NotNull().Members)}
 		case join.Jagged:
 			t = t.NotNull()
 			if t.Kind = record.Tensor; t.Shape != nil {

@@ -35,7 +35,7 @@ func (p *Plan) bindAll(nodes []*Node, in record.Schema, batched bool) error {
 		if err != nil {
 			return err
 		}
-		n.In, n.Step, in = in, step, step.Out
+		n.In, n.Step, n.batched, in = in, step, batched, step.Out
 	}
 	return nil
 }
@@ -51,7 +51,7 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 	if n.Kind() == op.BatchMap && !batched {
 		return nil, n.Written.Wrap(errors.New("it works on whole batches, so it must come after batch"))
 	}
-	step, err := n.Operator.Bind(op.Config{
+	step, err := bindPaths(n.Operator.Bind, op.Config{
 		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
 		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round, ItemLists: p.itemLists(n),
 		Compose: func(in record.Schema, from, to int) (*op.Step, error) {

@@ -66,7 +66,7 @@ func (p *Plan) CheckChoice(n *Node) error {
 		case !n.Follows(before) || before.Kind() == op.Filter || before.Is(Take):
 		case !before.OneToOne():
 			return fmt.Errorf("it chooses among the source's samples, so it must come before %s, which makes new ones", before.ID)
-		case before.Step.Opaque || slices.Contains(before.Step.Writes, field):
+		case before.Step.Opaque || slices.ContainsFunc(before.Step.Writes, func(name string) bool { return before.In.Overlap(name, field) }):
 			return fmt.Errorf("it reads %q from the source, but %s may change that field; put it before that step, "+
 				"and have the source give the field", field, before.ID)
 		}

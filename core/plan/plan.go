@@ -47,8 +47,10 @@ type Source struct {
 	Fields []string
 }
 
-// Wants reports whether the plan uses a field of the source.
-func (s Source) Wants(field string) bool { return s.Fields == nil || slices.Contains(s.Fields, field) }
+// Wants reports whether the plan uses a field of the source or a path into one, in whole or in part.
+func (s Source) Wants(field string) bool {
+	return s.Fields == nil || slices.ContainsFunc(s.Fields, func(used string) bool { return s.Info.Schema.Overlap(used, field) })
+}
 
 // Node is one step of a plan.
 type Node struct {
@@ -67,6 +69,7 @@ type Node struct {
 
 	// earlier has the ids of the steps that were written before this one, if it chooses by a field.
 	earlier []string
+	batched bool // it stands after batch
 }
 
 // Kind is the kind of the node's operator.

@@ -29,6 +29,7 @@ func (p *Plan) Units(nodes []*Node) []Unit {
 		if first := nodes[0]; first.Step.Place != op.Builtin && first.Kind() != op.Composite && unit.Kernel != nil {
 			unit.Kernel = userKernel(unit)
 		}
+		unit.Kernel = p.withPaths(unit)
 		units, nodes = append(units, unit), nodes[len(unit.Nodes):]
 	}
 	return units

@@ -9,7 +9,7 @@ import (
 func userKernel(u Unit) op.Kernel {
 	steps := make([]targets.UserStep, len(u.Nodes))
 	for i, n := range u.Nodes {
-		steps[i] = targets.UserStep{Step: n.Step, Kernel: withoutMarks{n.Step.Kernel, n.knowsKeypoints()}, KeepsBoxes: n.Written.KeepsBoxes}
+		steps[i] = targets.UserStep{Step: n.Step, Kernel: withoutMarks{wholeSamples{n.Step.Kernel, n.Step}, n.knowsKeypoints()}, KeepsBoxes: n.Written.KeepsBoxes}
 	}
 	return targets.Watch(withoutMarks{u.Kernel, u.Nodes[0].knowsKeypoints()}, steps)
 }

@@ -89,6 +89,9 @@ func Deliver(batch *record.Sample, batched bool) (field string, err error) {
 			if err := check(f.Name, f.Value, batched); err != nil {
 				return f.Name, err
 			}
+			if err := checkMembers(batch, f, batched); err != nil {
+				return f.Name, err
+			}
 		}
 		f.Value.Marks = 0
 	}

@@ -40,6 +40,8 @@ type column struct {
 	shape  record.Shape
 	// own holds, by row, the buffers of a list's large items.
 	own map[int][]byte
+	// member means that the values were taken from a column of structs.
+	member bool
 }
 
 // NewBuilder starts a batch with room for rows samples.
@@ -60,10 +62,8 @@ func (b *Builder) Slot(row int, field string, dtype record.DType, shape record.S
 }
 
 func (b *Builder) column(name string) *column {
-	for _, c := range b.columns {
-		if c.name == name {
-			return c
-		}
+	if c := b.find(name); c != nil {
+		return c
 	}
 	c := &column{name: name, values: make([]record.Value, len(b.keys)), set: make([]bool, len(b.keys))}
 	b.columns = append(b.columns, c)

@@ -11,7 +11,8 @@ import (
 
 // jagged joins lists end to end. A null counts as an empty list, and one number as a list of one.
 func (b *Builder) jagged(c *column, from []int, join plan.Join, batch *record.Sample) error {
-	declared := b.spec.In.Fields[c.name].NotNull()
+	declared, _ := b.spec.In.Lookup(c.name)
+	declared = declared.NotNull()
 	out := record.Value{Kind: record.Tensor, DType: cmp.Or(declared.DType, record.Int64)}
 	element := slices.Clone(declared.Shape[min(len(declared.Shape), 1):])
 	for i := range element {

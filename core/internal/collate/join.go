@@ -37,6 +37,7 @@ func (b *Builder) Finish(rows Rows) (record.Sample, error) {
 	if refusal := b.refusal.Load(); refusal != nil {
 		return batch, &Error{Key: cmp.Or(b.keys...), Err: refusal.Err}
 	}
+	b.addMembers(rows.From)
 	slices.SortFunc(b.columns, func(x, y *column) int { return strings.Compare(x.name, y.name) })
 	for _, c := range b.columns {
 		if err := b.join(c, rows.From, &batch); err != nil {
@@ -130,7 +131,8 @@ func (b *Builder) join(c *column, from []int, batch *record.Sample) error {
 	if join.Jagged {
 		return b.jagged(c, from, join, batch)
 	}
-	if join.List || (!ragged && !slices.ContainsFunc(from, func(row int) bool { return c.values[row].Kind == record.Tensor })) {
+	hasTensor := slices.ContainsFunc(from, func(row int) bool { return c.values[row].Kind == record.Tensor })
+	if join.List || !ragged && (!hasTensor || c.mixesKinds(from)) {
 		list := record.Value{Kind: record.List, Role: first.Role, Items: make([]record.Value, len(from))}
 		for i, row := range from {
 			// A user who writes to a repeated row must not change the first.

@@ -138,7 +138,7 @@ func (b stageBuilder) preparing(n *plan.Node, into *cache.View) unit {
 
 // resultsRevision must rise when a release changes what a built-in source or step makes of the same
 // input and parameters, so that no cache serves the earlier result.
-const resultsRevision = "2"
+const resultsRevision = "3"
 
 // ResultsFingerprint identifies what steps make of any one sample of a source.
 func ResultsFingerprint(source plan.Source, steps []*plan.Node) string {

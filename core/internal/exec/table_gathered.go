@@ -19,7 +19,8 @@ func (t *columnTask) runGathered(source op.Gatherer, passes []*tablePass, indexe
 	names := make([]string, len(t.program.columns))
 	var rowBytes int
 	for i, field := range t.program.columns {
-		size, _ := t.program.info.Schema.Fields[field.name].NotNull().Size()
+		declared, _ := t.program.info.Schema.Lookup(field.name)
+		size, _ := declared.NotNull().Size()
 		names[i], rowBytes = field.name, rowBytes+size
 	}
 	w.workFor(t.ctx, passes[0].batch)

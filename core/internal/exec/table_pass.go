@@ -244,11 +244,12 @@ type sourceColumn struct {
 
 func sourceColumns(p *plan.Plan) (columns []sourceColumn) {
 	units := p.Units(p.Steps)
-	for _, name := range p.Source.Info.Schema.Names() {
+	leaves := p.Source.Info.Schema.Leaves()
+	for _, name := range leaves.Names() {
 		if !p.Source.Wants(name) {
 			continue
 		}
-		join, ragged := p.Batch.Join(name, p.Source.Info.Schema.Fields[name].NotNull())
+		join, ragged := p.Batch.Join(name, leaves.Fields[name].NotNull())
 		columns = append(columns, sourceColumn{name, untouched(name, units) && (!ragged || join.Jagged)})
 	}
 	return columns

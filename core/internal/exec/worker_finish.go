@@ -14,6 +14,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
@@ -116,6 +117,7 @@ func (w *worker) assemble(j *job, real []int) (record.Sample, error) {
 		key := cmp.Or(j.builder.KeyWith(field, targets.Astray), batch.Key)
 		return batch, &SampleError{Step: batchStep, Key: key, Epoch: j.inputs[0].Pass, Err: err}
 	}
+	members.DropStored(&batch, nil)
 	j.buffers.Adopt(&batch)
 	slices.SortFunc(batch.Fields, func(a, b record.Field) int { return strings.Compare(a.Name, b.Name) })
 	return batch, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // DropUnusedFields keeps the source from reading fields that reach no batch, and removes the steps
@@ -28,19 +29,25 @@ func (DropUnusedFields) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error)
 			maps.Copy(needed, setOf(step.Out.Names()))
 		}
 		dead := n.OneToOne() && !step.Opaque && len(step.Writes) > 0 &&
-			!slices.ContainsFunc(step.Writes, func(field string) bool { return needed[field] || all })
+			!slices.ContainsFunc(step.Writes, func(field string) bool { return all || uses(needed, step.Out, field) })
 		if dead && trySteps(p, slices.Delete(slices.Clone(p.Steps), i, i+1)) {
 			changes = append(changes, "never runs "+n.ID)
 			continue
 		}
-		if n.Kind() == op.Map {
-			maps.DeleteFunc(needed, func(field string, _ bool) bool { return slices.Contains(step.Writes, field) })
+		if step.Forwards { // It may hand on only a part of a struct.
+			clear(needed)
+		} else if n.Kind() == op.Map {
+			// A step that writes a path still needs the structs that it writes into.
+			maps.DeleteFunc(needed, func(field string, _ bool) bool {
+				_, isPath := step.Out.Parent(field)
+				return !isPath && slices.Contains(step.Writes, field)
+			})
 		}
 		maps.Copy(needed, setOf(step.Reads))
 		all = step.Opaque || (all && step.Out.Open)
 	}
 	schema := p.Source.Info.Schema
-	unread := slices.DeleteFunc(schema.Names(), func(field string) bool { return needed[field] })
+	unread := slices.DeleteFunc(schema.Leaves().Names(), func(field string) bool { return uses(needed, schema, field) })
 	if all || (len(unread) == 0 && !schema.Open) {
 		return applied(changes)
 	}
@@ -49,6 +56,19 @@ func (DropUnusedFields) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error)
 		return applied(append(changes, "reads only "+strings.Join(p.Source.Fields, ", ")))
 	}
 	return applied(append(changes, "never reads "+strings.Join(unread, ", ")))
+}
+
+// uses reports whether any part of a field is needed.
+func uses(needed map[string]bool, schema record.Schema, field string) bool {
+	if needed[field] {
+		return true
+	}
+	for name := range needed {
+		if schema.Overlap(name, field) {
+			return true
+		}
+	}
+	return false
 }
 
 func setOf(names []string) map[string]bool {

@@ -1,6 +1,8 @@
 package optimize
 
 import (
+	"slices"
+
 	"github.com/cedar-engine/cedar-engine/core/plan"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
@@ -19,7 +21,7 @@ func (KeepColumns) Name() string { return "keep_columns" }
 
 // Apply implements plan.Rule.
 func (r KeepColumns) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
-	source := p.Source.Info.Schema
+	source := p.Source.Info.Schema.Leaves()
 	switch {
 	case !p.Source.Info.Columnar && !p.Source.Info.Gathered:
 		return plan.Decision{}, nil
@@ -31,7 +33,7 @@ func (r KeepColumns) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
 		return declined("the sources differ in their fields")
 	}
 	for _, n := range p.Steps {
-		if n.Step.Columns == nil {
+		if n.Step.Columns == nil || readsStruct(n) {
 			return declined("%s works on single samples", n.ID)
 		}
 	}
@@ -44,8 +46,11 @@ func (r KeepColumns) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
 			return declined("field %q is not a number, a text or a list of numbers", name)
 		}
 	}
-	out := p.SampleSchema()
+	out := p.Batch.Columns(p.SampleSchema())
 	for _, name := range out.Names() {
+		if out.Fields[name].NotNull().Members != nil {
+			return declined("the batch holds the objects of field %q", name)
+		}
 		// Bytes are mostly whole files, which many workers should copy at once.
 		if out.Fields[name].NotNull().Kind == record.Bytes {
 			return declined("the batch holds the bytes of field %q", name)
@@ -53,6 +58,14 @@ func (r KeepColumns) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
 	}
 	p.Columns = true
 	return applied([]string{"no row becomes a sample; estimates are for single rows, so measure with --analyze"})
+}
+
+// readsStruct reports whether a step needs a struct as one value, and not as a column for each member.
+func readsStruct(n *plan.Node) bool {
+	return !n.Step.Forwards && slices.ContainsFunc(n.Step.Reads, func(name string) bool {
+		t, _ := n.In.Lookup(name)
+		return t.NotNull().Members != nil
+	})
 }
 
 func isFlat(t record.Type) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/plan"
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // Outcome is a plan with the decisions that led to it.
@@ -64,5 +65,10 @@ func moved(nodes []*plan.Node, from, to int) []*plan.Node {
 }
 
 func overlap(a, b []string) bool {
-	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
+	return slices.ContainsFunc(a, func(name string) bool { return touches(b, name) })
+}
+
+// touches reports whether one of the names is field, or a path into it, or what it is a path into.
+func touches(names []string, field string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return record.Within(name, field) || record.Within(field, name) })
 }

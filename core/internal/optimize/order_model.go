@@ -90,9 +90,10 @@ func needs(nodes []*plan.Node, i int) []int {
 
 func remakes(writer, other *plan.Node) bool {
 	return slices.ContainsFunc(writer.Step.Writes, func(field string) bool {
-		was, now := writer.In.Fields[field].Kind, writer.Step.Out.Fields[field].Kind
+		before, _ := writer.In.Lookup(field)
+		was, now := before.Kind, writer.Step.Out.Fields[field].Kind
 		edits := slices.Contains(writer.Step.Reads, field) && (was == now || (was == record.Null && needsTensor(writer)))
-		return !edits && (other.Step.Opaque || slices.Contains(other.Step.Reads, field) || slices.Contains(other.Step.Writes, field))
+		return !edits && (other.Step.Opaque || touches(other.Step.Reads, field) || touches(other.Step.Writes, field))
 	})
 }
 

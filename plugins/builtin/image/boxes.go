@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
@@ -118,6 +119,9 @@ func sanitizeBoxes() op.Operator {
 				t.Shape = append([]int{record.AnyDim}, t.Shape[1:]...)
 			}
 			step.Reads, step.Writes, step.Out = append(step.Reads, name), append(step.Writes, name), step.Out.With(name, t)
+			if parent, ok := cfg.In.Parent(name); ok && t.Role == record.Boxes { // Its objects go with their boxes.
+				step.Reads, step.Writes = append(step.Reads, parent), append(step.Writes, parent)
+			}
 		}
 		return needBoxes(cfg, step)
 	})
@@ -156,8 +160,10 @@ func keepBoxes(d *picture.Draft, keep func(box) bool) error {
 		out.Marks = v.Marks
 		*v = out
 	}
-	if len(kept) < len(boxes) {
-		targets.DropBoxes(&d.Item().Sample, len(boxes))
+	if s := &d.Item().Sample; len(kept) < len(boxes) {
+		at := slices.IndexFunc(s.Fields, func(f record.Field) bool { return f.Value.Role == record.Boxes })
+		members.KeepObjects(s, s.Fields[at].Name, len(boxes), kept, d.Chunk().Alloc)
+		targets.DropBoxes(s, len(boxes))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 )
 
 func fieldsParam() op.Param {
@@ -37,7 +38,7 @@ func bindChoice(spec op.Spec, cfg op.Config) (*op.Step, choice, error) {
 		return nil, ch, err
 	}
 	ch.open = cfg.In.Open && slices.ContainsFunc(ch.patterns, isGlob)
-	if ch.names, err = ch.among(cfg.In.Names(), ch.open); err != nil {
+	if ch.names, err = ch.among(cfg.In.Leaves().Names(), ch.open); err != nil {
 		return nil, ch, &op.ParamError{Name: "fields", Err: err}
 	}
 	for _, name := range ch.names {
@@ -50,15 +51,23 @@ func bindChoice(spec op.Spec, cfg op.Config) (*op.Step, choice, error) {
 }
 
 // in lists the chosen fields of a sample.
-func (ch choice) in(it *op.Item) ([]string, error) {
+func (ch choice) in(c *op.Chunk, it *op.Item) ([]string, error) {
 	if !ch.open {
 		return ch.names, nil
 	}
-	names := make([]string, len(it.Fields))
-	for i, f := range it.Fields {
-		names[i] = f.Name
+	var names []string
+	for _, f := range it.Fields {
+		if f.Value.HoldsStruct() {
+			names = append(names, f.Value.Leaves(f.Name)...)
+		} else {
+			names = append(names, f.Name)
+		}
 	}
-	return ch.among(names, false)
+	chosen, err := ch.among(names, false)
+	for _, name := range chosen {
+		members.Add(&it.Sample, name, record.Member{}, false, c.Alloc)
+	}
+	return chosen, err
 }
 
 // among lists the chosen fields once each, in the order of the patterns. Partial says that fields are not all there are.

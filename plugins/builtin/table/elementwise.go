@@ -66,7 +66,7 @@ func bindEach(spec op.Spec, cfg op.Config, s fieldStep) (*op.Step, error) {
 	}
 	_, fills := s.(filler)
 	step.Kernel = op.Each(cfg.ID, func(c *op.Chunk, it *op.Item) error {
-		names, err := chosen.in(it)
+		names, err := chosen.in(c, it)
 		if err != nil {
 			return err
 		}

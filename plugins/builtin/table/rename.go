@@ -8,6 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
@@ -35,6 +36,7 @@ func rename() op.Operator {
 		if err != nil {
 			return nil, err
 		}
+		renamings = append(renamings, ofMemberFields(renamings, cfg.In)...)
 		for _, r := range renamings {
 			step.Reads, step.Writes = append(step.Reads, r.from...), append(step.Writes, r.to)
 		}
@@ -68,6 +70,36 @@ func readRenamings(written any) ([]renaming, error) {
 		renamings = append(renamings, renaming{to, from.([]string), slices.ContainsFunc(from.([]string), targets.NamesTarget)})
 	}
 	return renamings, nil
+}
+
+// ofMemberFields has the listed member fields follow their parents to their new names.
+func ofMemberFields(renamings []renaming, in record.Schema) (more []renaming) {
+	for _, name := range in.Names() {
+		parent, ok := in.Parent(name)
+		if !ok || in.Fields[parent].NotNull().Members == nil || slices.ContainsFunc(renamings, func(r renaming) bool { return slices.Contains(r.from, name) }) {
+			continue
+		}
+		for _, r := range renamings {
+			if slices.Equal(r.from, []string{parent}) {
+				more = append(more, renaming{r.to + name[len(parent):], []string{name}, targets.NamesTarget(name)})
+			}
+		}
+	}
+	return more
+}
+
+// moveMemberFields does the same for those that no schema lists.
+func moveMemberFields(it *op.Item, renamings []renaming, old []string) {
+	for i := range it.Fields {
+		f := &it.Fields[i]
+		parent := members.Parent(&it.Sample, f.Name)
+		if parent == nil || parent.Value.Kind == record.Null || slices.Contains(old, f.Name) {
+			continue
+		}
+		if at := slices.IndexFunc(renamings, func(r renaming) bool { return r.first(it) == &parent.Value }); at >= 0 {
+			f.Name = renamings[at].to + f.Name[len(parent.Name):]
+		}
+	}
 }
 
 func (r renaming) resultType(in record.Schema) (record.Type, error) {
@@ -105,6 +137,7 @@ func renameAll(it *op.Item, renamings []renaming, old []string) error {
 			values[len(values)-1].Marks |= targets.Known
 		}
 	}
+	moveMemberFields(it, renamings, old)
 	it.Fields = slices.DeleteFunc(it.Fields, func(f record.Field) bool { return slices.Contains(old, f.Name) })
 	for i, r := range renamings {
 		it.Set(r.to, values[i])

@@ -3,24 +3,27 @@ package table
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 )
 
 func selectFields() op.Operator {
 	spec := op.Spec{
 		Name: "select", Kind: op.Map, Traits: cheap,
-		Doc:    "Keeps only the named fields. The others are never read, and steps that only make them never run.",
-		Params: []op.Param{{Name: "fields", Type: op.Strings, Required: true, Doc: "The fields to keep. The name of a nested object keeps all its fields. The key always stays."}},
+		Doc: "Keeps only the named fields. The others are never read, and steps that only make them never run.",
+		Params: []op.Param{{
+			Name: "fields", Type: op.Strings, Required: true,
+			Doc: "The fields to keep. A path such as `meta.url` keeps that part of its object. The key always stays.",
+		}},
 	}
 	return op.Operator{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
 		step, err := op.NewStep(spec, cfg)
 		if err != nil {
 			return nil, err
 		}
-		step.Out, step.Forwards = record.Schema{}, true
+		s := selection{in: cfg.In, parts: map[string][]string{}, out: record.Schema{Fields: map[string]record.Type{}}}
 		for _, name := range withMembers(cfg.In, cfg.Params.Strings("fields")) {
 			if name == record.KeyField {
 				continue
@@ -28,33 +31,121 @@ func selectFields() op.Operator {
 			if err := op.Expect(cfg.In, name, record.Type{}); err != nil {
 				return nil, &op.ParamError{Name: "fields", Err: err}
 			}
-			step.Reads, step.Out = append(step.Reads, name), step.Out.With(name, cfg.In.Fields[name])
+			s.add(name)
 		}
-		step.Kernel = op.Each(cfg.ID, func(_ *op.Chunk, it *op.Item) error {
-			for _, name := range step.Reads {
-				if _, err := it.Need(name); err != nil {
-					return err
-				}
-			}
-			it.Fields = slices.DeleteFunc(it.Fields, func(f record.Field) bool { return !slices.Contains(step.Reads, f.Name) })
-			return nil
-		})
+		s.addParents()
+		step.Reads, step.Out, step.Forwards = s.names, s.out, true
+		step.Kernel = op.Each(cfg.ID, s.sample)
+		columns := s.out.Leaves().Fields
 		step.Columns = func(_ *op.Chunk, t *op.Table) bool {
-			maps.DeleteFunc(t.Columns, func(name string, _ record.Column) bool { return !slices.Contains(step.Reads, name) })
-			return len(t.Columns) == len(step.Out.Fields)
+			maps.DeleteFunc(t.Columns, func(name string, _ record.Column) bool {
+				_, kept := columns[name]
+				return !kept
+			})
+			return len(t.Columns) == len(columns)
 		}
 		return step, nil
 	}}
 }
 
-// withMembers replaces each name that is no field, but holds some as meta holds meta.url, by those.
+// withMembers adds to each name the fields within it, as meta.url is within meta. They replace a name that
+// is no field.
 func withMembers(in record.Schema, names []string) (fields []string) {
 	for _, name := range names {
-		members := slices.DeleteFunc(slices.Clone(in.Names()), func(field string) bool { return !strings.HasPrefix(field, name+".") })
-		if _, isField := in.Fields[name]; isField || len(members) == 0 {
-			members = []string{name}
+		within := slices.DeleteFunc(in.Names(), func(field string) bool { return field == name || !record.Within(field, name) })
+		t, isField := in.Fields[name]
+		if _, isPath := in.Member(name); isField || isPath || len(within) == 0 {
+			fields = append(fields, name)
 		}
-		fields = append(fields, members...)
+		if t.MayNest() && t.NotNull().Kind != record.List || t.NotNull().Members != nil {
+			fields = append(fields, within...)
+		}
 	}
 	return fields
+}
+
+type selection struct {
+	in, out record.Schema
+	names   []string
+	// parts has the paths inside each listed field that is kept only in part.
+	parts map[string][]string
+}
+
+func (s *selection) add(name string) {
+	s.names = append(s.names, name)
+	t, isField := s.in.Fields[name]
+	parent, isPath := s.in.Parent(name)
+	if isField || !isPath {
+		s.out.Fields[name] = t
+	}
+	if isPath && (!isField || s.in.Fields[parent].NotNull().Members != nil) {
+		s.parts[parent] = append(s.parts[parent], name[len(parent)+1:])
+	}
+}
+
+func (s *selection) addParents() {
+	for parent, paths := range s.parts {
+		if slices.Contains(s.names, parent) {
+			delete(s.parts, parent)
+			continue
+		}
+		t := s.in.Fields[parent]
+		kept := maps.Clone(t.NotNull().Members)
+		maps.DeleteFunc(kept, func(member string, m record.Member) bool {
+			return !slices.ContainsFunc(paths, func(path string) bool {
+				return record.Within(member, path) || m.Type.MayNest() && record.Within(path, member)
+			})
+		})
+		if kept == nil || len(kept) > 0 {
+			s.out.Fields[parent] = t.WithMembers(kept)
+		} else { // Steps have made all that is kept, and the source need not read the parent.
+			delete(s.parts, parent)
+		}
+	}
+}
+
+func (s *selection) sample(c *op.Chunk, it *op.Item) error {
+	for _, name := range s.names {
+		if it.Get(name) != nil {
+			continue
+		}
+		if err := s.keepPath(c, it, name); err != nil {
+			return err
+		}
+	}
+	kept := it.Fields[:0]
+	for _, f := range it.Fields {
+		if paths, partly := s.parts[f.Name]; partly {
+			f.Value = members.Only(f.Value, paths)
+		} else if !slices.Contains(s.names, f.Name) && !s.withinChosen(f.Name) {
+			continue
+		}
+		kept = append(kept, f)
+	}
+	clear(it.Fields[len(kept):])
+	it.Fields = kept
+	return nil
+}
+
+// keepPath makes a field of a path whose parent the schema does not keep.
+func (s *selection) keepPath(c *op.Chunk, it *op.Item, name string) error {
+	if parent, _ := s.in.Parent(name); s.parts[parent] != nil || slices.Contains(s.names, parent) {
+		return nil
+	}
+	if !slices.ContainsFunc(s.names, func(other string) bool { return other != name && record.Within(name, other) }) {
+		members.Add(&it.Sample, name, record.Member{}, false, c.Alloc)
+	} else if members.Parent(&it.Sample, name) != nil {
+		return nil
+	}
+	if slices.ContainsFunc(it.Fields, func(f record.Field) bool { return record.Within(f.Name, name) }) {
+		return nil
+	}
+	_, err := it.Need(name)
+	return err
+}
+
+// withinChosen is for member fields that no schema lists.
+func (s *selection) withinChosen(field string) bool {
+	_, listed := s.in.Fields[field]
+	return !listed && slices.ContainsFunc(s.names, func(name string) bool { return record.Within(field, name) && s.in.Overlap(field, name) })
 }

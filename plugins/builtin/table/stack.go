@@ -6,6 +6,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 )
 
 func stack() op.Operator {
@@ -94,7 +95,7 @@ func (s stacking) resultType(dtypes []record.DType) record.DType {
 }
 
 func (s stacking) sample(c *op.Chunk, it *op.Item) error {
-	names, err := s.in(it)
+	names, err := s.in(c, it)
 	if err != nil {
 		return err
 	}
@@ -123,6 +124,10 @@ func (s stacking) sample(c *op.Chunk, it *op.Item) error {
 		out.Shape = record.Dims(len(parts))
 	}
 	it.Fields = slices.DeleteFunc(it.Fields, func(f record.Field) bool { return slices.Contains(names, f.Name) })
+	editor := members.Editor{Sample: &it.Sample}
+	for i := 0; s.open && i < len(names); i++ { // The plan removes only the paths that it knows.
+		editor.Remove(names[i])
+	}
 	it.Set(s.to, out)
 	return nil
 }

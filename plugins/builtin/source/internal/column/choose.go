@@ -3,9 +3,9 @@ package column
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // Param describes the choice of a table's columns.
@@ -18,18 +18,13 @@ var ErrTooMany = fmt.Errorf("it has more than %d fields; list those that you nee
 
 // Chosen reports whether the parameter's value takes in a field.
 func Chosen(columns []string, field string) bool {
-	return len(columns) == 0 || slices.ContainsFunc(columns, func(column string) bool { return Within(field, column) })
-}
-
-// Within reports whether field is outer, or is nested in it.
-func Within(field, outer string) bool {
-	return strings.HasPrefix(field, outer) && (len(field) == len(outer) || field[len(outer)] == '.')
+	return len(columns) == 0 || slices.ContainsFunc(columns, func(column string) bool { return record.Within(field, column) })
 }
 
 // CheckChoice refuses a column that takes in none of the fields.
 func CheckChoice(columns, fields []string) error {
 	for _, column := range columns {
-		if !slices.ContainsFunc(fields, func(field string) bool { return Within(field, column) }) {
+		if !slices.ContainsFunc(fields, func(field string) bool { return record.Within(field, column) }) {
 			return op.BadParam("columns", "has an %w", op.Unknown("column", column, fields))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 const (
 	// MaxFields is the most fields that a table may have, which is what a frame can carry.
 	MaxFields = 4096
-	// MaxDepth is the deepest nesting of lists. It leaves a frame room for a batch's own list.
+	// MaxDepth is the deepest nesting of a column's lists.
 	MaxDepth = 12
 )
 
@@ -55,6 +55,15 @@ func (t Type) Declared() record.Type {
 		return record.TensorType(t.DType, record.NoRole, record.AnyDim)
 	}
 	return record.Type{}
+}
+
+// Member describes the column as a part of a struct.
+func (t Type) Member(nullable bool) record.Member {
+	m := record.Member{Type: t.Declared(), DType: t.DType, Depth: t.Depth}
+	if nullable {
+		m.Type = m.Type.OrNull()
+	}
+	return m
 }
 
 // Build copies cells into the chunk's memory. Lists of numbers become a tensor where they have no

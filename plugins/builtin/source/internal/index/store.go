@@ -23,6 +23,8 @@ type Request struct {
 	Source string
 	Origin Origin
 	Build  func(*Writer) error
+	// Outdated, if set, tells an index that must be built again by its Meta.
+	Outdated func(meta []byte) bool
 	// Wait says to wait for another process that is building it, rather than return ErrBusy.
 	Wait bool
 	// Unwritable is told why a path was passed over.
@@ -124,7 +126,7 @@ func (req Request) find(path string) *Stored {
 	}
 	defer f.Close()
 	x, err := parse(f, size)
-	if err != nil || x.Origin.Place == req.Origin.Place && x.Origin != req.Origin {
+	if err != nil || x.Origin.Place == req.Origin.Place && x.Origin != req.Origin || req.Outdated != nil && req.Outdated(x.Meta) {
 		return nil
 	}
 	return &Stored{Index: x, path: path}

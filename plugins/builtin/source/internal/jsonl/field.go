@@ -1,110 +1,190 @@
 package jsonl
 
 import (
-	"fmt"
-	"math"
-	"math/bits"
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
-	"unsafe"
 
+	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 
-// field is one leaf of the rows, under its dotted path.
-type field struct {
+// leaf is what lies at the end of a path in all the rows.
+type leaf struct {
 	path string
+	// form has the widest kind of number. It means nothing if the leaf varies in other ways.
 	form
-	full bool // every row has a value, in no array
+	varies bool
+	full   bool // every row has a value, in no array
+}
+
+// field is one key of the rows.
+type field struct {
+	leaf
+	declared record.Type
 	// fromStart means that the form is that of the first rows, and not of all.
 	fromStart bool
 }
 
-// collect appends the cells that the rest of the path leads to from node i, inside depth arrays.
-// Done says that no path is left, which an empty rest cannot, as "" is a key too.
-func (f *field) collect(cells []column.Cell, nodes []node, i int32, rest string, done bool, depth int) ([]column.Cell, error) {
-	n := &nodes[i]
+// leaves lists the paths that end at something, in sorted order.
+func (s *survey) leaves() (leaves []leaf) {
+	paths := slices.Sorted(maps.Keys(s.Fields))
+	for _, path := range paths {
+		l := s.Fields[path].join()
+		key := s.Keys[path]
+		holdsObjects := leadsOn(paths, path) && !s.hasOnlyFieldsWithin(paths, path) || key != nil && (key.Objects > 0 || key.Crowded)
+		// A null or an empty array where other rows have an object is no leaf of its own.
+		if l.Kind == null && holdsObjects {
+			continue
+		}
+		l.path, l.full, l.varies = path, s.Fields[path].Full == s.Rows, l.varies || holdsObjects
+		leaves = append(leaves, l)
+	}
+	return leaves
+}
+
+// leadsOn reports whether one of some sorted paths leads into path.
+func leadsOn(paths []string, path string) bool { return len(pathsWithin(paths, path)) > 0 }
+
+func pathsWithin(paths []string, path string) []string {
+	from, _ := slices.BinarySearch(paths, path+".")
+	to, _ := slices.BinarySearch(paths, path+"/") // the character after the dot
+	return paths[from:to]
+}
+
+// hasOnlyFieldsWithin tells keys with a dot of their own, as "image.path" beside "image", from members.
+func (s *survey) hasOnlyFieldsWithin(paths []string, path string) bool {
+	return !slices.ContainsFunc(pathsWithin(paths, path), func(inner string) bool {
+		return s.Keys != nil && (s.Keys[inner] == nil || !s.Keys[inner].Top)
+	})
+}
+
+// join finds the form that holds all of a leaf's values, if there is one.
+func (t *tally) join() leaf {
+	// Among numbers the widest kind wins, but for one that nothing holds.
+	rank := func(f form) int {
+		return slices.Index([]kind{null, boolean, huge, integer, unsigned, float, str}, f.Kind)
+	}
+	widest := slices.MaxFunc(t.Forms, func(a, b formCount) int {
+		return cmp.Or(cmp.Compare(rank(a.form), rank(b.form)), cmp.Compare(a.Depth, b.Depth))
+	}).form
+	return leaf{form: widest, varies: slices.ContainsFunc(t.Forms, func(c formCount) bool { return !widest.takes(c.form) })}
+}
+
+// takes reports whether a value of another form differs at most in the kind of number.
+func (f form) takes(other form) bool {
+	if other.Kind == null {
+		return other.Depth <= f.Depth
+	}
+	return other.Depth == f.Depth && (other.Kind == f.Kind || other.Kind.isNumber() && f.Kind.isNumber())
+}
+
+func (k kind) isNumber() bool { return k >= integer && k <= float }
+
+var dtypes = [object + 1]record.DType{
+	boolean: record.Bool, integer: record.Int64, unsigned: record.Uint64, huge: record.Int64, float: record.Float64,
+}
+
+func (l leaf) member() record.Member {
 	switch {
-	case done && n.kind == f.Kind && depth == f.Depth && n.kind != null && n.kind != huge:
-		return append(cells, column.Cell{Token: column.Leaf, Bits: n.bits, Data: unsafe.Slice(unsafe.StringData(n.text), len(n.text))}), nil
-	case n.kind == array && depth < f.Depth:
-		cells = append(cells, column.Cell{Token: column.Open})
-		for child := i + 1; child < n.end; child = nodes[child].end {
-			var err error
-			if cells, err = f.collect(cells, nodes, child, rest, done, depth+1); err != nil {
-				return nil, err
+	case l.varies:
+		return record.Member{Type: record.Type{Varies: true}}
+	case l.Kind == null:
+		return record.Member{}
+	case l.Kind == str:
+		return column.Type{Kind: record.String, Depth: l.Depth}.Member(!l.full)
+	}
+	return column.Type{Kind: record.Tensor, DType: dtypes[l.Kind], Depth: l.Depth}.Member(!l.full)
+}
+
+// fields describes the keys of the rows, in sorted order.
+func (s *survey) fields() (fields []field) {
+	s.forgetCrowded()
+	leaves := map[string]leaf{}
+	for _, l := range s.leaves() {
+		leaves[l.path] = l
+	}
+	byField := s.pathsByField()
+	for _, name := range s.names() {
+		l, isLeaf := leaves[name]
+		f := field{leaf: l, declared: l.member().Type}
+		f.path = name
+		if !isLeaf {
+			f.declared = s.outerType(name, byField[name])
+		}
+		if paths := byField[name]; len(paths) > 0 {
+			f.declared = f.declared.WithMembers(s.members(name, paths, leaves))
+		}
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// outerType is that of a key which holds only objects, or arrays of them.
+func (s *survey) outerType(path string, inner []string) record.Type {
+	key := s.Keys[path]
+	t := record.Type{Kind: record.List}
+	switch {
+	case key.Objects > 0 && key.Arrays > 0:
+		return record.Type{Varies: true}
+	case key.Objects > 0:
+		t.Kind = record.Struct
+		t.Uniform = !key.Crowded && key.Objects == s.Rows && !slices.ContainsFunc(inner, s.comesAndGoes)
+		t.Varies = key.Crowded
+	}
+	if key.Objects+key.Arrays < s.Rows {
+		return t.OrNull()
+	}
+	return t
+}
+
+// comesAndGoes reports whether only some rows have a key, or have an object there.
+func (s *survey) comesAndGoes(path string) bool {
+	key := s.Keys[path]
+	return key != nil && (key.Rows < s.Rows || key.Objects > 0 && key.Objects < s.Rows)
+}
+
+func (s *survey) members(name string, paths []string, leaves map[string]leaf) map[string]record.Member {
+	members := map[string]record.Member{}
+	for _, path := range paths {
+		l, isLeaf := leaves[path]
+		key := s.Keys[path]
+		switch inner := path[len(name)+1:]; {
+		case isLeaf:
+			members[inner] = l.member()
+		case key == nil:
+		case !leadsOn(paths, path): // It holds only empty objects.
+			members[inner] = record.Member{}
+		case key.Arrays > 0:
+			members[inner] = record.Member{Type: s.outerType(path, nil), Objects: true}
+		}
+	}
+	if len(members) == 0 {
+		return nil
+	}
+	return members
+}
+
+// String tells the kinds of number apart.
+func (f form) String() string {
+	name := [...]string{null: "null", boolean: "a boolean", str: "a string", array: "an array", object: "an object"}[f.Kind]
+	if f.Kind.isNumber() {
+		name = dtypes[f.Kind].String()
+	}
+	return name + strings.Repeat(" in an array", f.Depth)
+}
+
+// paths lists what `columns` may name. That is anything in a field whose paths are too many to list.
+func (s *survey) paths(columns []string) []string {
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(s.Fields)), maps.Keys(s.Keys))
+	for name, key := range s.Keys {
+		for _, chosen := range columns {
+			if key.Crowded && record.Within(chosen, name) {
+				paths = append(paths, chosen)
 			}
 		}
-		return append(cells, column.Cell{Token: column.Close}), nil
-	case n.kind == object && !done:
-		if child := member(nodes, i, rest); child > 0 {
-			rest = rest[len(nodes[child].key):]
-			return f.collect(cells, nodes, child, strings.TrimPrefix(rest, "."), rest == "", depth)
-		}
-	case n.kind != null && done != holdsObject(nodes, i):
-		bits, err := f.convert(n, depth)
-		return append(cells, column.Cell{Token: column.Leaf, Bits: bits}), err
 	}
-	// What is here, if anything, belongs to a field with a longer or a shorter path.
-	return append(cells, column.Cell{}), nil
-}
-
-// member finds the key that path starts with: the longest, and the last of several, as Python does.
-func member(nodes []node, parent int32, path string) (found int32) {
-	for child := parent + 1; child < nodes[parent].end; child = nodes[child].end {
-		if key := nodes[child].key; column.Within(path, key) && (found == 0 || len(key) >= len(nodes[found].key)) {
-			found = child
-		}
-	}
-	return found
-}
-
-func holdsObject(nodes []node, i int32) bool {
-	for j := i; j < nodes[i].end; j++ {
-		if nodes[j].kind == object {
-			return true
-		}
-	}
-	return false
-}
-
-// convert widens an integer to the field's type where that loses nothing, and refuses all else.
-func (f *field) convert(n *node, depth int) (uint64, error) {
-	const mantissa = 53
-	if n.kind == huge {
-		return 0, fmt.Errorf("field %q holds %.40s, which needs more than 64 bits; write it as a string", f.path, n.text)
-	}
-	if f.fromStart && (depth != f.Depth || !n.kind.isNumber() || !f.Kind.isNumber() || n.kind > f.Kind) {
-		return 0, fmt.Errorf("field %q is %s here, which does not fit %s; %s", f.path, form{n.kind, depth}.exactly(), f.exactly(), shards.NotAtStart)
-	}
-	if depth != f.Depth || !n.kind.isNumber() || !f.Kind.isNumber() {
-		return 0, fmt.Errorf("field %q is %s here, but %s in most rows", f.path, form{n.kind, depth}, f.form)
-	}
-	magnitude, x, sign := n.bits, float64(n.bits), ""
-	if n.kind == integer && int64(n.bits) < 0 {
-		magnitude, x, sign = -n.bits, float64(int64(n.bits)), "-"
-	}
-	switch {
-	case f.Kind == unsigned && sign == "":
-		return n.bits, nil
-	case f.Kind == float && bits.Len64(magnitude)-bits.TrailingZeros64(magnitude) <= mantissa:
-		return math.Float64bits(x), nil
-	}
-	return 0, fmt.Errorf("field %q is %s because of other rows, and so cannot hold %s%d exactly", f.path, f.columnType().DType, sign, magnitude)
-}
-
-// exactly tells the kinds of number apart.
-func (f form) exactly() string {
-	if !f.Kind.isNumber() {
-		return f.String()
-	}
-	return strings.Replace(f.String(), "a number", f.columnType().DType.String(), 1)
-}
-
-func (f form) String() string {
-	names := [...]string{"null", "a boolean", "a number", "a number", "a number", "a number", "a string", "an array"}
-	if f.Depth == 0 {
-		return names[f.Kind]
-	}
-	return fmt.Sprintf("%s within %d array(s)", names[f.Kind], f.Depth)
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sort"
+	"strings"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -22,22 +24,23 @@ import (
 func Source() op.Source {
 	spec := op.Spec{
 		Name: "jsonl", Kind: op.Reader, Opaque: true,
-		Doc:    "Reads one JSON object a line, or the objects of one array. Nested keys become fields with dotted names, and arrays of numbers tensors.",
+		Doc:    "Reads one JSON object a line, or the objects of one array. Objects keep their nesting, and a field of numbers in arrays becomes a tensor.",
 		Params: append(shards.Params(column.Param(), shards.EncodingParam()), shards.StreamParam()),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
 		columns := p.Strings("columns")
 		format := shards.Format{
 			Name: spec.Name, Options: []any{columns}, Extensions: []string{"jsonl", "ndjson", "json", "jsonlines", "ldjson"}, Encoding: p.String("encoding"),
-			Scan:   func(s *shards.Scan) (any, error) { return scan(s, columns) },
-			Review: func(set *shards.Set) error { return refuseStrangers(set, columns) },
+			Scan:     func(s *shards.Scan) (any, error) { return scan(s, columns) },
+			Outdated: lacksKeys,
+			Review:   func(set *shards.Set) error { return refuseStrangers(set, columns) },
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) { return open(set, columns) })
 	}}
 }
 
 func scan(s *shards.Scan, columns []string) (*survey, error) {
-	seen := &survey{Fields: map[string]*tally{}, columns: columns}
+	seen := newSurvey(columns)
 	var t tape
 	add := func(e index.Entry, row []byte) error {
 		s.AddRecord(e, row)
@@ -75,7 +78,7 @@ func scan(s *shards.Scan, columns []string) (*survey, error) {
 }
 
 func open(set *shards.Set, columns []string) (op.Dataset, error) {
-	all := &survey{Fields: map[string]*tally{}}
+	all := newSurvey(nil)
 	err := shards.EachMeta(set, func(file int, seen survey) error {
 		if all.Fault == "" && seen.Fault != "" {
 			all.Fault = set.Listing().Location(file) + " " + seen.Fault
@@ -89,16 +92,11 @@ func open(set *shards.Set, columns []string) (op.Dataset, error) {
 		return nil, errors.New(all.Fault)
 	}
 	fields := all.fields()
-	schema, paths := record.Schema{Fields: map[string]record.Type{}}, make([]string, len(fields))
-	for i, f := range fields {
-		var declared record.Type
-		if paths[i] = f.path; f.full {
-			declared = f.columnType().Declared()
-		} else if f.Kind != null {
-			declared = f.columnType().Declared().OrNull()
-		}
-		schema.Fields[find.FieldName(f.path)] = declared
+	schema := record.Schema{Fields: map[string]record.Type{}}
+	for _, f := range fields {
+		schema.Fields[find.FieldName(f.path)] = f.declared
 	}
+	paths := all.paths(columns)
 	if err := column.CheckChoice(columns, paths); err != nil && set.Streamed() {
 		return nil, fmt.Errorf("%w; %s", err, shards.NotAtStart)
 	} else if err != nil {
@@ -107,47 +105,72 @@ func open(set *shards.Set, columns []string) (op.Dataset, error) {
 	if set.Streamed() {
 		return openStreamed(set, fields, columns)
 	}
-	return set.Records(schema, newDecoder(fields, nil)), nil
+	return set.Records(schema, newDecoder(fields, columns, nil)), nil
 }
 
-// newDecoder has newCheck, unless it is nil, make a further check of each parsed row.
-func newDecoder(fields []field, newCheck func(want func(string) bool) func([]node) error) shards.NewDecoder {
+// newDecoder has unknown, unless it is nil, judge each key that is none of the fields.
+func newDecoder(fields []field, columns []string, unknown func(want func(string) bool, nodes []node, i int32) error) shards.NewDecoder {
 	return func(_ context.Context, want func(string) bool) shards.Decoder {
-		wanted := slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !want(find.FieldName(f.path)) })
-		var check func([]node) error
-		if newCheck != nil {
-			check = newCheck(want)
-		}
+		layout := newLayout(slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !want(find.FieldName(f.path)) }), "")
 		return func(r shards.Record, c *op.Chunk, it *op.Item) error {
-			s := scratches.Get().(*scratch)
-			defer scratches.Put(s)
-			err := s.parse(r.Data)
-			if err == nil && check != nil {
-				err = check(s.nodes)
-			}
-			if err != nil {
+			t := tapes.Get().(*tape)
+			defer tapes.Put(t)
+			if err := t.parse(r.Data); err != nil {
 				return err
 			}
-			return s.set(wanted, "", c, it)
+			for i := int32(1); unknown != nil && i < t.nodes[0].end; i = t.nodes[i].end {
+				if err := unknown(want, t.nodes, i); err != nil {
+					return err
+				}
+			}
+			return layout.set(it, builder{nodes: t.nodes, chunk: c, columns: columns})
 		}
 	}
 }
 
-type scratch struct {
-	tape
-	cells []column.Cell
+var tapes = sync.Pool{New: func() any { return new(tape) }}
+
+// layout is the fields that are made of each row, with their names in the sample.
+type layout struct {
+	fields []field // sorted by path
+	names  []string
 }
 
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
-
-// set gives the item the fields of the parsed row.
-func (s *scratch) set(fields []field, prefix string, c *op.Chunk, it *op.Item) (err error) {
+func newLayout(fields []field, prefix string) layout {
+	l := layout{fields: fields, names: make([]string, len(fields))}
 	for i := range fields {
-		f := &fields[i]
-		if s.cells, err = f.collect(s.cells[:0], s.nodes, 0, f.path, false, 0); err != nil {
-			return err
+		l.names[i] = find.FieldName(prefix + fields[i].path)
+	}
+	return l
+}
+
+func findField(fields []field, key string) (int, bool) {
+	return sort.Find(len(fields), func(i int) int { return strings.Compare(key, fields[i].path) })
+}
+
+// set gives the item the fields of a parsed row. One that the row lacks is null.
+func (l layout) set(it *op.Item, b builder) error {
+	const usualFields = 64
+	at := slices.Grow(make([]int32, 0, usualFields), len(l.fields))[:len(l.fields)]
+	for i := int32(1); i < b.nodes[0].end; i = b.nodes[i].end {
+		if field, ok := findField(l.fields, b.nodes[i].key); ok {
+			at[field] = i
 		}
-		it.Set(find.FieldName(prefix+f.path), f.columnType().Build(c, s.cells))
+	}
+	fresh := len(it.Fields) == 0
+	for field, i := range at {
+		var v record.Value
+		if i > 0 {
+			var err error
+			if v, err = b.field(&l.fields[field], i); err != nil {
+				return err
+			}
+		}
+		if fresh { // Set would search the fields for each.
+			it.Fields = append(it.Fields, record.Field{Name: l.names[field], Value: v})
+		} else {
+			it.Set(l.names[field], v)
+		}
 	}
 	return nil
 }

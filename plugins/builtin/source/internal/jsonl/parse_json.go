@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
@@ -55,7 +56,7 @@ type parser struct {
 // spares reports whether a field is sure to stay as it is.
 func (p parser) spares(name string) bool {
 	path, prefixed := strings.CutPrefix(name, p.prefix)
-	return name != p.input && (!prefixed || !column.Chosen(p.columns, path) && !column.Chosen(p.columns, strings.TrimSuffix(path, "_")))
+	return name != p.input && (!prefixed || !column.Chosen(p.columns, path) && !leadsToColumn(p.columns, path) && !column.Chosen(p.columns, strings.TrimSuffix(path, "_")))
 }
 
 func (p parser) parse(c *op.Chunk, it *op.Item) error {
@@ -66,27 +67,29 @@ func (p parser) parse(c *op.Chunk, it *op.Item) error {
 	if v.Kind != record.String && v.Kind != record.Bytes {
 		return fmt.Errorf("field %q is %s, but the step needs a string or bytes", p.input, v.Kind)
 	}
-	s := scratches.Get().(*scratch)
-	defer scratches.Put(s)
-	seen := survey{Fields: map[string]*tally{}, columns: p.columns}
-	if err = s.parse(bytes.TrimPrefix(v.Data, []byte(stream.ByteOrderMark))); err == nil {
-		err = seen.addRow(s.nodes)
+	t := tapes.Get().(*tape)
+	defer tapes.Put(t)
+	seen := newSurvey(p.columns)
+	if err = t.parse(bytes.TrimPrefix(v.Data, []byte(stream.ByteOrderMark))); err == nil {
+		err = seen.addRow(t.nodes)
 	}
 	if err != nil {
 		return fmt.Errorf("field %q: %w", p.input, err)
 	}
-	fields, marks := seen.fields(), v.Marks&^targets.Known
+	layout, marks := newLayout(seen.fields(), p.prefix), v.Marks&^targets.Known
 	it.Delete(p.input)
+	(&members.Editor{Sample: &it.Sample}).Remove(p.input)
 	for _, name := range p.columns {
-		if !slices.ContainsFunc(fields, func(f field) bool { return column.Within(f.path, name) }) {
-			it.Set(find.FieldName(p.prefix+name), record.Value{})
+		if !slices.ContainsFunc(layout.fields, func(f field) bool { return record.Within(f.path, name) || record.Within(name, f.path) }) {
+			key, _, _ := strings.Cut(name, ".")
+			it.Set(find.FieldName(p.prefix+key), record.Value{})
 		}
 	}
-	if err := s.set(fields, p.prefix, c, it); err != nil || marks == 0 {
+	if err := layout.set(it, builder{nodes: t.nodes, chunk: c, columns: p.columns}); err != nil || marks == 0 {
 		return err
 	}
-	for _, f := range fields {
-		it.Get(find.FieldName(p.prefix + f.path)).Marks = marks
+	for _, name := range layout.names {
+		it.Get(name).Marks = marks
 	}
 	return nil
 }

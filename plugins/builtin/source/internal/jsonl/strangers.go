@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
+	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
@@ -91,7 +91,7 @@ func (d *data) add(file int, s standing, seen *survey) {
 		*d = data{standing: s, having: map[string]int{}}
 	}
 	d.files++
-	for _, f := range seen.fields() { // These leave out a null that stands for an object.
+	for _, f := range seen.leaves() { // These leave out a null that stands for an object.
 		d.having[f.path]++
 	}
 	if len(d.first) < 2 {
@@ -107,7 +107,7 @@ func (d *data) difference(s standing, seen *survey, surveyed, chosen bool) strin
 		itself = 1
 	}
 	var shares, own bool
-	for _, f := range seen.fields() {
+	for _, f := range seen.leaves() {
 		shares = shares || d.having[f.path] > itself
 		own = own || d.having[f.path] == itself && f.Kind != null
 	}
@@ -135,7 +135,7 @@ func (s *survey) mentions(field string) bool {
 		return true
 	}
 	for name, t := range s.Fields {
-		if column.Within(field, name) && t.onlyNull() {
+		if record.Within(field, name) && t.onlyNull() {
 			return true
 		}
 	}

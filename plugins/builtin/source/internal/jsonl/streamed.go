@@ -2,11 +2,12 @@ package jsonl
 
 import (
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
@@ -25,10 +26,8 @@ func openStreamed(set *shards.Set, fields []field, columns []string) (op.Dataset
 	schema := record.Schema{Fields: map[string]record.Type{}}
 	for i := range fields {
 		f := &fields[i]
-		if f.fromStart = true; f.form == (form{Kind: null}) {
-			f.Kind = str // A string can be read as nothing else.
-		}
-		schema.Fields[find.FieldName(f.path)] = record.Type{} // A later row may have a null.
+		f.fromStart = true
+		schema.Fields[find.FieldName(f.path)] = loosen(f.declared.NotNull(), !f.varies && dtypes[f.Kind].Valid())
 	}
 	var err error
 	if t.data, _, err = findData(set); err != nil {
@@ -47,35 +46,31 @@ func (t *streamedTable) split(file shards.Shard) (shards.Splitter, shards.NewDec
 			return nil, nil, err
 		}
 	}
-	newDecoder := newDecoder(t.fields, t.checkKnown)
+	newDecoder := newDecoder(t.fields, t.columns, t.checkKnown)
 	if isDocument(file.In) {
 		return newDocument(file.In), newDecoder, nil
 	}
 	return text.NewScanner(file.In), newDecoder, nil
 }
 
-// checkKnown makes a check that fails a row with a value in a field that is wanted but not known.
-func (t *streamedTable) checkKnown(want func(string) bool) func([]node) error {
-	seen := &survey{Fields: map[string]*tally{}, columns: t.columns}
-	harmless := 0 // of the fields seen
-	return func(row []node) error {
-		err := seen.addRow(row)
-		if len(seen.Fields) == harmless {
-			return err
-		}
-		var unknown []string
-		for path, tally := range seen.Fields {
-			_, known := slices.BinarySearchFunc(t.fields, path, func(f field, path string) int { return strings.Compare(f.path, path) })
-			if known {
-				continue
-			}
-			if delete(seen.Fields, path); !tally.onlyNull() && want(find.FieldName(path)) {
-				unknown = append(unknown, path)
-			}
-		}
-		if harmless = len(seen.Fields); unknown != nil {
-			return fmt.Errorf("field %q is new here; list the fields that you need in `columns`, since %s", slices.Min(unknown), shards.NotAtStart)
-		}
+// loosen keeps of a type what holds for later rows too. They may have a null, and any kind but in a field of numbers.
+func loosen(start record.Type, numeric bool) record.Type {
+	t := record.Type{Uniform: start.Uniform, Varies: !numeric && !start.Uniform, Members: maps.Clone(start.Members)}
+	for path, m := range t.Members {
+		m.Type = record.Type{Varies: m.Type.Varies}
+		t.Members[path] = m
+	}
+	return t
+}
+
+// checkKnown fails a row whose node i is a value in a field that is wanted but not known.
+func (t *streamedTable) checkKnown(want func(string) bool, nodes []node, i int32) error {
+	key := nodes[i].key
+	if _, known := findField(t.fields, key); known || !want(find.FieldName(key)) || !column.Chosen(t.columns, key) {
 		return nil
 	}
+	if !slices.ContainsFunc(nodes[i:nodes[i].end], func(n node) bool { return n.kind != null && n.kind < array }) {
+		return nil
+	}
+	return fmt.Errorf("field %q is new here; list the fields that you need in `columns`, since %s", key, shards.NotAtStart)
 }

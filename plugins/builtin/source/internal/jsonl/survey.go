@@ -1,7 +1,8 @@
 package jsonl
 
 import (
-	"cmp"
+	"bytes"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -12,22 +13,39 @@ import (
 
 // survey is what all rows say of the fields. It only counts, so the rows' order plays no part.
 type survey struct {
-	Rows   int64             `json:"rows"` // that parse
-	Fields map[string]*tally `json:"fields"`
+	Rows int64 `json:"rows"` // that parse
+	// Fields has the leaves by their paths, and Keys all the paths that lead through no array.
+	Fields map[string]*tally    `json:"fields"`
+	Keys   map[string]*keyTally `json:"keys"`
 	// Fault is that of the first bad row.
 	Fault string `json:"fault,omitzero"`
 	// Document means that the file is an array or indented objects, and not JSON lines.
 	Document bool `json:"document,omitzero"`
 
 	columns []string
-	path    []byte
+	top     branch
 }
 
-// tally counts the rows in which a field takes each form.
+func newSurvey(columns []string) *survey {
+	return &survey{Fields: map[string]*tally{}, Keys: map[string]*keyTally{}, columns: columns}
+}
+
+// tally counts the rows in which a leaf takes each form.
 type tally struct {
 	Forms []formCount `json:"forms"`
 	// Full counts the rows with a value that is in no array.
 	Full int64 `json:"full"`
+}
+
+// keyTally counts the rows that have a key, and those where it holds an object or an array.
+type keyTally struct {
+	Rows    int64 `json:"rows"`
+	Objects int64 `json:"objects,omitzero"`
+	Arrays  int64 `json:"arrays,omitzero"`
+	// Top means that it is a key of the rows themselves, and so a field.
+	Top bool `json:"top,omitzero"`
+	// Crowded means that the field has too many paths to list, as where its keys are ids.
+	Crowded bool `json:"crowded,omitzero"`
 }
 
 // form is a kind of leaf inside Depth arrays. A null one may stand for any that is as deep or deeper.
@@ -52,116 +70,212 @@ func (t *tally) count(f form) *formCount {
 	return &t.Forms[len(t.Forms)-1]
 }
 
-func (s *survey) addRow(nodes []node) error {
-	s.Rows++
-	s.visit(nodes, 0, 0, 0)
-	return s.checkSize()
+// branch finds the tallies of a path by its keys, so that a row's paths need not be spelled out.
+type branch struct {
+	path    string
+	field   *branch
+	members map[string]*branch
+	tally   *tally
+	key     *keyTally
+	// chosen says that `columns` takes the path in, and skipped that it takes in nothing below it either.
+	chosen, skipped bool
+	paths           int // of a field: those that lead into it
 }
 
-func (s *survey) checkSize() error {
-	if len(s.Fields) > column.MaxFields {
+func (s *survey) branchAt(parent *branch, key string) *branch {
+	if b := parent.members[key]; b != nil {
+		return b
+	}
+	key = strings.Clone(key) // It points into the row.
+	b := &branch{path: key, field: parent.field}
+	if parent == &s.top {
+		b.field = b
+	} else {
+		b.path = parent.path + "." + key
+	}
+	b.chosen = column.Chosen(s.columns, b.path)
+	b.skipped = !b.chosen && !leadsToColumn(s.columns, b.path)
+	if parent.members == nil {
+		parent.members = map[string]*branch{}
+	}
+	// Keys that are passed over may be endless, and would fill the memory.
+	if !b.skipped || len(parent.members) < column.MaxFields {
+		parent.members[key] = b
+	}
+	return b
+}
+
+func leadsToColumn(columns []string, path string) bool {
+	return slices.ContainsFunc(columns, func(name string) bool { return record.Within(name, path) })
+}
+
+func (s *survey) addRow(nodes []node) error {
+	s.Rows++
+	s.visit(nodes, 0, &s.top, 0)
+	if len(s.Keys) > column.MaxFields && len(s.top.members) > column.MaxFields && len(s.names()) > column.MaxFields {
 		return column.ErrTooMany
 	}
 	return nil
 }
 
-// visit tallies node i, whose field is the first named bytes of the path.
-func (s *survey) visit(nodes []node, i int32, named, depth int) {
+// visit tallies node i, which lies inside depth arrays.
+func (s *survey) visit(nodes []node, i int32, b *branch, depth int) {
 	switch n := &nodes[i]; n.kind {
 	case object:
-		for child := i + 1; child < n.end && s.checkSize() == nil; child = nodes[child].end {
-			if s.path = s.path[:named]; i > 0 {
-				s.path = append(s.path, '.')
+		for child := i + 1; child < n.end && !b.crowded(); child = nodes[child].end {
+			member := s.branchAt(b, nodes[child].key)
+			if member.skipped {
+				continue
 			}
-			s.path = append(s.path, nodes[child].key...)
-			s.visit(nodes, child, len(s.path), depth)
+			if depth == 0 {
+				s.noteKey(member, nodes[child].kind)
+			}
+			s.visit(nodes, child, member, depth)
 		}
 	case array:
 		if n.end == i+1 {
-			s.note(named, form{null, depth + 1})
+			s.note(b, form{null, depth + 1})
 		}
 		for child, last := i+1, object; child < n.end; child = nodes[child].end {
 			if k := nodes[child].kind; k != last || k >= array {
-				s.visit(nodes, child, named, depth+1)
+				s.visit(nodes, child, b, depth+1)
 				last = k
 			}
 		}
 	default:
-		s.note(named, form{n.kind, depth})
+		s.note(b, form{n.kind, depth})
 	}
 }
 
-func (s *survey) note(named int, f form) {
-	t := s.Fields[string(s.path[:named])]
-	if t == nil {
-		name := string(s.path[:named])
-		if !column.Chosen(s.columns, name) {
+func (b *branch) crowded() bool { return b.field != nil && b.field.key.Crowded }
+
+func (s *survey) noteKey(b *branch, k kind) {
+	if b.key == nil {
+		if s.Keys[b.path] == nil {
+			s.Keys[b.path] = &keyTally{}
+		}
+		b.key = s.Keys[b.path]
+		b.key.Top = b.key.Top || b.field == b
+		s.countPath(b)
+	}
+	b.key.Rows++
+	switch k {
+	case object:
+		b.key.Objects++
+	case array:
+		b.key.Arrays++
+	}
+}
+
+func (s *survey) note(b *branch, f form) {
+	if b.tally == nil {
+		if !b.chosen || b.field != b && b.crowded() {
 			return
 		}
-		t = &tally{}
-		s.Fields[name] = t
-	}
-	if c := t.count(f); c.lastRow != s.Rows {
-		c.lastRow, c.Rows = s.Rows, c.Rows+1
-		if f.Kind != null && f.Depth == 0 {
-			t.Full++
+		if s.Fields[b.path] == nil {
+			s.Fields[b.path] = &tally{}
+		}
+		b.tally = s.Fields[b.path]
+		if b.key == nil {
+			s.countPath(b)
 		}
 	}
+	if c := b.tally.count(f); c.lastRow != s.Rows {
+		c.lastRow, c.Rows = s.Rows, c.Rows+1
+		if f.Kind != null && f.Depth == 0 {
+			b.tally.Full++
+		}
+	}
+}
+
+// countPath notes a new path. A path may be counted twice, so this only says when to look.
+func (s *survey) countPath(b *branch) {
+	b.field.paths++
+	if b.field.paths%column.MaxFields == 0 {
+		s.forgetCrowded()
+	}
+}
+
+// forgetCrowded drops the paths into each field that has too many.
+func (s *survey) forgetCrowded() {
+	if len(s.Fields)+len(s.Keys) <= column.MaxFields && !slices.ContainsFunc(s.names(), func(name string) bool { return s.Keys[name].Crowded }) {
+		return
+	}
+	for name, paths := range s.pathsByField() {
+		if key := s.Keys[name]; key.Crowded || len(paths) > column.MaxFields {
+			key.Crowded = true
+			for _, path := range paths {
+				delete(s.Fields, path)
+				delete(s.Keys, path)
+			}
+		}
+	}
+}
+
+// names lists the keys of the rows themselves, in sorted order.
+func (s *survey) names() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Keys)), func(name string) bool { return !s.Keys[name].Top })
+}
+
+// pathsByField lists the paths into each field, in sorted order.
+func (s *survey) pathsByField() map[string][]string {
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(s.Fields)), maps.Keys(s.Keys))
+	slices.Sort(paths)
+	byField := map[string][]string{}
+	for _, path := range slices.Compact(paths) {
+		for end := len(path); end >= 0; end = strings.LastIndexByte(path[:end], '.') {
+			if key := s.Keys[path[:end]]; key != nil && key.Top {
+				if end < len(path) {
+					byField[path[:end]] = append(byField[path[:end]], path)
+				}
+				break
+			}
+		}
+	}
+	return byField
 }
 
 func (s *survey) merge(other *survey) error {
 	s.Rows += other.Rows
-	for name, theirs := range other.Fields {
-		if s.Fields[name] == nil {
-			s.Fields[name] = &tally{}
+	for path, theirs := range other.Fields {
+		if s.Fields[path] == nil {
+			s.Fields[path] = &tally{}
 		}
-		s.Fields[name].Full += theirs.Full
+		s.Fields[path].Full += theirs.Full
 		for _, c := range theirs.Forms {
-			s.Fields[name].count(c.form).Rows += c.Rows
+			s.Fields[path].count(c.form).Rows += c.Rows
+		}
+		if other.Keys == nil { // An index of flat rows may have none.
+			s.mergeKey(path, keyTally{Top: true})
 		}
 	}
-	return s.checkSize()
+	for path, theirs := range other.Keys {
+		s.mergeKey(path, *theirs)
+	}
+	if len(s.Fields)+len(s.Keys) <= column.MaxFields {
+		return nil
+	}
+	if len(s.names()) > column.MaxFields {
+		return column.ErrTooMany
+	}
+	s.forgetCrowded()
+	return nil
 }
 
-// fields gives each field the form that most rows have.
-func (s *survey) fields() []field {
-	names := slices.Sorted(maps.Keys(s.Fields))
-	var fields []field
-	for _, name := range names {
-		f := s.Fields[name].usual()
-		// A null or an empty array where other rows have an object is no field of its own.
-		if at, _ := slices.BinarySearch(names, name+"."); f.Kind == null && at < len(names) && strings.HasPrefix(names[at], name+".") {
-			continue
-		}
-		fields = append(fields, field{path: name, form: f, full: s.Fields[name].Full == s.Rows})
+func (s *survey) mergeKey(path string, theirs keyTally) {
+	if s.Keys[path] == nil {
+		s.Keys[path] = &keyTally{}
 	}
-	return fields
+	key := s.Keys[path]
+	key.Rows, key.Objects, key.Arrays = key.Rows+theirs.Rows, key.Objects+theirs.Objects, key.Arrays+theirs.Arrays
+	key.Top, key.Crowded = key.Top || theirs.Top, key.Crowded || theirs.Crowded
 }
 
-func (t *tally) usual() form {
-	votes := func(f form) (rows int64) {
-		for _, c := range t.Forms {
-			if f.Kind != null && c.Depth == f.Depth && (c.Kind == f.Kind || c.Kind.isNumber() && f.Kind.isNumber()) {
-				rows += c.Rows
-			}
-		}
-		return rows
+// lacksKeys tells a stored survey of nested rows that does not say which paths are fields.
+func lacksKeys(meta []byte) bool {
+	var s survey
+	if !bytes.Contains(meta, []byte(".")) || json.Unmarshal(meta, &s) != nil {
+		return false
 	}
-	// Numbers vote together, and among them the widest kind wins, but for one that nothing holds.
-	rank := func(f form) int {
-		return slices.Index([]kind{null, boolean, huge, integer, unsigned, float, str}, f.Kind)
-	}
-	return slices.MaxFunc(t.Forms, func(a, b formCount) int {
-		return cmp.Or(cmp.Compare(votes(a.form), votes(b.form)), cmp.Compare(rank(a.form), rank(b.form)), cmp.Compare(a.Depth, b.Depth))
-	}).form
-}
-
-func (k kind) isNumber() bool { return k >= integer && k <= float }
-
-func (f form) columnType() column.Type {
-	if f.Kind == str || f.Kind == null {
-		return column.Type{Kind: record.String, Depth: f.Depth}
-	}
-	dtypes := [...]record.DType{boolean: record.Bool, integer: record.Int64, unsigned: record.Uint64, huge: record.Int64, float: record.Float64}
-	return column.Type{Kind: record.Tensor, DType: dtypes[f.Kind], Depth: f.Depth}
+	return s.Keys == nil && slices.ContainsFunc(slices.Collect(maps.Keys(s.Fields)), func(path string) bool { return strings.Contains(path, ".") })
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/bytedance/sonic/ast"
 	"github.com/bytedance/sonic/encoder"
 
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
 )
 
-const maxNesting = 64
+// maxNesting leaves a frame room for the lists that steps and a batch put around a value.
+const maxNesting = 100
 
 // kind is the JSON type of a node. The numbers are stored in indexes.
 type kind uint8
@@ -35,8 +35,8 @@ const (
 // node is one value. Those inside it follow it on the tape.
 type node struct {
 	kind kind
-	end  int32 // the index after the last node inside it
-	bits uint64
+	end  int32  // the index after the last node inside it
+	bits uint64 // of a number or a boolean; for an array or an object, how many values it holds
 	key  string // in its object
 	text string // of a string or a huge integer
 }
@@ -45,7 +45,6 @@ type node struct {
 type tape struct {
 	nodes   []node
 	open    []int32
-	arrays  int
 	key     string
 	patched bool
 }
@@ -57,7 +56,7 @@ func (t *tape) parse(row []byte) error {
 	if err := text.CheckUTF8(row); err != nil { // sonic would let it through
 		return err
 	}
-	t.nodes, t.open, t.arrays, t.patched = t.nodes[:0], t.open[:0], 0, false
+	t.nodes, t.open, t.patched = t.nodes[:0], t.open[:0], false
 	// Preorder stops at the value's end, so Valid is what notices text after it.
 	if ok, at := encoder.Valid(row); !ok {
 		patched := patchNonFinite(row)
@@ -77,7 +76,7 @@ func (t *tape) parse(row []byte) error {
 	return nil
 }
 
-var errTooDeep = fmt.Errorf("it is nested deeper than the limit of %d levels, or %d of arrays", maxNesting, column.MaxDepth)
+var errTooDeep = fmt.Errorf("it is nested deeper than the limit of %d levels", maxNesting)
 
 func syntaxError(row []byte, at int) error {
 	const shown = 24
@@ -96,7 +95,7 @@ func (t *tape) add(k kind, bits uint64, text string) error {
 }
 
 func (t *tape) begin(k kind) error {
-	if t.open = append(t.open, int32(len(t.nodes))); len(t.open) > maxNesting || t.arrays > column.MaxDepth {
+	if t.open = append(t.open, int32(len(t.nodes))); len(t.open) > maxNesting {
 		return errTooDeep
 	}
 	return t.add(k, 0, "")
@@ -104,7 +103,12 @@ func (t *tape) begin(k kind) error {
 
 func (t *tape) end() error {
 	last := len(t.open) - 1
-	t.nodes[t.open[last]].end, t.open = int32(len(t.nodes)), t.open[:last]
+	n := &t.nodes[t.open[last]]
+	n.end = int32(len(t.nodes))
+	for child := t.open[last] + 1; child < n.end; child = t.nodes[child].end {
+		n.bits++
+	}
+	t.open = t.open[:last]
 	return nil
 }
 
@@ -122,5 +126,5 @@ func (t *tape) OnFloat64(_ float64, n json.Number) error { return t.number(strin
 func (t *tape) OnObjectBegin(int) error                  { return t.begin(object) }
 func (t *tape) OnObjectKey(key string) error             { t.key = key; return nil }
 func (t *tape) OnObjectEnd() error                       { return t.end() }
-func (t *tape) OnArrayBegin(int) error                   { t.arrays++; return t.begin(array) }
-func (t *tape) OnArrayEnd() error                        { t.arrays--; return t.end() }
+func (t *tape) OnArrayBegin(int) error                   { return t.begin(array) }
+func (t *tape) OnArrayEnd() error                        { return t.end() }

@@ -29,7 +29,9 @@ const separator = "\x00"
 // New counts the segments against budget, which may be nil.
 func New(d op.Dataset, budget op.Budget) *Table {
 	info := d.Info()
-	t := &Table{dataset: d, extents: info.Segments, fields: info.Schema.Names()}
+	t := &Table{dataset: d, extents: info.Segments, fields: append(info.Schema.Names(), info.Schema.Leaves().Names()...)}
+	slices.Sort(t.fields)
+	t.fields = slices.Compact(t.fields)
 	t.loaded = lru.New(lru.Limits{Bytes: 64 << 20, Entries: 18}, budget, t.load)
 	return t
 }

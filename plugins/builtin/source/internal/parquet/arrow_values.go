@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
@@ -49,6 +50,7 @@ func arrowValues(l *leaf, c ipc.Column) *values {
 			v.lists = append(v.lists, list{offsets: level.Offsets, nulls: level.Nulls})
 		}
 	}
+	v.markNullStructs(c.Levels)
 	if !l.Untyped && !l.Decimal {
 		return v
 	}
@@ -64,4 +66,27 @@ func arrowValues(l *leaf, c ipc.Column) *values {
 		}
 	}
 	return v
+}
+
+// markNullStructs gives what lies in a null struct the definition level that Parquet would.
+func (v *values) markNullStructs(levels []ipc.Level) {
+	structs := v.Structs
+	for _, level := range levels {
+		if level.Type != ipc.Struct || len(structs) == 0 {
+			continue
+		}
+		own, into := structs[0], &v.levels
+		structs = structs[1:]
+		if own.Depth < len(v.lists) {
+			into = &v.lists[own.Depth].levels
+		}
+		if level.Nulls != nil && *into == nil {
+			*into = slices.Repeat([]uint8{math.MaxUint8}, level.Count)
+		}
+		for i, null := range level.Nulls {
+			if null {
+				(*into)[i] = min((*into)[i], own.Defined-1)
+			}
+		}
+	}
 }

@@ -14,6 +14,9 @@ type joined struct {
 	leaf
 	file  int // the first to give it a type
 	files int
+	order int // among the leaves, as they first appear
+	// nested means that it is a part of a nested field, and shadowed that other files have a struct in its place.
+	nested, shadowed bool
 	// reshaped means that the files disagree on the shape of its tensors.
 	reshaped   bool
 	shapeField string      // as any file has it
@@ -27,13 +30,14 @@ func join(fields map[string]*joined, leaves []leaf, file int, listing *storage.L
 		}
 		f := fields[l.Name]
 		if f == nil {
-			f = &joined{leaf: l, file: file}
+			f = &joined{leaf: l, file: file, order: len(fields)}
 			fields[l.Name] = f
 		}
 		// A column with no values has whatever type its writer fell back on.
 		f.Nullable = f.Nullable || l.Nullable || l.Untyped || (f.AllNull || l.AllNull) && f.Type != l.Type
 		switch {
 		case f.Untyped || f.AllNull && !l.AllNull:
+			f.Structs = l.Structs
 			f.Type, f.Clock, f.Untyped, f.AllNull, f.file = l.Type, l.Clock, l.Untyped, l.AllNull, file
 		case !l.AllNull && !f.widen(&l, file):
 			return fmt.Errorf("column %q is %s here, but %s in %s; make them agree, or leave it out of `columns`",

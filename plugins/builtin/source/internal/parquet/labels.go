@@ -27,7 +27,7 @@ func classesIn(text string) map[string][]string {
 	_ = json.Unmarshal([]byte(text), &described) // Other writers have none.
 	found := map[string][]string{}
 	for name, feature := range described.Info.Features {
-		findClasses(found, name, feature)
+		findClasses(found, find.FieldName(name), feature)
 	}
 	return found
 }
@@ -41,7 +41,7 @@ func findClasses(found map[string][]string, field string, feature any) {
 	names, _ := members["names"].([]any)
 	for _, name := range names {
 		if text, ok := name.(string); ok {
-			found[find.FieldName(field)] = append(found[find.FieldName(field)], text)
+			found[field] = append(found[field], text)
 		}
 	}
 	if _, typed := members["_type"].(string); typed {

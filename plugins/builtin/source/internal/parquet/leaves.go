@@ -31,6 +31,7 @@ type leaf struct {
 	PathField string `json:"path_field,omitzero"`
 
 	// The rest says how it is stored.
+	Structs  []enclosing `json:"structs,omitzero"` // outermost first
 	Physical format.Type `json:"physical"`
 	Length   int         `json:"length,omitzero"` // of a fixed-length array
 	// Lists holds, for each list around it, the definition level at which that list has an item.
@@ -50,10 +51,10 @@ func leavesOf(elements []format.SchemaElement) ([]leaf, error) {
 	root, _, err := parseTree(elements, 0)
 	var leaves []leaf
 	for _, child := range root.children {
-		leaves = child.appendLeaves(leaves, leaf{Name: child.Name})
+		leaves = child.appendLeaves(leaves, leaf{Name: find.FieldName(child.Name)})
 	}
 	for i := range leaves {
-		if leaves[i].Name = find.FieldName(leaves[i].Name); leaves[i].Depth > column.MaxDepth {
+		if leaves[i].Depth > column.MaxDepth {
 			return nil, fmt.Errorf("column %q is nested in more than the limit of %d lists", leaves[i].Name, column.MaxDepth)
 		}
 	}
@@ -116,9 +117,13 @@ func (n node) appendLeaves(leaves []leaf, l leaf) []leaf {
 		}
 		return items.appendLeaves(leaves, l)
 	}
+	embedded := n.isEmbeddedFile()
+	if !embedded {
+		l.Structs = append(slices.Clone(l.Structs), enclosing{End: len(l.Name), Depth: l.Depth, Defined: l.Defined})
+	}
 	for _, child := range n.children {
 		inner := l
-		if child.Name == "bytes" && len(child.children) == 0 && n.isEmbeddedFile() {
+		if child.Name == "bytes" && embedded {
 			inner.PathField = l.Name + ".path"
 		} else {
 			inner.Name += "." + child.Name
@@ -130,7 +135,10 @@ func (n node) appendLeaves(leaves []leaf, l leaf) []leaf {
 
 // isEmbeddedFile recognizes Hugging Face's image or audio, whose bytes take the column's own name.
 func (n node) isEmbeddedFile() bool {
-	return len(n.children) == 2 && slices.ContainsFunc(n.children, func(child node) bool { return child.Name == "path" })
+	has := func(name string) bool {
+		return slices.ContainsFunc(n.children, func(child node) bool { return child.Name == name && len(child.children) == 0 })
+	}
+	return len(n.children) == 2 && has("bytes") && has("path")
 }
 
 func (n node) typed(l leaf) leaf {

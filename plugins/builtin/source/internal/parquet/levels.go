@@ -85,8 +85,8 @@ func (s levels) present(l *leaf) int {
 	return bytes.Count(s.defines, []byte{l.Defined})
 }
 
-// padded makes a mask n long, with false for what it adds.
-func padded(mask []bool, n int) []bool { return append(mask, make([]bool, n-len(mask))...) }
+// padded makes a mask n long, with zeros for what it adds.
+func padded[T bool | uint8](mask []T, n int) []T { return append(mask, make([]T, n-len(mask))...) }
 
 // addLevels adds the lists and the leaves of some entries, but not the leaves' values.
 func (v *values) addLevels(s levels, present int) error {
@@ -98,6 +98,9 @@ func (v *values) addLevels(s levels, present int) error {
 		nulls, defined := v.nulls[v.count:], v.Defined
 		for i, level := range s.defines[:len(nulls)] {
 			nulls[i] = level != defined
+		}
+		if v.Structs != nil {
+			v.levels = append(padded(v.levels, v.count), s.defines[:len(nulls)]...)
 		}
 	}
 	v.count += s.count
@@ -128,6 +131,9 @@ func (v *values) addLists(s levels) error {
 			l := &v.lists[depth]
 			if define+1 < v.Lists[depth] {
 				l.nulls = append(padded(l.nulls, len(l.offsets)), true)
+				if v.Structs != nil {
+					l.levels = append(padded(l.levels, len(l.offsets)), define)
+				}
 			}
 			if l.offsets = append(l.offsets, int32(v.items(depth))); define < v.Lists[depth] {
 				break
@@ -138,6 +144,9 @@ func (v *values) addLists(s levels) error {
 		}
 		if define < defined {
 			v.nulls = append(padded(v.nulls, v.count), true)
+			if v.Structs != nil {
+				v.levels = append(padded(v.levels, v.count), define)
+			}
 		}
 		v.count++
 	}

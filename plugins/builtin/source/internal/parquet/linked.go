@@ -78,7 +78,10 @@ func (l *links) fill(ctx context.Context, c *op.Chunk, file int, content *record
 
 // describe appends the size and times of the files that paths name.
 func (l *links) describe(ctx context.Context, version string, file int, paths record.Value) (_ string, err error) {
-	for _, item := range paths.Items {
+	for i, item := range paths.Items {
+		if paths.Kind == record.Struct && i%2 == 0 { // a member's name
+			continue
+		}
 		if version, err = l.describe(ctx, version, file, item); err != nil {
 			return "", err
 		}

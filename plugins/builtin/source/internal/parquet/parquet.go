@@ -20,7 +20,7 @@ import (
 func Source() op.Source {
 	spec := op.Spec{
 		Name: "parquet", Kind: op.Reader, Opaque: true,
-		Doc:    "Reads the rows of Parquet files, by page and only the needed columns. A struct's members become fields with dotted names.",
+		Doc:    "Reads the rows of Parquet files, by page and only the needed columns. Structs and lists keep their nesting.",
 		Params: params(),
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
@@ -28,6 +28,7 @@ func Source() op.Source {
 		format := shards.Format{
 			Name: spec.Name, Revision: 4, Extensions: []string{"parquet", "parq", "pq"},
 			Scan:     func(s *shards.Scan) (any, error) { return scan(s, columns) },
+			Outdated: lacksStructs,
 			Columnar: true, Looks: func(head []byte) bool { return bytes.HasPrefix(head, []byte("PAR1")) },
 		}
 		if len(columns) > 0 {
@@ -54,8 +55,9 @@ func params() []op.Param {
 // table is the files' columns, joined by name.
 type table struct {
 	*shards.Set
-	fields []string  // sorted
+	fields []string  // the leaves' names, sorted
 	joined []*joined // of the fields
+	nested []nested
 	// companions leads from a field to one that completes it: the shapes of tensors, or the paths of files.
 	companions map[int]int
 
@@ -100,6 +102,7 @@ func newTable(set *shards.Set, columns []string, env op.Env) (*table, []index.Bl
 			d.companions[i] = at
 		}
 	}
+	d.groupNested(schema)
 	if slices.ContainsFunc(d.joined, (*joined).mayLink) {
 		if err := d.links.confine(set.Listing(), env); err != nil {
 			return nil, nil, err

@@ -26,6 +26,8 @@ const (
 type layout struct {
 	Leaves  []leaf              `json:"leaves"`
 	Classes map[string][]string `json:"classes,omitzero"`
+	// HasStructs means that the leaves list the structs around them.
+	HasStructs bool `json:"has_structs,omitzero"`
 	// Contents is read only when a segment of the file is.
 	Contents index.Blob `json:"contents"`
 }
@@ -58,7 +60,7 @@ func scan(pass *shards.Scan, columns []string) (any, error) {
 	}
 	s := &scanner{Scan: pass, footer: f, columns: columns, contents: contents{Leaves: f.leaves, Large: map[int64]*largePage{}}}
 	s.file = &dataFile{ctx: pass.Ctx, data: pass.File, remote: pass.Remote, large: s.contents.Large}
-	file := &layout{Leaves: slices.Clone(f.leaves), Classes: f.classes()}
+	file := &layout{Leaves: slices.Clone(f.leaves), Classes: f.classes(), HasStructs: true}
 	for i := range file.Leaves {
 		if err := f.markNulls(s.file, &file.Leaves[i], i); err != nil {
 			return nil, err

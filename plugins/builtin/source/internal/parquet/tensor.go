@@ -13,7 +13,6 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 )
 
 // tensor says that a leaf's innermost lists are tensors, stored flat.
@@ -44,7 +43,10 @@ func markTensors(leaves []leaf, extensions []extension) {
 				continue
 			}
 			_ = json.Unmarshal(e.metadata, t)
-			own[0].Name, t.ShapeField = find.FieldName(name), own[1].Name
+			own[0].Name, t.ShapeField = name, own[1].Name
+			for i := range own { // The tensor takes the place of its struct.
+				own[i].Structs = own[i].Structs[:max(len(own[i].Structs)-1, 0)]
+			}
 		default:
 			continue
 		}

@@ -50,6 +50,8 @@ type values struct {
 	count  int    // of leaves
 	open   int    // counts the lists that the last entry lay in
 	nulls  []bool // by leaf, or nil if there is none
+	// levels has the definition level of each null leaf in a struct, which says what is null.
+	levels []uint8
 	// faults has the leaves that fail their rows.
 	faults map[int]error
 	// rowSpans locates the rows of a column of flat lists of numbers.
@@ -63,7 +65,8 @@ type values struct {
 type list struct {
 	// offsets has the first item of each, and once the column is complete, the end of the last.
 	offsets []int32
-	nulls   []bool // nil if there is none
+	nulls   []bool  // nil if there is none
+	levels  []uint8 // as in values
 }
 
 func newValues(l *leaf, rows int) *values {
@@ -111,6 +114,18 @@ func putBits(data []byte, i, width int, bits uint64) {
 
 func (v *values) isNull(i int) bool { return v.nulls != nil && v.nulls[i] }
 
+// nullLevel returns the definition level of item i inside depth lists, if that item is null.
+func (v *values) nullLevel(depth, i int) (level uint8, isNull bool) {
+	nulls, levels := v.nulls, v.levels
+	if depth < len(v.lists) {
+		nulls, levels = v.lists[depth].nulls, v.lists[depth].levels
+	}
+	if i >= len(levels) || !nulls[i] {
+		return 0, false
+	}
+	return levels[i], true
+}
+
 func (v *values) fail(i int, err error) {
 	if v.faults == nil {
 		v.faults = map[int]error{}
@@ -128,12 +143,12 @@ func (v *values) release() {
 
 // size leaves out what is mapped, which the system can take back at any time.
 func (v *values) size() int64 {
-	size := v.vector.size() + int64(cap(v.nulls)+8*cap(v.rowSpans))
+	size := v.vector.size() + int64(cap(v.nulls)+cap(v.levels)+8*cap(v.rowSpans))
 	if mapped := v.mapped(); mapped != nil {
 		size -= int64(cap(*mapped))
 	}
 	for _, l := range v.lists {
-		size += int64(4*cap(l.offsets) + cap(l.nulls))
+		size += int64(4*cap(l.offsets) + cap(l.nulls) + cap(l.levels))
 	}
 	return size
 }
@@ -160,11 +175,7 @@ func (v *values) contentOf(i int) []byte {
 
 var errNotUTF8 = errors.New("it is not valid UTF-8")
 
-// appendRow turns a row into cells.
-func (v *values) appendRow(cells []column.Cell, row int) ([]column.Cell, error) {
-	return v.appendItem(cells, 0, row)
-}
-
+// appendItem turns item i inside depth lists into cells. At depth 0 that is a row.
 func (v *values) appendItem(cells []column.Cell, depth, i int) (_ []column.Cell, err error) {
 	switch {
 	case depth < len(v.lists):

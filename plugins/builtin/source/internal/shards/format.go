@@ -24,6 +24,8 @@ type Format struct {
 	Stated string
 	// Revision must rise when Scan changes what it stores. Indexes are then built again.
 	Revision int
+	// Outdated, if set, has only some indexes of this Revision built again. It gets what Scan returned.
+	Outdated func(meta []byte) bool
 	// Extensions choose the files of a folder, and may be followed by a compressor's.
 	Extensions []string
 	// Looks, if set, knows a file of this format by its first bytes, so that one with no extension is not lost.

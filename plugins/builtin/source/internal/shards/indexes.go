@@ -70,7 +70,7 @@ func (x *indexer) load(ctx context.Context, i int, wait bool) (err error) {
 		return ctx.Err()
 	}
 	request := index.Request{
-		Paths: paths, Source: x.listing.Location(i), Origin: x.origin(i), Wait: wait,
+		Paths: paths, Source: x.listing.Location(i), Origin: x.origin(i), Wait: wait, Outdated: x.format.Outdated,
 		Build: func(w *index.Writer) error {
 			const noticeable = 64 << 20
 			if sh.info.Size*int64(len(x.shards)) > noticeable {
