@@ -133,7 +133,11 @@ func loadGoogle(file string, mayAskMetadata bool) (*google.Credentials, error) {
 		transport = noMetadata{transport}
 	}
 	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Transport: transport, Timeout: stallLimit})
-	return google.CredentialsFromJSONWithType(ctx, data, head.Type, readOnlyScope)
+	scope := readOnlyScope
+	if head.Type != google.ServiceAccount {
+		scope = "https://www.googleapis.com/auth/cloud-platform" // Federation and impersonation call other services first.
+	}
+	return google.CredentialsFromJSONWithType(ctx, data, head.Type, scope)
 }
 
 var errNoMetadata = fmt.Errorf("they start from a cloud's metadata address; set %s=1 to allow that", googleRoleVariable)

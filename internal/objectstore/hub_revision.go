@@ -51,6 +51,8 @@ func (h *hub) resolve(ctx context.Context, n hubName, likely []string, patience 
 		h.retrier.log.Warn(fmt.Sprintf("the Hub cannot be reached, so %s is read from the cache, at commit %s", n.branch(), cached), "error", err)
 		h.offline.Store(n.repository, true)
 		return h.revisions.Pin(n.branch(), cached), false, nil
+	} else if err != nil && cached != "" && !h.relayed {
+		return "", false, fmt.Errorf("%w. To read the cached commit, set %s=1", err, offlineVariable)
 	} else if err != nil {
 		return "", false, err
 	}
