@@ -22,7 +22,7 @@ func newRevisions(commits ...map[string]string) *op.Revisions {
 // Revisions are the commits that the loader reads. It never waits.
 func (l *Loader) Revisions() *op.Revisions { return l.setup.revisions.Load() }
 
-// RevisionsOf returns the commits that a checkpoint's run read. A damaged one has none.
+// RevisionsOf returns the commits that a checkpoint's run read, for Options.Revisions. A damaged one has none.
 func RevisionsOf(data []byte) map[string]string {
 	c, _ := decodeCheckpoint(data) // Restore reports that.
 	return c.Revisions

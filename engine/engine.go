@@ -102,8 +102,5 @@ func NewDigest() *Digest { return core.NewDigest() }
 // RankFromEnv returns the rank, the world size and the ranks on this machine that Open finds by itself.
 func RankFromEnv() (rank, worldSize, localRanks int, err error) { return core.RankFromEnv() }
 
-// RevisionsOf returns the commits that a checkpoint's run read, for Options.Revisions. A damaged one has none.
-func RevisionsOf(checkpoint []byte) map[string]string { return core.RevisionsOf(checkpoint) }
-
 // MergeCheckpoints joins the checkpoints that all ranks took at one step, into one that any rank can restore.
 func MergeCheckpoints(states ...[]byte) ([]byte, error) { return core.MergeCheckpoints(states...) }

@@ -350,6 +350,33 @@ def test_tenants_reach_the_hub_only_by_grant(hub, engine, tmp_path, monkeypatch)
     assert TOKEN not in (server.folder / "log").read_text()
 
 
+def test_a_chat_model_with_optional_files(hub, engine, tmp_path, monkeypatch):
+    template = "{% for m in messages %}{{ m.content }} {% endfor %}"
+    config = {"chat_template": "{{ raise_exception('the file replaces this') }}"}
+    files = {"tokenizer_config.json": json.dumps(config), "chat_template.jinja": template}
+    commit = hub.push(MODEL, tokenizer(a=1, b=2) | files)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/chat.jsonl").write_text('{"prompt": "a ", "completion": "b"}')
+
+    def tokens(model, **options):
+        chats = ce.jsonl(tmp_path / "data/chat.jsonl").map(ce.text.chat(model, loss="all"))
+        return read(chats.select("tokens"), "tokens", **options)
+
+    assert tokens(f"hf://{MODEL}") == [[1, 2]]
+    assert not any("/api/models" in request.path for request in hub.requests)
+    absent = huggingface_hub.try_to_load_from_cache(MODEL, "special_tokens_map.json", hub.cache)
+    assert absent is huggingface_hub._CACHED_NO_EXIST
+    hub.requests.clear()
+    assert tokens(f"hf://{MODEL}@{commit}") == [[1, 2]] and not hub.requests
+
+    with serve(engine, tmp_path, {"tenants": {"a": {"roots": [tmp_path / "data"]}}}) as server:
+        monkeypatch.setenv("CEDAR_TOKEN", server.tokens["a"])
+        folder = hub.cache / "models--acme--tiny/snapshots" / commit
+        assert tokens(folder, server=server.address) == [[1, 2]]
+        with pytest.raises(ce.EngineError, match="not granted"):
+            tokens(f"hf://{MODEL}", server=server.address)
+
+
 def test_a_real_model_by_name(engine, tmp_path, monkeypatch):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))

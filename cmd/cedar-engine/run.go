@@ -11,7 +11,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/progress"
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/runner"
-	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/core"
 )
 
 type runCommand struct {
@@ -44,7 +44,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	r.Started, r.Bar, r.options.Epochs = runner.Now(), progress.New(cmd.ErrOrStderr()), r.Epochs
 	if state, err := os.ReadFile(r.Checkpoint); err == nil {
-		r.options.Revisions = engine.RevisionsOf(state) // The branch may no longer have the files.
+		r.options.Revisions = core.RevisionsOf(state) // The branch may no longer have the files.
 	}
 	loader, err := r.open(args[0], r.Bar)
 	if err != nil {

@@ -40,9 +40,11 @@ type Param struct {
 	Max     *float64 `json:"max,omitzero"`
 	Choices []string `json:"choices,omitzero"`
 	// Asset marks a Path whose file is part of the step, and so goes with it to other machines. If the
-	// path may name a folder, InFolder lists the files in it that are meant, where it has them.
-	Asset    bool     `json:"-"`
-	InFolder []string `json:"-"`
+	// path may name a folder, InFolder is the file in it that is meant. A step that reads several lists them
+	// in FolderFiles instead, optional ones too.
+	Asset       bool     `json:"-"`
+	InFolder    string   `json:"-"`
+	FolderFiles []string `json:"-"`
 	// InData marks a source's parameter whose whole effect shows in its Dataset's Fingerprint and Versions,
 	// as a choice of files does. Other fingerprints leave it out, so a checkpoint fits while the samples do.
 	InData bool `json:"-"`

@@ -166,8 +166,10 @@ func (g *gatherer) step(ctx context.Context, step *pipeline.Step) error {
 			continue
 		}
 		paths, names := g.assets(param, params), []string(nil)
-		if paths == nil && len(param.InFolder) > 0 {
-			paths, names = g.model(ctx, params.String(param.Name), param.InFolder)
+		if paths == nil && param.InFolder != "" {
+			paths, _ = g.model(ctx, params.String(param.Name), []string{param.InFolder})
+		} else if paths == nil && param.FolderFiles != nil {
+			paths, names = g.model(ctx, params.String(param.Name), param.FolderFiles)
 		}
 		var files []File
 		for _, path := range paths {
@@ -203,7 +205,7 @@ func (g *gatherer) assets(param op.Param, params op.Params) (paths []string) {
 	return paths
 }
 
-// model returns the wanted files of a model's folder. If several are wanted, it also returns their names.
+// model returns the wanted files of a model's folder, with their names, or the one file that is named.
 func (g *gatherer) model(ctx context.Context, given string, wanted []string) (paths, names []string) {
 	if g.Revisions == nil && storage.IsURL(strings.TrimPrefix(given, "file://")) {
 		return nil, nil
@@ -219,9 +221,6 @@ func (g *gatherer) model(ctx context.Context, given string, wanted []string) (pa
 		if isRegular(model.Files[name]) {
 			paths, names = append(paths, model.Files[name]), append(names, name)
 		}
-	}
-	if len(wanted) == 1 {
-		return paths, nil
 	}
 	return paths, names
 }

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/service/internal/protocol"
 	"github.com/cedar-engine/cedar-engine/service/session"
@@ -107,7 +107,7 @@ func (s *serverPipeline) connect(ctx context.Context) error {
 		return s.conn.result(ctx, s.conn.call("describe", s.open.Document), &s.opened)
 	}
 	if s.point.state != "" {
-		s.open.Options.Revisions = engine.RevisionsOf([]byte(s.point.state))
+		s.open.Options.Revisions = core.RevisionsOf([]byte(s.point.state))
 	}
 	var opened json.RawMessage
 	err := s.conn.result(ctx, s.conn.call("open", s.open), &opened)

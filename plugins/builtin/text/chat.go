@@ -29,7 +29,7 @@ var chatSpec = op.Spec{
 	Doc: "Turns a conversation into the ids that transformers' `apply_chat_template` gives, and labels that are -100 where there is no loss. " +
 		"It reads `prompt` with `completion`, else `messages`, else ShareGPT's `conversations`; and any `tools` and `chat_template_kwargs`.",
 	Params: []op.Param{
-		{Name: "path", Type: op.Path, Required: true, Asset: true, InFolder: chat.Files, Doc: "A model's folder, or `hf://ORG/NAME`."},
+		{Name: "path", Type: op.Path, Required: true, Asset: true, FolderFiles: chat.Files, Doc: "A model's folder, or `hf://ORG/NAME`."},
 		{Name: "template", Type: op.Path, Asset: true, Doc: "A Jinja file that replaces the model's chat template."},
 		{
 			Name: "loss", Type: op.String, Default: string(chat.Assistant), Choices: []string{string(chat.Assistant), string(chat.Last), string(chat.All)},

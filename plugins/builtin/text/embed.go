@@ -20,7 +20,7 @@ var embedSpec = op.Spec{
 	Doc: "Looks up each token's row in a table, which adds a last dimension. It works before or after `batch`.",
 	Params: []op.Param{
 		{
-			Name: "path", Type: op.Path, Required: true, Asset: true, InFolder: []string{tableName},
+			Name: "path", Type: op.Path, Required: true, Asset: true, InFolder: tableName,
 			Doc: "A `.npy` or safetensors file, or a folder that has `model.safetensors`.",
 		},
 		{Name: "tensor", Type: op.String, Doc: "The table's name, in a safetensors file that has several."},

@@ -22,7 +22,7 @@ var tokenizeSpec = op.Spec{
 	Name: "text.tokenize", Kind: op.Map, Traits: op.Traits{Deterministic: true, Cost: 5},
 	Doc: "Turns a string, or UTF-8 bytes, into the ids that Hugging Face's `tokenizers` library gives.",
 	Params: []op.Param{
-		{Name: "path", Type: op.Path, Required: true, Asset: true, InFolder: []string{tokenizerName}, Doc: "A `tokenizer.json`, a model's folder that has it, or `hf://ORG/NAME`."},
+		{Name: "path", Type: op.Path, Required: true, Asset: true, InFolder: tokenizerName, Doc: "A `tokenizer.json`, a model's folder that has it, or `hf://ORG/NAME`."},
 		{Name: "special_tokens", Type: op.Bool, Default: true, Doc: "Add the tokens that the file puts around a text, such as `[CLS]` and `[SEP]`."},
 		{Name: "start", Type: op.Strings, Doc: "Tokens to put first, as the vocabulary spells them."},
 		{Name: "end", Type: op.Strings, Doc: "Tokens to put last."},

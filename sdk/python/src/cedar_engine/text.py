@@ -99,7 +99,7 @@ def tokenize(
     """Turns a string, or UTF-8 bytes, into the ids that Hugging Face's `tokenizers` library gives.
 
     Args:
-        path: A `tokenizer.json`, or the folder that has it.
+        path: A `tokenizer.json`, a model's folder that has it, or `hf://ORG/NAME`.
         special_tokens: Add the tokens that the file puts around a text, such as `[CLS]` and
             `[SEP]`.
         start: Tokens to put first, as the vocabulary spells them.
