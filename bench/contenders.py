@@ -64,6 +64,7 @@ class Engine:
     batch_size: int = 64
     burst: int = 1
     source: dict[str, Any] | None = None  # in place of the folder
+    output: str = "image"
 
     def document(self) -> str:
         tuning: dict[str, Any] = {} if self.cache else {"cache": {"memory": 0}}
@@ -80,7 +81,7 @@ class Engine:
         return json.dumps(document)
 
     def open(self) -> AbstractContextManager[Batches]:
-        return run_document(self.document(), self.workers, self.optimize)
+        return run_document(self.document(), self.workers, self.optimize, self.output)
 
 
 @contextmanager

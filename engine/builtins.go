@@ -11,6 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/table"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/text"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/video"
 )
 
 func builtins(catalog *op.Catalog) []op.Provider {
@@ -22,6 +23,7 @@ func builtins(catalog *op.Catalog) []op.Provider {
 		sequence.Provider(),
 		image.Provider(),
 		augment.Provider(),
+		video.Provider(),
 		audio.Provider(),
 		text.Provider(),
 	}

@@ -6,8 +6,8 @@ The mark follows the language in a block's opening fence:
     ```sh run                  runs under `bash -e`, in the page's order
     ```python run              joins the page's other such blocks in one script, which runs last
 
-Each page gets a folder of its own. It holds data/train and data/val, two image folders, and
-aug.wasm, the Rust cutout. `cedar-engine` and `python` are on PATH.
+Each page gets a folder of its own. It holds data/train and data/val, two image folders, data/videos,
+and aug.wasm, the Rust cutout. `cedar-engine` and `python` are on PATH.
 """
 
 import os
@@ -18,6 +18,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import clips
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -33,6 +34,9 @@ PAGES = [
 def test_examples_run(page, engine, cutout, image_folder, tmp_path):
     for split in ("train", "val"):
         shutil.copytree(image_folder, tmp_path / "data" / split)
+    if "data/videos" in page.read_text():
+        for name in ("run/a.mp4", "walk/b.mp4"):
+            clips.write(tmp_path / "data/videos" / name)
     shutil.copy(cutout, tmp_path / "aug.wasm")
     path = os.pathsep.join(
         [str(engine.parent), os.path.dirname(sys.executable), os.environ["PATH"]]

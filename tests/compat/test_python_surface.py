@@ -5,7 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[2] / "sdk/python/src/cedar_engine"
 LISTED = Path(__file__).with_name("python-surface.txt")
-MODULES = ["", "audio", "huggingface", "image", "plugin_sdk", "tensorflow", "text"]
+MODULES = ["", "audio", "huggingface", "image", "plugin_sdk", "tensorflow", "text", "video"]
 # Only the engine and transformers call these classes' methods.
 OPAQUE = ["huggingface.Trainer", "plugin_sdk.Operator"]
 

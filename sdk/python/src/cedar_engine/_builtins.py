@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from . import audio, image, text
+from . import audio, image, text, video
 from ._pipeline import Pipeline, new_source
 from ._step import After, PathLike, Step, StepLike, makes_step, new_step, unless
 
@@ -51,6 +51,8 @@ __all__ = [
     "text",
     "tfrecord",
     "tokens",
+    "video",
+    "video_clips",
     "video_folder",
     "views",
     "webdataset",
@@ -270,8 +272,8 @@ def jsonl(
     *,
     seed: int | None = None,
 ) -> Pipeline:
-    """Reads one JSON object a line, or the objects of one array. Nested keys become fields with dotted
-    names, and arrays of numbers tensors.
+    """Reads one JSON object a line, or the objects of one array. Objects keep their nesting, and a
+    field of numbers in arrays becomes a tensor.
 
     Args:
         path: A file, folder, glob, brace range or URL, or a list of them.
@@ -381,8 +383,8 @@ def parquet(
     *,
     seed: int | None = None,
 ) -> Pipeline:
-    """Reads the rows of Parquet files, by page and only the needed columns. A struct's members become
-    fields with dotted names.
+    """Reads the rows of Parquet files, by page and only the needed columns. Structs and lists keep
+    their nesting.
 
     Args:
         path: A file, folder, glob, brace range or URL, or a list of them.
@@ -491,6 +493,49 @@ def tokens(
         "index_dir": index_dir,
         "max_expansion": unless(max_expansion, 200),
         "skip_short": unless(skip_short, False),
+        "exclude": exclude,
+    }, seed=seed)
+
+
+def video_clips(
+    path: PathLike,
+    frames: int,
+    stride: int = 1,
+    step: int | None = None,
+    extensions: str | Sequence[str] | None = None,
+    allow_empty: bool = False,
+    classes: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    *,
+    seed: int | None = None,
+) -> Pipeline:
+    """Reads every clip of every video in a folder, already decoded as by video.decode. Labels are as
+    in video_folder, and videos in no class folder have none. A file shorter than a clip gives one,
+    which repeats its last frame. A key ends with the clip's first frame.
+
+    Args:
+        path: The folder or URL that holds the class folders or the metadata file, or a glob below
+            it.
+        frames: The length of a clip. From 1 to 2097152.
+        stride: Take one frame in that many. From 1 to 2097152.
+        step: The number of frames from the start of one clip to that of the next. By default frames
+            times stride, so that none overlap. From 1 to 2097152.
+        extensions: Read only files with one of these extensions, in any case. By default all videos
+            are read, and one that video.decode cannot read is refused.
+        allow_empty: Give a label to a class folder with no videos, rather than fail.
+        classes: The classes' names, in the order of their labels. Some may have no folder. By
+            default, the folders' names in sorted order.
+        exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
+            depth, and any other starts at the source's folder.
+    """
+    return new_source("video_clips", {
+        "path": path,
+        "frames": frames,
+        "stride": unless(stride, 1),
+        "step": step,
+        "extensions": extensions,
+        "allow_empty": unless(allow_empty, False),
+        "classes": classes,
         "exclude": exclude,
     }, seed=seed)
 
@@ -1052,8 +1097,8 @@ def select(
     """Keeps only the named fields. The others are never read, and steps that only make them never run.
 
     Args:
-        fields: The fields to keep. The name of a nested object keeps all its fields. The key always
-            stays.
+        fields: The fields to keep. A path such as `meta.url` keeps that part of its object. The key
+            always stays.
     """
     return new_step("select", {
         "fields": fields,

@@ -372,8 +372,8 @@ class StreamMethods(abc.ABC):
         """Keeps only the named fields. The others are never read, and steps that only make them never run.
 
         Args:
-            fields: The fields to keep. The name of a nested object keeps all its fields. The key always
-                stays.
+            fields: The fields to keep. A path such as `meta.url` keeps that part of its object. The key
+                always stays.
         """
         return self._then(new_step("select", {
             "fields": fields,
