@@ -17,10 +17,10 @@ func (w *rewriter) arguments() (a arguments) {
 		return a
 	}
 	w.list(")", func() {
-		if w.sees("*") || w.sees("**") {
-			refuse("unpacking into arguments")
+		if w.sees("*") || a.unpacks() {
+			refuse("unpacking a list into arguments, or an argument after **,")
 		}
-		if t := w.peek(); t.kind == nameToken && w.take(t.text, "=") {
+		if t := w.peek(); w.take("**") || t.kind == nameToken && w.take(t.text, "=") {
 			if slices.Contains(a.keywords, t.text) || len(a.keywords) == maxChain {
 				fail("the argument %.40s is repeated, or is past the limit of %d", t.text, maxChain)
 			}
@@ -32,6 +32,9 @@ func (w *rewriter) arguments() (a arguments) {
 	})
 	return a
 }
+
+// unpacks reports whether the last argument is a dict of further ones.
+func (a arguments) unpacks() bool { return slices.Contains(a.keywords, "**") }
 
 func (a arguments) positional() int { return len(a.values) - len(a.keywords) }
 

@@ -170,7 +170,7 @@ func (w *rewriter) postfix() expr {
 		case w.sees("("):
 			args := w.arguments()
 			w.members, w.assigned = append(w.members, anyMember), append(w.assigned, anyMember)
-			e = w.apply(call(args.keywords), slices.Concat([]expr{e}, args.values)...)
+			e = w.apply(call(args.keywords, args.unpacks()), slices.Concat([]expr{e}, args.values)...)
 		default:
 			return e
 		}

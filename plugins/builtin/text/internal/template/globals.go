@@ -1,6 +1,7 @@
 package template
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,35 +17,52 @@ var globals = mapped([]string{"raise_exception", "namespace", "dict", "range", D
 })
 
 // call is f(...), whose last arguments have these keywords.
-func call(keywords []string) function {
+func call(keywords []string, unpacks bool) function {
+	if !unpacks {
+		return func(r *Renderer, args []Value) Value { return r.call(args[0], args[1:], keywords) }
+	}
 	return func(r *Renderer, args []Value) Value {
-		callee, args := args[0], args[1:]
-		if o := r.object(callee); o != nil && o.kind == methodKind {
-			refuse("the method %s()", o.text)
-		}
-		if !callee.IsCallable() {
-			fail("cannot call %s; note that a template may not change a list or a dict", r.kind(callee))
-		}
-		switch f := callee.AsCallable(); {
-		case f.Fn != nil:
-			return r.callMacro(f, args, keywords)
-		case f.Name == "dict":
-			return r.dict(args, keywords)
-		case f.Name == "namespace":
-			d := r.dict(args, keywords).AsDict()
-			for _, key := range d.Keys {
-				checkMemberName(key)
+		named, further := keywords[:len(keywords)-1], args[len(args)-1]
+		all, values := slices.Clone(named), slices.Clone(args[1:len(args)-1])
+		for _, pair := range r.pairs(further) {
+			keyword := pair.AsList().Get(0).AsString()
+			if slices.Contains(named, keyword) {
+				fail("the argument %.40s is repeated", keyword)
 			}
-			return r.newObject(&object{kind: namespaceKind, members: d.Data}, truthy)
-		case f.Name == "range" && keywords == nil && len(args) >= 1 && len(args) <= 3:
-			return r.newRange(args)
-		case f.Name == "raise_exception" && len(args) == 1:
-			return fail("%.1000s", r.text(args[0]))
-		case f.Name == DateFunction && len(args) == 1:
-			return r.strftime(r.str(args[0]))
-		default:
-			return fail("%s() has the wrong arguments", f.Name)
+			all, values = append(all, keyword), append(values, pair.AsList().Get(1))
 		}
+		return r.call(args[0], values, all)
+	}
+}
+
+func (r *Renderer) call(callee Value, args []Value, keywords []string) Value {
+	if o := r.object(callee); o != nil && o.kind == methodKind {
+		refuse("the method %s()", o.text)
+	}
+	if !callee.IsCallable() {
+		fail("cannot call %s; note that a template may not change a list or a dict", r.kind(callee))
+	}
+	switch f := callee.AsCallable(); {
+	case f.Fn != nil:
+		return r.callMacro(f, args, keywords)
+	case f.Name == "dict":
+		return r.dict(args, keywords)
+	case f.Name == "namespace":
+		d := r.dict(args, keywords).AsDict()
+		for _, key := range d.Keys {
+			checkMemberName(key)
+		}
+		return r.newObject(&object{kind: namespaceKind, members: d.Data}, truthy)
+	case len(keywords) > 0:
+		return refuse("%s() with named arguments", f.Name)
+	case f.Name == "range" && len(args) >= 1 && len(args) <= 3:
+		return r.newRange(args)
+	case f.Name == "raise_exception" && len(args) == 1:
+		return fail("%.1000s", r.text(args[0]))
+	case f.Name == DateFunction && len(args) == 1:
+		return r.strftime(r.str(args[0]))
+	default:
+		return fail("%s() has the wrong number of arguments", f.Name)
 	}
 }
 

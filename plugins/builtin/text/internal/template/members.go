@@ -139,6 +139,6 @@ func (r *Renderer) setMember(namespace Value, name string, v Value) Value {
 	if _, ok := members[name]; !ok {
 		r.allocate(2 * valueSize)
 	}
-	members[name], r.reach.assigned = v, true
+	members[name] = v
 	return Value{}
 }

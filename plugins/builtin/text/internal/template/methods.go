@@ -34,6 +34,7 @@ var methods = map[string]method{
 	"find":       {stringKind, "sub", finding(strings.Index)},
 	"rfind":      {stringKind, "sub", finding(strings.LastIndex)},
 	"join":       {stringKind, "iterable", joinStrings},
+	"format":     {stringKind, "value", format},
 	"upper":      {stringKind, "", recasing(upper)},
 	"lower":      {stringKind, "", recasing(lower)},
 	"capitalize": {stringKind, "", recasing(capitalize)},
@@ -163,6 +164,15 @@ func (r *Renderer) join(items []Value, separator Value) Value {
 		parts = append(parts, separator, item)
 	}
 	return concatenate(r, parts[min(1, len(parts)):])
+}
+
+// format takes one value for one {}.
+func format(r *Renderer, args []Value) Value {
+	before, after, found := strings.Cut(r.str(args[0]), "{}")
+	if !found || strings.ContainsAny(before, "{}") || strings.ContainsAny(after, "{}") {
+		refuse("format() on other than one plain {}")
+	}
+	return concatenate(r, []Value{jinja.NewString(before), args[1], jinja.NewString(after)})
 }
 
 func recasing(change func(string) string) function {

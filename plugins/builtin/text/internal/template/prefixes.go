@@ -45,10 +45,9 @@ type reach struct {
 	// needs is the least number of messages with which the render would have been the same so far.
 	needs int
 	// loop is the one over the messages, and next the message of its next iteration.
-	loop *loop
-	next int
-	// assigned says that a namespace has changed since the loop started.
-	ended, assigned bool
+	loop  *loop
+	next  int
+	ended bool
 }
 
 func (r *Renderer) startReach(messages *jinja.List) {
@@ -89,7 +88,7 @@ func (r *Renderer) seeRest(v Value, n int, rest Value) {
 
 func (r *Renderer) startTurns(l *loop, sequence Value) {
 	if offset, ok := r.offset(sequence); ok && l.outermost && r.reach.loop == nil {
-		r.reach.loop, r.reach.next, r.reach.assigned = l, offset, false
+		r.reach.loop, r.reach.next = l, offset
 	} else {
 		r.see(sequence, everything)
 	}
@@ -130,8 +129,4 @@ func readPrompt(r *Renderer, args []Value) Value {
 }
 
 // readState notes the use of something that the loop may have changed.
-func (r *Renderer) readState() {
-	if r.reach.ended && r.reach.assigned {
-		r.out.tail = -1
-	}
-}
+func (r *Renderer) readState() { r.out.tail = -1 }

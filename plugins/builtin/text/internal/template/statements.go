@@ -226,6 +226,9 @@ func (w *rewriter) setStatement() {
 
 func (w *rewriter) macroStatement() {
 	start, name, m := w.at, w.name(), &macro{}
+	if w.scope.loop != nil {
+		refuse("a macro inside a loop")
+	}
 	// A macro keeps its scope alive, so each is charged for one.
 	w.run(w.apply(func(r *Renderer, _ []Value) Value {
 		r.allocate(2 * valueSize * len(w.names))

@@ -191,7 +191,7 @@ func (r *Renderer) items(v Value) []Value {
 			refuse("using the result of a filter such as select twice, without |list,")
 		}
 		r.readState()
-		o.used, r.reach.assigned = true, true
+		o.used = true
 		return o.items
 	default:
 		fail("cannot iterate over %s", k)
