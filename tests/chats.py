@@ -9,13 +9,16 @@ import cedar_engine as ce
 ASKED = {"role": "user", "content": "What colour is the sky?"}
 ANSWER = {"role": "assistant", "content": "It is blue."}
 SYSTEM = {"role": "system", "content": "Be brief."}
-FOLLOW_UP = [{"role": "user", "content": "And at night?"}, {"role": "assistant", "content": "Black."}]
+FOLLOW_UP = [
+    {"role": "user", "content": "And at night?"},
+    {"role": "assistant", "content": "Black."},
+]
 TOOLS = [
     {
         "type": "function",
         "function": {
             "name": "weather",
-            "description": "Finds <today's> \"weather\" & more,\nin °C.",
+            "description": 'Finds <today\'s> "weather" & more,\nin °C.',
             "parameters": {
                 "type": "object",
                 "properties": {
@@ -70,7 +73,11 @@ ROWS = [
     {"messages": [SYSTEM, ASKED, ANSWER]},
     {"messages": [SYSTEM, ASKED, ANSWER, *FOLLOW_UP, *FOLLOW_UP]},
     {"messages": [ASKED, ANSWER, ASKED]},
-    {"messages": said("\x1c Straße ΟΔΟΣ e\u0301\u3000", "\n\n 你好 👩‍👩‍👧  12 \x85", "", "<b>ok</b> ")},
+    {
+        "messages": said(
+            "\x1c Straße ΟΔΟΣ e\u0301\u3000", "\n\n 你好 👩‍👩‍👧  12 \x85", "", "<b>ok</b> "
+        )
+    },
     {"messages": [ASKED, *calls(ARGUMENTS), ANSWER], "tools": TOOLS},
     {"messages": [SYSTEM, ASKED, *calls({"city": "A"}, {}), ANSWER, *FOLLOW_UP], "tools": TOOLS},
     {"messages": [ASKED, *calls('{"city": "A"}'), ANSWER], "tools": json.dumps(TOOLS)},
@@ -90,7 +97,18 @@ ROWS = [
 def random_rows(seed, count):
     """Conversations whose texts start and end with what tokens merge across."""
     rng = random.Random(seed)
-    parts = [*" \n\t.1é中▁", "  ", "\n\n", "e\u0301", "the", " sky", "🫩", "<s>", "</s>", "<|im_end|>"]
+    parts = [
+        *" \n\t.1é中▁",
+        "  ",
+        "\n\n",
+        "e\u0301",
+        "the",
+        " sky",
+        "🫩",
+        "<s>",
+        "</s>",
+        "<|im_end|>",
+    ]
     texts = lambda n: ("".join(rng.choices(parts, k=rng.randint(1, 6))) for _ in range(n))  # noqa: E731
     return [{"messages": said(*texts(2 * rng.randint(1, 3)))} for _ in range(count)]
 

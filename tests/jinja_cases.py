@@ -43,11 +43,11 @@ EXACT = r"""
 {{ s.split() }}{{ s.split(none, 2) }}{{ s.split('\n', 1) }}{{ s[2:] }}{{ s[::-2] }}{{ s[-3] }}
 {{ 7 // -2 }} {{ -7 % 3 }} {{ 7 / 2 }} {{ 2 * 1.5 }} {{ 'ab' * 2 }} {{ -d.b }} {{ 1 < 2 < 2 }}
 {{ '12'|int }} {{ ' 2.7 '|int }} {{ 'x'|int(5) }} {{ nothing|int }} {{ '1e3'|float }} {{ 2.9|int }}
-{{ 'a\tb\u00e9\x41\d\101' "c" }}{{ '}}' }}{{ {'a': {'b': 1}} }}{% raw %} {{ x }}{% endraw %}
+{{ 'a\tb\u00e9\x41\101' "c" }}{{ '}}' }}{{ {'a': {'b': 1}} }}{% raw %} {{ x }}{% endraw %}
 {% set a = 1 %}{% for x in words %}{{ a }}{% set a = 2 %}{% endfor %}{{ a }}
 {% set b %}{% set c = 1 %}x{% endset %}{{ b }}{{ c }}{% generation %}{% set c = 2 %}{% endgeneration %}{{ c }}
 {% for a, b in words %}{% endfor %}
-{% for a, b in ['ab', (1, 2)] %}{{ b }}{{ loop.revindex }}{{ loop.nextitem }}{% endfor %}
+{% for a, b in [[3, 4], (1, 2)] %}{{ b }}{{ loop.revindex }}{{ loop.nextitem }}{% endfor %}
 {% for x in words if x > 'B' %}{{ loop.length }}{% else %}none{% endfor %}
 {% for x in words %}{% if x == 'A' %}{% continue %}{% elif x == 'B' %}{% break %}{% endif %}{{ x }}{% endfor %}
 {% macro m(a, b=a ~ 1) %}{{ a }}{{ b }}{% endmacro %}{{ m(1) }}{{ m(b=2) }}{{ m(**{'a': 3}) }}

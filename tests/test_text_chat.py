@@ -4,7 +4,7 @@ import importlib.util
 import itertools
 import json
 import os
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import chats
@@ -178,7 +178,9 @@ def sentencepiece(tmp_path_factory):
     tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
     specials = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
     trainer = trainers.BpeTrainer(vocab_size=450, special_tokens=specials, show_progress=False)
-    tokenizer.train_from_iterator([json.dumps(ROWS), "user: assistant: the sky 1 é\n" * 50], trainer)
+    tokenizer.train_from_iterator(
+        [json.dumps(ROWS), "user: assistant: the sky 1 é\n" * 50], trainer
+    )
     file = json.loads(tokenizer.to_str())
     replace = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
     normalizers = [{"type": "Prepend", "prepend": "▁"}, replace]
@@ -201,23 +203,51 @@ TRIMMING = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True
     ("base", "config", "files"),
     [
         ("small", {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}, {}),
-        ("small", {"tokenizer_class": "GPTNeoXTokenizerFast"}, {"tokenizer": {"post_processor": TRIMMING}}),
+        (
+            "small",
+            {"tokenizer_class": "GPTNeoXTokenizerFast"},
+            {"tokenizer": {"post_processor": TRIMMING}},
+        ),
         ("small", {"tokenizer_class": "Qwen2Tokenizer", "image_token": "<image>"}, {}),
-        ("small", {"tokenizer_class": "CohereTokenizer"}, {}),
+        (
+            "small",
+            {"tokenizer_class": "CohereTokenizer"},
+            {"tokenizer": {"post_processor": TRIMMING}},
+        ),
+        (
+            "small",
+            {
+                "tokenizer_class": "Qwen2Tokenizer",
+                "eos_token": "</s>",
+                "added_tokens_decoder": STRIPPING,
+            },
+            {},
+        ),
         ("small", {}, {"config": {"model_type": "qwen3_5"}}),
         ("small", {"tokenizer_class": "LlamaTokenizerFast"}, {"config": {"model_type": "qwen2"}}),
         ("small", {"tokenizer_class": "LlamaTokenizerFast"}, {"config": {"model_type": "llama"}}),
         ("small", {"tokenizer_class": "GPT2Tokenizer"}, {"config": {"model_type": "granite"}}),
-        ("small", {"eos_token": "</s>", "added_tokens_decoder": STRIPPING}, {"config": {"model_type": "phi3"}}),
+        (
+            "small",
+            {"eos_token": "</s>", "added_tokens_decoder": STRIPPING},
+            {"config": {"model_type": "phi3"}},
+        ),
         ("small", {"tokenizer_class": "GPT2Tokenizer", "added_tokens_decoder": STRIPPING}, {}),
         (
             "small",
             {"tokenizer_class": "GPT2Tokenizer", "eos_token": "<s>"},
-            {"special_tokens_map": {"eos_token": {"content": "</s>"}}, "added_tokens": {"sky": 500}},
+            {
+                "special_tokens_map": {"eos_token": {"content": "</s>"}},
+                "added_tokens": {"sky": 500},
+            },
         ),
         ("sentencepiece", {"tokenizer_class": "LlamaTokenizer"}, {}),
         ("sentencepiece", {"tokenizer_class": "LlamaTokenizer", "legacy": True}, {}),
-        ("sentencepiece", {"tokenizer_class": "LlamaTokenizer"}, {"config": {"model_type": "mistral"}}),
+        (
+            "sentencepiece",
+            {"tokenizer_class": "LlamaTokenizer"},
+            {"config": {"model_type": "mistral"}},
+        ),
         ("sentencepiece", {"tokenizer_class": "GemmaTokenizer"}, {}),
     ],
 )
@@ -271,7 +301,11 @@ def test_turns_with_loss(name, loss, expected, small, oracle, tmp_path):
 def test_sharegpt(small, oracle, tmp_path):
     speakers = {"system": "system", "user": "human", "assistant": "gpt"}
     rows = [
-        {"conversations": [{"from": speakers[m["role"]], "value": m["content"]} for m in row["messages"]]}
+        {
+            "conversations": [
+                {"from": speakers[m["role"]], "value": m["content"]} for m in row["messages"]
+            ]
+        }
         for row in ROWS[:5]
     ]
     assert encode(tmp_path, small, rows) == [by_turns(oracle, row, None) for row in ROWS[:5]]
@@ -316,7 +350,10 @@ def test_max_length(small, oracle, tmp_path):
     ids, labels = by_turns(oracle, ROWS[1], None)
     length = labels.count(-100) + 2
     rows = [ROWS[1], {"messages": [SYSTEM, ASKED, ASKED, ANSWER]}]
-    assert encode(tmp_path, small, rows, max_length=length) == [(ids[:length], labels[:length]), None]
+    assert encode(tmp_path, small, rows, max_length=length) == [
+        (ids[:length], labels[:length]),
+        None,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ type class struct {
 	rebuild  func(f *tokenizer.File, config settings)
 	// types lists the model types that have this class.
 	types string
+	// plainSpecials says that special tokens lose their options, such as lstrip.
+	plainSpecials bool
 	// unknown marks a class that is not described here. Its file is taken as it is.
 	unknown bool
 }
@@ -48,12 +50,13 @@ var classes = map[string]class{
 	},
 	"GPTNeoXTokenizer": {
 		specials: map[string]string{"unk_token": endOfText, "bos_token": endOfText, "eos_token": endOfText, "pad_token": "<|padding|>"},
-		rebuild:  byteLevel(nfc),
+		rebuild:  neoX,
 		types:    "falcon_mamba gpt_neox mamba mamba2 mpt olmo olmoe rwkv xlstm",
 	},
 	"Qwen2Tokenizer": {
-		specials: qwenSpecials,
-		rebuild:  byteLevel(nfc, splitBy(qwen2Pattern)),
+		specials:      qwenSpecials,
+		rebuild:       byteLevel(nfc, splitBy(qwen2Pattern)),
+		plainSpecials: true,
 		types: `internvl qwen2 qwen2_5_omni qwen2_5_vl qwen2_audio qwen2_moe qwen2_vl qwen3 qwen3_moe qwen3_next qwen3_omni_moe qwen3_vl
 			qwen3_vl_moe`,
 	},
@@ -130,6 +133,11 @@ func byteLevel(normalizer *normalize.Config, before ...split.Config) func(*token
 		last := split.Config{Type: "ByteLevel", AddPrefixSpace: new(setting[bool](config, "add_prefix_space")), UseRegex: &useRegex}
 		f.Normalizer, f.PreTokenizer = normalizer, &split.Config{Type: "Sequence", Pretokenizers: append(slices.Clone(before), last)}
 	}
+}
+
+func neoX(f *tokenizer.File, config settings) {
+	byteLevel(nfc)(f, config)
+	f.PostProcessor = nil
 }
 
 func llama(f *tokenizer.File, config settings) {

@@ -117,7 +117,7 @@ func (e *Encoder) encodeTurns(marksLoss bool, from int) ([]uint32, []bool, error
 		from = max(from, e.lastTurn())
 	}
 	var err error
-	if marksLoss {
+	if marksLoss && from <= e.lastTurn() {
 		err = e.markedSpans(from)
 	} else {
 		err = e.turnSpans(from)

@@ -62,7 +62,10 @@ func (m *Model) addTokens(f *tokenizer.File, c class, files map[string]settings)
 		add(listed[id], true)
 	}
 	for _, token := range specials {
-		add(token, false)
+		if c.plainSpecials {
+			token = tokenizer.AddedToken{Content: token.Content}
+		}
+		add(token, c.plainSpecials)
 	}
 }
 

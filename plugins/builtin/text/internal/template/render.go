@@ -129,7 +129,10 @@ func (r *Renderer) allocate(size int) {
 }
 
 func (r *Renderer) write(text string) {
-	r.allocate(len(text))
+	if limit := baseOutput + outputPerByte*r.in.Size; len(r.out.Text)+len(text) > limit {
+		fail("the output is past the limit of %d MiB", limit>>20)
+	}
+	r.scan(text)
 	r.out.Text = append(r.out.Text, text...)
 }
 
@@ -178,10 +181,13 @@ func (r *Renderer) startLoop(l *loop, sequence Value, variables int) Value {
 	r.startTurns(l, sequence)
 	items := r.items(sequence)
 	r.spend(1 + len(items)*l.steps)
-	if variables == 1 {
-		return jinja.NewList(items)
+	for i := 0; variables > 1 && i < len(items); i++ {
+		if k := r.kind(items[i]); k != listKind && k != tupleKind {
+			refuse("unpacking %s in a loop", k)
+		}
+		r.unpack(items[i], variables)
 	}
-	return r.newList(mapped(items, func(item Value) Value { return r.unpack(item, variables) }))
+	return jinja.NewList(items)
 }
 
 func (r *Renderer) unpack(v Value, n int) Value {

@@ -24,9 +24,10 @@ const (
 	// maxSteps is for all renders of one conversation. A step takes about 100 ns.
 	maxSteps     = 1 << 25
 	bytesPerStep = 128
-	// One render may make baseBytes of strings, lists and output, and bytesPerByte for each byte of the conversation.
-	baseBytes    = 32 << 20
-	bytesPerByte = 64
+	// One render may make baseBytes of strings and lists, and bytesPerByte for each byte of the conversation.
+	baseBytes, bytesPerByte = 32 << 20, 64
+	// Its output has a lower limit, as the tokenizer takes far more for each byte.
+	baseOutput, outputPerByte = 2 << 20, 8
 )
 
 // Value is what a template works on.

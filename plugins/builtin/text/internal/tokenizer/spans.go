@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -26,7 +27,11 @@ type marks struct {
 	ends   []int // of each token
 	edges  []int
 	inside []bool
+	// again is the number of bytes that were encoded a second time, to place edges.
+	again int
 }
+
+const maxAgain = 1 << 28
 
 // EncodeSpans returns the ids of text, with no frame, and tells for each whether it overlaps a span, as transformers
 // tells it from the library's offsets. Spans are ranges of bytes, in order. The results are good until the next
@@ -41,6 +46,7 @@ func (e *Encoder) EncodeSpans(text []byte, spans [][2]int) (ids []uint32, inside
 	}
 	m := &e.marks
 	m.ids, m.edges = append(m.ids[:0], ids...), m.edges[:0]
+	m.again = 0
 	e.layOut()
 	for _, span := range spans {
 		for _, offset := range span {
@@ -111,6 +117,9 @@ func (e *Encoder) locate(text []byte, offset int) (int, error) {
 		return start + offset - before.end, nil
 	}
 	// However the stretch is cut into tokens, its part before the offset is as wide as that part's own tokens.
+	if m.again += offset - before.end; m.again > maxAgain {
+		return 0, errors.New("the text has too many spans with loss and no special token between them; split it")
+	}
 	e.ids, e.enough = e.ids[:0], math.MaxInt
 	e.normalize(e.text[before.end:offset], before.end == 0)
 	for _, id := range e.ids {
