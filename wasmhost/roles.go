@@ -23,7 +23,10 @@ func keepRole(v, before *record.Value) {
 	if before == nil || v.Kind != before.Kind {
 		return
 	}
-	for i := range min(len(v.Items), len(before.Items)) {
+	for name, member := range v.Members() {
+		keepRole(member, before.Member(name))
+	}
+	for i := 0; v.Kind == record.List && i < min(len(v.Items), len(before.Items)); i++ {
 		keepRole(&v.Items[i], &before.Items[i])
 	}
 	rank := v.Shape.Rank()

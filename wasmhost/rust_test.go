@@ -2,9 +2,11 @@ package wasmhost_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"math"
 	"os"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 	"github.com/cedar-engine/cedar-engine/wasmhost/internal/wasmtest"
 )
@@ -74,6 +77,22 @@ func TestRustSDK(t *testing.T) {
 		planar.Role = record.Planar
 		expectError(t, apply("top_row", chunkOf("image", planar)).Items[0].Err, "before channels_first")
 		expectError(t, apply("hoard", chunkOf("image", image(1, 1))).Items[0].Err, "kept part of a sample")
+	})
+	t.Run("structs", func(t *testing.T) {
+		tester := plugintest.Tester{Open: func(context.Context, op.Env, map[string]string) (op.Provider, io.Closer, error) {
+			return p.Provider(), nil, nil
+		}}
+		if report, err := tester.Cases(t.Context(), "../sdk/testdata/structs.yaml"); err != nil || report.Failed() > 0 {
+			t.Error(report, err)
+		}
+	})
+	t.Run("bfloat16", func(t *testing.T) {
+		halves := record.NewTensor([]uint16{record.ToBFloat16(3), record.ToBFloat16(-0.5)}, 2)
+		halves.DType = record.BFloat16
+		got := record.Elements[uint16](*apply("halve", chunkOf("data", halves)).Items[0].Get("data"))
+		if want := []uint16{record.ToBFloat16(1.5), record.ToBFloat16(-0.25)}; !slices.Equal(got, want) {
+			t.Errorf("got %x, want %x", got, want)
+		}
 	})
 	t.Run("panic", func(t *testing.T) {
 		source, err := os.ReadFile(testPlugin + "/src/lib.rs")

@@ -36,6 +36,9 @@ type Spec struct {
 	// Keypoints says that a plugin's SDK can read the role keypoints. Other plugins see such fields with
 	// no role, and the fields get it back afterwards.
 	Keypoints bool `json:"keypoints,omitzero"`
+	// Structs says that a plugin's SDK can read structs and the role numbers. Other plugins get a dotted field
+	// for each member.
+	Structs bool `json:"structs,omitzero"`
 	// WithTargets says that a subprocess's operator moves the targets of the image that it writes. It gets
 	// all fields of a sample that has any, and may change them.
 	WithTargets bool `json:"with_targets,omitzero"`

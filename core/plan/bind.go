@@ -54,6 +54,7 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 	step, err := bindPaths(n.Operator.Bind, op.Config{
 		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
 		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round, ItemLists: p.itemLists(n),
+		Members: p.members(n, in, batched),
 		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
 			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)
 		},

@@ -37,11 +37,16 @@ func (p *Plan) Units(nodes []*Node) []Unit {
 
 func fusible(nodes []*Node) []*op.Step {
 	var run []*op.Step
+	var flat, structs bool
 	for _, n := range nodes {
 		if n.Step.Fuser == nil || n.Step.Fuser != nodes[0].Step.Fuser || (!n.OneToOne() && n.Kind() != op.Filter) {
 			break
 		}
 		if n.Step.Place != op.Builtin && n.knowsKeypoints() != nodes[0].knowsKeypoints() {
+			break
+		}
+		flat, structs = flat || n.needsFlat(), structs || n.Operator.Spec.Structs
+		if flat && structs {
 			break
 		}
 		run = append(run, n.Step)

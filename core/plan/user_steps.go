@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/internal/targets"
 )
 
@@ -9,7 +12,36 @@ import (
 func userKernel(u Unit) op.Kernel {
 	steps := make([]targets.UserStep, len(u.Nodes))
 	for i, n := range u.Nodes {
-		steps[i] = targets.UserStep{Step: n.Step, Kernel: withoutMarks{wholeSamples{n.Step.Kernel, n.Step}, n.knowsKeypoints()}, KeepsBoxes: n.Written.KeepsBoxes}
+		steps[i] = targets.UserStep{Step: n.Step, Kernel: forSDK(wholeSamples{n.Step.Kernel, n.Step}, u.Nodes[i:i+1]), KeepsBoxes: n.Written.KeepsBoxes}
 	}
-	return targets.Watch(withoutMarks{u.Kernel, u.Nodes[0].knowsKeypoints()}, steps)
+	return targets.Watch(forSDK(u.Kernel, u.Nodes), steps)
+}
+
+// forSDK keeps from the kernel of some steps what their SDK cannot read.
+func forSDK(kernel op.Kernel, nodes []*Node) op.Kernel {
+	kernel = withoutMarks{kernel, nodes[0].knowsKeypoints()}
+	if slices.ContainsFunc(nodes, (*Node).needsFlat) {
+		kernel = withoutStructs{kernel, nodes}
+	}
+	return kernel
+}
+
+// members tells a step that takes whole samples which paths exist, since one sample may lack some.
+func (p *Plan) members(n *Node, in record.Schema, batched bool) map[string]record.Member {
+	if !n.Operator.Spec.Structs || !n.Operator.Spec.Opaque || batched {
+		return nil
+	}
+	schemas := []record.Schema{in}
+	if in.Open {
+		schemas = []record.Schema{p.Source.Info.Schema, in}
+	}
+	known := map[string]record.Member{}
+	for _, schema := range schemas {
+		for name, t := range schema.Fields {
+			for path, m := range t.NotNull().Members {
+				known[name+"."+path] = record.Member{DType: m.DType, Depth: m.Depth}
+			}
+		}
+	}
+	return known
 }

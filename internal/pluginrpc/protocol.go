@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
 // Version is the protocol's version, which a plugin gives in its handshake.
@@ -52,6 +53,8 @@ type Setup struct {
 	Params   json.RawMessage `json:"params"`
 	Field    string          `json:"field"`
 	Batched  bool            `json:"batched"`
+	// Members is op.Config.Members.
+	Members map[string]record.Member `json:"members,omitempty"`
 }
 
 // Run applies steps, in order, to each sample of the frame at the start of the shared memory.

@@ -38,6 +38,9 @@ func TestValuesCompare(t *testing.T) {
 		{"{float32: [0.5, .nan]}", "{float32: [0.5001, .nan]}}, tolerance: 0.001, params: {", ""},
 		{"{float16: 0.1}", "{float16: 65504}", "x is 0.099975586, not 65504"},
 		{"[a, [true, null]]", "[a, [false, null]]", "x[1][0] is true, not false"},
+		{"[struct: {a: 1, b: {struct: {}}}]", "[struct: {a: 1, b: {struct: {}}}]", ""},
+		{"[struct: {a: {struct: {b: 1}}}]", "[struct: {a: {struct: {b: 2}}}]", "x[0].a.b is 1, not 2"},
+		{"{struct: {a: 1, b: 2}}", "{struct: {b: 2, a: 1}}", `x has the members ["a" "b"], not ["b" "a"]`},
 		{"héllo", "hello", `x is "héllo", not "hello"`},
 		{"{file: a.txt}", "{bytes: !!binary AEFC}", ""},
 		{"{text_file: a.txt}", `"\0AB"`, ""},
@@ -91,6 +94,8 @@ func TestBadCasesNameTheirLine(t *testing.T) {
 		head + "input: {x: {int8: 0, shape: [1000000, 99999]}}": "more than the limit",
 		head + "input: {x: {int8: any}}":                        "`any` needs a `shape`",
 		head + "input: {x: &a [*a]}":                            "nest deeper",
+		head + "input: {x: &a {struct: {a: *a}}}":               "nest deeper",
+		head + "input: {x: {struct: {a: 1, a: 2}}}":             "appears twice",
 		head + "input: {x: {file: gone}}":                       "no such file",
 		head + "input: {}\n  operator: sam":                     `cases.yaml:3: unknown operator "sam"; did you mean "same"?`,
 	} {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -98,6 +99,8 @@ func differ(name string, got, want record.Value, tolerance float64) error {
 		return fmt.Errorf("%s is %s, not %s", name, typeName(got), typeName(want))
 	case want.Role != record.NoRole && got.Role != want.Role:
 		return fmt.Errorf("%s has the role %s, not %s", name, got.Role, want.Role)
+	case want.Kind == record.Struct:
+		return differMembers(name, got, want, tolerance)
 	case len(got.Items) != len(want.Items):
 		return fmt.Errorf("%s has %d items, not %d", name, len(got.Items), len(want.Items))
 	}
@@ -121,6 +124,25 @@ func differ(name string, got, want record.Value, tolerance float64) error {
 		return fmt.Errorf("%s is %.*q, not %.*q", name, shown, got.Data, shown, want.Data)
 	}
 	return fmt.Errorf("from byte %d on, %s is %.*q, not %.*q", same, name, shown, got.Data[same:], shown, want.Data[same:])
+}
+
+func differMembers(name string, got, want record.Value, tolerance float64) error {
+	if have, wanted := memberNames(got), memberNames(want); !slices.Equal(have, wanted) {
+		return fmt.Errorf("%s has the members %q, not %q", name, have, wanted)
+	}
+	for member, wanted := range want.Members() {
+		if err := differ(name+"."+member, *got.Member(member), *wanted, tolerance); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func memberNames(v record.Value) (names []string) {
+	for name := range v.Members() {
+		names = append(names, name)
+	}
+	return names
 }
 
 func typeName(v record.Value) string {

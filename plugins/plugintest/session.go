@@ -55,6 +55,13 @@ func (t *trial) try(ctx context.Context, input record.Sample, limit int) outcome
 	return got
 }
 
+func (s *step) cannotRead(input record.Sample) bool {
+	mayNest := s.Opaque || slices.ContainsFunc(s.spec.Reads, func(port op.Port) bool { return port.MayNest() })
+	return !s.spec.Structs && mayNest && slices.ContainsFunc(input.Fields, func(f record.Field) bool {
+		return f.Value.HoldsStruct() && (s.Opaque || slices.Contains(s.Reads, f.Name))
+	})
+}
+
 // runCase returns an error only if the case names no operator of the plugin.
 func (s *session) runCase(ctx context.Context, c *testCase) error {
 	o, err := s.operator(c.operator)
@@ -64,9 +71,12 @@ func (s *session) runCase(ctx context.Context, c *testCase) error {
 	input := withDeclaredRoles(c.input, o.Spec, c.field)
 	var got outcome
 	t, err := s.trialFor(use{o.Spec.Name, c.params, c.field, schemaOf(input)})
-	if err != nil {
+	switch {
+	case err != nil:
 		got.err = err
-	} else {
+	case t.Place != op.Builtin && t.cannotRead(input):
+		got.err = errors.New("the input has a struct, which the plugin's SDK cannot read: run `cedar-engine plugin upgrade`")
+	default:
 		got = t.try(ctx, input, maxTrialInputs)
 	}
 	if err = c.judge(o.Spec.Kind, got); err != nil {

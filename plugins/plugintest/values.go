@@ -16,7 +16,7 @@ const (
 )
 
 var valueForms = func() []string {
-	forms := []string{"file", "text_file", "image_file", "bytes"}
+	forms := []string{"file", "text_file", "image_file", "bytes", "struct"}
 	for d := record.Bool; d.Valid(); d++ {
 		forms = append(forms, d.String())
 	}
@@ -35,6 +35,8 @@ func (p *parser) value(node *yaml.Node, depth int) (record.Value, error) {
 		return record.Value{}, err
 	}
 	switch {
+	case depth > record.MaxListDepth:
+		return record.Value{}, p.errorf(node, "values nest deeper than the limit of %d", record.MaxListDepth)
 	case node.Kind == yaml.MappingNode:
 		return p.form(node, depth)
 	case node.Kind == yaml.SequenceNode:
@@ -52,14 +54,23 @@ func (p *parser) value(node *yaml.Node, depth int) (record.Value, error) {
 }
 
 func (p *parser) list(node *yaml.Node, depth int) (v record.Value, err error) {
-	if depth >= record.MaxListDepth {
-		return v, p.errorf(node, "lists nest deeper than the limit of %d", record.MaxListDepth)
-	}
 	items := make([]record.Value, len(node.Content))
 	for i := 0; i < len(items) && err == nil; i++ {
 		items[i], err = p.value(resolve(node.Content[i]), depth+1)
 	}
 	return record.NewList(items), err
+}
+
+func (p *parser) members(node *yaml.Node, depth int) (v record.Value, err error) {
+	if _, err := p.mapping(node); err != nil {
+		return v, err
+	}
+	members := make([]record.Field, len(node.Content)/2)
+	for i := 0; i < len(members) && err == nil; i++ {
+		members[i].Name = node.Content[2*i].Value
+		members[i].Value, err = p.value(resolve(node.Content[2*i+1]), depth+1)
+	}
+	return record.NewStruct(members...), err
 }
 
 // form reads a value that is written as a map, such as {uint8: [1, 2]} or {file: a.jpg}.
@@ -70,19 +81,21 @@ func (p *parser) form(node *yaml.Node, depth int) (v record.Value, err error) {
 	}
 	forms := slices.DeleteFunc(slices.Clone(valueForms), func(form string) bool { return keys[form] == nil })
 	if len(forms) != 1 {
-		return v, p.errorf(node, "a value needs one dtype, as in {uint8: [1, 2]}, or one of `file`, `text_file`, `image_file` and `bytes`")
+		return v, p.errorf(node, "a value needs one dtype, as in {uint8: [1, 2]}, or one of `struct`, `file`, `text_file`, `image_file` and `bytes`")
 	}
 	content := keys[forms[0]]
 	var dtype record.DType
 	switch isTensor := dtype.UnmarshalText([]byte(forms[0])) == nil; {
 	case isTensor && content.Value == "any" && (depth > 0 || keys["shape"] == nil):
-		err = p.errorf(content, "`any` needs a `shape`, and cannot stand inside a list")
+		err = p.errorf(content, "`any` needs a `shape`, and cannot stand inside a list or a struct")
 	case isTensor && content.Value == "any":
 		v, err = p.shaped(node, dtype, keys["shape"])
 	case isTensor:
 		v, err = p.tensor(content, dtype, keys["shape"])
 	case keys["shape"] != nil:
 		err = p.errorf(keys["shape"], "`shape` goes only with a dtype")
+	case forms[0] == "struct":
+		v, err = p.members(content, depth)
 	default:
 		v, err = p.payload(forms[0], content)
 	}

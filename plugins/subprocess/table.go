@@ -129,7 +129,8 @@ func (t *table) readColumns(p *process, response pluginrpc.Response, fields []st
 		if v := entries[0].Get(name); v != nil {
 			parts = v.Items
 		}
-		if columns[i], err = newColumn(parts, t.info.Schema.Fields[name].NotNull(), rows); err != nil {
+		declared, _ := t.info.Schema.Lookup(name)
+		if columns[i], err = newColumn(parts, declared.NotNull(), rows); err != nil {
 			return nil, fmt.Errorf("column %q: %w", name, err)
 		}
 	}

@@ -79,7 +79,7 @@ func declarePorts[T Data](spec *op.Spec, o Options) {
 	port := op.Port{Field: "data"}
 	switch data := any(new(T)).(type) {
 	case *Sample:
-		spec.Opaque, spec.Keypoints = true, true
+		spec.Opaque, spec.Keypoints, spec.Structs = true, true, true
 		return
 	case tensorView:
 		port = data.port()
@@ -87,6 +87,8 @@ func declarePorts[T Data](spec *op.Spec, o Options) {
 		port = op.Port{Field: "text", Type: record.Type{Kind: record.String}}
 	case *[]byte:
 		port.Kind = record.Bytes
+	case *Value:
+		spec.Structs = true
 	}
 	port.Field = cmp.Or(o.Field, port.Field)
 	spec.Reads = []op.Port{port}

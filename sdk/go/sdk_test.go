@@ -2,9 +2,11 @@ package cedar_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
 	"github.com/cedar-engine/cedar-engine/plugins/subprocess"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
@@ -94,6 +97,7 @@ func (p probe) want(what string, got []byte, want string) {
 func (p probe) check() {
 	p.checkVectors()
 	p.checkParams()
+	p.checkStructs()
 
 	rng := op.NewRand(7, op.Salt("draw"))
 	draws := must(json.Marshal([]any{rng.Uint64(), rng.Float64(), rng.Below(224)}))
@@ -134,6 +138,15 @@ func (p probe) checkVectors() {
 				p.Errorf("vector %s: got %+v", vector.Name, it)
 			}
 		}
+	}
+}
+
+func (p probe) checkStructs() {
+	tester := plugintest.Tester{Open: func(context.Context, op.Env, map[string]string) (op.Provider, io.Closer, error) {
+		return p.Provider, nil, nil
+	}}
+	if report := must(tester.Cases(p.Context(), "../testdata/structs.yaml")); report.Failed() > 0 {
+		p.Error(report)
 	}
 }
 

@@ -113,7 +113,7 @@ func (s *server) describe() (*pluginrpc.Description, error) {
 	fmt.Fprintf(hash, "%q", os.Args[1:])
 	description := new(pluginrpc.Description)
 	for _, o := range s.operators {
-		o.spec.Keypoints = true
+		o.spec.Keypoints, o.spec.Structs = true, true
 		description.Operators = append(description.Operators, pluginrpc.Operator{Spec: o.spec, Code: hex.EncodeToString(hash.Sum(nil))})
 	}
 	return description, nil

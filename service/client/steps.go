@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -76,17 +77,33 @@ func (s *ownSteps) load(ctx context.Context, doc *pipeline.Document, p pipeline.
 				continue
 			}
 			cfg.ID, cfg.Field = step.ID, step.Field
+			var bound *op.Step
 			if cfg.Params, err = step.Args.Params(operator.Spec.Params); err == nil {
-				s.bound[step.ID], err = operator.Bind(cfg)
+				bound, err = operator.Bind(cfg)
 			}
 			if err != nil {
 				return step.Wrap(err)
 			}
-			offer.Assets[step.ID] = s.bound[step.ID].Assets
+			s.bound[step.ID], offer.Assets[step.ID] = withMembers(operator, cfg, bound), bound.Assets
 		}
 		s.offers[p.Name] = append(s.offers[p.Name], offer)
 	}
 	return nil
+}
+
+// withMembers binds a step once more if the server says that its samples have members.
+func withMembers(operator op.Operator, cfg op.Config, bound *op.Step) func(map[string]record.Member) (*op.Step, error) {
+	var once sync.Once
+	var err error
+	return func(members map[string]record.Member) (*op.Step, error) {
+		once.Do(func() {
+			if len(members) > 0 {
+				cfg.Members = members
+				bound, err = operator.Bind(cfg)
+			}
+		})
+		return bound, err
+	}
 }
 
 func (s *ownSteps) answer(ctx context.Context, ask []byte) []byte {

@@ -36,16 +36,19 @@ export function describe(fn, decorator, classes) {
     writes: outputs.map((output) => ({ field: output.field, ...output.port })),
     opaque,
     keypoints: opaque || undefined,
+    structs: opaque || [...having("field"), ...outputs].some(mayNest) || undefined,
     deterministic: having("rng").length + having("key").length === 0,
     ...traits,
   };
   return { fn, spec, args, outputs, returns: result !== undefined };
 }
 
+const mayNest = ({ port }) => !port.same_type && [undefined, "list", "struct"].includes(port.kind);
+
 function argumentOf(parameter, classes) {
   const { name } = typeOf(parameter.type);
   const field = snakeCase(parameter.name.text);
-  const port = fieldType(parameter.type);
+  const port = fieldType(parameter.type, classes);
   const type = spell(parameter.type);
   if (field === "key" && name === "string") return { role: "key" };
   if (port) return { role: "field", field, port, type };
@@ -75,22 +78,23 @@ function resultOf(fn, kind) {
 function outputsOf(fn, result, named, fields, classes) {
   const names = named ?? [fields[0].field];
   if (!result) return names.map((name) => changedInPlace(fn, name, fields));
-  const port = fieldType(result);
+  const port = fieldType(result, classes);
   if (port && names.length === 1) return [{ field: names[0], port, type: spell(result) }];
   const declaration = classes.get(typeOf(result).name);
   if (!declaration || named || result.isNullable) {
     throw new AuthorError(fn, `A result is one field (${FIELD_TYPES}), which 'writes' may name, or a class whose members are fields.`);
   }
   return publicFields(declaration).map((member) => {
-    if (!fieldType(member.type)) throw new AuthorError(member, `A field is ${FIELD_TYPES}.`);
-    return { field: snakeCase(member.name.text), port: fieldType(member.type), type: spell(member.type), member: member.name.text };
+    if (!fieldType(member.type, classes)) throw new AuthorError(member, `A field is ${FIELD_TYPES}.`);
+    return { field: snakeCase(member.name.text), port: fieldType(member.type, classes), type: spell(member.type), member: member.name.text };
   });
 }
 
 function changedInPlace(fn, name, fields) {
   const changed = fields.find((arg) => arg.field === name);
+  if (/^(Array<)?Struct>?$/.test(changed?.type)) return { field: name, port: changed.port, type: changed.type, changed };
   if (!changed || !/^(Image|Tensor<)/.test(changed.type)) {
-    throw new AuthorError(fn, `To change '${name}' in place, take it as an Image or a Tensor. Otherwise return its new value.`);
+    throw new AuthorError(fn, `To change '${name}' in place, take it as an Image, a Tensor or a Struct. Otherwise return its new value.`);
   }
   return { field: name, port: { same_type: true }, type: changed.type, changed };
 }

@@ -7,10 +7,10 @@ const DTYPES = new Map(Object.entries({
   u64: "uint64", i64: "int64", f32: "float32", f64: "float64", number: "float64",
 }));
 
-export const FIELD_TYPES = "Image, Tensor<T>, string, Uint8Array, a number type, or an array of these";
+export const FIELD_TYPES = "Image, Tensor<T>, string, Uint8Array, Struct, Value, a number type, or an array of these";
 
-/** The spec's type for a field of this type, or undefined if no field can have it. */
-export function fieldType(node) {
+/** The spec's type for a field of this type, or undefined if no field can have it. `classes` are the author's own. */
+export function fieldType(node, classes) {
   const { name, args, nullable } = typeOf(node);
   const element = DTYPES.get(typeOf(args[0]).name);
   if (nullable) return undefined;
@@ -18,9 +18,12 @@ export function fieldType(node) {
   if (name === "Image") return { kind: "tensor", dtype: "uint8", role: "image", shape: [-1, -1, -1] };
   if (name === "Tensor" && element) return { kind: "tensor", dtype: element };
   if (name === "Array" && element) return { kind: "tensor", dtype: element, shape: [-1] };
-  if (name === "Array" && fieldType(args[0])) return { kind: "list" };
+  if (name === "Array" && fieldType(args[0], classes)) return { kind: "list" };
   if (name === "string" || name === "String") return { kind: "string" };
   if (name === "Uint8Array") return { kind: "bytes" };
+  if (classes.has(name)) return undefined;
+  if (name === "Struct") return { kind: "struct" };
+  if (name === "Value") return {};
   return undefined;
 }
 

@@ -52,8 +52,12 @@ var (
 		})}
 )
 
+func bound(step *op.Step) func(map[string]record.Member) (*op.Step, error) {
+	return func(map[string]record.Member) (*op.Step, error) { return step, nil }
+}
+
 func TestResultsDropsAndFaultsComeBack(t *testing.T) {
-	own := Steps{"shout": shout, "short": short}
+	own := Steps{"shout": bound(shout), "short": bound(short)}
 	items, err := run(series{shout, short}, func(ask []byte) []byte { return own.Answer(t.Context(), ask) }, "", "long", "ok")
 	if err != nil || items[0].FailedStep != "shout" || !op.IsTransient(items[0].Err) || !items[1].Dropped ||
 		string(items[2].Get("text").Data) != "OK" || items[2].Get("unread") == nil {
@@ -62,7 +66,7 @@ func TestResultsDropsAndFaultsComeBack(t *testing.T) {
 }
 
 func TestAClientRunsOnlyItsOwnSteps(t *testing.T) {
-	_, err := run(series{shout}, func(ask []byte) []byte { return Steps{"short": short}.Answer(t.Context(), ask) }, "a")
+	_, err := run(series{shout}, func(ask []byte) []byte { return Steps{"short": bound(short)}.Answer(t.Context(), ask) }, "a")
 	if !op.IsFatal(err) || !strings.Contains(err.Error(), "does not name steps") {
 		t.Errorf("got %v", err)
 	}
@@ -72,7 +76,7 @@ func FuzzEitherEnd(f *testing.F) {
 	f.Add(encode(make([]record.Entry, 2), note{Steps: []string{"shout"}}))
 	f.Add(encode(nil, note{Faults: []fault{{Sample: 1, Step: "shout"}}}))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		if _, _, err := decode(Steps{"shout": shout}.Answer(t.Context(), bytes.Clone(body))); err != nil {
+		if _, _, err := decode(Steps{"shout": bound(shout)}.Answer(t.Context(), bytes.Clone(body))); err != nil {
 			t.Errorf("the client's answer is malformed: %v", err)
 		}
 		if items, err := run(series{shout}, func([]byte) []byte { return body }, "a"); err == nil && items[0].Dropped {

@@ -60,6 +60,7 @@ func (c *Caller) StandIns(offers Offers) (op.Provider, error) {
 					step, err := op.NewStep(o.Spec, cfg)
 					if err == nil {
 						step.Place, step.Assets, step.Kernel, step.Fuser = inClient, o.Assets[cfg.ID], kernel{c, series{step}}, c
+						step.Impl = cfg.Members
 					}
 					return step, err
 				}})
@@ -108,9 +109,12 @@ func (k kernel) Run(ctx context.Context, c *op.Chunk) (err error) {
 	if len(items) == 0 {
 		return nil
 	}
-	var asked note
+	asked := note{Members: map[string]map[string]record.Member{}}
 	for _, step := range k.steps {
 		asked.Steps = append(asked.Steps, step.ID)
+		if members, _ := step.Impl.(map[string]record.Member); len(members) > 0 {
+			asked.Members[step.ID] = members
+		}
 	}
 	entries := make([]record.Entry, len(items))
 	for i, it := range items {

@@ -10,8 +10,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-// Steps is the client's end: the steps that it has bound, by id. A server can make it run no others.
-type Steps map[string]*op.Step
+// Steps is the client's end: its steps by id, each for the members that it is told of. A server can make it
+// run no others.
+type Steps map[string]func(members map[string]record.Member) (*op.Step, error)
 
 // Answer does the work of an ask, and returns the answer's body.
 func (s Steps) Answer(ctx context.Context, ask []byte) []byte {
@@ -46,12 +47,14 @@ func (s Steps) read(ask []byte) (series, *op.Chunk, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	var steps series
-	for _, id := range n.Steps {
-		steps = append(steps, s[id])
-	}
-	if len(steps) == 0 || slices.Contains(steps, nil) {
+	if len(n.Steps) == 0 || slices.ContainsFunc(n.Steps, func(id string) bool { return s[id] == nil }) {
 		return nil, nil, errors.New("it does not name steps that run in this client")
+	}
+	steps := make(series, len(n.Steps))
+	for i, id := range n.Steps {
+		if steps[i], err = s[id](n.Members[id]); err != nil {
+			return nil, nil, err
+		}
 	}
 	chunk := &op.Chunk{Items: make([]op.Item, len(entries))}
 	for i := range entries {

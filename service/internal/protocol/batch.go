@@ -57,7 +57,7 @@ func (e *BatchEncoder) Encode(fields []record.Field, epoch, index int64, size in
 }
 
 func joined(list record.Value) (record.Value, bool) {
-	if len(list.Items) == 0 || list.Items[0].Kind != record.String || list.Size() > maxJoined {
+	if list.Kind != record.List || len(list.Items) == 0 || list.Items[0].Kind != record.String || list.Size() > maxJoined {
 		return record.Value{}, false
 	}
 	text := make([]byte, 0, list.Size()+len(list.Items))
@@ -83,7 +83,7 @@ func (e *BatchEncoder) share(field record.Field) bool {
 		return false
 	}
 	items := field.Value.Items
-	if len(items) == 0 {
+	if field.Value.Kind != record.List {
 		return e.lendCopy(field)
 	}
 	large := func(item record.Value) bool { return len(item.Data) > maxJoined }

@@ -73,7 +73,10 @@ func TestABatchReadsBackHoweverItsFieldsTravel(t *testing.T) {
 		kind := rapid.SampledFrom([]record.Kind{record.Bytes, record.String}).Draw(t, "kind")
 		return record.Value{Kind: kind, Data: bytes.Repeat([]byte{rapid.ByteRange(0, 2).Draw(t, "byte")}, size)}
 	})
-	value := rapid.OneOf(item, rapid.Map(rapid.SliceOfN(item, 0, 4), record.NewList))
+	object := rapid.Custom(func(t *rapid.T) record.Value {
+		return record.NewStruct(record.Field{Name: "x", Value: item.Draw(t, "x")}, record.Field{Name: "y", Value: item.Draw(t, "y")})
+	})
+	value := rapid.OneOf(item, object, rapid.Map(rapid.SliceOfN(object, 0, 2), record.NewList), rapid.Map(rapid.SliceOfN(item, 0, 4), record.NewList))
 	rapid.Check(t, func(t *rapid.T) {
 		sent := []record.Field{{Name: "a", Value: value.Draw(t, "a")}, {Name: "b", Value: value.Draw(t, "b")}}
 		encoder := BatchEncoder{Memory: rapid.SampledFrom([]*arena.Arena{nil, memory}).Draw(t, "memory")}

@@ -48,6 +48,9 @@ func list(name string, items []record.Value) []array {
 	items = slices.Clone(items)
 	for i := range items {
 		items[i] = widened(items[i])
+		if items[i].Kind == record.Struct { // Its members are fields of their own.
+			items[i] = record.Value{}
+		}
 	}
 	var model record.Value
 	null := make([]bool, len(items))

@@ -40,7 +40,9 @@ func WriteFile(path string, fields []record.Field) error {
 
 func write(w io.Writer, fields []record.Field) error {
 	archive, taken := zip.NewWriter(w), map[string]bool{}
-	for _, field := range fields {
+	flat := record.Sample{Fields: fields}
+	record.Schema{}.Flatten(&flat, record.NewAligned)
+	for _, field := range flat.Fields {
 		for _, a := range arrays(field.Name, field.Value) {
 			if taken[a.name] {
 				return fmt.Errorf("two arrays would be named %q: rename the field of that name", a.name)

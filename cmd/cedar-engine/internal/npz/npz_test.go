@@ -20,6 +20,9 @@ with numpy.load(sys.argv[1], allow_pickle=False) as arrays:
 
 func TestNumPyReadsEveryForm(t *testing.T) {
 	list := func(items ...record.Value) record.Value { return record.NewList(items) }
+	object := func(name string, v record.Value) record.Value {
+		return record.NewStruct(record.Field{Name: name, Value: v})
+	}
 	text, null := record.NewString, record.Value{}
 	cases := []struct {
 		name  string
@@ -39,6 +42,9 @@ func TestNumPyReadsEveryForm(t *testing.T) {
 		{"score", list(null, record.NewScalar(0.5)), "score float64 [0.0, 0.5]\nscore.null bool [True, False]"},
 		{"mixed", list(text("x"), list(record.NewScalar[int32](7))), "mixed int64 2\nmixed.0 <U1 'x'\nmixed.1 int32 [7]"},
 		{"none", null, "none uint8 []"},
+		{"meta", object("size", record.NewScalar(0.5)), "meta.size float64 0.5"},
+		{"turns", list(object("text", text("a")), object("text", object("url", text("b")))),
+			"turns.text <U1 ['a', '']\nturns.text.null bool [False, True]\nturns.text.url <U1 ['', 'b']\nturns.text.url.null bool [True, False]"},
 	}
 	var fields []record.Field
 	var want strings.Builder

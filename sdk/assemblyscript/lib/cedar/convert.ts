@@ -1,5 +1,6 @@
 // Converts between fields and the types that an author writes. Each branch is chosen at compile time.
 
+import { Struct } from "./struct";
 import { AnyTensor } from "./tensor";
 import { dtypeOf, Kind, SCALAR, Value } from "./value";
 
@@ -17,6 +18,8 @@ export function fromValue<T>(value: Value): T {
     return changetype<T>(bytes);
   } else if (isArray<T>()) {
     return changetype<T>(arrayFrom<valueof<T>>(value));
+  } else if (idof<T>() == idof<Value>()) {
+    return changetype<T>(value);
   } else {
     return instantiate<T>(value);
   }
@@ -46,6 +49,10 @@ export function toValue<T>(x: T): Value {
     return Value.owning(Kind.Bytes, x.slice().buffer);
   } else if (isArray<T>()) {
     return arrayTo<valueof<T>>(x);
+  } else if (x instanceof Value) {
+    return x;
+  } else if (x instanceof Struct) {
+    return x.value;
   } else {
     const tensor: AnyTensor = x;
     return tensor.value;
@@ -54,9 +61,7 @@ export function toValue<T>(x: T): Value {
 
 function arrayTo<E>(elements: E[]): Value {
   if (isReference<E>()) {
-    const list = new Value(Kind.List);
-    list.items = elements.map<Value>((item: E): Value => toValue<E>(item));
-    return list;
+    return Value.container(Kind.List, elements.map<Value>((item: E): Value => toValue<E>(item)));
   } else {
     const value = Value.zeros(dtypeOf<E>(), [elements.length]);
     memory.copy(value.address, elements.dataStart, value.size);

@@ -2,5 +2,6 @@ export { asset, assetText, fail } from "./host";
 export { Image } from "./image";
 export { Rng } from "./rng";
 export { Sample } from "./sample";
+export { Struct } from "./struct";
 export { Tensor } from "./tensor";
-export { Role } from "./value";
+export { Kind, Role, Value } from "./value";

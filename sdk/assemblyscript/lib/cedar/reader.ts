@@ -3,7 +3,7 @@ import { DType, Kind, MAX_RANK, Role, sizeOf, Value } from "./value";
 
 export const FRAME_MAGIC: u32 = 0x46524443; // "CDRF"
 export const FRAME_VERSION: u32 = 1;
-const MAX_LIST_DEPTH = 16;
+const MAX_DEPTH = 128;
 
 @inline
 function check(ok: bool, fault: string): void {
@@ -82,17 +82,20 @@ export class Reader {
     const rank = <i32>load<u8>(head, 3);
     const offset = load<u64>(head, 4);
     const length = load<u64>(head, 12);
-    check(value.kind <= Kind.List && value.role <= Role.Keypoints, "unknown kind or role");
+    check(value.kind <= Kind.Struct && value.role <= Role.Numbers, "unknown kind or role");
     if (value.kind == Kind.Tensor) {
       this.shape(value, rank, offset, length);
     } else {
       check(rank == 0 && value.dtype == DType.None, "only a tensor has a dtype and a shape");
     }
-    if (value.kind == Kind.List) {
-      check(depth < MAX_LIST_DEPTH, "lists nest too deep");
+    if (value.kind >= Kind.List) {
+      check(depth < MAX_DEPTH, "values nest too deep");
       const items = new Array<Value>();
       for (let i: u64 = 0; i < length; i++) items.push(this.value(writable, depth + 1));
       value.items = items;
+      for (let i = 0; value.kind == Kind.Struct && i < items.length; i += 2) {
+        check(items[i].kind == Kind.String && i + 1 < items.length, "a struct's items are not names and values");
+      }
     } else {
       check(offset <= this.size && length <= this.size - offset, "a payload is out of range");
       value.address = this.base + <usize>offset;
@@ -102,7 +105,7 @@ export class Reader {
   }
 
   private shape(value: Value, rank: i32, offset: u64, length: u64): void {
-    check(value.dtype > DType.None && value.dtype <= DType.F64 && rank <= MAX_RANK, "unknown dtype, or too many dimensions");
+    check(value.dtype > DType.None && value.dtype <= DType.BF16 && rank <= MAX_RANK, "unknown dtype, or too many dimensions");
     const elementSize = <u64>sizeOf(value.dtype);
     const dims = this.take(4 * rank);
     if (rank > 0) value.shape = new StaticArray<i32>(rank);

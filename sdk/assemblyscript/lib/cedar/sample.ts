@@ -1,4 +1,5 @@
 import { fromValue, toValue } from "./convert";
+import { Struct } from "./struct";
 import { Value } from "./value";
 
 /** Named fields. An operator that takes a Sample sees them all, and may add or remove any. */
@@ -11,13 +12,17 @@ export class Sample {
   }
 
   has(name: string): bool {
-    return this.values.has(name);
+    return this.find(name) !== null;
   }
 
-  /** A field as any type that an operator's argument can have. It aborts if the field has another. */
+  /**
+   * A field, or a struct's member by a path such as `meta.url`, as any type that an operator's argument
+   * can have. It aborts if the value has another.
+   */
   get<T>(name: string): T {
-    if (!this.has(name)) throw new Error(`the sample has no field "${name}"; it has: ${this.names.join(", ")}`);
-    return fromValue<T>(this.values.get(name));
+    const value = this.find(name);
+    if (value === null) throw new Error(`the sample has no field "${name}"; it has: ${this.names.join(", ")}`);
+    return fromValue<T>(value);
   }
 
   set<T>(name: string, x: T): void {
@@ -26,5 +31,13 @@ export class Sample {
 
   delete(name: string): void {
     this.values.delete(name);
+  }
+
+  private find(path: string): Value | null {
+    for (let end = path.length; end >= 0; end = end > 0 ? path.lastIndexOf(".", end - 1) : -1) {
+      const name = path.slice(0, end);
+      if (this.values.has(name)) return Struct.follow(this.values.get(name), path, end);
+    }
+    return null;
   }
 }

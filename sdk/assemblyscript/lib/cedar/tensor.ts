@@ -1,4 +1,4 @@
-import { dtypeOf, Kind, Role, Value } from "./value";
+import { DType, dtypeOf, Kind, Role, Value } from "./value";
 
 /** What all tensors share, whatever their element type. */
 export abstract class AnyTensor {
@@ -55,6 +55,15 @@ export class Tensor<T> extends AnyTensor {
   static from<T>(elements: T[]): Tensor<T> {
     const tensor = Tensor.zeros<T>([elements.length]);
     memory.copy(tensor.dataStart, elements.dataStart, tensor.value.size);
+    return tensor;
+  }
+
+  /** A copy of a tensor of bfloat16, for which the language has no type. */
+  static fromBFloat16(value: Value): Tensor<f32> {
+    value.expect(Kind.Tensor, DType.BF16);
+    const tensor = new Tensor<f32>(Value.zeros(DType.F32, value.shape));
+    for (let i = 0; i < tensor.length; i++) tensor[i] = reinterpret<f32>(<u32>load<u16>(value.address + 2 * i) << 16);
+    tensor.role = value.role;
     return tensor;
   }
 

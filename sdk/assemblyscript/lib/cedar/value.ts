@@ -1,18 +1,20 @@
+import { fromValue, toValue } from "./convert";
+
 // The numbers of these enums are those of the frame encoding.
 
-export const enum Kind { Null, Tensor, Bytes, String, List }
+export const enum Kind { Null, Tensor, Bytes, String, List, Struct }
 
-export const enum DType { None, Bool, U8, I8, U16, I16, U32, I32, U64, I64, F16, F32, F64 }
+export const enum DType { None, Bool, U8, I8, U16, I16, U32, I32, U64, I64, F16, F32, F64, BF16 }
 
 /** What a tensor means, so that geometric steps can move an image, its mask and its boxes together. */
-export const enum Role { None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens, Keypoints }
+export const enum Role { None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens, Keypoints, Numbers }
 
 export const MAX_RANK = 8;
 export const SCALAR: StaticArray<i32> = [];
 
-const KIND_NAMES: StaticArray<string> = ["null", "a tensor", "bytes", "a string", "a list"];
-const DTYPE_NAMES: StaticArray<string> = ["", "bool", "u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "f32", "f64"];
-const DTYPE_SIZES: StaticArray<u8> = [0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8];
+const KIND_NAMES: StaticArray<string> = ["null", "a tensor", "bytes", "a string", "a list", "a struct"];
+const DTYPE_NAMES: StaticArray<string> = ["", "bool", "u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "f32", "f64", "bf16"];
+const DTYPE_SIZES: StaticArray<u8> = [0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 2];
 
 export function sizeOf(dtype: DType): usize {
   return DTYPE_SIZES[dtype];
@@ -25,7 +27,7 @@ export function dtypeOf<T>(): DType {
   return DType.U8 + 2 * <i32>alignof<T>() + i32(isSigned<T>());
 }
 
-/** The content of one field: a view of the request, or memory of its own. */
+/** A field of any type: a view of the request, or memory of its own. */
 @final
 export class Value {
   dtype: DType = DType.None;
@@ -40,7 +42,24 @@ export class Value {
   /** A view of the request may go into the reply as it lies, but only once. */
   replied: bool = false;
 
-  constructor(public kind: Kind) {}
+  /** With no argument it is a null. */
+  constructor(public kind: Kind = Kind.Null) {}
+
+  /** Wraps anything that an operator's argument can be. */
+  static from<T>(x: T): Value {
+    return toValue<T>(x);
+  }
+
+  /** The value as any type that an operator's argument can have. It aborts if the value has another. */
+  to<T>(): T {
+    return fromValue<T>(this);
+  }
+
+  static container(kind: Kind, items: Value[]): Value {
+    const value = new Value(kind);
+    value.items = items;
+    return value;
+  }
 
   static owning(kind: Kind, payload: ArrayBuffer): Value {
     const value = new Value(kind);

@@ -43,6 +43,7 @@ cases:
     output: {image: {uint8: [[[1]]]}, copy: {uint8: [[[1]]]}, title: "k:a+b"}
   - {name: a missing field, operator: rename, input: {label: 1}, error: 'no field "image"; it has: label'}
   - {name: another type, operator: rename, input: {image: x}, error: "the field is a string, not a tensor of u8"}
+  - {name: bfloat16, operator: widen, input: {data: {bfloat16: [[1.5, -3]]}}, output: {data: {float32: [[1.5, -3]]}}}
   - {name: a batch, operator: lengths, input: {text: [a, bcd]}, output: {lengths: {int32: [1, 3]}}}
 
   - {name: throw, operator: crash, input: {image: &pixel {uint8: [[[1]]]}, other: *pixel, how: throw}, error: "index.ts:109: thrown é"}

@@ -1,6 +1,6 @@
 // Every feature of the SDK, for cases.yaml and the Go tests.
 
-import { assetText, fail, Image, Rng, Role, Sample, Tensor } from "cedar";
+import { assetText, fail, Image, Rng, Role, Sample, Struct, Tensor, Value } from "cedar";
 import "./vectors";
 
 class Everything {
@@ -174,4 +174,28 @@ function transpose(image: Image, masks: Tensor<u8>, boxes: Tensor<f32>, keypoint
   for (let i = 0; i < boxes.length; i++) out.boxes[i] = boxes[i ^ 1];
   for (let i = 0; i < keypoints.length; i++) out.keypoints[i] = keypoints[i + (i % 3 == 0 ? 1 : i % 3 == 1 ? -1 : 0)];
   return out;
+}
+
+/** The operator of sdk/testdata/structs.yaml. */
+@transform
+function tidy(messages: Struct[]): void {
+  let names: string[] = [];
+  for (let i = 0; i < messages.length; i++) {
+    const message = messages[i];
+    message.set("role", message.get<string>("role").toUpperCase());
+    message.delete("draft");
+    names = names.concat(message.names);
+  }
+  const summary = new Struct().set("names", names).set("done", Value.from(true)).set("note", new Value());
+  messages.push(new Struct().set("summary", summary));
+}
+
+@transform
+function widen(data: Value): Tensor<f32> {
+  return Tensor.fromBFloat16(data);
+}
+
+@transform
+function lift(sample: Sample): void {
+  sample.set("url", sample.get<string>("meta.a.b.url"));
 }

@@ -15,6 +15,8 @@ var plugin = cedar.New(
 	cedar.Map("show", show, cedar.Options{}),
 	cedar.Map("constant", constant, cedar.Options{Field: "image"}),
 	cedar.Map("poke", poke, cedar.Options{SameShape: true}),
+	cedar.Map("tidy", tidy, cedar.Options{Field: "messages"}),
+	cedar.Map("lift", lift, cedar.Options{}),
 	cedar.Filter("filled", func(text *string, _ *cedar.NoParams, _ *cedar.Rand) (bool, error) { return *text != "", nil }, cedar.Options{}),
 	cedar.FlatMap("words", func(text *string, _ *cedar.NoParams, _ *cedar.Rand) ([]string, error) {
 		return strings.Fields(*text), nil
@@ -61,6 +63,34 @@ func constant(t *cedar.Tensor[uint8], _ *cedar.NoParams, _ *cedar.Rand) error {
 
 func poke(image *cedar.Image, p *struct{ X int }, _ *cedar.Rand) error {
 	image.Pixel(p.X, 0)[0]++
+	return nil
+}
+
+// tidy and lift are the operators of sdk/testdata/structs.yaml.
+func tidy(messages *cedar.Value, _ *cedar.NoParams, _ *cedar.Rand) error {
+	var names []cedar.Value
+	for i := range messages.Items {
+		message := &messages.Items[i]
+		role := message.Member("role")
+		if role == nil {
+			return errors.New("a message has no role")
+		}
+		cedar.SetMember(message, "role", cedar.NewString(strings.ToUpper(string(role.Data))))
+		cedar.DeleteMember(message, "draft")
+		for name := range message.Members() {
+			names = append(names, cedar.NewString(name))
+		}
+	}
+	summary := cedar.NewStruct(cedar.Member{Name: "names", Value: cedar.NewList(names...)})
+	cedar.SetMember(&summary, "done", cedar.NewScalar(true))
+	cedar.SetMember(&summary, "note", cedar.Value{})
+	messages.Items = append(messages.Items, cedar.NewStruct(cedar.Member{Name: "summary", Value: summary}))
+	return nil
+}
+
+func lift(s *cedar.Sample, _ *cedar.NoParams, _ *cedar.Rand) error {
+	url, _ := cedar.Lookup(s, "meta.a.b.url")
+	s.Set("url", url)
 	return nil
 }
 

@@ -27,9 +27,11 @@
 
 #[doc(hidden)]
 pub mod abi;
+mod bfloat16;
 mod field;
 mod host;
 mod image;
+mod nested;
 mod params;
 mod payload;
 mod rng;
@@ -37,6 +39,7 @@ mod sample;
 mod tensor;
 mod value;
 
+pub use bfloat16::BFloat16;
 /// Makes a struct an operator's parameters.
 ///
 /// A member is a `bool`, a number, a `String`, a `Vec` of numbers or strings, or an `Option` of one
@@ -71,6 +74,7 @@ pub use cedar_plugin_macros::transform;
 pub use field::Field;
 pub use host::{Level, asset, log};
 pub use image::Image;
+pub use nested::{List, Struct};
 pub use params::{Params, Setup};
 pub use rng::Rng;
 pub use sample::Sample;
@@ -85,6 +89,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// All that most operators need.
 pub mod prelude {
+    pub use crate::{BFloat16, List, Struct};
     pub use crate::{Image, Params, Result, Rng, Role, Sample, Setup, Tensor, Value};
     pub use crate::{Level, asset, log, transform};
 }

@@ -19,9 +19,9 @@ impl Sample {
         self.fields.iter().map(|(name, value)| (text(name), value))
     }
 
-    /// Finds a field.
+    /// Finds a field, or a member of a struct by a path such as `meta.url`.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.position(name).map(|i| &self.fields[i].1)
+        Value::at(name, &|name| self.position(name).map(|i| &self.fields[i].1))
     }
 
     /// Removes a field, if it is there.
@@ -30,8 +30,9 @@ impl Sample {
     }
 
     /// Removes a field that must be there and have this type. [`Sample::set`] puts it back.
+    /// Of a struct's member it gives a copy.
     pub fn take<T: Field>(&mut self, name: &str) -> Result<T> {
-        match self.remove(name) {
+        match self.remove(name).or_else(|| self.get(name).cloned()) {
             Some(value) => value
                 .to()
                 .map_err(|e| format!("field {name:?}: {e}").into()),

@@ -1,5 +1,5 @@
 use crate::payload::Payload;
-use crate::{Field, Result};
+use crate::{BFloat16, Field, Result, nested};
 use std::any::Any;
 use std::fmt;
 
@@ -30,13 +30,14 @@ elements!(
     u64 = 8,
     i64 = 9,
     f32 = 11,
-    f64 = 12
+    f64 = 12,
+    BFloat16 = 13
 );
 
 pub(crate) const BOOL: u8 = 1;
-pub(crate) const DTYPES: [&str; 13] = [
+pub(crate) const DTYPES: [&str; 14] = [
     "", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64",
-    "float16", "float32", "float64",
+    "float16", "float32", "float64", "bfloat16",
 ];
 
 /// What a tensor means, so that a geometric step can move an image, its mask and its boxes together.
@@ -60,6 +61,8 @@ pub enum Role {
     Tokens,
     /// Ends in x, y in pixels, or in x, y and a visibility.
     Keypoints,
+    /// A plain list of numbers inside a struct or a list, such as JSON's `[1, 2, 3]`.
+    Numbers,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,11 +72,12 @@ pub enum Kind {
     Bytes,
     String,
     List,
+    Struct,
 }
 
 impl Kind {
     pub(crate) fn name(self) -> &'static str {
-        ["null", "tensor", "bytes", "string", "list"][self as usize]
+        ["null", "tensor", "bytes", "string", "list", "struct"][self as usize]
     }
 }
 
@@ -101,7 +105,7 @@ impl Value {
         items: Vec::new(),
     };
 
-    /// Wraps a tensor, an image, a number, a string or bytes.
+    /// Wraps a tensor, an image, a number, a string, bytes, a list or a struct.
     pub fn new(field: impl Field) -> Self {
         field.into_value()
     }
@@ -112,6 +116,14 @@ impl Value {
             kind: Kind::List,
             items,
             ..Self::NULL
+        }
+    }
+
+    /// Makes a bool, which as an operator's result would mean a filter.
+    pub fn bool(truth: bool) -> Self {
+        Self {
+            dtype: BOOL,
+            ..Self::of(Kind::Tensor, Payload::owned(vec![u8::from(truth)]))
         }
     }
 
@@ -141,9 +153,42 @@ impl Value {
         Ok(std::str::from_utf8(self.bytes())?)
     }
 
+    /// The truth of a bool.
+    pub fn truth(&self) -> Result<bool> {
+        self.expect(self.dtype == BOOL && self.rank == 0, "bool")?;
+        Ok(self.bytes() == [1])
+    }
+
     /// A list's items. Other values have none.
     pub fn items(&self) -> &[Value] {
-        &self.items
+        self.items_if(Kind::List)
+    }
+
+    /// A struct's members and their names, in order. Other values have none.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &Value)> {
+        nested::members(self.items_if(Kind::Struct))
+    }
+
+    /// Finds a struct's member.
+    pub fn member(&self, name: &str) -> Option<&Value> {
+        nested::position(self.items_if(Kind::Struct), name).map(|i| &self.items[i])
+    }
+
+    /// Follows dotted names through structs. A member's own name may hold dots, and the longest wins.
+    pub(crate) fn at<'a>(
+        path: &str,
+        find: &dyn Fn(&str) -> Option<&'a Value>,
+    ) -> Option<&'a Value> {
+        find(path).or_else(|| {
+            let mut dots = path.rmatch_indices('.');
+            let (parent, rest) =
+                dots.find_map(|(i, _)| Some((find(&path[..i])?, &path[i + 1..])))?;
+            Self::at(rest, &|name| parent.member(name))
+        })
+    }
+
+    fn items_if(&self, kind: Kind) -> &[Value] {
+        if self.kind == kind { &self.items } else { &[] }
     }
 
     pub(crate) fn of(kind: Kind, data: Payload) -> Self {

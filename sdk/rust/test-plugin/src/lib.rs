@@ -148,3 +148,35 @@ fn copy_floats(sample: &mut Sample) {
         }
     }
 }
+
+/// The operator of sdk/testdata/structs.yaml.
+#[transform]
+fn tidy(messages: &mut List<Struct>) -> Result<()> {
+    for message in messages.iter_mut() {
+        let role: String = message.read("role")?;
+        message.set("role", role.to_uppercase());
+        message.remove("draft");
+    }
+    let names = messages.iter().flat_map(Struct::members);
+    let names: List<String> = names.map(|(name, _)| name.to_owned()).collect();
+    let summary = Struct::new()
+        .with("names", names)
+        .with("done", Value::bool(true))
+        .with("note", Value::NULL);
+    messages.push(Struct::new().with("summary", summary));
+    Ok(())
+}
+
+#[transform]
+fn halve(data: &mut Tensor<BFloat16>) {
+    for x in data.iter_mut() {
+        *x = (f32::from(*x) / 2.0).into();
+    }
+}
+
+#[transform]
+fn lift(sample: &mut Sample) -> Result<()> {
+    let url: String = sample.take("meta.a.b.url")?;
+    sample.set("url", url);
+    Ok(())
+}

@@ -1,5 +1,5 @@
 use cedar_plugin::abi::{Reader, Writer};
-use cedar_plugin::{Rng, Sample, Value};
+use cedar_plugin::{BFloat16, Rng, Sample, Value};
 use serde_json::Value as Json;
 
 fn vectors(name: &str) -> Vec<Json> {
@@ -88,6 +88,15 @@ fn assert_value(got: &Value, want: &Json) {
         None => assert_eq!(format!("{got:?}"), want["kind"]),
     }
     assert_eq!(got.bytes(), hex(&want["data"]));
+    if want["kind"] == "struct" {
+        let pairs = list(&want["items"]).chunks(2);
+        assert_eq!(got.members().count(), pairs.len());
+        for ((name, got), pair) in got.members().zip(pairs) {
+            assert_eq!(name.as_bytes(), hex(&pair[0]["data"]));
+            assert_value(got, &pair[1]);
+        }
+        return;
+    }
     assert_eq!(got.items().len(), list(&want["items"]).len());
     for (got, want) in got.items().iter().zip(list(&want["items"])) {
         assert_value(got, want);
@@ -119,4 +128,14 @@ fn bad_frames() {
     for case in vectors("bad_frames") {
         assert!(decode(&hex(&case["frame"])).is_none(), "{}", case["name"]);
     }
+}
+
+#[test]
+fn bfloat16_rounds_to_even() {
+    let round = |bits| f32::from(BFloat16::from(f32::from_bits(bits))).to_bits();
+    assert_eq!(round(0x3f80_8000), 0x3f80_0000);
+    assert_eq!(round(0x3f81_8000), 0x3f82_0000);
+    assert_eq!(round(0xbf80_8001), 0xbf81_0000);
+    assert_eq!(round(0x7f7f_ffff), 0x7f80_0000);
+    assert!(f32::from_bits(round(0x7f80_0001)).is_nan());
 }

@@ -91,6 +91,13 @@ func TestCases(t *testing.T) {
 	}
 }
 
+func TestStructs(t *testing.T) {
+	tester := plugintest.Tester{Open: must(built()).Open}
+	if report := must(tester.Cases(t.Context(), "../testdata/structs.yaml")); report.Failed() > 0 {
+		t.Error(report)
+	}
+}
+
 func TestSpecsComeFromTheSource(t *testing.T) {
 	catalog := load(t)
 	for name, parts := range map[string][]string{
@@ -103,7 +110,7 @@ func TestSpecsComeFromTheSource(t *testing.T) {
 		},
 		"blank":      {`"writes":[{"field":"image","same_type":true},{"field":"mask","same_type":true}]`},
 		"random_row": {`"role":"image","shape":[-1,-1,-1]}],"crops":true}`},
-		"rename":     {`"kind":"map","params":[],"reads":[],"writes":[],"opaque":true,"keypoints":true}`},
+		"rename":     {`"kind":"map","params":[],"reads":[],"writes":[],"opaque":true,"keypoints":true,"structs":true}`},
 	} {
 		o, _ := catalog.Operator(name)
 		for _, part := range parts {

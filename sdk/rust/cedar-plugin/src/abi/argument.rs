@@ -1,7 +1,9 @@
 //! How each type of argument is described, and taken from a sample.
 
 use super::{Call, Spec};
-use crate::{Element, Field, Image, Params, Result, Rng, Sample, Setup, Tensor, Value};
+use crate::{
+    Element, Field, Image, List, Params, Result, Rng, Sample, Setup, Struct, Tensor, Value,
+};
 
 /// What an operator can take as `&Self`.
 #[diagnostic::on_unimplemented(
@@ -42,8 +44,8 @@ impl<T: Setup> Shared for T {
 
 /// Implements Shared for a type that is viewed in `$held`, and has the field type of `$like`.
 macro_rules! shared {
-    ($(impl$(<$element:ident>)? for $ty:ty as $like:ty, in $held:ty, by $view:expr;)*) => {$(
-        impl$(<$element: Element>)? Shared for $ty {
+    ($(impl$(<$element:ident: $bound:ident>)? for $ty:ty as $like:ty, in $held:ty, by $view:expr;)*) => {$(
+        impl$(<$element: $bound>)? Shared for $ty {
             type State = ();
             type Held = $held;
 
@@ -67,8 +69,10 @@ macro_rules! shared {
 }
 
 shared! {
-    impl<T> for Image<T> as Self, in Self, by Ok;
-    impl<T> for Tensor<T> as Self, in Self, by Ok;
+    impl<T: Element> for Image<T> as Self, in Self, by Ok;
+    impl<T: Element> for Tensor<T> as Self, in Self, by Ok;
+    impl<T: Field> for List<T> as Self, in Self, by Ok;
+    impl for Struct as Self, in Self, by Ok;
     impl for Value as Self, in Self, by Ok;
     impl for i32 as Self, in Self, by Ok;
     impl for i64 as Self, in Self, by Ok;

@@ -4,20 +4,21 @@ use crate::payload::Payload;
 use crate::value::{Kind, MAX_RANK};
 use crate::{Role, Sample, Value};
 
-const KINDS: [Kind; 5] = [
+const KINDS: [Kind; 6] = [
     Kind::Null,
     Kind::Tensor,
     Kind::Bytes,
     Kind::String,
     Kind::List,
+    Kind::Struct,
 ];
-const ROLES: [Role; 9] = {
+const ROLES: [Role; 10] = {
     use Role::*;
     [
-        None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens, Keypoints,
+        None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens, Keypoints, Numbers,
     ]
 };
-const ELEMENT_SIZES: [usize; 13] = [1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8];
+const ELEMENT_SIZES: [usize; 14] = [1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 2];
 
 /// Lends out a table's samples. Its methods return `None` for a malformed table.
 pub struct Reader {
@@ -67,12 +68,13 @@ impl Reader {
         let (offset, length) = (self.offset()?, self.offset()?);
         (value.kind, value.role) = (*KINDS.get(kind)?, *ROLES.get(role)?);
         (value.dtype, value.rank) = (dtype as u8, rank as u8);
-        if value.kind == Kind::List {
+        if matches!(value.kind, Kind::List | Kind::Struct) {
             for _ in 0..length {
                 value.items.push(Value::NULL);
                 self.value_into(value.items.last_mut()?)?;
             }
-            return Some(());
+            let named = |pair: &[Value]| pair.len() == 2 && pair[0].kind == Kind::String;
+            return (value.kind == Kind::List || value.items.chunks(2).all(named)).then_some(());
         }
         let element = *ELEMENT_SIZES.get(dtype).filter(|_| rank <= MAX_RANK)?;
         let mut size = element as u64;

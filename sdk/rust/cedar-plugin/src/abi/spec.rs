@@ -31,6 +31,10 @@ impl Type {
         }
     }
 
+    fn nests(self) -> bool {
+        matches!(self.kind, Kind::Null | Kind::List | Kind::Struct)
+    }
+
     fn port(self, field: &str) -> Object {
         let mut port = Object::default();
         port.set("field", field)
@@ -59,6 +63,8 @@ pub struct Spec {
     pub(crate) kind: &'static str,
     pub(crate) opaque: bool,
     pub(crate) changes_sample: bool,
+    /// Whether a field that it reads or writes may be or hold a struct.
+    nests: bool,
     doc: String,
     params: Vec<(&'static str, Object)>,
     reads: Vec<(&'static str, Object)>,
@@ -106,6 +112,7 @@ impl Spec {
     }
 
     pub(crate) fn read(&mut self, field: &'static str, ty: Type) {
+        self.nests |= ty.nests();
         self.reads.push((field, ty.port(field)));
     }
 
@@ -125,6 +132,7 @@ impl Spec {
             );
         };
         self.output = Some(field);
+        self.nests |= ty.nests();
         self.writes.push((field, ty.port(field)));
     }
 
@@ -158,6 +166,7 @@ impl Spec {
             .raw("writes", list(&self.writes))
             .set_if(self.opaque, "opaque", true)
             .set_if(self.opaque, "keypoints", true)
+            .set_if(self.opaque || self.nests, "structs", true)
             .set_if(!self.random, "deterministic", true)
             .set_if(self.pointwise, "pointwise", true)
             .set_if(self.crops, "crops", true)
