@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cedar_engine.plugin_sdk import frame
+from cedar_engine.plugin_sdk.plain import Int
 from cedar_engine.plugin_sdk.rand import Rng
 
 VECTORS = json.loads((Path(__file__).parents[1] / "sdk/testdata/vectors.json").read_text())
@@ -16,7 +17,15 @@ FRAMES = pytest.mark.parametrize("vector", VECTORS["frames"], ids=lambda vector:
 
 def assert_value(got, want):
     data = bytes.fromhex(want.get("data", ""))
-    if want["kind"] == "tensor":
+    if want.get("role") == "numbers":
+        assert isinstance(got, list)
+        assert got == np.frombuffer(data, want["dtype"]).reshape(want["shape"]).tolist()
+    elif want["kind"] == "struct":
+        names, members = want["items"][::2], want["items"][1::2]
+        assert list(got) == [bytes.fromhex(name["data"]).decode() for name in names]
+        for member, wanted in zip(got.values(), members, strict=True):
+            assert_value(member.stored.type(member) if isinstance(member, Int) else member, wanted)
+    elif want["kind"] == "tensor":
         array = np.asarray(got)
         assert (array.dtype.name, list(array.shape), array.tobytes()) == (
             want["dtype"],

@@ -11,6 +11,8 @@ import pytest
 from PIL import Image
 from servers import serve
 
+import cedar_engine as ce
+
 FROZEN = Path(__file__).parent / "testdata/v1"
 # Two epochs of train.yaml, and one of the plugins' pipeline.
 TRAIN_DIGEST = "e79c75cc9924e2895f97a74398267103175afe866a7cbefa251c5adabb17cb59"
@@ -97,3 +99,65 @@ def test_an_image_with_its_channels_first_is_refused(sdk, folder, run_pipeline):
         "steps": ["image.decode", "image.channels_first", "aug.cutout"],
     }
     assert "before channels_first" in run_pipeline(document, status=1).stderr
+
+
+FLAT_PLUGIN = """
+from cedar_engine.plugin_sdk import serve, transform
+
+@transform
+def edit(sample):
+    sample["names"] = " ".join(sorted(sample))
+    sample["boxes"] = str(sample["objects.bbox"].tolist())
+    sample["meta.url"] = sample["meta.url"].upper()
+    del sample["meta.draft"]
+    return sample
+
+@transform(field="meta")
+def whole(meta):
+    return meta
+
+serve(edit, whole)
+"""
+NESTED = [
+    {
+        "meta": {"url": "a", "draft": True, "more": {}},
+        "objects": [{"name": "x", "bbox": [1, 2.5]}, {"bbox": [3, 4], "note": [{"by": "me"}]}],
+        "spans": [[0, 4], "NAME"],
+    },
+    {"meta": {"url": "b"}, "objects": [{"bbox": [5, 6], "note": "text"}], "spans": []},
+]
+
+
+def test_a_plugin_without_structs_sees_dotted_fields(folder, engine, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    (folder / "python/flat.py").write_text(FLAT_PLUGIN)
+    (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, NESTED)))
+
+    def run(step):
+        plugins = {"old": {"command": [sys.executable, "python/flat.py"]}}
+        source = {"jsonl": {"path": "rows.jsonl"}}
+        document = {"version": 1, "plugins": plugins, "source": source, "steps": [step]}
+        (folder / "flat.yaml").write_text(json.dumps(document))
+        with ce.load(folder / "flat.yaml").loader(workers=1) as loader:
+            return list(loader)
+
+    first, second = run("old.edit")
+    assert first["names"] == second["names"]
+    assert {"meta.draft", "objects.name", "objects.note.by"} < set(first["names"].split())
+    assert (first["boxes"], second["boxes"]) == ("[[1.0, 2.5], [3.0, 4.0]]", "[[5.0, 6.0]]")
+    assert (first["meta"], second["meta"]) == ({"url": "A", "more": {}}, {"url": "B"})
+    for sample, row in zip((first, second), NESTED, strict=True):
+        for name in ("objects", "spans"):
+            assert json.dumps(sample[name]) == json.dumps(row[name])
+    with pytest.raises(ce.SampleError, match="plugin upgrade"):
+        run("old.whole")
+
+
+@pytest.mark.parametrize("sdk", ["rust", "assemblyscript"])
+def test_a_plugin_without_structs_takes_a_member(sdk, folder, engine):
+    rows = [{"views": {"name": "a", "left": np.full((4, 4, 3), 9, np.uint8)}}]
+    cutout = ce.plugin(folder / f"{sdk}.wasm").cutout(size=1, field="views.left")
+    with ce.from_dataset(rows).map(cutout).loader(workers=0) as loader:
+        (sample,) = loader
+    assert list(sample["views"]) == ["name", "left"]
+    assert (sample["views"]["left"] == 0).sum() == 3

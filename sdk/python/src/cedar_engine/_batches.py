@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _keys
+from . import _keys, _nested_batch
 from ._connection import Connection
 from ._forks import Fork
 from .plugin_sdk import frame
@@ -46,6 +46,9 @@ class Reader:
         self._connection = connection
         self._pid = os.getpid()
         self._orphaned = False
+        self._nested = False
+        self.declared: dict[str, Any] | None = None
+        """The paths into a batch's fields, once the engine has been asked."""
         # Each map holds a descriptor. The engine doubles its segments, so there are few.
         self._segments: dict[int, mmap.mmap] = {}
         # The buffers that only forked processes may still view, and those processes.
@@ -61,6 +64,7 @@ class Reader:
         epoch, index, shared, inline = _BATCH.unpack_from(body)
         plain, joined = frame.decode(body[inline:])
         fields = plain.fields
+        others = set(fields)  # than arrays and lists of strings
         for name, text in joined.fields.items():
             fields[name] = text.split("\0")
         at = _BATCH.size
@@ -75,11 +79,17 @@ class Reader:
             root = self._lease(place, (place[3],), np.uint8)
             for name, value in frame.decode(table, root)[0].fields.items():
                 self._remember(table, name, value, root)
+                others.add(name)
                 # A list may come in parts.
                 lent[name] = lent[name] + value if name in lent else value
         batch = dict(sorted((lent | fields).items()))
         if "key" in batch:
             batch["key"] = _keys.unpack(batch["key"])
+        # A later batch may have only empty lists.
+        self._nested = self._nested or _nested_batch.is_nested(batch, others - {"key"})
+        if self._nested or self.declared:
+            batch = _nested_batch.NestedBatch(batch)
+            batch.declared = self.declared or {}
         return epoch, index, plain.origin, batch
 
     def _remember(self, table: bytes, name: str, value: Any, root: Any) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from . import _formats, _padding
+from . import _formats, _nested_batch, _padding
 from ._document import Document
 from ._session import Batch, Session
 from .errors import PipelineError
@@ -85,7 +85,9 @@ class Delivery:
         if (fields := self.form.fields) is not None:
             batch = self._chosen(batch, fields, samples)
         if (convert := self._convert) is not None:
-            batch = {name: convert(value) for name, value in batch.items()}
+            batch = _nested_batch.like(batch, {n: convert(value) for n, value in batch.items()})
+            if isinstance(batch, _nested_batch.NestedBatch):
+                batch.convert = convert
         if self._keys is not None and isinstance(batch.get("key"), list):
             batch["key"] = _padding.with_class(batch["key"], self._keys)
         return batch
@@ -93,8 +95,8 @@ class Delivery:
     def _chosen(self, batch: Batch, fields: Sequence[str], samples: int) -> Batch:
         rows = len(keys) if isinstance(keys := batch.get("key"), list) else 0
         if "valid" in fields and "valid" not in batch and rows:
-            batch = {**batch, "valid": np.ones(rows, bool)}
-        if missing := [name for name in fields if name not in batch]:
+            batch = batch | {"valid": np.ones(rows, bool)}
+        if missing := [name for name in fields if not _offers(batch, name)]:
             raise PipelineError(
                 f"fields= names {missing[0]!r}, but the batch has only {', '.join(batch)}"
             )
@@ -102,7 +104,15 @@ class Delivery:
             batch = _without_repeats(batch)
         if self._all_fields:
             return batch
-        return {name: batch[name] for name in (*fields, "valid") if name in batch}
+        return {name: batch[name] for name in (*fields, "valid") if name in fields or name in batch}
+
+
+def _offers(batch: Batch, name: str) -> bool:
+    """A path into a list of dicts gives None where none of this batch's has the member."""
+    try:
+        return name in batch or batch[name] is not None
+    except KeyError:
+        return False
 
 
 def _names(fields: Any) -> tuple[str, ...] | None:

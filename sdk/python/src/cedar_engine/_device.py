@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ._keys import Keys
+from . import _formats, _nested_batch
 from ._session import Batch, Session
 from .errors import PipelineError
 
@@ -59,6 +59,8 @@ class Transfers:
             self.close()
             return None
         moved = self._started.pop(id(taken))[1].result()
+        if isinstance(moved, _nested_batch.NestedBatch):
+            moved.convert = _formats.to_device(self._device)
         if self._stream is not None:
             # Without this, the next copy could take the memory while queued kernels still read it.
             using = torch.cuda.current_stream(self._device)
@@ -94,11 +96,5 @@ def _move(batch: Batch, device: torch.device, stream: Any) -> Batch:
 
 
 def _map_tensors(batch: Batch, function: Callable[[torch.Tensor], Any]) -> Batch:
-    def field(value: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            return function(value)
-        if isinstance(value, list) and not isinstance(value, Keys):
-            return [item if type(item) is str else field(item) for item in value]
-        return value
-
-    return {name: field(value) for name, value in batch.items()}
+    field = _formats.arrays(function, torch.Tensor)
+    return _nested_batch.like(batch, {name: field(value) for name, value in batch.items()})

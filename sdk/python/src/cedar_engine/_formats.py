@@ -11,6 +11,7 @@ import numpy as np
 
 from ._keys import Keys
 from .errors import PipelineError
+from .plugin_sdk.plain import Numbers
 from .plugin_sdk.tensors import as_tensor
 
 Convert: TypeAlias = Callable[[Any], Any]
@@ -43,13 +44,20 @@ def converter(format: str, pin_memory: bool = False) -> Convert | None:
     return arrays(as_tensor)
 
 
-def arrays(convert: Convert) -> Convert:
+def to_device(device: Any) -> Convert:
+    """Returns the function that makes a field's arrays tensors on one of torch's devices."""
+    return arrays(lambda array: as_tensor(array).to(device))
+
+
+def arrays(convert: Convert, kind: type = np.ndarray) -> Convert:
     """Returns a function that applies ``convert`` to each array of a field."""
 
     def field(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
+        if isinstance(value, kind):
             return convert(value)
-        if isinstance(value, list) and not isinstance(value, Keys):
+        if isinstance(value, dict):
+            return {name: v if type(v) is str else field(v) for name, v in value.items()}
+        if isinstance(value, list) and not isinstance(value, Keys | Numbers):
             return [item if type(item) is str else field(item) for item in value]
         return value
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
+from . import _nested_batch
 from ._document import Document, read
 from ._keys import Keys
 from .errors import PipelineError
@@ -78,7 +79,8 @@ def pads_batches(document: Document) -> bool | None:
 
 def real_rows(batch: Mapping[str, Any], valid: Any) -> dict[str, Any]:
     """Returns the rows of a batch for which a mask is true."""
-    return {name: _real_rows(value, _mask(batch, name, valid)) for name, value in batch.items()}
+    rows = {name: _real_rows(value, _mask(batch, name, valid)) for name, value in batch.items()}
+    return _nested_batch.like(batch, rows)
 
 
 def _mask(batch: Mapping[str, Any], name: str, valid: Any) -> Any:
@@ -90,6 +92,8 @@ def _mask(batch: Mapping[str, Any], name: str, valid: Any) -> Any:
 
 
 def _real_rows(value: Any, valid: Any) -> Any:
+    if isinstance(value, dict):
+        return real_rows(value, valid)
     if isinstance(value, list) and len(value) == len(valid):
         return [item for item, real in zip(value, valid, strict=True) if real]
     if tuple(getattr(value, "shape", ()))[:1] == (len(valid),):

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from . import _requests, _states
+from . import _nested_batch, _requests, _states
 from ._batches import Reader
 from ._connection import END, NEXT
 from ._document import Document
@@ -235,6 +235,9 @@ class Session:
         # The copy comes first, so that an interrupt during it loses no batch.
         if time.monotonic() > self._copy_due_time or self._requests > self._copy_due_requests:
             self._renew_copy()
+        if self._reader.declared is None:
+            fields = self.engine.call("output")["schema"]["fields"]
+            self._reader.declared = _nested_batch.declared(fields or {})
         self._waiting = True
         try:
             reply = self.engine.request(NEXT)

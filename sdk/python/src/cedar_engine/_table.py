@@ -7,6 +7,8 @@ from typing import Any
 from ._pipeline import Pipeline, from_source
 from ._step import TABLE, Call, Step
 
+_CHECKED_ROWS = 1000
+
 
 def from_table(table: Any, *, seed: int | None = None) -> Pipeline:
     """Starts a pipeline from a DataFrame, an Arrow table, or a dict of arrays or tensors.
@@ -16,5 +18,6 @@ def from_table(table: Any, *, seed: int | None = None) -> Pipeline:
     """
     from .tables.table import Table  # It imports NumPy, which a builder does without.
 
-    Table(table)  # Its faults are raised here, where the user can see which table is meant.
+    # Most faults are raised here, where the user can see which table is meant.
+    Table(table, converted_rows=_CHECKED_ROWS)
     return from_source(Step(TABLE, call=Call(table, "source")), seed)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from . import arrow_rows
+from . import arrow_rows, sounds
 from .frame import Columns
 from .seeding import Seeder
 from .values import quits_debugger
@@ -105,8 +105,9 @@ def many_reader(dataset: Any) -> ReadMany | None:
     """Returns the dataset's way to read several items, if that stands for ``[index]``."""
     if arrow_rows.is_hugging_face(dataset):
         # A format or a transform sees the whole batch, and may pad to its longest row.
-        plain = dataset.__getitems__ if dataset.format["type"] is None else None
-        return arrow_rows.reader(dataset) or plain
+        if (columns := arrow_rows.reader(dataset)) or dataset.format["type"] is not None:
+            return columns
+        return sounds.reader(dataset) or dataset.__getitems__
     for kind in type(dataset).__mro__:
         if "__getitems__" in vars(kind):
             break

@@ -2,7 +2,7 @@
 
 A tensor is a NumPy view of the frame. A scalar is an ``int``, ``float`` or ``bool`` where that
 loses nothing (int64, float64, bool), and a NumPy scalar otherwise. The other kinds of value are
-``bytes``, ``str``, ``list``, ``dict`` and ``None``.
+``bytes``, ``str``, ``list``, ``dict`` and ``None``. Numbers inside a dict are Python's own.
 """
 
 from __future__ import annotations
@@ -13,10 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import plain
+
 VERSION = 1
 MAX_RANK = 8
-MAX_LIST_DEPTH = 16
+MAX_DEPTH = 128
 ROLES = ("none", "image", "planar", "mask", "boxes", "box_values", "audio", "tokens", "keypoints")
+_NUMBERS = len(ROLES)  # the role of a plain list of numbers
 
 _MAGIC = b"CDRF"
 _NULL, _TENSOR, _BYTES, _STRING, _LIST, _STRUCT = range(6)
@@ -46,8 +49,12 @@ _TEXT_ERRORS = "surrogateescape"
 
 
 Roles = dict[Any, int]
-"""Indexes into ``ROLES`` by field name. What a list or a dict holds goes by (its own key, index
-or name)."""
+"""Indexes into ``ROLES`` by field name. What a list or a dict holds goes by ``inner``."""
+
+
+def inner(path: Any, step: str | int) -> Any:
+    """Returns the key in ``Roles`` of an item or a member. Outside lists it is a dotted name."""
+    return f"{path}.{step}" if type(path) is type(step) is str else (path, step)
 
 
 class FrameError(ValueError):
@@ -113,7 +120,7 @@ def _entries(table: bytes, count: int, base: Any) -> list[Entry]:
             (length,) = _LENGTH.unpack_from(table, at)
             at += 4 + length
             name = table[at - length : at].decode("utf-8", _TEXT_ERRORS)
-            fields[name], at = _value(table, at, view, roles, name, 0)
+            fields[name], at = _value(table, at, view, roles, name, 0, False)
         if len(fields) != field_count:
             raise ValueError("a field appears twice")
         # This skips the named tuple's constructor, which is written in Python.
@@ -124,11 +131,11 @@ def _entries(table: bytes, count: int, base: Any) -> list[Entry]:
 
 
 def _value(
-    table: bytes, at: int, base: memoryview, roles: Roles, path: Any, depth: int
+    table: bytes, at: int, base: memoryview, roles: Roles, path: Any, depth: int, in_dict: bool
 ) -> tuple[Any, int]:
     kind, dtype, role, rank, offset, length = _VALUE.unpack_from(table, at)
     at += 20
-    if role:
+    if role and role != _NUMBERS:
         roles[path] = role
     if kind == _TENSOR:
         if (
@@ -141,6 +148,8 @@ def _value(
         array = np.ndarray(_DIMS[rank].unpack_from(table, at), _dtype_of(dtype), base, offset)
         if array.nbytes != length or offset % array.itemsize:
             raise ValueError("a tensor is not aligned, or its length does not match its shape")
+        if role == _NUMBERS or (in_dict and not rank):
+            return plain.from_array(array), at + 4 * rank
         return (array if rank else array[()]), at + 4 * rank
     if kind in (_STRING, _BYTES):
         data = base[offset : offset + length]
@@ -149,23 +158,30 @@ def _value(
         return (str(data, "utf-8", _TEXT_ERRORS) if kind == _STRING else bytes(data)), at
     if kind == _NULL:
         return None, at
-    if kind > _STRUCT or depth >= MAX_LIST_DEPTH:
+    if kind > _STRUCT or depth >= MAX_DEPTH:
         raise ValueError(f"unknown kind {kind}, or values that nest too deep")
     if kind == _STRUCT:
-        members = {}
-        for _ in range(length // 2):
-            name, at = _value(table, at, base, roles, None, depth + 1)
-            if type(name) is not str:
-                raise ValueError("a struct's member has no name")
-            members[name], at = _value(table, at, base, roles, (path, name), depth + 1)
-        if 2 * len(members) != length:
-            raise ValueError("a struct has a member twice, or a name with no value")
-        return members, at
+        return _members(table, at, base, roles, path, depth + 1, length)
     items = []
     for index in range(length):
-        item, at = _value(table, at, base, roles, (path, index), depth + 1)
+        item, at = _value(table, at, base, roles, (path, index), depth + 1, in_dict)
         items.append(item)
     return items, at
+
+
+def _members(
+    table: bytes, at: int, base: memoryview, roles: Roles, path: Any, depth: int, length: int
+) -> tuple[dict[str, Any], int]:
+    members = {}
+    for _ in range(length // 2):
+        kind, _, _, _, offset, size = _VALUE.unpack_from(table, at)
+        if kind != _STRING or offset + size > len(base):
+            raise ValueError("a struct's member has no name")
+        name = str(base[offset : offset + size], "utf-8", _TEXT_ERRORS)
+        members[name], at = _value(table, at + 20, base, roles, inner(path, name), depth, True)
+    if 2 * len(members) != length:
+        raise ValueError("a struct has a member twice, or a name with no value")
+    return members, at
 
 
 class Writer:
@@ -224,7 +240,7 @@ class Writer:
         self._names[name] = encoded = _LENGTH.pack(len(text)) + text
         return encoded
 
-    def _value(self, value: Any, roles: Roles, path: Any) -> None:
+    def _value(self, value: Any, roles: Roles, path: Any, in_dict: bool = False) -> None:
         role = roles.get(path, 0)
         if scalar := _SCALARS.get(type(value)):
             dtype, layout = scalar
@@ -237,15 +253,19 @@ class Writer:
             self._payload(_BYTES, role, value)
         elif isinstance(value, (np.ndarray, np.generic)) and holds(value.dtype):
             self._tensor(value, role)
+        elif isinstance(value, plain.Int | plain.Float):
+            self._tensor(value.stored.type(value), role)
+        elif in_dict and isinstance(value, list) and (array := plain.to_array(value)) is not None:
+            self._tensor(array, _NUMBERS)
         elif isinstance(value, list):
             self._table += _VALUE.pack(_LIST, 0, role, 0, 0, len(value))
             for index, item in enumerate(value):
-                self._value(item, roles, (path, index))
+                self._value(item, roles, (path, index), in_dict)
         elif isinstance(value, dict):
             self._table += _VALUE.pack(_STRUCT, 0, role, 0, 0, 2 * len(value))
             for name, member in value.items():
                 self._payload(_STRING, 0, name.encode("utf-8", _TEXT_ERRORS))
-                self._value(member, roles, (path, name))
+                self._value(member, roles, inner(path, name), True)
         elif value is None:
             self._table += _VALUE.pack(_NULL, 0, role, 0, 0, 0)
         else:

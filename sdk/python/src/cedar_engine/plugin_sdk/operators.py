@@ -58,7 +58,7 @@ def make_spec(name: str, kind: str, declared: Declared) -> dict[str, Any]:
     """Returns the spec of an operator with no parameters."""
     if unknown := sorted(declared.keys() - Declared.__annotations__.keys()):
         raise TypeError(f"unknown keyword {unknown[0]}; use {', '.join(Declared.__annotations__)}")
-    spec: dict[str, Any] = {"name": name, "kind": kind, "keypoints": True}
+    spec: dict[str, Any] = {"name": name, "kind": kind, "keypoints": True, "structs": True}
     spec |= {
         k: v for k, v in declared.items() if k in ("name", "deterministic", "pointwise", "cost")
     }

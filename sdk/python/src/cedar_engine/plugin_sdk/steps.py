@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from . import datasets, frame, targets
+from . import datasets, frame, paths, targets
 from .operators import Operator
 from .rand import Rng, derive
+from .sample import Sample, leaf_of
 from .seeding import Seeder
-from .values import Converter, Sample, UnusableValue, quits_debugger, type_name
+from .values import Converter, UnusableValue, quits_debugger, type_name
 
 Result = tuple[dict[str, Any], frame.Roles]
 
@@ -38,6 +39,7 @@ class Step:
         self._dtype, self._same_type = read.get("dtype"), written.get("same_type")
         self._channels_last = read.get("role") == "image"
         self.with_targets: bool = spec.get("with_targets", False)
+        self._declared = {path: paths.declared(m) for path, m in setup.get("members", {}).items()}
         self._converters = Converter(self._batched, False), Converter(self._batched, True)
 
         self._seed(self._salt)  # What set-up draws must be the same in every process.
@@ -71,9 +73,7 @@ class Step:
 
         data = self._input(key, fields, roles)
         if self.with_targets:
-            sample = targets.Annotated(dict(fields), dict(roles), self._field, self._batched)
-            self._function(sample)
-            return [convert(sample.fields, fields, sample.roles)]
+            return [self._move_targets(given, self._converters[followed])]
         if self._kind == "filter" and not alone:
             data = copy.deepcopy(data)  # Alone, what it changes is never sent back.
         if self._takes_rng:
@@ -88,17 +88,35 @@ class Step:
                     "changing it in place. To make it null, leave field= out"
                 )
             if self._field is None:
-                return [self._from_whole(result, given, fields, followed)]
+                return [self._from_whole(result, data, given, followed)]
             return [self._with_field(convert({self._field: result}, fields, roles), given)]
         if self._kind == "filter":
             return [given] if result else []
-        return self._children(result, given)
+        return self._children(result, data, given)
+
+    def _move_targets(self, given: Result, converter: Converter) -> Result:
+        """An adapter sees each member as a field. The engine stores those that it has changed."""
+        fields, roles = given
+        leaves = paths.leaves(fields)
+        sample = targets.Annotated(dict(leaves), dict(roles), self._field, self._batched)
+        self._function(sample)
+        changed = {n: v for n, v in sample.fields.items() if n not in leaves or v is not leaves[n]}
+        return converter.convert(fields | changed, fields, sample.roles, merge=False)
+
+    def _sample(self, key: str, fields: dict[str, Any]) -> Sample:
+        """Hides the fields that repeat a member, but in a batch, where they are its columns."""
+        sample = Sample(fields)
+        sample.declared = self._declared
+        for name in () if self._batched else [name for name in fields if "." in name]:
+            step = paths.parent(fields, name)
+            if step and paths.repeats(fields[step[0]], step[1], fields[name]):
+                sample.members = {**sample.members, name: leaf_of(dict.pop(sample, name))}
+        dict.setdefault(sample, "key", key)  # A batch has its keys as a field.
+        return sample
 
     def _input(self, key: str, fields: dict[str, Any], roles: frame.Roles) -> Any:
         if self._opaque:
-            sample = Sample(fields)
-            sample.setdefault("key", key)  # A batch has its keys as a field.
-            return sample
+            return self._sample(key, fields)
         if self._field is None:
             return key
         if self._field not in fields:
@@ -114,11 +132,22 @@ class Step:
             )
         return value
 
-    def _from_whole(self, result: Any, given: Result, kept: dict[str, Any], copy: bool) -> Result:
-        """Converts a whole sample. Its values that are still those of ``kept`` need no work."""
+    def _from_whole(self, result: Any, sample: Sample, given: Result, copy: bool) -> Result:
+        """Converts what the function has made of ``sample``."""
+        members = {**sample.members, **(result.members if type(result) is Sample else {})}
+        for used in (sample, result):
+            if type(used) is Sample:
+                used.settle()
         result = self._whole(result, given[0])
         roles = targets.with_renamed(result, *given)
-        fields, roles = self._converters[copy].convert(result, kept, roles)
+        convert = self._converters[copy].convert
+        fields, new_roles = convert(result, given[0], roles, anew=self._kind == "flat_map")
+        for name, leaf in members.items():
+            step = None if name in fields else paths.parent(fields, name)
+            if step and (value := paths.column(fields[step[0]], step[1], leaf)) is not None:
+                fields[name] = value
+                new_roles |= {name: roles[name]} if name in roles else {}
+        roles = new_roles
         if rewritten := targets.rewritten_at_origin(result, fields, given[0]):
             fields[targets.MOVED] = "\n".join(rewritten)
         return fields, roles
@@ -137,25 +166,25 @@ class Step:
 
     def _with_field(self, changed: Result, given: Result) -> Result:
         name = str(self._field)
-        if name not in changed[0]:
-            raise UnusableValue("with field=, the function cannot return a dict; leave field= out")
         if self._same_type:
             before, after = type_name(given[0][name]), type_name(changed[0][name])
             if before != after:
                 raise UnusableValue(
                     f"field {name!r} went from {before} to {after}, against same_type"
                 )
-        others = {path: role for path, role in given[1].items() if _field_of(path) != name}
+        others = {
+            path: role for path, role in given[1].items() if not _lies_in(path, name, given[0])
+        }
         return given[0] | changed[0], others | changed[1]
 
-    def _children(self, results: Any, given: Result) -> list[Result]:
+    def _children(self, results: Any, data: Any, given: Result) -> list[Result]:
         if isinstance(results, (Mapping, str, bytes)) or not isinstance(results, Iterable):
             raise UnusableValue(
                 f"the function returned {_described(results)}; return a list, or yield"
             )
         # Each is copied at once, since a generator may change and yield the same array again.
         if self._field is None:
-            return [self._from_whole(result, given, {}, True) for result in results]
+            return [self._from_whole(result, data, given, True) for result in results]
         convert, roles = self._converters[True].convert, given[1]
         return [self._with_field(convert({self._field: r}, {}, roles), given) for r in results]
 
@@ -166,8 +195,10 @@ def _described(result: Any) -> str:
     return f"one {'dict' if isinstance(result, Sample) else type(result).__name__}"
 
 
-def _field_of(path: Any) -> Any:
-    return _field_of(path[0]) if isinstance(path, tuple) else path
+def _lies_in(path: Any, field: str, fields: dict[str, Any]) -> bool:
+    if isinstance(path, tuple):
+        return _lies_in(path[0], field, fields)
+    return bool(path == field or (path not in fields and path.startswith(f"{field}.")))
 
 
 def run(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from . import frame, tensors
+from . import frame, paths, tensors
 
 IMAGE, PLANAR, MASK, BOXES, BOX_VALUES, KEYPOINTS = map(
     frame.ROLES.index, ("image", "planar", "mask", "boxes", "box_values", "keypoints")
@@ -49,10 +49,15 @@ class Annotated:
         value, role = self.fields[name], self.roles.get(name, 0)
         if not _has_rows(value, count):
             return False
+        if paths.holds_dict(value):  # the objects that boxes are a member of
+            return any(own.startswith(f"{name}.") for own in self.having(BOXES, KEYPOINTS))
         if role in (MASK, KEYPOINTS):
             is_map_of_classes = role == MASK and count == 1 and not name.endswith("s")
             return np.ndim(value) == 3 and not is_map_of_classes
-        return role == BOX_VALUES or (not role and _names_box_values(name))
+        if role:
+            return role == BOX_VALUES
+        objects = paths.parent(self.fields, name)
+        return _names_box_values(name) or bool(objects and self._is_per_box(objects[0], count))
 
     def keep_rows(self, names: list[str], rows: Any) -> None:
         """Leaves only the given rows of each named field."""
@@ -75,23 +80,15 @@ def _names_box_values(name: str) -> bool:
     return last in _PER_BOX_NAMES or any(word in last for word in _PER_BOX_WORDS)
 
 
-def flattened(result: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yields the values of nested dicts under their dotted names."""
-    for name, value in result.items():
-        if isinstance(value, Mapping):
-            yield from flattened(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
-
-
 def with_renamed(
     result: Mapping[Any, Any], given: Mapping[str, Any], roles: frame.Roles
 ) -> frame.Roles:
     """Adds the roles of fields that a function has renamed, or put in or taken out of a dict."""
     if all(name in result for name in roles if isinstance(name, str)):
         return roles
-    values = dict(flattened(result))
+    values, given = paths.leaves(result), paths.leaves(given)
     gone = [name for name in given if name in roles and name not in values]
+    gone = [name for name in gone if not paths.has(dict(result), name)]
     roles = dict(roles)
     for name, value in values.items():
         if name in roles:
@@ -156,20 +153,29 @@ def to_corners(boxes: Any, form: str) -> Any:
 def mark_companions(fields: dict[str, Any], roles: frame.Roles, wrapped: list[str]) -> None:
     """Completes a sample in which the fields ``wrapped`` came as tv_tensors."""
     boxes = [name for name in wrapped if roles.get(name) == BOXES]
+    values = paths.leaves(fields)
     for name in wrapped:
         # torchvision gives a map of classes one plane, which here would be one object's mask.
         is_map = not name.endswith("s") and (not boxes or _last_part(name) == "mask")
-        if roles.get(name) == MASK and is_map and fields[name].shape[:-2] == (1,):
-            fields[name] = fields[name][0]
+        if roles.get(name) == MASK and is_map and values[name].shape[:-2] == (1,):
+            _replace(fields, name, values[name][0])
     for own in boxes:
         parent = own.rpartition(".")[0]
-        for name, value in fields.items():
+        for name, value in values.items():
             beside = name not in roles and name.rpartition(".")[0] == parent
-            if beside and _names_box_values(name) and _has_rows(value, len(fields[own])):
-                if isinstance(value, np.ndarray):
+            if beside and _names_box_values(name) and _has_rows(value, len(values[own])):
+                rows = paths.pack(value, paths.Leaf(np.dtype(np.int64), (0,)))
+                if isinstance(rows, np.ndarray):
+                    _replace(fields, name, rows)
                     roles[name] = BOX_VALUES
-                elif not value:
-                    fields[name], roles[name] = np.zeros(0, np.int64), BOX_VALUES
+
+
+def _replace(holder: dict[str, Any], path: str, array: Any) -> None:
+    step = None if path in holder else paths.parent(holder, path)
+    if step is None:
+        holder[path] = array
+    else:
+        _replace(holder[step[0]], step[1], array)
 
 
 def as_rows(values: Any, role: int, old: Any) -> Any:
@@ -198,11 +204,12 @@ def rewritten_at_origin(
         return []
     if new.shape == old.shape or new.ndim != old.ndim:
         return []
+    converted, before = paths.leaves(fields), paths.leaves(given).values()
     names = [
         name
-        for name, value in flattened(result)
-        if isinstance(fields.get(name), np.ndarray) and name != "image"
-        if all(value is not kept for kept in given.values())
+        for name, value in paths.leaves(result).items()
+        if isinstance(converted.get(name), np.ndarray) and name != "image"
+        if all(value is not kept for kept in before)
     ]
     both = tuple(slice(min(sizes)) for sizes in zip(new.shape, old.shape, strict=True))
     return names if names and np.array_equal(new[both], old[both]) else []

@@ -12,32 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from . import frame, targets, tensors
+from . import frame, paths, plain, sounds, targets, tensors
 
 _IMAGE, _PLANAR, _MASK = targets.IMAGE, targets.PLANAR, targets.MASK
 _MOST_CHANNELS = 4
 _MOST_FIELDS = 4096
-_INT64 = range(-(1 << 63), 1 << 63)
-_PYTHON_SCALARS = frozenset(map(np.dtype, (bool, np.int64, np.float64)))
 _ABSENT = object()
 
 
 class UnusableValue(Exception):
     """A result that breaks a rule. Its text is all that the user needs: it has no traceback."""
-
-
-class Sample(dict[str, Any]):
-    """A sample's fields. A nested dict travels as dotted names, and ``sample["a"]`` regains it."""
-
-    __slots__ = ()
-
-    def __missing__(self, name: str) -> Any:
-        prefix = f"{name}."
-        inner = Sample({n[len(prefix) :]: self.pop(n) for n in list(self) if n.startswith(prefix)})
-        if not inner:
-            raise KeyError(f"{name}; the fields are {', '.join(sorted(self))}")
-        self[name] = inner
-        return inner
 
 
 class Converter:
@@ -51,48 +35,74 @@ class Converter:
         self._before: frame.Roles = {}
         self._roles: frame.Roles = {}
         self._wrapped: list[str] = []  # the fields that came as tv_tensors
+        self._given: dict[str, Any] = {}
 
     def convert(
-        self, result: Mapping[Any, Any], before: dict[str, Any], roles: frame.Roles
+        self,
+        result: Mapping[Any, Any],
+        before: dict[str, Any],
+        roles: frame.Roles,
+        merge: bool = True,
+        anew: bool = False,
     ) -> tuple[dict[str, Any], frame.Roles]:
-        """Returns the fields of a result and their roles, given those of the step's input."""
+        """Returns the fields of a result and their roles, given those of the step's input.
+
+        With ``merge``, a field whose name is a path into another is stored there. With ``anew``,
+        even the values that the step was given are converted.
+        """
         fields: dict[str, Any] = {}
-        self._before, self._roles, self._wrapped = roles, {}, []
+        self._before, self._roles, self._wrapped, self._given = roles, {}, [], before
+        kept = {} if anew else before
         for name, value in result.items():
             # An array that the step was given, and may have changed in place, needs nothing.
-            if value is before.get(name, _ABSENT) and type(value) is not list:
+            if value is kept.get(name, _ABSENT) and not isinstance(value, list | dict):
                 fields[name] = value
                 if name in roles:
                     self._roles[name] = roles[name]
-            elif name != "key" or name in before:  # Only a batch has its keys as a field.
-                self._add(fields, name, value, before)
+            elif name != "key" or name in kept:  # Only a batch has its keys as a field.
+                self._add(fields, name, value, kept)
         if len(fields) > _MOST_FIELDS:
             raise UnusableValue(f"the result has {len(fields)} fields; the limit is {_MOST_FIELDS}")
+        for name in [name for name in fields if "." in name] if merge else ():
+            _merge(fields, name, name in self._roles or name in before)
         if self._wrapped and not self._batched:
             targets.mark_companions(fields, self._roles, self._wrapped)
         return fields, self._roles
 
-    def _add(self, fields: dict[str, Any], name: Any, value: Any, before: dict[str, Any]) -> None:
+    def _add(self, fields: dict[str, Any], name: Any, value: Any, kept: dict[str, Any]) -> None:
         if not isinstance(name, str):
             raise UnusableValue(f"a field's name must be a string, not {name!r}")
-        if isinstance(value, Mapping):
+        # What came as dotted fields goes back so, whether or not the function made a dict of it.
+        if isinstance(value, Mapping) and _was_spread(name, self._given):
             for inner, item in value.items():
-                self._add(fields, f"{name}.{inner}", item, before)
+                self._add(fields, f"{name}.{inner}", item, kept)
             return
-        role = self._before.get(name)
-        if role in targets.TARGETS and isinstance(value, list | tuple) and not self._batched:
-            # Built-in steps move arrays only.
-            rows = targets.as_rows(value, role, before.get(name))
-            value = value if rows is None else rows
+        value = self._as_target(value, name, kept.get(name))
         try:
             name.encode("utf-8", "surrogateescape")
-            fields[name] = self._value(value, name, 0, value is before.get(name))
+            fields[name] = self._value(value, name, 0, value is kept.get(name))
         except (UnusableValue, UnicodeError, TypeError) as error:
             raise UnusableValue(f"field {name!r} cannot be stored: {error}") from None
 
-    def _value(self, value: Any, path: Any, depth: int, given: bool) -> Any:
-        if value is None or type(value) in (bool, float):
+    def _as_target(self, value: Any, name: str, old: Any) -> Any:
+        """Built-in steps move arrays only."""
+        role = self._before.get(name)
+        if role not in targets.TARGETS or not isinstance(value, list | tuple) or self._batched:
             return value
+        rows = targets.as_rows(value, role, old)
+        return value if rows is None else rows
+
+    def _value(self, value: Any, path: Any, depth: int, given: bool) -> Any:
+        if (
+            value is None
+            or type(value) in (bool, float)
+            or (type(value) is str and value.isascii())
+        ):
+            return value
+        if isinstance(value, Mapping):
+            return self._dict(value, path, depth)
+        if isinstance(value, plain.Int | plain.Float):
+            value = value.stored.type(value)
         if isinstance(value, (np.ndarray, np.generic)):
             return self._array(np.asarray(value), path, depth)
         if isinstance(value, (list, tuple, range)):
@@ -109,14 +119,48 @@ class Converter:
             if role := self._before.get(path):
                 self._roles[path] = role
             return bytes(value)
-        return _scalar(value)
+        return sounds.as_file(value) if sounds.is_decoder(value) else _scalar(value)
+
+    def _dict(self, value: Mapping[Any, Any], path: Any, depth: int) -> dict[str, Any]:
+        _check_depth(depth)
+        members = {}
+        for key, member in value.items():
+            name = key if type(key) is str and key.isascii() else _scalar(f"{key}")
+            inner = frame.inner(path, name)
+            if inner in self._before and type(inner) is str:
+                old = paths.follow(self._given, inner)
+                member = self._as_target(member, inner, old)
+            members[name] = self._member(member, inner, depth + 1)
+        if len(members) < len(value):
+            raise UnusableValue("two keys of a dict are the same as strings")
+        return members
+
+    def _member(self, value: Any, path: Any, depth: int) -> Any:
+        """Converts what a dict holds. A list there stays one."""
+        if type(value) is str and value.isascii():
+            return value
+        if isinstance(value, np.ndarray) and value.dtype.kind in "USOT":
+            value = value.tolist()
+        if isinstance(value, list | tuple | range):
+            _check_depth(depth)
+            if (
+                array := plain.to_array(value if isinstance(value, list) else [*value])
+            ) is not None:
+                return plain.from_array(array)
+            if role := self._before.get(path):
+                self._roles[path] = role
+            return [self._member(item, (path, i), depth + 1) for i, item in enumerate(value)]
+        if type(value) is int and value >> 63 == 1:  # as JSON may have
+            value = np.uint64(value)
+        value = self._value(value, path, depth, True)
+        return plain.from_array(value) if isinstance(value, np.generic) else value
 
     def _list(self, values: Any, path: Any, depth: int, given: bool) -> Any:
-        if depth >= frame.MAX_LIST_DEPTH:
-            raise UnusableValue(f"lists nest deeper than the limit of {frame.MAX_LIST_DEPTH}")
+        _check_depth(depth)
         # Numbers become an array, so that they can be batched, unless they came in as this list.
         if not given and values and all(issubclass(t, _NUMBERS) for t in set(map(type, values))):
-            array = np.array(values)
+            is_narrow = type(values) is plain.Numbers or type(values[0]) in (plain.Int, plain.Float)
+            array = np.array(paths.pack(values, paths.Leaf()) if is_narrow else values)
             if array.dtype != np.int64:
                 for value in values:
                     if isinstance(value, int):
@@ -136,7 +180,7 @@ class Converter:
         if array.ndim > frame.MAX_RANK or max(array.shape, default=0) >= 1 << 31:
             raise UnusableValue(f"its shape {array.shape} is past 8 dimensions, each under 2^31")
         if not array.ndim:
-            return array.item() if array.dtype in _PYTHON_SCALARS else array[()]
+            return array.item() if array.dtype in plain.OWN_TYPES else array[()]
         if role := self._role(array.shape, path):
             self._roles[path] = role
         return array.copy() if self._copy else array
@@ -147,7 +191,7 @@ class Converter:
         # ToImage makes an Image of a mask too.
         if role and not (role == _PLANAR and self._before.get(path) == _MASK):
             self._roles[path] = role
-            if not depth:
+            if type(path) is str:
                 self._wrapped.append(path)
         return array
 
@@ -180,6 +224,28 @@ class Converter:
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
+def _check_depth(depth: int) -> None:
+    if depth >= frame.MAX_DEPTH:
+        raise UnusableValue(f"values nest deeper than the limit of {frame.MAX_DEPTH}")
+
+
+def _was_spread(name: str, fields: dict[str, Any]) -> bool:
+    return name not in fields and any(field.startswith(f"{name}.") for field in fields)
+
+
+def _merge(fields: dict[str, Any], name: str, stays: bool) -> None:
+    """If it ``stays``, a path into a list is a field too, since only that can have a role."""
+    step = paths.parent(fields, name)
+    if step is None or not paths.holds_dict(holder := fields[step[0]]):
+        return
+    if not paths.fits(holder, step[1], fields[name]):
+        paths.remove(holder, step[1])  # No item may keep an old value.
+        return
+    paths.put(holder, step[1], fields[name])
+    if not (stays and paths.in_list(holder, step[1])):
+        del fields[name]
+
+
 def _scalar(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         value = os.fsdecode(value)
@@ -188,11 +254,9 @@ def _scalar(value: Any) -> Any:
     if isinstance(value, float):
         return float(value)
     if isinstance(value, int):
-        if int(value) not in _INT64:
+        if int(value) not in plain.INT64:
             raise UnusableValue(f"{value} does not fit in int64; use a NumPy uint64 or a string")
         return int(value)
-    if isinstance(value, Mapping):
-        raise UnusableValue("a list cannot hold dicts; use a dict of lists")
     raise UnusableValue(
         f"it is a {type(value).__name__}; use arrays, tensors, PIL images, numbers, str, bytes, "
         "None, or lists and dicts of those"
@@ -204,6 +268,8 @@ def type_name(value: Any) -> str:
     if isinstance(value, (np.ndarray, np.generic, int, float)):
         array = np.asarray(value)
         return f"{array.dtype}{list(array.shape) or ''}"
+    if isinstance(value, dict):
+        return "struct"
     return "null" if value is None else "string" if isinstance(value, str) else type(value).__name__
 
 

@@ -18,23 +18,30 @@ _SMALL_CHUNK_BYTES = 256 << 10
 _NARROW_BYTES = 64
 
 
-def columns_of(name: str, values: Any) -> Iterator[tuple[str, Column]]:
-    """Yields the fields of one column, of which a struct has several."""
+def chunked(values: Any) -> Any:
+    """Returns a column as Arrow's chunked array."""
     array = values if isinstance(values, pa.ChunkedArray) else pa.array(values)
-    if not isinstance(array, pa.ChunkedArray):
-        array = pa.chunked_array([array])
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def is_file(kind: Any) -> bool:
+    """Tells the struct in which Hugging Face stores an image or a sound."""
+    return pa.types.is_struct(kind) and sorted(m.name for m in kind) == ["bytes", "path"]
+
+
+def columns_of(name: str, array: Any) -> Iterator[tuple[str, Column]]:
+    """Yields the leaves of one column, of which a struct has several, under their paths."""
     kind = array.type
     if pa.types.is_struct(kind):
-        is_file = sorted(member.name for member in kind) == ["bytes", "path"]
         for member, inner in zip(kind, array.flatten(), strict=True):
-            is_content = is_file and member.name == "bytes"  # as Hugging Face stores an image
+            is_content = is_file(kind) and member.name == "bytes"
             yield from columns_of(name if is_content else f"{name}.{member.name}", inner)
     elif isinstance(kind, pa.FixedShapeTensorType):
         yield name, ArrayColumn(array.combine_chunks().to_numpy_ndarray())
-    elif _is_number(kind) and array.num_chunks == 1 and not array.null_count:
+    elif is_number(kind) and array.num_chunks == 1 and not array.null_count:
         yield name, ArrayColumn(array.chunk(0).to_numpy(zero_copy_only=False))
     else:
-        chunks = _Chunks(array)
+        chunks = Chunks(array)
         if _is_flat(chunks.type) and not _lists_hold_nulls(array):
             yield name, _FlatColumn(chunks)
             return
@@ -42,7 +49,7 @@ def columns_of(name: str, values: Any) -> Iterator[tuple[str, Column]]:
             yield ".".join((name, *path)), _NestedColumn(chunks, path, leaf, depth)
 
 
-class _Chunks:
+class Chunks:
     """Takes rows of a chunked array, whose own ``take`` would first join all its chunks."""
 
     def __init__(self, array: Any) -> None:
@@ -90,7 +97,7 @@ class _Chunks:
 class _FlatColumn:
     """Numbers, strings, bytes or lists of numbers."""
 
-    def __init__(self, chunks: _Chunks) -> None:
+    def __init__(self, chunks: Chunks) -> None:
         self._chunks = chunks
         self._nullable = any(chunk.null_count for chunk in chunks.array.chunks) or (
             pa.types.is_dictionary(chunks.array.type) and pc.any(chunks.array.is_null()).as_py()
@@ -111,7 +118,7 @@ class _FlatColumn:
 
     def _buffers(self, array: Any) -> list[Any]:
         nulls = _to_numpy(array.is_null()) if self._nullable else None
-        if _is_number(array.type):
+        if is_number(array.type):
             zero = pa.array(np.zeros(1, array.type.to_pandas_dtype()))[0]
             return [_to_numpy(array.fill_null(zero) if array.null_count else array), None, nulls]
         if pa.types.is_large_list(array.type):
@@ -127,10 +134,10 @@ class _FlatColumn:
 class _NestedColumn:
     """One leaf of a column that has lists of anything but plain numbers. Its rows travel singly."""
 
-    def __init__(self, chunks: _Chunks, path: tuple[str, ...], leaf: Any, depth: int) -> None:
+    def __init__(self, chunks: Chunks, path: tuple[str, ...], leaf: Any, depth: int) -> None:
         self._chunks = chunks
         self._path = path
-        self._dtype = leaf.to_pandas_dtype() if _is_number(leaf) else None
+        self._dtype = leaf.to_pandas_dtype() if is_number(leaf) else None
         self._depth = depth
         declared = _declared(leaf, depth)
         self.type = {"present": declared} if declared else {}
@@ -191,7 +198,7 @@ def _leaves(kind: Any, path: tuple[str, ...], depth: int) -> Iterator[tuple[Any,
 def _plain_type(kind: Any) -> Any:
     """Returns the type of numbers, large strings, large lists and structs that stands for one."""
     types = pa.types
-    if _is_number(kind) or types.is_null(kind):
+    if is_number(kind) or types.is_null(kind):
         return kind
     if isinstance(kind, pa.BaseExtensionType):
         return _plain_type(kind.storage_type)
@@ -216,7 +223,7 @@ def _plain_type(kind: Any) -> Any:
 
 
 def _declared(leaf: Any, depth: int) -> dict[str, Any]:
-    if _is_number(leaf):
+    if is_number(leaf):
         dtype = np.dtype(leaf.to_pandas_dtype()).name
         return {"kind": "tensor", "dtype": dtype, "shape": [-1] * depth} if depth < 2 else {}
     if depth:
@@ -226,14 +233,14 @@ def _declared(leaf: Any, depth: int) -> dict[str, Any]:
     return {"kind": "string" if pa.types.is_large_string(leaf) else "bytes"}
 
 
-def _is_number(kind: Any) -> bool:
+def is_number(kind: Any) -> bool:
     types = pa.types
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind))
 
 
 def _is_flat(kind: Any) -> bool:
     if pa.types.is_large_list(kind):
-        return _is_number(kind.value_type)
+        return is_number(kind.value_type)
     return not (pa.types.is_nested(kind) or pa.types.is_null(kind))
 
 

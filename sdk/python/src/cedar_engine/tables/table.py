@@ -22,10 +22,14 @@ _MOST_FIELDS = 4096
 class Table:
     """Views the user's columns, and copies only those that are Python objects."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: Any, converted_rows: int | None = None) -> None:
+        """``converted_rows`` makes a table that is good only for having been checked."""
         self._columns: dict[str, Column] = {}
+        lengths = {}
         for name, values in _named_columns(given):
-            for field, column in _fields_of(name, values):
+            head = _head(values, converted_rows)
+            for field, column in _fields_of(name, head):
+                lengths[field] = len(column if head is values else values)
                 if field in self._columns:
                     raise PipelineError(f"the table has two columns named {field!r}: rename one")
                 self._columns[field] = column
@@ -33,34 +37,52 @@ class Table:
             raise PipelineError(
                 f"the table has {len(self._columns)} columns, and needs from 1 to {_MOST_FIELDS}"
             )
-        (first, column), *others = self._columns.items()
-        self._length = len(column)
-        for name, other in others:
-            if len(other) != self._length:
+        (first, self._length), *others = lengths.items()
+        for name, length in others:
+            if length != self._length:
                 raise PipelineError(
-                    f"column {name!r} has {len(other)} rows, but {first!r} has {self._length}"
+                    f"column {name!r} has {length} rows, but {first!r} has {self._length}"
                 )
+        self._leaves: dict[str, Column] = {}
+        for name, column in self._columns.items():
+            self._leaves |= getattr(column, "leaves", {name: column})
 
     def __len__(self) -> int:
         return self._length
 
     def gather(self, indexes: Any, fields: Sequence[str]) -> dict[str, Any]:
-        """Returns some rows of some fields, as the engine takes them."""
-        rows = Rows(indexes)
-        return {name: self._columns[name].take(rows) for name in fields}
+        """Returns some rows of some fields or paths, as the engine takes them."""
+        rows, gathered = Rows(indexes), {}
+        for name in fields:
+            column = self._columns[name] if name in self._columns else self._leaves.get(name)
+            # For a path that has no column, the engine asks again for its field.
+            gathered[name] = [[None] * len(indexes)] if column is None else column.take(rows)
+        return gathered
 
     def operator(self, name: str) -> Operator:
         """Returns the source, which is known by the values that the table has at this moment."""
-        writes = [{"field": field, **self._columns[field].type} for field in sorted(self._columns)]
-        digests = [_digest(self._columns[port["field"]]) for port in writes]
+        leaves = _ports(self._leaves)
+        digests = [_digest(self._leaves[port["field"]]) for port in leaves]
         spec = {
             "name": name,
             "kind": "source",
-            "writes": writes,
-            "code": hashlib.sha256(json.dumps([writes, digests]).encode()).hexdigest(),
+            "writes": _ports(self._columns),
+            "code": hashlib.sha256(json.dumps([leaves, digests]).encode()).hexdigest(),
             "dataset": {"len": self._length, "columns": True},
         }
         return Operator(spec, lambda: lambda: self)
+
+
+def _ports(columns: Mapping[str, Column]) -> list[dict[str, Any]]:
+    return [{"field": field, **columns[field].type} for field in sorted(columns)]
+
+
+def _head(values: Any, rows: int | None) -> Any:
+    """Returns the first rows of a column, or all if it cannot be cut."""
+    is_sliced = isinstance(values, list | tuple | np.ndarray) and getattr(values, "ndim", 1) > 0
+    if rows is None or not (is_sliced or hasattr(values, "iloc") or hasattr(values, "slice")):
+        return values
+    return getattr(values, "iloc", values)[:rows]
 
 
 def _digest(column: Column) -> list[str]:
@@ -117,13 +139,13 @@ def _fields_of(name: str, values: Any) -> list[tuple[str, Column]]:
                 raise ValueError(f"it has more than {frame.MAX_RANK} dimensions")
             return [(name, ArrayColumn(np.asarray(values)))]
         _need_pyarrow(f"column {name!r}, which is no array of numbers,")
-        from .arrow_columns import columns_of
+        from .nested_columns import columns_of
 
-        return list(columns_of(name, values))
+        return columns_of(name, values)
     except (TypeError, ValueError, NotImplementedError, OverflowError) as error:
         raise PipelineError(
             f"column {name!r} cannot be read ({error}): convert it to numbers, text, bytes or "
-            "lists of those, or leave it out"
+            "lists and dicts of those, or leave it out"
         ) from error
 
 
