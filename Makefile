@@ -172,7 +172,7 @@ goal = $(filter $(1),$(MAKECMDGOALS))
 NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
 	$(if $(call goal,dist),python) $(if $(call goal,test% lint% setup),npm clang ip) \
 	$(if $(call goal,test test-all test-python setup),openssl registry mpi) $(if $(call goal,test test-all test-python),chromium) \
-	$(if $(call goal,bench-peers),ip) $(if $(call goal,bench-peers bench-video),ffmpeg)
+	$(if $(call goal,test% setup),ffmpeg ffmpeg-headers) $(if $(call goal,bench-peers),ip) $(if $(call goal,bench-peers bench-video),ffmpeg)
 
 system:
 	@PYTHON=$(PYTHON) scripts/check-system.sh $(NEEDS)

@@ -31,7 +31,9 @@ check() {
 	ip) PATH=$PATH:/usr/sbin has ip || packaged "the ip command" iproute2 iproute ;;
 	openssl) has openssl || packaged OpenSSL openssl openssl ;;
 	chromium) has chromium || has chromium-browser || packaged Chromium chromium chromium ;;
-	ffmpeg) has ffmpeg || packaged "FFmpeg, which SPDL decodes with" ffmpeg ffmpeg-free ;;
+	ffmpeg) has ffmpeg || packaged FFmpeg ffmpeg ffmpeg-free ;;
+	ffmpeg-headers) echo '#include <libavformat/avformat.h>' | ${CC:-cc} -I/usr/include/ffmpeg -E -x c - >/dev/null 2>&1 ||
+		packaged "FFmpeg's headers for the tests" libavformat-dev libavformat-free-devel ;;
 	mpi) has mpirun || packaged "Open MPI for the tests" openmpi-bin openmpi ;;
 	registry) has docker-registry || has registry ||
 		packaged "an OCI registry for the tests" docker-registry docker-distribution ;;

@@ -16,10 +16,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
-// Variable names a folder with FFmpeg's libraries, or is "none".
-const Variable = "CEDAR_FFMPEG"
+// variable names a folder with FFmpeg's libraries, or is "none".
+const variable = "CEDAR_FFMPEG"
 
 // InstallAdvice says how to get FFmpeg.
 const InstallAdvice = "run `pip install av`, or `sudo apt-get install ffmpeg`, or `conda install -c conda-forge ffmpeg`"
@@ -36,12 +37,16 @@ type Library struct {
 	major   int
 }
 
-// Find looks for FFmpeg, by file names alone.
-func Find() (Library, error) {
+// Find looks for FFmpeg, once, by file names alone.
+func Find() (Library, error) { return find() }
+
+var find = sync.OnceValues(search)
+
+func search() (Library, error) {
 	if !hasHelper {
 		return Library{}, errors.New("this needs FFmpeg, which only an engine that is built with cgo, for 64-bit Linux, can load")
 	}
-	chosen := os.Getenv(Variable)
+	chosen := os.Getenv(variable)
 	var found []Library
 	for _, folder := range folders(chosen) {
 		for _, l := range librariesIn(folder) {
@@ -55,9 +60,9 @@ func Find() (Library, error) {
 	case len(found) > 0:
 		return Library{}, fmt.Errorf("this engine works with FFmpeg 5 to 9 (libavformat %d to %d), and %s is version %d; "+
 			"run `pip install av` or `conda install -c conda-forge 'ffmpeg<10'`, or set %s to the folder of other libraries",
-			oldestMajor, newestMajor, found[0].Path, found[0].major, Variable)
+			oldestMajor, newestMajor, found[0].Path, found[0].major, variable)
 	case chosen != "" && chosen != "none":
-		return Library{}, fmt.Errorf("%s is %s, which has no libavformat and libavcodec; name the folder of FFmpeg's shared libraries", Variable, chosen)
+		return Library{}, fmt.Errorf("%s is %s, which has no libavformat and libavcodec; name the folder of FFmpeg's shared libraries", variable, chosen)
 	}
 	return Library{}, errors.New("this needs FFmpeg's libraries, which were not found; " + InstallAdvice)
 }

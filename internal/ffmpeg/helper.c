@@ -20,7 +20,7 @@
 
 #include "helper.h"
 
-// These are as in process.go.
+// These are as in launch.go.
 enum { SOCKET_FD = 3, MEMORY_FD = 4, EXIT_STUCK = 3 };
 
 enum { MOST_LOGGED = 64, LARGEST_REQUEST = 64 << 10 };
@@ -174,10 +174,9 @@ static void limit_memory(void) {
 #endif
 }
 
-// greet sends, as log lines, FFmpeg's version, its licence and those of the named decoders that it has.
+// greet sends, as log lines, FFmpeg's version and those of the named decoders that it has.
 static void greet(char *decoders) {
 	emit_text(LOGGED, 0, av.av_version_info());
-	emit_text(LOGGED, 0, av.avcodec_license());
 	for (char *name; (name = strsep(&decoders, ","));) {
 		if (av.avcodec_find_decoder_by_name(name)) {
 			emit_text(LOGGED, 0, name);

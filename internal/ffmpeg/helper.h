@@ -92,7 +92,6 @@ struct frame {
 	X(unsigned, avcodec_version, void)                                                                        \
 	X(unsigned, avformat_version, void)                                                                       \
 	X(const char *, av_version_info, void)                                                                    \
-	X(const char *, avcodec_license, void)                                                                    \
 	X(void, av_log_set_callback, void (*)(void *, int, const char *, va_list))                                \
 	X(int, av_strerror, int, char *, size_t)                                                                  \
 	X(void, av_max_alloc, size_t)                                                                             \

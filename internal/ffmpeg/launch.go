@@ -1,47 +1,102 @@
 package ffmpeg
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
-	programName = "cedar-decoder"
-	// PacketSeconds is the CPU time that one packet may take.
-	PacketSeconds = 20
-	exitStuck     = 3
+	// ProgramName is the helper's name in a list of processes.
+	ProgramName = "cedar-decoder"
+	exitStuck   = 3
 )
 
-// Environment makes this program the helper, when it starts with its socket as descriptor 3 and its memory as 4.
+// packetSeconds is the CPU time that one packet may take.
+var packetSeconds = 20
+
+// Ends are what an engine and its helper share.
+type Ends struct{ EngineSocket, HelperSocket, Memory *os.File }
+
+// NewEnds makes the socket and the memory for one helper.
+func NewEnds() (Ends, error) {
+	memory, err := newMemory(InputSize + outputSize)
+	if err != nil {
+		return Ends{}, err
+	}
+	// No child that starts meanwhile may inherit the sockets.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		memory.Close()
+		return Ends{}, os.NewSyscallError("socketpair", err)
+	}
+	unix.CloseOnExec(fds[0])
+	unix.CloseOnExec(fds[1])
+	return Ends{os.NewFile(uintptr(fds[0]), ProgramName), os.NewFile(uintptr(fds[1]), ProgramName), memory}, nil
+}
+
+// Inherited are the helper's descriptors, from 3 on.
+func (e Ends) Inherited() []*os.File { return []*os.File{e.HelperSocket, e.Memory} }
+
+// Close closes those that are set.
+func (e Ends) Close() {
+	for _, file := range []*os.File{e.EngineSocket, e.HelperSocket, e.Memory} {
+		if file != nil {
+			file.Close()
+		}
+	}
+}
+
+// Folders are those in which the helper looks for libraries, besides the system's.
+func (l Library) Folders() []string {
+	return append([]string{filepath.Dir(l.Path)}, filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)
+}
+
+// Environment makes this program a helper, if it is started with that and with the Inherited descriptors.
 func (l Library) Environment() []string {
-	search := os.Getenv("LD_LIBRARY_PATH")
-	if os.Getenv(Variable) != "" {
-		// Libraries that were built by hand may not say where their siblings are.
-		search = strings.TrimSuffix(filepath.Dir(l.Path)+":"+search, ":")
+	folders := l.Folders()
+	// Only libraries that were built by hand may not say where their siblings are.
+	if os.Getenv(variable) == "" {
+		folders = folders[1:]
 	}
 	return []string{
 		"CEDAR_HELPER_LIBRARY=" + l.Path,
 		"CEDAR_HELPER_DECODERS=" + strings.Join(decoderNames(), ","),
-		fmt.Sprint("CEDAR_HELPER_SECONDS=", PacketSeconds),
-		"LD_LIBRARY_PATH=" + search,
+		fmt.Sprint("CEDAR_HELPER_SECONDS=", packetSeconds),
+		"LD_LIBRARY_PATH=" + strings.Join(folders, ":"),
 	}
 }
 
-// launch starts a helper. The function that it returns kills that, and says how it had ended.
-func launch(l Library, socket, memory *os.File) (stop func() syscall.WaitStatus, err error) {
+// Launcher starts a helper. The caller closes the Ends. Stop ends the helper, and says how it had ended.
+type Launcher func(context.Context, Library) (ends Ends, stop func() syscall.WaitStatus, err error)
+
+var launch Launcher = launchChild
+
+// Delegate is for a process that may neither look for libraries nor start programs. It must come before any other call.
+func Delegate(found func() (Library, error), launcher Launcher) { find, launch = found, launcher }
+
+func launchChild(_ context.Context, l Library) (Ends, func() syscall.WaitStatus, error) {
+	ends, err := NewEnds()
+	if err != nil {
+		return ends, nil, err
+	}
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{programName}, Env: l.Environment(), Dir: "/", ExtraFiles: []*os.File{socket, memory},
+		Path: "/proc/self/exe", Args: []string{ProgramName}, Env: l.Environment(), Dir: "/", ExtraFiles: ends.Inherited(),
 		// A group of its own keeps a terminal's interrupt from it.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	if err := cmd.Start(); err != nil {
-		return nil, err
+		return ends, nil, err
 	}
-	return func() syscall.WaitStatus {
+	return ends, func() syscall.WaitStatus {
 		_ = cmd.Process.Kill() // It fails only for one that has ended.
 		_ = cmd.Wait()         // ProcessState says more.
 		return cmd.ProcessState.Sys().(syscall.WaitStatus)

@@ -23,7 +23,7 @@ var (
 	// ErrCrashed means that the helper has ended, which need not be the file's doing.
 	ErrCrashed = errors.New("the decoder crashed")
 	// ErrStuck means that one packet took too long.
-	ErrStuck = fmt.Errorf("the decoder hung: one packet took over %d seconds of CPU time", PacketSeconds)
+	ErrStuck = fmt.Errorf("the decoder hung: one packet took over %d seconds of CPU time", packetSeconds)
 )
 
 // Failure is FFmpeg's refusal of a request.
@@ -33,8 +33,8 @@ func (f Failure) Error() string { return string(f) }
 
 // Process is a running helper, for one goroutine at a time. Nothing that it sends is trusted.
 type Process struct {
-	// Release and License are FFmpeg's words for them.
-	Release, License string
+	// Release is FFmpeg's own name for its version.
+	Release string
 
 	decoders []string
 	conn     net.Conn
@@ -50,7 +50,7 @@ type Process struct {
 // Start returns once the helper has loaded the library.
 func Start(ctx context.Context, l Library) (*Process, error) {
 	p := &Process{}
-	err := p.connect(l)
+	err := p.connect(ctx, l)
 	var greeting []string
 	if err == nil {
 		err = p.events(ctx, func(_ kind, body []byte) error {
@@ -59,46 +59,33 @@ func Start(ctx context.Context, l Library) (*Process, error) {
 			return nil
 		})
 	}
-	if err == nil && len(greeting) < 2 {
+	if err == nil && len(greeting) == 0 {
 		err = p.malformed()
 	}
 	if err != nil {
 		p.Close()
 		return nil, fmt.Errorf("cannot load FFmpeg from %s: %w", l.Path, err)
 	}
-	p.Release, p.License, p.decoders = greeting[0], greeting[1], greeting[2:]
+	p.Release, p.decoders = greeting[0], greeting[1:]
 	return p, nil
 }
 
-func (p *Process) connect(l Library) error {
-	memory, err := newMemory(InputSize + outputSize)
+func (p *Process) connect(ctx context.Context, l Library) error {
+	ends, stop, err := launch(ctx, l)
+	defer ends.Close()
 	if err != nil {
 		return err
 	}
-	defer memory.Close()
-	if p.shared, err = unix.Mmap(int(memory.Fd()), 0, InputSize+outputSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+	p.stop = stop
+	p.shared, err = unix.Mmap(int(ends.Memory.Fd()), 0, InputSize+outputSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
 		return os.NewSyscallError("mmap", err)
 	}
-	// No child that starts meanwhile may inherit the sockets.
-	syscall.ForkLock.RLock()
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	if err == nil {
-		unix.CloseOnExec(fds[0])
-		unix.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return os.NewSyscallError("socketpair", err)
-	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), programName), os.NewFile(uintptr(fds[1]), programName)
-	defer ours.Close()
-	defer theirs.Close()
-	if p.conn, err = net.FileConn(ours); err != nil {
+	if p.conn, err = net.FileConn(ends.EngineSocket); err != nil {
 		return err
 	}
 	p.reader = bufio.NewReaderSize(p.conn, 64<<10)
-	p.stop, err = launch(l, theirs, memory)
-	return err
+	return nil
 }
 
 // Alive reports whether the helper can take another request, as far as is known.

@@ -27,7 +27,12 @@ type Policy struct {
 
 // SystemFolders hold interpreters and their libraries. Only a Policy with Programs opens them.
 func SystemFolders() []string {
-	return []string{"/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/lib", "/bin", "/lib", "/lib64"}
+	return append(LibraryFolders(), "/usr/bin", "/usr/libexec", "/usr/share", "/usr/local/bin", "/bin")
+}
+
+// LibraryFolders are those of the SystemFolders that hold shared libraries.
+func LibraryFolders() []string {
+	return []string{"/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64"}
 }
 
 // The versions of Landlock at which it learned to stop something. Below each, the seccomp filter refuses the

@@ -112,6 +112,7 @@ func (a *account) start(ctx context.Context) (*process, error) {
 		p.share, err = a.server.scheduler.Add(a.name, pid, limitsOf(t))
 		return err
 	}
+	spec.Joined = func(pid int) error { return p.share.Join(pid) }
 	if _, err = a.uploads(t); err == nil {
 		starting, stop := context.WithTimeout(ctx, processPatience)
 		defer stop()

@@ -117,6 +117,15 @@ func (g *cgroup) SetLimits(l Limits) error {
 	)
 }
 
+func (g *cgroup) Join(pid int) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return errClosed
+	}
+	return write(g.dir, "cgroup.procs", strconv.Itoa(pid))
+}
+
 func (g *cgroup) Usage() Usage {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -5,11 +5,14 @@
 package fair
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/dustin/go-humanize"
 )
+
+var errClosed = errors.New("the tenant's process has ended")
 
 // MaxWeight is the largest weight, which is also that of a cgroup.
 const MaxWeight = 10000
@@ -60,6 +63,8 @@ func (e *QuotaError) Error() string {
 type Share interface {
 	// SetLimits applies at once, so a quota below what is in use ends the process.
 	SetLimits(Limits) error
+	// Join counts another running process as if it were a descendant.
+	Join(pid int) error
 	Usage() Usage
 	// Exceeded is a *QuotaError if the process was ended for a quota, and else nil.
 	Exceeded() error

@@ -87,6 +87,21 @@ func (s *watched) SetLimits(l Limits) error {
 	return nil
 }
 
+func (s *watched) Join(pid int) error {
+	s.dog.mu.Lock()
+	defer s.dog.mu.Unlock()
+	if !slices.Contains(s.dog.shares, s) {
+		return errClosed
+	}
+	p, err := adopt(pid)
+	if err != nil {
+		return err
+	}
+	s.tree.processes = append(s.tree.processes, p)
+	s.ran, s.pinned = true, 0
+	return nil
+}
+
 func (s *watched) Usage() Usage {
 	s.dog.mu.Lock()
 	defer s.dog.mu.Unlock()

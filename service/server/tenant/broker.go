@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -27,6 +29,7 @@ import (
 const (
 	routeFetch, routePull     = "/fetch", "/pull"
 	routeWorker, routePlugin  = "/worker", "/plugin"
+	routeDecoder              = "/decoder"
 	targetHeader, faultHeader = "Cedar-Target", "Cedar-Fault"
 	mostLines                 = 256
 )
@@ -106,6 +109,7 @@ func (b *broker) routes() http.Handler {
 	routes.HandleFunc("GET "+routePull, b.pull)
 	routes.HandleFunc("GET "+routeWorker, b.tunnel)
 	routes.HandleFunc("GET "+routePlugin, b.plugin)
+	routes.HandleFunc("GET "+routeDecoder, b.decoder)
 	return routes
 }
 
@@ -125,6 +129,18 @@ func (b *broker) refuse(w http.ResponseWriter, target, what string, granted []st
 func fail(w http.ResponseWriter, err error) {
 	w.Header().Set(faultHeader, err.Error())
 	w.WriteHeader(http.StatusBadGateway)
+}
+
+// switchProtocols takes a line from the HTTP server.
+func switchProtocols(w http.ResponseWriter) (net.Conn, error) {
+	line, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.WriteString(line, "HTTP/1.1 101 Switching Protocols\r\n\r\n"); err != nil {
+		return nil, errors.Join(err, line.Close())
+	}
+	return line, nil
 }
 
 // pull stores a plugin where the process can read but not write, and leaves its bytes to the process.

@@ -21,6 +21,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/engine/published"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
+	"github.com/cedar-engine/cedar-engine/internal/ffmpeg"
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
 	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
@@ -33,6 +34,8 @@ const (
 	programName  = "cedar-tenant"
 	stageConfine = "confine"
 	stageServe   = "serve"
+	// stageDecoder is an FFmpeg helper that has yet to confine itself. A decoderStart takes the place of the name.
+	stageDecoder = "decoder"
 )
 
 // Enter runs a tenant's process and exits, if that is what this process was started as. Otherwise it returns.
@@ -41,8 +44,11 @@ func Enter() {
 		return
 	}
 	run := serve
-	if os.Args[1] == stageConfine {
+	switch os.Args[1] {
+	case stageConfine:
 		run = confineSelf
+	case stageDecoder:
+		run = confineDecoder
 	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -112,6 +118,7 @@ func (c *child) prepare() {
 	objectstore.Relay(c.parent)
 	published.Delegate(c.parent.pull)
 	pluginrpc.DialWith(c.parent.dialPlugin)
+	ffmpeg.Delegate(c.library, c.parent.launchDecoder)
 
 	if c.Workers == 0 {
 		c.Workers = runtime.GOMAXPROCS(0)
@@ -137,6 +144,10 @@ func (c *child) handle(o controlMessage, files []*os.File) {
 	if len(files) == 0 {
 		return
 	}
+	if o.Kind == controlFiles {
+		c.parent.deliver(o.Name, files)
+		return
+	}
 	var memory *os.File
 	if len(files) > 1 {
 		memory = files[1]
@@ -149,8 +160,6 @@ func (c *child) handle(o controlMessage, files []*os.File) {
 	switch o.Kind {
 	case controlJob:
 		c.runJob(o.Name, stream, memory)
-	case controlPlugin:
-		c.parent.deliver(o.Name, stream)
 	case controlWork:
 		c.worker() <- stream
 	case controlSnapshot:

@@ -28,12 +28,12 @@ const (
 	controlSnapshot                        // write the JobStates
 	controlRequests                        // use this for requests to the parent
 	controlWork                            // serve as a remote worker
-	controlPlugin                          // this is the connection to the plugin whose socket has the Name
+	controlFiles                           // these were asked for under the Name: the connection to a plugin, or a decoder's socket and memory
 )
 
 type controlMessage struct {
 	Kind controlKind
-	Name string `json:",omitempty"` // of a job or a socket
+	Name string `json:",omitempty"` // of a job, or of files
 }
 
 type control struct{ *net.UnixConn }

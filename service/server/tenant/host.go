@@ -164,6 +164,7 @@ func (h *Host) start(ctx context.Context, spec Spec) (*Process, error) {
 		share, err = h.scheduler.Add(filepath.Base(spec.Dir), pid, fair.Limits{Weight: spec.Weight, Memory: spec.Memory, Tasks: guestTasks})
 		return err
 	}
+	spec.Joined = func(pid int) error { return share.Join(pid) }
 	process, err := Start(ctx, spec)
 	if share != nil {
 		go func() {

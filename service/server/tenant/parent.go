@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -20,7 +22,7 @@ type parent struct {
 	control   control
 	lines     chan net.Conn
 	transport *http.Transport
-	dialling  sync.Map // of pendingDial, by the name of a plugin's socket
+	awaited   sync.Map // of awaitedFiles, by name
 }
 
 func newParent(c control) *parent {
@@ -59,6 +61,70 @@ func (p *parent) ask(ctx context.Context, method, route, target string, header h
 		return nil, err
 	}
 	return response, nil
+}
+
+// takeOver makes a request after which its line carries something other than HTTP.
+func (p *parent) takeOver(ctx context.Context, route, target string) (net.Conn, error) {
+	line, err := p.line(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { line.Close() })()
+	replies := bufio.NewReader(line)
+	_, err = fmt.Fprintf(line, "GET %s HTTP/1.1\r\nHost: parent\r\n%s: %s\r\n\r\n", route, targetHeader, target)
+	if err == nil {
+		var response *http.Response
+		if response, err = http.ReadResponse(replies, nil); err == nil {
+			err = faultOf(response)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, line.Close())
+	}
+	return bufferedConn{line, replies}, nil
+}
+
+type bufferedConn struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+type awaitedFiles struct {
+	arrival chan<- []*os.File
+	givenUp <-chan struct{}
+}
+
+// awaitFiles makes a request, for which the parent sends at least one descriptor under the name.
+func (p *parent) awaitFiles(ctx context.Context, name string, request func() error) ([]*os.File, error) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	arrival := make(chan []*os.File)
+	p.awaited.Store(name, awaitedFiles{arrival, ctx.Done()})
+	defer p.awaited.Delete(name)
+	if err := request(); err != nil {
+		return nil, err
+	}
+	select {
+	case files := <-arrival:
+		return files, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (p *parent) deliver(name string, files []*os.File) {
+	if waiting, ok := p.awaited.Load(name); ok {
+		select {
+		case waiting.(awaitedFiles).arrival <- files:
+			return
+		case <-waiting.(awaitedFiles).givenUp:
+		}
+	}
+	for _, file := range files {
+		file.Close()
+	}
 }
 
 // faultOf closes a reply that is the broker's refusal or failure, and returns that.

@@ -14,36 +14,17 @@ func (p *parent) dialPlugin(ctx context.Context, path string) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	arrival := make(chan net.Conn)
-	p.dialling.Store(name, pendingDial{arrival, ctx.Done()})
-	defer p.dialling.Delete(name)
-	response, err := p.ask(ctx, http.MethodGet, routePlugin, name, nil)
+	files, err := p.awaitFiles(ctx, name, func() error {
+		response, err := p.ask(ctx, http.MethodGet, routePlugin, name, nil)
+		if err == nil {
+			response.Body.Close()
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	response.Body.Close()
-	select {
-	case conn := <-arrival:
-		return conn, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-type pendingDial struct {
-	arrival chan<- net.Conn
-	givenUp <-chan struct{}
-}
-
-func (p *parent) deliver(name string, conn net.Conn) {
-	if waiting, ok := p.dialling.Load(name); ok {
-		select {
-		case waiting.(pendingDial).arrival <- conn:
-			return
-		case <-waiting.(pendingDial).givenUp:
-		}
-	}
-	conn.Close()
+	return connect(files[0])
 }
 
 // plugin connects only to a socket in the tenant's temporary folder, where none but its own processes can make one.
@@ -52,7 +33,7 @@ func (b *broker) plugin(w http.ResponseWriter, r *http.Request) {
 	socket, err := dialWithin(b.spec.setup().temp(), name)
 	if err == nil {
 		defer socket.Close()
-		err = b.control.send(controlMessage{controlPlugin, name}, socket)
+		err = b.control.send(controlMessage{controlFiles, name}, socket)
 	}
 	if err != nil {
 		fail(w, err)

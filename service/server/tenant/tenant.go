@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/ffmpeg"
 	"github.com/cedar-engine/cedar-engine/service/confine"
 	"github.com/cedar-engine/cedar-engine/service/internal/grants"
 )
@@ -36,6 +37,8 @@ type Spec struct {
 	Log *slog.Logger
 	// Started is called before the process runs anything of the tenant's. An error ends it.
 	Started func(pid int) error
+	// Joined is the same for each helper that the parent then starts for the tenant.
+	Joined func(pid int) error
 }
 
 // Job is one client's session.
@@ -68,6 +71,7 @@ type setup struct {
 	Workers             int
 	Memory, Cache, Disk int64
 	Policy              confine.Policy
+	FFmpeg              ffmpeg.Library // empty if there is none
 }
 
 func (s Spec) setup() setup {
@@ -84,6 +88,7 @@ func (s Spec) setup() setup {
 	u.Policy = confine.Policy{
 		Exact: g.Readable(), Read: u.own(), Write: []string{u.Work}, Programs: len(g.Plugins) > 0, Lenient: s.Lenient,
 	}
+	u.FFmpeg, _ = ffmpeg.Find() // The operator's `doctor` says why there is none.
 	return u
 }
 

@@ -1,7 +1,6 @@
 package tenant
 
 import (
-	"bufio"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -42,31 +41,8 @@ type tunnelRequest struct {
 
 // dialWorker is the child's way to a remote worker.
 func (p *parent) dialWorker(ctx context.Context, address string) (net.Conn, error) {
-	line, err := p.line(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { line.Close() })()
-	replies := bufio.NewReader(line)
-	_, err = fmt.Fprintf(line, "GET %s HTTP/1.1\r\nHost: parent\r\n%s: %s\r\n\r\n", routeWorker, targetHeader, address)
-	if err == nil {
-		var response *http.Response
-		if response, err = http.ReadResponse(replies, nil); err == nil {
-			err = faultOf(response)
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, line.Close())
-	}
-	return bufferedConn{line, replies}, nil
+	return p.takeOver(ctx, routeWorker, address)
 }
-
-type bufferedConn struct {
-	net.Conn
-	reader io.Reader
-}
-
-func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // tunnel lasts only as long as the grants that it told the worker of.
 func (b *broker) tunnel(w http.ResponseWriter, r *http.Request) {
@@ -90,12 +66,8 @@ func (b *broker) tunnel(w http.ResponseWriter, r *http.Request) {
 		fail(w, err)
 		return
 	}
-	line, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return
-	}
-	defer line.Close()
-	if _, err := io.WriteString(line, "HTTP/1.1 101 Switching Protocols\r\n\r\n"); err == nil {
+	if line, err := switchProtocols(w); err == nil {
+		defer line.Close()
 		splice(ctx, stream, line)
 	}
 }

@@ -35,7 +35,7 @@ type Report []Finding
 func Examine(ctx context.Context, version string) Report {
 	checks := []func(context.Context) Finding{
 		func(context.Context) Finding { return build(version) },
-		jpegDecoder, vectorUnit, sharedMemory, stateFolder, smallPipeline, sandbox,
+		jpegDecoder, videoDecoder, vectorUnit, sharedMemory, stateFolder, smallPipeline, sandbox,
 		python.check, rust.check, node.check, golang.check,
 	}
 	report := make(Report, len(checks))

@@ -10,12 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/ffmpeg"
 	images "github.com/cedar-engine/cedar-engine/plugins/builtin/image"
 )
 
@@ -30,6 +32,24 @@ func jpegDecoder(context.Context) Finding {
 		return Finding{"JPEG", Warning, "this build lacks libjpeg-turbo, so it is slow and differs from Pillow", "install it, and build with CGO_ENABLED=1"}
 	}
 	return Finding{Name: "JPEG", Status: OK, Detail: support.JPEG}
+}
+
+func videoDecoder(ctx context.Context) Finding {
+	const name = "FFmpeg"
+	library, err := ffmpeg.Find()
+	if err != nil {
+		return Finding{name, Absent, "needed only for video", err.Error()}
+	}
+	helper, err := ffmpeg.Start(ctx, library)
+	if err != nil {
+		return Finding{name, Warning, err.Error(), ffmpeg.InstallAdvice}
+	}
+	defer helper.Close()
+	detail := fmt.Sprintf("%s (%s) in %s", helper.Release, library.Version, filepath.Dir(library.Path))
+	if missing := helper.Missing(); len(missing) > 0 {
+		return Finding{name, Warning, detail + " cannot decode " + strings.Join(missing, ", "), "run `pip install av`"}
+	}
+	return Finding{Name: name, Status: OK, Detail: detail}
 }
 
 func vectorUnit(context.Context) Finding {

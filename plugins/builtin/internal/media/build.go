@@ -18,7 +18,9 @@ var videoCodecs = []string{"h264", "hevc", "vp8", "vp9", "av1", "mpeg4", "mjpeg"
 type builder struct {
 	Table
 	fileSize int64
-	times    []int64 // of each packet
+	// times and flags are those of each packet.
+	times []int64
+	flags []uint8
 	// duration is that of the shown packet with the highest time, which is latest.
 	latest, duration int64
 	previous         ffmpeg.Packet
@@ -28,10 +30,25 @@ type builder struct {
 }
 
 func build(ctx context.Context, in Input) (table *Table, err error) {
-	container, err := identify(ctx, in)
+	h := &headers{in: in}
+	container, err := h.identify(ctx)
 	if err != nil {
 		return nil, err
 	}
+	var ahead []span
+	if in.isRemote() {
+		// What follows a header is the first packets, which are parsed.
+		const head = 128 << 10
+		ahead = []span{{end: min(head, in.size())}, {start: h.movie.start, end: min(h.movie.end+head, in.size())}}
+	}
+	err = in.withFetched(ctx, ahead, func(in Input) (err error) {
+		table, err = buildWith(ctx, in, container)
+		return err
+	})
+	return table, err
+}
+
+func buildWith(ctx context.Context, in Input, container string) (table *Table, err error) {
 	err = withHelper(ctx, in.Memory, func(h *helper) error {
 		b := &builder{fileSize: in.size(), latest: math.MinInt64}
 		if err := b.scan(ctx, h, in, container); err != nil {
@@ -136,20 +153,25 @@ func (b *builder) addPacket(p ffmpeg.Packet) error {
 	case time >= b.latest:
 		b.latest, b.duration = time, p.Duration
 	}
-	isKey := p.Flags&ffmpeg.Key != 0 && (p.Flags&ffmpeg.Parsed == 0 || p.Flags&ffmpeg.Intra != 0)
-	if isKey || b.codec() == "mjpeg" {
-		b.Keys = append(b.Keys, n)
-	}
-	// MPEG-4 has placeholders, for a frame that repeats and for one that came with an earlier packet.
-	const largestPlaceholder = 19
-	if b.codec() == "mpeg4" && p.Size <= largestPlaceholder {
+	if b.isPlaceholder(entry.Size) {
 		b.Packed, b.doubtful = true, true
+	} else if b.codec() == "mjpeg" || p.Flags&ffmpeg.Key != 0 && (p.Flags&ffmpeg.Parsed == 0 || p.Flags&ffmpeg.Intra != 0) {
+		b.Keys = append(b.Keys, n)
 	}
 	if p.Flags&ffmpeg.Parsed != 0 {
 		b.checkPicture(p, time)
 	}
-	b.Packets, b.times, b.previous = append(b.Packets, entry), append(b.times, time), p
+	b.Packets = append(b.Packets, entry)
+	b.times = append(b.times, time)
+	b.flags = append(b.flags, uint8(p.Flags))
+	b.previous = p
 	return nil
+}
+
+// isPlaceholder reports whether a packet may only stand for a frame that repeats, or that came with an earlier packet.
+func (b *builder) isPlaceholder(size int32) bool {
+	const largest = 19
+	return size <= largest && b.codec() == "mpeg4"
 }
 
 // timeOf falls back on the time of decoding, which is all that AVI has.
@@ -226,61 +248,6 @@ func (b *builder) delay(few int) (most int64) {
 	return most
 }
 
-// doubtfulPackets is how many packets, from the first on, must be decoded to know their frames. A stream that was cut
-// from a longer one may start with pictures that rest on what is gone, and decoders differ in which of those they give.
-func (b *builder) doubtfulPackets() int32 {
-	all := int32(len(b.Packets))
-	if b.doubtful || len(b.Keys) == 0 {
-		return all
-	}
-	first := b.Keys[0]
-	if first == 0 && (len(b.Frames) == 0 || b.Packets[b.Frames[0]].Order >= b.Packets[0].Order) {
-		return 0
-	}
-	if len(b.Keys) > 1 {
-		return b.Keys[1]
-	}
-	return all
-}
-
-// orderByDecoding decodes the packets before end, and corrects the table by the frames that come out.
-func (b *builder) orderByDecoding(ctx context.Context, h *helper, in Input, end int32) error {
-	const ampleDelay = 8
-	if b.doubtful {
-		b.Delay = ampleDelay
-	}
-	b.Counted = true
-	c := &census{track: &b.track, gave: make([]bool, end)}
-	f := feeder{helper: h, in: in, track: &b.track}
-	for first, headers := int32(0), b.Headers[1:]; first < end; {
-		next := end
-		if len(headers) > 0 {
-			next, headers = min(headers[0].First, end), headers[1:]
-		}
-		if err := f.decodeAll(ctx, first, next-1, c); err != nil {
-			return err
-		}
-		first = next
-	}
-	if c.err != nil {
-		return c.err
-	}
-	for p, gave := range c.gave {
-		if !gave {
-			b.Packets[p].Role = frameless
-		}
-	}
-	if b.doubtful {
-		b.Frames = c.order
-		for place, p := range c.order {
-			b.Packets[p].Order = int32(place)
-		}
-	}
-	b.Frames = slices.DeleteFunc(b.Frames, func(p int32) bool { return b.Packets[p].Role != shown })
-	b.Keys = slices.DeleteFunc(b.Keys, func(p int32) bool { return b.Packets[p].Role == frameless })
-	return nil
-}
-
 func (b *builder) finish() (*Table, error) {
 	if len(b.Frames) == 0 {
 		return nil, errors.New("the video stream has no frame that can be shown")
@@ -298,31 +265,4 @@ func (b *builder) finish() (*Table, error) {
 	b.Packets = slices.Clone(b.Packets) // without spare capacity
 	table := b.Table
 	return &table, nil
-}
-
-// census notes which packets give frames, and in which order.
-type census struct {
-	track *track
-	gave  []bool
-	order []int32
-	err   error
-}
-
-func (c *census) Frame(f *ffmpeg.Frame) {
-	if f.Tag < 0 || f.Tag >= int64(len(c.gave)) || c.gave[f.Tag] {
-		c.err = cmp.Or(c.err, errors.New("a packet of the video holds several frames; convert it with `ffmpeg -i FILE NEW.mp4`"))
-		return
-	}
-	c.gave[f.Tag], c.order = true, append(c.order, int32(f.Tag))
-}
-
-func (c *census) Logged(int64, string) {}
-
-// Rejected passes over the start of the stream, up to the first packet that follows its first keyframe in time too.
-func (c *census) Rejected(tag int64, reason string) {
-	// Up to here a keyframe's leading pictures may lie, which cannot be told by their times if those are in doubt.
-	const mostLeading = 16
-	if keys := c.track.Keys; len(keys) > 0 && tag > int64(keys[0])+mostLeading {
-		c.err = cmp.Or(c.err, damaged("packet %d: %s", tag, reason))
-	}
 }

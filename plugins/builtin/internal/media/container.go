@@ -23,6 +23,8 @@ type headers struct {
 	in    Input
 	block []byte
 	start int64
+	// movie is the box that holds the tables of an MP4 file.
+	movie span
 }
 
 // at returns the n bytes at offset, or nil if the file ends before.
@@ -42,11 +44,11 @@ func (h *headers) at(ctx context.Context, offset, n int64) ([]byte, error) {
 
 // identify names a file's container. It refuses a file that is shorter than its outermost parts say, since
 // demuxers take that for its end.
-func identify(ctx context.Context, in Input) (container string, err error) {
+func (h *headers) identify(ctx context.Context) (container string, err error) {
+	in := h.in
 	if in.size() == 0 {
 		return "", errors.New("the file is empty")
 	}
-	h := &headers{in: in}
 	start, err := h.at(ctx, 0, 12)
 	var end int64
 	switch {
@@ -89,6 +91,9 @@ func (h *headers) endOfBoxes(ctx context.Context) (end int64, err error) {
 		}
 		if size < 8 || end+size > h.in.size() && name != "moov" && name != "moof" && name != "mdat" {
 			return end, nil
+		}
+		if name == "moov" {
+			h.movie = span{start: end, end: end + size}
 		}
 		end += size
 	}

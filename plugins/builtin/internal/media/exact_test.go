@@ -3,6 +3,7 @@
 package media
 
 import (
+	"encoding/binary"
 	"flag"
 	"math"
 	"math/rand/v2"
@@ -87,6 +88,37 @@ func TestRealFilesGivePyAVsFrames(t *testing.T) {
 		s.expectTable(t)
 		for range 5 {
 			s.expect(t, Input{Data: s.data}, randomFrames(rng, len(s.frames))...)
+		}
+	}
+}
+
+func TestFramesSayHowToShowThem(t *testing.T) {
+	corpus()
+	runFFmpeg("-i h264.mp4 -map 0:v -frames 1 -pix_fmt yuv422p10le -colorspace bt2020nc -color_range pc -color_trc smpte2084 " +
+		"-color_primaries bt2020 -c:v libvpx-vp9 coloured.mp4")
+	in := Input{Data: must(os.ReadFile(inScratch("coloured.mp4")))}
+	check(Decode(t.Context(), in, must(Index(t.Context(), in)), []int{0}, func(_ int, f *Frame) error {
+		got := []int{f.Depth, f.ShiftX, f.ShiftY, int(f.Matrix), f.Transfer, f.Primaries, f.Strides[1], len(f.Planes[2])}
+		if !slices.Equal(got, []int{10, 1, 0, int(BT2020), 16, 9, 64, 64 * 48}) || !f.FullRange {
+			t.Errorf("got %v, and full range is %v", got, f.FullRange)
+		}
+		return nil
+	}))
+
+	// MP4 takes (x, y) to (ax + cy, bx + dy), with y downwards.
+	for _, c := range []struct {
+		a, b, c, d int32
+		rotation   int
+		mirrored   bool
+	}{
+		{1, 0, 0, 1, 0, false}, {0, 1, -1, 0, 90, false}, {-1, 0, 0, -1, 180, false}, {0, -1, 1, 0, 270, false},
+		{-1, 0, 0, 1, 0, true}, {1, 0, 0, -1, 180, true}, {0, 1, 1, 0, 270, true},
+	} {
+		table := must(Index(t.Context(), Input{Data: changed("hevc.mp4", func(data []byte) {
+			must(binary.Encode(after(data, "tkhd", 40), binary.BigEndian, []int32{c.a << 16, c.b << 16, 0, c.c << 16, c.d << 16}))
+		})}))
+		if table.Rotation != c.rotation || table.Mirrored != c.mirrored || table.Width != 64 || table.Rate() != 25 {
+			t.Errorf("%v gives %d x %d, turned by %d, mirrored %v", c, table.Width, table.Height, table.Rotation, table.Mirrored)
 		}
 	}
 }

@@ -34,11 +34,7 @@ func (f *feeder) open(ctx context.Context, first int32) (*ffmpeg.Decoder, error)
 	if err := f.helper.Open(ctx, *decoder); err != nil {
 		return nil, undecodable(err)
 	}
-	if f.syntax.primed && first > 0 && decoder.Extradata == t.headerAt(0) {
-		primer := int32(0)
-		if len(t.Keys) > 0 {
-			primer = t.Keys[0]
-		}
+	if primer, needed := t.primerFor(first); needed {
 		return decoder, f.feedAll(ctx, primer, primer, ignored{})
 	}
 	return decoder, nil
@@ -70,27 +66,18 @@ func (f *feeder) feedAll(ctx context.Context, first, last int32, r ffmpeg.Receiv
 
 // load makes a batch of the packets from first on that one read can fetch. It returns the packet after those.
 func (f *feeder) load(ctx context.Context, first, last int32) (next int32, err error) {
-	// A gap holds other streams. Reading a small one costs less than another request.
-	const longestRead, longestGap, mostPackets = 8 << 20, 256 << 10, 512
-	start := f.track.Packets[first].Offset
-	end := start
-	f.batch = f.batch[:0]
-	for next = first; next <= last && next-first < mostPackets; next++ {
-		p := f.track.Packets[next]
-		size := int64(p.Size)
-		if next > first && (p.Offset < end || p.Offset-end > longestGap || p.Offset+size-start > longestRead) {
-			break
-		}
-		end = p.Offset + size
-		// FFmpeg takes an empty packet for the end of the stream.
-		if size > 0 || p.Prefix != 0 {
-			f.batch = append(f.batch, ffmpeg.Fed{Tag: int64(next), At: p.Offset - start, Size: size, Prefix: p.Prefix})
-		}
-	}
-	if end > f.in.size() {
+	s, next := f.track.spanOf(first, last)
+	if s.end > f.in.size() {
 		return 0, errors.New("the file is shorter than it was when its frames were listed")
 	}
-	return next, f.in.readAt(ctx, f.helper.Input(0, end-start), start)
+	f.batch = f.batch[:0]
+	for n := first; n < next; n++ {
+		// FFmpeg takes an empty packet for the end of the stream.
+		if p := f.track.Packets[n]; p.Size > 0 || p.Prefix != 0 {
+			f.batch = append(f.batch, ffmpeg.Fed{Tag: int64(n), At: p.Offset - s.start, Size: int64(p.Size), Prefix: p.Prefix})
+		}
+	}
+	return next, f.in.readAt(ctx, f.helper.Input(0, s.end-s.start), s.start)
 }
 
 // inspect looks at a packet of the batch.

@@ -6,12 +6,9 @@
 package media
 
 import (
-	"context"
 	"fmt"
-	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/internal/ffmpeg"
 )
 
@@ -23,11 +20,9 @@ const (
 	MaxFrames = 1 << 21
 )
 
-var library = sync.OnceValues(ffmpeg.Find)
-
 // Available returns nil, or an error that says how to install FFmpeg. It starts no process.
 func Available() error {
-	if _, err := library(); err != nil {
+	if _, err := ffmpeg.Find(); err != nil {
 		return op.Fatal(err)
 	}
 	return nil
@@ -35,40 +30,8 @@ func Available() error {
 
 // Version names the decoder, for cache keys. It is empty without FFmpeg.
 func Version() string {
-	l, _ := library()
+	l, _ := ffmpeg.Find()
 	return l.Version
-}
-
-// Input is one media file: File, or else Data.
-type Input struct {
-	Data []byte
-	File storage.File
-	// Name is the absolute path or the URL of File.
-	Name string
-	// Memory, if set, is charged with helpers and tables for as long as they were last used for this Input.
-	Memory op.Budget
-	// Wait, if set, runs each read of a remote File, as op.Chunk.Wait does.
-	Wait func(func())
-}
-
-func (in Input) size() int64 {
-	if in.File != nil {
-		return in.File.Info().Size
-	}
-	return int64(len(in.Data))
-}
-
-// readAt fills p from a range that lies within the file.
-func (in Input) readAt(ctx context.Context, p []byte, offset int64) (err error) {
-	switch {
-	case in.File == nil:
-		copy(p, in.Data[offset:][:len(p)])
-	case in.Wait != nil && storage.IsURL(in.Name):
-		in.Wait(func() { err = in.File.ReadAt(ctx, p, offset) })
-	default:
-		err = in.File.ReadAt(ctx, p, offset)
-	}
-	return err
 }
 
 func damaged(format string, args ...any) error {

@@ -48,7 +48,7 @@ func withHelper(ctx context.Context, budget op.Budget, work func(*helper) error)
 // attempt starts a helper if h is nil.
 func attempt(ctx context.Context, h *helper, budget op.Budget, work func(*helper) error) error {
 	if h == nil {
-		l, err := library()
+		l, err := ffmpeg.Find()
 		if err != nil {
 			return op.Fatal(err)
 		}

@@ -190,8 +190,8 @@ func (r *run) fail(p int32, reason string) {
 }
 
 func (r *run) verdict() error {
-	if (r.badStart || !r.started) && r.delivered == 0 {
-		if r.first > 0 {
+	if r.badStart || !r.started {
+		if r.first > 0 && r.delivered == 0 {
 			return errBadStart
 		}
 		r.fail(r.first, "it is no keyframe, and none comes before the frames that are wanted")

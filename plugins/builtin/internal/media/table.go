@@ -103,13 +103,38 @@ func (t *track) startFor(p int32, back int) int32 {
 	if !isKey {
 		i--
 	}
+	if i -= back; i < 0 {
+		return 0
+	}
 	for i > 0 && t.Packets[t.Keys[i]].Order > t.Packets[p].Order {
 		i--
 	}
-	if i < back {
-		return 0
+	return t.Keys[i]
+}
+
+// primerFor is the packet that a decoder must have seen before it starts at another, if there is one.
+func (t *track) primerFor(first int32) (primer int32, needed bool) {
+	if len(t.Keys) == 0 || first <= t.Keys[0] {
+		return 0, false
 	}
-	return t.Keys[i-back]
+	header := t.headerAt(first)
+	return t.Keys[0], header == t.headerAt(t.Keys[0]) && syntaxOf(t.codec(), header).primed
+}
+
+// spanOf is the range of the file that holds the packets from first on, as far as one read should go, and at most up
+// to last. Next is the packet after those.
+func (t *track) spanOf(first, last int32) (s span, next int32) {
+	const longestRead = 8 << 20
+	s.start, s.end = t.Packets[first].Offset, t.Packets[first].Offset
+	for next = first; next <= last && next-first < ffmpeg.MostFed-1; next++ {
+		p := t.Packets[next]
+		end := p.Offset + int64(p.Size)
+		if next > first && (p.Offset < s.end || p.Offset-s.end > longestGap || end-s.start > longestRead) {
+			break
+		}
+		s.end = end
+	}
+	return s, next
 }
 
 // endFor is the last packet that the frame of packet p may need, such as its second field.

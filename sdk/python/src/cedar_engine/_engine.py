@@ -120,7 +120,12 @@ class Engine:
 
 
 def _environment() -> dict[str, str]:
-    return {"CEDAR_PYTHON": sys.executable, **os.environ}  # for Python plugins from a registry
+    ours = {"CEDAR_PYTHON": sys.executable}  # for Python plugins from a registry
+    # The engine decodes video with the FFmpeg that PyAV's wheel has beside its package.
+    for folder in sys.path:
+        if os.path.isdir(bundled := os.path.join(folder, "av.libs")):
+            ours.setdefault("CEDAR_PYAV", os.path.abspath(bundled))
+    return {**ours, **os.environ}
 
 
 def _start(
