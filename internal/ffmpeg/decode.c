@@ -14,6 +14,10 @@ enum { MOST_WANTED = 128 };
 static int64_t wanted[MOST_WANTED];
 static int wanted_count;
 
+// Small frames gather in the output area, since each wait for the engine costs two switches between processes.
+enum { GATHERED_SIZE = 1 << 20 };
+static int64_t output_used;
+
 static int configure(const struct decoder *request, int codec) {
 	void *to = av.avcodec_parameters_alloc();
 	void *extradata = av.av_mallocz(request->extradata_size + kAV_INPUT_BUFFER_PADDING_SIZE);
@@ -112,7 +116,7 @@ static bool copy_planes(struct frame *f) {
 	int matrix = MEMBER(int, frame, AVFrame, colorspace);
 	f->matrix = format->flags & kAV_PIX_FMT_FLAG_RGB ? 0 : matrix == 0 ? 2 : matrix;
 
-	int64_t at = 0;
+	int64_t at = f->at = output_used;
 	for (int i = 0; i < f->planes; i++) {
 		int64_t row = -(-f->width >> (i ? f->shift_x : 0)) * format->comp[i].step;
 		int64_t rows = -(-f->height >> (i ? f->shift_y : 0));
@@ -126,6 +130,7 @@ static bool copy_planes(struct frame *f) {
 		}
 		at = (at + row * rows + 2 * PLANE_PADDING - 1) / PLANE_PADDING * PLANE_PADDING;
 	}
+	output_used = at;
 	return true;
 }
 
@@ -141,8 +146,10 @@ static bool emit_frame(void) {
 		return false;
 	}
 	emit(FRAME, &f, sizeof f);
-	if (f.planes > 0) {
+	if (output_used >= GATHERED_SIZE) {
+		emit(FULL, "", 0);
 		await_resume();
+		output_used = 0;
 	}
 	return true;
 }
@@ -186,15 +193,25 @@ static bool decode_packet(const struct feed *p) {
 	return succeeded;
 }
 
+static bool drain(bool recovered) {
+	if (recovered) {
+		av.av_opt_set(context, "flags2", "+showall", 0);
+	}
+	bool succeeded = decode(NULL);
+	if (recovered) {
+		av.av_opt_set(context, "flags2", "-showall", 0);
+	}
+	av.avcodec_flush_buffers(context);
+	wanted_count = 0;
+	return succeeded;
+}
+
 bool feed_decoder(const struct feed *packets, size_t count) {
+	output_used = 0;
 	for (const struct feed *p = packets; p < packets + count; p++) {
 		begin_packet(p->tag);
-		if (!(p->flags & DRAIN ? decode(NULL) : decode_packet(p))) {
+		if (!(p->flags & DRAIN ? drain(p->flags & RECOVERED) : decode_packet(p))) {
 			return false;
-		}
-		if (p->flags & DRAIN) {
-			av.avcodec_flush_buffers(context);
-			wanted_count = 0;
 		}
 	}
 	return true;

@@ -101,9 +101,8 @@ func (p *Process) Feed(ctx context.Context, packets []Fed, r Receiver) error {
 				return p.malformed()
 			}
 			r.Frame(&frame)
-			if e.planes != 0 {
-				p.send(kindResume, nil)
-			}
+		case kindFull:
+			p.send(kindResume, nil)
 		default:
 			return p.malformed()
 		}
@@ -116,13 +115,13 @@ func (p *Process) viewPlanes(e frameEvent, f *Frame) bool {
 	within := func(n, least, most int64) bool { return n >= least && n <= most }
 	const longestSide = 1 << 20
 	if e.planes != 1 && e.planes != 3 || !within(e.width, 1, longestSide) || !within(e.height, 1, longestSide) ||
-		!within(e.depth, 8, 16) || !within(e.shiftX, 0, 2) || !within(e.shiftY, 0, 2) {
+		!within(e.depth, 8, 16) || !within(e.shiftX, 0, 2) || !within(e.shiftY, 0, 2) || !within(e.at, 0, outputSize) {
 		return false
 	}
 	f.Width, f.Height, f.Depth = int(e.width), int(e.height), int(e.depth)
 	f.ShiftX, f.ShiftY, f.FullRange = int(e.shiftX), int(e.shiftY), e.fullRange != 0
 	f.Primaries, f.Transfer, f.Matrix, f.Siting = int(e.primaries), int(e.transfer), int(e.matrix), int(e.siting)
-	var at int64
+	at := e.at
 	width, height := e.width, e.height
 	for i := range e.planes {
 		stride := width * ((e.depth + 7) / 8)

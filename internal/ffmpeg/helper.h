@@ -19,7 +19,7 @@ enum kind {
 	SCAN = 1, // struct scan
 	OPEN,     // struct decoder; the extradata is in the input area
 	FEED,     // struct feed for each packet
-	// The engine's answer to READ, and to a FRAME that has planes.
+	// The engine's answer to READ, and to FULL.
 	RESUME, // struct window
 	// Events.
 	DONE,      // the bytes that the helper has allocated
@@ -29,6 +29,7 @@ enum kind {
 	EXTRADATA, // bytes, which hold from the next PACKET on
 	PACKET,    // struct packet
 	FRAME,     // struct frame
+	FULL,      // the output area is needed again
 	LOGGED,    // the tag of the packet in work, and an error from FFmpeg's log
 	REJECTED,  // the tag of a packet, and why the decoder refused it
 };
@@ -74,7 +75,7 @@ struct decoder {
 	int64_t extradata_size, delay, most_pixels, strict;
 };
 
-enum { WANTED = 1, DRAIN = 2 };
+enum { WANTED = 1, DRAIN = 2, RECOVERED = 4 };
 
 struct feed {
 	int64_t tag, at, size, prefix, flags;
@@ -83,6 +84,7 @@ struct feed {
 struct frame {
 	int64_t tag, intra, damaged;
 	int64_t planes; // 0 if the frame is not wanted
+	int64_t at;     // in the output area
 	int64_t width, height, depth, shift_x, shift_y, full_range, primaries, transfer, matrix, siting;
 };
 

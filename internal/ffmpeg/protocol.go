@@ -21,6 +21,7 @@ const (
 	kindExtradata
 	kindPacket
 	kindFrame
+	kindFull
 	kindLogged
 	kindRejected
 )
@@ -110,13 +111,16 @@ type openRequest struct {
 const (
 	Wanted = 1 << iota // its frame is to come with its planes
 	Drain              // it is no packet: the decoder gives all frames that it holds, and is reset
+	// Recovered, with Drain, vouches that H.264 was started at a recovery point. Before FFmpeg 7 the decoder forgets
+	// that when it is drained, and drops the frames.
+	Recovered
 )
 
 // Fed is a packet to decode, at a place in the input area. Its frame will have its Tag.
 type Fed struct{ Tag, At, Size, Prefix, Flags int64 }
 
 type frameEvent struct {
-	tag, intra, damaged, planes                    int64
+	tag, intra, damaged, planes, at                int64
 	width, height, depth, shiftX, shiftY           int64
 	fullRange, primaries, transfer, matrix, siting int64
 }

@@ -139,7 +139,8 @@ static void parse(struct parser parser, struct packet *p, const uint8_t *data) {
 
 static const int32_t *display_matrix(const void *stream, const void *parameters) {
 	const size_t matrix_size = 9 * sizeof(int32_t);
-	if (av.av_stream_get_side_data) {
+	// FFmpeg 6.1 moved it to the codec's parameters.
+	if (av.avcodec_version() < (60 << 16 | 30 << 8)) {
 		size_t size = 0;
 		const void *data = av.av_stream_get_side_data(stream, kAV_PKT_DATA_DISPLAYMATRIX, &size);
 		return size >= matrix_size ? data : NULL;

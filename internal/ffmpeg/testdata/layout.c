@@ -27,8 +27,8 @@ SAME(side_data, AVPacketSideData, size);
 SAME(side_data, AVPacketSideData, type);
 _Static_assert(sizeof(struct side_data) == sizeof(AVPacketSideData), "AVPacketSideData");
 
-// Before libavcodec 61 the helper asks av_stream_get_side_data, so any member can stand in for these.
-#if LIBAVCODEC_VERSION_MAJOR < 61
+// Before FFmpeg 6.1 the helper asks av_stream_get_side_data, so any member can stand in for these.
+#if LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 30, 0)
 #define coded_side_data codec_type
 #define nb_coded_side_data codec_type
 #endif

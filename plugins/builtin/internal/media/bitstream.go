@@ -14,6 +14,9 @@ type traits struct {
 	stateless bool
 	// dependent means that decoding cannot start here, whatever the container says.
 	dependent bool
+	// refreshes means that it is an H.264 IDR picture, and recovers that it says that all pictures from it on are
+	// exact although it is none.
+	refreshes, recovers bool
 }
 
 // syntax is how a stream's packets are laid out.
@@ -74,14 +77,29 @@ func (s syntax) inspectH264(data []byte) traits {
 		case slice:
 			t.disposable, hasSlice = t.disposable && !isReference, true
 		case idrSlice:
-			t.disposable = false
-		case sei, delimiter, filler:
+			t.disposable, t.refreshes = false, true
+		case sei:
+			t.recovers = t.recovers || recoversAtOnce(unit[1:])
+		case delimiter, filler:
 		default:
 			t.disposable, t.stateless = false, false
 		}
 	}
 	t.disposable = t.disposable && hasSlice
 	return t
+}
+
+// recoversAtOnce looks through SEI messages for a recovery point at a distance of no frames.
+func recoversAtOnce(messages []byte) bool {
+	const recoveryPoint, continued = 6, 0xff
+	messages = bytes.ReplaceAll(messages[:min(len(messages), 256)], []byte{0, 0, 3}, []byte{0, 0})
+	for len(messages) > 2 && messages[0] != continued && messages[1] != continued {
+		if messages[0] == recoveryPoint {
+			return messages[2]&0x80 != 0
+		}
+		messages = messages[min(2+int(messages[1]), len(messages)):]
+	}
+	return false
 }
 
 func (s syntax) inspectHEVC(data []byte) traits {

@@ -37,6 +37,7 @@ var encoded = [][2]string{
 	{"h264-444.mp4", "-s 61x47 -pix_fmt yuv444p " + x264},
 	{"h264-10.mkv", "-pix_fmt yuv420p10le " + x264},
 	{"h264-rgb.mp4", "-c:v libx264rgb -preset veryfast -g 12"},
+	{"h264-large.mp4", "-s 480x272 -frames 20 " + x264},
 	{"h264-small.mp4", "-s 32x32 " + x264},
 	{"h264-coarse.mp4", x264 + ":cabac=0:crf=35"},
 	{"raw.h264", x264},

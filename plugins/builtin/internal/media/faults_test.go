@@ -140,7 +140,7 @@ func TestACrashIsSurvivedOnceAndThenFailsTheSample(t *testing.T) {
 	table := must(Index(t.Context(), in))
 	for crashes := range 3 {
 		var got []int
-		err := Decode(t.Context(), in, table, []int{1, 5, 9, 40}, func(n int, f *Frame) error {
+		err := Decode(t.Context(), in, table, []int{1, 15, 28, 40}, func(n int, f *Frame) error {
 			if got = append(got, n); checksum(f) != s.frames[n].Sum {
 				t.Errorf("frame %d is wrong", n)
 			}
@@ -149,7 +149,7 @@ func TestACrashIsSurvivedOnceAndThenFailsTheSample(t *testing.T) {
 			}
 			return nil
 		})
-		if crashes < 2 && (err != nil || !slices.Equal(got, []int{1, 5, 9, 40})) {
+		if crashes < 2 && (err != nil || !slices.Equal(got, []int{1, 15, 28, 40})) {
 			t.Errorf("after %d crashes: frames %v, and %v", crashes, got, err)
 		} else if crashes == 2 && (!failsOnlyItsSample(err) || !errors.Is(err, ffmpeg.ErrCrashed)) {
 			t.Errorf("after two crashes: %v", err)

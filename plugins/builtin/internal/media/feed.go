@@ -58,7 +58,10 @@ func (f *feeder) decodeAll(ctx context.Context, first, last int32, r ffmpeg.Rece
 func (f *feeder) feedAll(ctx context.Context, first, last int32, r ffmpeg.Receiver) (err error) {
 	for first <= last && err == nil {
 		if first, err = f.load(ctx, first, last); err == nil {
-			err = f.send(ctx, first > last, r)
+			if first > last {
+				f.drain(false)
+			}
+			err = f.send(ctx, r)
 		}
 	}
 	return err
@@ -88,11 +91,17 @@ func (f *feeder) inspect(p ffmpeg.Fed) traits {
 	return f.syntax.inspect(f.helper.Input(p.At, p.Size))
 }
 
-// send decodes the batch. After the last, the decoder gives up the frames that it holds, and is reset.
-func (f *feeder) send(ctx context.Context, isLast bool, r ffmpeg.Receiver) error {
-	if isLast {
-		f.batch = append(f.batch, ffmpeg.Fed{Tag: drainTag, Flags: ffmpeg.Drain})
+// drain ends the batch with the order to give up all frames that are held back, and to reset.
+func (f *feeder) drain(recovered bool) {
+	order := ffmpeg.Fed{Tag: drainTag, Flags: ffmpeg.Drain}
+	if recovered {
+		order.Flags |= ffmpeg.Recovered
 	}
+	f.batch = append(f.batch, order)
+}
+
+// send decodes the batch.
+func (f *feeder) send(ctx context.Context, r ffmpeg.Receiver) error {
 	return undecodable(f.helper.Feed(ctx, f.batch, r))
 }
 

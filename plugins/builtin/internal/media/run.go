@@ -24,12 +24,14 @@ type run struct {
 	// states has a state for each packet from first on.
 	states    []state
 	delivered int
+	start     traits // of the first packet
 	// started means that the keyframe has come out. Until then, a fault may only show that it is none.
 	started, badStart bool
 	lastOrder         int32
-	fault             error
-	complaint         string // the first line that FFmpeg has logged
-	frame             Frame
+	// fault is the first thing that went wrong. If that was an error from each, it is the refusal too.
+	fault, refusal error
+	complaint      string // the first line that FFmpeg has logged
+	frame          Frame
 }
 
 type state uint8
@@ -67,8 +69,11 @@ func (r *run) decode(ctx context.Context, f *feeder) error {
 			break
 		}
 		reusable = r.choose(f) && reusable
+		if next > r.last {
+			f.drain(r.start.recovers)
+		}
 		if !r.badStart {
-			err = f.send(ctx, next > r.last, r)
+			err = f.send(ctx, r)
 		}
 	}
 	if err = cmp.Or(err, r.verdict()); err == nil && reusable {
@@ -89,7 +94,9 @@ func (r *run) choose(f *feeder) (stateless bool) {
 	stateless = true
 	for i, fed := range f.batch {
 		p, t := int32(fed.Tag), all[i]
-		r.badStart = r.badStart || p == r.first && t.dependent
+		if p == r.first {
+			r.start, r.badStart = t, t.dependent
+		}
 		if r.states[p-r.first]&wanted != 0 {
 			fed.Flags = ffmpeg.Wanted
 		} else if t.disposable && t.layer == f.syntax.topLayer && r.standsAlone(p) {
@@ -155,7 +162,8 @@ func (r *run) deliver(p int32, f *ffmpeg.Frame) {
 		return
 	}
 	r.frame = frameOf(f)
-	r.fault = r.each(n, &r.frame)
+	r.refusal = r.each(n, &r.frame)
+	r.fault = r.refusal
 	r.delivered++
 }
 
@@ -184,16 +192,20 @@ func (r *run) Rejected(tag int64, reason string) {
 }
 
 func (r *run) fail(p int32, reason string) {
-	if r.fault == nil {
-		r.fault = damaged("packet %d: %s", p, cmp.Or(r.complaint, reason))
+	if r.complaint != "" && r.complaint != reason {
+		reason += " (" + r.complaint + ")"
 	}
+	r.fault = cmp.Or(r.fault, damaged("packet %d: %s", p, reason))
 }
 
 func (r *run) verdict() error {
+	// H.264's decoder guesses whether it can start at a picture that does not say so, and may change its mind.
+	guessed := r.track.codec() == "h264" && !r.start.refreshes && !r.start.recovers
+	incomplete := r.delivered < len(r.frames) && r.refusal == nil
+	if r.first > 0 && incomplete && (r.badStart || !r.started || guessed) {
+		return errBadStart
+	}
 	if r.badStart || !r.started {
-		if r.first > 0 && r.delivered == 0 {
-			return errBadStart
-		}
 		r.fail(r.first, "it is no keyframe, and none comes before the frames that are wanted")
 	}
 	if missing := slices.IndexFunc(r.states, func(s state) bool { return s&awaited != 0 }); missing >= 0 {
