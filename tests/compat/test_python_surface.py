@@ -5,9 +5,9 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[2] / "sdk/python/src/cedar_engine"
 LISTED = Path(__file__).with_name("python-surface.txt")
-MODULES = ["", "audio", "huggingface", "image", "plugin_sdk", "tensorflow", "text", "video"]
+MODULES = ["", "audio", "huggingface", "image", "plugin_sdk", "tensorflow", "text", "trl", "video"]
 # Only the engine and transformers call these classes' methods.
-OPAQUE = ["huggingface.Trainer", "plugin_sdk.Operator"]
+OPAQUE = ["huggingface.Trainer", "plugin_sdk.Operator", "trl.SFTTrainer"]
 
 
 def parse(path):

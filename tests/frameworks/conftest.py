@@ -1,9 +1,26 @@
+import gc
 import json
 import os
 import subprocess
 
 import numpy as np
 import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_telemetry():
+    """TRL reports each trainer that it makes to its makers, except in CI."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CI", "1")
+        yield
+
+
+@pytest.fixture(scope="module")
+def frozen_heap():
+    """Each train() runs a full collection, which with torch loaded takes longer than training."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

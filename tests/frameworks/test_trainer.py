@@ -1,6 +1,5 @@
 """Hugging Face's Trainer on a loader, in one process."""
 
-import gc
 import json
 
 import numpy as np
@@ -11,15 +10,7 @@ import transformers
 import cedar_engine as ce
 from cedar_engine.huggingface import Trainer, causal_lm
 
-pytestmark = pytest.mark.usefixtures("engine")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def frozen_heap():
-    """Each train() runs a full collection, which with torch loaded takes longer than training."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
+pytestmark = pytest.mark.usefixtures("engine", "frozen_heap")
 
 
 def llama(kind=transformers.LlamaForCausalLM):

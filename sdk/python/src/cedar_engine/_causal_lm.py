@@ -10,7 +10,7 @@ import torch
 from ._padding import Padding, padding_of
 from .errors import PipelineError
 
-_NO_LOSS = -100
+NO_LOSS = -100
 _LOSS_MASKS = ("loss_mask", "completion_mask", "assistant_masks")
 
 
@@ -23,6 +23,11 @@ def causal_lm(batch: Mapping[str, Any], field: str | None = None) -> dict[str, A
     ``assistant_masks`` is 0.
     """
     field = field or ("input_ids" if "input_ids" in batch else "tokens")
+    if not isinstance(batch.get(field), torch.Tensor) or batch[field].ndim != 2:
+        raise PipelineError(
+            f"causal_lm needs `{field}` as a tensor with a row for each sample: tokenize, end the "
+            'pipeline with batch(), and open it with loader("torch")'
+        )
     tokens = batch[field].long()
     labels = batch.get("labels", tokens)
     if getattr(labels, "shape", None) != tokens.shape:
@@ -39,7 +44,7 @@ def causal_lm(batch: Mapping[str, Any], field: str | None = None) -> dict[str, A
         has_loss &= real
     if "positions" in batch:  # which are 0 on padding too
         has_loss &= batch["positions"] != 0
-        inputs |= _boundaries(batch["positions"])
+        inputs |= boundaries(batch["positions"])
     elif real is not None:
         inputs["attention_mask"] = real.long()
         has_loss[:, 1:] &= real[:, :-1]  # After padding on the left, nothing predicts the first.
@@ -48,7 +53,13 @@ def causal_lm(batch: Mapping[str, Any], field: str | None = None) -> dict[str, A
             has_loss &= batch[name].bool()
     if "valid" in batch:
         has_loss &= batch["valid"][:, None]
-    return {**inputs, "labels": labels.long().masked_fill(~has_loss, _NO_LOSS)}
+    return {**inputs, "labels": labels.long().masked_fill(~has_loss, NO_LOSS)}
+
+
+def has_token_labels(batch: Mapping[str, Any]) -> bool:
+    """Reports whether a batch has ``input_ids``, with a label for each of them or with none."""
+    shape = getattr(batch.get("input_ids"), "shape", None)
+    return shape is not None and getattr(batch.get("labels"), "shape", shape) == shape
 
 
 def _real_tokens(batch: Mapping[str, Any], field: str) -> torch.Tensor | None:
@@ -58,7 +69,14 @@ def _real_tokens(batch: Mapping[str, Any], field: str) -> torch.Tensor | None:
     mask: torch.Tensor | None = batch.get(own.mask or "attention_mask")
     if mask is not None:
         mask = mask.bool()
-    lengths = batch.get(own.lengths or padding.get("labels", Padding()).lengths or "")
+    # The last two are those that batch adds when it pads unasked.
+    names = (
+        own.lengths,
+        padding.get("labels", Padding()).lengths,
+        f"{field}.lengths",
+        "labels.lengths",
+    )
+    lengths = next((batch[name] for name in names if name and name in batch), None)
     if lengths is None:
         return mask
     within: torch.Tensor = torch.arange(batch[field].shape[1]).to(lengths) < lengths[:, None]
@@ -68,7 +86,7 @@ def _real_tokens(batch: Mapping[str, Any], field: str) -> torch.Tensor | None:
 def _unmarked_padding(batch: Mapping[str, Any], field: str) -> torch.Tensor:
     """With no mask and no lengths, the padding is the run of the pad value that ends a row."""
     tokens, padding = batch[field], padding_of(batch)
-    if field not in padding or padding.get("labels", Padding()).value == _NO_LOSS:
+    if field not in padding or padding.get("labels", Padding()).value == NO_LOSS:
         return torch.zeros_like(tokens, dtype=torch.bool)
     if (value := padding[field].value) is None:
         raise PipelineError(
@@ -79,11 +97,11 @@ def _unmarked_padding(batch: Mapping[str, Any], field: str) -> torch.Tensor:
     return at_the_end
 
 
-def _boundaries(positions: torch.Tensor) -> dict[str, Any]:
+def boundaries(positions: torch.Tensor) -> dict[str, Any]:
     """Returns the inputs that keep attention within each packed sequence.
 
     Most back ends find the sequences by their positions, given no mask and no cache. FlashAttention
-    does that only in a batch of one row, so it gets their offsets.
+    does that only in a batch of one row, so it gets their offsets. Convolutions get their numbers.
     """
     starts = (positions.flatten() == 0).nonzero().flatten()
     offsets = torch.cat([starts, starts.new_tensor([positions.numel()])]).int()
@@ -95,4 +113,5 @@ def _boundaries(positions: torch.Tensor) -> dict[str, Any]:
         "cu_seq_lens_k": offsets,
         "max_length_q": longest,
         "max_length_k": longest,
+        "seq_idx": ((positions.flatten() == 0).cumsum(0) - 1).int().view_as(positions),
     }

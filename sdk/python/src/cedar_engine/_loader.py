@@ -15,7 +15,7 @@ from ._document import Document
 from ._engine import Engine
 from ._pass import Pass
 from ._placement import Placement, addresses
-from ._session import Batch, Recipe, Session
+from ._session import Recipe, Session
 from .errors import PipelineError
 
 
@@ -195,7 +195,7 @@ class Loader:
         self._cursor.follow_ranks()
         return self._session.length
 
-    def _dicts(self) -> Iterator[Batch]:
+    def _dicts(self) -> Pass:
         """Returns a pass whose batches have all fields and rows, whatever ``fields=`` says."""
         self._cursor.check()
         return Pass(self._cursor, self._delivery, as_dicts=True)

@@ -38,7 +38,7 @@ class Pass:
         return batch if self._as_dicts else self._delivery.arrange(batch)
 
     def __del__(self) -> None:
-        self._leave_accelerate()
+        self.leave_accelerate()
 
     def begin(self) -> None:
         """Starts the pass, which the first ``next`` does otherwise."""
@@ -66,12 +66,13 @@ class Pass:
         if batch is None:
             self._cursor.end_epoch()
             self._done = True
-            self._leave_accelerate()
+            self.leave_accelerate()
         elif self._progress is not None:
             self._progress.update(session, batch)
         return batch
 
-    def _leave_accelerate(self) -> None:
+    def leave_accelerate(self) -> None:
+        """Stops telling Accelerate of this pass."""
         if self._progress is not None:
             self._progress.leave()
             self._progress = None

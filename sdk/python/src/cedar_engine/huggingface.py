@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import json
-from collections.abc import Callable, Iterator, Mapping
+import math
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 import transformers
 from accelerate.utils import recursively_apply
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
-from . import _formats
-from ._causal_lm import causal_lm
+from ._causal_lm import causal_lm, has_token_labels
 from ._gather import gather_state
 from ._loader import Loader
+from ._packed_attention import check_sequences_stay_apart
+from ._pipeline import Pipeline
 from ._session import Batch
+from ._trainer_batches import Batches, ToInputs
+from ._trainer_epochs import CountedEpochs
 from .dropin.loader import adopt
 from .errors import PipelineError
-from .plugin_sdk.tensors import as_tensor
 
 __all__ = ["Trainer", "causal_lm"]
 
@@ -31,48 +34,81 @@ if not hasattr(transformers.Trainer, "get_resumed_dataloader"):
     )
 
 _STATE_FILE = "cedar_engine_state.json"
-_ToInputs: TypeAlias = Callable[[Batch], Mapping[str, Any]]
 
 
 class Trainer(transformers.Trainer):  # type: ignore[misc]
-    """A Trainer whose ``train_dataset`` and ``eval_dataset`` may be loaders.
+    """A Trainer whose ``train_dataset`` and ``eval_dataset`` may be pipelines or loaders.
 
     It reads an ordinary dataset through ``cedar_engine.DataLoader``. For a pipeline's loader,
     it leaves sharding and batching to the loader, and keeps the loader's state in each checkpoint.
     ``to_inputs`` makes the model's keyword arguments of a batch of torch tensors. By default they
     are the fields that its ``forward`` names, with ``label`` as ``labels``; for a language
-    model and ``input_ids``, they include those of ``causal_lm``.
+    model and ``input_ids``, or ``tokens`` with ``labels``, they include those of ``causal_lm``.
     """
 
-    def __init__(self, *args: Any, to_inputs: _ToInputs | None = None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self,
+        model: Any = None,
+        args: Any = None,
+        data_collator: Any = None,
+        train_dataset: Any = None,
+        *more: Any,
+        to_inputs: ToInputs | None = None,
+        **kwargs: Any,
+    ) -> None:
+        is_ours = isinstance(train_dataset, Pipeline | Loader)
+        dataset = self._stand_in(train_dataset) if is_ours else train_dataset
+        super().__init__(model, args, data_collator, dataset, *more, **kwargs)
         self._to_inputs = to_inputs or self._named_by_model
+        self._counted: CountedEpochs | None = None
+        self._must_check_packing = False
+        self._opened: Loader | None = None  # the loader of a train_dataset that was a pipeline
+        if is_ours:
+            self.train_dataset = train_dataset
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
         """Trains, after moving the loader to where the checkpoint left it."""
-        if isinstance(loader := self.train_dataset, Loader):
+        if loader := self._train_loader():
             if self.args.auto_find_batch_size:
                 raise PipelineError("auto_find_batch_size cannot change a pipeline's batch size")
-            self._place(loader)
-            self._check_ranks(loader, "train_dataset")
+            self._check_ranks(loader, "train_dataset", opened_here=loader is self._opened)
             size = self._batch_size(loader)
             self.args.per_device_train_batch_size = self._train_batch_size = size
             if resume_from_checkpoint is True:  # With none there, the base class raises.
                 resume_from_checkpoint = get_last_checkpoint(self.args.output_dir) or True
-            if not isinstance(resume_from_checkpoint, bool | None):
-                self._restore(loader, Path(resume_from_checkpoint))
+            self._restore(loader, resume_from_checkpoint)
+            if self._count_epochs(loader):
+                self._restore(loader, resume_from_checkpoint)
         return super().train(resume_from_checkpoint, *args, **kwargs)
+
+    def set_initial_training_values(self, args: Any, dataloader: Any) -> Any:
+        """Takes the number of steps from the count of the epochs' batches, if there is one."""
+        if self._counted is None:
+            return super().set_initial_training_values(args, dataloader)
+        args = copy.copy(args)
+        args.max_steps = self._counted.steps
+        _, *others = super().set_initial_training_values(args, dataloader)
+        return math.ceil(args.num_train_epochs), *others
+
+    def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Computes the loss, once the model is known to keep packed sequences apart."""
+        if self._must_check_packing and "cu_seq_lens_q" in inputs:
+            # A sharded model runs only as a whole, through its wrapper.
+            sharded = self.is_fsdp_enabled or self.is_deepspeed_enabled or self._group_size() > 1
+            if not sharded and self._generates():
+                check_sequences_stay_apart(self.model, inputs["cu_seq_lens_q"].device)
+            self._must_check_packing = False
+        return super().compute_loss(model, inputs, *args, **kwargs)
 
     def get_train_dataloader(self) -> Any:
         """Returns the loader's batches, which accelerate never gets to shard."""
-        if isinstance(self.train_dataset, Loader):
-            self._place(self.train_dataset)
-            return _Batches(self.train_dataset, self._to_inputs)
+        if loader := self._train_loader():
+            return Batches(loader, self._to_inputs, self.accelerator)
         return super().get_train_dataloader()
 
     def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
         """Skips nothing of a loader, whose state is already past the consumed batches."""
-        if isinstance(dataloader, _Batches):
+        if isinstance(dataloader, Batches):
             return dataloader
         return super().get_resumed_dataloader(dataloader, num_batches)
 
@@ -80,19 +116,19 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         """Returns a loader's first epoch, so that all evaluations see the same batches."""
         chosen = self.eval_dataset if eval_dataset is None else eval_dataset
         chosen = self.eval_dataset[chosen] if isinstance(chosen, str) else chosen
-        if isinstance(chosen, Loader):
+        if isinstance(chosen, Pipeline | Loader):
             return self._evaluation_batches(chosen)
         return super().get_eval_dataloader(eval_dataset)
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
         """Returns a loader's first epoch."""
-        if isinstance(test_dataset, Loader):
+        if isinstance(test_dataset, Pipeline | Loader):
             return self._evaluation_batches(test_dataset)
         return super().get_test_dataloader(test_dataset)
 
     def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         """Evaluates, counting each of a loader's samples once."""
-        if isinstance(dataloader, _Batches):  # The base class puts its own back afterwards.
+        if isinstance(dataloader, Batches):  # The base class puts its own back afterwards.
             self.gather_function = functools.partial(self._gather_real_rows, dataloader)
         return super().evaluation_loop(dataloader, *args, **kwargs)
 
@@ -113,11 +149,56 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 (folder / _STATE_FILE).write_text(json.dumps({"version": 1, **saved}))
         super()._save_checkpoint(model, trial, *args, **kwargs)
 
-    def _restore(self, loader: Loader, checkpoint: Path) -> None:
-        if self.args.ignore_data_skip:
+    def _stand_in(self, data: Pipeline | Loader) -> Any:
+        """Returns what the base class gets as its train_dataset while it is set up."""
+        return None
+
+    def _train_loader(self) -> Loader | None:
+        data = self.train_dataset
+        if not isinstance(data, Pipeline | Loader):
+            return None
+        if data is self._opened:
+            return self._opened
+        loader = self.train_dataset = self._open(data, training=True)
+        if loader is not data:
+            self._opened = loader
+        return loader
+
+    def _open(self, data: Pipeline | Loader, training: bool) -> Loader:
+        """Returns a loader for this data-parallel rank. A pipeline's gives each sample once."""
+        self._must_check_packing = True
+        if isinstance(data, Loader):
+            self._place(data)
+            return data
+        rank, replicas = self._data_parallel()
+        loader = data.loader(rank=rank, world_size=replicas, even=replicas == 1)
+        if replicas > 1 and loader._length is not None:  # Ranks can keep step by themselves.
+            loader.close()
+            return data.loader(rank=rank, world_size=replicas)
+        return loader
+
+    def _count_epochs(self, loader: Loader) -> bool:
+        """Finds the steps of num_train_epochs, if that takes reading. Returns whether it did."""
+        self.remove_callback(CountedEpochs)
+        self._counted = None
+        if loader._length is not None or self.args.max_steps > 0:
+            return False
+        if loader is not self._opened:
+            raise PipelineError(
+                "num_train_epochs needs a length, which this loader does not have: pass the "
+                "pipeline itself as train_dataset, or set max_steps"
+            )
+        self._counted = CountedEpochs(loader, self.args, self.accelerator)
+        self.add_callback(self._counted)
+        return True
+
+    def _restore(self, loader: Loader, checkpoint: Any) -> None:
+        if isinstance(checkpoint, bool | None) or self.args.ignore_data_skip:
+            if loader is self._opened:
+                loader.set_epoch(0)
             return
         way_out = "To start the epoch's data anew, set ignore_data_skip=True"
-        file = checkpoint / _STATE_FILE
+        file = Path(checkpoint, _STATE_FILE)
         if not file.is_file():
             raise PipelineError(f"{file} does not exist, so the loader cannot resume. {way_out}")
         saved = json.loads(file.read_text())
@@ -133,26 +214,28 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             cause = str(error).partition(". To keep its position")[0]
             raise PipelineError(f"{cause}. {way_out}") from None
 
-    def _evaluation_batches(self, loader: Loader) -> _Batches:
-        if loader is self.train_dataset:
+    def _evaluation_batches(self, data: Pipeline | Loader) -> Batches:
+        if isinstance(data, Loader) and data is self.train_dataset:
             raise PipelineError("evaluating would move the training loader: open a second one")
         if self.args.batch_eval_metrics:
             raise PipelineError("batch_eval_metrics does not work with a loader: turn it off")
-        self._place(loader)
+        loader = self._open(data, training=False)
         if loader.world_size > 1:
-            self._check_ranks(loader, "eval_dataset")
+            self._check_ranks(loader, "eval_dataset", opened_here=loader is not data)
         self.args.per_device_eval_batch_size = self._batch_size(loader)
         loader.set_epoch(0)
-        return _Batches(loader, self._to_inputs)
+        return Batches(loader, self._to_inputs, self.accelerator)
 
-    def _gather_real_rows(self, batches: _Batches, values: Any) -> Any:
+    def _gather_real_rows(self, batches: Batches, values: Any) -> Any:
         valid = batches.valid.to(self.args.device)
         # The base class repeats the loss to a full batch's length, even for a short batch.
         values = recursively_apply(lambda rows: rows[: len(valid)], values)
         if batches.loader.world_size > 1:
             if self.args.process_index % self._group_size():
                 valid = torch.zeros_like(valid)  # The group's first process has the same rows.
-            values, valid = self.accelerator.gather((values, valid))
+            alike = self.accelerator.pad_across_processes((values, valid.int()))
+            values, valid = self.accelerator.gather(alike)
+            valid = valid.bool()
         return recursively_apply(
             lambda rows: rows[valid] if len(rows) == len(valid) else rows, values
         )
@@ -169,7 +252,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if self._group_size() > 1:
             loader._cursor.set_data_parallel(*self._data_parallel())
 
-    def _check_ranks(self, loader: Loader, role: str) -> None:
+    def _check_ranks(self, loader: Loader, role: str, opened_here: bool) -> None:
         rank, replicas = self._data_parallel()
         if loader.world_size != replicas:
             raise PipelineError(
@@ -181,10 +264,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 f"the loader of {role} has rank={loader.rank}, but the processes that share this "
                 f"model are data-parallel rank {rank}: leave rank= out of loader()"
             )
-        if loader.world_size > 1 and loader._cursor.uneven:
+        if loader.world_size > 1 and loader._cursor.uneven and not opened_here:
             raise PipelineError(
                 f"with even=False in {role}, ranks would wait for each other for ever. Train with "
-                "steps_per_epoch=, and evaluate with world_size=1"
+                "steps_per_epoch=, and evaluate with world_size=1, or pass the pipeline itself"
             )
 
     def _batch_size(self, loader: Loader) -> int:
@@ -195,8 +278,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _named_by_model(self, batch: Batch) -> dict[str, Any]:
         if {"input_ids", "positions", "segment_ids"} <= batch.keys():
             return self._packed_inputs(batch)
-        if self._generates() and _has_token_labels(batch):
+        if self._generates() and has_token_labels(batch):
             return {**self._fields_named_by_model(batch), **causal_lm(batch)}
+        if self._generates() and {"tokens", "labels"} <= batch.keys() and "input_ids" not in batch:
+            return causal_lm(batch)
         return self._fields_named_by_model(batch)
 
     def _generates(self) -> bool:
@@ -221,34 +306,3 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             "the sequences of a packed row would attend to each other in this model: pass "
             "to_inputs=, with a function that makes its attention mask of `segment_ids`"
         )
-
-
-def _has_token_labels(batch: Batch) -> bool:
-    """Reports whether a batch has ``input_ids``, with a label for each of them or with none."""
-    shape = getattr(batch.get("input_ids"), "shape", None)
-    return shape is not None and getattr(batch.get("labels"), "shape", shape) == shape
-
-
-class _Batches:
-    """Stands where the Trainer expects a DataLoader."""
-
-    def __init__(self, loader: Loader, to_inputs: _ToInputs) -> None:
-        self.loader = loader
-        self.valid = torch.ones(0, dtype=torch.bool)  # of the latest batch
-        self._to_inputs = to_inputs
-        self._to_torch = _formats.arrays(as_tensor)
-
-    def __len__(self) -> int:
-        return len(self.loader)
-
-    def __iter__(self) -> Iterator[Mapping[str, Any]]:
-        for fields in self.loader._dicts():
-            batch = {name: self._to_torch(value) for name, value in fields.items()}
-            batch["key"] = fields["key"]  # Its class says how the fields were padded.
-            self.valid = batch.get("valid", torch.ones(len(batch["key"]), dtype=torch.bool))
-            yield self._to_inputs(batch)
-
-    def set_epoch(self, epoch: int) -> None:
-        # With no length, a resumed Trainer counts from 0 again, and only the loader knows better.
-        if self.loader._length is not None:
-            self.loader.set_epoch(epoch)
