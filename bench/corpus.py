@@ -15,11 +15,15 @@ END, WIDTH = 50256, 764
 REPEATS = 40
 
 
-def wikitext() -> Path:
+def wikitext_file() -> Path:
     corpus = dataset.test_data() / "text/wikitext-2-valid.txt"
     if not corpus.exists():
         raise Unavailable("CEDAR_TEST_DATA must name a folder with text/wikitext-2-valid.txt")
-    return dataset.stored("wikitext", partial(_write, corpus))
+    return corpus
+
+
+def wikitext() -> Path:
+    return dataset.stored("wikitext", partial(_write, wikitext_file()))
 
 
 def _write(corpus: Path, into: Path) -> None:

@@ -140,6 +140,10 @@ def pss(pid: int) -> int:
     return _proc_bytes(f"{pid}/smaps_rollup", "Pss")
 
 
+def peak_rss(pid: int) -> int:
+    return _proc_bytes(f"{pid}/status", "VmHWM")
+
+
 def tree_pss(root: int | None = None) -> float:
     # The harness is part of the sum, or its share of torch's libraries would seem to move to the
     # loader as that starts more processes.
@@ -154,7 +158,7 @@ def _held_bytes() -> float:
 
 
 def _proc_bytes(file: str, name: str) -> int:
-    found = re.search(rf"^{name}: +(\d+) kB", Path("/proc", file).read_text(), re.MULTILINE)
+    found = re.search(rf"^{name}:\s+(\d+) kB", Path("/proc", file).read_text(), re.MULTILINE)
     return 1024 * int(found[1]) if found else 0
 
 

@@ -8,6 +8,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+TEMPLATES = resources.files("trl") / "chat_templates"
 WORDS = ["one", "two", "three", "café", "你好", "\n", "42", "?"]
 
 
@@ -21,7 +22,7 @@ def save_model(folder):
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_object=backend, eos_token="<|endoftext|>", pad_token="<|endoftext|>"
     )
-    tokenizer.chat_template = (resources.files("trl") / "chat_templates/smollm2.jinja").read_text()
+    tokenizer.chat_template = (TEMPLATES / "smollm2.jinja").read_text()
     tokenizer.save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}

@@ -171,10 +171,14 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             self._place(data)
             return data
         rank, replicas = self._data_parallel()
-        loader = data.loader(rank=rank, world_size=replicas, even=replicas == 1)
+        epochs = None if self.args.max_steps > 0 else math.ceil(self.args.num_train_epochs)
+        open_loader = functools.partial(
+            data.loader, rank=rank, world_size=replicas, epochs=epochs if training else 1
+        )
+        loader = open_loader(even=replicas == 1)
         if replicas > 1 and loader._length is not None:  # Ranks can keep step by themselves.
             loader.close()
-            return data.loader(rank=rank, world_size=replicas)
+            return open_loader()
         return loader
 
     def _count_epochs(self, loader: Loader) -> bool:
