@@ -30,7 +30,14 @@ PAGES = [
 ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+# It trains a real model. The quick suite runs it on a tiny one, in tests/frameworks/test_sft.py.
+SLOW_PAGES = ["chat.md"]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, marks=[pytest.mark.slow] * (p.name in SLOW_PAGES), id=p.name) for p in PAGES],
+)
 def test_examples_run(page, engine, cutout, image_folder, tmp_path):
     for split in ("train", "val"):
         shutil.copytree(image_folder, tmp_path / "data" / split)
@@ -43,7 +50,7 @@ def test_examples_run(page, engine, cutout, image_folder, tmp_path):
     )
 
     def run(*command):
-        env = {**os.environ, "PATH": path}
+        env = {**os.environ, "PATH": path, "HF_HUB_DISABLE_TELEMETRY": "1"}
         done = subprocess.run(
             command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300
         )

@@ -229,3 +229,15 @@ def test_the_example_has_the_loss_of_trl(model, repo, config, tmp_path, monkeypa
     theirs.train()
     got, want = ([log["loss"] for log in t.state.log_history[:-1]] for t in (ours, theirs))
     assert len(got) == 2 and got == pytest.approx(want, rel=1e-5)
+
+
+def test_the_manual_runs(model, repo, tmp_path, monkeypatch, capsys):
+    page = (repo / "docs/chat.md").read_text()
+    blocks = re.findall(r"^```(.*?)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "chats.jsonl").write_text(dict(blocks)["json file=chats.jsonl"])
+    script = "".join(text for mark, text in blocks if mark == "python run")
+    exec(script.replace("HuggingFaceTB/SmolLM2-135M-Instruct", model).replace("hf://", ""), {})
+    assert (tmp_path / "tuned/adapter_model.safetensors").exists()
+    runs = re.findall(r"loss  .*", dict(blocks)["text"])
+    assert len(runs) >= 2 and re.findall(r"loss  .*", capsys.readouterr().out) == runs
