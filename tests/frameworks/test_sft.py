@@ -90,7 +90,10 @@ def slow(*values):
         ),
         slow(COMPLETIONS, PACKED, False),
         slow(COMPLETIONS, {"completion_only_loss": False}, False),
-        slow(COMPLETIONS, ASSISTANT | {"completion_only_loss": False}, False),
+        slow(COMPLETIONS, ASSISTANT, False),
+        slow(
+            [{"prompt": f"{n} and one is ", "completion": str(n + 1)} for n in range(11)], {}, False
+        ),
         slow(SHARED, {}, False),
     ],
 )
@@ -110,8 +113,7 @@ def test_training_equals_that_of_trl(rows, settings, lora, model, config, tmp_pa
         got, want = ({k: v for k, v in d.items() if k[1] != "epoch"} for d in (got, want))
     assert len(want) >= 6 and got == pytest.approx(want, rel=1e-4)
     torch.testing.assert_close(weights, want_weights, rtol=1e-4, atol=1e-5)
-    if rows is not SHARED:
-        assert stops == want_stops
+    assert stops == want_stops
 
 
 @pytest.mark.parametrize("packed", [True, False])
@@ -209,7 +211,9 @@ def test_what_would_be_ignored_is_refused(model, chats, config, tmp_path):
 
 def test_a_model_that_ignores_the_boundaries_is_refused(model, chats, config):
     torch.manual_seed(0)
-    bloom = transformers.BloomForCausalLM(transformers.BloomConfig(300, 8, 1, 1))
+    bloom = transformers.BloomForCausalLM(
+        transformers.BloomConfig(vocab_size=300, hidden_size=8, n_layer=1, n_head=1)
+    )
     rows = chats.map(ce.text.chat(model))
     trainer = Trainer(bloom, config(eval_strategy="no"))
     assert trainer.evaluate(rows.batch(16))["eval_loss"] > 0

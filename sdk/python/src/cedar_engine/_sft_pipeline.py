@@ -26,16 +26,16 @@ def steps_of(data: Pipeline | Loader) -> dict[str, Mapping[str, Any]]:
     return {step.op: step.params for step in walk(steps)}
 
 
-def fields_of(data: Pipeline | Loader) -> Collection[str]:
-    """Returns the fields of the samples of a pipeline that may still need ``text.chat``."""
+def fields_of(data: Pipeline | Loader) -> Mapping[str, type]:
+    """Returns the types in the first sample of a pipeline that may still need ``text.chat``."""
     if isinstance(data, Loader) or steps_of(data).keys() & {_CHAT, "pack", "batch"}:
-        return ()
+        return {}
     with data.with_lanes(1).loader(rank=0, world_size=1, optimize="none") as loader:
         sample: dict[str, Any] = next(iter(loader), {})
-    fields = {name for name, value in sample.items() if value is not None}
-    if not (fields & {"tokens", "input_ids"} or holds_conversations(fields)):
+    fields = {name: type(value) for name, value in sample.items() if value is not None}
+    if not (fields.keys() & {"tokens", "input_ids"} or holds_conversations(fields)):
         raise PipelineError(
-            f"the samples have the fields {', '.join(sorted(fields)) or 'of no sample'}, and "
+            f"the samples have the fields {sorted(fields)}, and "
             "SFTTrainer needs `messages`, `conversations`, `prompt` with `completion`, or "
             "`tokens`. For plain text, add ce.text.tokenize"
         )
@@ -88,6 +88,11 @@ def _packs(args: Any, training: bool) -> bool:
 
 def _chat(tokenizer: str, fields: Collection[str], args: Any, packs: bool) -> Any:
     completions = holds_completions(fields) and args.completion_only_loss is not False
+    if holds_completions(fields) and args.assistant_only_loss and not completions:
+        raise PipelineError(
+            "text.chat puts no loss on the assistant's turns within a `prompt`: join `prompt` and "
+            "`completion` into `messages` in a map() step, or remove completion_only_loss=False"
+        )
     loss = "assistant" if args.assistant_only_loss or completions else "all"
     truncates = not packs or args.packing_strategy == "bfd"
     if truncates and args.truncation_mode != "keep_start":

@@ -29,7 +29,7 @@ class CountedEpochs(transformers.TrainerCallback):  # type: ignore[misc]
         log.info("counting the batches of each epoch; with max_steps, training starts at once")
         counts = []
         for epoch in range(math.ceil(args.num_train_epochs)):
-            loader.set_epoch(epoch)
+            loader._cursor.seek(epoch)  # set_epoch would keep a loaded position.
             counts.append(sum(1 for _ in loader))
         of_ranks = accelerator.gather(torch.tensor([counts], device=accelerator.device))
         steps = -(-of_ranks.amax(0).cpu().numpy() // args.gradient_accumulation_steps)

@@ -199,7 +199,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _restore(self, loader: Loader, checkpoint: Any) -> None:
         if isinstance(checkpoint, bool | None) or self.args.ignore_data_skip:
             if loader is self._opened:
-                loader.set_epoch(0)
+                loader._cursor.seek(0)
             return
         way_out = "To start the epoch's data anew, set ignore_data_skip=True"
         file = Path(checkpoint, _STATE_FILE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import tempfile
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 import datasets
@@ -39,13 +39,16 @@ class SFTTrainer(Trainer, trl.SFTTrainer):  # type: ignore[misc]
     ) -> None:
         self._has_own_collator = data_collator is not None
         # By id, with the pipeline itself, which keeps that id from being used again.
-        self._peeked: dict[int, tuple[object, Collection[str]]] = {}
+        self._peeked: dict[int, tuple[object, Mapping[str, type]]] = {}
         super().__init__(model, args, data_collator, *more, **kwargs)
 
     def _stand_in(self, data: Pipeline | Loader) -> Any:
         """TRL takes only its own datasets, and sets the model's stop tokens by their kind."""
         fields = self._fields_of(data)
-        if "text.chat" in _sft_pipeline.steps_of(data) or _sft_pipeline.holds_conversations(fields):
+        has_turns = (
+            _sft_pipeline.holds_conversations(fields) and fields.get("completion") is not str
+        )
+        if has_turns or "text.chat" in _sft_pipeline.steps_of(data):
             return _StandIn.from_dict({"messages": [[_QUESTION, _ANSWER]]})
         return _StandIn.from_dict({"input_ids": [[0]]})
 
@@ -72,7 +75,7 @@ class SFTTrainer(Trainer, trl.SFTTrainer):  # type: ignore[misc]
             data = _sft_pipeline.complete(data, fields, self.args, tokenizer, training)
         return super()._open(data, training)
 
-    def _fields_of(self, data: Pipeline | Loader) -> Collection[str]:
+    def _fields_of(self, data: Pipeline | Loader) -> Mapping[str, type]:
         if id(data) not in self._peeked:
             self._peeked[id(data)] = data, _sft_pipeline.fields_of(data)
         return self._peeked[id(data)][1]
