@@ -99,6 +99,13 @@ func TestSheetDrawsBoxesMasksAndOddImages(t *testing.T) {
 	}
 }
 
+func TestTextShowsAStructsMembers(t *testing.T) {
+	message := record.NewStruct(record.Field{Name: "role", Value: record.NewString("user")}, record.Field{Name: "name"})
+	if got, want := describe(record.NewList([]record.Value{message})), `list of 1, first {role: "user", name: null}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestTextSpellsTheRunsWithLoss(t *testing.T) {
 	spell := func(ids []int64) (text string) {
 		for _, id := range ids {

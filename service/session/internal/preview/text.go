@@ -109,8 +109,22 @@ func describe(v record.Value) string {
 			return "empty list"
 		}
 		return fmt.Sprintf("list of %d, first %s", len(v.Items), describe(v.Items[0]))
+	case record.Struct:
+		return describeMembers(v)
 	}
 	return "null"
+}
+
+func describeMembers(v record.Value) string {
+	var texts []string
+	for name, member := range v.Members() {
+		if len(texts) == maxElements {
+			texts = append(texts, "...")
+			break
+		}
+		texts = append(texts, printable(name)+": "+describe(*member))
+	}
+	return "{" + strings.Join(texts, ", ") + "}"
 }
 
 func describeElements(v record.Value) string {
