@@ -35,20 +35,24 @@ func (p *Process) Scan(ctx context.Context, s Scan) error {
 	var failed error // After it, the helper is refused all reads until it gives up.
 	var last window
 	var packets int64
+	var fetched int64 // since the last packet
 	p.send(kindScan, bytesOf(scanRequest{nameOf(s.Demuxer), s.Size, int64(s.Type), s.MostPackets}))
 	err := p.events(ctx, func(k kind, body []byte) error {
 		if k == kindPacket {
-			packets++
+			packets, fetched = packets+1, 0
 		}
 		switch {
 		case packets > s.MostPackets+1:
 			return p.malformed()
+		case fetched > 4*s.Size+64<<20:
+			return Failure("the demuxer reads in circles")
 		case k == kindRead && failed == nil:
 			asked := parse[window](body)
 			if asked.offset < 0 || asked.offset >= s.Size {
 				return p.malformed()
 			}
 			last = last.next(asked, s.Size)
+			fetched += last.length
 			if failed = s.ReadAt(p.Input(last.at, last.length), last.offset); failed != nil {
 				last = window{}
 			}

@@ -59,6 +59,10 @@ func TestCgroupsGetTheLimits(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectFiles(t, dir, map[string]string{"../cpu.weight": "7", "memory.max": "max", "pids.max": "max"})
+	if err := share.Join(4322); err != nil {
+		t.Fatal(err)
+	}
+	expectFiles(t, dir, map[string]string{"cgroup.procs": "4322"})
 
 	folder(t, dir, map[string]string{"cpu.stat": "usage_usec 2500000\nuser_usec 7\n", "memory.stat": "anon_thp 9\nanon 1000\nfile 50000\nshmem 24\n"})
 	if got, want := share.Usage(), (Usage{2500 * time.Millisecond, 1024}); got != want {

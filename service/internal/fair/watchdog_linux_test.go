@@ -142,6 +142,20 @@ func TestChildrenArePaidForAndPausedAndResumed(t *testing.T) {
 	await(t, "nothing is paused", func() bool { return !stopped(pid) && !stopped(child) })
 }
 
+func TestAProcessThatJoinsIsPaidForAndEnded(t *testing.T) {
+	share, _ := watch(t, newDog(t), "read line", Limits{Weight: 1})
+	joined := shell(t, "while :; do :; done").Process.Pid
+	if err := share.Join(joined); err != nil {
+		t.Fatal(err)
+	}
+	await(t, "the tenant pays", func() bool { return share.Usage().CPU > 50*time.Millisecond })
+	share.Close()
+	await(t, "it is killed", func() bool { return dead(joined) })
+	if share.Join(shell(t, "read line").Process.Pid) == nil {
+		t.Error("a closed share took a process")
+	}
+}
+
 func TestATenantBehindASingleThreadGetsTheOtherCores(t *testing.T) {
 	dog := newDog(t)
 	var before, now unix.CPUSet

@@ -262,6 +262,7 @@ func (b *builder) finish() (*Table, error) {
 		b.duration = max((b.Ticks[last]-b.Ticks[0])/int64(max(last, 1)), 1)
 	}
 	b.Ticks = append(b.Ticks, b.Ticks[last]+b.duration)
+	b.Unchecked = b.reorders() && b.Delay == 0 && b.previous.Flags&ffmpeg.Parsed == 0
 	b.Packets = slices.Clone(b.Packets) // without spare capacity
 	table := b.Table
 	return &table, nil

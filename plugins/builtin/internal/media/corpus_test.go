@@ -10,9 +10,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -41,6 +43,7 @@ var encoded = [][2]string{
 	{"h264-small.mp4", "-s 32x32 " + x264},
 	{"h264-coarse.mp4", x264 + ":cabac=0:crf=35"},
 	{"raw.h264", x264},
+	{"raw-plain.h264", x264 + ":bframes=0"},
 	{"hevc.mp4", x265 + ":open-gop=0"},
 	{"hevc-open.mp4", x265 + ":open-gop=1:keyint=10:min-keyint=10"},
 	{"hevc-layers.mkv", x265 + ":temporal-layers=1"},
@@ -79,7 +82,9 @@ var copied = [][3]string{
 	{"h264-open-cut.mkv", "-ss 0.9 -i h264-open.mp4", ""},
 	{"h264-headless.mkv", "-i h264.mp4", "-bsf:v noise=drop=lt(n\\,5) -copyinkf"},
 	{"h264-untimed.mp4", "-i raw.h264", ""},
+	{"raw-late-reordering.mp4", "-i concat:raw-plain.h264|raw-plain.h264|raw.h264", ""},
 	{"h264-joined.mp4", "-f concat -i joined.txt", ""},
+	{"raw-joined.mp4", "-f concat -auto_convert 0 -i halves.txt", ""},
 	{"hevc-open-edit.mp4", "-ss 0.9 -i hevc-open.mp4", ""},
 	{"hevc-open-cut.mkv", "-ss 0.9 -i hevc-open.mp4", ""},
 	{"hevc.mov", "-i hevc.mp4", "-tag:v hvc1"},
@@ -186,6 +191,7 @@ var corpus = sync.OnceValue(func() []sample {
 	runFFmpeg(arguments + " -map 1 refused-sound.mp4")
 
 	check(os.WriteFile(inScratch("joined.txt"), []byte("file h264-open.mp4\nfile h264-coarse.mp4\nfile h264-small.mp4\n"), 0o666))
+	check(os.WriteFile(inScratch("halves.txt"), []byte("file h264-small.mp4\nfile h264-coarse.mp4\n"), 0o666))
 	var inputs, outputs string
 	for i, c := range copied {
 		inputs += " " + c[1]
@@ -199,6 +205,10 @@ var corpus = sync.OnceValue(func() []sample {
 		p.patch(data)
 		check(os.WriteFile(inScratch(p.name), data, 0o666))
 		names = append(names, p.name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(crafted)) {
+		check(os.WriteFile(inScratch(name), crafted[name](), 0o666))
+		names = append(names, name)
 	}
 	var paths []string
 	for _, name := range names {

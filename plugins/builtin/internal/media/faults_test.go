@@ -89,6 +89,17 @@ func TestALostPictureIsNeverConcealed(t *testing.T) {
 	}
 }
 
+// This file's times claim that no frame is reordered, which is true of all that are read to make its table.
+func TestTimesThatGoWrongLateNeverGiveAnotherFrame(t *testing.T) {
+	s := withOracle([]string{filepath.Join(filepath.Dir(named("h264.mp4").path), "raw-late-reordering.mp4")})[0]
+	for n := 100; n < len(s.frames); n++ {
+		sums, err := checksums(t.Context(), Input{Data: s.data}, n)
+		if err == nil && sums[n] != s.frames[n].Sum || err != nil && (n < 120 || !failsOnlyItsSample(err)) {
+			t.Errorf("frame %d is another, or fails with %v", n, err)
+		}
+	}
+}
+
 func TestSeededDamageFailsAtMostItsSample(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	for i := range max(*requests/10, 200) {

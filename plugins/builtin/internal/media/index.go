@@ -56,7 +56,15 @@ type recentTables struct {
 	youngBytes int64
 }
 
-const generationBytes = 16 << 20
+// generationTables is few, since a small table is quick to load again. The bytes are for those of long files.
+const generationTables = 512
+
+func generationBytes(budget op.Budget) int64 {
+	if rationed, ok := budget.(op.Rationed); ok {
+		return min(rationed.Ration()/4, 256<<20)
+	}
+	return 32 << 20
+}
 
 var recent = recentTables{young: map[identity]*recentTable{}}
 
@@ -99,7 +107,7 @@ func (r *recentTables) fill(id identity, e *recentTable, budget op.Budget, load 
 }
 
 func (r *recentTables) add(id identity, e *recentTable) {
-	if r.youngBytes > generationBytes {
+	if r.youngBytes > generationBytes(e.charge.budget) || len(r.young) >= generationTables {
 		for id := range r.old {
 			r.drop(r.old, id)
 		}

@@ -54,6 +54,10 @@ func newRun(t *track, frames []int, back int, each func(int, *Frame) error) *run
 		}
 		r.last = max(r.last, t.endFor(p))
 	}
+	// If the last frame is out of order, the packet after it shows that.
+	if _, isKey := slices.BinarySearch(t.Keys, r.last+1); t.Unchecked && !isKey && int(r.last)+1 < len(t.Packets) {
+		r.last++
+	}
 	r.frames, r.states = frames[:count], make([]state, r.last-r.first+1)
 	for _, n := range r.frames {
 		r.states[t.Frames[n]-r.first] = wanted
@@ -113,7 +117,7 @@ func (r *run) choose(f *feeder) (stateless bool) {
 
 // standsAlone reports whether a packet is a whole frame, and no more.
 func (r *run) standsAlone(p int32) bool {
-	return p != r.first && !r.track.Packed && r.track.Packets[p].Role != frameless && r.track.endFor(p) == p
+	return p != r.first && !r.track.Packed && !r.track.Unchecked && r.track.Packets[p].Role != frameless && r.track.endFor(p) == p
 }
 
 // matters reports whether a packet of the run must give a sound frame. Those that are shown before the keyframe need not.
@@ -146,7 +150,7 @@ func (r *run) Frame(f *ffmpeg.Frame) {
 	}
 	if packets[p].Role == shown {
 		if packets[p].Order < r.lastOrder {
-			r.fail(p, "its time is out of order")
+			r.fail(p, "its time is out of order; convert the file with `ffmpeg -i FILE NEW.mp4`")
 		}
 		r.lastOrder = packets[p].Order
 	}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -19,13 +20,28 @@ import (
 )
 
 // revision changes with the layout of a stored table, and with the rules that build one.
-const revision = 1
+const revision = 3
 
 // storedTable is the content of a table's file, which ends with the XXH64 of that.
 type storedTable struct {
 	Info  storage.Info
 	Table Table
 	Track track
+	// These stand for the Track's long arrays, which gob is slow to read.
+	Packets, Frames, Ticks []byte
+}
+
+// rawOf views values that hold no pointers.
+func rawOf[T any](values []T) []byte {
+	var one T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(one)))
+}
+
+func fromRaw[T any](raw []byte) []T {
+	var one T
+	values := make([]T, len(raw)/int(unsafe.Sizeof(one)))
+	copy(rawOf(values), raw)
+	return values
 }
 
 // loadOrBuild keeps the tables of files. Those of bytes in memory are kept only if it took decoding to build them.
@@ -59,7 +75,12 @@ func load(file string, id identity) *Table {
 		return nil
 	}
 	defer f.Close()
-	data, err := io.ReadAll(f)
+	info, err := f.Stat()
+	if err != nil {
+		return nil
+	}
+	data := make([]byte, info.Size())
+	_, err = io.ReadFull(f, data)
 	end := len(data) - 8
 	if err != nil || end < 0 || xxhash.Sum64(data[:end]) != binary.LittleEndian.Uint64(data[end:]) {
 		return nil
@@ -69,14 +90,18 @@ func load(file string, id identity) *Table {
 		return nil
 	}
 	indexdir.MarkUsed(f)
-	stored.Table.track = stored.Track
-	return &stored.Table
+	t := stored.Table
+	t.track = stored.Track
+	t.Packets, t.Frames, t.Ticks = fromRaw[packet](stored.Packets), fromRaw[int32](stored.Frames), fromRaw[int64](stored.Ticks)
+	return &t
 }
 
 // save is silent, since a failure costs only the time to build the table again. For that reason it does not sync.
 func save(file string, id identity, t *Table) {
+	stored := storedTable{id.info, *t, t.track, rawOf(t.Packets), rawOf(t.Frames), rawOf(t.Ticks)}
+	stored.Track.Packets, stored.Track.Frames, stored.Track.Ticks = nil, nil, nil
 	var content bytes.Buffer
-	if gob.NewEncoder(&content).Encode(storedTable{id.info, *t, t.track}) != nil {
+	if gob.NewEncoder(&content).Encode(stored) != nil {
 		return
 	}
 	part, err := filelock.TryLock(file+indexdir.PartSuffix, 0o666)

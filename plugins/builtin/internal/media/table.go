@@ -35,6 +35,9 @@ type track struct {
 	Delay int64
 	// Packed means that a packet may hold the picture of a later one, so that none can be left out.
 	Packed bool
+	// Unchecked means that the times show no reordering, which the pictures were not all read to confirm. Some
+	// muxers write such times whatever the order.
+	Unchecked bool
 	// Counted means that packets had to be decoded to list the frames.
 	Counted bool
 }
