@@ -148,10 +148,10 @@ def epoch(session: Session) -> Iterator[str]:
         ]
     yield (
         f"{CONVERSATIONS:,} conversations of 4 to 9 messages, with {tokens.pop():,} tokens of "
-        "SmolLM2's and loss on the answers. TRL has the faster setting on a tenth of them. Its "
-        "epoch is only its preparation and one batch. The trainers' times are without imports "
-        "and without loading the model and its tokenizer. With `num_train_epochs` in place of "
-        "`max_steps`, ours reads each epoch once before its first step."
+        f"SmolLM2's and loss on the answers. Rounds: {session.rounds}. TRL {trl.__version__} has "
+        "the setting that is faster on a tenth of them. Its epoch is only its preparation and one "
+        "batch. The trainers' times are without imports and without loading the model and its "
+        "tokenizer. Without `max_steps`, ours also reads each epoch once before its first step."
     )
     yield report.targets(targets)
     rows = [
