@@ -105,10 +105,7 @@ def test_values_are_the_same_fused_or_not():
     assert samples == plain(collect(pipeline, optimize="none"))
     assert samples[1] == {
         "key": "1",
-        "scalars.flag": True,
-        "scalars.x": 3.0,
-        "scalars.half": ("float16", 2.0),
-        "scalars.zero_d": 7,
+        "scalars": {"flag": True, "x": 3.0, "half": 2.0, "zero_d": 7},
         "text": "é",
         "raw": b"\0a",
         "nothing": None,
@@ -118,7 +115,7 @@ def test_values_are_the_same_fused_or_not():
         "strided": ("int16", [[2, 5], [1, 4], [0, 3]]),
         "picture": ("uint8", [[[9], [9]]]),
         "constant": ("float32", [1.0, 1.0]),
-        "kinds": ["bool", "float", "float16", "int"],
+        "kinds": ["bool", "float", "Float", "int"],
         "dense": True,
     }
 
@@ -170,7 +167,7 @@ def test_an_exception_names_the_key_the_step_and_the_line():
         (None, "returned None"),
         ({"x": {1}}, "field 'x' cannot be stored: it is a set"),
         ({"x": [1, 2**63]}, "does not fit in int64"),
-        ({"x": [{"a": 1}]}, "a dict of lists"),
+        ({"x": [{1: 1, "1": 2}]}, "two keys of a dict are the same"),
         ({"x": np.zeros(1, complex)}, "complex128 is not supported"),
     ],
 )

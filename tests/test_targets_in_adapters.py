@@ -110,7 +110,7 @@ def test_the_tv_tensors_of_a_dataset():
     steps = [image.random_crop(72), image.sanitize_boxes(min_size=8), image.pad(2)]
     seen = 0
     for got in marked.read(ce.from_dataset(Detection()).map(*steps)):
-        target = {name.removeprefix("label."): value for name, value in got.items()}
+        target = got["label"]
         seen += marked.check(target | {"image": got["image"].transpose(1, 2, 0)})
         assert np.allclose(target["tips"][:, 0].clip(2), target["boxes"][:, :2])
         assert len(target["mean"]) == 3

@@ -52,6 +52,11 @@ def holds_dict(value: Any) -> bool:
     return any(issubclass(kind, dict | list) for kind in kinds) and any(map(holds_dict, value))
 
 
+def takes_members(value: Any) -> bool:
+    """Reports whether a value has dicts to store a member in, or is a list that might have had."""
+    return holds_dict(value) or (isinstance(value, list) and not value)
+
+
 def is_vacant(value: Any) -> bool:
     """Reports whether a value has nothing but lists and nulls, so that any path may lead into it."""
     return value is None or (isinstance(value, list) and all(map(is_vacant, value)))

@@ -180,9 +180,7 @@ class Sample(dict[str, Any]):
 
     def _writes_into(self, field: str, rest: str, value: Any) -> bool:
         holder = dict.get(self, field)
-        if isinstance(holder, list) and not paths.holds_dict(holder):
-            return False
-        return paths.fits(holder, rest, value)
+        return paths.takes_members(holder) and paths.fits(holder, rest, value)
 
     def _writable(self, field: str) -> Any:
         """Copies of the sample must not see an assignment, but a dict that was asked for must."""

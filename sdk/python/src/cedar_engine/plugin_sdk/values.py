@@ -236,7 +236,7 @@ def _was_spread(name: str, fields: dict[str, Any]) -> bool:
 def _merge(fields: dict[str, Any], name: str, stays: bool) -> None:
     """If it ``stays``, a path into a list is a field too, since only that can have a role."""
     step = paths.parent(fields, name)
-    if step is None or not paths.holds_dict(holder := fields[step[0]]):
+    if step is None or not paths.takes_members(holder := fields[step[0]]):
         return
     if not paths.fits(holder, step[1], fields[name]):
         paths.remove(holder, step[1])  # No item may keep an old value.
