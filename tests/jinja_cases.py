@@ -1,5 +1,7 @@
 """Pieces of templates on which a Jinja library is likely to differ from Python's."""
 
+# ruff: noqa: E501
+
 import random
 
 VARIABLES = {

@@ -290,6 +290,21 @@ def test_text_assets_and_lanes(new_job, start, tmp_path, rank):
     assert job.run(start(without=tmp_path))["remote_samples"] > 0
 
 
+def test_a_chat_model_and_its_template_are_sent(new_job, start, tmp_path):
+    model = {"type": "BPE", "vocab": {c: i for i, c in enumerate("0123456789")}, "merges": []}
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/tokenizer.json").write_text(json.dumps({"model": model}))
+    (tmp_path / "model/special_tokens_map.json").write_text('{"eos_token": "</s>"}')
+    (tmp_path / "own.jinja").write_text(
+        "{{ strftime_now('%Y%j') }}{% for m in messages %}{{ m.content + eos_token }}{% endfor %}"
+    )
+    rows = ({"messages": [{"role": "assistant", "content": str(n)}]} for n in range(300))
+    (tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    steps = [{"text.chat": {"path": "model", "template": "own.jinja"}}, {"pack": 32}, {"batch": 4}]
+    job = new_job({"source": {"jsonl": {"path": "chats.jsonl"}}, "steps": steps}, "--epochs", EPOCHS)
+    assert job.run(start(without=tmp_path))["remote_samples"] > 0
+
+
 PLUGIN = """
 import os
 from cedar_engine.plugin_sdk import asset, serve, transform

@@ -3,8 +3,8 @@
 import importlib.util
 import itertools
 import json
-import os
-from datetime import datetime
+import operator
+from datetime import datetime, timezone
 from pathlib import Path
 
 import chats
@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from chats import ANSWER, ASKED, ROWS, SYSTEM, arguments_of, encode, labelled
-from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer
 from transformers.utils import chat_template_utils
@@ -24,8 +23,7 @@ pytestmark = pytest.mark.usefixtures("engine")
 
 TEMPLATES = Path(importlib.util.find_spec("trl").origin).parent / "chat_templates"
 # The others are slow tests.
-COMMON = """smollm2 smollm2_training qwen2_5 qwen3 qwen3_training llama3_2 gemma3 gemma4_training phi3
-    gptoss_training mistral_7b_v0_3 deepseek_r1_distill qwen3_coder""".split()  # noqa: SIM905
+COMMON = ["qwen2_5", "qwen3", "llama3_2", "gemma4_training", "gptoss_training", "inkling", "phi3"]
 DAY = datetime(2025, 3, 9)
 
 
@@ -135,7 +133,7 @@ def render_cases(cases, small, oracle, folder):
     ]
     source = path.read_text()
     ours = encode(folder, small, rows, template=str(path), loss="all", date=f"{DAY:%F}")
-    chat_template_utils._compile_jinja_template(source)
+    chat_template_utils._compile_jinja_template(source)  # A syntax error is the test's own.
     for case, row, result in zip(cases, rows, ours, strict=True):
         text = render(oracle, row, source)
         yield case, result and result[0], text and oracle.encode(text, add_special_tokens=False)
@@ -147,22 +145,25 @@ def test_jinja_is_pythons(small, oracle, tmp_path):
     assert [case for case, ours, theirs in results if ours != theirs] == []
 
 
-@pytest.mark.parametrize("count", [300, pytest.param(6000, marks=pytest.mark.slow)])
-def test_random_expressions_are_pythons_or_refused(count, small, oracle, tmp_path):
-    cases = jinja_cases.random_expressions(count, count)
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 30))]
+)
+def test_random_expressions_are_pythons_or_refused(seed, small, oracle, tmp_path):
+    cases = jinja_cases.random_expressions(seed, 200)
     results = list(render_cases(cases, small, oracle, tmp_path))
     assert [case for case, ours, theirs in results if ours not in (None, theirs)] == []
     refused = [case for case, ours, theirs in results if theirs and not ours]
-    assert len(refused) < count / 10, refused
+    assert len(refused) < len(cases) / 10, refused
 
 
 def test_smollm2(tmp_path):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     tokenizer = AutoTokenizer.from_pretrained(name)
-    folder = Path(hf_hub_download(name, "tokenizer_config.json")).parent
     rows = [*ROWS[:5], *chats.random_rows(0, 100)]
     training = (TEMPLATES / "smollm2_training.jinja").read_text()
-    assert encode(tmp_path, folder, rows) == [marked(tokenizer, row, training) for row in rows]
+    assert encode(tmp_path, f"hf://{name}", rows) == [
+        marked(tokenizer, row, training) for row in rows
+    ]
 
 
 # The text between its spans has few special tokens, and a space that tokens may take in.
@@ -327,7 +328,7 @@ def test_prompt_and_completion(name, small, oracle, tmp_path):
             rows.append({"prompt": prompt, "completion": answer})
             start = oracle.encode(prompt)
             ids = oracle.encode(prompt + answer.removesuffix("</s>") + "</s>")
-        shared = len(os.path.commonprefix([start, ids]))
+        shared = sum(itertools.takewhile(bool, map(operator.eq, start, ids)))
         expected.append(labelled(ids, [i >= shared for i in range(len(ids))]))
     assert encode(tmp_path, small, rows, template=name and str(path)) == expected
 
@@ -373,3 +374,23 @@ def test_a_bad_conversation_fails_its_sample(name, row, params, message, small, 
     rows = ce.jsonl(str(tmp_path / "rows.jsonl")).map(step)
     with pytest.raises(ce.SampleError, match=message), rows.loader() as loader:
         list(loader)
+
+
+def test_a_resumed_run_keeps_its_date(small, oracle, tmp_path):
+    (tmp_path / "rows.jsonl").write_text(f"{json.dumps(ROWS[0])}\n" * 4)
+    (tmp_path / "date.jinja").write_text("{{ strftime_now('%Y-%m-%d') }}")
+    step = ce.text.chat(str(small), template=str(tmp_path / "date.jinja"), loss="all")
+    rows = ce.jsonl(str(tmp_path / "rows.jsonl")).map(step)
+
+    def resume(state, **options):
+        with rows.loader(format="numpy") as loader:
+            if state:
+                loader.load_state_dict(state, **options)
+            return oracle.decode(next(iter(loader))["tokens"]), loader.state_dict()
+
+    start = datetime.now(timezone.utc)
+    today, state = resume(None)
+    assert today in {f"{start:%F}", f"{datetime.now(timezone.utc):%F}"}
+    # This makes the checkpoint of a run that started on another day.
+    _, state = resume(json.loads(json.dumps(state).replace(today, f"{DAY:%F}")), strict=False)
+    assert resume(state)[0] == f"{DAY:%F}"

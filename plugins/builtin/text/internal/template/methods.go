@@ -72,9 +72,10 @@ func stripping(trim func(string, func(rune) bool) string) function {
 	return func(r *Renderer, args []Value) Value {
 		s, strips := args[0].AsString(), isSpace
 		if !args[1].IsNone() {
+			chars := r.str(args[1])
 			strips = func(c rune) bool {
-				r.spend(1)
-				return strings.ContainsRune(r.str(args[1]), c)
+				r.spend(1 + len(chars)/bytesPerStep)
+				return strings.ContainsRune(chars, c)
 			}
 		}
 		stripped := trim(s, strips)

@@ -179,6 +179,8 @@ func isIn(r *Renderer, args []Value) bool {
 	case k == dictKind:
 		_, found := r.lookup(container.AsDict(), item)
 		return found
+	case k == viewKind && (item.IsList() || item.IsDict()): // Python would hash it for some views.
+		refuse("looking for %s in %s", r.kind(item), k)
 	}
 	return slices.ContainsFunc(r.items(container), func(other Value) bool { return r.equal(item, other, 0) })
 }
