@@ -76,6 +76,9 @@ func (p *Plan) itemLists(stream *Node) (fields []string) {
 	var search func(nodes []*Node)
 	search = func(nodes []*Node) {
 		for _, n := range nodes {
+			if n == nil { // A remote worker's plan has gaps.
+				continue
+			}
 			if spec := n.Operator.Spec; spec.Itemwise {
 				fields = append(fields, spec.FieldName(spec.Reads[0], n.Written.Field))
 			} else {
