@@ -13,6 +13,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
+// LeastFit is the share of the samples below which a cache is not worth its memory.
+const LeastFit = 0.01
+
 // Config sizes the tiers. With no Memory, or no Dir, that tier is off.
 type Config struct {
 	Memory int64

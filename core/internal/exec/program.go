@@ -119,18 +119,21 @@ func (b stageBuilder) head(p *program, nodes []*plan.Node, cached int, intoBatch
 	}
 	p.toCache, p.fromCache = b.stage(nodes[:cached], false), b.stage(nodes[cached:], intoBatch)
 	if p.prepares {
-		p.toCache.units = append(p.toCache.units, b.preparing(nodes[cached], p.cache))
+		p.toCache.units = append(p.toCache.units, b.preparing(nodes[cached], p.cache, p.info.Len))
 		cached++
 	}
 	p.unread = plan.Unread(nodes[:cached])
 }
 
-// preparing is the unit that runs a step's Prepare.
-func (b stageBuilder) preparing(n *plan.Node, into *cache.View) unit {
+// preparing is the unit that runs a step's Prepare. It passes over a sample so large that hardly any like it would fit.
+// The optimizer finds that out only from the first samples, and those would by then have filled the cache.
+func (b stageBuilder) preparing(n *plan.Node, into *cache.View, samples int64) unit {
+	capacity, _ := into.Capacity()
+	largest := int64(float64(capacity) / max(cache.LeastFit*float64(samples), 1))
 	name := n.ID + " (for the cache)"
 	return unit{name: name, nodes: []*plan.Node{n}, meter: b.meters.of(name), kernel: op.KernelFunc(func(ctx context.Context, c *op.Chunk) error {
 		for it := range c.Live() {
-			n.Step.Prepare(ctx, c, it, into.MemoryRoom())
+			n.Step.Prepare(ctx, c, it, min(into.MemoryRoom(), largest))
 		}
 		return ctx.Err()
 	})}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/profile"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/plan"
@@ -22,7 +23,7 @@ const (
 	// A point that takes more memory must save this many times as much.
 	worthMoreMemory = 1.5
 	// A cache must save this share of the time of a sample that hits, and hold this share of the samples.
-	leastSaving, leastFit = 0.1, 0.01
+	leastSaving, leastFit = 0.1, cache.LeastFit
 	// costly is the declared cost from which a step is taken to be worth caching before it is measured.
 	costly = 4
 )
