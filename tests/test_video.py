@@ -225,6 +225,19 @@ def test_a_plugin_for_images_gets_no_clip(folder, cutout, run_pipeline):
         assert message in run_pipeline({**document, "steps": steps}, status=2).stderr
 
 
+def test_image_steps_go_on_after_a_python_step(folder, oracle):
+    def reverse(sample):
+        return {**sample, "video": sample["video"][::-1]}
+
+    steps = video.decode(frames=3), image.channels_first(), reverse
+    clip = ce.video_folder(folder).take(1).map(*steps)
+    (got,) = samples(clip.map(image.center_crop([32, 46], field="video"), image.random_flip(p=1)))
+    want = oracle["run/a.mp4"][0][2::-1, :, -2:0:-1].transpose(0, 3, 1, 2)
+    assert distance(got["video"], want).max() <= LEVELS
+    with pytest.raises(ce.SampleError, match="give this step `field: video`"):
+        samples(clip.map(image.random_flip()))
+
+
 VP9 = {"codec": "libvpx-vp9", "options": {"cpu-used": "8", "deadline": "realtime"}}
 # With the most that any value differs. For the last few, FFmpeg interpolates chroma.
 FORMATS = {

@@ -49,7 +49,7 @@ func bindDecode(spec op.Spec, cfg op.Config) (*op.Step, error) {
 		if !choice.all() || d.output != videoField {
 			return nil, fmt.Errorf("field %q is already a clip, so there are no frames left to choose; give video_clips these parameters, or read video_folder", videoField)
 		}
-		step.Out, step.Cost, step.Forwards = cfg.In, 0, true
+		step.Out, step.Cost = cfg.In, 0
 		step.Kernel = op.KernelFunc(func(context.Context, *op.Chunk) error { return nil })
 		return step, nil
 	}

@@ -55,6 +55,8 @@ func Detect(data []byte) (*Format, error) {
 		return nil, errors.New("the file is empty; restore it or remove it")
 	case at(0, "II+\x00"), at(0, "MM\x00+"):
 		return nil, errors.New("the file is a BigTIFF, which cannot be decoded; convert it to PNG")
+	case at(4, "ftyp") && brandOf(data) == "":
+		return nil, errors.New("the file is a video; decode it with video.decode, or pass over it with the source's `exclude`")
 	case at(4, "ftyp"):
 		return nil, undecodable(brandOf(data))
 	case at(0, "\xff\x0a"), at(4, "JXL "):
@@ -69,10 +71,10 @@ func undecodable(format string) error {
 	return fmt.Errorf("the file is %s, which cannot be decoded; convert it to JPEG or PNG, or pass over it with the source's `exclude`", format)
 }
 
-// brandOf names a file that starts with the brands of ISO's media format.
+// brandOf names a file that starts with the brands of ISO's media format, unless it is no still image.
 func brandOf(data []byte) string {
 	end := min(int64(binary.BigEndian.Uint32(data)), int64(len(data)))
-	name := "a video"
+	name := ""
 	for brand := range slices.Chunk(data[:end], 4) {
 		switch string(brand) {
 		case "avif", "avis":

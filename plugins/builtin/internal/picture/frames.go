@@ -31,8 +31,9 @@ func leadingDims(rank int, batched bool) (n int) {
 func Field(cfg op.Config) string {
 	_, hasImage := cfg.In.Fields["image"]
 	t, hasClip := cfg.In.Fields[ClipField]
-	// An open schema may have an image that it does not list, so there the role must show a clip.
-	isClip := hasClip && (!cfg.In.Open || t.Role == record.Image || t.Role == record.Planar)
+	// An open schema may have an image that it does not list, so there the type must allow a clip.
+	anyRank := t.Shape == nil && (t.Kind == record.Null || t.Kind == record.Tensor)
+	isClip := hasClip && (!cfg.In.Open || anyRank || t.Role == record.Image || t.Role == record.Planar)
 	if cfg.Field == "" && isClip && !hasImage {
 		return ClipField
 	}

@@ -36,7 +36,7 @@ class Albumentations:
     def __call__(self, sample: Annotated) -> None:
         field = sample.field or self._fields.get("image", "image")
         image = sample.fields.get(field)
-        if not isinstance(image, np.ndarray) or sample.batched:
+        if not isinstance(image, np.ndarray) or sample.batched or image.ndim > 3:
             raise UnusableValue(
                 f"albumentations needs one decoded image in field {field!r}: put this step after "
                 "image.decode() and before batch, or name another field with image="

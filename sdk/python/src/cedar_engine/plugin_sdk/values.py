@@ -200,7 +200,8 @@ class Converter:
         role = self._before.get(path, 0)
         if role not in (_IMAGE, _PLANAR) and (role or path != "image"):
             return role
-        if len(shape) != self._rank:
+        clip = len(shape) == self._rank + 1 == getattr(self._given.get(path), "ndim", 0)
+        if len(shape) != self._rank and not clip:
             return role if len(shape) == self._rank - 1 else 0
         first, last = shape[-3] <= _MOST_CHANNELS, shape[-1] <= _MOST_CHANNELS
         return role if first == last else _PLANAR if first else _IMAGE
