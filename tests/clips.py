@@ -16,7 +16,7 @@ def pictures(count, width, height, seed=0):
 
 
 def write(path, count=24, size=(48, 32), seed=0, rate=30, codec="libx264", turn=None, **settings):
-    """Settings are those of the encoder, such as pix_fmt. Turn is degrees, and whether to mirror."""
+    """Settings are those of the encoder, such as pix_fmt. Turn is degrees and mirroring."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate=rate)

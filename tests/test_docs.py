@@ -6,8 +6,8 @@ The mark follows the language in a block's opening fence:
     ```sh run                  runs under `bash -e`, in the page's order
     ```python run              joins the page's other such blocks in one script, which runs last
 
-Each page gets a folder of its own. It holds data/train and data/val, two image folders, data/videos,
-and aug.wasm, the Rust cutout. `cedar-engine` and `python` are on PATH.
+Each page gets a folder of its own. It holds data/train and data/val, two image folders,
+data/videos, and aug.wasm, the Rust cutout. `cedar-engine` and `python` are on PATH.
 """
 
 import os
