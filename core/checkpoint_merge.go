@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -63,6 +64,7 @@ func MergeCheckpoints(states ...[]byte) ([]byte, error) {
 	})
 	slowest := merged
 	merged.Skipped, merged.Shares = nil, nil
+	merged.Revisions = map[string]string{}
 	if slowest.Lanes != nil {
 		merged.Lanes = &storedLanes{Count: slowest.Lanes.Count}
 	}
@@ -78,6 +80,7 @@ func MergeCheckpoints(states ...[]byte) ([]byte, error) {
 			c.Lanes = c.ownLanes(false)
 		}
 		merged.Batch = max(merged.Batch, c.Batch)
+		maps.Copy(merged.Revisions, c.Revisions)
 		merged.Skipped = append(merged.Skipped, c.Skipped...)
 		if c.Lanes == nil {
 			merged.Shares = append(merged.Shares, c.deliveredShares()...)
@@ -85,9 +88,6 @@ func MergeCheckpoints(states ...[]byte) ([]byte, error) {
 		if err := merged.Lanes.merge(c.Lanes); err != nil {
 			return nil, err
 		}
-	}
-	if merged.Revisions, err = mergeRevisions(ranks); err != nil {
-		return nil, err
 	}
 	merged.standAtSlowestShare()
 	return json.Marshal(merged)
@@ -97,7 +97,7 @@ func decodeRanks(states [][]byte) ([]checkpoint, error) {
 	if len(states) == 0 {
 		return nil, usage("there are no checkpoints to merge")
 	}
-	ranks := make([]checkpoint, len(states))
+	ranks, commits := make([]checkpoint, len(states)), map[string]string{}
 	for i, state := range states {
 		c, err := decodeCheckpoint(state)
 		if err != nil {
@@ -106,6 +106,10 @@ func decodeRanks(states [][]byte) ([]checkpoint, error) {
 			return nil, errMergeReplay
 		}
 		ranks[i] = c
+		if moved := movedBranches(commits, c.Revisions); moved != "" {
+			return nil, usage("the ranks read different commits, since %s between their starts; start again, with @COMMIT in the path", moved)
+		}
+		maps.Copy(commits, c.Revisions)
 		if differences := ranks[0].differences(c); len(differences) > 0 || !slices.Equal(ranks[0].Order, c.Order) {
 			return nil, usage("the ranks run different pipelines: %s", cmp.Or(strings.Join(differences, "; "), "any_order differs"))
 		}

@@ -97,14 +97,3 @@ func movedBranches(then, now map[string]string) string {
 	}
 	return strings.Join(moved, ", ")
 }
-
-func mergeRevisions(ranks []checkpoint) (map[string]string, error) {
-	merged := map[string]string{}
-	for _, c := range ranks {
-		if moved := movedBranches(merged, c.Revisions); moved != "" {
-			return nil, usage("the ranks read different commits, since %s between their starts; start again, with @COMMIT in the path", moved)
-		}
-		maps.Copy(merged, c.Revisions)
-	}
-	return merged, nil
-}

@@ -140,8 +140,8 @@ def test_tenants_reach_buckets_only_by_grant(storage, engine, tmp_path, monkeypa
         monkeypatch.setenv("CEDAR_TOKEN", server.tokens["a"])
         assert read("gs://closed/team", server=server.address) == [0, 1, 2, 3, 4, 5]
         for path in ("closed/team-2", "closed/team*/a.jsonl", "closed/team/../team-2", "open/team"):
-            with pytest.raises(ce.EngineError, match="not granted.*are gs://closed/team"):
+            with pytest.raises(ce.EngineError, match=r"not granted.*are gs://closed/team"):
                 read(f"gs://{path}", server=server.address)
         monkeypatch.setenv("CEDAR_TOKEN", server.tokens["anonymous"])
-        with pytest.raises(ce.EngineError, match="access is denied.*the server's operator"):
+        with pytest.raises(ce.EngineError, match=r"access is denied.*the server's operator"):
             read("gs://closed/team", server=server.address)

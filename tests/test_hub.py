@@ -1,8 +1,9 @@
-"""hf:// against a Hub on loopback, with huggingface_hub as the oracle of its files and its cache."""
+"""hf:// against a Hub on loopback, with huggingface_hub as the oracle of files and cache."""
 
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -169,7 +170,7 @@ def test_the_model_cache_is_shared_with_huggingface_hub(hub, tmp_path, monkeypat
     for name in (MODEL, f"{MODEL}/tokenizer.json"):
         assert read(tokenized(tmp_path, f"hf://{name}"), "tokens") == [[3, 4]]
     assert read(tokenized(tmp_path, f"hf://{MODEL}@{commit}"), "tokens") == [[1, 2]]
-    with pytest.raises(ce.EngineError, match="not in the cache.*HF_HUB_OFFLINE is set"):
+    with pytest.raises(ce.EngineError, match=r"not in the cache.*HF_HUB_OFFLINE is set"):
         read(tokenized(tmp_path, "hf://acme/other"), "tokens")
     assert not hub.requests
 
@@ -180,7 +181,7 @@ def test_a_model_outlasts_an_outage_and_a_cache_that_cannot_be_written(hub, tmp_
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "file/hub"))
     pipeline = tokenized(tmp_path, f"hf://{MODEL}/text")
     assert read(pipeline, "tokens") == [[1, 2]]
-    with pytest.raises(ce.EngineError, match="has no tokenizer.json"):
+    with pytest.raises(ce.EngineError, match=r"has no tokenizer.json"):
         read(tokenized(tmp_path), "tokens")
     hub.intercept = lambda _: (503, {}, b"")
     monkeypatch.setenv("CEDAR_STORAGE_TIMEOUT", "10ms")
@@ -196,7 +197,7 @@ def test_offline_a_dataset_is_read_whole_or_not_at_all(hub, monkeypatch):
     with pytest.raises(ce.EngineError, match="no listing to show that it holds all"):
         read(pipeline)
     huggingface_hub.snapshot_download("acme/rows", allow_patterns="*[0-3].jsonl", **client)
-    with pytest.raises(ce.EngineError, match="part 4.jsonl is not in the cache"):
+    with pytest.raises(ce.EngineError, match=r"part 4.jsonl is not in the cache"):
         read(pipeline)
     huggingface_hub.snapshot_download("acme/rows", **client)
     hub.requests.clear()
@@ -205,7 +206,7 @@ def test_offline_a_dataset_is_read_whole_or_not_at_all(hub, monkeypatch):
     assert read(pipeline) == list(range(20)) and len(hub.requests) == 1
 
 
-def test_a_resume_reads_the_same_commits(hub):
+def test_a_resume_reads_the_same_commits(hub, cache_dir):
     commits = {f"hf://{DATA}@main": hub.push(DATA, shards())}
     commits[f"hf://{MODEL}@main"] = hub.push(MODEL, tokenizer(a=1, b=2))
     pipeline = ce.jsonl(f"hf://{DATA}/data").shuffle().map(ce.text.tokenize(f"hf://{MODEL}"))
@@ -231,10 +232,12 @@ def test_a_resume_reads_the_same_commits(hub):
         assert loader.state_dict()["revisions"] == commits
 
     del hub.branches[DATA][commits[f"hf://{DATA}@main"]]
+    shutil.rmtree(cache_dir / "hub-listings")
     with pipeline.batch(4).loader() as loader:
-        with pytest.raises(ce.PipelineError, match="has moved from .* cannot be read"):
+        with pytest.raises(ce.PipelineError, match=r"has moved from .* cannot be read"):
             loader.load_state_dict(state)
-            rest(loader)
+        loader.load_state_dict(state, strict=False)
+        assert len(rest(loader)) == 1
 
 
 def test_run_resumes_after_the_files_have_left_the_branch(hub, run_pipeline, tmp_path):
@@ -256,8 +259,9 @@ def test_ranks_that_share_a_cache_folder_read_one_commit(hub, tmp_path, monkeypa
         with monkeypatch.context() as patch:
             patch.setenv("CEDAR_CACHE_DIR", str(tmp_path / "another machine"))
             with pipeline.batch(2).loader(rank=1, world_size=2) as far:
-                with pytest.raises(ce.PipelineError, match="the ranks"):
-                    ce.gather_state(first, [first.state_dict(), far.state_dict()])
+                states = [first.state_dict(), far.state_dict()]
+        with pytest.raises(ce.PipelineError, match="the ranks read different commits"):
+            ce.gather_state(first, states)
     assert min(read(pipeline, rank=1, world_size=2)) >= 100
 
 
@@ -355,8 +359,9 @@ def test_a_chat_model_with_optional_files(hub, engine, tmp_path, monkeypatch):
     config = {"chat_template": "{{ raise_exception('the file replaces this') }}"}
     files = {"tokenizer_config.json": json.dumps(config), "chat_template.jinja": template}
     commit = hub.push(MODEL, tokenizer(a=1, b=2) | files)
+    messages = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]
     (tmp_path / "data").mkdir()
-    (tmp_path / "data/chat.jsonl").write_text('{"prompt": "a ", "completion": "b"}')
+    (tmp_path / "data/chat.jsonl").write_text(json.dumps({"messages": messages}))
 
     def tokens(model, **options):
         chats = ce.jsonl(tmp_path / "data/chat.jsonl").map(ce.text.chat(model, loss="all"))
@@ -369,7 +374,11 @@ def test_a_chat_model_with_optional_files(hub, engine, tmp_path, monkeypatch):
     hub.requests.clear()
     assert tokens(f"hf://{MODEL}@{commit}") == [[1, 2]] and not hub.requests
 
-    with serve(engine, tmp_path, {"tenants": {"a": {"roots": [tmp_path / "data"]}}}) as server:
+    tenant = {"roots": [tmp_path / "data"]}
+    granted = {**tenant, "hf": [{"prefix": f"hf://{MODEL}", "endpoint": hub.url}]}
+    with serve(engine, tmp_path, {"tenants": {"a": tenant, "b": granted}}) as server:
+        monkeypatch.setenv("CEDAR_TOKEN", server.tokens["b"])
+        assert tokens(f"hf://{MODEL}", server=server.address) == [[1, 2]]
         monkeypatch.setenv("CEDAR_TOKEN", server.tokens["a"])
         folder = hub.cache / "models--acme--tiny/snapshots" / commit
         assert tokens(folder, server=server.address) == [[1, 2]]

@@ -41,8 +41,10 @@ type hubFile struct {
 	digest string
 }
 
+// info sets Touched too, which gives each content its own index: runs may read several commits of one path at once.
 func (f hubFile) info() storage.Info {
-	return storage.Info{Size: f.size, Stamp: xxhash.Sum64String(f.digest)}
+	stamp := xxhash.Sum64String(f.digest)
+	return storage.Info{Size: f.size, Stamp: stamp, Touched: stamp}
 }
 
 func newHub(r *retrier, revisions *op.Revisions) (*hub, error) {

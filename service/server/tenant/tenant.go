@@ -101,6 +101,6 @@ func (s setup) own() []string {
 	return folders
 }
 
-// forwarded holds the plugins and assets that the process receives as a remote worker.
+// forwarded holds the plugins and assets that the process receives as a remote worker, and uploaded models' folders.
 func (s setup) forwarded() string { return filepath.Join(s.Work, "forwarded") }
 func (s setup) temp() string      { return filepath.Join(s.Work, "tmp") }

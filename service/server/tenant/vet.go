@@ -49,7 +49,7 @@ func (s setup) parse(d session.Document) (*engine.Document, error) {
 	if manifest.HasPrograms() {
 		return nil, &engine.DocumentError{Err: errCommand}
 	}
-	return doc, manifest.Apply(doc, s.Uploads, s.Work)
+	return doc, manifest.Apply(doc, s.Uploads, s.forwarded())
 }
 
 // vet checks plugins and tuning. Paths and URLs are checked where they are used, since many come from the data.

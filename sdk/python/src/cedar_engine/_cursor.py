@@ -239,7 +239,7 @@ class Cursor:
         self._agree_on_commits()
 
     def _agree_on_commits(self) -> None:
-        """Goes to the commits of the Hub that the other ranks read, unless a state has named them."""
+        """Goes to the commits of the Hub that the other ranks read, unless a state named them."""
         own = self.session.recipe.options.get("revisions")
         if not own or self._commits_agreed or self._loaded or self.layout.world_size == 1:
             return
