@@ -51,3 +51,12 @@ def test_a_filter_sees_boxes_of_unknown_type_after_they_are_removed(table):
     unknown = table.cast(**XYWH).select(["image", "objects.bbox"]).map(lambda sample: sample)
     cropped = unknown.map(image.center_crop(40), image.sanitize_boxes())
     assert len(samples(cropped.filter(field="objects.bbox", max_length=1))) == 1
+
+
+def test_a_size_for_each_box_is_no_size_of_the_image(tmp_path):
+    objects = {"bbox": [[0.0, 0, 10, 10], [50.0, 30, 20, 20]], "size": [100, 400]}
+    row = {"image": png(np.zeros((80, 120, 3), "u1")), "objects": objects, "size": [80, 120]}
+    pq.write_table(pa.Table.from_pylist([row]), tmp_path / "t.parquet")
+    decoded = ce.parquet(tmp_path / "t.parquet").map(image.decode()).cast(**XYWH)
+    with pytest.raises(ce.SampleError, match=r"objects.size.*role: box_values"):
+        samples(decoded.map(image.center_crop(40), image.sanitize_boxes()))

@@ -112,29 +112,65 @@ func (v Value) Clone() Value {
 
 // CloneWith copies v and its payloads into memory from alloc.
 func (v Value) CloneWith(alloc func(n int) []byte) Value {
+	v.copyItems()
+	v.copyPayloads(alloc)
+	return v
+}
+
+func (v *Value) copyPayloads(alloc func(n int) []byte) {
 	v.Shared = false
 	if len(v.Data) > 0 {
 		data := alloc(len(v.Data))
 		copy(data, v.Data)
 		v.Data = data
-	} else {
+	} else if v.Data != nil {
 		v.Data = nil
 	}
-	v.Items = slices.Clone(v.Items)
 	for i := range v.Items {
-		v.Items[i] = v.Items[i].CloneWith(alloc)
+		v.Items[i].copyPayloads(alloc)
 	}
-	return v
+}
+
+// copyItems gives v items of its own at every depth, in one allocation.
+func (v *Value) copyItems() {
+	if len(v.Items) > 0 {
+		v.moveItems(make([]Value, v.countItems()))
+	}
+}
+
+func (v *Value) countItems() int {
+	n := len(v.Items)
+	for i := range v.Items {
+		if len(v.Items[i].Items) > 0 {
+			n += v.Items[i].countItems()
+		}
+	}
+	return n
+}
+
+func (v *Value) moveItems(room []Value) (rest []Value) {
+	n := copy(room, v.Items)
+	v.Items, rest = room[:n:n], room[n:]
+	for i := range v.Items {
+		if len(v.Items[i].Items) > 0 {
+			rest = v.Items[i].moveItems(rest)
+		}
+	}
+	return rest
 }
 
 // Share returns v marked as Shared, a list's items included.
 func (v Value) Share() Value {
-	v.Shared = true
-	v.Items = slices.Clone(v.Items)
-	for i := range v.Items {
-		v.Items[i] = v.Items[i].Share()
-	}
+	v.copyItems()
+	v.markShared()
 	return v
+}
+
+func (v *Value) markShared() {
+	v.Shared = true
+	for i := range v.Items {
+		v.Items[i].markShared()
+	}
 }
 
 // Equal reports whether v and other have the same type, role and bytes.

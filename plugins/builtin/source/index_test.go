@@ -97,7 +97,8 @@ func TestVersion1IndexesStillServe(t *testing.T) {
 	before := indexes(t, kept)
 	for _, c := range []struct{ source, name, want, fingerprint string }{
 		{"lines", "a.txt", `text="two"`, "eaf0508ed9d1bf3bec68febfaecc6b96"},
-		{"jsonl", "a.jsonl.gz", `ids=i64[2][1 2] m.t="two"`, "c14f96eda5eeb925de2fe2c7b7597aa8"},
+		{"jsonl", "a.jsonl.gz", `ids=i64[2][1 2] m={t:"two"}`, "c14f96eda5eeb925de2fe2c7b7597aa8"},
+		{"jsonl", "flat.jsonl", `ids=i64[2][1 2] n=f64[2.5] t="two"`, "FP"},
 		{"csv", "a.csv.zst", `n=2 t="two"`, "2aee4b0afb95b64a21b85a392b859d1d"},
 	} {
 		d := open(t, c.source, params{"path": filepath.Join(dir, c.name), "index_dir": kept})
@@ -107,13 +108,16 @@ func TestVersion1IndexesStillServe(t *testing.T) {
 			t.Errorf("%s has the fingerprint %s, which refuses old checkpoints", c.name, got)
 		}
 	}
-	// That release misread some CSV files, so none of its indexes of them may serve.
+	// That release misread some CSV files, so none of its indexes of them may serve. Those of nested JSON do
+	// not say how it nests.
 	rebuilt, err := filepath.Glob(filepath.Join(kept, "a.csv.*"))
 	must(t, err)
 	if len(rebuilt) != 2 {
 		t.Errorf("the indexes of the CSV file are %q", rebuilt)
 	}
-	for _, path := range rebuilt {
+	nested, err := filepath.Glob(filepath.Join(kept, "a.jsonl.*"))
+	must(t, err)
+	for _, path := range append(rebuilt, nested...) {
 		must(t, os.Remove(path))
 	}
 	expectUntouched(t, kept, before)

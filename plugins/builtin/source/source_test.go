@@ -134,6 +134,12 @@ func show(v record.Value) string {
 			items[i] = show(item)
 		}
 		return "(" + strings.Join(items, " ") + ")"
+	case record.Struct:
+		var members []string
+		for name, member := range v.Members() {
+			members = append(members, name+":"+show(*member))
+		}
+		return "{" + strings.Join(members, " ") + "}"
 	default:
 		return showTensor(v)
 	}

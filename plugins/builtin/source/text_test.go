@@ -106,42 +106,50 @@ func TestJSONValues(t *testing.T) {
 
 func TestJSONNesting(t *testing.T) {
 	rows := []string{
-		`{"m": {"a": {"b": 1}}, "ids": [1, 2], "boxes": [[1, 2.5], [3, 4]], "chat": [{"role": "user", "text": "hi"}, {"role": "bot"}]}`,
+		`{"m": {"z": 1, "a": {"b": 1}, "z": 2}, "ids": [1, 2], "boxes": [[1, 2.5], [3, 4]], "chat": [{"role": "user", "text": "hi"}, {"role": "bot"}]}`,
 		`{"m": null, "ids": [], "boxes": [], "chat": []}`,
-		`{"m.a": {"b": 2}, "ids": [1, null], "boxes": [[1], [2, 3]], "chat": null}`,
+		`{"m": {"a": [1, 2.5]}, "ids": [1, null], "boxes": [[1], [2, 3]], "chat": null}`,
 	}
 	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, rows...))),
-		`f:0 boxes=f64[2,2][1 2.5 3 4] chat.role=("user" "bot") chat.text=("hi" null) ids=i64[2][1 2] m.a.b=1`,
-		`f:1 boxes=f64[0,0][] chat.role=() chat.text=() ids=i64[0][] m.a.b=null`,
-		`f:2 boxes=(f64[1][1] f64[2][2 3]) chat.role=null chat.text=null ids=(1 null) m.a.b=2`)
-	expect(t, read(t, open(t, "jsonl", jsonl(t, params{"columns": "m"}, rows...))), "f:0 m.a.b=1", "f:1 m.a.b=null", "f:2 m.a.b=2")
+		`f:0 boxes=f64[2,2][1 2.5 3 4] chat=({role:"user" text:"hi"} {role:"bot"}) ids=i64[2][1 2] m={z:2 a:{b:1}}`,
+		`f:1 boxes=f64[0,0][] chat=() ids=i64[0][] m=null`,
+		`f:2 boxes=(f64[1][1] f64[2][2 3]) chat=null ids=(1 null) m={a:(1 f64[2.5])}`)
+	expect(t, read(t, open(t, "jsonl", jsonl(t, params{"columns": []any{"m.z", "chat.text"}}, rows...))),
+		`f:0 chat=({text:"hi"} {}) m={z:2}`, "f:1 chat=() m=null", "f:2 chat=null m={}")
 	refused(t, "jsonl", jsonl(t, params{"columns": "idz"}, rows...), `unknown column "idz"`)
-	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, `{"a": "x"}`, `{"a": {"b": 1}}`))), `f:0 a.b=null a="x"`, "f:1 a.b=1 a=null")
+	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, `{"a": "x"}`, `{"a": {"b": 1}}`))), `f:0 a="x"`, "f:1 a={b:1}")
+	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, `{"a": 1, "a.b": 2}`, `{"a": 0.5}`))), `f:0 a.b=2 a=f64[1]`, "f:1 a.b=null a=f64[0.5]")
+}
+
+func TestJSONObjectsMayHaveEndlessKeys(t *testing.T) {
+	rows := make([]string, 5000)
+	for i := range rows {
+		rows[i] = fmt.Sprintf(`{"by_id": {"k%d": %d}, "n": 1}`, i, i)
+	}
+	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, rows...)))[4999:], "f:4999 by_id={k4999:4999} n=1")
 }
 
 func TestJSONTypesIgnoreRowOrder(t *testing.T) {
-	rows := append(slices.Repeat([]string{`{"a": null, "n": 1}`}, 10000), `{"a": "x", "n": 2, "extra": 5}`, `{"a": null, "n": "two"}`)
+	rows := append(slices.Repeat([]string{`{"a": null, "n": 1}`}, 10000), `{"a": "x", "n": 2, "extra": 5}`, `{"a": 3, "n": 0.5}`)
 	forward := read(t, open(t, "jsonl", jsonl(t, nil, rows...)))
-	expect(t, forward[9999:], "f:9999 a=null extra=null n=1", `f:10000 a="x" extra=5 n=2`,
-		`f:10001 ! f line 10002: field "n" is a string here, but a number in most rows`)
+	expect(t, forward[9999:], "f:9999 a=null extra=null n=f64[1]", `f:10000 a="x" extra=5 n=f64[2]`, "f:10001 a=3 extra=null n=f64[0.5]")
 	slices.Reverse(rows)
 	backward := read(t, open(t, "jsonl", jsonl(t, nil, rows...)))
-	expect(t, backward[:3], `f:0 ! f line 1: field "n" is a string here`, `f:1 a="x" extra=5 n=2`, "f:2 a=null extra=null n=1")
+	expect(t, backward[:3], "f:0 a=3 extra=null n=f64[0.5]", `f:1 a="x" extra=5 n=f64[2]`, "f:2 a=null extra=null n=f64[1]")
 }
 
 func TestBadJSONFailsOnlyItsRow(t *testing.T) {
 	for row, want := range map[string]string{
-		`{"a": 1, "b": `:                     "not valid JSON",
-		`{"a": 1} {"a": 2}`:                  "not valid JSON",
-		`{"a": 1, "b": 1NaN}`:                "not valid JSON",
-		`{"a": 1, "b": "\q"}`:                "not valid JSON",
-		"{\"a\": 1, \"b\": \"\xff\"}":        "not valid UTF-8",
-		`[1]`:                                "not a JSON object",
-		`{"a": [1]}`:                         "is an array here",
-		`{"a": 9007199254740993}`:            "cannot hold 9007199254740993 exactly",
-		`{"a": 123456789012345678901234}`:    "more than 64 bits",
-		strings.Repeat(`{"b":`, 100000):      "limit of 64 levels",
-		`{"b":` + nested("[", "]", 13) + `}`: "or 12 of arrays",
+		`{"a": 1, "b": `:                      "not valid JSON",
+		`{"a": 1} {"a": 2}`:                   "not valid JSON",
+		`{"a": 1, "b": 1NaN}`:                 "not valid JSON",
+		`{"a": 1, "b": "\q"}`:                 "not valid JSON",
+		"{\"a\": 1, \"b\": \"\xff\"}":         "not valid UTF-8",
+		`[1]`:                                 "not a JSON object",
+		`{"a": 9007199254740993}`:             "cannot hold 9007199254740993 exactly",
+		`{"a": 123456789012345678901234}`:     "more than 64 bits",
+		strings.Repeat(`{"b":`, 100000):       "limit of 100 levels",
+		`{"b":` + nested("[", "]", 100) + `}`: "limit of 100 levels",
 	} {
 		d := open(t, "jsonl", jsonl(t, nil, `{"a": 0.5}`, "", row, `{"a": 2}`))
 		expect(t, read(t, d, "a"), "f:0 a=f64[0.5]", "f:1 ! "+want, "f:2 a=f64[2]")

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sort"
-	"strings"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -132,44 +130,43 @@ var tapes = sync.Pool{New: func() any { return new(tape) }}
 
 // layout is the fields that are made of each row, with their names in the sample.
 type layout struct {
-	fields []field // sorted by path
+	fields []field
 	names  []string
+	places map[string]int // by key
 }
 
 func newLayout(fields []field, prefix string) layout {
-	l := layout{fields: fields, names: make([]string, len(fields))}
+	l := layout{fields: fields, names: make([]string, len(fields)), places: make(map[string]int, len(fields))}
 	for i := range fields {
-		l.names[i] = find.FieldName(prefix + fields[i].path)
+		l.names[i], l.places[fields[i].path] = find.FieldName(prefix+fields[i].path), i
 	}
 	return l
-}
-
-func findField(fields []field, key string) (int, bool) {
-	return sort.Find(len(fields), func(i int) int { return strings.Compare(key, fields[i].path) })
 }
 
 // set gives the item the fields of a parsed row. One that the row lacks is null.
 func (l layout) set(it *op.Item, b builder) error {
 	const usualFields = 64
-	at := slices.Grow(make([]int32, 0, usualFields), len(l.fields))[:len(l.fields)]
+	nodes := slices.Grow(make([]int32, 0, usualFields), len(l.fields))[:len(l.fields)]
 	for i := int32(1); i < b.nodes[0].end; i = b.nodes[i].end {
-		if field, ok := findField(l.fields, b.nodes[i].key); ok {
-			at[field] = i
+		if field, ok := l.places[b.nodes[i].key]; ok {
+			nodes[field] = i
 		}
 	}
 	fresh := len(it.Fields) == 0
-	for field, i := range at {
-		var v record.Value
-		if i > 0 {
-			var err error
-			if v, err = b.field(&l.fields[field], i); err != nil {
-				return err
-			}
-		}
+	for field, i := range nodes {
+		var v *record.Value
 		if fresh { // Set would search the fields for each.
-			it.Fields = append(it.Fields, record.Field{Name: l.names[field], Value: v})
+			it.Fields = append(it.Fields, record.Field{Name: l.names[field]})
+			v = &it.Fields[field].Value
 		} else {
-			it.Set(l.names[field], v)
+			it.Set(l.names[field], record.Value{})
+			v = it.Get(l.names[field])
+		}
+		if i == 0 {
+			continue
+		}
+		if err := b.field(v, &l.fields[field], i); err != nil {
+			return err
 		}
 	}
 	return nil

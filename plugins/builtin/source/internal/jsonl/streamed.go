@@ -16,19 +16,20 @@ import (
 // streamedTable is the fields that the start of the data has.
 type streamedTable struct {
 	set     *shards.Set
-	fields  []field // sorted by path
+	layout  layout
 	columns []string
 	data    *data
 }
 
 func openStreamed(set *shards.Set, fields []field, columns []string) (op.Dataset, error) {
-	t := &streamedTable{set: set, fields: fields, columns: columns}
+	t := &streamedTable{set: set, columns: columns}
 	schema := record.Schema{Fields: map[string]record.Type{}}
 	for i := range fields {
 		f := &fields[i]
 		f.fromStart = true
 		schema.Fields[find.FieldName(f.path)] = loosen(f.declared.NotNull(), !f.varies && dtypes[f.Kind].Valid())
 	}
+	t.layout = newLayout(fields, "")
 	var err error
 	if t.data, _, err = findData(set); err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func (t *streamedTable) split(file shards.Shard) (shards.Splitter, shards.NewDec
 			return nil, nil, err
 		}
 	}
-	newDecoder := newDecoder(t.fields, t.columns, t.checkKnown)
+	newDecoder := newDecoder(t.layout.fields, t.columns, t.checkKnown)
 	if isDocument(file.In) {
 		return newDocument(file.In), newDecoder, nil
 	}
@@ -66,7 +67,7 @@ func loosen(start record.Type, numeric bool) record.Type {
 // checkKnown fails a row whose node i is a value in a field that is wanted but not known.
 func (t *streamedTable) checkKnown(want func(string) bool, nodes []node, i int32) error {
 	key := nodes[i].key
-	if _, known := findField(t.fields, key); known || !want(find.FieldName(key)) || !column.Chosen(t.columns, key) {
+	if _, known := t.layout.places[key]; known || !want(find.FieldName(key)) || !column.Chosen(t.columns, key) {
 		return nil
 	}
 	if !slices.ContainsFunc(nodes[i:nodes[i].end], func(n node) bool { return n.kind != null && n.kind < array }) {

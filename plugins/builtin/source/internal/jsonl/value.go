@@ -18,29 +18,28 @@ type builder struct {
 	chunk *op.Chunk
 	// columns, if set, are the only paths that are kept.
 	columns []string
-	// huge is the first integer that nothing holds.
+	// huge is an integer that nothing holds.
 	huge string
 }
 
-// field makes the value of a field of node i.
-func (b *builder) field(f *field, i int32) (record.Value, error) {
+// field makes a null value the field that node i holds.
+func (b *builder) field(v *record.Value, f *field, i int32) error {
 	numeric := !f.varies && dtypes[f.Kind].Valid()
 	if numeric {
 		if err := f.widen(b.nodes, i, 0); err != nil {
-			return record.Value{}, err
+			return err
 		}
 	}
-	b.huge = ""
-	v := b.chosen(i, f.path)
+	b.chosen(v, i, f.path)
 	if b.huge != "" {
-		return v, fmt.Errorf("field %q holds %.40s, which needs more than 64 bits; write it as a string", f.path, b.huge)
+		return fmt.Errorf("field %q holds %.40s, which needs more than 64 bits; write it as a string", f.path, b.huge)
 	}
 	if v.Role == record.Numbers {
 		v.Role = record.NoRole
 	} else if numeric && v.Kind == record.List {
-		v = record.Member{DType: dtypes[f.Kind], Depth: f.Depth}.Pack(v, b.chunk.Alloc)
+		*v = record.Member{DType: dtypes[f.Kind], Depth: f.Depth}.Pack(*v, b.chunk.Alloc)
 	}
-	return v, nil
+	return nil
 }
 
 // widen gives the numbers of node i the field's kind where that loses nothing, and refuses all else.
@@ -80,67 +79,71 @@ func (f *field) widen(nodes []node, i int32, depth int) error {
 	return nil
 }
 
-// chosen is value for what `columns` takes in of the node at a path.
-func (b *builder) chosen(i int32, path string) record.Value {
+// chosen is fill for what `columns` takes in of the node at a path.
+func (b *builder) chosen(v *record.Value, i int32, path string) {
 	n := &b.nodes[i]
 	if column.Chosen(b.columns, path) {
-		return b.value(i)
+		b.fill(v, i)
+		return
 	}
 	var items []record.Value
 	for child := i + 1; child < n.end; child = b.nodes[child].end {
+		key := b.nodes[child].key
 		if n.kind == array {
-			items = append(items, b.chosen(child, path))
-		} else if inner := path + "." + b.nodes[child].key; column.Chosen(b.columns, inner) || leadsToColumn(b.columns, inner) {
-			items = append(items, b.text(b.nodes[child].key), b.chosen(child, inner))
+			items = append(items, record.Value{})
+			b.chosen(&items[len(items)-1], child, path)
+		} else if inner := path + "." + key; column.Chosen(b.columns, inner) || leadsToColumn(b.columns, inner) {
+			items = append(items, record.Value{}, record.Value{})
+			b.text(&items[len(items)-2], key)
+			b.chosen(&items[len(items)-1], child, inner)
 		}
 	}
 	switch n.kind {
 	case array:
-		return record.NewList(items)
+		v.Kind, v.Items = record.List, items
 	case object:
-		return newObject(items)
+		v.Kind, v.Items = record.Struct, withoutRepeats(items)
 	}
-	return record.Value{}
 }
 
-// value makes node i what Python's json module makes of it.
-func (b *builder) value(i int32) record.Value {
-	n := &b.nodes[i]
-	switch n.kind {
+// fill makes a null value what Python's json module makes of node i. Values are large, so it works in place.
+func (b *builder) fill(v *record.Value, i int32) {
+	switch n := &b.nodes[i]; n.kind {
 	case null:
-		return record.Value{}
 	case str:
-		return b.text(n.text)
+		b.text(v, n.text)
 	case huge:
 		b.huge = n.text
-		return record.Value{}
 	case object:
-		items := make([]record.Value, 0, 2*n.bits)
-		for child := i + 1; child < n.end; child = b.nodes[child].end {
-			items = append(items, b.text(b.nodes[child].key), b.value(child))
+		items := make([]record.Value, 2*n.bits)
+		for child, at := i+1, 0; child < n.end; child, at = b.nodes[child].end, at+2 {
+			b.text(&items[at], b.nodes[child].key)
+			b.fill(&items[at+1], child)
 		}
-		return newObject(items)
+		v.Kind, v.Items = record.Struct, withoutRepeats(items)
 	case array:
-		if v, ok := b.numbers(i); ok {
-			return v
+		if b.numbers(v, i) {
+			return
 		}
-		items := make([]record.Value, 0, n.bits)
-		for child := i + 1; child < n.end; child = b.nodes[child].end {
-			items = append(items, b.value(child))
+		v.Kind, v.Items = record.List, make([]record.Value, n.bits)
+		for child, at := i+1, 0; child < n.end; child, at = b.nodes[child].end, at+1 {
+			b.fill(&v.Items[at], child)
 		}
-		return record.NewList(items)
+	default:
+		data := b.chunk.Alloc(8)
+		binary.LittleEndian.PutUint64(data, n.bits)
+		v.Kind, v.DType = record.Tensor, dtypes[n.kind]
+		v.Data = data[:v.DType.Size()]
 	}
-	return column.Scalar(b.chunk, dtypes[n.kind], n.bits)
 }
 
-func (b *builder) text(s string) record.Value {
-	data := b.chunk.Alloc(len(s))
-	copy(data, s)
-	return record.Value{Kind: record.String, Data: data}
+func (b *builder) text(v *record.Value, s string) {
+	v.Kind, v.Data = record.String, b.chunk.Alloc(len(s))
+	copy(v.Data, s)
 }
 
-// newObject gives a key that comes twice its first place and its last value, as Python does.
-func newObject(items []record.Value) record.Value {
+// withoutRepeats gives a key that comes twice its first place and its last value, as Python does.
+func withoutRepeats(items []record.Value) []record.Value {
 	const mostSearched = 32
 	var places map[string]int
 	if len(items) > mostSearched {
@@ -163,25 +166,25 @@ func newObject(items []record.Value) record.Value {
 		}
 		end = max(end, at+2)
 	}
-	return record.Value{Kind: record.Struct, Items: items[:end:end]}
+	return items[:end:end]
 }
 
 // numbers packs an array of numbers of one kind, or of such arrays of one length.
-func (b *builder) numbers(i int32) (_ record.Value, ok bool) {
+func (b *builder) numbers(v *record.Value, i int32) (ok bool) {
 	var dims [record.MaxRank - 1]int
 	rank, first := 0, i
 	for ; b.nodes[first].kind == array; first++ {
 		if rank == len(dims) || b.nodes[first].bits == 0 {
-			return record.Value{}, false
+			return false
 		}
 		dims[rank] = int(b.nodes[first].bits)
 		rank++
 	}
 	k := b.nodes[first].kind
 	if k == huge || !dtypes[k].Valid() || !b.isRectangle(i, dims[:rank], k) {
-		return record.Value{}, false
+		return false
 	}
-	v := b.chunk.Tensor(dtypes[k], record.Numbers, record.Dims(dims[:rank]...))
+	*v = b.chunk.Tensor(dtypes[k], record.Numbers, record.Dims(dims[:rank]...))
 	out := v.Data
 	for j := first; j < b.nodes[i].end; j++ {
 		switch n := &b.nodes[j]; n.kind {
@@ -193,7 +196,7 @@ func (b *builder) numbers(i int32) (_ record.Value, ok bool) {
 			out = out[8:]
 		}
 	}
-	return v, true
+	return true
 }
 
 func (b *builder) isRectangle(i int32, dims []int, k kind) bool {
