@@ -98,7 +98,7 @@ func TestVersion1IndexesStillServe(t *testing.T) {
 	for _, c := range []struct{ source, name, want, fingerprint string }{
 		{"lines", "a.txt", `text="two"`, "eaf0508ed9d1bf3bec68febfaecc6b96"},
 		{"jsonl", "a.jsonl.gz", `ids=i64[2][1 2] m={t:"two"}`, "c14f96eda5eeb925de2fe2c7b7597aa8"},
-		{"jsonl", "flat.jsonl", `ids=i64[2][1 2] n=f64[2.5] t="two"`, "FP"},
+		{"jsonl", "flat.jsonl", `ids=i64[2][1 2] n=f64[2.5] t="two"`, "e8a869ad573d5acf34f7ecabea92294f"},
 		{"csv", "a.csv.zst", `n=2 t="two"`, "2aee4b0afb95b64a21b85a392b859d1d"},
 	} {
 		d := open(t, c.source, params{"path": filepath.Join(dir, c.name), "index_dir": kept})
