@@ -15,13 +15,8 @@ import (
 // This file lets every operator take a path wherever it takes a field, with no code of its own.
 
 // pathsOf lists the names that a step reads, and that may lead into a struct.
-func pathsOf(step *op.Step, in record.Schema) (paths []string) {
-	for _, name := range step.Reads {
-		if _, hasParent := in.Parent(name); hasParent || in.Open && strings.Contains(name, ".") {
-			paths = append(paths, name)
-		}
-	}
-	return paths
+func pathsOf(step *op.Step) []string {
+	return slices.DeleteFunc(slices.Clone(step.Reads), func(name string) bool { return !isDotted(name) })
 }
 
 // bindPaths binds a step. If it names paths, it binds it again to a schema that lists them as fields.
@@ -30,7 +25,7 @@ func bindPaths(bind func(op.Config) (*op.Step, error), cfg op.Config) (*op.Step,
 	if err != nil || step.Forwards {
 		return step, err
 	}
-	in, paths := cfg.In, pathsOf(step, cfg.In)
+	in, paths := cfg.In, pathsOf(step)
 	if len(paths) == 0 {
 		return step, nil
 	}
@@ -85,7 +80,7 @@ func newPathAccess(step *op.Step, in record.Schema) *pathAccess {
 func (a *pathAccess) add(step *op.Step, in record.Schema) {
 	a.out, a.any = step.Out, a.any || step.Opaque || step.WithTargets
 	a.writes, a.removes = append(a.writes, step.Writes...), append(a.removes, step.Removes...)
-	for _, path := range pathsOf(step, in) {
+	for _, path := range pathsOf(step) {
 		member, mayExist := in.Member(path)
 		parent, _ := in.Parent(path)
 		if !step.Forwards {
@@ -118,7 +113,7 @@ func (a *pathAccess) finish(s *record.Sample, alloc members.Alloc) {
 		}
 	}
 	for i := len(s.Fields) - 1; i >= 0; i-- {
-		if f := &s.Fields[i]; strings.Contains(f.Name, ".") && !a.settle(&editor, f, alloc) {
+		if f := &s.Fields[i]; isDotted(f.Name) && !a.settle(&editor, f, alloc) {
 			s.Fields = slices.Delete(s.Fields, i, i+1)
 		}
 	}

@@ -20,7 +20,7 @@ func (s Schema) Lookup(name string) (t Type, mayExist bool) {
 		return t, true
 	}
 	m, ok := s.Member(name)
-	return m.Type, ok || s.Open
+	return m.Type, ok || s.Open || s.mayBeParent(name)
 }
 
 // Names lists the known fields in sorted order.

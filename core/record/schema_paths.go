@@ -42,6 +42,16 @@ func (s Schema) Parent(path string) (name string, ok bool) {
 	return "", false
 }
 
+// mayBeParent reports whether some listed name of which nothing is known may be a path into this one.
+func (s Schema) mayBeParent(name string) bool {
+	for path, t := range s.Fields {
+		if t.Kind == Null && t.Present == nil && Within(path, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // Member describes a path that is no field itself, if it may lead to something in a listed field.
 func (s Schema) Member(path string) (_ Member, mayExist bool) {
 	name, ok := s.Parent(path)

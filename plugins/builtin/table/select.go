@@ -105,17 +105,34 @@ func (s *selection) addParents() {
 }
 
 func (s *selection) sample(c *op.Chunk, it *op.Item) error {
+	var unlisted map[string][]string // as parts, for the parents that only the sample shows
 	for _, name := range s.names {
+		listed, isPath := s.in.Parent(name)
+		if _, kept := s.out.Fields[listed]; isPath && kept {
+			continue
+		}
+		parent := members.Parent(&it.Sample, name)
+		if parent != nil && !isPath && (parent.Value.HoldsStruct() || parent.Value.Kind == record.List && it.Get(name) == nil) && !slices.Contains(s.names, parent.Name) {
+			if unlisted == nil {
+				unlisted = map[string][]string{}
+			}
+			unlisted[parent.Name] = append(unlisted[parent.Name], name[len(parent.Name)+1:])
+			if _, found := members.Read(parent, name, record.Member{}, c.Alloc); found || members.IsBlank(parent.Value) {
+				continue
+			}
+		}
 		if it.Get(name) != nil {
 			continue
 		}
-		if err := s.keepPath(c, it, name); err != nil {
+		members.Add(&it.Sample, name, record.Member{}, false, c.Alloc)
+		if !slices.ContainsFunc(it.Fields, func(f record.Field) bool { return record.Within(f.Name, name) }) {
+			_, err := it.Need(name)
 			return err
 		}
 	}
 	kept := it.Fields[:0]
 	for _, f := range it.Fields {
-		if paths, partly := s.parts[f.Name]; partly {
+		if paths := slices.Concat(s.parts[f.Name], unlisted[f.Name]); len(paths) > 0 {
 			f.Value = members.Only(f.Value, paths)
 		} else if !slices.Contains(s.names, f.Name) && !s.withinChosen(f.Name) {
 			continue
@@ -125,23 +142,6 @@ func (s *selection) sample(c *op.Chunk, it *op.Item) error {
 	clear(it.Fields[len(kept):])
 	it.Fields = kept
 	return nil
-}
-
-// keepPath makes a field of a path whose parent the schema does not keep.
-func (s *selection) keepPath(c *op.Chunk, it *op.Item, name string) error {
-	if parent, _ := s.in.Parent(name); s.parts[parent] != nil || slices.Contains(s.names, parent) {
-		return nil
-	}
-	if !slices.ContainsFunc(s.names, func(other string) bool { return other != name && record.Within(name, other) }) {
-		members.Add(&it.Sample, name, record.Member{}, false, c.Alloc)
-	} else if members.Parent(&it.Sample, name) != nil {
-		return nil
-	}
-	if slices.ContainsFunc(it.Fields, func(f record.Field) bool { return record.Within(f.Name, name) }) {
-		return nil
-	}
-	_, err := it.Need(name)
-	return err
 }
 
 // withinChosen is for member fields that no schema lists.
