@@ -46,7 +46,9 @@ def any_json(draw, depth):
         case 3:
             return draw.choice(["", "x", '"\n😀'])
         case 4:
-            return draw.choice([[1, 2], [[1.5], [2.5]], [1, 2.5], [[], []], [True], [[1], [2, 3]], [0, 4, "NAME"]])
+            return draw.choice(
+                [[1, 2], [[1.5], [2.5]], [1, 2.5], [[], []], [True], [[1], [2, 3]], [0, 4, "NAME"]]
+            )
         case 5 | 6:
             return [any_json(draw, depth - 1) for _ in range(draw.randrange(4))]
     return {name: any_json(draw, depth - 1) for name in draw.sample(NAMES, draw.randrange(4))}
@@ -55,14 +57,21 @@ def any_json(draw, depth):
 @pytest.mark.parametrize("stream", [False, True])
 def test_json_is_what_json_loads_gives(stream, tmp_path):
     draw = random.Random(0)
-    rows = [{"object": {"x": any_json(draw, 4), "y": 1}, "list": [{}, any_json(draw, 4)]} for _ in range(300)]
+    rows = [
+        {"object": {"x": any_json(draw, 4), "y": 1}, "list": [{}, any_json(draw, 4)]}
+        for _ in range(300)
+    ]
     for row in rows[::3]:
         del row["object"]["y"]
     source = jsonl(tmp_path, rows, stream=stream)
-    assert [exact([s["object"], s["list"]]) for s in samples(source)] == [exact([*row.values()]) for row in rows]
+    assert [exact([s["object"], s["list"]]) for s in samples(source)] == [
+        exact([*row.values()]) for row in rows
+    ]
     batches = samples(source.batch(7))
     for name in "object", "list":
-        assert exact([value for batch in batches for value in batch[name]]) == exact([row[name] for row in rows])
+        assert exact([value for batch in batches for value in batch[name]]) == exact(
+            [row[name] for row in rows]
+        )
 
 
 def test_a_field_keeps_each_rows_type(tmp_path):
@@ -129,14 +138,20 @@ def with_entries(value):
 @pytest.mark.parametrize("form", ["parquet", "streamed", "arrow"])
 def test_tables_are_what_pyarrow_gives(form, tmp_path):
     draw = random.Random(1)
-    kinds = [any_struct(draw, 4) for _ in range(20)] + [pa.list_(any_struct(draw, 3)) for _ in range(20)]
-    table = pa.table({f"c{i}": pa.array([any_value(draw, k) for _ in range(60)], k) for i, k in enumerate(kinds)})
+    kinds = [any_struct(draw, 4) for _ in range(20)] + [
+        pa.list_(any_struct(draw, 3)) for _ in range(20)
+    ]
+    table = pa.table(
+        {f"c{i}": pa.array([any_value(draw, k) for _ in range(60)], k) for i, k in enumerate(kinds)}
+    )
     if form == "arrow":
         with pa.ipc.new_file(tmp_path / "a.arrow", table.schema) as file:
             file.write_table(table, max_chunksize=25)
         source = ce.arrow(tmp_path / "a.arrow")
     else:
-        pq.write_table(table, tmp_path / "a.parquet", row_group_size=25, data_page_size=64, write_batch_size=8)
+        pq.write_table(
+            table, tmp_path / "a.parquet", row_group_size=25, data_page_size=64, write_batch_size=8
+        )
         source = ce.parquet(tmp_path / "a.parquet", stream=form == "streamed")
     for sample, row in zip(samples(source), table.to_pylist(), strict=True):
         assert exact({name: sample[name] for name in row}) == exact(with_entries(row))
@@ -182,7 +197,7 @@ def test_a_batch_stacks_members_and_lists_objects(table):
 def test_batch_options_take_paths(table):
     ids = [[o["id"] for o in row["objects"]] for row in ROWS]
     (batch,) = samples(table().batch(12, fields={"objects.id": {"pad_value": -1}, "meta": "list"}))
-    assert batch["objects.id"].tolist() == [(row + [-1, -1])[:2] for row in ids]
+    assert batch["objects.id"].tolist() == [[*row, -1, -1][:2] for row in ids]
     assert batch["meta"] == [row["meta"] for row in ROWS]
     (batch,) = samples(table().batch(12, fields={"objects.id": "jagged"}))
     assert batch["objects.id"].tolist() == [*itertools.chain(*ids)]
@@ -190,19 +205,32 @@ def test_batch_options_take_paths(table):
 
 
 def test_steps_write_back_into_the_objects(table):
-    changed = table().map(ce.clip(max=2, fields=["objects.id", "meta.scores.*"])).cast("string", field="meta.kind")
+    changed = (
+        table()
+        .map(ce.clip(max=2, fields=["objects.id", "meta.scores.*"]))
+        .cast("string", field="meta.kind")
+    )
     sample = samples(changed)[5]
-    assert exact(sample["meta"]) == exact({"url": "u5", "kind": "1", "scores": {"a": 2.0, "b": 2.0}})
+    assert exact(sample["meta"]) == exact(
+        {"url": "u5", "kind": "1", "scores": {"a": 2.0, "b": 2.0}}
+    )
     assert exact(sample["objects"]) == exact([{"id": 2, "name": "o0"}, {"id": 2, "name": "o1"}])
     (batch,) = samples(table().batch(12).map(ce.clip(max=2, fields=["meta.scores"])))
     assert batch["meta.scores.b"].max() == 2
 
 
 def test_steps_choose_move_and_remove_members(table):
-    for chosen in table().select(["meta.scores.a", "objects.name"]), table(columns=["meta.scores.a", "objects.name"]):
+    for chosen in (
+        table().select(["meta.scores.a", "objects.name"]),
+        table(columns=["meta.scores.a", "objects.name"]),
+    ):
         sample = samples(chosen)[1]
         assert (sample["meta"], sample["objects"]) == ({"scores": {"a": 0.5}}, [{"name": "o0"}])
-    moved = table().rename({"url": "meta.url", "things": "objects"}).map(ce.stack(["meta.scores"], to="x"))
+    moved = (
+        table()
+        .rename({"url": "meta.url", "things": "objects"})
+        .map(ce.stack(["meta.scores"], to="x"))
+    )
     sample = samples(moved)[1]
     assert (sample["url"], sample["meta"], sample["x"].tolist()) == ("u1", {"kind": 1}, [0.5, 1.5])
     assert sample["things"] == ROWS[1]["objects"]
@@ -211,8 +239,12 @@ def test_steps_choose_move_and_remove_members(table):
 
 
 def test_samples_are_chosen_by_paths(table):
-    kept = samples(table().filter(field="meta.kind", equals=1).filter(field="objects.id", min_length=2))
-    assert [exact([s["meta"], s["objects"]]) for s in kept] == [exact([*ROWS[n].values()]) for n in (5, 11)]
+    kept = samples(
+        table().filter(field="meta.kind", equals=1).filter(field="objects.id", min_length=2)
+    )
+    assert [exact([s["meta"], s["objects"]]) for s in kept] == [
+        exact([*ROWS[n].values()]) for n in (5, 11)
+    ]
     assert set(kept[0]) == {"key", "meta", "objects"}
     held = samples(table().split("validation", fraction=0.5, stratify="meta.kind"))
     assert sorted(s["meta.kind"] for s in held) == [0, 0, 0, 1, 1, 1]
@@ -222,8 +254,15 @@ def test_samples_are_chosen_by_paths(table):
 
 
 def test_a_structs_members_stay_in_columns(run_pipeline, cli, tmp_path):
-    parquet(tmp_path, [{"s": None if n == 3 else {"a": n, "in": {"b": 0.5}, "t": "x"}} for n in range(9)])
-    steps = [{"select": {"fields": ["s.a", "s.in"]}}, {"fill_null": {"value": 7, "fields": ["s"]}}, {"batch": {"size": 4}}]
+    parquet(
+        tmp_path,
+        [{"s": None if n == 3 else {"a": n, "in": {"b": 0.5}, "t": "x"}} for n in range(9)],
+    )
+    steps = [
+        {"select": {"fields": ["s.a", "s.in"]}},
+        {"fill_null": {"value": 7, "fields": ["s"]}},
+        {"batch": {"size": 4}},
+    ]
     document = {"source": {"parquet": {"path": "a.parquet"}}, "steps": steps}
     columns, rows = run_pipeline(document), run_pipeline(document, "--optimize", "none")
     assert columns.batches[0]["s.a"].tolist() == [0, 1, 2, 7]
@@ -239,23 +278,38 @@ def test_functions_see_and_change_paths(table):
 
     edited = table().cast("int32", field="objects.id").map(edit).map(str.upper, field="meta.url")
     sample = samples(edited)[2]
-    assert (sample["objects.id"].tolist(), sample["objects"][1]) == ([3, 4], {"id": 4, "name": "o1"})
+    assert (sample["objects.id"].tolist(), sample["objects"][1]) == (
+        [3, 4],
+        {"id": 4, "name": "o1"},
+    )
     assert (sample["meta"]["url"], sample["meta"]["kind"]) == ("U2", 9)
 
 
 @pytest.fixture
 def detection(tmp_path):
     """A centre crop of 40 cuts off the first object."""
-    objects = [{"bbox": [0.0, 0, 10, 10], "name": "a", "size": 1}, {"bbox": [50.0, 30, 60, 50], "name": "b", "size": 2}]
-    rows = [{"image": png(np.zeros((80, 120, 3), "u1")), "objects": some} for some in (objects, [], objects[:1])]
+    objects = [
+        {"bbox": [0.0, 0, 10, 10], "name": "a", "size": 1},
+        {"bbox": [50.0, 30, 60, 50], "name": "b", "size": 2},
+    ]
+    rows = [
+        {"image": png(np.zeros((80, 120, 3), "u1")), "objects": some}
+        for some in (objects, [], objects[:1])
+    ]
     return parquet(tmp_path, rows).map(image.decode())
 
 
 def test_objects_go_with_their_boxes(detection):
-    cast = detection.cast("float32", role="boxes", field="objects.bbox").cast("int32", field="objects.size")
+    cast = detection.cast("float32", role="boxes", field="objects.bbox").cast(
+        "int32", field="objects.size"
+    )
     kept = cast.map(image.center_crop(40), lambda sample: sample, image.sanitize_boxes())
     (batch,) = samples(kept.batch(3, fields={"objects.size": "list"}))
-    assert batch["objects"] == [[{"bbox": [10.0, 10.0, 20.0, 30.0], "name": "b", "size": 2}], [], []]
+    assert batch["objects"] == [
+        [{"bbox": [10.0, 10.0, 20.0, 30.0], "name": "b", "size": 2}],
+        [],
+        [],
+    ]
     assert [boxes.shape for boxes in batch["objects.bbox"]] == [(1, 4), (0, 4), (0, 4)]
     assert [sizes.tolist() for sizes in batch["objects.size"]] == [[2], [], []]
     assert len(samples(kept.filter(field="objects.name", min_length=1))) == 1
@@ -264,23 +318,35 @@ def test_objects_go_with_their_boxes(detection):
 def test_boxes_in_objects_follow_the_image_or_are_refused(detection):
     cast = detection.cast("float32", role="boxes", field="objects.bbox")
     flip = image.random_flip(p=1.0)
-    for flipped in cast.rename({"things": "objects"}).map(flip).batch(3), cast.rename({"things": "objects"}).batch(3).map(flip):
-        assert samples(flipped)[0]["things"][2] == [{"bbox": [110.0, 0.0, 120.0, 10.0], "name": "a", "size": 1}]
+    for flipped in (
+        cast.rename({"things": "objects"}).map(flip).batch(3),
+        cast.rename({"things": "objects"}).batch(3).map(flip),
+    ):
+        assert samples(flipped)[0]["things"][2] == [
+            {"bbox": [110.0, 0.0, 120.0, 10.0], "name": "a", "size": 1}
+        ]
     for left in detection.map(flip), detection.map(flip).batch(3):
         with pytest.raises(ce.SampleError, match=r"objects.bbox.*no role"):
             samples(left)
     assert len(samples(detection.map(flip).select(["image", "objects.name"]))) == 3
 
 
-def test_structs_pass_through_checkpoints_workers_and_servers(engine, tmp_path, monkeypatch):
+def test_structs_pass_through_checkpoints_workers_and_servers(
+    engine, tmp_path, monkeypatch, caplog
+):
     draw = random.Random(2)
-    rows = [{"text": "x" * draw.randrange(9), "tools": [{"n": n}, any_json(draw, 3)]} for n in range(40)]
-    source = jsonl(tmp_path, rows).shuffle()
+    rows = [
+        {"text": "x" * draw.randrange(9), "tools": [{"n": n}, any_json(draw, 3)]} for n in range(40)
+    ]
+    (data := tmp_path / "data").mkdir()
+    source = jsonl(data, rows).shuffle()
     pipeline = source.cast("bytes", field="text").bucket(field="text", pool=3).batch(4)
     by_key = {f"a.jsonl:{n}": exact(row["tools"]) for n, row in enumerate(rows)}
 
     def keys(batches):
-        pairs = [pair for batch in batches for pair in zip(batch["key"], batch["tools"], strict=True)]
+        pairs = [
+            pair for batch in batches for pair in zip(batch["key"], batch["tools"], strict=True)
+        ]
         assert all(exact(tools) == by_key[key] for key, tools in pairs)
         return [key for key, _ in pairs]
 
@@ -295,7 +361,37 @@ def test_structs_pass_through_checkpoints_workers_and_servers(engine, tmp_path, 
     with workers.worker([engine], "--workers", 1) as worker:
         with pipeline.loader(remote=[worker.address], remote_only=True) as loader:
             assert keys(loader) == first + rest
-    with servers.serve(engine, tmp_path, {"tenants": {"a": {"roots": [tmp_path]}}, "timeouts": {"drain": "100ms"}}) as server:
+    assert "going on without worker" not in caplog.text
+    with servers.serve(
+        engine, tmp_path, {"tenants": {"a": {"roots": [data]}}, "timeouts": {"drain": "100ms"}}
+    ) as server:
         monkeypatch.setenv("CEDAR_TOKEN", server.tokens["a"])
         with pipeline.loader(server=server.address) as loader:
             assert keys(loader) == first + rest
+
+
+def test_a_disk_cache_keeps_objects_and_their_boxes(detection, run_pipeline, tmp_path):
+    steps = [
+        {"cast": {"dtype": "float32", "role": "boxes"}, "field": "objects.bbox"},
+        "image.decode",
+        "image.random_flip",
+    ]
+    document = {
+        "source": {"parquet": {"path": "a.parquet"}},
+        "steps": steps,
+        "tuning": {"cache": {"dir": "cache"}},
+    }
+    cold, warm, plain = (
+        run_pipeline(document, "--epochs", 2, "--optimize", rules)
+        for rules in ("all", "all", "none")
+    )
+    assert cold.summary["digest"] == warm.summary["digest"] == plain.summary["digest"]
+    assert warm.summary["cache"]["hits"] > 0
+
+
+def test_a_selected_path_stays_in_objects_that_a_function_made(tmp_path):
+    made = jsonl(tmp_path, ROWS).map(
+        lambda sample: {"turns": [{"role": "user", "note": 1}], "extra": {"a": 1, "b": 2}}
+    )
+    sample = samples(made.select(["turns.role", "extra.b"]).filter(field="turns", min_length=1))[0]
+    assert (sample["turns"], sample["extra"]) == ([{"role": "user"}], {"b": 2})
