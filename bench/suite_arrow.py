@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -19,10 +19,10 @@ import torch
 
 from bench import contenders, dataset, report
 from bench.contenders import Batches, Started
-from bench.session import CORES, Session, timed
+from bench.session import CORES, Results, Session, timed
 from bench.suite_sources import FLAT, engine_peak
 
-ROWS, LONGEST, BATCH = 40_000, 1024, 32
+ROWS, LONGEST, BATCHES = 40_000, 1024, (32, 256)
 PADDING = {"input_ids": 0, "attention_mask": 0, "labels": -100}
 FIELDS = {name: {"pad_value": value} for name, value in PADDING.items()}
 OURS = "cedar-engine"
@@ -44,9 +44,22 @@ def _write(into: Path) -> None:
     datasets.Dataset(pa.table(columns, names=list(PADDING))).save_to_disk(into)
 
 
-def _pad_rows(rows: list[dict[str, torch.Tensor]]) -> dict[str, torch.Tensor]:
-    pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True)
-    return {name: pad([row[name] for row in rows], padding_value=v) for name, v in PADDING.items()}
+class _Rows(torch.utils.data.Dataset[Any]):
+    """The numpy format is faster than the torch one, and than plain lists."""
+
+    def __init__(self, rows: datasets.Dataset) -> None:
+        self.rows = rows.with_format("numpy")
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitems__(self, indexes: list[int]) -> dict[str, torch.Tensor]:
+        rows = self.rows.__getitems__(indexes)
+        pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True)
+        return {
+            name: pad([torch.from_numpy(row[name]) for row in rows], padding_value=filler)
+            for name, filler in PADDING.items()
+        }
 
 
 class _Tables(torch.utils.data.Dataset[Any]):
@@ -71,58 +84,61 @@ class _Tables(torch.utils.data.Dataset[Any]):
 
 
 @contextmanager
-def _dataloader(folder: Path, form: str, workers: int) -> Iterator[Batches]:
+def _dataloader(
+    folder: Path, dataset_of: Callable[[datasets.Dataset], object], size: int, workers: int
+) -> Iterator[Batches]:
     torch.set_num_threads(1)
-    rows = datasets.load_from_disk(folder)
-    if form == "torch":
-        opened = contenders.endless(rows.with_format(form), BATCH, workers, _pad_rows)
-    else:
-        opened = contenders.endless(_Tables(rows), BATCH, workers, lambda batch: batch)
-    with opened as loader:
+    rows = dataset_of(datasets.load_from_disk(folder))
+    with contenders.endless(rows, size, workers, lambda batch: batch) as loader:
         yield (batch["labels"] for batch in loader)
 
 
-def _document(path: Path) -> str:
+def _document(path: Path, batch: int) -> str:
     return json.dumps(
         {
             "version": 1,
             "source": {"arrow": {"path": str(path)}},
-            "steps": ["shuffle", {"batch": {"size": BATCH, "fields": FIELDS}}],
+            "steps": ["shuffle", {"batch": {"size": batch, "fields": FIELDS}}],
             "tuning": {"cache": {"memory": 0}},
         }
     )
 
 
-def tokenized(session: Session) -> Iterator[str]:
-    """A save_to_disk folder of tokenized rows, shuffled and padded in batches of 32"""
-    folder = dataset.stored("saved-tokens", _write)
-    start = partial(contenders.run_document, _document(folder), field="labels")
+def _race(session: Session, folder: Path, batch: int) -> Results:
+    start = partial(contenders.run_document, _document(folder, batch), field="labels")
     chosen = {OURS: timed(Started(start, (), (-1,), dtype="int64"))}
-    for form in "torch", "arrow":
+    for style, dataset_of in ("by row", _Rows), ("by column", _Tables):
         peers = {
-            f"DataLoader, {form} format, {n} workers": timed(
-                Started(_dataloader, (folder, form, n), (-1,), max(n, 1), "int64")
+            f"DataLoader {style}, {n} workers": timed(
+                Started(_dataloader, (folder, dataset_of, batch, n), (-1,), max(n, 1), "int64")
             )
             for n in (0, CORES)
         }
         (fastest,) = session.fastest(peers, 1, 0.5)
         chosen[fastest] = peers[fastest]
-    results = session.race(chosen)
-    gains = {name: report.ratios(results[OURS], results[name]) for name in list(results)[1:]}
+    return session.race(chosen)
+
+
+def tokenized(session: Session) -> Iterator[str]:
+    """A save_to_disk folder of tokenized rows, shuffled and padded"""
+    folder = dataset.stored("saved-tokens", _write)
+    gains, speeds = [], []
+    for batch in BATCHES:
+        results = _race(session, folder, batch)
+        for name, runs in results.items():
+            if name != OURS:
+                gain = report.ratios(results[OURS], runs)
+                gains.append(report.at_least(f"Batches of {batch}, against {name}", gain, 10))
+            speed = report.spread([run.images_per_second for run in runs], ",.0f")
+            cpu = report.spread([1000 * run.cpu_ms_per_image for run in runs], ".1f")
+            speeds.append([name, str(batch), speed, cpu])
     yield (
         f"{ROWS:,} rows have `input_ids`, `attention_mask` and `labels`, of 460 tokens on average. "
-        "With the arrow format, the peer pads whole columns in NumPy."
+        "By row, the peer takes NumPy rows from `datasets` and pads them with `pad_sequence`. "
+        "By column, it is a dataset of its own that takes Arrow tables and pads whole columns."
     )
-    yield report.targets(report.at_least(f"Against {n}", gain, 10) for n, gain in gains.items())
-    rows = [
-        [
-            name,
-            report.spread([run.images_per_second for run in runs], ",.0f"),
-            report.spread([1000 * run.cpu_ms_per_image for run in runs], ".1f"),
-        ]
-        for name, runs in results.items()
-    ]
-    yield report.table(["Contender", "Rows/s", "CPU µs per row"], rows)
+    yield report.targets(gains)
+    yield report.table(["Contender", "Batch", "Rows/s", "CPU µs per row"], speeds)
 
 
 def growth(_: Session) -> Iterator[str]:
@@ -134,7 +150,7 @@ def growth(_: Session) -> Iterator[str]:
             shutil.copytree(small, large / str(copy), copy_function=os.link)
         peaks = []
         for path, epochs in (small, 10), (large, 1):
-            file.write_text(_document(path))
+            file.write_text(_document(path, BATCHES[0]))
             with mock.patch.dict(os.environ, CEDAR_CACHE_DIR=scratch):
                 peaks.append(engine_peak("run", file, "--epochs", epochs)[0])
     size = sum(file.stat().st_size for file in small.iterdir()) >> 20

@@ -1,6 +1,7 @@
 package collate
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -50,6 +51,33 @@ func (b *Builder) pad(c *column, from []int, join plan.Join, batch *record.Sampl
 		batch.Set(join.Lengths, record.NewTensor(lengths, len(lengths)))
 	}
 	return nil
+}
+
+// padColumn does what pad does to a column of lists, and writes each byte once. It reports false where pad must judge.
+func padColumn(name string, c *record.Column, join plan.Join, buffers *Buffers, batch *record.Sample) bool {
+	const mostBytes = 16 << 20
+	filler, ok := element(c.DType, join.PadValue)
+	lengths := make([]int64, len(c.Spans))
+	longest := 0
+	for i, span := range c.Spans {
+		lengths[i] = int64(int(span.Size) / c.DType.Size())
+		longest = max(longest, int(lengths[i]))
+	}
+	longest = roundUp(longest, join.MultipleOf)
+	size := longest * c.DType.Size()
+	if !ok || size == 0 || size*len(c.Spans) > mostBytes {
+		return false
+	}
+	data, padding := buffers.Alloc(size*len(c.Spans)), bytes.Repeat(filler, longest)
+	for i, span := range c.Spans {
+		row := data[i*size:][:size]
+		copy(row[copy(row, c.Data[span.Start:][:span.Size]):], padding)
+	}
+	batch.Set(name, record.Value{Kind: record.Tensor, DType: c.DType, Shape: record.Dims(len(c.Spans), longest), Data: data})
+	if join.Lengths != "" {
+		batch.Set(join.Lengths, record.NewTensor(lengths, len(lengths)))
+	}
+	return true
 }
 
 // lengthAxes is the range of dimensions that measure time or space, as opposed to channels.

@@ -27,6 +27,7 @@ func JoinTable(spec plan.Batch, t *op.Table, buffers *Buffers, pool *memory.Pool
 		case c.Kind == record.Tensor && c.Spans == nil && c.Nulls == nil && !ragged:
 			v.Shape = record.Dims(append([]int{t.Rows}, c.Shape.Slice()...)...)
 			batch.Set(name, v)
+		case c.Kind == record.Tensor && c.Spans != nil && c.Nulls == nil && ragged && !join.List && padColumn(name, &c, join, buffers, &batch):
 		default:
 			others[name] = &c
 		}
@@ -42,7 +43,7 @@ func JoinTable(spec plan.Batch, t *op.Table, buffers *Buffers, pool *memory.Pool
 	return batch, err == nil
 }
 
-// joinByRows is for columns that become lists or are padded.
+// joinByRows is for columns that become lists, or whose padding may fail.
 func joinByRows(b *Builder, columns map[string]*record.Column, rows int) (record.Sample, error) {
 	from := make([]int, rows)
 	sample := record.Sample{Fields: make([]record.Field, 1)}
