@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -45,7 +46,7 @@ def _write(into: Path) -> None:
 
 
 class _Rows(torch.utils.data.Dataset[Any]):
-    """The numpy format is faster than the torch one, and than plain lists."""
+    """The numpy format makes batches faster than the torch one, and than plain lists."""
 
     def __init__(self, rows: datasets.Dataset) -> None:
         self.rows = rows.with_format("numpy")
@@ -88,7 +89,9 @@ def _dataloader(
     folder: Path, dataset_of: Callable[[datasets.Dataset], object], size: int, workers: int
 ) -> Iterator[Batches]:
     torch.set_num_threads(1)
-    rows = dataset_of(datasets.load_from_disk(folder))
+    warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+    # Mapped, its rows would each cost page faults in so short a run.
+    rows = dataset_of(datasets.load_from_disk(folder, keep_in_memory=True))
     with contenders.endless(rows, size, workers, lambda batch: batch) as loader:
         yield (batch["labels"] for batch in loader)
 
@@ -134,7 +137,8 @@ def tokenized(session: Session) -> Iterator[str]:
             speeds.append([name, str(batch), speed, cpu])
     yield (
         f"{ROWS:,} rows have `input_ids`, `attention_mask` and `labels`, of 460 tokens on average. "
-        "By row, the peer takes NumPy rows from `datasets` and pads them with `pad_sequence`. "
+        "The peers hold them in memory. By row, the peer takes NumPy rows from `datasets` "
+        "and pads them with `pad_sequence`. "
         "By column, it is a dataset of its own that takes Arrow tables and pads whole columns."
     )
     yield report.targets(gains)
