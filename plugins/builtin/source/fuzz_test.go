@@ -83,5 +83,11 @@ func FuzzParquet(f *testing.F) { fuzz(f, "parquet", nil, slices.Clone, string(sm
 func FuzzArrow(f *testing.F) {
 	seed, err := os.ReadFile("internal/ipc/testdata/plain.arrows")
 	must(f, err)
-	fuzz(f, "arrow", nil, slices.Clone, string(seed))
+	seeds := []string{string(seed)}
+	for at := 0; at < len(seed); at += 9 {
+		damaged := slices.Clone(seed)
+		damaged[at] ^= 3
+		seeds = append(seeds, string(damaged))
+	}
+	fuzz(f, "arrow", nil, slices.Clone, seeds...)
 }
