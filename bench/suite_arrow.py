@@ -90,6 +90,8 @@ def _dataloader(
 ) -> Iterator[Batches]:
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+    # The harness has imported torchvision, in which datasets would look for a class at each value.
+    datasets.config.TORCHVISION_AVAILABLE = False
     # Mapped, its rows would each cost page faults in so short a run.
     rows = dataset_of(datasets.load_from_disk(folder, keep_in_memory=True))
     with contenders.endless(rows, size, workers, lambda batch: batch) as loader:
