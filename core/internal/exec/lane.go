@@ -302,6 +302,9 @@ func (l *lane) room() int {
 		// A parcel is shared out, and should hold a task for each worker.
 		size := max(chunk, min(round, maxParcel))
 		chunk, usual = size, 2+(usual*chunk+2*ahead)/size/r.ownLanes()
+	} else if r.Prefetch && len(l.serial) > 0 && chunk > 1 {
+		// The lane orders nothing while it runs its own steps or waits for a core, and brief tasks run out meanwhile.
+		usual *= 3
 	}
 	if r.Prefetch {
 		usual = max(usual, r.Layout.Size/r.ownLanes()/chunk)
