@@ -245,3 +245,18 @@ def test_the_manual_runs(model, repo, tmp_path, monkeypatch, capsys):
     assert (tmp_path / "tuned/adapter_model.safetensors").exists()
     runs = re.findall(r"loss  .*", dict(blocks)["text"])
     assert len(runs) >= 2 and re.findall(r"loss  .*", capsys.readouterr().out) == runs
+
+
+def test_batch_pads_labels_without_loss(model, chats, tmp_path):
+    samples = chats.map(ce.text.chat(model, loss="all"))
+    rounded = {name: {"multiple_of": 256} for name in ("tokens", "labels")}
+    with samples.batch(11, fields=rounded).loader() as loader:
+        (batch,) = loader
+    assert batch["labels"].shape == (11, 256)
+    assert (batch["labels"] != -100).sum(1).tolist() == batch["tokens.lengths"].tolist()
+    with samples.pack(192, fit="best").batch(1).loader() as loader:
+        assert not [name for name in next(iter(loader)) if name.endswith("lengths")]
+
+    file = tiny_chat.write(tmp_path / "d.jsonl", [{"labels": [1]}, {"labels": [1, 2]}])
+    with ce.jsonl(file).batch(2).loader() as loader, pytest.raises(ce.EngineError, match="-100"):
+        list(loader)
