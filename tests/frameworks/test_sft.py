@@ -29,6 +29,15 @@ PACKED = {"packing": True, "max_length": 192, "gradient_accumulation_steps": 8}
 ASSISTANT = {"assistant_only_loss": True}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """On a busy machine, torch's threads spend seconds waiting for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return tiny_chat.save_model(tmp_path_factory.mktemp("model"))
@@ -77,7 +86,7 @@ def slow(*values):
         (CHATS, ASSISTANT | {"per_device_eval_batch_size": 4}, True),
         (CHATS, ASSISTANT | PACKED, True),
         (CHATS, PACKED | {"model_init_kwargs": {"attn_implementation": "eager"}}, False),
-        (COMPLETIONS, {}, False),
+        slow(COMPLETIONS, {}, False),
         slow(CHATS, {"max_length": 50}, False),
         slow(CHATS, ASSISTANT | PACKED | {"max_length": 80}, False),
         slow(CHATS, ASSISTANT | PACKED | {"padding_free": True}, False),
@@ -101,16 +110,14 @@ def test_training_equals_that_of_trl(rows, settings, lora, model, config, tmp_pa
     def run(kind, data):
         adapter = LoraConfig(r=2, target_modules="all-linear") if lora else None
         trainer = kind(model, config(**settings), None, data, data, peft_config=adapter)
-        # Of packed rows, the two count the padding that each happens to have.
         logs = history(trainer, "mean_token_accuracy", "num_tokens") if counts else history(trainer)
         weights = torch.nn.utils.parameters_to_vector(trainer.model.parameters())
         return logs, weights, trainer.model.generation_config.eos_token_id
 
+    # Of packed rows, the two count the padding that each happens to have.
     counts = not settings.get("packing")
     want, want_weights, want_stops = run(trl.SFTTrainer, datasets.Dataset.from_list(rows))
     got, weights, stops = run(SFTTrainer, ce.jsonl(tiny_chat.write(tmp_path / "d.jsonl", rows)))
-    if counts:  # The epoch is told by steps here, and by batches there.
-        got, want = ({k: v for k, v in d.items() if k[1] != "epoch"} for d in (got, want))
     assert len(want) >= 6 and got == pytest.approx(want, rel=1e-4)
     torch.testing.assert_close(weights, want_weights, rtol=1e-4, atol=1e-5)
     assert stops == want_stops
