@@ -200,7 +200,7 @@ def test_classes_are_joined_by_name(tmp_path):
     assert read(tmp_path) == {
         "label": [n for pair in numbers for n in [*pair, -1]],
         "tags": [tags for pair in numbers for tags in [pair, [], None]],
-        "objects.kind": [pair[1:] for pair in numbers for _ in range(3)],
+        "objects": [{"kind": pair[1:]} for pair in numbers for _ in range(3)],
     }
 
 

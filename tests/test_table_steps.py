@@ -79,7 +79,7 @@ def test_bounds_are_exact_for_large_integers(first, jsonl):
 
 def test_select_takes_a_nested_object(jsonl):
     rows = jsonl([{"meta": {"a": 1, "b": {"c": 2}}, "metal": 3}])
-    assert samples(rows.select("meta")) == [{"meta.a": 1, "meta.b.c": 2}]
+    assert samples(rows.select("meta")) == [{"meta": {"a": 1, "b": {"c": 2}}}]
 
 
 def test_field_steps_are_methods(jsonl, tmp_path):

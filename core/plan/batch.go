@@ -191,7 +191,18 @@ func (b Batch) Columns(in record.Schema) record.Schema {
 		}
 		in = in.With(name, t)
 	}
-	return in.Columns()
+	out := in.Columns()
+	// Nothing is left of objects whose members are all joined by name.
+	maps.DeleteFunc(out.Fields, func(name string, t record.Type) bool {
+		_, named := b.Fields[name]
+		for path, m := range t.NotNull().Members {
+			if _, joined := b.Fields[name+"."+path]; !joined && !m.Objects {
+				return false
+			}
+		}
+		return !named && t.NotNull().Kind == record.List && t.NotNull().Members != nil
+	})
+	return out
 }
 
 // batchedMembers describes the members of a batch's list of structs.

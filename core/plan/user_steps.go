@@ -12,13 +12,20 @@ import (
 func userKernel(u Unit) op.Kernel {
 	steps := make([]targets.UserStep, len(u.Nodes))
 	for i, n := range u.Nodes {
-		steps[i] = targets.UserStep{Step: n.Step, Kernel: forSDK(wholeSamples{n.Step.Kernel, n.Step}, u.Nodes[i:i+1]), KeepsBoxes: n.Written.KeepsBoxes}
+		steps[i] = targets.UserStep{Step: n.Step, Kernel: forSDK(n.Step.Kernel, u.Nodes[i:i+1]), KeepsBoxes: n.Written.KeepsBoxes}
 	}
 	return targets.Watch(forSDK(u.Kernel, u.Nodes), steps)
 }
 
 // forSDK keeps from the kernel of some steps what their SDK cannot read.
 func forSDK(kernel op.Kernel, nodes []*Node) op.Kernel {
+	if slices.ContainsFunc(nodes, func(n *Node) bool { return n.Step.Opaque }) {
+		whole := wholeSamples{Kernel: kernel}
+		for _, n := range nodes {
+			whole.ports = append(whole.ports, n.Step.Reads...)
+		}
+		kernel = whole
+	}
 	kernel = withoutMarks{kernel, nodes[0].knowsKeypoints()}
 	if slices.ContainsFunc(nodes, (*Node).needsFlat) {
 		kernel = withoutStructs{kernel, nodes}

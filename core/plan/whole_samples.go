@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -14,14 +13,11 @@ import (
 // It hides the member fields that would only repeat their parents, and afterwards brings each up to date.
 type wholeSamples struct {
 	op.Kernel
-	step *op.Step
+	ports []string // the fields that the steps name, which they get in any case
 }
 
 // Run implements op.Kernel.
 func (k wholeSamples) Run(ctx context.Context, c *op.Chunk) error {
-	if !k.step.Opaque {
-		return k.Kernel.Run(ctx, c)
-	}
 	var before map[*op.Item][]record.Field
 	for it := range c.Live() {
 		for _, f := range it.Fields {
@@ -35,7 +31,7 @@ func (k wholeSamples) Run(ctx context.Context, c *op.Chunk) error {
 			before[it] = append(before[it], record.Field{Name: f.Name, Value: f.Value.CloneWith(c.Alloc)})
 		}
 		if before[it] != nil {
-			members.DropStored(&it.Sample, func(path string) bool { return slices.Contains(k.step.Reads, path) })
+			members.DropStored(&it.Sample, k.ports)
 		}
 	}
 	if err := k.Kernel.Run(ctx, c); err != nil {

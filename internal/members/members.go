@@ -167,11 +167,11 @@ func Stored(parent *record.Field, f record.Field, alloc Alloc) bool {
 }
 
 // DropStored removes the member fields that their parents have too, outside lists, and with their roles.
-func DropStored(s *record.Sample, keep func(path string) bool) {
+func DropStored(s *record.Sample, except []string) {
 	for i := len(s.Fields) - 1; i >= 0; i-- {
 		f := s.Fields[i]
 		parent := Parent(s, f.Name)
-		if parent == nil || InList(parent, f.Name) || keep != nil && keep(f.Name) {
+		if parent == nil || InList(parent, f.Name) || slices.Contains(except, f.Name) {
 			continue
 		}
 		if Stored(parent, f, record.NewAligned) {

@@ -26,11 +26,20 @@ func (b *Builder) addMembers(from []int) {
 		return
 	}
 	for i := 0; i < len(b.columns); i++ {
-		if c := b.columns[i]; b.spread(c, from) {
+		if c := b.columns[i]; b.spread(c, from) || b.hasNoMemberLeft(c) {
 			b.columns = slices.Delete(b.columns, i, i+1)
 			i--
 		}
 	}
+}
+
+// hasNoMemberLeft reports whether c is a list of objects whose members the plan all joins by name.
+func (b *Builder) hasNoMemberLeft(c *column) bool {
+	if t, _ := b.spec.In.Lookup(c.name); len(b.spec.Fields) == 0 || t.NotNull().Kind != record.List || t.NotNull().Members == nil {
+		return false
+	}
+	_, kept := b.spec.Columns(b.spec.In).Fields[c.name]
+	return !kept
 }
 
 func (b *Builder) find(name string) *column {

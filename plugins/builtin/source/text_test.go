@@ -121,6 +121,10 @@ func TestJSONNesting(t *testing.T) {
 	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, `{"a": 1, "a.b": 2}`, `{"a": 0.5}`))), `f:0 a.b=2 a=f64[1]`, "f:1 a.b=null a=f64[0.5]")
 }
 
+func TestJSONNumbersBesideAnEmptyObject(t *testing.T) {
+	expect(t, read(t, open(t, "jsonl", jsonl(t, nil, `{"a": [1, {}]}`))), "f:0 a=(1 {})")
+}
+
 func TestJSONObjectsMayHaveEndlessKeys(t *testing.T) {
 	rows := make([]string, 5000)
 	for i := range rows {

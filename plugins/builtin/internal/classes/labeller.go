@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 )
 
 const paramName = "classes"
@@ -73,10 +74,19 @@ func (l Labeller) ApplyTo(c *op.Chunk, it *op.Item) {
 	if l.field == "" || !it.Live() {
 		return
 	}
-	if v := it.Get(l.field); v != nil {
-		if err := l.label(c, v); err != nil {
-			it.Fail(op.SourceStep, err)
-		}
+	isPath := it.Get(l.field) == nil
+	if isPath {
+		members.Add(&it.Sample, l.field, record.Member{}, false, c.Alloc)
+	}
+	v := it.Get(l.field)
+	if v == nil {
+		return
+	}
+	if err := l.label(c, v); err != nil {
+		it.Fail(op.SourceStep, err)
+	} else if isPath {
+		(&members.Editor{Sample: &it.Sample}).Store(record.Field{Name: l.field, Value: *v})
+		it.Delete(l.field)
 	}
 }
 

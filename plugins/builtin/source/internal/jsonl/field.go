@@ -33,7 +33,7 @@ func (s *survey) leaves() (leaves []leaf) {
 	for _, path := range paths {
 		l := s.Fields[path].join()
 		key := s.Keys[path]
-		holdsObjects := leadsOn(paths, path) && !s.hasOnlyFieldsWithin(paths, path) || key != nil && (key.Objects > 0 || key.Crowded)
+		holdsObjects := leadsOn(paths, path) && !s.hasOnlyFieldsWithin(paths, path) || key != nil && (key.Objects > 0 || key.Empties || key.Crowded)
 		// A null or an empty array where other rows have an object is no leaf of its own.
 		if l.Kind == null && holdsObjects {
 			continue

@@ -42,6 +42,8 @@ type keyTally struct {
 	Rows    int64 `json:"rows"`
 	Objects int64 `json:"objects,omitzero"`
 	Arrays  int64 `json:"arrays,omitzero"`
+	// Empties means that it holds an empty object somewhere, which has no leaf to show it.
+	Empties bool `json:"empties,omitzero"`
 	// Top means that it is a key of the rows themselves, and so a field.
 	Top bool `json:"top,omitzero"`
 	// Crowded means that the field has too many paths to list, as where its keys are ids.
@@ -122,6 +124,9 @@ func (s *survey) addRow(nodes []node) error {
 func (s *survey) visit(nodes []node, i int32, b *branch, depth int) {
 	switch n := &nodes[i]; n.kind {
 	case object:
+		if n.end == i+1 && b.key != nil {
+			b.key.Empties = true
+		}
 		for child := i + 1; child < n.end && !b.crowded(); child = nodes[child].end {
 			member := s.branchAt(b, nodes[child].key)
 			if member.skipped {
@@ -269,6 +274,7 @@ func (s *survey) mergeKey(path string, theirs keyTally) {
 	key := s.Keys[path]
 	key.Rows, key.Objects, key.Arrays = key.Rows+theirs.Rows, key.Objects+theirs.Objects, key.Arrays+theirs.Arrays
 	key.Top, key.Crowded = key.Top || theirs.Top, key.Crowded || theirs.Crowded
+	key.Empties = key.Empties || theirs.Empties
 }
 
 // lacksKeys tells a stored survey of nested rows that does not say which paths are fields.
