@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from servers import serve
 
 import cedar_engine as ce
 from cedar_engine.plugin_sdk import frame
@@ -57,8 +58,9 @@ serve(tidy, lift)
 @pytest.fixture
 def jsonl(tmp_path):
     def source(rows):
-        (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-        return ce.jsonl(tmp_path / "rows.jsonl")
+        (tmp_path / "data").mkdir(exist_ok=True)
+        (tmp_path / "data/rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return ce.jsonl(tmp_path / "data/rows.jsonl")
 
     return source
 
@@ -154,6 +156,49 @@ def test_paths_keep_their_types_in_rows_that_do_not_show_them(optimize, jsonl):
         "n": [0, 1, 2],
         "next": [1, 2, 3],
     }
+
+
+def test_whole_numbers_still_join_fractions_after_a_function(jsonl):
+    rows = [{"meta": {"score": score}} for score in (1, 2, 3, 0.5)]
+    batches = read(jsonl(rows).map(lambda sample: sample).batch(2))
+    assert [(b["meta.score"].dtype, b["meta.score"].tolist()) for b in batches] == [
+        (np.float64, [1, 2]),
+        (np.float64, [3, 0.5]),
+    ]
+
+
+def test_a_function_in_a_servers_client_knows_the_paths(engine, jsonl, tmp_path, monkeypatch):
+    rows = [{"meta": {"a": 1}}, {"meta": {"b": 2}}]
+    pipeline = jsonl(rows).map(lambda sample: {"a": sample["meta.a"], "meta": sample["meta"]})
+    (tmp_path / "server").mkdir()
+    with serve(
+        engine, tmp_path / "server", {"tenants": {"t": {"roots": [tmp_path / "data"]}}}
+    ) as server:
+        for name, value in server.env("t").items():
+            monkeypatch.setenv(name, str(value))
+        samples = read(pipeline, server=server.address, workers=1)
+    assert [(sample["a"], sample["meta"]) for sample in samples] == [
+        (1, {"a": 1}),
+        (None, {"b": 2}),
+    ]
+
+
+def test_an_object_goes_with_its_box():
+    from torchvision.transforms import v2
+
+    objects = [{"bbox": [6.0, 2, 9, 6], "name": "a"}, {"bbox": [26.0, 2, 29, 6], "name": "b"}]
+    rows = [{"image": np.zeros((20, 30, 3), np.uint8), "objects": o} for o in (objects, [])]
+    boxes = ce.from_dataset(rows).cast("float32", field="objects.bbox", role="boxes")
+
+    def shift(sample):
+        sample["image"] = sample["image"][:, 1:]
+        sample["objects.bbox"][:, ::2] -= 1
+        return sample
+
+    crop = v2.Compose([v2.CenterCrop(20), v2.SanitizeBoundingBoxes()])
+    (batch,) = read(boxes.map(crop, shift, ce.image.random_flip(p=1)).batch(2))
+    assert batch["objects"] == [[{"bbox": [16, 2, 19, 6], "name": "a"}], []]
+    assert [own.shape for own in batch["objects.bbox"]] == [(1, 4), (0, 4)]
 
 
 def test_narrow_numbers_are_plain_and_keep_their_types(tmp_path):

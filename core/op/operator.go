@@ -29,8 +29,6 @@ type Config struct {
 	// In describes the incoming samples. After batch it describes whole batches.
 	In      record.Schema
 	Batched bool // the step stands after batch
-	// Members has the paths that are known to lead into fields, here or, if In is open, at the source.
-	Members map[string]record.Member
 	// Round, for a step that Chains, names the fields whose chain it ends, and the type that it must round each to.
 	Round map[string]record.DType
 	// BatchSize is how many consecutive samples of a Stream go into one batch, or 0 with no batch step.

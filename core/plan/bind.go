@@ -18,7 +18,7 @@ func (p *Plan) bindSteps() error {
 	if err := p.bindAll(p.Steps, p.Source.Info.Schema, false); err != nil {
 		return err
 	}
-	p.Batch.In = p.SampleSchema()
+	p.Batch.In = p.withFormer(p.SampleSchema())
 	p.Batch.padding = paddingOf(p.Steps, p.Batch.In)
 	if err := p.Batch.check(p.Batch.In); err != nil {
 		return err
@@ -31,6 +31,9 @@ func (p *Plan) bindSteps() error {
 
 func (p *Plan) bindAll(nodes []*Node, in record.Schema, batched bool) error {
 	for _, n := range nodes {
+		if !batched {
+			in = p.withFormer(in)
+		}
 		step, err := p.bind(n, in, batched)
 		if err != nil {
 			return err
@@ -54,7 +57,6 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 	step, err := bindPaths(n.Operator.Bind, op.Config{
 		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
 		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round, ItemLists: p.itemLists(n),
-		Members: p.members(n, in, batched),
 		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
 			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)
 		},

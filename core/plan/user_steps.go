@@ -33,22 +33,10 @@ func forSDK(kernel op.Kernel, nodes []*Node) op.Kernel {
 	return kernel
 }
 
-// members tells a step that takes whole samples which paths exist, since one sample may lack some.
-func (p *Plan) members(n *Node, in record.Schema, batched bool) map[string]record.Member {
-	if !n.Operator.Spec.Structs || !n.Operator.Spec.Opaque || batched {
-		return nil
+// withFormer adds the source's paths to the schema of samples that a user's step may have changed.
+func (p *Plan) withFormer(s record.Schema) record.Schema {
+	if s.Open {
+		s.Former = p.Source.Info.Schema.Members()
 	}
-	schemas := []record.Schema{in}
-	if in.Open {
-		schemas = []record.Schema{p.Source.Info.Schema, in}
-	}
-	known := map[string]record.Member{}
-	for _, schema := range schemas {
-		for name, t := range schema.Fields {
-			for path, m := range t.NotNull().Members {
-				known[name+"."+path] = record.Member{DType: m.DType, Depth: m.Depth}
-			}
-		}
-	}
-	return known
+	return s
 }

@@ -12,6 +12,8 @@ type Schema struct {
 	Fields map[string]Type `json:"fields"`
 	// Open means that samples may have fields that are not listed, as after a Python callable.
 	Open bool `json:"open,omitzero"`
+	// Former, in an open schema, describes the paths that the source had. Samples may have lost or changed them.
+	Former map[string]Member `json:"-"`
 }
 
 // Lookup returns the type of a field, or of a path into one. In an open schema every field may exist, with any type.

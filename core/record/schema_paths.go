@@ -55,12 +55,17 @@ func (s Schema) mayBeParent(name string) bool {
 // Member describes a path that is no field itself, if it may lead to something in a listed field.
 func (s Schema) Member(path string) (_ Member, mayExist bool) {
 	name, ok := s.Parent(path)
+	// JSON's whole numbers are still to join the fractions of other rows.
+	var former Member
+	if s.Former[path].DType == Float64 {
+		former = s.Former[path]
+	}
 	if _, isField := s.Fields[path]; isField || !ok {
-		return Member{}, false
+		return former, false
 	}
 	parent := s.Fields[name].NotNull()
 	if parent.Members == nil {
-		return Member{}, true
+		return former, true
 	}
 	path = path[len(name)+1:]
 	m, listed := parent.Members[path]
@@ -79,6 +84,18 @@ func (s Schema) Member(path string) (_ Member, mayExist bool) {
 	m.Type = m.Type.WithMembers(inner)
 	m.Type.Uniform = !listed && parent.Uniform && !parent.inList(path)
 	return m, true
+}
+
+// Members describes the numbers that each known path leads to, and leaves out their Type.
+func (s Schema) Members() map[string]Member {
+	members := map[string]Member{}
+	maps.Copy(members, s.Former)
+	for name, t := range s.Fields {
+		for path, m := range t.NotNull().Members {
+			members[name+"."+path] = Member{DType: m.DType, Depth: m.Depth}
+		}
+	}
+	return members
 }
 
 // inList reports whether a path leads through a list of structs.

@@ -53,7 +53,7 @@ type Setup struct {
 	Params   json.RawMessage `json:"params"`
 	Field    string          `json:"field"`
 	Batched  bool            `json:"batched"`
-	// Members is op.Config.Members.
+	// Members tells a step that takes whole samples which paths exist, since one sample may lack some.
 	Members map[string]record.Member `json:"members,omitempty"`
 }
 

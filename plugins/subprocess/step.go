@@ -39,8 +39,11 @@ func (p *Plugin) newStep(spec op.Spec, cfg op.Config) (step, error) {
 	if err != nil {
 		return step{}, fmt.Errorf("its parameters cannot be sent to a subprocess: %w", err)
 	}
-	setup := &pluginrpc.Setup{Operator: spec.Name, Salt: op.Salt(cfg.ID), Params: params, Field: cfg.Field, Batched: cfg.Batched, Members: cfg.Members}
-	key := digest(spec.Name, cfg.ID, params, cfg.Field, fmt.Sprint(cfg.Batched, cfg.Members))
+	setup := &pluginrpc.Setup{Operator: spec.Name, Salt: op.Salt(cfg.ID), Params: params, Field: cfg.Field, Batched: cfg.Batched}
+	if spec.Opaque && spec.Structs && !cfg.Batched {
+		setup.Members = cfg.In.Members()
+	}
+	key := digest(spec.Name, cfg.ID, params, cfg.Field, fmt.Sprint(cfg.Batched, setup.Members))
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

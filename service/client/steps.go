@@ -98,7 +98,7 @@ func withMembers(operator op.Operator, cfg op.Config, bound *op.Step) func(map[s
 	return func(members map[string]record.Member) (*op.Step, error) {
 		once.Do(func() {
 			if len(members) > 0 {
-				cfg.Members = members
+				cfg.In.Former = members
 				bound, err = operator.Bind(cfg)
 			}
 		})

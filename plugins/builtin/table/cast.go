@@ -109,6 +109,8 @@ func convert(c *op.Chunk, v record.Value, to record.Type) (record.Value, error) 
 		return out, nil
 	case v.Kind == record.Tensor && to.Kind == record.Tensor:
 		return convertTensor(c, v, to.DType)
+	case v.Kind == record.List && len(v.Items) == 0 && to.Kind == record.Tensor:
+		return c.Tensor(to.DType, record.NoRole, record.Dims(0)), nil
 	}
 	n, ok := scalar(&v)
 	switch {

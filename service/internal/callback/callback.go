@@ -31,7 +31,7 @@ type Offer struct {
 type note struct {
 	// Steps, in an ask, are the ids of the steps to apply in turn.
 	Steps []string `json:"steps,omitempty"`
-	// Members, in an ask, is op.Config.Members by step, since only the server knows the types.
+	// Members, in an ask, has the paths into each step's samples, since only the server knows the types.
 	Members map[string]map[string]record.Member `json:"members,omitempty"`
 	// Faults, in an answer, are the samples that failed. One with no step fails the whole call.
 	Faults []fault `json:"faults,omitempty"`

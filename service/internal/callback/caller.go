@@ -60,7 +60,7 @@ func (c *Caller) StandIns(offers Offers) (op.Provider, error) {
 					step, err := op.NewStep(o.Spec, cfg)
 					if err == nil {
 						step.Place, step.Assets, step.Kernel, step.Fuser = inClient, o.Assets[cfg.ID], kernel{c, series{step}}, c
-						step.Impl = cfg.Members
+						step.Impl = cfg.In.Members()
 					}
 					return step, err
 				}})
@@ -112,7 +112,7 @@ func (k kernel) Run(ctx context.Context, c *op.Chunk) (err error) {
 	asked := note{Members: map[string]map[string]record.Member{}}
 	for _, step := range k.steps {
 		asked.Steps = append(asked.Steps, step.ID)
-		if members, _ := step.Impl.(map[string]record.Member); len(members) > 0 {
+		if members, _ := step.Impl.(map[string]record.Member); len(members) > 0 && step.Opaque {
 			asked.Members[step.ID] = members
 		}
 	}
