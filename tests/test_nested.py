@@ -448,3 +448,13 @@ def test_one_member_of_objects_stays_in_columns(run_pipeline, cli, tmp_path):
     assert columns.batches[0]["objects.id"].tolist() == [1, 2, 3, 4, 5, 6]
     assert columns.batches[0].keys() == rows.batches[0].keys()
     assert "no row becomes a sample" in cli("explain", tmp_path / "pipeline0.yaml").stdout
+
+
+def test_members_of_parsed_json_are_named_by_paths_and_globs(tmp_path):
+    texts = [{"json": json.dumps(row)} for row in ({"m": {"a": 1, "b": None}}, {"m": {"a": 2}}, {})]
+    parsed = jsonl(tmp_path, texts).parse_json(columns=["m.a", "m.b"])
+    (batch,) = samples(parsed.select(["m.a"]).map(ce.fill_null(0, fields=["m.a"])).batch(3))
+    assert batch["m.a"].tolist() == [1, 2, 0]
+    assert samples(parsed.take(1).map(ce.fill_null(0, fields=["m.*"])))[0]["m"] == {"a": 1, "b": 0}
+    with pytest.raises(ce.SampleError, match=r"glob `m\.\*`"):
+        samples(parsed.map(ce.fill_null(0, fields=["m"])))

@@ -78,6 +78,9 @@ func bindEach(spec op.Spec, cfg op.Config, s fieldStep) (*op.Step, error) {
 			if err != nil {
 				return err
 			}
+			if v.HoldsStruct() {
+				return fmt.Errorf("field %q holds objects; name their members, as with the glob `%[1]s.*`", name)
+			}
 			out, err := s.value(c, *v, cfg.In.Fields[name].NotNull())
 			if err != nil {
 				return fmt.Errorf("field %q: %w", name, err)

@@ -112,7 +112,7 @@ func (s *selection) sample(c *op.Chunk, it *op.Item) error {
 			continue
 		}
 		parent := members.Parent(&it.Sample, name)
-		if parent != nil && !isPath && (parent.Value.HoldsStruct() || parent.Value.Kind == record.List && it.Get(name) == nil) && !slices.Contains(s.names, parent.Name) {
+		if parent != nil && !isPath && (parent.Value.HoldsStruct() || it.Get(name) == nil) && !slices.Contains(s.names, parent.Name) {
 			if unlisted == nil {
 				unlisted = map[string][]string{}
 			}
