@@ -59,8 +59,8 @@ type pathAccess struct {
 	in, out         record.Schema
 	reads           []pathRead
 	writes, removes []string
-	// any means that the step may change each field, and user that it is a plugin's or a callable.
-	any, user bool
+	// opaque means that the step may change any field, and user that it is a plugin's or a callable.
+	opaque, user bool
 	// apart names the fields of a batch whose rows are not those of their parent, as padded ones.
 	apart []string
 }
@@ -78,7 +78,7 @@ func newPathAccess(step *op.Step, in record.Schema) *pathAccess {
 }
 
 func (a *pathAccess) add(step *op.Step, in record.Schema) {
-	a.out, a.any = step.Out, a.any || step.Opaque || step.WithTargets
+	a.out, a.opaque = step.Out, a.opaque || step.Opaque || step.WithTargets
 	a.writes, a.removes = append(a.writes, step.Writes...), append(a.removes, step.Removes...)
 	for _, path := range pathsOf(step) {
 		member, mayExist := in.Member(path)
@@ -100,6 +100,9 @@ func (a *pathAccess) prepare(s *record.Sample, alloc members.Alloc) {
 }
 
 func (a *pathAccess) finish(s *record.Sample, alloc members.Alloc) {
+	if len(a.removes) == 0 && !members.Nested(s) && !slices.ContainsFunc(a.reads, a.isUnlisted) {
+		return
+	}
 	editor := members.Editor{Sample: s}
 	for _, path := range a.removes {
 		parent := members.Parent(s, path)
@@ -119,20 +122,29 @@ func (a *pathAccess) finish(s *record.Sample, alloc members.Alloc) {
 	}
 }
 
+func (a *pathAccess) isUnlisted(r pathRead) bool {
+	_, listed := a.out.Fields[r.path]
+	return !listed
+}
+
 // settle makes a member field and its parent agree, and reports whether the field is still needed.
 func (a *pathAccess) settle(editor *members.Editor, f *record.Field, alloc members.Alloc) (needed bool) {
 	_, listed := a.out.Fields[f.Name]
 	written := slices.Contains(a.writes, f.Name)
-	lent := !listed && !written && slices.ContainsFunc(a.reads, func(r pathRead) bool { return r.path == f.Name })
+	read := slices.IndexFunc(a.reads, func(r pathRead) bool { return r.path == f.Name })
+	temporary := read >= 0 && !listed && !written
 	parent := members.Parent(editor.Sample, f.Name)
 	if parent == nil {
-		return !lent || f.Value.Kind != record.Null || !slices.ContainsFunc(a.reads, func(r pathRead) bool { return r.path == f.Name && r.known })
+		// Prepare gives a null where the parent holds something other than structs.
+		return !temporary || !a.reads[read].known || f.Value.Kind != record.Null
 	}
+	// Steps find targets by their roles, and so may change them without naming them.
 	hasRole := f.Value.Role != record.NoRole
-	plain := !hasRole && f.Value.Marks == parent.Value.Marks
+	mayBeChanged := written || a.opaque || hasRole
+	knowsMore := hasRole || f.Value.Marks != parent.Value.Marks
 	switch {
 	case slices.Contains(a.apart, f.Name):
-		if written || a.any || hasRole && a.in.Open {
+		if written || a.opaque || hasRole && a.in.Open {
 			editor.Remove(f.Name)
 		}
 		return true
@@ -140,14 +152,14 @@ func (a *pathAccess) settle(editor *members.Editor, f *record.Field, alloc membe
 		if v, found := members.Reread(parent, *f, alloc); found {
 			f.Value = v
 		}
-		return !lent
+		return !temporary
 	case !written && !hasRole && members.Stored(parent, *f, alloc):
-		guessed := a.user && !listed && targets.NamesTarget(f.Name)
-		return !plain || members.InList(parent, f.Name) && !lent && !guessed
-	case lent && (members.IsBlank(f.Value) || f.Value.Size() == 0 && members.IsBlank(parent.Value) || !a.any && !hasRole):
+		watched := a.user && !listed && targets.NamesTarget(f.Name)
+		return knowsMore || members.InList(parent, f.Name) && !temporary && !watched
+	case temporary && (!mayBeChanged || members.IsBlank(f.Value) || f.Value.Size() == 0 && members.IsBlank(parent.Value)):
 		return false
-	case written || a.any || hasRole:
-		return !editor.Store(*f) || !plain || members.InList(parent, f.Name)
+	case mayBeChanged:
+		return !editor.Store(*f) || knowsMore || members.InList(parent, f.Name)
 	}
 	return true
 }
@@ -222,7 +234,7 @@ func isDotted(name string) bool { return strings.Contains(name, ".") }
 
 func anyMemberField(c *op.Chunk) bool {
 	for it := range c.Live() {
-		if slices.ContainsFunc(it.Fields, func(f record.Field) bool { return members.Parent(&it.Sample, f.Name) != nil }) {
+		if members.Fields(&it.Sample) != nil {
 			return true
 		}
 	}

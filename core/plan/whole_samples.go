@@ -20,10 +20,7 @@ type wholeSamples struct {
 func (k wholeSamples) Run(ctx context.Context, c *op.Chunk) error {
 	var before map[*op.Item][]record.Field
 	for it := range c.Live() {
-		for _, f := range it.Fields {
-			if members.Parent(&it.Sample, f.Name) == nil {
-				continue
-			}
+		for _, f := range members.Fields(&it.Sample) {
 			if before == nil {
 				before = map[*op.Item][]record.Field{}
 			}

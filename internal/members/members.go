@@ -43,6 +43,20 @@ func Nested(s *record.Sample) bool {
 	return false
 }
 
+// Fields lists a sample's member fields, if some field holds structs or is an empty list.
+func Fields(s *record.Sample) (fields []record.Field) {
+	isEmptyList := func(f record.Field) bool { return f.Value.Kind == record.List && len(f.Value.Items) == 0 }
+	if !Nested(s) && !slices.ContainsFunc(s.Fields, isEmptyList) {
+		return nil // This spares a wide table with dots in its names the search.
+	}
+	for _, f := range s.Fields {
+		if Parent(s, f.Name) != nil {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
 // Read returns what a path leads to in a field, with the field's marks.
 func Read(parent *record.Field, path string, m record.Member, alloc Alloc) (_ record.Value, found bool) {
 	v, found := parent.Value.At(path[len(parent.Name)+1:], m, alloc)
@@ -168,6 +182,9 @@ func Stored(parent *record.Field, f record.Field, alloc Alloc) bool {
 
 // DropStored removes the member fields that their parents have too, outside lists, and with their roles.
 func DropStored(s *record.Sample, except []string) {
+	if !slices.ContainsFunc(s.Fields, func(f record.Field) bool { return f.Value.Kind == record.Struct }) {
+		return
+	}
 	for i := len(s.Fields) - 1; i >= 0; i-- {
 		f := s.Fields[i]
 		parent := Parent(s, f.Name)
