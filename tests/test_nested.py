@@ -215,6 +215,7 @@ def test_steps_write_back_into_the_objects(table):
         {"url": "u5", "kind": "1", "scores": {"a": 2.0, "b": 2.0}}
     )
     assert exact(sample["objects"]) == exact([{"id": 2, "name": "o0"}, {"id": 2, "name": "o1"}])
+    assert [ids.tolist() for ids in samples(changed.batch(3))[0]["objects.id"]] == [[], [1], [2, 2]]
     (batch,) = samples(table().batch(12).map(ce.clip(max=2, fields=["meta.scores"])))
     assert batch["meta.scores.b"].max() == 2
 

@@ -40,8 +40,9 @@ type column struct {
 	shape  record.Shape
 	// own holds, by row, the buffers of a list's large items.
 	own map[int][]byte
-	// member means that the values were taken from a column of structs.
-	member bool
+	// member means that the values were taken from a column of structs. inList means that they have a row
+	// for each of a list of objects, and so need not be alike.
+	member, inList bool
 }
 
 // NewBuilder starts a batch with room for rows samples.

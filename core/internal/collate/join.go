@@ -132,7 +132,7 @@ func (b *Builder) join(c *column, from []int, batch *record.Sample) error {
 		return b.jagged(c, from, join, batch)
 	}
 	hasTensor := slices.ContainsFunc(from, func(row int) bool { return c.values[row].Kind == record.Tensor })
-	if join.List || !ragged && (!hasTensor || c.mixesKinds(from)) {
+	if join.List || !ragged && (!hasTensor || c.mixesKinds(from) || c.inList && b.checkAlike(c, from, false) != nil) {
 		list := record.Value{Kind: record.List, Role: first.Role, Items: make([]record.Value, len(from))}
 		for i, row := range from {
 			// A user who writes to a repeated row must not change the first.

@@ -18,7 +18,7 @@ func (b *Builder) addMembers(from []int) {
 		}
 	}
 	for _, c := range b.columns {
-		if strings.Contains(c.name, ".") && slices.ContainsFunc(from, func(row int) bool { return !c.set[row] }) {
+		if strings.Contains(c.name, ".") {
 			b.fillFromParent(c, from)
 		}
 	}
@@ -49,7 +49,7 @@ func (b *Builder) find(name string) *column {
 	return nil
 }
 
-// fillFromParent completes a column of which only some rows have a member field.
+// fillFromParent completes a column of member fields, which only some rows may have.
 func (b *Builder) fillFromParent(c *column, from []int) {
 	member, _ := b.spec.In.Member(c.name)
 	if has := slices.Index(c.set, true); has >= 0 && !member.DType.Valid() {
@@ -63,6 +63,7 @@ func (b *Builder) fillFromParent(c *column, from []int) {
 		varies := b.spec.In.Fields[parent.name].Varies
 		for _, row := range from {
 			f := record.Field{Name: parent.name, Value: parent.values[row]}
+			c.inList = c.inList || members.InList(&f, c.name) && f.Value.HoldsStruct()
 			if !c.set[row] && parent.set[row] && (varies || f.Value.HoldsStruct() || members.IsBlank(f.Value)) {
 				c.values[row], _ = members.Read(&f, c.name, member, b.kept.Alloc)
 				c.set[row] = true
