@@ -40,7 +40,7 @@ func FuzzChunkReader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, pages []byte) {
 		v, err := lastTwoRows(pages)
 		for row := 0; row < 2 && err == nil; row++ {
-			_, err = v.appendRow(nil, row)
+			_, err = v.appendItem(nil, 0, row)
 		}
 		if stream.IsFault(err) {
 			t.Errorf("damage counts as a fault of storage: %v", err)
