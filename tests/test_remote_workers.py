@@ -301,7 +301,9 @@ def test_a_chat_model_and_its_template_are_sent(new_job, start, tmp_path):
     rows = ({"messages": [{"role": "assistant", "content": str(n)}]} for n in range(300))
     (tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, rows)))
     steps = [{"text.chat": {"path": "model", "template": "own.jinja"}}, {"pack": 32}, {"batch": 4}]
-    job = new_job({"source": {"jsonl": {"path": "chats.jsonl"}}, "steps": steps}, "--epochs", EPOCHS)
+    job = new_job(
+        {"source": {"jsonl": {"path": "chats.jsonl"}}, "steps": steps}, "--epochs", EPOCHS
+    )
     assert job.run(start(without=tmp_path))["remote_samples"] > 0
 
 

@@ -8,6 +8,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import chats
+import datasets
 import jinja_cases
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -119,6 +120,11 @@ def test_trls_templates(name, small, oracle, tmp_path):
         elif with_loss:
             assert ASKED["content"] not in "".join(learned(oracle, with_loss)), row
     assert any(everything)
+    text_or_parts = [ROWS[2], ROWS[10], {"messages": ROWS[2]["messages"][1:]}]
+    last = list(filter(None, encode(tmp_path, small, text_or_parts, loss="last", **params)))
+    texts = ["".join(learned(oracle, result)) for result in last]
+    assert any(text.count("Black.") == 1 for text in texts)
+    assert not any("blue" in text or "night" in text for text in texts)
 
 
 def render_cases(cases, small, oracle, folder):
@@ -145,6 +151,7 @@ def test_jinja_is_pythons(small, oracle, tmp_path):
     assert [case for case, ours, theirs in results if ours != theirs] == []
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 30))]
 )
@@ -345,6 +352,21 @@ def test_the_nulls_of_a_table_are_those_of_datasets(small, oracle, tmp_path):
         ours = [(sample["tokens"].tolist(), sample["labels"].tolist()) for sample in loader]
     assert ours == [marked(oracle, row, source.read_text()) for row in table.to_pylist()]
     assert '"days": null' in oracle.decode(ours[0][0])
+
+
+@pytest.mark.parametrize("kind", ["parquet", "arrow"])
+def test_the_json_type_of_datasets(kind, small, oracle, tmp_path):
+    """It stores messages that differ as JSON, and so the members of tools whose types do."""
+    other = {"name": "time", "description": "The time.", "parameters": "none"}
+    rows = [ROWS[5], {"messages": ROWS[6]["messages"], "tools": [{"type": "f", "function": other}]}]
+    data = datasets.Dataset.from_list(rows, on_mixed_types="use_json")
+    assert data.features["tools"].feature["function"]["parameters"] == datasets.Json()
+    path, source = tmp_path / f"rows.{kind}", TEMPLATES / "qwen3_training.jinja"
+    (data.to_parquet if kind == "parquet" else data.save_to_disk)(path)
+    step = ce.text.chat(str(small), template=str(source))
+    with getattr(ce, kind)(str(path)).map(step).loader(format="numpy") as loader:
+        ours = [(sample["tokens"].tolist(), sample["labels"].tolist()) for sample in loader]
+    assert ours == [marked(oracle, row, source.read_text()) for row in data]
 
 
 def test_max_length(small, oracle, tmp_path):

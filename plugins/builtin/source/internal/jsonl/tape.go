@@ -53,6 +53,14 @@ var onlyDigits = &ast.VisitorOptions{OnlyNumber: true}
 
 // parse reads the whole row, whichever fields are wanted, so that the same rows always fail.
 func (t *tape) parse(row []byte) error {
+	err := t.parseValue(row)
+	if err == nil && t.nodes[0].kind != object {
+		return errors.New(`it is not a JSON object; each line must hold one, such as {"text": "..."}`)
+	}
+	return err
+}
+
+func (t *tape) parseValue(row []byte) error {
 	if err := text.CheckUTF8(row); err != nil { // sonic would let it through
 		return err
 	}
@@ -69,9 +77,6 @@ func (t *tape) parse(row []byte) error {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("it is not valid JSON: %w", err)
-	}
-	if t.nodes[0].kind != object {
-		return errors.New(`it is not a JSON object; each line must hold one, such as {"text": "..."}`)
 	}
 	return nil
 }

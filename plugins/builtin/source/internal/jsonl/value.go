@@ -22,6 +22,22 @@ type builder struct {
 	huge string
 }
 
+// ParseMember makes a struct's member of JSON text, as it would be in a row.
+func ParseMember(c *op.Chunk, text []byte) (record.Value, error) {
+	t := tapes.Get().(*tape)
+	defer tapes.Put(t)
+	if err := t.parseValue(text); err != nil {
+		return record.Value{}, err
+	}
+	b := builder{nodes: t.nodes, chunk: c}
+	var v record.Value
+	b.fill(&v, 0)
+	if b.huge != "" {
+		return v, fmt.Errorf("it holds %.40s, which needs more than 64 bits; write it as a string", b.huge)
+	}
+	return v, nil
+}
+
 // field makes a null value the field that node i holds.
 func (b *builder) field(v *record.Value, f *field, i int32) error {
 	numeric := !f.varies && dtypes[f.Kind].Valid()

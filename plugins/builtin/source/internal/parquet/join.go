@@ -48,6 +48,7 @@ func join(fields map[string]*joined, leaves []leaf, file int, listing *storage.L
 			f.shapeField = l.Tensor.ShapeField
 		}
 		f.PathField = cmp.Or(f.PathField, l.PathField)
+		f.JSON = f.JSON || l.JSON
 		f.files++
 	}
 	return nil

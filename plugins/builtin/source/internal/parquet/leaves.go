@@ -27,6 +27,8 @@ type leaf struct {
 	Nullable bool    `json:"nullable,omitzero"`
 	HasNulls bool    `json:"has_nulls,omitzero"`
 	Tensor   *tensor `json:"tensor,omitzero"`
+	// JSON means that it has the JSON type and lies in a list of objects, and so is parsed.
+	JSON bool `json:"json,omitzero"`
 	// PathField names the files to read where the bytes of an image or of audio are null.
 	PathField string `json:"path_field,omitzero"`
 
@@ -167,6 +169,8 @@ func (n node) typed(l leaf) leaf {
 		l.DType = record.Float64
 	default:
 		l.Kind, l.DType = n.binaryType()
+		_, isJSON := annotated[*format.JsonType](n)
+		l.JSON = (isJSON || n.is(deprecated.Json)) && len(l.Structs) > 0 && l.Structs[len(l.Structs)-1].Depth > 0
 	}
 	return l
 }

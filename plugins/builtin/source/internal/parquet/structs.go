@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/jsonl"
 )
 
 // enclosing is a struct around a leaf.
@@ -97,7 +98,7 @@ func (d *table) nestedType(name string, leaves []int, flat record.Schema) record
 			t.Kind, t.Uniform = record.List, false
 		}
 		m := f.Member(false)
-		if m.Type = flat.Fields[f.Name]; f.shadowed {
+		if m.Type = flat.Fields[f.Name]; f.shadowed || f.JSON {
 			m = record.Member{Type: record.Type{Varies: true}}
 		}
 		t.Members[f.Name[len(name)+1:]] = m
@@ -151,6 +152,9 @@ func (r *rowReader) insert(ctx context.Context, into *record.Value, i, structs, 
 		if f.Tensor == nil && structs > 0 {
 			markNumbers(&value)
 		}
+		if v.JSON && err == nil {
+			err = r.parseJSON(&value)
+		}
 		if value.Kind != record.Null {
 			*into = value
 		}
@@ -182,6 +186,18 @@ func (r *rowReader) insert(ctx context.Context, into *record.Value, i, structs, 
 		return errDamaged
 	}
 	return r.insert(ctx, memberOf(into, f.member(structs)), i, structs+1, depth, at)
+}
+
+// parseJSON replaces the strings in v by what they hold, as `datasets` does for its Json type.
+func (r *rowReader) parseJSON(v *record.Value) (err error) {
+	if v.Kind == record.String {
+		*v, err = jsonl.ParseMember(r.chunk, v.Data)
+		return err
+	}
+	for i := 0; err == nil && i < len(v.Items); i++ {
+		err = r.parseJSON(&v.Items[i])
+	}
+	return err
 }
 
 // memberOf makes v a struct that has the member, and returns that.

@@ -29,23 +29,28 @@ func (row Row) Size() (size int) {
 	return size
 }
 
-// convertOrParse also takes JSON text, as tables have for values that no one type describes.
+// convertOrParse also takes JSON text, or a list of such, as tables have for values that no one type describes.
 func convertOrParse(v *record.Value) (template.Value, error) {
 	if v == nil || v.Kind == record.String && len(v.Data) == 0 {
 		return jinja.None(), nil
 	}
 	converted, err := convert(v)
-	if err != nil || v.Kind != record.String {
-		return converted, err
+	if err == nil && v.Kind == record.String {
+		return template.ParseJSON(converted.AsString())
 	}
-	return template.ParseJSON(converted.AsString())
+	for i := 0; err == nil && v.Kind == record.List && i < len(v.Items); i++ {
+		if item := &converted.AsList().Items[i]; v.Items[i].Kind == record.String {
+			*item, err = template.ParseJSON(item.AsString())
+		}
+	}
+	return converted, err
 }
 
 // appendMessages converts a list of messages.
 func appendMessages(messages []template.Value, list *record.Value) ([]template.Value, error) {
 	converted, err := convertOrParse(list)
 	if err != nil {
-		return nil, fmt.Errorf("the messages cannot be read: %w", err)
+		return nil, fmt.Errorf("the messages must be objects, or JSON text, but %w", err)
 	}
 	if !converted.IsList() {
 		return nil, errors.New(`the messages must be a list of objects with "role" and "content"`)
@@ -138,7 +143,7 @@ var callArguments = strings.Fields(`messages conversation chat_template add_gene
 func (row Row) addVariables(variables map[string]template.Value) error {
 	tools, err := convertOrParse(row.Tools)
 	if err != nil {
-		return fmt.Errorf("the tools cannot be read: %w", err)
+		return fmt.Errorf("the tools must be objects, or JSON text, but %w", err)
 	}
 	if !tools.IsTruthy() { // Llama's templates would announce an empty list.
 		tools = jinja.None()
@@ -147,7 +152,7 @@ func (row Row) addVariables(variables map[string]template.Value) error {
 	arguments, err := convertOrParse(row.Arguments)
 	switch {
 	case err != nil:
-		return fmt.Errorf("chat_template_kwargs cannot be read: %w", err)
+		return fmt.Errorf("chat_template_kwargs must be an object, or JSON text, but %w", err)
 	case arguments.IsDict():
 		for _, name := range arguments.AsDict().Keys {
 			if slices.Contains(callArguments, name) {

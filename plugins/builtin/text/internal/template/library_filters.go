@@ -2,7 +2,7 @@ package template
 
 import (
 	"encoding/json"
-	"errors"
+	"fmt"
 
 	"github.com/ardanlabs/jinja"
 )
@@ -105,7 +105,7 @@ func (r *Renderer) checkJSON(v Value, depth, indentation, separators int) {
 func ParseJSON(text string) (v Value, err error) {
 	// This bounds the nesting, as the library's parser does not.
 	if !json.Valid([]byte(text)) {
-		return v, errors.New("it is not valid JSON")
+		return v, fmt.Errorf("%.40q is not valid JSON", text)
 	}
 	keep := jinja.NewCallable("keep", func(args []Value, _ map[string]Value) (Value, error) {
 		v = args[0]
