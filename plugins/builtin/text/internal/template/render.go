@@ -180,7 +180,7 @@ func markCaptured(r *Renderer, args []Value) Value {
 func (r *Renderer) startLoop(l *loop, sequence Value, variables int) Value {
 	r.startTurns(l, sequence)
 	items := r.items(sequence)
-	r.spend(1 + len(items)*l.steps)
+	r.spend(entrySteps + len(items)*l.steps)
 	for i := 0; variables > 1 && i < len(items); i++ {
 		if k := r.kind(items[i]); k != listKind && k != tupleKind {
 			refuse("unpacking %s in a loop", k)
@@ -204,7 +204,7 @@ func (r *Renderer) callMacro(callee *jinja.Callable, args []Value, keywords []st
 	if positional > len(m.params) {
 		fail("a macro of %d parameters is given %d arguments", len(m.params), positional)
 	}
-	r.spend(m.steps * (1 + len(keywords)))
+	r.spend(entrySteps + m.steps*(1+len(keywords)))
 	var named map[string]Value
 	if keywords != nil {
 		named = make(map[string]Value, len(keywords))

@@ -26,12 +26,12 @@ type token struct {
 }
 
 var (
-	tagStart = regexp.MustCompile(`\{[{%#][-+]?`)
-	rawStart = regexp.MustCompile(`^\s*raw\s*(-?)%\}`)
-	rawEnd   = regexp.MustCompile(`(\{%[-+]?)\s*endraw\s*([-+]?)%\}`)
-	name     = regexp.MustCompile(`^[A-Za-z_]\w*`)
-	number   = regexp.MustCompile(`^\d+(\.\d+)?([eE][-+]?\d+)?`)
-	symbol   = regexp.MustCompile(`^(\*\*|//|[=!<>]=|[-+*/%~<>=.,:|()\[\]{}])`)
+	tagStart      = regexp.MustCompile(`\{[{%#][-+]?`)
+	rawStart      = regexp.MustCompile(`^\s*raw\s*(-?)%\}`)
+	rawEnd        = regexp.MustCompile(`(\{%[-+]?)\s*endraw\s*([-+]?)%\}`)
+	namePattern   = regexp.MustCompile(`^[A-Za-z_]\w*`)
+	numberPattern = regexp.MustCompile(`^\d+(\.\d+)?([eE][-+]?\d+)?`)
+	symbolPattern = regexp.MustCompile(`^(\*\*|//|[=!<>]=|[-+*/%~<>=.,:|()\[\]{}])`)
 )
 
 // scanner follows Jinja2 with trim_blocks and lstrip_blocks, as transformers sets it up.
@@ -175,14 +175,14 @@ func (s *scanner) word(rest string) {
 	if rest[0] == '"' || rest[0] == '\'' {
 		text, size := unquote(rest)
 		s.emit(stringToken, text, size)
-	} else if word := name.FindString(rest); word != "" {
+	} else if word := namePattern.FindString(rest); word != "" {
 		s.emit(nameToken, word, len(word))
-	} else if word := number.FindString(rest); word != "" {
+	} else if word := numberPattern.FindString(rest); word != "" {
 		if s.source[s.at-1] == '.' { // a.0.1 is two subscripts
 			word, _, _ = strings.Cut(word, ".")
 		}
 		s.emit(numberToken, word, len(word))
-	} else if word := symbol.FindString(rest); word != "" {
+	} else if word := symbolPattern.FindString(rest); word != "" {
 		s.emit(symbolToken, word, len(word))
 	} else {
 		fail("unexpected %.1q", rest)

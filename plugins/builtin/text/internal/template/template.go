@@ -24,6 +24,7 @@ const (
 	// maxSteps is for all renders of one conversation. A step takes about 100 ns.
 	maxSteps     = 1 << 25
 	bytesPerStep = 128
+	entrySteps   = 16 // of a loop or a macro
 	// One render may make baseBytes of strings and lists, and bytesPerByte for each byte of the conversation.
 	baseBytes, bytesPerByte = 32 << 20, 64
 	// Its output has a lower limit, as the tokenizer takes far more for each byte.
