@@ -224,6 +224,15 @@ def test_a_collate_function_takes_and_returns_dicts(jsonl):
     assert batch["inputs.z"].tolist() == [1, 0, 2]
 
 
+def test_a_collate_function_may_edit_rows_whose_members_are_columns_too(jsonl):
+    def edit(batch):
+        batch["meta"][0]["score"] = 7.0
+        return batch
+
+    (batch,) = read(jsonl(CHATS).batch(2).map(edit))
+    assert [meta["score"] for meta in batch["meta"]] == batch["meta.score"].tolist() == [7, 0.5]
+
+
 def test_a_plugin_passes_the_cases_that_all_sdks_share(cli, repo, tmp_path):
     (tmp_path / "plugin.py").write_text(PLUGIN)
     cli("plugin", "test", tmp_path / "plugin.py", "--cases", repo / "sdk/testdata/structs.yaml")

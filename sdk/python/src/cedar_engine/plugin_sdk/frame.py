@@ -178,6 +178,11 @@ def _members(
         if kind != _STRING or offset + size > len(base):
             raise ValueError("a struct's member has no name")
         name = str(base[offset : offset + size], "utf-8", _TEXT_ERRORS)
+        kind, _, role, _, offset, size = _VALUE.unpack_from(table, at + 20)
+        if kind == _STRING and not role and offset + size <= len(base):  # as most members are
+            members[name] = str(base[offset : offset + size], "utf-8", _TEXT_ERRORS)
+            at += 40
+            continue
         members[name], at = _value(table, at + 20, base, roles, inner(path, name), depth, True)
     if 2 * len(members) != length:
         raise ValueError("a struct has a member twice, or a name with no value")
@@ -188,11 +193,16 @@ class Writer:
     """Copies payloads into a buffer as samples are added, and builds the table that describes them.
 
     ``reserve(n)`` returns the buffer, grown to at least ``n`` bytes with its content kept. Payloads
-    start at offset ``start``, and ``end`` is the offset after the last.
+    start at offset ``start``, and ``end`` is the offset after the last. With ``shares_names``,
+    members of one name point to the same payload.
     """
 
-    def __init__(self, reserve: Callable[[int], memoryview], start: int) -> None:
+    def __init__(
+        self, reserve: Callable[[int], memoryview], start: int, shares_names: bool = True
+    ) -> None:
         self.end = start
+        self._shares_names = shares_names
+        self._members: dict[str, bytearray] = {}  # the values that name members
         self._reserve = reserve
         self._buffer = reserve(start)
         self._table = bytearray(_HEADER.size)
@@ -253,7 +263,7 @@ class Writer:
             self._payload(_BYTES, role, value)
         elif isinstance(value, (np.ndarray, np.generic)) and holds(value.dtype):
             self._tensor(value, role)
-        elif isinstance(value, plain.Int | plain.Float):
+        elif type(value) in plain.NARROW:
             self._tensor(value.stored.type(value), role)
         elif in_dict and isinstance(value, list) and (array := plain.to_array(value)) is not None:
             self._tensor(array, _NUMBERS)
@@ -264,12 +274,20 @@ class Writer:
         elif isinstance(value, dict):
             self._table += _VALUE.pack(_STRUCT, 0, role, 0, 0, 2 * len(value))
             for name, member in value.items():
-                self._payload(_STRING, 0, name.encode("utf-8", _TEXT_ERRORS))
+                self._member_name(name)
                 self._value(member, roles, inner(path, name), True)
         elif value is None:
             self._table += _VALUE.pack(_NULL, 0, role, 0, 0, 0)
         else:
             raise TypeError(f"a frame cannot hold a {type(value).__name__}")
+
+    def _member_name(self, name: str) -> None:
+        if known := self._members.get(name):
+            self._table += known
+            return
+        self._payload(_STRING, 0, name.encode("utf-8", _TEXT_ERRORS))
+        if self._shares_names:
+            self._members[name] = self._table[-_VALUE.size :]
 
     def _payload(self, kind: int, role: int, data: bytes) -> None:
         offset = self._place(len(data))
@@ -330,7 +348,7 @@ def encode(entries: Iterable[Entry]) -> bytes:
         return memoryview(buffer)
 
     def write(start: int) -> Writer:
-        writer = Writer(reserve, start)
+        writer = Writer(reserve, start, shares_names=False)
         for entry in entries:
             writer.add(*entry)
         return writer

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import plain
 
+CONTAINERS = (dict, list)
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
@@ -49,7 +50,7 @@ def holds_dict(value: Any) -> bool:
     if not isinstance(value, list):
         return isinstance(value, dict)
     kinds = set(map(type, value))
-    return any(issubclass(kind, dict | list) for kind in kinds) and any(map(holds_dict, value))
+    return any(issubclass(kind, CONTAINERS) for kind in kinds) and any(map(holds_dict, value))
 
 
 def takes_members(value: Any) -> bool:
@@ -101,7 +102,7 @@ def follow(value: Any, path: str) -> Any:
 
 def pack(value: Any, leaf: Leaf) -> Any:
     """Gives a part of a dict the form of a field: lists of numbers are arrays where they can be."""
-    if type(value) in (plain.Int, plain.Float):
+    if type(value) in plain.NARROW:
         return value.stored.type(value)
     if type(value) is int:
         return float(value) if leaf.dtype == np.float64 and float(value) == value else value
@@ -174,7 +175,7 @@ def fits(value: Any, path: str, new: Any) -> bool:
 def _descent(holder: dict[str, Any], path: str) -> tuple[str, str] | None:
     """Returns the member that a path to write goes on in, and the rest of the path."""
     step = None if dict.__contains__(holder, path) else parent(holder, path)
-    return step if step and isinstance(holder[step[0]], dict | list) else None
+    return step if step and isinstance(holder[step[0]], CONTAINERS) else None
 
 
 def put(value: Any, path: str, new: Any, is_row: bool = False) -> None:

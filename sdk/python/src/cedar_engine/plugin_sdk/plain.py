@@ -26,6 +26,9 @@ class Numbers(list[Any]):
     stored: np.dtype[Any]
 
 
+NARROW = (Int, Float)
+
+
 def from_array(array: Any) -> Any:
     """Returns a NumPy scalar as a number, and an array as lists."""
     if array.dtype in OWN_TYPES:

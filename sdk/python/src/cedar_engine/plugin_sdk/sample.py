@@ -31,7 +31,7 @@ class Sample(dict[str, Any]):
         value = dict.get(self, name, _ABSENT)
         if value is _ABSENT:
             return self._by_path(name)
-        if isinstance(value, dict | list):
+        if isinstance(value, paths.CONTAINERS):
             self.settle()
             self._exposed |= {name}
         return value
@@ -46,8 +46,7 @@ class Sample(dict[str, Any]):
         return bool(self._under(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
-        is_path = isinstance(name, str) and "." in name
-        step = paths.parent(self, name) if is_path else None
+        step = paths.parent(self, name) if isinstance(name, str) and "." in name else None
         if step is None or not self._writes_into(*step, value):
             dict.__setitem__(self, name, value)
             return

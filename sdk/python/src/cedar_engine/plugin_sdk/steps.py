@@ -106,9 +106,10 @@ class Step:
     def _sample(self, key: str, fields: dict[str, Any]) -> Sample:
         """Hides the fields that repeat a member, but in a batch, where they are its columns."""
         sample = Sample(fields)
-        sample.declared = self._declared
-        for name in () if self._batched else [name for name in fields if "." in name]:
-            step = paths.parent(fields, name)
+        if self._declared:
+            sample.declared = self._declared
+        for name in () if self._batched else fields:
+            step = paths.parent(fields, name) if "." in name else None
             if step and paths.repeats(fields[step[0]], step[1], fields[name]):
                 sample.members = {**sample.members, name: leaf_of(dict.pop(sample, name))}
         dict.setdefault(sample, "key", key)  # A batch has its keys as a field.
@@ -134,23 +135,22 @@ class Step:
 
     def _from_whole(self, result: Any, sample: Sample, given: Result, copy: bool) -> Result:
         """Converts what the function has made of ``sample``."""
-        members = {**sample.members, **(result.members if type(result) is Sample else {})}
-        for used in (sample, result):
-            if type(used) is Sample:
-                used.settle()
+        sample.settle()
+        if result is not sample and type(result) is Sample:
+            sample = result
+            sample.settle()
         result = self._whole(result, given[0])
         roles = targets.with_renamed(result, *given)
         convert = self._converters[copy].convert
         fields, new_roles = convert(result, given[0], roles, anew=self._kind == "flat_map")
-        for name, leaf in members.items():
+        for name, leaf in sample.members.items():
             step = None if name in fields else paths.parent(fields, name)
             if step and (value := paths.column(fields[step[0]], step[1], leaf)) is not None:
                 fields[name] = value
                 new_roles |= {name: roles[name]} if name in roles else {}
-        roles = new_roles
         if rewritten := targets.rewritten_at_origin(result, fields, given[0]):
             fields[targets.MOVED] = "\n".join(rewritten)
-        return fields, roles
+        return fields, new_roles
 
     def _whole(self, result: Any, fields: dict[str, Any]) -> Mapping[str, Any]:
         if type(result) is not Sample and not isinstance(result, Mapping):

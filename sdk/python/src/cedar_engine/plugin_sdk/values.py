@@ -18,6 +18,7 @@ _IMAGE, _PLANAR, _MASK = targets.IMAGE, targets.PLANAR, targets.MASK
 _MOST_CHANNELS = 4
 _MOST_FIELDS = 4096
 _ABSENT = object()
+_SEQUENCES = (list, tuple, range)
 
 
 class UnusableValue(Exception):
@@ -47,24 +48,27 @@ class Converter:
     ) -> tuple[dict[str, Any], frame.Roles]:
         """Returns the fields of a result and their roles, given those of the step's input.
 
-        With ``merge``, a field whose name is a path into another is stored there. With ``anew``,
+        With ``merge``, a new field whose name is a path into another is stored there. With ``anew``,
         even the values that the step was given are converted.
         """
         fields: dict[str, Any] = {}
         self._before, self._roles, self._wrapped, self._given = roles, {}, [], before
         kept = {} if anew else before
+        dotted = []
         for name, value in result.items():
             # An array that the step was given, and may have changed in place, needs nothing.
-            if value is kept.get(name, _ABSENT) and not isinstance(value, list | dict):
+            if value is kept.get(name, _ABSENT) and type(value) not in paths.CONTAINERS:
                 fields[name] = value
                 if name in roles:
                     self._roles[name] = roles[name]
             elif name != "key" or name in kept:  # Only a batch has its keys as a field.
                 self._add(fields, name, value, kept)
+                if merge and "." in name and name not in before:
+                    dotted.append(name)
         if len(fields) > _MOST_FIELDS:
             raise UnusableValue(f"the result has {len(fields)} fields; the limit is {_MOST_FIELDS}")
-        for name in [name for name in fields if "." in name] if merge else ():
-            _merge(fields, name, name in self._roles or name in before)
+        for name in dotted:
+            _merge(fields, name, name in self._roles)
         if self._wrapped and not self._batched:
             targets.mark_companions(fields, self._roles, self._wrapped)
         return fields, self._roles
@@ -72,6 +76,9 @@ class Converter:
     def _add(self, fields: dict[str, Any], name: Any, value: Any, kept: dict[str, Any]) -> None:
         if not isinstance(name, str):
             raise UnusableValue(f"a field's name must be a string, not {name!r}")
+        if _is_plain(value) and name.isascii():
+            fields[name] = value
+            return
         # What came as dotted fields goes back so, whether or not the function made a dict of it.
         if isinstance(value, Mapping) and _was_spread(name, self._given):
             for inner, item in value.items():
@@ -93,19 +100,15 @@ class Converter:
         return value if rows is None else rows
 
     def _value(self, value: Any, path: Any, depth: int, given: bool) -> Any:
-        if (
-            value is None
-            or type(value) in (bool, float)
-            or (type(value) is str and value.isascii())
-        ):
+        if _is_plain(value):
             return value
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             return self._dict(value, path, depth)
-        if isinstance(value, plain.Int | plain.Float):
+        if type(value) in plain.NARROW:
             value = value.stored.type(value)
         if isinstance(value, (np.ndarray, np.generic)):
             return self._array(np.asarray(value), path, depth)
-        if isinstance(value, (list, tuple, range)):
+        if isinstance(value, _SEQUENCES):
             return self._list(value, path, depth, given)
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
             if targets.is_tv_tensor(value):
@@ -113,6 +116,8 @@ class Converter:
             return self._array(tensors.as_array(value), path, depth)
         if (pil := sys.modules.get("PIL.Image")) and isinstance(value, pil.Image):
             return self._picture(value, path)
+        if isinstance(value, Mapping):
+            return self._dict(value, path, depth)
         if hasattr(value, "__array__"):
             return self._array(np.asarray(value), path, depth)
         if isinstance(value, (bytes, bytearray, memoryview)):
@@ -126,6 +131,9 @@ class Converter:
         members = {}
         for key, member in value.items():
             name = key if type(key) is str and key.isascii() else _scalar(f"{key}")
+            if _is_plain(member):
+                members[name] = member
+                continue
             inner = frame.inner(path, name)
             if inner in self._before and type(inner) is str:
                 old = paths.follow(self._given, inner)
@@ -137,15 +145,14 @@ class Converter:
 
     def _member(self, value: Any, path: Any, depth: int) -> Any:
         """Converts what a dict holds. A list there stays one."""
-        if type(value) is str and value.isascii():
+        if _is_plain(value):
             return value
         if isinstance(value, np.ndarray) and value.dtype.kind in "USOT":
             value = value.tolist()
-        if isinstance(value, list | tuple | range):
+        if isinstance(value, _SEQUENCES):
             _check_depth(depth)
-            if (
-                array := plain.to_array(value if isinstance(value, list) else [*value])
-            ) is not None:
+            array = plain.to_array(value if isinstance(value, list) else [*value])
+            if array is not None:
                 return plain.from_array(array)
             if role := self._before.get(path):
                 self._roles[path] = role
@@ -159,7 +166,7 @@ class Converter:
         _check_depth(depth)
         # Numbers become an array, so that they can be batched, unless they came in as this list.
         if not given and values and all(issubclass(t, _NUMBERS) for t in set(map(type, values))):
-            is_narrow = type(values) is plain.Numbers or type(values[0]) in (plain.Int, plain.Float)
+            is_narrow = type(values) is plain.Numbers or type(values[0]) in plain.NARROW
             array = np.array(paths.pack(values, paths.Leaf()) if is_narrow else values)
             if array.dtype != np.int64:
                 for value in values:
@@ -225,6 +232,14 @@ class Converter:
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
+def _is_plain(value: Any) -> bool:
+    """Tells the commonest values that need no work."""
+    kind = type(value)
+    if kind is str:
+        return bool(value.isascii())
+    return value in plain.INT64 if kind is int else kind is float or kind is bool or value is None
+
+
 def _check_depth(depth: int) -> None:
     if depth >= frame.MAX_DEPTH:
         raise UnusableValue(f"values nest deeper than the limit of {frame.MAX_DEPTH}")
@@ -237,7 +252,7 @@ def _was_spread(name: str, fields: dict[str, Any]) -> bool:
 def _merge(fields: dict[str, Any], name: str, stays: bool) -> None:
     """If it ``stays``, a path into a list is a field too, since only that can have a role."""
     step = paths.parent(fields, name)
-    if step is None or not paths.takes_members(holder := fields[step[0]]):
+    if step is None or name not in fields or not paths.takes_members(holder := fields[step[0]]):
         return
     if not paths.fits(holder, step[1], fields[name]):
         paths.remove(holder, step[1])  # No item may keep an old value.
