@@ -107,7 +107,8 @@ def many_reader(dataset: Any) -> ReadMany | None:
         # A format or a transform sees the whole batch, and may pad to its longest row.
         if (columns := arrow_rows.reader(dataset)) or dataset.format["type"] is not None:
             return columns
-        return sounds.reader(dataset) or dataset.__getitems__
+        rows: ReadMany = sounds.reader(dataset) or dataset.__getitems__
+        return rows
     for kind in type(dataset).__mro__:
         if "__getitems__" in vars(kind):
             break
