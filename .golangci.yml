@@ -78,6 +78,7 @@ linters:
             - github.com/cedar-engine/cedar-engine/core/pipeline
             - github.com/cedar-engine/cedar-engine/core/plan
             - github.com/cedar-engine/cedar-engine/internal/advice
+            - github.com/cedar-engine/cedar-engine/internal/members
             - github.com/cedar-engine/cedar-engine/internal/targets
           deny:
             - pkg: github.com/cedar-engine/cedar-engine

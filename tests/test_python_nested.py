@@ -274,6 +274,11 @@ def test_hugging_face_chat_columns():
         [{"messages": [{"role": "a"}, {"name": "b"}], "tools": None}]
     )
     names = "messages", "tools"
+    calls = datasets.Features(messages=datasets.List({"n": datasets.Value("int8"), "a": as_json}))
+    parsed = datasets.Dataset.from_list(
+        [{"messages": [{"n": 1, "a": [{"z": 1, "y": [2]}]}]}], calls
+    )
+    assert texts(read(ce.from_table(parsed.data.table)), names[:1]) == texts(parsed, names[:1])
     for dataset in (loose, typed):
         assert texts(read(ce.from_dataset(dataset)), names) == texts(dataset, names)
     assert texts(read(ce.from_iterable(loose.to_iterable_dataset())), names) == texts(loose, names)

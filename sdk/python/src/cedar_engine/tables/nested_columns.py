@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -41,12 +42,13 @@ class StructColumn:
         self.leaves = leaves
         self._chunks = arrow_columns.Chunks(array)
         kind = self._chunks.type
+        self._parsed = set(_json_paths(array.type, name, False, False))
         self.members: dict[str, Any] = {}
         self._describe(kind, name, len(name) + 1, 0)
         is_struct = pa.types.is_struct(kind)
         declared = {"kind": "struct" if is_struct else "list", "uniform": is_struct}
         self.type: dict[str, Any] = {"present": declared | {"members": self.members}}
-        self._convert = _converter(kind, in_list=False)
+        self._convert = self._converter(kind, name, in_list=False)
 
     def __len__(self) -> int:
         return len(self._chunks.array)
@@ -62,6 +64,9 @@ class StructColumn:
         inner, lists = kind, 0
         while pa.types.is_large_list(inner):
             inner, lists = inner.value_type, lists + 1
+        if path in self._parsed:
+            self.members[path[start:]] = {"type": {"varies": True}}
+            return
         if not pa.types.is_struct(inner):
             member = {"type": self.leaves[path].type, "depth": depth + lists}
             if arrow_columns.is_number(inner):
@@ -75,20 +80,37 @@ class StructColumn:
             own = path if is_file and member.name == "bytes" else f"{path}.{member.name}"
             self._describe(member.type, own, start, depth + lists)
 
+    def _converter(self, kind: Any, path: str, in_list: bool) -> Callable[[Any], Any]:
+        """Returns what gives pyarrow's values the types of their numbers, and parses their JSON."""
+        if pa.types.is_large_list(kind):
+            item = self._converter(kind.value_type, path, True)
+            return lambda value: value and list(map(item, value))
+        if pa.types.is_struct(kind):
+            members = {m.name: self._converter(m.type, f"{path}.{m.name}", in_list) for m in kind}
+            files = {m.name for m in kind if arrow_columns.is_file(m.type) and not in_list}
+            return lambda value: value and _struct(value, members, files)
+        if path in self._parsed:
+            return lambda text: None if text is None else _parse(text)
+        if not arrow_columns.is_number(kind) or np.dtype(kind.to_pandas_dtype()) in plain.OWN_TYPES:
+            return lambda value: value
+        number = kind.to_pandas_dtype()
+        return lambda value: None if value is None else number(value)
 
-def _converter(kind: Any, in_list: bool) -> Callable[[Any], Any]:
-    """Returns what gives a value of pyarrow's the types of its numbers, which it has widened."""
-    if pa.types.is_large_list(kind):
-        item = _converter(kind.value_type, True)
-        return lambda value: value and list(map(item, value))
-    if pa.types.is_struct(kind):
-        members = {member.name: _converter(member.type, in_list) for member in kind}
-        files = {m.name for m in kind if arrow_columns.is_file(m.type) and not in_list}
-        return lambda value: value and _struct(value, members, files)
-    if not arrow_columns.is_number(kind) or np.dtype(kind.to_pandas_dtype()) in plain.OWN_TYPES:
-        return lambda value: value
-    number = kind.to_pandas_dtype()
-    return lambda value: None if value is None else number(value)
+
+def _json_paths(kind: Any, path: str, in_list: bool, in_object: bool) -> Iterator[str]:
+    """Yields the members of a list's objects that have the JSON type, as a call's arguments."""
+    if getattr(kind, "extension_name", None) == "arrow.json" and in_object:
+        yield path
+    elif pa.types.is_struct(kind):
+        for member in kind:
+            yield from _json_paths(member.type, f"{path}.{member.name}", in_list, in_list)
+    elif pa.types.is_nested(kind) and hasattr(kind, "value_type"):
+        yield from _json_paths(kind.value_type, path, True, in_object)
+
+
+def _parse(text: str) -> Any:
+    sample = {"object": {"member": json.loads(text)}}
+    return Converter(batched=False, copy=False).convert(sample, {}, {})[0]["object"]["member"]
 
 
 def _struct(value: dict[str, Any], members: dict[str, Any], files: set[str]) -> dict[str, Any]:
