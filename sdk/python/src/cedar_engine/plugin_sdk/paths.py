@@ -59,7 +59,7 @@ def takes_members(value: Any) -> bool:
 
 
 def is_vacant(value: Any) -> bool:
-    """Reports whether a value has nothing but lists and nulls, so that any path may lead into it."""
+    """Reports whether a value has only lists and nulls, so that any path may lead into it."""
     return value is None or (isinstance(value, list) and all(map(is_vacant, value)))
 
 

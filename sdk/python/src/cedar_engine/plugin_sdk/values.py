@@ -48,7 +48,7 @@ class Converter:
     ) -> tuple[dict[str, Any], frame.Roles]:
         """Returns the fields of a result and their roles, given those of the step's input.
 
-        With ``merge``, a new field whose name is a path into another is stored there. With ``anew``,
+        With ``merge``, a new field that is a path into another is stored there. With ``anew``,
         even the values that the step was given are converted.
         """
         fields: dict[str, Any] = {}
