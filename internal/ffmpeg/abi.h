@@ -32,6 +32,8 @@
 	X(AVCodecParameters, color_space)             \
 	X(AVCodecParameters, chroma_location)         \
 	X(AVCodecParameters, video_delay)             \
+	X(AVCodecParameters, sample_rate)             \
+	X(AVCodecParameters, channels)                \
 	X(AVCodecParserContext, pict_type)            \
 	X(AVCodecParserContext, flags)                \
 	X(AVCodecParserContext, picture_structure)    \
@@ -47,6 +49,10 @@
 	X(AVPacket, duration)                         \
 	X(AVPacket, pos)                              \
 	X(AVFrame, data)                              \
+	X(AVFrame, extended_data)                     \
+	X(AVFrame, nb_samples)                        \
+	X(AVFrame, sample_rate)                       \
+	X(AVFrame, channels)                          \
 	X(AVFrame, linesize)                          \
 	X(AVFrame, width)                             \
 	X(AVFrame, height)                            \
@@ -72,6 +78,13 @@ struct layout {
 // The constants, which are the same in all versions.
 #define CONSTANTS(X)                       \
 	X(AVMEDIA_TYPE_VIDEO, 0)               \
+	X(AVMEDIA_TYPE_AUDIO, 1)               \
+	X(AV_SAMPLE_FMT_U8, 0)                 \
+	X(AV_SAMPLE_FMT_S16, 1)                \
+	X(AV_SAMPLE_FMT_S32, 2)                \
+	X(AV_SAMPLE_FMT_FLT, 3)                \
+	X(AV_SAMPLE_FMT_U8P, 5)                \
+	X(AV_PKT_DATA_SKIP_SAMPLES, 11)        \
 	X(AVDISCARD_ALL, 48)                   \
 	X(AV_DISPOSITION_ATTACHED_PIC, 0x400)  \
 	X(AVSEEK_SIZE, 0x10000)                \

@@ -8,6 +8,7 @@
 #include "helper.h"
 
 static void *context, *packet, *frame;
+static bool is_sound;
 
 // wanted has the tags of the wanted packets whose frames have not come out yet. No decoder holds back as many.
 enum { MOST_WANTED = 128 };
@@ -27,7 +28,9 @@ static int configure(const struct decoder *request, int codec) {
 		return -ENOMEM;
 	}
 	const struct parameters *from = &request->parameters;
-	MEMBER(int, to, AVCodecParameters, codec_type) = kAVMEDIA_TYPE_VIDEO;
+	MEMBER(int, to, AVCodecParameters, codec_type) = from->media_type;
+	MEMBER(int, to, AVCodecParameters, sample_rate) = from->sample_rate;
+	MEMBER(int, to, AVCodecParameters, channels) = from->channels;
 	MEMBER(int, to, AVCodecParameters, codec_id) = codec;
 	MEMBER(uint32_t, to, AVCodecParameters, codec_tag) = from->tag;
 	MEMBER(int, to, AVCodecParameters, width) = from->width;
@@ -53,6 +56,11 @@ static int configure(const struct decoder *request, int codec) {
 	av.av_opt_set_int(context, "max_pixels", request->most_pixels, 0);
 	// Without this, a crop on the left is rounded to the processor's alignment.
 	av.av_opt_set(context, "flags", "+unaligned", 0);
+	is_sound = from->media_type == kAVMEDIA_TYPE_AUDIO;
+	if (is_sound) {
+		// The engine trims, since the decoder would take any first packet for the stream's first.
+		av.av_opt_set(context, "flags2", "+skip_manual", 0);
+	}
 	if (request->strict) {
 		av.av_opt_set(context, "err_detect", "+explode", 0);
 	}
@@ -134,6 +142,26 @@ static bool copy_planes(struct frame *f) {
 	return true;
 }
 
+static void make_room(void) {
+	if (output_used >= GATHERED_SIZE) {
+		emit(FULL, "", 0);
+		await_resume();
+		output_used = 0;
+	}
+}
+
+static bool emit_samples(void) {
+	struct samples s = {.tag = packet_in_work, .at = output_used};
+	bool copied = copy_samples(frame, &s);
+	av.av_frame_unref(frame);
+	if (copied) {
+		output_used += s.channels * s.count * sizeof(float);
+		emit(SAMPLES, &s, sizeof s);
+		make_room();
+	}
+	return copied;
+}
+
 static bool emit_frame(void) {
 	struct frame f = {
 		.tag = MEMBER(int64_t, frame, AVFrame, pts),
@@ -146,11 +174,7 @@ static bool emit_frame(void) {
 		return false;
 	}
 	emit(FRAME, &f, sizeof f);
-	if (output_used >= GATHERED_SIZE) {
-		emit(FULL, "", 0);
-		await_resume();
-		output_used = 0;
-	}
+	make_room();
 	return true;
 }
 
@@ -168,7 +192,7 @@ static bool decode(const void *next) {
 		if (error == -EAGAIN || error == kAVERROR_EOF) {
 			break;
 		}
-		if (error >= 0 && !emit_frame()) {
+		if (error >= 0 && !(is_sound ? emit_samples() : emit_frame())) {
 			return false;
 		}
 	}

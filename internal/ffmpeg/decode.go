@@ -11,7 +11,14 @@ import (
 var decoders = map[string][]string{
 	"h264": {"h264"}, "hevc": {"hevc"}, "vp8": {"vp8"}, "vp9": {"vp9"}, "av1": {"libdav1d", "libaom-av1"},
 	"mpeg4": {"mpeg4"}, "mjpeg": {"mjpeg"},
+
+	"opus": {"opus"}, "aac": {"aac"}, "mp3": {"mp3float"}, "mp2": {"mp2"}, "vorbis": {"vorbis"}, "flac": {"flac"}, "alac": {"alac"},
+	"ac3": {"ac3"}, "eac3": {"eac3"}, "pcm_u8": {"pcm_u8"}, "pcm_s16le": {"pcm_s16le"}, "pcm_s16be": {"pcm_s16be"},
+	"pcm_s24le": {"pcm_s24le"}, "pcm_s24be": {"pcm_s24be"}, "pcm_s32le": {"pcm_s32le"}, "pcm_f32le": {"pcm_f32le"},
 }
+
+// Allowed reports whether a codec may be decoded.
+func Allowed(codec string) bool { return decoders[codec] != nil }
 
 func decoderNames() []string { return slices.Concat(slices.Collect(maps.Values(decoders))...) }
 

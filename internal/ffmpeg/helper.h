@@ -32,6 +32,7 @@ enum kind {
 	FULL,      // the output area is needed again
 	LOGGED,    // the tag of the packet in work, and an error from FFmpeg's log
 	REJECTED,  // the tag of a packet, and why the decoder refused it
+	SAMPLES,   // struct samples
 };
 
 // The shared memory is an input area and then an output area. Only the pages that are used exist.
@@ -52,6 +53,7 @@ struct window {
 struct parameters {
 	char codec[NAME_SIZE];
 	int64_t tag, width, height, field_order, range, primaries, transfer, matrix, siting;
+	int64_t media_type, sample_rate, channels;
 };
 
 struct stream {
@@ -64,7 +66,8 @@ enum { KEY = 1, DISCARD = 2, SEEN = 4, PARSED = 8, INTRA = 16, BIDIRECTIONAL = 3
 struct packet {
 	int64_t pts, dts, duration, offset, size, flags;
 	int64_t prefix;         // bytes that the container leaves out, and in the top byte their number
-	int64_t first, last;    // its bytes at both ends, if SEEN
+	int64_t first, last;    // its first two bytes and its last, if SEEN
+	int64_t skip, padding;  // samples to drop from its start on, and at its end
 	int64_t picture_number; // if PARSED, as are the next two
 	int64_t width, height;
 };
@@ -86,6 +89,10 @@ struct frame {
 	int64_t planes; // 0 if the frame is not wanted
 	int64_t at;     // in the output area
 	int64_t width, height, depth, shift_x, shift_y, full_range, primaries, transfer, matrix, siting;
+};
+
+struct samples {
+	int64_t tag, at, rate, channels, count; // float32 in the output area, as channel x time
 };
 
 // The functions that are looked up in FFmpeg's libraries. Its structs are all void here.
@@ -157,6 +164,7 @@ struct library {
 #define begin_packet cedar_helper_begin_packet
 #define scan_file cedar_helper_scan_file
 #define open_decoder cedar_helper_open_decoder
+#define copy_samples cedar_helper_copy_samples
 #define feed_decoder cedar_helper_feed_decoder
 
 // MEMBER is a member of one of FFmpeg's structs, as in MEMBER(int, frame, AVFrame, width).
@@ -178,6 +186,10 @@ bool fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct window await_resume(void);
 // begin_packet starts the time limit anew.
 void begin_packet(int64_t tag);
+
+// samples.c
+// copy_samples puts a frame of sound at s->at, and fills in the rest of s. It returns true, or what fail does.
+bool copy_samples(const void *frame, struct samples *s);
 
 // Each request returns true, or what fail does.
 bool scan_file(const struct scan *request);

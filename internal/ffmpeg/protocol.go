@@ -24,6 +24,7 @@ const (
 	kindFull
 	kindLogged
 	kindRejected
+	kindSamples
 )
 
 type header struct {
@@ -65,6 +66,8 @@ type Parameters struct {
 	Codec                                      Name
 	Tag, Width, Height, FieldOrder             int64
 	Range, Primaries, Transfer, Matrix, Siting int64
+	Type                                       MediaType
+	SampleRate, Channels                       int64
 }
 
 // Stream describes a stream.
@@ -95,8 +98,10 @@ type Packet struct {
 	PTS, DTS, Duration, Offset, Size, Flags int64
 	// Prefix has up to 7 bytes, from the lowest on, and their number in the highest.
 	Prefix int64
-	// First and Last are its bytes at both ends, if it was Seen.
+	// First and Last are its first two bytes, from the lowest on, and its last, if it was Seen.
 	First, Last int64
+	// Skip is the samples to drop from its start on, which may be more than it has, and Padding those at its end.
+	Skip, Padding int64
 	// PictureNumber rises in the order of display. It and the size are known if the packet was Parsed.
 	PictureNumber, Width, Height int64
 }

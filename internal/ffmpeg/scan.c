@@ -168,6 +168,9 @@ static void emit_stream(const void *stream) {
 			.transfer = MEMBER(int, from, AVCodecParameters, color_trc),
 			.matrix = MEMBER(int, from, AVCodecParameters, color_space),
 			.siting = MEMBER(int, from, AVCodecParameters, chroma_location),
+			.media_type = MEMBER(int, from, AVCodecParameters, codec_type),
+			.sample_rate = MEMBER(int, from, AVCodecParameters, sample_rate),
+			.channels = MEMBER(int, from, AVCodecParameters, channels),
 		},
 		.time_base = {time_base[0], time_base[1]},
 	};
@@ -200,7 +203,8 @@ static int choose_stream(void *format, int type) {
 struct listing {
 	struct file *file;
 	struct parser parser;
-	int64_t count, bytes, last_end;
+	int64_t count, bytes, last_block, last_end;
+	bool reads_all; // Only an Opus packet's own bytes say how long it lasts.
 };
 
 static bool list_packet(struct listing *l, const void *packet) {
@@ -219,11 +223,16 @@ static bool list_packet(struct listing *l, const void *packet) {
 	}
 	if (!l->file->pretending && p.size > 0) {
 		p.flags |= SEEN;
-		p.first = data[0];
+		p.first = data[0] | (p.size > 1 ? data[1] << 8 : 0);
 		p.last = data[p.size - 1];
 		if (l->parser.state) {
 			parse(l->parser, &p, data);
 		}
+		int64_t block = p.offset;
+		if (l->count > 0 && block == l->last_block) {
+			p.offset = l->last_end;
+		}
+		l->last_block = block;
 		if (!locate(l->file, &p, data, l->last_end)) {
 			return fail("the container compresses or encrypts its packets");
 		}
@@ -232,6 +241,11 @@ static bool list_packet(struct listing *l, const void *packet) {
 	const uint8_t *extradata = av.av_packet_get_side_data(packet, kAV_PKT_DATA_NEW_EXTRADATA, &size);
 	if (extradata) {
 		emit(EXTRADATA, extradata, size);
+	}
+	const uint32_t *trim = (const uint32_t *)av.av_packet_get_side_data(packet, kAV_PKT_DATA_SKIP_SAMPLES, &size);
+	if (trim && size >= 2 * sizeof *trim) {
+		p.skip = trim[0];
+		p.padding = trim[1];
 	}
 	emit(PACKET, &p, sizeof p);
 	l->count++;
@@ -260,7 +274,7 @@ static bool list_packets(struct listing *l, const struct scan *request, void *fo
 			return fail("it has over %lld packets, which is the limit", (long long)request->most_packets);
 		}
 		begin_packet(l->count);
-		l->file->pretending = is_mp4 && head_is_read(l) ? stream : NULL;
+		l->file->pretending = is_mp4 && !l->reads_all && head_is_read(l) ? stream : NULL;
 		l->file->next_packet = l->count;
 		if ((error = av.av_read_frame(format, packet)) < 0) {
 			break;
@@ -286,6 +300,7 @@ static bool scan_format(struct file *file, const struct scan *request, void *for
 	void *stream = MEMBER(void **, format, AVFormatContext, streams)[number];
 	emit_stream(stream);
 	struct listing l = {.file = file, .parser = open_parser(MEMBER(void *, stream, AVStream, codecpar))};
+	l.reads_all = !strcmp(av.avcodec_get_name(MEMBER(int, MEMBER(void *, stream, AVStream, codecpar), AVCodecParameters, codec_id)), "opus");
 	bool succeeded = list_packets(&l, request, format, number);
 	av.av_parser_close(l.parser.state);
 	av.avcodec_free_context(&l.parser.context);

@@ -8,8 +8,11 @@ import (
 // MediaType is a kind of stream, in FFmpeg's numbers.
 type MediaType int64
 
-// Video is the type of moving pictures.
-const Video MediaType = 0
+// The types of moving pictures and of sound.
+const (
+	Video MediaType = iota
+	Audio
+)
 
 // Scan asks for the packets of a file's first stream of a type.
 type Scan struct {

@@ -33,6 +33,11 @@ _Static_assert(sizeof(struct side_data) == sizeof(AVPacketSideData), "AVPacketSi
 #define nb_coded_side_data codec_type
 #endif
 
+// FFmpeg 5.0 has only the old member, and 7 only the new one.
+#if LIBAVCODEC_VERSION_MAJOR >= 60
+#define channels ch_layout.nb_channels
+#endif
+
 int main(void) {
 	union {
 		AVIndexEntry theirs;

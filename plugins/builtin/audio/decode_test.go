@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/audio/internal/bitstream"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/media"
 )
 
 func encodedFiles(t testing.TB) (files [][]byte) {
@@ -16,6 +18,10 @@ func encodedFiles(t testing.TB) (files [][]byte) {
 		files = append(files, fileSample(t, path).Fields[0].Value.Data)
 	}
 	return files
+}
+
+func decodeWhole(t *testing.T, data []byte, s *sink) error {
+	return decodeFile(t.Context(), media.Input{Data: data}, bitstream.Whole(), s)
 }
 
 // sealPages corrects the checksums of Ogg pages, so that damage reaches the Vorbis decoder.
@@ -46,9 +52,17 @@ func checkDecoding(t *testing.T, data []byte) {
 	data = bytes.Clone(data)
 	sealPages(data)
 	first, second := sink{chunk: &op.Chunk{}, limit: 1 << 18}, sink{chunk: &op.Chunk{Memory: dirty{}}, limit: 1 << 18}
-	err, again := decodeFile(data, &first), decodeFile(data, &second)
+	err, again := decodeWhole(t, data, &first), decodeWhole(t, data, &second)
 	if (err == nil) != (again == nil) || err == nil && !first.clip.Equal(second.clip) {
 		t.Errorf("two decodings differ: %v, %v", err, again)
+	}
+	span := bitstream.Span{Offset: float64(len(data)%97) / 400, Duration: 0.05}
+	part := sink{chunk: &op.Chunk{Memory: dirty{}}, limit: 1 << 18}
+	if decodeFile(t.Context(), media.Input{Data: data}, span, &part) == nil && err == nil {
+		from, to, _ := span.Samples(first.rate, first.clip.Shape.Dim(1))
+		if got := part.clip.Shape.Dim(1); got != to-from {
+			t.Errorf("a cut has %d samples, not %d", got, to-from)
+		}
 	}
 }
 
@@ -75,13 +89,13 @@ func TestDamagedFiles(t *testing.T) {
 func TestACutIsAnErrorUnlessOnlyTheEndOfAWAVOrMP3IsMissing(t *testing.T) {
 	for i, whole := range encodedFiles(t) {
 		all := sink{chunk: &op.Chunk{}, limit: 1 << 18}
-		if err := decodeFile(whole, &all); err != nil {
+		if err := decodeWhole(t, whole, &all); err != nil {
 			t.Fatal(err)
 		}
 		checksummed := bytes.HasPrefix(whole, []byte("OggS")) || bytes.HasPrefix(whole, []byte("fLaC"))
 		for size := 0; size < len(whole); size += 1 + size/1000 {
 			part := sink{chunk: &op.Chunk{}, limit: 1 << 18}
-			if decodeFile(whole[:size], &part) != nil {
+			if decodeWhole(t, whole[:size], &part) != nil {
 				continue
 			}
 			const threeFrames = 3 * 1152

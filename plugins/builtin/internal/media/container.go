@@ -42,6 +42,19 @@ func (h *headers) at(ctx context.Context, offset, n int64) ([]byte, error) {
 	return h.block[offset-h.start:][:n], nil
 }
 
+// videoContainer tells a container from a file's first 12 bytes, or gives "".
+func videoContainer(start []byte) string {
+	switch {
+	case slices.Contains([]string{"ftyp", "moov", "mdat", "free", "skip", "wide", "pnot"}, string(start[4:8])):
+		return mp4
+	case bytes.HasPrefix(start, []byte("\x1a\x45\xdf\xa3")):
+		return matroska
+	case string(start[:4]) == "RIFF" && string(start[8:12]) == "AVI ":
+		return avi
+	}
+	return ""
+}
+
 // identify names a file's container. It refuses a file that is shorter than its outermost parts say, since
 // demuxers take that for its end.
 func (h *headers) identify(ctx context.Context) (container string, err error) {
@@ -56,14 +69,13 @@ func (h *headers) identify(ctx context.Context) (container string, err error) {
 		return "", err
 	case start == nil:
 		return "", fmt.Errorf("the file has only %d bytes, which is too few for a video", in.size())
-	case slices.Contains([]string{"ftyp", "moov", "mdat", "free", "skip", "wide", "pnot"}, string(start[4:8])):
-		container = mp4
+	}
+	switch container = videoContainer(start); container {
+	case mp4:
 		end, err = h.endOfBoxes(ctx)
-	case bytes.HasPrefix(start, []byte("\x1a\x45\xdf\xa3")):
-		container = matroska
+	case matroska:
 		end, err = h.endOfSegment(ctx)
-	case string(start[:4]) == "RIFF" && string(start[8:]) == "AVI ":
-		container = avi
+	case avi:
 		end, err = h.endOfChunks(ctx)
 	default:
 		return "", fmt.Errorf("the file is not MP4, MOV, Matroska, WebM or AVI (it starts with %q); "+

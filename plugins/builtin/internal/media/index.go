@@ -14,11 +14,13 @@ import (
 type identity struct {
 	name string
 	info storage.Info
+	// kind tells the tables of one file apart. It is empty for that of its frames.
+	kind string
 }
 
 func (in Input) identity() identity {
 	if in.File != nil {
-		return identity{in.Name, in.File.Info()}
+		return identity{name: in.Name, info: in.File.Info()}
 	}
 	return identity{info: storage.Info{Size: in.size(), Stamp: xxhash.Sum64(in.Data)}}
 }
@@ -28,14 +30,21 @@ func Index(ctx context.Context, in Input) (*Table, error) {
 	if err := Available(); err != nil {
 		return nil, err
 	}
+	return tableOf(ctx, in, "", build)
+}
+
+type buildFunc func(context.Context, Input) (*Table, error)
+
+func tableOf(ctx context.Context, in Input, kind string, build buildFunc) (*Table, error) {
 	if in.File != nil && in.Name == "" {
 		return build(ctx, in)
 	}
 	id := in.identity()
+	id.kind = kind
 	for {
 		e, isNew := recent.hold(id)
 		if isNew {
-			return recent.fill(id, e, in.Memory, func() (*Table, error) { return loadOrBuild(ctx, in, id) })
+			return recent.fill(id, e, in.Memory, func() (*Table, error) { return loadOrBuild(ctx, in, id, build) })
 		}
 		select {
 		case <-ctx.Done():

@@ -45,7 +45,12 @@ func fromRaw[T any](raw []byte) []T {
 }
 
 // loadOrBuild keeps the tables of files. Those of bytes in memory are kept only if it took decoding to build them.
-func loadOrBuild(ctx context.Context, in Input, id identity) (*Table, error) {
+func loadOrBuild(ctx context.Context, in Input, id identity, build buildFunc) (*Table, error) {
+	// Sets of speech have millions of short files, whose tables are as quick to build as to load.
+	const shortSound = 1 << 20
+	if id.kind != "" && in.size() < shortSound {
+		return build(ctx, in)
+	}
 	file := id.path()
 	if t := load(file, id); t != nil {
 		return t, nil
@@ -60,7 +65,7 @@ func loadOrBuild(ctx context.Context, in Input, id identity) (*Table, error) {
 // path does not change with a local file's content, so that its new table replaces the old.
 func (id identity) path() string {
 	const keptLetters = 48
-	key := fmt.Sprintln(revision, Version(), id.name)
+	key := fmt.Sprintln(revision, Version(), id.name) + id.kind
 	if id.name == "" || storage.IsURL(id.name) {
 		key += fmt.Sprint(id.info)
 	}

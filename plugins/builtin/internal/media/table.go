@@ -40,6 +40,8 @@ type track struct {
 	Unchecked bool
 	// Counted means that packets had to be decoded to list the frames.
 	Counted bool
+	// Rendering is set for a stream of sound.
+	Rendering rendering
 }
 
 type codecHeader struct {
@@ -87,6 +89,7 @@ func (t *track) codec() string { return t.Parameters.Codec.String() }
 
 func (t *track) memory() int64 {
 	size := int(unsafe.Sizeof(Table{})) + cap(t.Packets)*int(unsafe.Sizeof(packet{})) + 4*(cap(t.Keys)+cap(t.Frames)) + 8*cap(t.Ticks)
+	size += cap(t.Rendering.Pieces) * int(unsafe.Sizeof(piece{}))
 	for _, h := range t.Headers {
 		size += len(h.Bytes)
 	}

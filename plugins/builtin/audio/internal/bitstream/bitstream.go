@@ -1,4 +1,4 @@
-// Package bitstream has what the audio decoders share: a reader of bits, and the way to hand samples over.
+// Package bitstream has what the audio decoders share: a reader of bits, and the ways to get bytes and to hand samples over.
 package bitstream
 
 import (

@@ -33,6 +33,7 @@ func (h header) mpeg1() bool      { return h.field(19, 2) == 3 }
 func (h header) midSide() bool    { return h.field(6, 2) == 1 && h.field(5, 1) == 1 }
 func (h header) intensity() bool  { return h.field(6, 2) == 1 && h.field(4, 1) == 1 }
 func (h header) granules() int    { return 1 + h.field(19, 2)/3 }
+func (h header) samples() int     { return h.granules() * granuleSize }
 func (h header) channels() int    { return 2 - h.field(6, 2)/3 }
 
 func (h header) rate() int {
@@ -144,7 +145,7 @@ func gapless(frames [][]byte) (audio [][]byte, head, tail int, err error) {
 		return audio, 0, 0, nil
 	}
 	r.Pos += 8 * 20
-	head, tail = r.Bits(12)+decoderDelay, max(r.Bits(12)-decoderDelay-missing*h.granules()*granuleSize, 0)
+	head, tail = r.Bits(12)+decoderDelay, max(r.Bits(12)-decoderDelay-missing*h.samples(), 0)
 	if promised < len(audio) { // Files were joined, and the tag knows only the first.
 		tail = 0
 	}

@@ -25,41 +25,47 @@ type decoder struct {
 	factors   [2]factors
 	side      sideInfo
 	layouts   *[3]layout
-	frames    [][]byte
 	reservoir []byte // the main data of the frames so far
 }
 
 var decoders = sync.Pool{New: func() any { return &decoder{vectors: new(vectors)} }}
 
-// Decode decodes a file that starts after any ID3 tag.
-func Decode(data []byte, sink bitstream.Sink) (err error) {
+// Decode decodes a span of a file that starts after any ID3 tag.
+func Decode(file bitstream.File, span bitstream.Span, sink bitstream.Sink) error {
+	numbers, err := file.Index(buildIndex)
+	if err != nil {
+		return err
+	}
+	x := indexFrom(numbers)
+	h := x.header
+	from, to, err := span.Samples(h.rate(), x.length)
+	if err != nil {
+		return err
+	}
+	length := to - from
+	out, err := sink.Alloc(h.rate(), h.channels(), length)
+	if err != nil || length == 0 {
+		return err
+	}
+	first, end := x.framesFor(from, to)
+	start := x.frames[first].offset()
+	data, err := file.Read(start, x.frames[end-1].end()-start)
+	if err != nil {
+		return err
+	}
 	d := decoders.Get().(*decoder)
 	defer func() {
-		clear(d.frames)
 		clear(d.channels[:])
 		decoders.Put(d)
 	}()
-	if d.frames, err = split(d.frames[:0], data); err != nil {
-		return err
-	}
-	frames, head, tail, err := gapless(d.frames)
-	if err != nil {
-		return err
-	}
-	h := headerAt(d.frames[0], 0)
-	length := max(len(frames)*h.granules()*granuleSize-head-tail, 0)
-	out, err := sink.Alloc(h.rate(), h.channels(), length)
-	if err != nil {
-		return err
-	}
 	d.layouts, d.factors, d.reservoir = layouts()[h.rate()], [2]factors{}, d.reservoir[:0]
 	for c := range h.channels() {
 		d.delays[c] = delayLines{}
-		d.channels[c] = synthesizer{delayLines: &d.delays[c], skip: head, out: out[c*length:][:length]}
+		d.channels[c] = synthesizer{delayLines: &d.delays[c], skip: x.head + from - first*h.samples(), out: out[c*length:][:length]}
 	}
-	for i, frame := range frames {
-		if err := d.decodeFrame(frame); err != nil {
-			return fmt.Errorf("frame %d: %w", i, err)
+	for i, f := range x.frames[first:end] {
+		if err := d.decodeFrame(data[f.offset()-start : f.end()-start]); err != nil {
+			return fmt.Errorf("frame %d: %w", first+i, err)
 		}
 	}
 	for c := range h.channels() {
@@ -69,7 +75,6 @@ func Decode(data []byte, sink bitstream.Sink) (err error) {
 }
 
 func (d *decoder) decodeFrame(frame []byte) error {
-	const longestBack = 511
 	h := headerAt(frame, 0)
 	if len(frame) < h.sideStart()+h.sideSize() {
 		return errDamaged

@@ -3,11 +3,18 @@ package vorbis
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/audio/internal/bitstream"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/ogg"
 )
+
+const headerCount = 3
+
+// Sniff reports whether data starts as an Ogg file does, whatever its codec.
+func Sniff(data []byte) bool { return ogg.Sniff(data) }
 
 type decoder struct {
 	*setup
@@ -28,38 +35,47 @@ type channel struct {
 	block, previous []float32
 }
 
+var le = binary.LittleEndian
+
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
-// Decode decodes a file that Sniff accepts.
-func Decode(data []byte, sink bitstream.Sink) error {
-	all, err := packets(data)
-	if err != nil {
-		return err
-	}
-	if len(all) < 3 {
-		return errHeader
-	}
+// Decode decodes a span of an Ogg file.
+func Decode(file bitstream.File, span bitstream.Span, sink bitstream.Sink) error {
 	d := decoders.Get().(*decoder)
 	defer decoders.Put(d)
-	if err := d.configure(all[0].data, all[2].data); err != nil {
-		return err
-	}
-	audio := slices.DeleteFunc(all[3:], func(p packet) bool { return d.modeOf(&reader{data: p.data}) == nil })
-	skip, length := d.extent(audio)
-	if err := sink.Admit(d.channels * (skip + length)); err != nil {
-		return err
-	}
-	out, err := sink.Alloc(d.rate, d.channels, length)
+	numbers, err := file.Index(d.buildIndex)
 	if err != nil {
 		return err
 	}
-	at := -skip
+	x := index(numbers)
+	headers, err := x.read(file, x.headers(), x.headers())
+	if err != nil {
+		return err
+	}
+	if err := d.configure(headers); err != nil {
+		return err
+	}
+	from, to, err := span.Samples(d.rate, x.length())
+	if err != nil {
+		return err
+	}
+	length := to - from
+	out, err := sink.Alloc(d.rate, d.channels, length)
+	if err != nil || length == 0 {
+		return err
+	}
+	first, last := x.marksFor(from, to)
+	audio, err := x.read(file, first, last)
+	if err != nil {
+		return err
+	}
+	at := first.position - from
 	var before *mdct
-	for _, p := range audio {
+	for _, p := range d.audible(audio) {
 		if at >= length {
 			break
 		}
-		now := d.decodePacket(&reader{data: p.data})
+		now := d.decodePacket(&reader{data: p.Data})
 		if before != nil {
 			for c := range d.states {
 				samples := d.states[c].overlap(before, now)
@@ -69,10 +85,17 @@ func Decode(data []byte, sink bitstream.Sink) error {
 		}
 		before = now
 	}
+	if at < length {
+		return bitstream.ErrTruncated
+	}
 	return nil
 }
 
-func (d *decoder) configure(first, third []byte) error {
+func (d *decoder) configure(headers []ogg.Packet) error {
+	if len(headers) < headerCount {
+		return errHeader
+	}
+	first, third := headers[0].Data, headers[2].Data
 	if d.setup != nil && bytes.Equal(first, d.first) && bytes.Equal(third, d.third) {
 		return nil
 	}
@@ -100,26 +123,9 @@ func (s *setup) modeOf(r *reader) *mode {
 	return &s.modes[i]
 }
 
-// extent returns the decoded samples to skip and to keep. The first page's position may cut the
-// start, and the last one's the end.
-func (s *setup) extent(audio []packet) (skip, length int) {
-	var total, origin int64
-	before, anchored := 0, false
-	for i, p := range audio {
-		size := s.transforms[s.modeOf(&reader{data: p.data}).long].size
-		if i > 0 {
-			total += int64(before+size) / 4
-		}
-		switch before = size; {
-		case p.position < 0:
-		case i == len(audio)-1:
-			total = min(total, max(p.position-origin, 0))
-		case !anchored:
-			origin, anchored = p.position-total, true
-		}
-	}
-	skip = int(max(-origin, 0))
-	return skip, max(int(total)-skip, 0)
+// audible drops the packets that have no sound.
+func (s *setup) audible(packets []ogg.Packet) []ogg.Packet {
+	return slices.DeleteFunc(packets, func(p ogg.Packet) bool { return s.modeOf(&reader{data: p.Data}) == nil })
 }
 
 // decodePacket leaves a new block in each channel, and returns the transform that made it.

@@ -21,9 +21,9 @@ func Sniff(data []byte) bool {
 	return len(data) >= 12 && (string(data[:4]) == "RIFF" || string(data[:4]) == "RF64") && string(data[8:12]) == "WAVE"
 }
 
-// Decode decodes a file that Sniff accepts.
-func Decode(data []byte, sink bitstream.Sink) error {
-	format, samples, err := chunks(data)
+// Decode decodes a span of a file that Sniff accepts.
+func Decode(file bitstream.File, span bitstream.Span, sink bitstream.Sink) error {
+	format, start, size, err := chunks(file)
 	if err != nil {
 		return err
 	}
@@ -41,9 +41,17 @@ func Decode(data []byte, sink bitstream.Sink) error {
 	if convert == nil || block%channels != 0 {
 		return fmt.Errorf("encoding %#x in blocks of %d bytes is not supported; convert the file to PCM", tag, block)
 	}
-	length := len(samples) / block
+	from, to, err := span.Samples(rate, int(size)/block)
+	if err != nil {
+		return err
+	}
+	length := to - from
 	out, err := sink.Alloc(rate, channels, length)
 	if err != nil || length == 0 {
+		return err
+	}
+	samples, err := file.Read(start+int64(from*block), int64(length*block))
+	if err != nil {
 		return err
 	}
 	for c := range channels {
@@ -52,43 +60,53 @@ func Decode(data []byte, sink bitstream.Sink) error {
 	return nil
 }
 
-// chunks finds the format and the samples.
-func chunks(data []byte) (format, samples []byte, err error) {
+// chunks finds the format, and where the samples lie.
+func chunks(file bitstream.File) (format []byte, start, length int64, err error) {
+	const headerSize, longestFormat = 8, 40
+	riff, err := file.Read(0, 12)
+	if err != nil {
+		return nil, 0, 0, err
+	}
 	var largeSize int64 = -1
-	for rest := data[12:]; len(rest) >= 8; {
-		name, size, body := string(rest[:4]), int64(le.Uint32(rest[4:])), rest[8:]
+	for at := int64(len(riff)); at+headerSize <= file.Size(); {
+		chunk, err := file.Read(at, headerSize+longestFormat)
+		if err != nil {
+			return nil, 0, 0, err
+		}
+		at += headerSize
+		name, size, body, left := string(chunk[:4]), int64(le.Uint32(chunk[4:])), chunk[headerSize:], file.Size()-at
 		if name == "data" {
 			if size == math.MaxUint32 && largeSize > 0 {
 				size = largeSize
-			} else if placeholder(size, int64(le.Uint32(data[4:])), len(data)) {
-				size = int64(len(body))
+			} else if placeholder(size, int64(le.Uint32(riff[4:])), file.Size()) {
+				size = left
 			}
-			if missing := size - int64(len(body)); missing > 0 && missing <= min(mostMissing, size/4) {
-				size = int64(len(body))
+			if missing := size - left; missing > 0 && missing <= min(mostMissing, size/4) {
+				size = left
 			}
 		}
-		if size > int64(len(body)) {
-			return nil, nil, fmt.Errorf("%w: its %q chunk has %d of %d bytes", bitstream.ErrTruncated, name, len(body), size)
+		if size > left {
+			return nil, 0, 0, fmt.Errorf("%w: its %q chunk has %d of %d bytes", bitstream.ErrTruncated, name, left, size)
 		}
 		switch {
 		case name == "ds64" && size >= 16:
 			largeSize = int64(le.Uint64(body[8:]))
 		case name == "fmt " && size >= 16:
-			format = body[:size]
+			format = body[:min(size, longestFormat)]
 		case name == "data":
-			samples = body[:size]
+			start, length = at, size
 		}
-		if format != nil && samples != nil {
-			return format, samples, nil
+		if format != nil && start > 0 {
+			return format, start, length, nil
 		}
-		rest = body[min(size+size%2, int64(len(body))):]
+		at += size + size%2
 	}
-	return nil, nil, errors.New("the file ends without a format or a data chunk")
+	return nil, 0, 0, errors.New("the file ends without a format or a data chunk")
 }
 
 // placeholder reports whether the data's size is what a program writes to a pipe, where it cannot
 // go back to put in the true one: all ones, SoX's or arecord's value near 2 GiB, or zero.
-func placeholder(size, riffSize int64, fileSize int) bool {
-	return size == math.MaxUint32 || size > int64(fileSize) && size >= 0x7fff0000 && size <= 1<<31 ||
-		size == 0 && riffSize+8 != int64(fileSize)
+func placeholder(size, riffSize, fileSize int64) bool {
+	return size == math.MaxUint32 || size > fileSize && size >= 0x7fff0000 && size <= 1<<31 ||
+		size == 0 && riffSize+8 != fileSize
 }
