@@ -14,6 +14,7 @@ from typing import Any
 from bench import dataset, measure, report, video_peers, videos
 from bench.contenders import Engine, Started
 from bench.session import CORES, Contender, Results, Session, timed
+from bench.sound_cuts import sound
 from bench.video_peers import CLIP, HISTORY, MEAN, SIDE, STD, STRIDE, Sample
 from bench.videos import AV1, FPS, FRAMES, H264, Videos
 
@@ -208,5 +209,5 @@ def memory(_: Session) -> Iterator[str]:
     yield report.table(["MB of the engine and its helpers", *(f"{n:,}" for n in marks)], rows)
 
 
-CASES = [small, large, cached, robot, memory]
+CASES = [small, large, cached, robot, memory, sound]
 UNTIMED = [memory]

@@ -166,7 +166,7 @@ def test_what_cannot_be_read_is_named(decode):
     for data, words in [
         (b"", "empty"),
         (b"<html>", "not WAV, FLAC, MP3 or Ogg"),
-        (encode("OGG", subtype="OPUS"), "Opus"),
+        (encode("OGG", subtype="OPUS") * 2, "chain"),
         (encode("OGG") * 2, "chain"),
         (encode("MP3") + encode("MP3", 44100), "changes"),
         (encode("WAV", subtype="MS_ADPCM"), "not supported"),

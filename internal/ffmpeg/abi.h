@@ -33,6 +33,7 @@
 	X(AVCodecParameters, chroma_location)         \
 	X(AVCodecParameters, video_delay)             \
 	X(AVCodecParameters, sample_rate)             \
+	X(AVCodecParameters, initial_padding)         \
 	X(AVCodecParameters, channels)                \
 	X(AVCodecParserContext, pict_type)            \
 	X(AVCodecParserContext, flags)                \

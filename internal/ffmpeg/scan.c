@@ -204,6 +204,7 @@ struct listing {
 	struct file *file;
 	struct parser parser;
 	int64_t count, bytes, last_block, last_end;
+	int64_t delay;  // Before FFmpeg 8, Matroska's is told only here, and not with the first packet.
 	bool reads_all; // Only an Opus packet's own bytes say how long it lasts.
 };
 
@@ -246,6 +247,9 @@ static bool list_packet(struct listing *l, const void *packet) {
 	if (trim && size >= 2 * sizeof *trim) {
 		p.skip = trim[0];
 		p.padding = trim[1];
+	}
+	if (l->count == 0 && p.skip == 0) {
+		p.skip = l->delay;
 	}
 	emit(PACKET, &p, sizeof p);
 	l->count++;
@@ -300,7 +304,13 @@ static bool scan_format(struct file *file, const struct scan *request, void *for
 	void *stream = MEMBER(void **, format, AVFormatContext, streams)[number];
 	emit_stream(stream);
 	struct listing l = {.file = file, .parser = open_parser(MEMBER(void *, stream, AVStream, codecpar))};
-	l.reads_all = !strcmp(av.avcodec_get_name(MEMBER(int, MEMBER(void *, stream, AVStream, codecpar), AVCodecParameters, codec_id)), "opus");
+	void *parameters = MEMBER(void *, stream, AVStream, codecpar);
+	l.delay = strcmp(request->demuxer, "matroska") ? 0 : MEMBER(int, parameters, AVCodecParameters, initial_padding);
+	if (!strcmp(av.avcodec_get_name(MEMBER(int, parameters, AVCodecParameters, codec_id)), "opus")) {
+		l.reads_all = true;
+		// The demuxer counts padding at this rate, which the file may give as that of the encoder's input.
+		MEMBER(int, parameters, AVCodecParameters, sample_rate) = 48000;
+	}
 	bool succeeded = list_packets(&l, request, format, number);
 	av.av_parser_close(l.parser.state);
 	av.avcodec_free_context(&l.parser.context);

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -18,8 +19,8 @@ import (
 // decoders is part of cache keys. Raise it with any change to the bits that a file decodes to.
 const decoders = "audio decoders 1"
 
-// libraries has FFmpeg's version in brackets, since most files do not need it.
-func libraries() string { return decoders + " [" + media.Version() + "]" }
+// libraries names what the samples rest on. No step can tell beforehand whether its files will need FFmpeg.
+func libraries() string { return strings.TrimSpace(decoders + " " + media.Version()) }
 
 // MP3 has no magic bytes, so it comes last.
 var formats = []struct {

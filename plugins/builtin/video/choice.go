@@ -30,6 +30,7 @@ type choice struct {
 	first          int
 	indices        []int
 	times          string // a field
+	sound          bool
 }
 
 func countParam(name, doc string) op.Param {
@@ -45,13 +46,14 @@ func choiceParams() []op.Param {
 		{Name: "uniform", Type: op.Bool, Default: false, Doc: "Spread the frames evenly over the whole file, from the first to the last."},
 		{Name: "indices", Type: op.Ints, Doc: "Take exactly these frames. A negative number counts from the end."},
 		{Name: "times", Type: op.String, Doc: "Take the frames that are on show at the seconds in this field, by the file's own clock."},
+		soundParam,
 	}
 }
 
 func newChoice(p op.Params) (choice, error) {
 	c := choice{
 		frames: p.Int("frames"), stride: max(p.Int("stride"), 1), fps: p.Float("fps"),
-		uniform: p.Bool("uniform"), indices: p.Ints("indices"), times: p.String("times"),
+		uniform: p.Bool("uniform"), indices: p.Ints("indices"), times: p.String("times"), sound: p.Bool("sound"),
 	}
 	given := func(name string) bool { return p.Has(name) && (name != "uniform" || c.uniform) }
 	for _, names := range [][]string{

@@ -30,7 +30,7 @@ func clipsSource() op.Source {
 		Name: "video_clips", Kind: op.Reader, Opaque: true,
 		Doc: "Reads every clip of every video in a folder, already decoded as by video.decode. Labels are as in video_folder, and videos in no " +
 			"class folder have none. A file shorter than a clip gives one, which repeats its last frame. A key ends with the clip's first frame.",
-		Params: slices.Concat(folder.Spec.Params[:1], []op.Param{frames, stride, step}, folder.Spec.Params[1:]),
+		Params: slices.Concat(folder.Spec.Params[:1], []op.Param{frames, stride, step, soundParam}, folder.Spec.Params[1:]),
 		Writes: []op.Port{{Field: videoField, Type: clipType(record.AnyDim)}, {Field: timesOf(videoField), Type: timesType(record.AnyDim)}, {Field: "label"}},
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
@@ -41,7 +41,7 @@ func clipsSource() op.Source {
 		if err != nil {
 			return nil, err
 		}
-		d := &clips{Dataset: files, choice: choice{frames: p.Int("frames"), stride: p.Int("stride")}, step: p.Int("step"), budget: env.Memory}
+		d := &clips{Dataset: files, choice: choice{frames: p.Int("frames"), stride: p.Int("stride"), sound: p.Bool("sound")}, step: p.Int("step"), budget: env.Memory}
 		if d.step == 0 {
 			d.step = d.frames * d.stride
 		}
@@ -83,6 +83,9 @@ func (d *clips) count(ctx context.Context) error {
 		d.ends[file] = d.info.Len
 	}
 	d.info.Schema = d.info.Schema.With(videoField, clipType(d.frames)).With(timesOf(videoField), timesType(d.frames))
+	if d.sound {
+		d.info.Schema = withSound(d.info.Schema, videoField)
+	}
 	counts := record.NewTensor(d.ends, len(d.ends)).Data
 	d.info.Fingerprint = fmt.Sprintf("%.16x", sha256.Sum256(append([]byte(d.info.Fingerprint), counts...)))
 	return nil
@@ -121,7 +124,8 @@ func (d *clips) locate(index int64) (file int64, first int) {
 func (d *clips) Info() op.DatasetInfo { return d.info }
 
 func (d *clips) Read(ctx context.Context, c *op.Chunk, want func(string) bool) error {
-	decodes := want(videoField) || want(timesOf(videoField))
+	samples, rate := soundOf(videoField)
+	decodes := want(videoField) || want(timesOf(videoField)) || d.sound && (want(samples) || want(rate))
 	wanted := func(field string) bool { return want(field) || decodes && field == videoField }
 	step := &op.Step{ID: op.SourceStep}
 	picture.DecodeClip(step, videoField, d.open)

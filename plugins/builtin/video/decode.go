@@ -46,7 +46,7 @@ func bindDecode(spec op.Spec, cfg op.Config) (*op.Step, error) {
 	step := &op.Step{ID: cfg.ID, Kind: op.Map, Place: op.Builtin, Traits: spec.Traits, Reads: slices.Clone(d.fields)}
 	step.Deterministic = choice.start != startRandom
 	if t := cfg.In.Fields[videoField]; d.fields[0] == videoField && t.Role == record.Image && len(t.Shape) == len(clipType(0).Shape) {
-		if !choice.all() || d.output != videoField {
+		if !choice.all() || choice.sound || d.output != videoField {
 			return nil, fmt.Errorf("field %q is already a clip, so there are no frames left to choose; give video_clips these parameters, or read video_folder", videoField)
 		}
 		step.Out, step.Cost = cfg.In, 0
@@ -68,10 +68,15 @@ func bindDecode(spec op.Spec, cfg op.Config) (*op.Step, error) {
 	frames := choice.length(cfg.In)
 	step.Writes = []string{d.output, timesOf(d.output)}
 	step.Out = cfg.In.Without(d.fields[0]).With(d.output, clipType(frames)).With(timesOf(d.output), timesType(frames))
+	if choice.sound {
+		samples, rate := soundOf(d.output)
+		step.Writes, step.Out = append(step.Writes, samples, rate), withSound(step.Out, d.output)
+	}
 	if d.opens() {
 		step.Opens = d.fields[0]
 	}
-	if !step.Deterministic {
+	// Prepared frames replace the file, and have no sound.
+	if !step.Deterministic && !choice.sound {
 		step.Prepare = d.prepare
 	}
 	picture.DecodeClip(step, d.output, d.open)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
-	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/media"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
@@ -35,18 +34,9 @@ type encoded struct {
 
 // openEncoded takes the unread file if there is one, and else data.
 func openEncoded(ctx context.Context, c *op.Chunk, unread op.Unread, data []byte, budget op.Budget) (_ *encoded, err error) {
-	e := &encoded{input: media.Input{Data: data, Memory: budget}}
-	if file, ok := unread.(storage.Unread); ok {
-		open := func() { e.input.File, err = file.Open(ctx) }
-		if e.input.Name = file.Name(); storage.IsURL(e.input.Name) {
-			e.input.Wait = c.Wait
-			c.Wait(open)
-		} else {
-			open()
-		}
-		if err != nil {
-			return nil, err
-		}
+	e := &encoded{}
+	if e.input, err = media.Open(ctx, c, unread, data, budget); err != nil {
+		return nil, err
 	}
 	if e.Table, err = media.Index(ctx, e.input); err != nil {
 		e.close()
@@ -69,11 +59,7 @@ func (e *encoded) each(ctx context.Context, numbers []int, use func(int, pixel.P
 	})
 }
 
-func (e *encoded) close() {
-	if e.input.File != nil {
-		e.input.File.Close()
-	}
-}
+func (e *encoded) close() { e.input.Close() }
 
 // clip is some frames of a recording, as a picture.Clip.
 type clip struct {
@@ -90,6 +76,9 @@ func newClip(ctx context.Context, c *op.Chunk, it *op.Item, from recording, choi
 	if size := int64(len(numbers)) * int64(width*height*rgb.Size()); size > maxClipBytes {
 		err = fmt.Errorf("%d frames of %d x %d take %s, but the limit for a clip is %s; take fewer with `frames`, or read the file with video_clips",
 			len(numbers), width, height, humanize.IBytes(uint64(size)), humanize.IBytes(maxClipBytes))
+	}
+	if file, ok := from.(*encoded); ok && err == nil && choice.sound {
+		err = file.setSound(ctx, c, it, numbers, field)
 	}
 	if err != nil {
 		from.close()

@@ -58,7 +58,12 @@ func (s Sound) Len() (n int) {
 // Decode fills out, which is channel x time, with the samples from first on.
 func (s Sound) Decode(ctx context.Context, in Input, first int, out []float32) error {
 	at := int64(-first)
-	for _, p := range s.track.Rendering.Pieces {
+	for rest := s.track.Rendering.Pieces; len(rest) > 0; {
+		// A jump in the times alone is no reason to start the decoder again.
+		p := rest[0]
+		for rest = rest[1:]; len(rest) > 0 && rest[0].Start == p.Start+p.Length; rest = rest[1:] {
+			p.Length += rest[0].Length
+		}
 		if err := s.place(ctx, in, p, at, out); err != nil {
 			return err
 		}

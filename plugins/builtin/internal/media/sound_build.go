@@ -180,7 +180,7 @@ func (b *soundBuilder) count(ctx context.Context, h *helper, in Input) error {
 		}
 	}
 	if first := &b.notes[0]; b.codec() == "vorbis" {
-		first.skip = max(first.skip, first.count) // It only primes the decoder.
+		first.skip = first.count // It only primes the decoder, and old versions give nothing for it.
 	}
 	return nil
 }

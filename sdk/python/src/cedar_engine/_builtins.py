@@ -502,6 +502,7 @@ def video_clips(
     frames: int,
     stride: int = 1,
     step: int | None = None,
+    sound: bool = False,
     extensions: str | Sequence[str] | None = None,
     allow_empty: bool = False,
     classes: str | Sequence[str] | None = None,
@@ -520,6 +521,8 @@ def video_clips(
         stride: Take one frame in that many. From 1 to 2097152.
         step: The number of frames from the start of one clip to that of the next. By default frames
             times stride, so that none overlap. From 1 to 2097152.
+        sound: Also give audio and sample_rate, as audio.decode does, from the clip's first frame to
+            the end of its last. A file without sound then fails.
         extensions: Read only files with one of these extensions, in any case. By default all videos
             are read, and one that video.decode cannot read is refused.
         allow_empty: Give a label to a class folder with no videos, rather than fail.
@@ -533,6 +536,7 @@ def video_clips(
         "frames": frames,
         "stride": unless(stride, 1),
         "step": step,
+        "sound": unless(sound, False),
         "extensions": extensions,
         "allow_empty": unless(allow_empty, False),
         "classes": classes,

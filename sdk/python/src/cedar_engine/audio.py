@@ -27,21 +27,30 @@ __all__ = [
 def decode(
     output: str = "audio",
     max_samples: int = 268435456,
+    offset: Any = None,
+    duration: Any = None,
     *,
     id: str | None = None,
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Decodes a WAV, FLAC, MP3 or Ogg Vorbis file to float32, channel x time. The format is told from
-    the first bytes, not from the name. The field with the file is removed.
+    """Decodes a WAV, FLAC, MP3 or Ogg Vorbis file to float32, channel x time, and with FFmpeg also
+    Opus, AAC and the sound of a video. The format is told from the first bytes, not from the name.
+    The field with the file is removed.
 
     Args:
         output: The field for the waveform. With another name, the rate goes in NAME_sample_rate.
         max_samples: A clip with more samples, over all channels, is refused. From 1 to 1073741824.
+        offset: Where the clip starts: seconds from the first sample, or the field that has them. By
+            default 0.
+        duration: How long the clip is at most: seconds, or the field that has them. By default it
+            runs to the end.
     """
     return new_step("audio.decode", {
         "output": unless(output, "audio"),
         "max_samples": unless(max_samples, 268435456),
+        "offset": offset,
+        "duration": duration,
     }, id=id, field=field, after=after)
 
 
