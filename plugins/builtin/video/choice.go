@@ -46,7 +46,6 @@ func choiceParams() []op.Param {
 		{Name: "uniform", Type: op.Bool, Default: false, Doc: "Spread the frames evenly over the whole file, from the first to the last."},
 		{Name: "indices", Type: op.Ints, Doc: "Take exactly these frames. A negative number counts from the end."},
 		{Name: "times", Type: op.String, Doc: "Take the frames that are on show at the seconds in this field, by the file's own clock."},
-		soundParam,
 	}
 }
 

@@ -30,7 +30,7 @@ func clipsSource() op.Source {
 		Name: "video_clips", Kind: op.Reader, Opaque: true,
 		Doc: "Reads every clip of every video in a folder, already decoded as by video.decode. Labels are as in video_folder, and videos in no " +
 			"class folder have none. A file shorter than a clip gives one, which repeats its last frame. A key ends with the clip's first frame.",
-		Params: slices.Concat(folder.Spec.Params[:1], []op.Param{frames, stride, step, soundParam}, folder.Spec.Params[1:]),
+		Params: slices.Concat(folder.Spec.Params[:1], []op.Param{frames, stride, step}, folder.Spec.Params[1:], []op.Param{soundParam}),
 		Writes: []op.Port{{Field: videoField, Type: clipType(record.AnyDim)}, {Field: timesOf(videoField), Type: timesType(record.AnyDim)}, {Field: "label"}},
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {

@@ -23,7 +23,7 @@ func decode() op.Operator {
 			"It reads the field video, or data if there is none, and removes that. video_times has each frame's time in seconds. It needs FFmpeg.",
 		Params: append(choiceParams(), op.Param{
 			Name: "output", Type: op.String, Default: videoField, Doc: "The field for the clip. With another name, the times go in NAME_times.",
-		}),
+		}, soundParam),
 		Reads:  []op.Port{{Field: videoField, Type: fileType}},
 		Writes: []op.Port{{Field: videoField, Type: clipType(record.AnyDim)}, {Field: timesOf(videoField), Type: timesType(record.AnyDim)}},
 		Traits: op.Traits{Cost: 100},

@@ -502,11 +502,11 @@ def video_clips(
     frames: int,
     stride: int = 1,
     step: int | None = None,
-    sound: bool = False,
     extensions: str | Sequence[str] | None = None,
     allow_empty: bool = False,
     classes: str | Sequence[str] | None = None,
     exclude: str | Sequence[str] | None = None,
+    sound: bool = False,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -521,8 +521,6 @@ def video_clips(
         stride: Take one frame in that many. From 1 to 2097152.
         step: The number of frames from the start of one clip to that of the next. By default frames
             times stride, so that none overlap. From 1 to 2097152.
-        sound: Also give audio and sample_rate, as audio.decode does, from the clip's first frame to
-            the end of its last. A file without sound then fails.
         extensions: Read only files with one of these extensions, in any case. By default all videos
             are read, and one that video.decode cannot read is refused.
         allow_empty: Give a label to a class folder with no videos, rather than fail.
@@ -530,17 +528,19 @@ def video_clips(
             default, the folders' names in sorted order.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
+        sound: Also give audio and sample_rate, as audio.decode does, from the clip's first frame to
+            the end of its last. A file without sound then fails.
     """
     return new_source("video_clips", {
         "path": path,
         "frames": frames,
         "stride": unless(stride, 1),
         "step": step,
-        "sound": unless(sound, False),
         "extensions": extensions,
         "allow_empty": unless(allow_empty, False),
         "classes": classes,
         "exclude": exclude,
+        "sound": unless(sound, False),
     }, seed=seed)
 
 

@@ -24,8 +24,8 @@ def decode(
     uniform: bool = False,
     indices: int | Sequence[int] | None = None,
     times: str | None = None,
-    sound: bool = False,
     output: str = "video",
+    sound: bool = False,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -46,9 +46,9 @@ def decode(
         indices: Take exactly these frames. A negative number counts from the end.
         times: Take the frames that are on show at the seconds in this field, by the file's own
             clock.
+        output: The field for the clip. With another name, the times go in NAME_times.
         sound: Also give audio and sample_rate, as audio.decode does, from the clip's first frame to
             the end of its last. A file without sound then fails.
-        output: The field for the clip. With another name, the times go in NAME_times.
     """
     return new_step("video.decode", {
         "frames": frames,
@@ -58,6 +58,6 @@ def decode(
         "uniform": unless(uniform, False),
         "indices": indices,
         "times": times,
-        "sound": unless(sound, False),
         "output": unless(output, "video"),
+        "sound": unless(sound, False),
     }, id=id, field=field, after=after)
