@@ -143,7 +143,9 @@ def test_every_form_of_file_gives_pillows_pixels(image_folder, real_data, tmp_pa
         *(encoded(photo.convert(mode), "JPEG", progressive=True) for mode in ("L", "CMYK")),
         *(encoded(photo.convert(mode), form) for mode in "1LP" for form in ("PNG", "BMP")),
         *(encoded(clear, form) for form in ("PNG", "WEBP", "BMP")),
-        *(encoded(photo, form) for form in ("GIF", "PPM", "TGA")),
+        *(encoded(photo, form) for form in ("GIF", "PPM", "TGA", "AVIF")),
+        *(encoded(photo.convert(mode), "TIFF") for mode in ("F", "CMYK")),
+        encoded(photo, "TIFF", compression="jpeg"),
         encoded(photo, "WEBP", save_all=True, append_images=[clear]),
         encoded(deep, "PNG"),
     ]

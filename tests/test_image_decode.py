@@ -42,6 +42,7 @@ def decode(run_pipeline, tmp_path_factory):
         done = run_pipeline(document, status=status)
         if status:
             return done.stderr
+        assert "panic" not in done.stderr
         return {str(b["key"][0]): b["data"][0] for b in done.batches if len(b.get("key", ()))}
 
     return run
@@ -301,7 +302,7 @@ BROKEN = {
     "empty.jpg": (b"", "empty"),
     "page.jpg": (b"<html>Not found</html>", "<html>"),
     "huge.jpg": (resampled(encode(picture(), "JPEG"), 0x22, (60000, 60000)), "178956970 pixels"),
-    "a.jpg": (encode(picture(), "AVIF"), "is AVIF"),
+    "cut.avif": (cut("AVIF"), "cut short"),
     "b.jpg": (b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic", "is HEIC"),
     "c.jpg": (encode(picture(), "JPEG2000"), "is JPEG 2000"),
     "huge.ppm": (b"P6 60000 60000 255\n", "max_pixels"),

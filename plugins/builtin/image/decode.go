@@ -2,7 +2,7 @@ package image
 
 import (
 	"fmt"
-	"image"
+	"math"
 	"runtime/debug"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -26,9 +26,9 @@ var rgb = picture.Format{DType: record.Uint8, Channels: 3}
 
 func decode() op.Operator {
 	const pillowLimit = 178956970
-	o := operator(op.Spec{
+	o := configured(op.Spec{
 		Name: "image.decode",
-		Doc: "Decodes a JPEG, PNG, WebP, BMP, GIF, TIFF or Netpbm file to uint8, height x width x channel. " +
+		Doc: "Decodes a JPEG, PNG, WebP, AVIF, BMP, GIF, TIFF or Netpbm file to uint8, height x width x channel. " +
 			"The format is told from the first bytes, not from the name.",
 		Params: []op.Param{
 			{
@@ -45,11 +45,20 @@ func decode() op.Operator {
 				Doc: "Whether a turned photo's masks, boxes and keypoints were drawn on the upright picture or on the stored pixels. " +
 					"It is needed where neither the source nor a mask's shape shows that.",
 			},
+			{
+				Name: "value_range", Type: op.Floats, Resumable: true,
+				Doc: "[black, white] for a TIFF of floats, or of signed or 32-bit numbers. Values outside are clipped. " +
+					"Without it, such a file must run from 0 to 1 or from 0 to 255.",
+			},
 		},
 		Reads:  []op.Port{{Field: "image", Type: record.Type{Kind: record.Bytes}}},
 		Traits: op.Traits{Deterministic: true, Cost: 12},
-	}, func(p op.Params) (picture.Edit, error) {
-		dec := decoder{mode: p.String("mode"), maxPixels: p.Int("max_pixels")}
+	}, func(cfg op.Config) (picture.Edit, error) {
+		p := cfg.Params
+		dec := decoder{mode: p.String("mode"), maxPixels: p.Int("max_pixels"), valueRange: p.Floats("value_range"), budget: cfg.Memory}
+		if r := dec.valueRange; p.Has("value_range") && (len(r) != 2 || !(r[0] < r[1]) || math.IsInf(r[1]-r[0], 0)) {
+			return picture.Edit{}, fmt.Errorf("value_range is %v; give the value of black and a higher one for white, such as [0, 1]", r)
+		}
 		dec.Result = targets.Stored
 		if p.Bool("exif") {
 			dec.Result = targets.Upright
@@ -58,14 +67,16 @@ func decode() op.Operator {
 		return picture.Edit{Apply: dec.apply, Out: dec.out, Decodes: true, Geometric: true, Note: "region"}, nil
 	})
 	support := Supported()
-	o.Libraries = support.JPEG + ", " + support.Others
+	o.Libraries = support.JPEG + ", " + support.Others + ", " + codec.Revision
 	return o
 }
 
 type decoder struct {
 	mode string
 	picture.Orienting
-	maxPixels int
+	maxPixels  int
+	valueRange []float64
+	budget     op.Budget
 }
 
 func (dec decoder) out(picture.Form) (picture.Form, error) {
@@ -145,8 +156,11 @@ func (dec decoder) loadOther(d *picture.Draft) (orientation int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	options := codec.Options{
+		Context: d.Context(), Memory: dec.budget, MaxPixels: dec.maxPixels, ValueRange: dec.valueRange, JPEG: jpeg.Samples,
+	}
 	if dec.mode == modeMask {
-		return header.Orientation, loadMask(d, format, header)
+		return header.Orientation, loadMask(d, format, header, options)
 	}
 	f := rgb
 	if dec.mode == modeAlpha {
@@ -154,13 +168,14 @@ func (dec decoder) loadOther(d *picture.Draft) (orientation int, err error) {
 	}
 	form := picture.Form{Format: f, Height: header.Height, Width: header.Width, Role: record.Image}
 	overhead := format.PixelsOverhead(data, header, f.Channels)
-	d.Load(wholeFile{format, data, f, header.Width, header.Height, overhead}, form, overhead)
+	d.Load(wholeFile{format, options, data, f, header.Width, header.Height, overhead}, form, overhead)
 	return header.Orientation, nil
 }
 
 // wholeFile is an image in a format that cannot be decoded in part.
 type wholeFile struct {
 	format        *codec.Format
+	options       codec.Options
 	data          []byte
 	pixels        picture.Format
 	width, height int
@@ -170,7 +185,7 @@ type wholeFile struct {
 func (w wholeFile) Decode(r picture.Rect, alloc func(n int) []byte) (pixel.View, error) {
 	defer collect(w.overhead)
 	v := pixel.Dense(w.pixels, w.width, w.height, alloc(w.width*w.height*w.pixels.Size()))
-	return v.Sub(r), w.format.Pixels(v.Data, w.data, v.Channels)
+	return v.Sub(r), w.format.Pixels(v.Data, w.data, v.Channels, w.options)
 }
 
 // collect frees what a decoder has left on Go's heap, if that is so much that the next image needs the room.
@@ -181,20 +196,20 @@ func collect(garbage int) {
 	}
 }
 
-func loadMask(d *picture.Draft, format *codec.Format, header codec.Header) error {
+func loadMask(d *picture.Draft, format *codec.Format, header codec.Header, options codec.Options) error {
 	const widestID = 4
 	overhead := format.DecodeOverhead(d.Encoded(), header)
 	if err := d.Chunk().Reserve(int64(overhead + widestID*header.Width*header.Height)); err != nil {
 		return err
 	}
 	defer collect(overhead)
-	m, err := format.Decode(d.Encoded())
+	m, err := format.Decode(d.Encoded(), options)
 	if err != nil {
 		return err
 	}
 	width, height := m.Bounds().Dx(), m.Bounds().Dy()
-	if wide, ok := m.(*image.Gray16); ok {
-		codec.WideIDs(record.Elements[int32](newMask(d, record.Int32, width, height).Value()), wide)
+	if codec.Wide(m) {
+		codec.WideIDs(record.Elements[int32](newMask(d, record.Int32, width, height).Value()), m)
 		return nil
 	}
 	return codec.IDs(newMask(d, record.Uint8, width, height).Data, m)

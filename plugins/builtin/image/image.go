@@ -47,13 +47,18 @@ func Supported() Support {
 
 // operator completes spec as a map of the field image, and binds it to what edit makes of the parameters.
 func operator(spec op.Spec, edit func(op.Params) (picture.Edit, error)) op.Operator {
+	return configured(spec, func(cfg op.Config) (picture.Edit, error) { return edit(cfg.Params) })
+}
+
+// configured is operator for an edit that needs more than the parameters.
+func configured(spec op.Spec, edit func(op.Config) (picture.Edit, error)) op.Operator {
 	tensor := []op.Port{{Field: "image", Type: record.Type{Kind: record.Tensor}}}
 	spec.Kind, spec.Writes = op.Map, tensor
 	if spec.Reads == nil {
 		spec.Reads = tensor
 	}
 	return op.Operator{Spec: spec, Bind: func(cfg op.Config) (*op.Step, error) {
-		e, err := edit(cfg.Params)
+		e, err := edit(cfg)
 		if err != nil {
 			return nil, err
 		}

@@ -10,8 +10,8 @@ import (
 
 var imageFiles = &folderKind{
 	field:     "image",
-	decodable: strings.Fields("jpg jpeg png ppm bmp pgm tif tiff webp gif jfif jfi jif jpe pjpeg pjp mpo apng pbm pnm"),
-	others: strings.Fields("avif avifs heic heics heif hif jxl jxr jp2 j2c j2k jpc jpf jpx dib ico icns tga pcx psd dds qoi sgi ras xbm xpm " +
+	decodable: strings.Fields("jpg jpeg png ppm bmp pgm tif tiff webp gif jfif jfi jif jpe pjpeg pjp mpo apng pbm pnm avif avifs btf tf8"),
+	others: strings.Fields("heic heics heif hif jxl jxr jp2 j2c j2k jpc jpf jpx dib ico icns tga pcx psd dds qoi sgi ras xbm xpm " +
 		"pam pfm exr hdr svg dcm dicom fits dng arw cr2 cr3 nef orf raf rw2"),
 	refusal: "is an image in a format that image.decode cannot read; convert it to JPEG or PNG",
 	looks:   looksLikeImage,
@@ -25,5 +25,6 @@ func imageFolder() op.Source {
 func looksLikeImage(head []byte) bool {
 	has := func(at int, magic string) bool { return len(head) > at && bytes.HasPrefix(head[at:], []byte(magic)) }
 	return strings.HasPrefix(http.DetectContentType(head), "image/") ||
-		has(0, "II*\x00") || has(0, "MM\x00*") || has(4, "ftypavi") || has(4, "ftyphei") || has(4, "ftypmif1")
+		has(0, "II*\x00") || has(0, "MM\x00*") || has(0, "II+\x00") || has(0, "MM\x00+") ||
+		has(4, "ftypavi") || has(4, "ftyphei") || has(4, "ftypmif1")
 }

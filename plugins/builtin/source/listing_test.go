@@ -69,7 +69,7 @@ var listingCases = []listingCase{
 	{"other metadata", "parquet", "data/a.parquet metadata/train.metadata.json", "/data", nil, "a.parquet"},
 	{"jfif", "image_folder", "a/1.jpg a/2.JFIF a/1.xml a/1.jpg.json a/NOTES", "", nil, "a/1.jpg a/2.JFIF"},
 	{"heic", "image_folder", "a/1.jpg a/2.HEIC a/3.avif", "", nil, "! a/2.HEIC is an image in a format that image.decode cannot read"},
-	{"heic excluded", "image_folder", "a/1.jpg a/2.HEIC a/3.avif", "", params{"exclude": "*.{heic,avif}"}, "a/1.jpg"},
+	{"heic excluded", "image_folder", "a/1.jpg a/2.HEIC a/3.avif", "", params{"exclude": "*.{heic,jxl}"}, "a/1.jpg a/3.avif"},
 	{"heic asked for", "image_folder", "a/1.jpg a/2.HEIC", "", params{"extensions": "heic"}, "a/2.HEIC"},
 	{"a scraped image", "image_folder", "a/1.jpg a/2.jpg?w=200", "", nil, "! lacks an extension"},
 	{"a packed image", "image_folder", "a/1.jpg a/2.png.gz", "", nil, "! is packed as .gz"},

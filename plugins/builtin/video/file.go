@@ -51,7 +51,7 @@ func (e *encoded) orientation() int { return orientationOf(e.Table) }
 
 func (e *encoded) each(ctx context.Context, numbers []int, use func(int, pixel.Planes) error) error {
 	return media.Decode(ctx, e.input, e.Table, numbers, func(n int, f *media.Frame) error {
-		p, err := planesOf(f)
+		p, err := f.View()
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ func anyRecording(rng *op.Rand) *decoded {
 	size := (l.Depth + 7) / 8
 	chroma := ((l.Width-1)>>l.ShiftX + 1) * size
 	l.Strides = [3]int{l.Width * size, chroma, chroma}
-	p, _ := planesOf(&media.Frame{Planes: [3][]byte{{0}, {0}, {0}}, Depth: l.Depth, Matrix: media.BT709})
+	p, _ := (&media.Frame{Planes: [3][]byte{{0}, {0}, {0}}, Depth: l.Depth, Matrix: media.BT709}).View()
 	l.Color = p.Color
 	d := &decoded{header: header{l, 1 + rng.Below(8)}, times: []float64{0, 0.1, 0.2, 0.3, 0.4, 0.5}}
 	d.frames = make([]byte, d.Len()*frameSize(l))

@@ -1,9 +1,10 @@
-// Package codec decodes PNG, WebP, BMP, GIF, TIFF and Netpbm files, whole, to the pixels that Pillow gives.
+// Package codec decodes PNG, WebP, AVIF, BMP, GIF, TIFF and Netpbm files, whole, to the pixels that Pillow gives.
 // It reads the headers of those and of JPEGs.
 package codec
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,25 +14,49 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/image/tiff"
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec/internal/tiff"
 )
+
+// Revision is part of cache keys. Raise it with any change to the pixels that a file gives.
+const Revision = "image formats 1"
 
 // Format is one kind of image file.
 type Format struct {
 	Name     string
 	size     func(data []byte) (width, height int, err error)
-	decode   func(data []byte) (image.Image, error)
+	decode   func(data []byte, o Options) (image.Image, error)
 	metadata func(data []byte) metadata
+	// A format that has these two writes its pixels with no image.Image in between. Given no channels, overhead is decode's.
+	pixels   func(dst, data []byte, channels int, o Options) error
+	overhead func(data []byte, channels int) int
+}
+
+// Options are what some formats need from the caller.
+type Options struct {
+	Context   context.Context
+	Memory    op.Budget
+	MaxPixels int
+	// ValueRange is the values of black and white in a file whose numbers have no scale of their own. It may be empty.
+	ValueRange []float64
+	// JPEG decodes the JPEGs in a TIFF.
+	JPEG tiff.JPEGDecoder
 }
 
 var (
-	pngFormat  = Format{"PNG", sizeFrom(png.DecodeConfig), decodePNG, pngMetadata}
-	webpFormat = Format{"WebP", webpSize, decodeWebP, webpMetadata}
-	bmpFormat  = Format{"BMP", bmpSize, decodeBMP, noMetadata}
-	gifFormat  = Format{"GIF", gifSize, decodeGIF, noMetadata}
-	pnmFormat  = Format{"Netpbm image", netpbmSize, decodeNetpbm, noMetadata}
-	tiffFormat = Format{"TIFF", sizeFrom(tiff.DecodeConfig), decodeTIFF, tiffMetadata}
+	pngFormat  = Format{Name: "PNG", size: sizeFrom(png.DecodeConfig), decode: plain(decodePNG), metadata: pngMetadata}
+	webpFormat = Format{Name: "WebP", size: webpSize, decode: plain(decodeWebP), metadata: webpMetadata}
+	bmpFormat  = Format{Name: "BMP", size: bmpSize, decode: plain(decodeBMP), metadata: noMetadata}
+	gifFormat  = Format{Name: "GIF", size: gifSize, decode: plain(decodeGIF), metadata: noMetadata}
+	pnmFormat  = Format{Name: "Netpbm image", size: netpbmSize, decode: plain(decodeNetpbm), metadata: noMetadata}
+	tiffFormat = Format{"TIFF", tiffSize, decodeTIFF, tiffMetadata, tiffPixels, tiffOverhead}
+	avifFormat = Format{"AVIF", avifSize, decodeAVIF, avifMetadata, avifPixels, avifOverhead}
 )
+
+// plain adapts a decoder that needs no Options.
+func plain(decode func([]byte) (image.Image, error)) func([]byte, Options) (image.Image, error) {
+	return func(data []byte, _ Options) (image.Image, error) { return decode(data) }
+}
 
 // Detect tells a file's format from its first bytes.
 func Detect(data []byte) (*Format, error) {
@@ -47,14 +72,14 @@ func Detect(data []byte) (*Format, error) {
 		return &bmpFormat, nil
 	case at(0, "GIF87a"), at(0, "GIF89a"):
 		return &gifFormat, nil
-	case at(0, "II*\x00"), at(0, "MM\x00*"):
+	case at(0, "II*\x00"), at(0, "MM\x00*"), at(0, "II+\x00"), at(0, "MM\x00+"):
 		return &tiffFormat, nil
 	case isNetpbm(data):
 		return &pnmFormat, nil
 	case len(data) == 0:
 		return nil, errors.New("the file is empty; restore it or remove it")
-	case at(0, "II+\x00"), at(0, "MM\x00+"):
-		return nil, errors.New("the file is a BigTIFF, which cannot be decoded; convert it to PNG")
+	case at(4, "ftyp") && brandOf(data) == "AVIF":
+		return &avifFormat, nil
 	case at(4, "ftyp") && brandOf(data) == "":
 		return nil, errors.New("the file is a video; decode it with video.decode, or pass over it with the source's `exclude`")
 	case at(4, "ftyp"):
@@ -64,7 +89,7 @@ func Detect(data []byte) (*Format, error) {
 	case at(0, "\xff\x4f\xff\x51"), at(4, "jP  "):
 		return nil, undecodable("JPEG 2000")
 	}
-	return nil, fmt.Errorf("the file is not a JPEG, PNG, WebP, BMP, GIF, TIFF or Netpbm image: it starts with %q", data[:min(len(data), 16)])
+	return nil, fmt.Errorf("the file is not a JPEG, PNG, WebP, AVIF, BMP, GIF, TIFF or Netpbm image: it starts with %q", data[:min(len(data), 16)])
 }
 
 func undecodable(format string) error {
@@ -97,14 +122,14 @@ func (f *Format) Size(data []byte) (width, height int, err error) {
 	return width, height, f.explain(err)
 }
 
-// Decode returns the first image in the file. It has the size that Size gives, which the caller
+// Decode returns the first image in the file, to take ids from. It has the size that Size gives, which the caller
 // checks first.
-func (f *Format) Decode(data []byte) (image.Image, error) {
+func (f *Format) Decode(data []byte, o Options) (image.Image, error) {
 	width, height, err := f.Size(data)
 	if err != nil {
 		return nil, err
 	}
-	m, err := f.decode(data)
+	m, err := f.decode(data, o)
 	if err == nil && m.Bounds() != image.Rect(0, 0, width, height) {
 		err = errTwoSizes
 	}
@@ -114,9 +139,12 @@ func (f *Format) Decode(data []byte) (image.Image, error) {
 var errTwoSizes = errors.New("its headers give two sizes")
 
 func (f *Format) explain(err error) error {
+	_, explained := errors.AsType[tiff.RangeError](err)
 	switch {
-	case err == nil:
-		return nil
+	case err == nil || explained:
+		return err
+	case op.IsFatal(err) || op.IsTransient(err): // The file is not at fault.
+		return fmt.Errorf("cannot decode %s: %w", f.Name, err)
 	case errors.Is(err, io.EOF) || strings.Contains(err.Error(), io.ErrUnexpectedEOF.Error()): // Some decoders do not wrap it.
 		return fmt.Errorf("the %s is cut short; restore the file or remove it", f.Name)
 	}

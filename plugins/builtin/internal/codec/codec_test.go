@@ -6,6 +6,9 @@ import (
 	"image/color/palette"
 	"image/gif"
 	"image/png"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +33,8 @@ func files(t testing.TB) (map[string][]byte, *image.Paletted) {
 	return map[string][]byte{"PNG": p.Bytes(), "BMP": b.Bytes(), "GIF": g.Bytes(), "TIFF": f.Bytes()}, m
 }
 
+var options = Options{JPEG: func([]byte, []byte, int, int, int, bool) error { return nil }}
+
 func ids(data []byte) ([]byte, error) {
 	f, err := Detect(data)
 	if err != nil {
@@ -37,16 +42,22 @@ func ids(data []byte) ([]byte, error) {
 	}
 	header, err := f.Header(data)
 	width, height := header.Width, header.Height
-	if err != nil || width > 1<<16/height {
+	if err != nil || f == &avifFormat || width > 1<<16/height {
 		return nil, err
 	}
-	m, err := f.Decode(data)
+	m, err := f.Decode(data, options)
 	if err != nil {
 		return nil, err
 	}
 	out := make([]byte, width*height*3)
+	if f == &tiffFormat { // Its Decode gives only the ids.
+		if err := f.Pixels(out, data, 3, options); err != nil || Wide(m) {
+			return out, err
+		}
+		return out[:width*height], IDs(out, m)
+	}
 	direct := bytes.Clone(out)
-	if convert(out, m, 3); f.Pixels(direct, data, 3) != nil || !bytes.Equal(direct, out) {
+	if convert(out, m, 3); f.Pixels(direct, data, 3, options) != nil || !bytes.Equal(direct, out) {
 		panic("Pixels and Decode disagree")
 	}
 	return out[:width*height], IDs(out, m)
@@ -97,6 +108,7 @@ func FuzzReadHeader(f *testing.F) {
 	}
 	f.Add([]byte("\xff\xd8\xff\xe1\x00\x1eExif\x00\x00" + exif + "\xff\xc0\x00\x07\x08\x00\x01\x00\x02\xff\xda\x00\x02"))
 	f.Add([]byte("\x00\x00\x00\x10ftypmif1heic"))
+	f.Add([]byte("\x00\x00\x00\x0cftypavif\x00\x00\x00\x26meta\x00\x00\x00\x00\x00\x00\x00\x0epitm\x00\x00\x00\x00\x00\x01\x00\x00\x00\x0ciloc\x00\x00\x00\x00"))
 	f.Add(all["GIF"])
 	f.Add(all["TIFF"])
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -120,6 +132,28 @@ func TestPaethPredictorFollowsItsDefinition(t *testing.T) {
 		}
 		if got := nearestGuess(a, b, c); got != byte(want) {
 			t.Fatalf("for %d, %d, %d it gives %d, want %d", a, b, c, got, want)
+		}
+	}
+}
+
+// The engine would turn a panic into a failed sample, so the tests that drive it could not tell.
+func TestDamagedTIFFsAndAVIFHeadersCauseNoPanic(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*")
+	if len(paths) == 0 {
+		t.Fatal("there are no files")
+	}
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, path := range paths {
+		whole, err := os.ReadFile(path)
+		if _, failure := ids(whole); err != nil || failure != nil {
+			t.Fatal(path, err, failure)
+		}
+		for range 2000 {
+			data := bytes.Clone(whole)
+			for range 1 + rng.IntN(3) {
+				data[rng.IntN(len(data))] = []byte{0, 1, 2, 3, 16, 255, byte(rng.Int())}[rng.IntN(7)]
+			}
+			_, _ = ids(data)
 		}
 	}
 }

@@ -5,22 +5,29 @@ import (
 	"compress/zlib"
 	"encoding/hex"
 	"io"
+
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec/internal/tiff"
 )
 
-const exifPrefix = "Exif\x00\x00"
+const (
+	exifPrefix             = "Exif\x00\x00"
+	orientationTag, xmpTag = 274, 700
+)
 
-// metadata holds the two places where a file may state its orientation.
+// metadata holds the places where a file may state its orientation.
 type metadata struct {
-	exif []byte // a TIFF structure
-	xmp  []byte
+	exif   []byte // a TIFF structure
+	xmp    []byte
+	stated int // by the format's own means, or 0
 }
 
 // orientation is from 1 to 8. Anything missing or garbled means 1. As in Pillow, XMP counts only where
 // Exif has no such tag.
 func (m metadata) orientation() int {
-	exif := bytes.TrimPrefix(bytes.TrimPrefix(m.exif, []byte(exifPrefix)), []byte(exifPrefix))
-	e, found := findEntry(exif, orientationTag)
-	n := e.number()
+	if m.stated != 0 {
+		return m.stated
+	}
+	n, found := m.exifOrientation()
 	if !found {
 		n = xmpOrientation(m.xmp)
 	}
@@ -28,6 +35,13 @@ func (m metadata) orientation() int {
 		return 1
 	}
 	return n
+}
+
+func (m metadata) exifOrientation() (n int, found bool) {
+	exif := bytes.TrimPrefix(bytes.TrimPrefix(m.exif, []byte(exifPrefix)), []byte(exifPrefix))
+	directory, _ := tiff.ReadDirectory(exif) // What there is of it counts.
+	e := directory.Find(orientationTag)
+	return e.Number(), len(e.Values) > 0
 }
 
 func xmpOrientation(xmp []byte) int {
@@ -47,8 +61,8 @@ func xmpOrientation(xmp []byte) int {
 func noMetadata([]byte) metadata { return metadata{} }
 
 func tiffMetadata(data []byte) metadata {
-	xmp, _ := findEntry(data, xmpTag)
-	return metadata{data, xmp.values}
+	directory, _ := tiff.ReadDirectory(data)
+	return metadata{exif: data, xmp: directory.Find(xmpTag).Values}
 }
 
 // webpMetadata, like libwebp, passes over chunks that the file's flags do not announce.

@@ -6,11 +6,14 @@ const pngDepth, pngColour, pngInterlace = 24, 25, 28
 // DecodeOverhead is about the memory that Decode takes for a file, given its Header.
 func (f *Format) DecodeOverhead(data []byte, h Header) int {
 	bytesPerPixel := 4
+	if f.overhead != nil {
+		return f.overhead(data, 0) + h.Width*h.Height*bytesPerPixel
+	}
 	switch f {
 	case &gifFormat:
 		bytesPerPixel = 2
-	case &webpFormat, &tiffFormat:
-		bytesPerPixel = 8 // Both may hold a second copy, and a TIFF may have 16 bits.
+	case &webpFormat:
+		bytesPerPixel = 8 // It may hold a second copy.
 	case &pngFormat:
 		if colour := data[pngColour]; colour == 0 || colour == 3 {
 			bytesPerPixel = 1 // grey, or a palette
@@ -27,6 +30,9 @@ func (f *Format) DecodeOverhead(data []byte, h Header) int {
 
 // PixelsOverhead is about the memory that Pixels takes beside its result.
 func (f *Format) PixelsOverhead(data []byte, h Header, channels int) int {
+	if f.overhead != nil {
+		return f.overhead(data, channels)
+	}
 	if f == &pngFormat && data[pngDepth] == 8 && data[pngInterlace] == 0 {
 		if colour := data[pngColour]; colour == 6 || channels == 3 && (colour == 0 || colour == 2) {
 			return len(data)

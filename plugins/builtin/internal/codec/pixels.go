@@ -8,11 +8,14 @@ import (
 
 // Pixels decodes the file to dst as RGB, or as RGBA if channels is 4. Alpha never darkens a colour,
 // and 16-bit values keep their high byte.
-func (f *Format) Pixels(dst, data []byte, channels int) error {
+func (f *Format) Pixels(dst, data []byte, channels int, o Options) error {
+	if f.pixels != nil {
+		return f.explain(f.pixels(dst, data, channels, o))
+	}
 	if f == &pngFormat && directPNG(dst, data, channels) {
 		return nil
 	}
-	m, err := f.Decode(data)
+	m, err := f.Decode(data, o)
 	if err == nil {
 		convert(dst, m, channels)
 	}
@@ -86,7 +89,7 @@ func straight(c color.Color) color.NRGBA {
 	return color.NRGBA{undo(r), undo(g), undo(b), byte(a)}
 }
 
-// IDs writes m's palette indexes or grey levels to dst. It is for any image but an *image.Gray16.
+// IDs writes m's palette indexes or grey levels to dst. It is for any image that is not Wide.
 func IDs(dst []byte, m image.Image) error {
 	width, height := m.Bounds().Dx(), m.Bounds().Dy()
 	read, spare := rowReader(m), make([]byte, 4*width)
@@ -118,10 +121,30 @@ func Levels(dst, src []byte, channels int) error {
 	return nil
 }
 
-// WideIDs writes the levels of a 16-bit grey image to dst.
-func WideIDs(dst []int32, m *image.Gray16) {
-	for i := range dst {
-		dst[i] = int32(m.Gray16At(i%m.Rect.Dx(), i/m.Rect.Dx()).Y)
+// wideImage has ids that no image of package image can hold. It has no colours.
+type wideImage struct {
+	image.Rectangle
+	ids []int32
+}
+
+// Wide reports whether m's ids need more than a byte.
+func Wide(m image.Image) bool {
+	switch m.(type) {
+	case *image.Gray16, *wideImage:
+		return true
+	}
+	return false
+}
+
+// WideIDs writes the ids of a Wide image to dst.
+func WideIDs(dst []int32, m image.Image) {
+	switch m := m.(type) {
+	case *wideImage:
+		copy(dst, m.ids)
+	case *image.Gray16:
+		for i := range dst {
+			dst[i] = int32(m.Gray16At(i%m.Rect.Dx(), i/m.Rect.Dx()).Y)
+		}
 	}
 }
 

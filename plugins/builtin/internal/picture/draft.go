@@ -60,6 +60,9 @@ func (d *Draft) Item() *op.Item { return d.item }
 // Chunk is where the memory for those other fields comes from.
 func (d *Draft) Chunk() *op.Chunk { return d.chunk }
 
+// Context is that of the kernel's call.
+func (d *Draft) Context() context.Context { return d.ctx }
+
 // New returns an interleaved image of unspecified content, in the chunk's memory.
 func (d *Draft) New(f Format, width, height int) Image {
 	return Image{Form{f, height, width, record.Image}, d.alloc(width * height * f.Size())}

@@ -58,6 +58,14 @@ func NewColor(matrix [3][3]float64, luma, fullRange bool, depth int) (c Color) {
 	return c
 }
 
+// CapBlue holds the weight of the second plane in blue to 2, as libyuv does. Only the limited range exceeds that.
+func (c *Color) CapBlue() {
+	const zero = 128
+	excess := max(c[2][1]-2<<weightBits, 0)
+	c[2][1] -= excess
+	c[2][3] += excess / (1 << (weightBits - levelBits) / zero)
+}
+
 // between is a place between two samples of a subsampled plane. Weight is that of the second, with productBits of fraction.
 type between struct{ first, second, weight int32 }
 

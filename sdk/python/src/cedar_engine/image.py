@@ -230,13 +230,14 @@ def decode(
     exif: bool = True,
     max_pixels: int = 178956970,
     annotated: Literal["upright", "stored"] | None = None,
+    value_range: float | Sequence[float] | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Decodes a JPEG, PNG, WebP, BMP, GIF, TIFF or Netpbm file to uint8, height x width x channel. The
-    format is told from the first bytes, not from the name.
+    """Decodes a JPEG, PNG, WebP, AVIF, BMP, GIF, TIFF or Netpbm file to uint8, height x width x
+    channel. The format is told from the first bytes, not from the name.
 
     Args:
         mode: The channels. mask gives height x width, and keeps palette indexes or grey levels as
@@ -246,12 +247,15 @@ def decode(
         annotated: Whether a turned photo's masks, boxes and keypoints were drawn on the upright
             picture or on the stored pixels. It is needed where neither the source nor a mask's
             shape shows that. One of upright, stored.
+        value_range: [black, white] for a TIFF of floats, or of signed or 32-bit numbers. Values
+            outside are clipped. Without it, such a file must run from 0 to 1 or from 0 to 255.
     """
     return new_step("image.decode", {
         "mode": unless(mode, "rgb"),
         "exif": unless(exif, True),
         "max_pixels": unless(max_pixels, 178956970),
         "annotated": annotated,
+        "value_range": value_range,
     }, id=id, field=field, after=after)
 
 

@@ -1,7 +1,12 @@
 // Package jpeg decodes any rectangle of a JPEG, to the same pixels as a decode of the whole.
 package jpeg
 
-import "github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
+import (
+	"fmt"
+
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
+)
 
 const endOfImage = 0xd9
 
@@ -9,10 +14,40 @@ const endOfImage = 0xd9
 type File struct {
 	codec.JPEGHeader
 	data []byte
+	// channels, if it is not 0, overrules the markers: so many are given as they are stored, unless fromYCC converts them.
+	channels int
+	fromYCC  bool
 }
 
 // Open reads the header.
 func Open(data []byte) (File, error) {
 	header, err := codec.ReadJPEGHeader(data)
-	return File{header, data}, err
+	return File{JPEGHeader: header, data: data}, err
+}
+
+// Samples decodes a strip or a tile of a TIFF, whose tags say what the channels are. It fills dst with the first rows.
+func Samples(dst, data []byte, width, height, channels int, fromYCC bool) error {
+	f, err := Open(data)
+	if err != nil {
+		return err
+	}
+	rows := len(dst) / (width * channels)
+	const rounding = 16 // Some writers fill the last blocks.
+	if f.Width != width || f.Height < rows || f.Height > height+rounding {
+		return fmt.Errorf("it holds a JPEG of %d x %d where one of %d x %d belongs", f.Width, f.Height, width, height)
+	}
+	f.channels, f.fromYCC = channels, fromYCC
+	v, err := f.Decode(pixel.Rect{Width: width, Height: rows}, func(n int) []byte {
+		if n == len(dst) {
+			return dst
+		}
+		return make([]byte, n)
+	})
+	if err != nil || &v.Data[0] == &dst[0] {
+		return err
+	}
+	for y := range rows {
+		copy(dst[y*width*channels:][:width*channels], v.Data[y*v.Stride:])
+	}
+	return nil
 }

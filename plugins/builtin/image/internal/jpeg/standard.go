@@ -4,6 +4,7 @@ package jpeg
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"image"
 	"image/draw"
@@ -35,6 +36,9 @@ func (f *File) Overhead() int {
 // image, whatever r is.
 func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error) {
 	end := []byte{0xff, endOfImage}
+	if f.channels == 4 || f.channels == 2 {
+		return pixel.View{}, fmt.Errorf("a JPEG of %d channels in a TIFF needs an engine that is built with cgo", f.channels)
+	}
 	m, err := jpeg.Decode(io.MultiReader(bytes.NewReader(f.data), bytes.NewReader(end)))
 	if err != nil {
 		if !bytes.HasSuffix(f.data, end) {
@@ -44,9 +48,15 @@ func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error
 	}
 	rgba := image.NewRGBA(image.Rect(0, 0, r.Width, r.Height))
 	draw.Draw(rgba, rgba.Rect, m, image.Pt(r.X, r.Y), draw.Src)
-	rgb := alloc(r.Width * r.Height * 3)
+	channels := cmp.Or(f.channels, 3)
+	planes, unmarked := m.(*image.YCbCr)
+	rgb := alloc(r.Width * r.Height * channels)
 	for i := range r.Width * r.Height {
-		copy(rgb[i*3:][:3], rgba.Pix[i*4:])
+		if unmarked && f.channels != 0 && !f.fromYCC {
+			c := planes.YCbCrAt(r.X+i%r.Width, r.Y+i/r.Width)
+			copy(rgba.Pix[i*4:], []byte{c.Y, c.Cb, c.Cr})
+		}
+		copy(rgb[i*channels:][:channels], rgba.Pix[i*4:])
 	}
-	return pixel.Dense(pixel.Format{DType: record.Uint8, Channels: 3}, r.Width, r.Height, rgb), nil
+	return pixel.Dense(pixel.Format{DType: record.Uint8, Channels: channels}, r.Width, r.Height, rgb), nil
 }

@@ -124,7 +124,7 @@ static void read_rows(j_decompress_ptr info, const cedar_jpeg_request *r, uint8_
     if (cmyk)
       from_cmyk(rows[0], spare[0] + from * 4, width);
     else
-      memcpy(rows[0], spare[0] + from * 3, width * 3);
+      memcpy(rows[0], spare[0] + from * info->output_components, width * info->output_components);
   }
 }
 
@@ -138,6 +138,9 @@ static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, w
   if ((int)info->image_width != r->image_width || (int)info->image_height != r->image_height)
     refuse(d, "its header gives two sizes");
   info->out_color_space = info->num_components == 4 ? JCS_CMYK : JCS_RGB;
+  if (r->channels && r->channels != info->num_components) refuse(d, "it has another number of channels");
+  if (r->from_ycc) info->jpeg_color_space = JCS_YCbCr;
+  if (r->channels && !r->from_ycc) info->jpeg_color_space = info->out_color_space = JCS_UNKNOWN;
   if (!r->huffman) w = NULL;
   if (w && info->progressive_mode && !info->restart_interval) {
     d->progressive = (progressive){r->x, r->y, r->x + r->width, r->y + r->height, w, on_irregular};

@@ -13,6 +13,7 @@ import "C"
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -76,18 +77,22 @@ func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byt
 	if !bytes.HasSuffix(f.data, []byte{0xff, endOfImage}) {
 		r = whole // Only its last row can show that such a file is cut short.
 	}
-	v := pixel.Dense(pixel.Format{DType: record.Uint8, Channels: 3}, r.Width, r.Height, nil)
+	v := pixel.Dense(pixel.Format{DType: record.Uint8, Channels: cmp.Or(f.channels, 3)}, r.Width, r.Height, nil)
 	if want == whole {
 		v.Data = alloc(v.Stride * v.Height)
 	} else {
 		// libjpeg-turbo writes rows that are aligned past the cache, and these are about to be read.
 		const misalign = 4
-		v.Stride = (min(r.Width+C.CEDAR_JPEG_MARGIN, f.Width)*3 + 7) &^ 7
+		v.Stride = (min(r.Width+C.CEDAR_JPEG_MARGIN, f.Width)*v.Channels + 7) &^ 7
 		v.Data = alloc(misalign + v.Stride*v.Height)[misalign:]
 	}
 	request := C.cedar_jpeg_request{
 		image_width: C.int(f.Width), image_height: C.int(f.Height), stride: C.size_t(v.Stride),
 		x: C.int(r.X), y: C.int(r.Y), width: C.int(r.Width), height: C.int(r.Height),
+	}
+	request.channels = C.int(f.channels)
+	if f.fromYCC {
+		request.from_ycc = 1
 	}
 	if f.Huffman() {
 		request.huffman = 1

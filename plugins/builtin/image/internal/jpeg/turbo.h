@@ -7,6 +7,7 @@ typedef struct {
   int x, y, width, height;        // in: the pixels needed. Out: x is where the rows start.
   size_t stride;                  // between rows of the output
   int huffman;                    // the frame is Huffman-coded, and not lossless
+  int channels, from_ycc;         // if not 0, the file has so many: as they are stored, or converted to RGB
   char message[200];
 } cedar_jpeg_request;
 
