@@ -67,7 +67,7 @@ def sound(session: Session) -> Iterator[str]:
         shape = (1, SECONDS * rate)
         cut = {"offset": "offset", "duration": SECONDS} if name.startswith("long") else {}
         source = {"jsonl": {"path": str(folder / f"{name}.jsonl")}}
-        steps: list[Any] = ["read_file", {"audio.decode": cut}]
+        steps: list[Any] = [{"read_file": {"root": str(folder)}}, {"audio.decode": cut}]
         ours = Engine(Path(), steps, shape, source=source, batch_size=BATCH, output="audio")
         tried = {
             peer: timed(

@@ -24,7 +24,7 @@ func decodeWhole(t *testing.T, data []byte, s *sink) error {
 	return decodeFile(t.Context(), media.Input{Data: data}, bitstream.Whole(), s)
 }
 
-// sealPages corrects the checksums of Ogg pages, so that damage reaches the Vorbis decoder.
+// sealPages corrects the checksums of Ogg pages, so that damage reaches the decoders.
 func sealPages(data []byte) {
 	for len(data) > 27 && bytes.HasPrefix(data, []byte("OggS")) {
 		size := min(27+int(data[26]), len(data))

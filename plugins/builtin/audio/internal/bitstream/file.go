@@ -30,5 +30,5 @@ func (s Span) Samples(rate, length int) (from, to int, err error) {
 	if from > 0 && from >= length {
 		return 0, 0, fmt.Errorf("`offset` is %g s, but the sound ends at %g s", s.Offset, float64(length)/float64(rate))
 	}
-	return from, min(from+count(s.Duration), length), nil
+	return from, min(from+max(count(s.Duration), 1), length), nil
 }
