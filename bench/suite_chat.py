@@ -125,7 +125,9 @@ def _run(name: str, contender: Contender, folder: Path) -> Run:
 def epoch(session: Session) -> Iterator[str]:
     """Conversations to packed rows of 2,048, with no index or cache yet"""
     folder, sample = conversations.chats(CONVERSATIONS), conversations.chats(CONVERSATIONS // 10)
-    peers = {f"TRL, `dataset_num_proc={n}`": partial(_trl, n) for n in (None, CORES)}
+    peers: dict[str, Contender] = {
+        f"TRL, `dataset_num_proc={n}`": partial(_trl, n) for n in (None, CORES)
+    }
     peer = min(peers, key=lambda name: _run(name, peers[name], sample).epoch)
     ours: dict[str, Contender] = {"Pipeline": _pipeline, "Our `SFTTrainer`": _our_trainer}
     contenders = {**ours, peer: peers[peer]}

@@ -109,9 +109,9 @@ func readable(v record.Value, depth int) record.Value {
 func flatten(it *op.Item, f record.Field, schema record.Schema, alloc func(int) []byte) flattened {
 	out, alone := flattened{item: it, Field: f}, record.Sample{Fields: []record.Field{f}}
 	schema.Flatten(&alone, alloc)
-	it.Sample.Delete(f.Name)
+	it.Delete(f.Name)
 	for _, leaf := range alone.Fields {
-		if it.Sample.Get(leaf.Name) != nil {
+		if it.Get(leaf.Name) != nil {
 			out.fields = append(out.fields, leaf.Name)
 			continue
 		}

@@ -29,10 +29,12 @@ func (s *Store) Download(ctx context.Context, name string, wanted []string) (fil
 	for _, name := range wanted {
 		likely = append(likely, path.Join(written.path, name))
 	}
-	n, isLatest := written, false
-	if n.revision, isLatest, err = h.resolve(ctx, written, likely, patience); err != nil {
+	commit, isLatest, err := h.resolve(ctx, written, likely, patience)
+	if err != nil {
 		return "", nil, err
 	}
+	n := written
+	n.revision = commit
 	if file, err = h.downloadIfFile(ctx, n); errors.Is(err, fs.ErrNotExist) {
 		files, err = h.downloadAll(ctx, n, wanted)
 	}

@@ -36,7 +36,7 @@ func (s IndexScan) Run(ctx context.Context, visit func(*op.Chunk) (more bool, er
 	defer func() {
 		cancel()
 		for _, r := range pending {
-			<-r.done
+			<-r.done //nolint:errcheck // The scan has already ended with its own result.
 		}
 	}()
 	for next := int64(0); next < info.Len || len(pending) > 0; {

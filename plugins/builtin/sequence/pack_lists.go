@@ -89,7 +89,7 @@ func checkLists(carried []string, own []record.Field, rest *record.Sample) error
 		}
 	}
 	for _, name := range carried {
-		if v := rest.Get(name); v != nil && v.Kind != record.Null && !(v.Kind == record.Tensor && v.Shape.Len() == 0) {
+		if v := rest.Get(name); v != nil && v.Kind != record.Null && (v.Kind != record.Tensor || v.Shape.Len() > 0) {
 			return fmt.Errorf("field %q is %s, but a list in earlier samples", name, v.Type())
 		}
 	}

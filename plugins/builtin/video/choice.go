@@ -63,9 +63,9 @@ func newChoice(p op.Params) (choice, error) {
 			return c, op.BadParam(names[0], "cannot go with %s; give only one of the two", names[1+other])
 		}
 	}
-	switch start := p["start"]; {
-	case start == nil:
-	case start == startRandom || start == startCenter:
+	switch start := p["start"]; start {
+	case nil:
+	case startRandom, startCenter:
 		c.start = p.String("start")
 	default:
 		number, _ := op.Param{Type: op.Int}.Convert(start)

@@ -78,13 +78,14 @@ func (b *broker) decoder(w http.ResponseWriter, r *http.Request) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	ends, helper, err := b.startDecoder()
-	defer ends.Close()
 	if err != nil {
+		ends.Close()
 		// The cause may name the server's own files.
 		b.spec.Log.Error("a decoder failed to start", "error", err)
 		fail(w, errors.New("the server could not start a decoder; its log says why"))
 		return
 	}
+	defer ends.Close()
 	line, err := switchProtocols(w)
 	if err == nil {
 		defer line.Close()

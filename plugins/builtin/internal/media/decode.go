@@ -39,10 +39,10 @@ func decodeRuns(ctx context.Context, f *feeder, pending []int, each func(int, *F
 		r := newRun(f.track, pending, back, each)
 		err := r.decode(ctx, f)
 		pending = pending[r.delivered:]
-		switch {
-		case err == nil:
+		switch err {
+		case nil:
 			back = 0
-		case err == errBadStart:
+		case errBadStart:
 			back = 2*back + 1
 		default:
 			return pending, err

@@ -2,6 +2,7 @@ package media
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sort"
@@ -171,7 +172,7 @@ func feedSound(ctx context.Context, h *helper, in Input, t *track, first, last i
 			err = h.FeedSound(ctx, f.batch, r)
 		}
 	}
-	if failure, failed := err.(ffmpeg.Failure); failed {
+	if failure, failed := errors.AsType[ffmpeg.Failure](err); failed {
 		return fmt.Errorf("cannot decode the sound: %w", failure)
 	}
 	return err

@@ -93,11 +93,12 @@ def _chat(tokenizer: str, fields: Collection[str], args: Any, packs: bool) -> An
             "text.chat puts no loss on the assistant's turns within a `prompt`: join `prompt` and "
             "`completion` into `messages` in a map() step, or remove completion_only_loss=False"
         )
-    loss = "assistant" if args.assistant_only_loss or completions else "all"
+    only_assistant = args.assistant_only_loss or completions
     truncates = not packs or args.packing_strategy == "bfd"
     if truncates and args.truncation_mode != "keep_start":
         raise PipelineError("text.chat keeps the start of a conversation: remove truncation_mode")
-    return text.chat(tokenizer, loss=loss, max_length=args.max_length if truncates else None)
+    longest = args.max_length if truncates else None
+    return text.chat(tokenizer, loss="assistant" if only_assistant else "all", max_length=longest)
 
 
 def _packed(pipeline: Pipeline, args: Any, ids: str) -> Pipeline:

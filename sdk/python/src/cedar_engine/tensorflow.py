@@ -159,7 +159,7 @@ def _peek(loader: Loader) -> Batch:
     """Returns a batch, and leaves the loader where it stood."""
     state = loader.state_dict()
     try:
-        batch = next(loader._dicts(), None) or next(loader._dicts(), None)
+        batch: Batch | None = next(loader._dicts(), None) or next(loader._dicts(), None)
     finally:
         loader.load_state_dict(state)
     if batch is None:

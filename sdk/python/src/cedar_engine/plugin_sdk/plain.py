@@ -54,7 +54,8 @@ def to_array(values: list[Any]) -> Any:
     if wide is np.float64:
         return np.array(values, wide if stored.kind in "iu" else stored)
     low, high = min(values), max(values)
-    for dtype in (stored, np.dtype(np.int64), np.dtype(np.uint64)):
+    candidates: list[np.dtype[Any]] = [stored, np.dtype(np.int64), np.dtype(np.uint64)]
+    for dtype in candidates:
         if dtype.kind not in "iu" or np.iinfo(dtype).min <= low <= high <= np.iinfo(dtype).max:
             return np.array(values, dtype)
     return None
