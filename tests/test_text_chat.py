@@ -306,6 +306,35 @@ def test_turns_with_loss(name, loss, expected, small, oracle, tmp_path):
     assert [text.lstrip(" ") for text in learned(oracle, ours)] == [t.lstrip(" ") for t in expected]
 
 
+@pytest.mark.parametrize("name", ["smollm2", "smollm2_training", "gemma4_training"])
+def test_a_turn_of_weight_0_carries_no_loss(name, small, oracle, tmp_path):
+    path = TEMPLATES / f"{name}.jinja"
+    choices = [*itertools.product([0, 1], repeat=3), (0.0, None, 1.0), (True, False, True)]
+    rows = [
+        {"messages": [m for w in weights for m in (ASKED | {"weight": 0}, ANSWER | {"weight": w})]}
+        for weights in choices
+    ]
+    row, source = {"messages": [ASKED, ANSWER] * 3}, path.read_text()
+    ids, labels = (marked if "training" in name else by_turns)(oracle, row, source)
+    runs = [list(run) for _, run in itertools.groupby(label >= 0 for label in labels)]
+    assert sum(run[0] for run in runs) == 3
+    results = encode(tmp_path, small, rows, template=str(path))
+    for weights, ours in zip(choices, results, strict=True):
+        mask = [x and weights[i // 2] != 0 for i, run in enumerate(runs) for x in run]
+        assert ours == (labelled(ids, mask) if any(mask) else None), weights
+
+
+def test_sharegpts_system_field(small, oracle, tmp_path):
+    turns = [{"from": "human", "value": ASKED["content"]}]
+    turns.append({"from": "gpt", "value": ANSWER["content"]})
+    own = {"from": "system", "value": SYSTEM["content"]}
+    rows = [{"system": text, "conversations": turns} for text in (SYSTEM["content"], "", None)]
+    rows.append({"system": "Another.", "conversations": [own, *turns]})
+    starts = [[SYSTEM], [], [], [SYSTEM]]
+    expected = [by_turns(oracle, {"messages": [*start, ASKED, ANSWER]}, None) for start in starts]
+    assert encode(tmp_path, small, rows) == expected
+
+
 def test_sharegpt(small, oracle, tmp_path):
     speakers = {"system": "system", "user": "human", "assistant": "gpt"}
     rows = [
@@ -386,7 +415,15 @@ def test_max_length(small, oracle, tmp_path):
         ("qwen3", ROWS[2], {}, 'rewrites the turns before message 3 .* use loss="last"'),
         ("smollm2", ROWS[0], {"max_length": 5}, "no token with loss is left"),
         ("smollm2", {"messages": [ASKED]}, {}, "no token carries loss"),
-        ("smollm2", ROWS[10], {}, "cannot add a string and a list"),
+        ("smollm2", ROWS[10], {}, "cannot add a string and a list; the content of message"),
+        ("smollm2", {"messages": [ASKED, ANSWER | {"content": None}]}, {}, "1 has no content"),
+        ("smollm2", {"messages": [ASKED, ANSWER | {"weight": 0.5}]}, {}, "has the weight 0.5"),
+        (
+            "smollm2",
+            {"prompt": [ASKED], "completion": [ANSWER | {"weight": 0}]},
+            {},
+            "other than 0",
+        ),
         ("smollm2", {"conversations": [{"from": "bot", "value": ""}]}, {}, "is from 'bot'"),
     ],
 )

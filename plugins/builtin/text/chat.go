@@ -1,7 +1,6 @@
 package text
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ const (
 	messagesField, conversationsField = "messages", "conversations"
 	promptField, completionField      = "prompt", "completion"
 	toolsField, argumentsField        = "tools", "chat_template_kwargs"
+	systemField                       = "system"
 	labelsField                       = "labels"
 	// noLoss is the label that PyTorch's cross-entropy ignores.
 	noLoss = -100
@@ -115,6 +115,9 @@ func (k *chatKernel) reads(in record.Schema) ([]string, error) {
 	reads := []string{k.field}
 	if k.field == "" {
 		reads = slices.DeleteFunc([]string{messagesField, conversationsField}, absent)
+		if !absent(conversationsField) && !absent(systemField) {
+			reads = append(reads, systemField)
+		}
 		if !absent(promptField) && !absent(completionField) {
 			reads = append(reads, promptField, completionField)
 		}
@@ -144,8 +147,8 @@ func (k *chatKernel) row(it *op.Item) (chat.Row, error) {
 		row.Messages = get(k.field)
 	} else if prompt, completion := get(promptField), get(completionField); prompt != nil && completion != nil {
 		row.Prompt, row.Completion = prompt, completion
-	} else {
-		row.Messages = cmp.Or(get(messagesField), get(conversationsField))
+	} else if row.Messages = get(messagesField); row.Messages == nil {
+		row.Messages, row.System = get(conversationsField), get(systemField)
 	}
 	if row.Messages != nil || row.Prompt != nil {
 		return row, nil
@@ -193,7 +196,8 @@ func (k *chatKernel) Run(ctx context.Context, c *op.Chunk) error {
 func (k *chatKernel) store(c *op.Chunk, it *op.Item, ids []uint32, loss []bool) error {
 	first := slices.Index(loss, true)
 	if first < 0 {
-		return errors.New(`no token carries loss, as the chat template shows no text of a message with the role "assistant"`)
+		return errors.New(`no token carries loss, as the chat template shows no text of a message with the role "assistant" ` +
+			"and a weight other than 0")
 	}
 	if k.maxLength > 0 {
 		if first >= k.maxLength {

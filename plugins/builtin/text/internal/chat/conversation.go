@@ -17,11 +17,13 @@ type Row struct {
 	// Either Messages is set, or Prompt and Completion are.
 	Messages, Prompt, Completion *record.Value
 	Tools, Arguments             *record.Value
+	// System is the system's text, where ShareGPT has it beside the messages.
+	System *record.Value
 }
 
 // Size is the number of bytes in the fields.
 func (row Row) Size() (size int) {
-	for _, v := range []*record.Value{row.Messages, row.Prompt, row.Completion, row.Tools, row.Arguments} {
+	for _, v := range []*record.Value{row.Messages, row.Prompt, row.Completion, row.Tools, row.Arguments, row.System} {
 		if v != nil {
 			size += v.Size()
 		}
@@ -70,6 +72,28 @@ func appendMessages(messages []template.Value, list *record.Value) ([]template.V
 		messages = append(messages, message)
 	}
 	return messages, nil
+}
+
+// withSystem puts the row's system text first, unless the messages start with their own.
+func (row Row) withSystem(messages []template.Value) ([]template.Value, error) {
+	if row.System == nil || messages[0].AsDict().Data["role"].AsString() == "system" {
+		return messages, nil
+	}
+	text, err := convert(row.System)
+	if err != nil || row.System.Kind != record.String {
+		return nil, errors.New("the field `system` must be the text of the system's message; rename it if it is something else")
+	}
+	if !text.IsTruthy() {
+		return messages, nil
+	}
+	return slices.Insert(messages, 0, newMessage("system", text)), nil
+}
+
+func newMessage(role string, content template.Value) template.Value {
+	message := jinja.NewDict()
+	message.AsDict().Set("role", jinja.NewString(role))
+	message.AsDict().Set("content", content)
+	return message
 }
 
 func hasBytes(message record.Value) bool {
@@ -133,6 +157,38 @@ func remove(d *jinja.Dict, unwanted func(key string) bool) {
 
 func isAssistant(message template.Value) bool {
 	return message.AsDict().Data["role"].AsString() == "assistant"
+}
+
+// isMasked reports whether a turn of the assistant is only context, which OpenAI's format says with a weight of 0.
+func isMasked(message template.Value) bool {
+	weight, ok := message.AsDict().Get("weight")
+	return ok && isAssistant(message) && !weight.IsTruthy()
+}
+
+// checkWeights refuses a weight that labels cannot express.
+func checkWeights(messages []template.Value) error {
+	for i, message := range messages {
+		weight, ok := message.AsDict().Get("weight")
+		if !ok || !isAssistant(message) {
+			continue
+		}
+		if weight.IsString() || !slices.Contains([]string{"0", "1", "0.0", "1.0", "False", "True"}, weight.String()) {
+			return fmt.Errorf("message %d has the weight %.40s, but it must be the number 0, for no loss, or 1", i, weight)
+		}
+	}
+	return nil
+}
+
+// contentHint names the first message whose content is no string, which is why most templates fail.
+func contentHint(messages []template.Value) string {
+	for i, message := range messages {
+		if content, ok := message.AsDict().Get("content"); !ok {
+			return fmt.Sprintf(`; message %d has no content, so try "" there`, i)
+		} else if !content.IsString() {
+			return fmt.Sprintf("; the content of message %d is no string, so try one there", i)
+		}
+	}
+	return ""
 }
 
 // callArguments are apply_chat_template's own, which no template sees.

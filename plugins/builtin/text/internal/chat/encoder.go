@@ -57,6 +57,9 @@ func (e *Encoder) Encode(f *Format, tokens *tokenizer.Encoder, row Row) (ids []u
 		if err != nil {
 			return nil, nil, err
 		}
+		if e.messages, err = row.withSystem(e.messages); err != nil {
+			return nil, nil, err
+		}
 		return e.conversation(row)
 	}
 	if row.Prompt.Kind == record.String && row.Completion.Kind == record.String {
@@ -95,7 +98,7 @@ func (e *Encoder) render(row Row) (marksLoss bool, err error) {
 	}
 	e.renderer.Start(template.Input{Template: t, Variables: e.variables, Size: row.Size(), Now: e.Now})
 	if err := e.renderer.Render(&e.whole, e.messages, false); err != nil {
-		return false, fmt.Errorf("the chat template fails at %w", err)
+		return false, fmt.Errorf("the chat template fails at %w%s", err, contentHint(e.messages))
 	}
 	return t.MarksLoss, nil
 }
@@ -113,10 +116,13 @@ func (e *Encoder) encodeTurns(marksLoss bool, from int) ([]uint32, []bool, error
 	if e.Loss == All {
 		return e.encodeAll(e.whole.Text)
 	}
+	err := checkWeights(e.messages)
+	if err != nil {
+		return nil, nil, err
+	}
 	if e.Loss == Last {
 		from = max(from, e.lastTurn())
 	}
-	var err error
 	if marksLoss && from <= e.lastTurn() {
 		err = e.markedSpans(from)
 	} else {
@@ -152,8 +158,11 @@ func (e *Encoder) completion(row Row, prompt int) ([]uint32, []bool, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if e.Loss == All || len(e.messages) > prompt+1 || !isAssistant(e.messages[prompt]) {
+	if e.Loss == All || len(e.messages) > prompt+1 || !isAssistant(e.messages[prompt]) || isMasked(e.messages[prompt]) {
 		return e.encodeTurns(marksLoss, prompt)
+	}
+	if err := checkWeights(e.messages); err != nil {
+		return nil, nil, err
 	}
 	before, err := e.prefix(prompt, true)
 	if err != nil {

@@ -14,22 +14,53 @@ const ownTemplate = "give a `template` that marks the assistant's text with {% g
 
 // markedSpans takes the spans that the template has marked, from this message on.
 func (e *Encoder) markedSpans(from int) error {
-	spans := e.whole.Spans
-	if from > 0 && len(spans) > 1 {
-		if err := e.renderPart(e.messages[:from], false); err != nil {
+	spans, next := e.whole.Spans, 0
+	if len(spans) > 1 {
+		before, err := e.marksBefore(from)
+		if err != nil {
 			return err
 		}
-		spans = spans[min(len(e.part.Spans), len(spans)-1):]
+		next = min(before, len(spans)-1)
 	}
-	e.spans = append(e.spans[:0], spans...)
+	e.spans = e.spans[:0]
+	for i := from; i < len(e.messages); i++ {
+		if !isMasked(e.messages[i]) {
+			continue
+		}
+		start, err := e.marksBefore(i)
+		if err != nil {
+			return err
+		}
+		end, err := e.marksBefore(i + 1)
+		if err != nil {
+			return err
+		}
+		if start < next || end <= start || end > len(spans) {
+			return fmt.Errorf("message %d has a weight of 0, but the chat template does not mark it apart from the other turns", i)
+		}
+		e.spans, next = append(e.spans, spans[next:start]...), end
+	}
+	e.spans = append(e.spans, spans[next:]...)
 	return nil
+}
+
+// marksBefore counts the spans that the template marks in the first n messages.
+func (e *Encoder) marksBefore(n int) (int, error) {
+	switch n {
+	case 0:
+		return 0, nil
+	case len(e.messages):
+		return len(e.whole.Spans), nil
+	}
+	err := e.renderPart(e.messages[:n], false)
+	return len(e.part.Spans), err
 }
 
 // turnSpans finds the assistant's turns from this message on, by rendering the conversation up to each.
 func (e *Encoder) turnSpans(from int) error {
 	e.spans = e.spans[:0]
 	for i := from; i < len(e.messages); i++ {
-		if !isAssistant(e.messages[i]) {
+		if !isAssistant(e.messages[i]) || isMasked(e.messages[i]) {
 			continue
 		}
 		end, err := e.turnEnd(i)
@@ -160,10 +191,7 @@ func (e *Encoder) probe(i int) (int, error) {
 	if e.messages[i].AsDict().Data["content"].IsList() {
 		content = jinja.FromGoValue([]any{map[string]any{"type": "text", "text": mark}})
 	}
-	other := jinja.NewDict()
-	other.AsDict().Set("role", jinja.NewString("assistant"))
-	other.AsDict().Set("content", content)
-	if err := e.renderPart(append(e.messages[:i:i], other), false); err != nil {
+	if err := e.renderPart(append(e.messages[:i:i], newMessage("assistant", content)), false); err != nil {
 		return 0, err
 	}
 	p := e.compare(0, e.part.Text)
