@@ -169,7 +169,7 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
-NEEDS = go cc libjpeg $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
+NEEDS = go cc libjpeg libwebp $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
 	$(if $(call goal,dist),python) $(if $(call goal,test% lint% setup),npm clang ip) \
 	$(if $(call goal,test test-all test-python setup),openssl registry mpi) $(if $(call goal,test test-all test-python),chromium) \
 	$(if $(call goal,test% setup),ffmpeg ffmpeg-headers) $(if $(call goal,bench-peers),ip) $(if $(call goal,bench-peers bench-video),ffmpeg)

@@ -10,10 +10,11 @@ has() { command -v "$1" >/dev/null; }
 packaged() { missing+=("$1") debian+=("$2") fedora+=("$3"); }
 unpackaged() { missing+=("$1") elsewhere+=("$2"); }
 
-links_libjpeg() {
+# Usage: links LIBRARY HEADER FUNCTION
+links() {
 	# The flags are lists of words.
-	printf '#include <stdio.h>\n#include <jpeglib.h>\nint main(void) { return !jpeg_crop_scanline; }' |
-		${CC:-cc} ${CGO_CFLAGS:-} -x c - ${CGO_LDFLAGS:-} -ljpeg -o /dev/null 2>/dev/null
+	printf '#include <stdio.h>\n#include <%s>\nint main(void) { return !%s; }' "$2" "$3" |
+		${CC:-cc} ${CGO_CFLAGS:-} -x c - ${CGO_LDFLAGS:-} "-l$1" -o /dev/null 2>/dev/null
 }
 
 check() {
@@ -21,8 +22,10 @@ check() {
 	go) has go || unpackaged "Go 1.21 or later" "Go: see https://go.dev/doc/install" ;;
 	cc) [[ ${CGO_ENABLED:-} == 0 ]] || has "${CC:-cc}" ||
 		packaged "a C compiler" build-essential gcc ;;
-	libjpeg) [[ ${CGO_ENABLED:-} == 0 ]] || links_libjpeg ||
+	libjpeg) [[ ${CGO_ENABLED:-} == 0 ]] || links jpeg jpeglib.h jpeg_crop_scanline ||
 		packaged libjpeg-turbo libjpeg-dev libjpeg-turbo-devel ;;
+	libwebp) [[ ${CGO_ENABLED:-} == 0 ]] || links webp webp/decode.h WebPDecode ||
+		packaged libwebp libwebp-dev libwebp-devel ;;
 	python) "${PYTHON:-python3}" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
 		packaged "Python 3.11 or later with venv" python3-venv python3 ;;
 	rust) has cargo || has micromamba || unpackaged Rust "Rust: see https://rustup.rs" ;;

@@ -29,11 +29,12 @@ def archive_files(wheel: Path) -> dict[str, bytes]:
     with zipfile.ZipFile(wheel) as packed:
         wanted = ("cedar-engine", "LICENSE", "THIRD-PARTY-LICENSES")
         files = {Path(n).name: packed.read(n) for n in packed.namelist() if Path(n).name in wanted}
-    if b"== libjpeg-turbo ==" not in files["THIRD-PARTY-LICENSES"]:
+    linked = (b"== libjpeg-turbo ==", b"== libwebp ==")
+    if not all(name in files["THIRD-PARTY-LICENSES"] for name in linked):
         wheel.unlink()
         raise SystemExit(
-            "error: a release links libjpeg-turbo in, and so needs libjpeg.a and its licence."
-            " On Debian: sudo apt-get install libjpeg-dev"
+            "error: a release links libjpeg-turbo and libwebp in, and so needs libjpeg.a,"
+            " libwebp.a and their licences. On Debian: sudo apt-get install libjpeg-dev libwebp-dev"
         )
     with tempfile.TemporaryDirectory() as scratch:
         engine = Path(scratch, "cedar-engine")

@@ -97,7 +97,7 @@ def test_the_archive_has_the_codecs_linked_in_and_their_licences(dist, tmp_path)
     )
     licences = dict(zip(parts[1::2], parts[2::2], strict=True))
     modules = re.findall(r"^\tdep\t(\S+)", output("go", "version", "-m", engine), re.MULTILINE)
-    for name in ["Go", "libjpeg-turbo", *modules]:
+    for name in ["Go", "libjpeg-turbo", "libwebp", *modules]:
         assert len(licences[name]) > 400, name
 
     assert "complete" in (folder / "completions/cedar-engine.bash").read_text()
@@ -130,7 +130,7 @@ def test_missing_tools_get_one_message_with_the_command(repo, tmp_path):
 
     no_headers = build(CGO_CFLAGS="-nostdinc")
     assert no_headers.returncode == 1
-    assert "sudo apt-get install libjpeg-dev\n" in no_headers.stderr
+    assert "sudo apt-get install libjpeg-dev libwebp-dev\n" in no_headers.stderr
     nothing = build(PATH="")
-    assert "sudo apt-get install golang-go gcc libjpeg-dev\n" in nothing.stderr
+    assert "sudo apt-get install golang-go gcc libjpeg-dev libwebp-dev\n" in nothing.stderr
     assert "Traceback" not in nothing.stderr

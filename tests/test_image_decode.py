@@ -152,6 +152,8 @@ def other_formats():
     return files | {
         "lossless-webp": encode(picture("RGBA"), "WEBP", lossless=True),
         "animated-webp": encode(picture(), "WEBP", **frames),
+        "noisy-gif": encode(Image.fromarray(RNG.integers(0, 256, (150, 200), np.uint8)), "GIF"),
+        "flat-gif": encode(Image.new("L", (300, 200), 9), "GIF", interlace=False),
         "animated-gif": encode(picture(), "GIF", **frames),
         "animated-png": encode(picture(), "PNG", **frames),
         "transparent-gif": encode(palette, "GIF", transparency=palette.getpixel((0, 0))),

@@ -23,15 +23,39 @@ JPEG_PROBE = """
 """
 ENGINE = "./cmd/cedar-engine"
 LICENCE_NAME = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)([-_]\w+)?(\.md|\.txt)?", re.IGNORECASE)
-JPEG_LICENCES = ["share/doc/libjpeg*turbo*/copyright", "share/*/libjpeg-turbo*/LICENSE.md"]
-JPEG_CREDIT = "This software is based in part on the work of the Independent JPEG Group."
+# For each C library: its archive, the places of its licence, and what to say before that.
+LIBRARIES = {
+    "libjpeg-turbo": (
+        "libjpeg.a",
+        ["share/doc/libjpeg*turbo*/copyright", "share/*/libjpeg-turbo*/LICENSE.md"],
+        "This software is based in part on the work of the Independent JPEG Group.\n\n",
+    ),
+    "libwebp": ("libwebp.a", ["share/doc/libwebp-dev/copyright", "share/*/libwebp*/COPYING"], ""),
+}
 GO = "Go 1.21 or later"
 COMPILER = "a C compiler"
 JPEG = "libjpeg-turbo with its headers"
+WEBP = "libwebp with its headers"
+PROBES = {JPEG: JPEG_PROBE, WEBP: "#include <webp/decode.h>"}
 PACKAGES = {
-    "sudo apt-get install": {GO: "golang-go", COMPILER: "gcc", JPEG: "libjpeg-dev"},
-    "sudo dnf install": {GO: "golang", COMPILER: "gcc", JPEG: "libjpeg-turbo-devel"},
-    "conda install -c conda-forge": {GO: "go", COMPILER: "c-compiler", JPEG: "libjpeg-turbo"},
+    "sudo apt-get install": {
+        GO: "golang-go",
+        COMPILER: "gcc",
+        JPEG: "libjpeg-dev",
+        WEBP: "libwebp-dev",
+    },
+    "sudo dnf install": {
+        GO: "golang",
+        COMPILER: "gcc",
+        JPEG: "libjpeg-turbo-devel",
+        WEBP: "libwebp-devel",
+    },
+    "conda install -c conda-forge": {
+        GO: "go",
+        COMPILER: "c-compiler",
+        JPEG: "libjpeg-turbo",
+        WEBP: "libwebp",
+    },
 }
 
 
@@ -59,12 +83,12 @@ class EngineHook(BuildHookInterface):  # type: ignore[type-arg]
 def build(checkout: Path, scratch: Path) -> tuple[Path, Path]:
     """Returns the engine, and a file with the licences of all that is linked into it."""
     binary, notices = scratch / "cedar-engine", scratch / "THIRD-PARTY-LICENSES"
-    linker, licences = "-s -w", go_licences(checkout)
-    if jpeg := static_jpeg():
-        # The linker takes the archive from a folder that has no shared library beside it.
-        (scratch / "libjpeg.a").symlink_to(jpeg[0])
-        linker += f" '-extldflags=-L{scratch}'"
-        licences["libjpeg-turbo"] = f"{JPEG_CREDIT}\n\n{jpeg[1].read_text()}"
+    linker, licences = f"-s -w '-extldflags=-L{scratch}'", go_licences(checkout)
+    for library, (archive, places, credit) in LIBRARIES.items():
+        if found := static_library(archive, places):
+            # The linker takes the archive from a folder that has no shared library beside it.
+            (scratch / archive).symlink_to(found[0])
+            licences[library] = credit + found[1].read_text()
     command = [
         "go",
         "build",
@@ -82,11 +106,11 @@ def build(checkout: Path, scratch: Path) -> tuple[Path, Path]:
     return binary, notices
 
 
-def static_jpeg() -> tuple[Path, Path] | None:
-    """Finds libjpeg.a and its licence. Without both, the system's shared library is used."""
-    asked = [*compiler(), "-print-file-name=libjpeg.a"]
+def static_library(name: str, places: list[str]) -> tuple[Path, Path] | None:
+    """Finds an archive and its licence. Without both, the system's shared library is used."""
+    asked = [*compiler(), f"-print-file-name={name}"]
     archive = Path(subprocess.check_output(asked, text=True).strip()).resolve()
-    found = (file for root in archive.parents for name in JPEG_LICENCES for file in root.glob(name))
+    found = (file for root in archive.parents for place in places for file in root.glob(place))
     licence = next(found, None)
     return (archive, licence) if licence and archive.is_file() else None
 
@@ -121,11 +145,12 @@ def compiler() -> list[str]:
 def missing_tools() -> list[str]:
     missing = [] if shutil.which("go") else [GO]
     if not shutil.which(compiler()[0]):
-        return [*missing, COMPILER, JPEG]
+        return [*missing, COMPILER, *PROBES]
     flags = [os.environ.get(name, "") for name in ("CGO_CPPFLAGS", "CGO_CFLAGS")]
     probe = [*compiler(), *" ".join(flags).split(), "-E", "-x", "c", "-"]
-    if subprocess.run(probe, input=JPEG_PROBE, text=True, capture_output=True).returncode:
-        missing.append(JPEG)
+    for library, program in PROBES.items():
+        if subprocess.run(probe, input=program, text=True, capture_output=True).returncode:
+            missing.append(library)
     return missing
 
 

@@ -8,6 +8,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/jpeg"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
@@ -34,7 +35,7 @@ type Support struct {
 
 // Supported describes this build on this CPU.
 func Supported() Support {
-	others := runtime.Version()
+	others := codec.WebPLibrary() + ", " + runtime.Version()
 	if build, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range build.Deps {
 			if module.Path == "golang.org/x/image" {

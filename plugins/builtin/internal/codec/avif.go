@@ -1,8 +1,6 @@
 package codec
 
 import (
-	"image"
-
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec/internal/avif"
 )
 
@@ -20,15 +18,6 @@ func avifPixels(dst, data []byte, channels int, o Options) error {
 		return err
 	}
 	return f.Pixels(dst, channels, avif.Options{Context: o.Context, Memory: o.Memory, MaxPixels: o.MaxPixels})
-}
-
-func decodeAVIF(data []byte, o Options) (image.Image, error) {
-	width, height, err := avifSize(data)
-	if err != nil {
-		return nil, err
-	}
-	m := image.NewNRGBA(image.Rect(0, 0, width, height))
-	return m, avifPixels(m.Pix, data, 4, o)
 }
 
 // avifMetadata follows Pillow: the file's own turn overrules Exif's, even if it is none.

@@ -111,6 +111,27 @@ func decodeBMP(data []byte) (image.Image, error) {
 	return m, nil
 }
 
+// directBMP takes files of 24 bits to RGB.
+func directBMP(dst, data []byte, channels int) bool {
+	f, err := openBMP(data)
+	size, stride := 3*f.width, (3*f.width+3)&^3
+	if err != nil || f.storage != bmpPlain || f.depth != 24 || channels != 3 || len(f.pixels) < (f.height-1)*stride+size {
+		return false
+	}
+	for y := range f.height {
+		out, in := dst[f.row(y)*size:][:size], f.pixels[y*stride:]
+		// A word read backwards has two pixels as RGB, in the wrong order. The next overwrites its last bytes.
+		for ; len(out) >= 8 && len(in) >= 8; out, in = out[6:], in[6:] {
+			pair := binary.BigEndian.Uint64(in)
+			binary.LittleEndian.PutUint64(out, pair>>40|pair>>16<<24)
+		}
+		for ; len(out) >= 3; out, in = out[3:], in[3:] {
+			out[0], out[1], out[2] = in[2], in[1], in[0]
+		}
+	}
+	return true
+}
+
 // row is where stored row y belongs.
 func (f *bmpFile) row(y int) int {
 	if f.topDown {

@@ -27,7 +27,10 @@ type Format struct {
 	size     func(data []byte) (width, height int, err error)
 	decode   func(data []byte, o Options) (image.Image, error)
 	metadata func(data []byte) metadata
-	// A format that has these two writes its pixels with no image.Image in between. Given no channels, overhead is decode's.
+	// direct may stand in for decode on the common forms. It reports false for any other file, or a damaged one.
+	direct func(dst, data []byte, channels int) bool
+	// A format that has these two writes all its pixels with no image.Image in between, and may lack decode.
+	// Given no channels, overhead is decode's.
 	pixels   func(dst, data []byte, channels int, o Options) error
 	overhead func(data []byte, channels int) int
 }
@@ -44,13 +47,13 @@ type Options struct {
 }
 
 var (
-	pngFormat  = Format{Name: "PNG", size: sizeFrom(png.DecodeConfig), decode: plain(decodePNG), metadata: pngMetadata}
-	webpFormat = Format{Name: "WebP", size: webpSize, decode: plain(decodeWebP), metadata: webpMetadata}
-	bmpFormat  = Format{Name: "BMP", size: bmpSize, decode: plain(decodeBMP), metadata: noMetadata}
+	pngFormat  = Format{Name: "PNG", size: sizeFrom(png.DecodeConfig), decode: plain(decodePNG), direct: directPNG, metadata: pngMetadata}
+	webpFormat = Format{Name: "WebP", size: webpSize, pixels: webpPixels, overhead: webpOverhead, metadata: webpMetadata}
+	bmpFormat  = Format{Name: "BMP", size: bmpSize, decode: plain(decodeBMP), direct: directBMP, metadata: noMetadata}
 	gifFormat  = Format{Name: "GIF", size: gifSize, decode: plain(decodeGIF), metadata: noMetadata}
-	pnmFormat  = Format{Name: "Netpbm image", size: netpbmSize, decode: plain(decodeNetpbm), metadata: noMetadata}
-	tiffFormat = Format{"TIFF", tiffSize, decodeTIFF, tiffMetadata, tiffPixels, tiffOverhead}
-	avifFormat = Format{"AVIF", avifSize, decodeAVIF, avifMetadata, avifPixels, avifOverhead}
+	pnmFormat  = Format{Name: "Netpbm image", size: netpbmSize, decode: plain(decodeNetpbm), direct: directNetpbm, metadata: noMetadata}
+	tiffFormat = Format{Name: "TIFF", size: tiffSize, decode: decodeTIFF, pixels: tiffPixels, overhead: tiffOverhead, metadata: tiffMetadata}
+	avifFormat = Format{Name: "AVIF", size: avifSize, pixels: avifPixels, overhead: avifOverhead, metadata: avifMetadata}
 )
 
 // plain adapts a decoder that needs no Options.
@@ -128,6 +131,10 @@ func (f *Format) Decode(data []byte, o Options) (image.Image, error) {
 	width, height, err := f.Size(data)
 	if err != nil {
 		return nil, err
+	}
+	if f.decode == nil {
+		m := image.NewNRGBA(image.Rect(0, 0, width, height))
+		return m, f.Pixels(m.Pix, data, 4, o)
 	}
 	m, err := f.decode(data, o)
 	if err == nil && m.Bounds() != image.Rect(0, 0, width, height) {

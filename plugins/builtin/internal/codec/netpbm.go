@@ -136,6 +136,16 @@ func netpbmSize(data []byte) (width, height int, err error) {
 	return f.width, f.height, nil
 }
 
+// directNetpbm takes binary files of 8 bits to RGB.
+func directNetpbm(dst, data []byte, channels int) bool {
+	f, err := openNetpbm(data)
+	if err != nil || f.plain || f.largest != math.MaxUint8 || channels != 3 || len(f.rest)/f.height < f.rowBytes() {
+		return false
+	}
+	repack(dst, channels, f.rest[:f.height*f.rowBytes()], f.channels)
+	return true
+}
+
 func decodeNetpbm(data []byte) (image.Image, error) {
 	f, err := openNetpbm(data)
 	if err != nil {

@@ -11,9 +11,7 @@ func (f *Format) DecodeOverhead(data []byte, h Header) int {
 	}
 	switch f {
 	case &gifFormat:
-		bytesPerPixel = 2
-	case &webpFormat:
-		bytesPerPixel = 8 // It may hold a second copy.
+		bytesPerPixel = 3 // the frame, packed and not, and the screen
 	case &pngFormat:
 		if colour := data[pngColour]; colour == 0 || colour == 3 {
 			bytesPerPixel = 1 // grey, or a palette

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"encoding/binary"
 	"errors"
 	"image"
 	"image/color"
@@ -12,7 +13,7 @@ func (f *Format) Pixels(dst, data []byte, channels int, o Options) error {
 	if f.pixels != nil {
 		return f.explain(f.pixels(dst, data, channels, o))
 	}
-	if f == &pngFormat && directPNG(dst, data, channels) {
+	if f.direct != nil && f.direct(dst, data, channels) {
 		return nil
 	}
 	m, err := f.Decode(data, o)
@@ -155,11 +156,17 @@ func repack(dst []byte, to int, src []byte, from int) {
 		copy(dst, src)
 	case 1:
 		for x, level := range src {
-			*(*[3]byte)(dst[3*x:]) = [3]byte{level, level, level}
+			out := dst[3*x:][:3]
+			out[0], out[1], out[2] = level, level, level
 		}
 	default:
-		for x := range len(dst) / 3 {
-			*(*[3]byte)(dst[3*x:]) = [3]byte(src[4*x:])
+		// Two pixels go in one word, whose last bytes the next overwrites.
+		for ; len(dst) >= 8 && len(src) >= 8; dst, src = dst[6:], src[8:] {
+			pair := binary.LittleEndian.Uint64(src)
+			binary.LittleEndian.PutUint64(dst, pair&0xffffff|pair>>32<<24)
+		}
+		for ; len(dst) >= 3; dst, src = dst[3:], src[4:] {
+			copy(dst[:3], src)
 		}
 	}
 }

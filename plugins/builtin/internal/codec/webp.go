@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"encoding/binary"
 	"image"
 	"io"
@@ -36,96 +35,62 @@ func webpSize(data []byte) (int, int, error) {
 	return sizeFrom(webp.DecodeConfig)(data)
 }
 
-// decodeWebP returns the image, or the first frame of an animation in its place on the canvas.
-func decodeWebP(data []byte) (image.Image, error) {
+// webpPixels decodes the image, or the first frame of an animation in its place on the canvas.
+func webpPixels(dst, data []byte, channels int, _ Options) error {
 	const frameHeader = 16
 	width, height, err := webpSize(data)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	canvas, chunks, origin := image.Rect(0, 0, width, height), data[webpHeader:], image.Point{}
+	canvas, chunks, origin := image.Pt(width, height), data[webpHeader:], image.Point{}
 	if frame := webpChunk(chunks, "ANMF"); len(frame) > frameHeader {
 		chunks, origin = frame[frameHeader:], image.Pt(2*uint24(frame), 2*uint24(frame[3:]))
 	}
-	frame, err := decodeWebPFrame(chunks, canvas.Max.Sub(origin))
-	if err != nil || frame.Rect == canvas {
-		return frame, err
+	still, size, err := webpStill(chunks)
+	if err != nil {
+		return err
 	}
-	out := image.NewNRGBA(canvas)
-	for y := range frame.Rect.Dy() {
-		copy(out.Pix[out.PixOffset(origin.X, origin.Y+y):], frame.Pix[y*frame.Stride:][:4*frame.Rect.Dx()])
+	if size.X < 1 || size.Y < 1 || origin.X+size.X > width || origin.Y+size.Y > height {
+		return errTwoSizes
 	}
-	return out, nil
+	if size != canvas {
+		clear(dst)
+	}
+	return decodeWebPStill(dst[(origin.Y*width+origin.X)*channels:], width*channels, channels, still, size)
 }
 
-// decodeWebPFrame decodes the bitstream among chunks, as a still image of at most the given size.
-func decodeWebPFrame(chunks []byte, room image.Point) (*image.NRGBA, error) {
+// webpStill makes a file of just the bitstream among chunks, and its alpha.
+func webpStill(chunks []byte) (file []byte, size image.Point, err error) {
 	name := "VP8L"
 	if webpChunk(chunks, name) == nil {
 		name = "VP8 "
 	}
 	body := webpChunk(chunks, name)
 	if body == nil {
-		return nil, io.ErrUnexpectedEOF
+		return nil, size, io.ErrUnexpectedEOF
 	}
 	stream := riffChunk(name, body)
-	width, height, err := sizeFrom(webp.DecodeConfig)(webpFile(stream))
-	if err != nil {
-		return nil, err
-	}
-	if width < 1 || height < 1 || width > room.X || height > room.Y {
-		return nil, errTwoSizes
-	}
+	file = webpFile(stream)
+	size.X, size.Y, err = sizeFrom(webp.DecodeConfig)(file)
 	if alpha := webpChunk(chunks, "ALPH"); alpha != nil && name == "VP8 " {
 		const hasAlpha = 0x10
-		w, h := width-1, height-1
+		w, h := size.X-1, size.Y-1
 		extended := []byte{hasAlpha, 0, 0, 0, byte(w), byte(w >> 8), 0, byte(h), byte(h >> 8), 0}
-		stream = slices.Concat(riffChunk("VP8X", extended), riffChunk("ALPH", alpha), stream)
+		file = webpFile(slices.Concat(riffChunk("VP8X", extended), riffChunk("ALPH", alpha), stream))
 	}
-	m, err := webp.Decode(bytes.NewReader(webpFile(stream)))
-	switch m := m.(type) {
-	case *image.YCbCr:
-		return fromVideoRange(m, nil, 0), nil
-	case *image.NYCbCrA:
-		return fromVideoRange(&m.YCbCr, m.A, m.AStride), nil
-	case *image.NRGBA:
-		return m, err
-	}
-	return nil, err
+	return file, size, err
+}
+
+// webpOverhead is that of a lossless file, whose decoder keeps all pixels.
+func webpOverhead(data []byte, _ int) int {
+	width, height, _ := webpSize(data)
+	return 3*len(data) + webpBytesPerPixel*width*height
 }
 
 func riffChunk(name string, body []byte) []byte {
 	return slices.Concat(binary.LittleEndian.AppendUint32([]byte(name), uint32(len(body))), body, make([]byte, len(body)&1))
 }
 
-func webpFile(chunks []byte) []byte { return riffChunk("RIFF", append([]byte("WEBP"), chunks...)) }
-
-// fromVideoRange converts lossy WebP as libwebp does. Package image would repeat each chroma sample
-// and take the values for JPEG's, which span 0 to 255 where these span 16 to 235.
-func fromVideoRange(m *image.YCbCr, alpha []byte, alphaStride int) *image.NRGBA {
-	out := image.NewNRGBA(m.Rect)
-	width, height := m.Rect.Dx(), m.Rect.Dy()
-	// other is the chroma sample that is second nearest to a pixel.
-	other := func(at, n int) int { return min(max(at/2-1+at&1*2, 0), (n-1)/2) }
-	level := func(x int) byte { return byte(min(max(x>>6, 0), 255)) }
-	// Each chroma value is 9/16 of the nearest sample, 3/16 of the next in each direction, and 1/16 of the fourth.
-	blue, red := make([]int, (width+1)/2), make([]int, (width+1)/2)
-	for y := range height {
-		near, far := y/2*m.CStride, other(y, height)*m.CStride
-		for i := range blue {
-			blue[i], red[i] = 3*int(m.Cb[near+i])+int(m.Cb[far+i]), 3*int(m.Cr[near+i])+int(m.Cr[far+i])
-		}
-		row := out.Pix[y*out.Stride:]
-		for x, stored := range m.Y[y*m.YStride:][:width] {
-			a, b := x>>1, other(x, width)
-			luma, u, v := int(stored)*19077>>8, (3*blue[a]+blue[b]+8)>>4, (3*red[a]+red[b]+8)>>4
-			*(*[4]byte)(row[4*x:]) = [4]byte{
-				level(luma + v*26149>>8 - 14234), level(luma - u*6419>>8 - v*13320>>8 + 8708), level(luma + u*33050>>8 - 17685), 255,
-			}
-		}
-		for x := 0; alpha != nil && x < width; x++ {
-			row[4*x+3] = alpha[y*alphaStride+x]
-		}
-	}
-	return out
+func webpFile(chunks []byte) []byte {
+	return slices.Concat(binary.LittleEndian.AppendUint32([]byte("RIFF"), uint32(4+len(chunks))), []byte("WEBP"), chunks)
 }

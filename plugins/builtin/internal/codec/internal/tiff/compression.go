@@ -12,6 +12,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/mikelolasagasti/xz"
 	"golang.org/x/image/ccitt"
+
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec/internal/lzw"
 )
 
 // The compression schemes.
@@ -19,7 +21,7 @@ const (
 	none       = 1
 	group3     = 3
 	group4     = 4
-	lzw        = 5
+	lempelZiv  = 5
 	jpeg       = 7
 	deflate    = 8
 	packBits   = 32773
@@ -47,7 +49,7 @@ type decompressor struct {
 	inflater         io.ReadCloser
 	zstandard        *zstd.Decoder
 	lzma             *xz.Reader
-	lzw              lzwTable
+	lzw              lzw.Table
 }
 
 var decompressors = sync.Pool{New: func() any { return new(decompressor) }}
@@ -95,11 +97,11 @@ func (d *decompressor) block(i, rows int) ([]byte, error) {
 		return src, nil
 	}
 	whole := f.blockHeight * f.blockStride()
-	d.unpacked = slices.Grow(d.unpacked[:0], whole+lzwSlack)[:whole]
+	d.unpacked = slices.Grow(d.unpacked[:0], whole+lzw.Margin)[:whole]
 	dst := d.unpacked[:needed]
 	switch f.compression {
-	case lzw:
-		return dst, d.lzw.decode(dst, src)
+	case lempelZiv:
+		return d.lzw.Decode(d.unpacked[:needed+lzw.Margin], src, lzw.Dialect{LiteralBits: 8})
 	case packBits:
 		return dst, unpackRuns(dst, src)
 	case jpeg:

@@ -1,4 +1,4 @@
-// Package tiff decodes the first image of a TIFF or BigTIFF file. Other libraries undo its compression, but for LZW.
+// Package tiff decodes the first image of a TIFF or BigTIFF file.
 //
 // libtiff would not serve: Debian's cannot be linked in without JBIG-KIT, which is under the GPL, and a build
 // without cgo must read these files too.
@@ -161,7 +161,7 @@ func (f *File) readColour() error {
 func (f *File) readCompression() error {
 	f.compression = max(f.directory.Find(compressionTag).or(none), none)
 	switch f.compression {
-	case lzw, deflate, oldDeflate, lzma, zstandard:
+	case lempelZiv, deflate, oldDeflate, lzma, zstandard:
 		f.predictor = f.directory.Find(predictorTag).or(1)
 	case none, packBits:
 	case jpeg:
