@@ -38,7 +38,7 @@ func videoDecoder(ctx context.Context) Finding {
 	const name = "FFmpeg"
 	library, err := ffmpeg.Find()
 	if err != nil {
-		return Finding{name, Absent, "needed only for video", err.Error()}
+		return Finding{name, Absent, "needed only for video, Opus, AAC and AVIF", err.Error()}
 	}
 	helper, err := ffmpeg.Start(ctx, library)
 	if err != nil {
