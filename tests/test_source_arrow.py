@@ -109,6 +109,14 @@ def test_random_tables_give_what_parquet_gives(tmp_path, form, options):
     assert samples(ce.arrow(path, stream=True)) == want
 
 
+def test_an_empty_object_in_a_list_of_objects_is_not_null(tmp_path):
+    """A tool that takes no arguments has one."""
+    calls = [{"f": {"arguments": {}, "all": [{}, None]}}, {"f": {"all": []}}, {"f": None}, None]
+    table = pa.Table.from_pylist([{"calls": calls[i:]} for i in range(5)] + [{"calls": calls}])
+    got = samples(ce.arrow(write(tmp_path / "t.arrow", table, rows=4)))
+    assert [sample["calls"][0] for sample in got] == table["calls"].to_pylist()
+
+
 def test_layouts_that_only_arrow_has(tmp_path):
     texts = ["short", None, "a text that is too long to lie in its view", "", "x" * 13] * 3
     lists = [[1, 2], None, [], [3], [1, 2]] * 3

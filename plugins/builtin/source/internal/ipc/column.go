@@ -217,8 +217,11 @@ func (c *columnReader) readPresent(a *array, depth int, from, n int64) {
 		c.readDictionary(a, depth, from, n)
 	case a.Type == RunEncoded:
 		c.readRuns(a, depth, from, n)
-	case a.Type == Null || a.Type == Struct && len(a.children) == 0:
+	case a.Type == Null:
 		c.addNulls(depth, n)
+	case a.Type == Struct && len(a.children) == 0:
+		c.grow(depth, n)
+		c.fixed.extend(n * c.width)
 	case a.Type.IsList():
 		c.readLists(a, depth, from, n)
 	case depth+1 < len(c.levels):

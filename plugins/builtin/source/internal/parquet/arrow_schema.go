@@ -34,6 +34,8 @@ func columnsOf(schema *ipc.Schema, columns []string) (arrowColumns, error) {
 			l.Clock = clock{sinceEpoch, stored.Unit}
 		case ipc.Time:
 			l.Clock = clock{elapsed, stored.Unit}
+		case ipc.Struct: // It has no members, as the arguments of a tool that takes none.
+			l.JSON = l.inListOfObjects()
 		default:
 		}
 		switch {

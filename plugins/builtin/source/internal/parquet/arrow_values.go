@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/buffers"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/ipc"
 )
@@ -51,6 +52,9 @@ func arrowValues(l *leaf, c ipc.Column) *values {
 		}
 	}
 	v.markNullStructs(c.Levels)
+	if stored.Type == ipc.Struct {
+		v.noteEmptyStructs()
+	}
 	if !l.Untyped && !l.Decimal {
 		return v
 	}
@@ -66,6 +70,26 @@ func arrowValues(l *leaf, c ipc.Column) *values {
 		}
 	}
 	return v
+}
+
+// noteEmptyStructs moves structs that have no members out of the leaves, which have no type to hold them.
+func (v *values) noteEmptyStructs() {
+	v.emptyStructs = make([]bool, v.count)
+	for i := range v.emptyStructs {
+		v.emptyStructs[i] = !v.isNull(i)
+	}
+	v.nulls = slices.Repeat([]bool{true}, v.count)
+}
+
+// restoreEmptyStructs puts them back into the value of an item.
+func (v *values) restoreEmptyStructs(into *record.Value, depth, at int) {
+	if depth < len(v.lists) {
+		for i := range into.Items {
+			v.restoreEmptyStructs(&into.Items[i], depth+1, int(v.lists[depth].offsets[at])+i)
+		}
+	} else if v.emptyStructs[at] {
+		*into = record.Value{Kind: record.Struct}
+	}
 }
 
 // markNullStructs gives what lies in a null struct the definition level that Parquet would.

@@ -143,6 +143,10 @@ func (n node) isEmbeddedFile() bool {
 	return len(n.children) == 2 && has("bytes") && has("path")
 }
 
+func (l *leaf) inListOfObjects() bool {
+	return len(l.Structs) > 0 && l.Structs[len(l.Structs)-1].Depth > 0
+}
+
 func (n node) typed(l leaf) leaf {
 	_, l.Untyped = annotated[*format.NullType](n)
 	l.Kind, l.Clock = record.Tensor, n.clock()
@@ -170,7 +174,7 @@ func (n node) typed(l leaf) leaf {
 	default:
 		l.Kind, l.DType = n.binaryType()
 		_, isJSON := annotated[*format.JsonType](n)
-		l.JSON = (isJSON || n.is(deprecated.Json)) && len(l.Structs) > 0 && l.Structs[len(l.Structs)-1].Depth > 0
+		l.JSON = (isJSON || n.is(deprecated.Json)) && l.inListOfObjects()
 	}
 	return l
 }

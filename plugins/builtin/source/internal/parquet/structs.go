@@ -152,7 +152,9 @@ func (r *rowReader) insert(ctx context.Context, into *record.Value, i, structs, 
 		if f.Tensor == nil && structs > 0 {
 			markNumbers(&value)
 		}
-		if v.JSON && err == nil {
+		if v.JSON && v.emptyStructs != nil {
+			v.restoreEmptyStructs(&value, depth, at)
+		} else if v.JSON && err == nil {
 			err = r.parseJSON(&value)
 		}
 		if value.Kind != record.Null {

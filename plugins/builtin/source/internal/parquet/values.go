@@ -44,6 +44,8 @@ func view[T any](data []byte) []T {
 type values struct {
 	*leaf
 	lists []list // outermost first
+	// emptyStructs says which leaves are structs with no members, which only Arrow has.
+	emptyStructs []bool
 	vector
 	// inFile, if it is in use, holds the numbers or the content in place of the vector's own memory.
 	inFile ipc.View
