@@ -75,6 +75,12 @@ def first_batch(dataset, **options):
         batches._shutdown_workers()  # Left to the garbage collector, this takes 5 s a worker.
 
 
+def test_a_pipeline_taken_for_a_dataset_names_the_trainers(train):
+    assert train
+    with pytest.raises(TypeError, match=r"cedar_engine\.huggingface\.Trainer"):
+        next(iter(DataLoader(train)))
+
+
 def test_a_dataloader_around_it_gives_each_sample_once_or_is_refused(train):
     with train.loader("torch") as loader:
         with pytest.raises(TypeError, match="iterate over it directly"):

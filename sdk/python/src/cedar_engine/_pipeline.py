@@ -242,6 +242,16 @@ class Pipeline(StreamMethods):
         # Python's iteration ends up here too.
         raise TypeError("a pipeline only describes batches: iterate over pipeline.loader()")
 
+    def __len__(self) -> NoReturn:
+        # torch's DataLoader and the trainers of other libraries ask for this first.
+        raise TypeError(
+            "a pipeline only describes batches and has no len(): iterate over pipeline.loader(), "
+            "or give it to cedar_engine.huggingface.Trainer or cedar_engine.trl.SFTTrainer"
+        )
+
+    def __bool__(self) -> bool:
+        return True
+
     if not TYPE_CHECKING:  # A type checker would take every name to exist.
 
         def __getattr__(self, name: str) -> Any:
