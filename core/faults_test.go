@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -131,4 +132,37 @@ func TestCloseAndCancelInterruptNext(t *testing.T) {
 
 func TestAnEndlessRepeatThatPassesNothingFails(t *testing.T) {
 	wantError(t, failure(open(t, document(1, "{add: {n: 1000}}, keep_x, repeat, {take: 3}"), core.Options{})), "none of the last")
+}
+
+type timeLimit struct{ error }
+
+func (timeLimit) TimeLimit() {}
+
+// Each try of such a sample takes a whole time limit, and a worker's tries come one after another.
+func TestSamplesThatNeverEndAreTriedTwiceInAll(t *testing.T) {
+	for _, c := range []struct{ steps, optimize string }{
+		{"costly, {batch: 32}", "none"},
+		{"costly, keep_x, {batch: 32}", "none"},
+		{"costly, {batch: 32}", "cache"}, // The check of determinism meets them first.
+	} {
+		w := &world{
+			before: func(step, _ string) error {
+				if step == "costly" {
+					return op.Transient(timeLimit{errBad})
+				}
+				return nil
+			},
+			alter: func(p *op.Provider) {
+				for i := range p.Operators {
+					p.Operators[i].Code = "a plugin's"
+				}
+			},
+		}
+		err := failure(w.open(t, document(32, c.steps), core.Options{Workers: 1, Optimize: c.optimize}))
+		wantError(t, err, "step costly failed on s", "failed again when retried alone")
+		// A lane may have begun on its next parcels, which the failure does not wait for.
+		if tries := w.seen("costly"); len(tries) != 2 && !strings.Contains(c.steps, "keep_x") || tries[0] != tries[1] {
+			t.Errorf("%+v: tried %v", c, tries)
+		}
+	}
 }

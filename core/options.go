@@ -77,6 +77,9 @@ type Options struct {
 	// Notes, if not nil, take the place of this process's own, for a loader that is another program's.
 	Notes *op.Notes
 
+	// PluginMemory, if set, is told of each change in the bytes that a plugin's instances or processes hold.
+	PluginMemory func(plugin string, change int64)
+
 	Allocator Allocator
 	CPU       CPU
 
@@ -155,6 +158,26 @@ func (s *Setup) optimizes(name string) bool { return slices.Contains(s.enabled, 
 
 // Workers is the most calls that any one kernel gets at a time.
 func (s *Setup) Workers() int { return s.options.Workers }
+
+// PluginEnv is Env for the host of one plugin.
+func (s *Setup) PluginEnv(plugin string) op.Env {
+	env := s.Env()
+	if tell := s.options.PluginMemory; tell != nil {
+		env.Memory = pluginBudget{s.budget, plugin, tell}
+	}
+	return env
+}
+
+type pluginBudget struct {
+	*memory.Budget
+	plugin string
+	tell   func(plugin string, change int64)
+}
+
+func (b pluginBudget) Charge(bytes int64) {
+	b.Budget.Charge(bytes)
+	b.tell(b.plugin, bytes)
+}
 
 // Env is what the pipeline's operators and plugins may use.
 func (s *Setup) Env() op.Env {

@@ -13,20 +13,21 @@ import (
 // Quota limits all the loaders of a Shared together. No document or option raises a limit that is set
 // here. One that is zero or nil is automatic, and gives way to a loader that asks for another.
 type Quota struct {
+	// Workers is passed only by calls that a loader began before it got far ahead of another.
 	Workers int
 	Memory  int64
 	// CacheMemory is the memory cache's part of Memory. It is half by default.
 	CacheMemory *int64
 }
 
-// Shared is what the loaders of one process have in common when they name it in their Options: one CPU
-// budget, one memory budget and one memory cache. Loaders with the same deterministic first steps find
-// each other's results, and a sample that two of them want at once is computed once. It is safe for
+// Shared is what the loaders of one process have in common when they name it in their Options: cores,
+// which they share equally, one memory budget and one memory cache. Loaders with the same deterministic first
+// steps find each other's results, and a sample that two of them want at once is computed once. It is safe for
 // concurrent use.
 type Shared struct {
 	quota   Quota
 	machine machine.Resources // as it was at the start, so that equal settings give equal sizes
-	cores   exec.Cores
+	cores   *exec.SharedCores
 
 	mu sync.Mutex
 	// Loaders that ask for other sizes than the rest have a budget and a cache of those sizes in common.
@@ -44,16 +45,16 @@ type sharedMemory struct {
 func NewShared(quota Quota) *Shared {
 	s := &Shared{quota: quota, machine: machine.Detect(), pools: map[sizes]*sharedMemory{}}
 	s.machine.CPUs = cmp.Or(quota.Workers, s.machine.CPUs)
-	s.cores = make(exec.Cores, s.machine.CPUs)
+	s.cores = exec.NewSharedCores(s.machine.CPUs)
 	return s
 }
 
 // cpu gives a loader that asks for more workers than there are cores, as for steps that sleep, its own grants.
 func (s *Shared) cpu(workers int) CPU {
-	if workers > cap(s.cores) {
+	if workers > s.machine.CPUs {
 		return make(exec.Cores, workers)
 	}
-	return s.cores
+	return s.cores.Join(workers)
 }
 
 // memory returns the pool for a loader that would choose these sizes.

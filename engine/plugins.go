@@ -44,7 +44,7 @@ func addPlugins(ctx context.Context, catalog *op.Catalog, doc *Document, setup *
 	var loading sync.WaitGroup
 	for i, p := range doc.Plugins {
 		loading.Go(func() {
-			provider, closer, err := loadPlugin(ctx, doc, p, setup.Env(), setup.Workers())
+			provider, closer, err := loadPlugin(ctx, doc, p, setup.PluginEnv(p.Name), setup.Workers())
 			if errs[i] = err; err == nil {
 				providers[i], loaded.all[i] = provider, closer
 			}

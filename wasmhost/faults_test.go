@@ -165,6 +165,36 @@ func TestOthersRunBesideAnEndlessGuest(t *testing.T) {
 	}
 }
 
+// sharedCore is a worker's memory that counts the offers of its core.
+type sharedCore struct {
+	op.Memory
+	yields int
+	stop   func()
+}
+
+func (s *sharedCore) Yield() {
+	if s.yields++; s.yields == 10 {
+		s.stop()
+	}
+}
+
+func TestAnEndlessGuestOffersItsCoreAndGetsNoMemoryForThat(t *testing.T) {
+	var charged budget
+	step := bind(t, load(t, faultsModule(t), wasmhost.Options{Limits: wasmhost.Limits{Time: time.Minute}, Memory: &charged}), "act", nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	start, c := charged.Load(), labels(loop)
+	c.Memory = &sharedCore{stop: func() {
+		if now := charged.Load(); now != start {
+			t.Errorf("its memory grew from %d to %d bytes", start, now)
+		}
+		cancel()
+	}}
+	if err := step.Kernel.Run(ctx, c); !errors.Is(err, context.Canceled) {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
 type budget struct{ atomic.Int64 }
 
 func (b *budget) Charge(bytes int64) { b.Add(bytes) }

@@ -28,6 +28,7 @@ type instance struct {
 	self          context.Context //nolint:containedctx // It is a constant, not a request's scope.
 	run           api.Function
 	fuel, granted api.Global
+	probe         api.MutableGlobal
 	stack         [4]uint64
 	deadline      *time.Timer
 
@@ -38,6 +39,8 @@ type instance struct {
 	// caller gets the guest's replies and failures during a call.
 	caller caller
 	output outputLog
+	// worker, if not nil, is offered the core back whenever the guest refuels.
+	worker yielder
 
 	used   bool // it has been released before
 	spoilt bool // it must not be used again
@@ -54,12 +57,15 @@ type caller interface {
 	reply(table []byte) (nextStep int32, err error)
 }
 
+// yielder is the op.Memory of a worker that may share its core with other pipelines.
+type yielder interface{ Yield() }
+
 type instanceKey struct{}
 
 func (in *instance) start(ctx context.Context) (err error) {
 	p := in.plugin
 	in.steps, in.output = map[*setup]uint32{}, outputLog{in: in}
-	in.memory = memory{budget: p.budget, refuse: func() { in.interrupt(p.limits.exceeded(ErrMemory)) }}
+	in.memory = memory{budget: p.budget, refuelled: in.refuelled, refuse: func() { in.interrupt(p.limits.exceeded(ErrMemory)) }}
 	if err := in.memory.reserve(p.limits.Memory); err != nil {
 		return err
 	}
@@ -73,7 +79,9 @@ func (in *instance) start(ctx context.Context) (err error) {
 	in.run = in.module.ExportedFunction(exportRun)
 	in.fuel, in.granted = in.module.ExportedGlobal(meter.Fuel), in.module.ExportedGlobal(meter.Granted)
 	in.stop = in.module.ExportedGlobal(meter.Stop).(api.MutableGlobal)
-	in.deadline = time.AfterFunc(math.MaxInt64, func() { in.interrupt(op.Transient(p.limits.exceeded(ErrTime))) })
+	in.probe = in.module.ExportedGlobal(meter.Probe).(api.MutableGlobal)
+	in.probe.Set(1)
+	in.deadline = time.AfterFunc(math.MaxInt64, func() { in.interrupt(op.Transient(timeLimitError{p.limits.exceeded(ErrTime)})) })
 	for _, name := range []string{meter.Start, exportInitialize} {
 		if f := in.module.ExportedFunction(name); f != nil {
 			if _, err := in.call(ctx, f); err != nil {
@@ -82,6 +90,18 @@ func (in *instance) start(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// refuelled reports whether the guest asks for memory only because it has used up a quantum of fuel.
+func (in *instance) refuelled() bool {
+	if in.probe == nil || in.probe.Get() != 0 {
+		return false
+	}
+	in.probe.Set(1)
+	if in.worker != nil {
+		in.worker.Yield()
+	}
+	return true
 }
 
 func (in *instance) close() {

@@ -30,6 +30,12 @@ var (
 	ErrModuleSize = errors.New("module size limit exceeded")
 )
 
+// timeLimitError tells the engine that each further try may take as long.
+type timeLimitError struct{ error }
+
+func (e timeLimitError) Unwrap() error { return e.error }
+func (timeLimitError) TimeLimit()      {}
+
 // errLogRate fails nothing, since it depends on timing: it is logged, and the lines over the limit are dropped.
 var errLogRate = errors.New("log rate limit exceeded")
 

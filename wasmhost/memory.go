@@ -17,6 +17,8 @@ type memory struct {
 	budget   op.Budget
 	// refuse is called when the guest asks for more than the limit.
 	refuse func()
+	// refuelled is asked first, and says that the request is the meter's and not the guest's.
+	refuelled func() bool
 }
 
 func (m *memory) reserve(limit int64) (err error) {
@@ -29,6 +31,9 @@ func (m *memory) reserve(limit int64) (err error) {
 
 // Reallocate implements wazero's LinearMemory.
 func (m *memory) Reallocate(size uint64) []byte {
+	if m.refuelled() {
+		return nil
+	}
 	if size > uint64(len(m.reserved)) {
 		m.refuse()
 		return nil

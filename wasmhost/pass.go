@@ -67,6 +67,7 @@ func (p *pass) resume(ctx context.Context) error {
 		return &fault{notTheSamples(err), s, true}
 	}
 	defer s.plugin.release(in)
+	in.worker, _ = p.chunk.Memory.(yielder)
 	return (&runCall{pass: p, ctx: ctx, in: in}).run()
 }
 

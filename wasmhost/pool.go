@@ -43,7 +43,7 @@ func (p *Plugin) release(in *instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.inUse--
-	in.used = true
+	in.used, in.worker = true, nil
 	if in.spoilt || p.closed {
 		in.close()
 	} else {

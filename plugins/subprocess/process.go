@@ -89,7 +89,7 @@ func (p *process) await(timeout time.Duration, setting string) ([]byte, error) {
 			return nil, p.fault("%s", p.child.fate())
 		case <-deadline.C:
 			p.child.askForStack()
-			return nil, p.fault("did not answer within %v; if it needs longer, raise the plugin's `%s`", timeout, setting)
+			return nil, timeLimitError{p.fault("did not answer within %v; if it needs longer, raise the plugin's `%s`", timeout, setting)}
 		case <-check.C:
 			stopped := isStopped(p.child.pid())
 			if stopped && wasStopped {
@@ -99,6 +99,12 @@ func (p *process) await(timeout time.Duration, setting string) ([]byte, error) {
 		}
 	}
 }
+
+// timeLimitError tells the engine that each further try may take as long.
+type timeLimitError struct{ error }
+
+func (e timeLimitError) Unwrap() error { return e.error }
+func (timeLimitError) TimeLimit()      {}
 
 // fault gives the process up, and says why with its last words.
 func (p *process) fault(format string, args ...any) error {

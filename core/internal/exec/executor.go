@@ -151,7 +151,7 @@ func (e *Executor) Next(ctx context.Context) (*Batch, error) {
 		}
 		skipped := e.position.Skipped + int64(len(j.failures))
 		e.position = j.after
-		e.Meters.skipped.Add(int64(len(j.failures)))
+		e.Meters.skip(j.failures)
 		if j.endsEpoch {
 			return nil, io.EOF
 		}

@@ -32,7 +32,8 @@ type job struct {
 	pending *Pending
 
 	// due is set once no other batch is to be delivered before this one.
-	due atomic.Bool
+	due    atomic.Bool
+	cutoff cutoff
 
 	// Under the Executor's mutex.
 	left     int

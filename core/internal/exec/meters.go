@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,8 +11,9 @@ import (
 type Meters struct {
 	samples, batches, skipped, retries, remote, waited atomic.Int64
 
-	mu    sync.Mutex
-	units []*meter
+	mu          sync.Mutex
+	units       []*meter
+	skippedKeys []string
 }
 
 type meter struct {
@@ -45,6 +47,28 @@ func (m *Meters) Retried() { m.retries.Add(1) }
 func (m *Meters) delivered(samples int) {
 	m.samples.Add(int64(samples))
 	m.batches.Add(1)
+}
+
+func (m *Meters) skip(failures []*SampleError) {
+	const keptKeys = 20
+	if len(failures) == 0 {
+		return
+	}
+	m.skipped.Add(int64(len(failures)))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, f := range failures {
+		if len(m.skippedKeys) < keptKeys && !slices.Contains(m.skippedKeys, f.Key) {
+			m.skippedKeys = append(m.skippedKeys, f.Key)
+		}
+	}
+}
+
+// SkippedKeys names the first few samples that were skipped.
+func (m *Meters) SkippedKeys() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.skippedKeys)
 }
 
 // Delivered is the part of a Reading that costs nothing to take.

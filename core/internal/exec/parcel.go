@@ -25,6 +25,7 @@ type parcel struct {
 	done, abandoned bool
 	seen            bool // the lane has seen that it is done
 
+	cutoff  cutoff
 	results []result
 	arenas  []*memory.Arena
 	users   atomic.Int32 // the lane, and the jobs that its samples went to

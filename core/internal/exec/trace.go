@@ -48,7 +48,7 @@ func (t Tracer) Trace(ctx context.Context, ref feed.Ref, n int, visit func(step 
 	}
 	visit(op.SourceStep, c.Items)
 	for i, node := range t.Plan.Steps[:n] {
-		if countLive(c) == 0 {
+		if countLive(c) == 0 || ctx.Err() != nil {
 			break
 		}
 		if node.Kind() == op.Stream {

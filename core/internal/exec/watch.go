@@ -13,10 +13,11 @@ import (
 type activity struct {
 	mu sync.Mutex
 	stall
+	reported bool
 }
 
 type stall struct {
-	step    string // empty when idle or already reported
+	step    string // empty when idle
 	since   time.Time
 	samples []sampleName
 }
@@ -32,7 +33,7 @@ const namedSamples = 4
 func (a *activity) begin(step string, items []op.Item) time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.step, a.since, a.samples = step, time.Now(), a.samples[:0]
+	a.step, a.since, a.samples, a.reported = step, time.Now(), a.samples[:0], false
 	for i := range items[:min(len(items), namedSamples)] {
 		a.samples = append(a.samples, sampleName{items[i].Key, items[i].Index})
 	}
@@ -62,12 +63,27 @@ func (a *activity) pause() (resume func()) {
 func (a *activity) overdue(limit time.Duration) (stall, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.step == "" || time.Since(a.since) < limit {
+	if a.step == "" || a.reported || time.Since(a.since) < limit {
 		return stall{}, false
 	}
 	found := stall{a.step, a.since, slices.Clone(a.samples)}
-	a.step = ""
+	a.reported = true
 	return found, true
+}
+
+// LongCall names the step that has held a worker longest, if that is for over least.
+func (e *Executor) LongCall(least time.Duration) (step string) {
+	e.mu.Lock()
+	workers := slices.Clone(e.workers)
+	e.mu.Unlock()
+	for _, w := range workers {
+		w.doing.mu.Lock()
+		if held := time.Since(w.doing.since); w.doing.step != "" && held > least {
+			step, least = w.doing.step, held
+		}
+		w.doing.mu.Unlock()
+	}
+	return step
 }
 
 // watch logs each step that has held a worker for longer than StallAfter. Storage that is down holds

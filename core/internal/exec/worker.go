@@ -98,6 +98,14 @@ func (w *worker) perform(ctx context.Context) {
 	if allRefused(w.inputs) {
 		return
 	}
+	first, last := w.inputs[0], w.inputs[len(w.inputs)-1]
+	// One request's fault does not end the next request.
+	if fault := w.cutoffOf(first).before(first.row); fault != nil && (first.job == last.job || first.job.pending == nil) {
+		for _, in := range w.inputs {
+			w.store(in, fault)
+		}
+		return
+	}
 	if fault := w.attempt(ctx, w.inputs); fault != nil {
 		w.performAlone(ctx, w.everyInput(), fault)
 	}
@@ -121,6 +129,7 @@ func (w *worker) performAlone(ctx context.Context, which []int, tried *SampleErr
 			lasting = w.retry(ctx, i, tried)
 		}
 		if lasting != nil {
+			w.cutoffOf(w.inputs[i]).set(w.inputs[i].row, lasting)
 			w.store(w.inputs[i], lasting)
 		}
 	}
@@ -133,6 +142,9 @@ func (w *worker) retry(ctx context.Context, i int, fault *SampleError) *SampleEr
 	}
 	retries := retry.Counter{FirstAtOnce: true}
 	for ; fault != nil; fault = w.attempt(ctx, w.inputs[i:i+1]) {
+		if earlier := w.cutoffOf(w.inputs[i]).before(w.inputs[i].row); earlier != nil {
+			return earlier
+		}
 		if !retries.Again(ctx, fault.Step) {
 			fault.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", fault.Err))
 			return fault

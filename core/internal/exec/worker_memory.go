@@ -66,6 +66,14 @@ func (w *worker) Wait(f func()) {
 	})
 }
 
+// Yield lets another loader have the worker's core for a while, if that is due. A kernel whose calls may be long
+// finds it on its chunk's Memory.
+func (w *worker) Yield() {
+	if share, ok := w.CPU.(*Share); ok && w.waitingFor == nil {
+		share.Yield()
+	}
+}
+
 func (w *worker) withoutGrant(f func()) {
 	start := time.Now()
 	w.CPU.Release()

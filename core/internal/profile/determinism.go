@@ -2,12 +2,13 @@ package profile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
@@ -31,7 +32,8 @@ type outcome struct {
 }
 
 // CheckDeterminism runs the plan's first n steps on the same samples under several seeds, and names the
-// first step whose results differ. Samples that fail are left for the run to report.
+// first step whose results differ. Samples that fail are left for the run to report, unless they pass a time
+// limit twice: to wait for that with each of them, and then again in the run, would take many times the limit.
 func (s Sampler) CheckDeterminism(ctx context.Context, p *plan.Plan, n int) error {
 	order := s.Order.Unshuffled()
 	at, start := order.Pass(0), time.Now()
@@ -45,12 +47,8 @@ func (s Sampler) CheckDeterminism(ctx context.Context, p *plan.Plan, n int) erro
 			break
 		}
 		tracer := exec.Tracer{CPU: s.CPU, Budget: s.Budget, Seed: uint64(round), Program: exec.Program{Plan: p, Dataset: s.Dataset}}
-		outcomes := make([]outcome, len(refs))
-		var group errgroup.Group
-		for i, ref := range refs {
-			group.Go(func() error { return tracer.Trace(ctx, ref, n, outcomes[i].add) })
-		}
-		if err := group.Wait(); err != nil {
+		outcomes, err := traceOutcomes(ctx, tracer, refs, n)
+		if err != nil {
 			return err
 		}
 		if round == 0 {
@@ -66,7 +64,40 @@ func (s Sampler) CheckDeterminism(ctx context.Context, p *plan.Plan, n int) erro
 	return nil
 }
 
-func (o *outcome) add(_ string, items []op.Item) {
+// traceOutcomes traces the samples, and does so again if one of them passes a time limit.
+func traceOutcomes(ctx context.Context, tracer exec.Tracer, refs []feed.Ref, n int) ([]outcome, error) {
+	all := make([]outcome, len(refs))
+	late := -1
+	var once sync.Once
+	visit := func(i int, items []op.Item) {
+		if all[i].add(items); slices.ContainsFunc(items, func(it op.Item) bool { return timedOut(it.Err) }) {
+			once.Do(func() { late = i })
+		}
+	}
+	err := traceAll(ctx, tracer, refs, n, timedOut, visit)
+	if late < 0 || ctx.Err() != nil {
+		return all, err
+	}
+	if err := traceAll(ctx, tracer, refs[late:late+1], n, timedOut, func(int, []op.Item) {}); err != nil {
+		if again, ok := errors.AsType[*exec.SampleError](err); ok {
+			again.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", again.Err))
+		}
+		return nil, err
+	}
+	clear(all)
+	return all, traceAll(ctx, tracer, refs, n, func(error) bool { return false }, visit)
+}
+
+// timedOut reports whether a plugin has passed its time limit.
+func timedOut(err error) bool {
+	_, ok := errors.AsType[interface {
+		error
+		TimeLimit()
+	}](err)
+	return ok
+}
+
+func (o *outcome) add(items []op.Item) {
 	if slices.ContainsFunc(items, func(it op.Item) bool { return it.Err != nil }) {
 		return
 	}

@@ -2,8 +2,7 @@ package profile
 
 import (
 	"context"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/exec"
 	"github.com/cedar-engine/cedar-engine/core/internal/feed"
@@ -31,30 +30,37 @@ func (s Sampler) Measure(ctx context.Context, p *plan.Plan, n int) (plan.Profile
 	for attempt := 1; ; attempt++ {
 		var recorder Recorder
 		tracer := exec.Tracer{CPU: s.CPU, Budget: s.Budget, Counting: s.Counting, Program: exec.Program{Plan: p, Dataset: recorder.Dataset(s.Dataset), Instrument: recorder.Instrument}}
-		var group errgroup.Group
 		at := s.Order.Pass(0)
-		for position := range min(s.Order.Len(), Samples) {
-			pick, _ := at(position)
-			ref := feed.Ref{Pick: pick}
-			group.Go(func() error { return trace(ctx, tracer, ref, n) })
+		refs := make([]feed.Ref, min(s.Order.Len(), Samples))
+		for i := range refs {
+			refs[i].Pick, _ = at(int64(i))
 		}
-		if err := group.Wait(); err == nil || attempt == attempts || ctx.Err() != nil {
+		// A fault that another run might not meet would change the sizes.
+		mayPass := func(err error) bool { return op.IsTransient(err) || op.IsFatal(err) }
+		if err := traceAll(ctx, tracer, refs, n, mayPass, func(int, []op.Item) {}); err == nil || attempt == attempts || ctx.Err() != nil {
 			return recorder.Profile(), err
 		}
 	}
 }
 
-// trace fails on a fault that another run might not meet, since that would change the sizes.
-func trace(ctx context.Context, tracer exec.Tracer, ref feed.Ref, n int) (fault error) {
-	err := tracer.Trace(ctx, ref, n, func(_ string, items []op.Item) {
-		for _, it := range items {
-			if op.IsTransient(it.Err) || op.IsFatal(it.Err) {
-				fault = &exec.SampleError{Step: it.FailedStep, Key: it.Key, Err: it.Err}
-			}
-		}
-	})
-	if err != nil {
-		return err
+// traceAll traces samples side by side, and stops them all at the first error that is a fault.
+func traceAll(ctx context.Context, tracer exec.Tracer, refs []feed.Ref, n int, isFault func(error) bool, visit func(sample int, items []op.Item)) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var tracing sync.WaitGroup
+	for i, ref := range refs {
+		tracing.Go(func() {
+			// It fails only if the context has ended.
+			_ = tracer.Trace(ctx, ref, n, func(_ string, items []op.Item) {
+				for _, it := range items {
+					if it.Err != nil && isFault(it.Err) {
+						stop(&exec.SampleError{Step: it.FailedStep, Key: it.Key, Err: it.Err})
+					}
+				}
+				visit(i, items)
+			})
+		})
 	}
-	return fault
+	tracing.Wait()
+	return context.Cause(ctx)
 }

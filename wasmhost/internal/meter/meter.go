@@ -29,6 +29,9 @@ const (
 	// Stack and Table are the bytes and the entries left. A negative one is why the guest trapped.
 	Stack = "cedar:stack"
 	Table = "cedar:table"
+	// Probe is the number of pages that the next refuelling asks for, and is 0 from then on. A host that sets it
+	// can therefore tell that request from the guest's own, run code of its own, and refuse it.
+	Probe = "cedar:probe"
 	// Start is the start function, if there was one. The host calls it once it can set Stop.
 	Start = "cedar:start"
 )
@@ -45,8 +48,8 @@ type Limits struct {
 type rewriter struct {
 	module *wf.Module
 	// The indexes of the added globals and of the added function.
-	fuel, granted, stop, stack, table uint32
-	refuel                            uint32
+	fuel, granted, stop, stack, table, probe uint32
+	refuel                                   uint32
 	// types holds the added signatures, and typeIndex finds them by their encoding.
 	types     []byte
 	typeIndex map[string]uint32
@@ -105,6 +108,7 @@ func (r *rewriter) addGlobals(sections map[byte][]byte, limits Limits) {
 		{Stop, &r.stop, 0},
 		{Stack, &r.stack, limits.StackBytes},
 		{Table, &r.table, limits.TableEntries - r.module.TableEntries},
+		{Probe, &r.probe, 0},
 	}
 	const mutable = 1
 	var globals, exports []byte
@@ -132,13 +136,14 @@ func (r *rewriter) addType(s wf.Signature) uint32 {
 	return index
 }
 
-// refuelBody is a function from the fuel left to new fuel. Growing the memory by nothing returns to
+// refuelBody is a function from the fuel left to new fuel. Growing the memory, even by nothing, returns to
 // Go without an import, which would move every function's index.
 func (r *rewriter) refuelBody() []byte {
 	e := emitter{out: []byte{0}} // no locals
 	e.with(wf.OpGlobalGet, r.granted).i64(quantum).op(wf.OpI64Add)
 	e.with(wf.OpLocalGet, 0).op(wf.OpI64Sub).with(wf.OpGlobalSet, r.granted)
-	e.with(wf.OpI32Const, 0).with(wf.OpMemoryGrow, 0).op(wf.OpDrop)
+	e.with(wf.OpGlobalGet, r.probe).op(wf.OpI32WrapI64).i64(0).with(wf.OpGlobalSet, r.probe)
+	e.with(wf.OpMemoryGrow, 0).op(wf.OpDrop)
 	e.trapIfNegative(r.stop).i64(quantum).op(wf.OpEnd)
 	return e.out
 }

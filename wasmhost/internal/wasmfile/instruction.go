@@ -37,6 +37,7 @@ const (
 	OpI64Add       Op = 0x7c
 	OpI64Sub       Op = 0x7d
 	OpI64ShrU      Op = 0x88
+	OpI32WrapI64   Op = 0xa7
 	OpI64ExtendU   Op = 0xad
 	OpMemoryInit   Op = 0xfc08
 	OpMemoryCopy   Op = 0xfc0a
