@@ -10,6 +10,13 @@ from waiting import PATIENCE
 
 CALL, NEXT, RESULT, BATCH, END, ERROR, LOG = 1, 2, 16, 17, 18, 19, 20
 HEADER = struct.Struct("<IIQ")
+LOOP = -100  # the label on which wasmhost's faults.c loops
+# With this flag, that guest takes 124 MiB as it starts, and keeps them.
+HOLD_MEMORY = (
+    "-DSTART=for (int i = 0; i < 124; i++)"
+    " __builtin_memset((void *)(__builtin_wasm_memory_grow(0, 16) << 16), 1, 1 << 20);"
+    " for (;;) sink++"
+)
 
 
 class Call:

@@ -377,6 +377,15 @@ def test_an_installed_plugin_runs_inside_the_walls(run, files):
         assert why in use("p.sign", plugin={"path": "installed://words", **more}, status=2).stderr
 
 
+def test_a_tenant_finds_only_its_own_installed_plugins(cli, server):
+    def shown(tenant, *command):
+        return cli(*command, "--server", server.address, env=server.env(tenant)).stdout
+
+    assert shown("bob", "plugin", "list", "installed://") == "installed://words\n"
+    assert shown("ann", "plugin", "list", "installed://") == ""
+    assert "words.sign" in shown("bob", "ops") and "words.sign" not in shown("ann", "ops")
+
+
 def assert_confined(pid):
     threads = [task.read_text() for task in Path(f"/proc/{pid}").glob("task/*/status")]
     assert len(threads) > 1

@@ -8,13 +8,10 @@ import subprocess
 
 import pytest
 import servers
-from server_calls import BATCH, CALL, HEADER, NEXT, Call, Job, manifest, upload
+from server_calls import BATCH, CALL, HEADER, HOLD_MEMORY, LOOP, NEXT, Call, Job, manifest, upload
 from waiting import PATIENCE, wait_for
 
-METHODS = ["Session", "Upload", "Jobs", "Cancel"]
-FILL_MEMORY = """for (int page; (page = __builtin_wasm_memory_grow(0, 16)) != -1;)
-    __builtin_memset((void *)(page << 16), 1, 1 << 20)"""
-LOOP = -100  # the label on which faults.c loops
+METHODS = ["Session", "Upload", "Jobs", "Cancel", "Plugins"]
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +74,7 @@ def guest(repo):
 
 
 def faulty(home):
-    plugin = {"path": "./aug.wasm", "limits": {"time": "1h", "memory": "2GiB"}}
+    plugin = {"path": "./aug.wasm", "limits": {"time": "1h", "memory": "128MiB"}}
     source = {"jsonl": {"path": home / "rough/loop.jsonl"}}
     return {"plugins": {"aug": plugin}, "source": source, "steps": ["aug.act"]}
 
@@ -235,7 +232,7 @@ def test_a_neighbour_loops_and_is_killed(server, home, guest, calm_is_unharmed):
 
 
 def test_a_neighbour_exhausts_its_memory(server, home, guest, images, calm_is_unharmed):
-    module = guest("-DSTART=" + " ".join(FILL_MEMORY.split()))
+    module = guest(HOLD_MEMORY)
     upload(server, "rough", module)
     with Job(server, "calm") as bystander, Job(server, "rough") as job:
         assert bystander.open(images) is None

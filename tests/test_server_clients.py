@@ -110,6 +110,10 @@ def test_the_clients_lock_file_pins_what_the_server_pulls(server, root, cli, tmp
         server.reload()
         document.write_text(IMAGES.replace("aug.wasm", f'"{reference}"'))
         cli("plugin", "push", root / "aug.wasm", reference)
+        for prefix in [[], [reference.removesuffix(":1")]]:
+            assert cli("plugin", "list", *prefix, *flags).stdout.split() == [reference]
+        assert cli("plugin", "list", "oci://127.0.0.1:1/other", *flags).stdout == ""
+        assert "cutout" in cli("ops", "--plugin", reference, *flags).stdout
         assert "does not pin" in cli("run", document, *flags, "--locked", status=2).stderr
         cli("lock", document)
         broken = (root / "aug.wasm").read_bytes().replace(b'"cutout"', b'"cutoff"')
@@ -137,6 +141,12 @@ def test_explain_and_preview(server, root, cli, tmp_path):
     there = cli("preview", document, *flags, "--out", tmp_path / "there.png").stdout
     assert there == cli("preview", document, "--out", tmp_path / "here.png").stdout
     assert (tmp_path / "there.png").read_bytes() == (tmp_path / "here.png").read_bytes()
+
+
+def test_ops_describes_what_the_server_has(server, root, cli):
+    for arguments in [[], ["--pipeline", root / "images.yaml"], ["--plugin", root / "aug.wasm"]]:
+        served = cli("ops", "--json", *arguments, "--server", server.address).stdout
+        assert json.loads(served) == json.loads(cli("ops", "--json", *arguments).stdout)
 
 
 def test_errors_keep_their_status_and_skips_their_count(server, root, run_pipeline):
@@ -171,6 +181,37 @@ def test_python_steps_at_the_end_run_in_the_client(server, root):
     assert epochs(pipeline, 2, server=server.address) == epochs(pipeline, 2)
 
 
+def test_python_steps_run_anywhere(server, root):
+    def copy(data):
+        return bytes(data)
+
+    def jitter(pixels):
+        return pixels // np.random.randint(1, 4, dtype=np.uint8)
+
+    def mirror(pixels):
+        return pixels[:, ::-1]
+
+    def shift(tokens):
+        return np.asarray(tokens) + np.random.randint(9)
+
+    def double(tokens):
+        return 2 * tokens
+
+    pictures = (
+        ce.image_folder(root / "images", seed=3)
+        .shuffle()
+        .map(copy, field="image")
+        .map(image.decode())
+        .map(ce.random_apply([ce.step(jitter, field="image")], p=0.5))
+        .any_order(ce.step(mirror, field="image"), image.random_resized_crop(16))
+        .map(image.to_float())
+        .batch(3)
+    )
+    packed = ce.jsonl(root / "tokens.jsonl").map(shift, field="tokens").pack(7)
+    for pipeline in [pictures, packed.map(double, field="tokens").bucket(pool=2).batch(2)]:
+        assert epochs(pipeline, 2, server=server.address) == epochs(pipeline, 2)
+
+
 def test_a_python_step_that_fails_names_its_sample(server, root):
     pipeline = ce.image_folder(root / "images").map(lambda n: 1 // (int(n) - 1), field="label")
     with pytest.raises(ce.SampleError, match="ZeroDivisionError") as raised:
@@ -178,13 +219,7 @@ def test_a_python_step_that_fails_names_its_sample(server, root):
     assert raised.value.key == "class1/img0.jpg"
 
 
-def test_other_python_steps_are_refused_by_name(server, root):
-    def too_early(sample):
-        return sample
-
-    pipeline = ce.image_folder(root / "images").map(too_early, image.decode())
-    with pytest.raises(ce.PipelineError, match=r"too_early cannot come before image\.decode"):
-        pipeline.loader(server=server.address)
+def test_a_python_source_is_refused_by_name(server):
     with pytest.raises(ce.PipelineError, match=r"source .* cannot run on a server"):
         ce.from_dataset([{"n": 1}]).loader(server=server.address)
 

@@ -62,10 +62,11 @@ func listJobs(ctx context.Context, cmd *cobra.Command, server wire.Client, _ []s
 		return printJSON(cmd.OutOrStdout(), jobs)
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "id\ttenant\tage\tsamples\tsamples/s\tbottleneck\tname")
+	fmt.Fprintln(table, "id\ttenant\tage\tcores\tmemory\tworkers\tsamples\tsamples/s\tbottleneck\tname")
 	for _, j := range jobs {
-		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s\t%s\t%s\n", j.ID, j.Tenant, time.Since(j.Started).Round(time.Second),
-			humanize.Comma(j.Samples), humanize.Comma(int64(j.SamplesPerSecond)), j.Bottleneck, j.Name)
+		fmt.Fprintf(table, "%s\t%s\t%v\t%.2f\t%s\t%d\t%s\t%s\t%s\t%s\n", j.ID, j.Tenant, time.Since(j.Started).Round(time.Second),
+			j.Cores, humanize.IBytes(uint64(j.MemoryBytes)), j.Workers,
+			humanize.Comma(j.Samples), humanize.CommafWithDigits(j.SamplesPerSecond, 1), j.Bottleneck, j.Name)
 	}
 	return table.Flush()
 }

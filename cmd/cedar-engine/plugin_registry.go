@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/engine/published"
 	"github.com/cedar-engine/cedar-engine/registry"
+	"github.com/cedar-engine/cedar-engine/service/wire"
 )
 
 const referenceHelp = "REF is oci://HOST/NAME:TAG, or NAME:TAG in the local registry."
@@ -131,10 +133,13 @@ func inspectPublished(cmd *cobra.Command, reference string) ([]string, []op.Spec
 }
 
 func newPluginListCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "list [PREFIX]", Short: "List the plugins in a registry", Args: cobra.MaximumNArgs(1),
 		Long: "List the tags of oci://HOST/NAME, or all under a prefix such as oci://HOST. By default, list the local registry.",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("server") {
+				return onServer(listServersPlugins)(cmd, args)
+			}
 			client, err := registryClient(cmd)
 			if err != nil {
 				return err
@@ -146,6 +151,19 @@ func newPluginListCommand() *cobra.Command {
 			return registryError(err)
 		},
 	}
+	cmd.Flags().String("server", "", "list those that you may use on the shared server at `ADDR`, with the token in $CEDAR_TOKEN")
+	return cmd
+}
+
+func listServersPlugins(ctx context.Context, cmd *cobra.Command, server wire.Client, args []string) error {
+	list, err := server.Plugins(ctx, append(args, "")[0])
+	for _, reference := range list.References {
+		fmt.Fprintln(cmd.OutOrStdout(), reference)
+	}
+	for _, warning := range list.Warnings {
+		newLog(cmd.ErrOrStderr(), false).Warn(warning)
+	}
+	return err
 }
 
 func newPluginKeygenCommand() *cobra.Command {

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/service/internal/protocol"
@@ -32,6 +33,7 @@ type connection struct {
 	why  error // set before lost closes
 
 	writing sync.Mutex
+	closed  bool // for writing
 	lastID  uint32
 	// owed holds the requests in order. Its size is a safeguard: callers keep to protocol.MaxRequests.
 	owed chan *reply
@@ -115,7 +117,20 @@ func (c *connection) dispatch(ctx context.Context, m protocol.Message) error {
 func (c *connection) send(m protocol.Message) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	_, _ = m.WriteTo(c.job)
+	if !c.closed {
+		_, _ = m.WriteTo(c.job)
+	}
+}
+
+// closeWrite tells the server that the client is done and has not died, and gives it a moment to end the job.
+func (c *connection) closeWrite() {
+	const patience = time.Second
+	defer time.AfterFunc(patience, c.end).Stop()
+	c.writing.Lock()
+	c.closed = true
+	_ = c.job.CloseWrite() // Only reading learns of a failure.
+	c.writing.Unlock()
+	<-c.lost
 }
 
 func (c *connection) release(offset int64) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/engine/published"
@@ -38,10 +39,24 @@ type serverPipeline struct {
 	classes  []string        // as the last restore gave them
 	crashes  int             // since the last batch that was delivered
 	gaveUp   error
+	// orphaned means that the process which this one relays for has died.
+	orphaned bool
 
 	ahead readAhead
 	at    progress
 	point resumePoint
+}
+
+// Describe returns the operators that a document's steps can name on a server.
+func Describe(ctx context.Context, config Config, doc session.Document) (specs []op.Spec, err error) {
+	s := newServerPipeline(config, session.OpenArguments{Document: doc}, nil)
+	s.describes = true
+	if err := s.start(ctx); err != nil {
+		return nil, err
+	}
+	defer s.close()
+	err = json.Unmarshal(s.opened, &specs)
+	return specs, err
 }
 
 // newServerPipeline uses file for batches, which may be nil, only for as long as the session lasts.

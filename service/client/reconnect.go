@@ -104,7 +104,7 @@ func (s *serverPipeline) connect(ctx context.Context) error {
 		return err
 	}
 	if s.describes {
-		return s.conn.result(ctx, s.conn.call("describe", s.open.Document), &s.opened)
+		return s.conn.result(ctx, s.conn.call("describe", session.DescribeArguments{Document: s.open.Document, InClient: s.open.InClient}), &s.opened)
 	}
 	if s.point.state != "" {
 		s.open.Options.Revisions = core.RevisionsOf([]byte(s.point.state))
@@ -142,7 +142,7 @@ func (s *serverPipeline) startJob(ctx context.Context) error {
 	if s.Frames {
 		offered = nil
 	}
-	job, err := s.server.Start(life, wire.Request{Name: filepath.Base(s.open.Path), Resumes: s.lastJob}, offered)
+	job, err := s.server.Start(life, wire.Request{Name: filepath.Base(s.open.Path), Resumes: s.lastJob, Closes: true}, offered)
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -180,6 +180,9 @@ func (s *serverPipeline) drop() {
 		return
 	}
 	s.adoptPoint()
+	if !s.orphaned {
+		s.conn.closeWrite()
+	}
 	s.conn.end()
 	<-s.conn.lost
 	s.memory.abandon()

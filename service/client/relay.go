@@ -31,8 +31,10 @@ func Relay(address string) session.ServeFunc {
 		defer memory.Close()
 		out := protocol.NewOutbox(stream)
 		r := &relay{address: address, file: memory, log: logline.New(slog.LevelDebug, out.Log)}
+		parent := os.Getppid()
 		err := protocol.Serve(ctx, stream, out, r)
 		if s := r.session.Load(); s != nil {
+			s.orphaned = os.Getppid() != parent || session.Exiting(parent)
 			s.close()
 		}
 		return err

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -29,7 +28,7 @@ type ownSteps struct {
 }
 
 func loadOwnSteps(ctx context.Context, doc *pipeline.Document, options session.Options, log *slog.Logger) (*ownSteps, error) {
-	if err := checkPlaces(doc); err != nil {
+	if err := checkSource(doc); err != nil {
 		return nil, err
 	}
 	// The document's tuning is for the server.
@@ -56,7 +55,7 @@ func loadOwnSteps(ctx context.Context, doc *pipeline.Document, options session.O
 }
 
 func (s *ownSteps) load(ctx context.Context, doc *pipeline.Document, p pipeline.Plugin, setup *core.Setup) error {
-	if s.offers[p.Name] = nil; !slices.ContainsFunc(doc.Steps, func(step pipeline.Step) bool { return pluginOf(step) == p.Name }) {
+	if s.offers[p.Name] = nil; !slices.ContainsFunc(flatten(doc.Steps), func(step pipeline.Step) bool { return pluginOf(step) == p.Name }) {
 		return nil
 	}
 	settings, err := p.Settings(subprocess.Settings())
@@ -72,7 +71,7 @@ func (s *ownSteps) load(ctx context.Context, doc *pipeline.Document, p pipeline.
 		offer := callback.Offer{Spec: operator.Spec, Code: operator.Code, Libraries: operator.Libraries, Assets: map[string]string{}}
 		// The server checks the types, which only it knows.
 		cfg := op.Config{In: record.Schema{Open: true}, Env: setup.Env()}
-		for _, step := range doc.Steps {
+		for _, step := range flatten(doc.Steps) {
 			if cfg.Batched = cfg.Batched || step.Op == batchStep; step.Op != p.Name+"."+operator.Spec.Name {
 				continue
 			}
@@ -125,37 +124,19 @@ func pluginOf(step pipeline.Step) string {
 	return ""
 }
 
-// checkPlaces refuses a command's step that anything but batch or another such step follows.
-func checkPlaces(doc *pipeline.Document) error {
-	const rule = "a server runs no Python or other command of yours, and the client runs such steps only at the end of the pipeline, before or after batch"
-	own := func(step pipeline.Step) bool {
-		return slices.ContainsFunc(doc.Plugins, func(p pipeline.Plugin) bool { return p.Command != nil && p.Name == pluginOf(step) })
-	}
-	if source := find([]pipeline.Step{doc.Source}, own); source != nil {
-		return source.Pos.Errorf("the source %s cannot run on a server: %s. Use a built-in source, or leave the server out", source.Op, rule)
-	}
-	var first *pipeline.Step
-	for _, step := range doc.Steps {
-		switch inner := find(step.Steps, own); {
-		case inner != nil:
-			return inner.Pos.Errorf("step %s cannot stand inside %s: %s. Move it there, or write it as a Wasm plugin", inner.ID, step.ID, rule)
-		case own(step):
-			first = cmp.Or(first, &step)
-		case first != nil && step.Op != batchStep:
-			return first.Pos.Errorf("step %s cannot come before %s: %s. Move it there, or write it as a Wasm plugin", first.ID, step.ID, rule)
-		}
+// checkSource refuses a command's source, whose every sample would have to be sent to the server.
+func checkSource(doc *pipeline.Document) error {
+	if slices.ContainsFunc(doc.Plugins, func(p pipeline.Plugin) bool { return p.Command != nil && p.Name == pluginOf(doc.Source) }) {
+		return doc.Source.Pos.Errorf("the source %s cannot run on a server, which runs no Python or other command of yours and reads the data itself. "+
+			"Use a built-in source, or leave the server out", doc.Source.Op)
 	}
 	return nil
 }
 
-func find(steps []pipeline.Step, wanted func(pipeline.Step) bool) *pipeline.Step {
+// flatten lists steps in their order, with those inside composites.
+func flatten(steps []pipeline.Step) (all []pipeline.Step) {
 	for _, step := range steps {
-		if wanted(step) {
-			return &step
-		}
-		if inner := find(step.Steps, wanted); inner != nil {
-			return inner
-		}
+		all = append(append(all, step), flatten(step.Steps)...)
 	}
-	return nil
+	return all
 }

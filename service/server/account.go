@@ -30,8 +30,8 @@ type account struct {
 	uploading chan struct{}
 
 	mu        sync.Mutex
-	jobs      []*job // running, oldest first
-	ended     []*job // the last few
+	jobs      []*job            // running, oldest first
+	ended     map[ending][]*job // the last few
 	cancelled []string
 	refusals  map[string]int64
 	processes []*process // all that are alive; those that are outdated only finish their jobs
@@ -44,7 +44,7 @@ type account struct {
 }
 
 func newAccount(s *Server, name string) *account {
-	return &account{server: s, name: name, starting: make(chan struct{}, 1), uploading: make(chan struct{}, 4), refusals: map[string]int64{}}
+	return &account{server: s, name: name, starting: make(chan struct{}, 1), uploading: make(chan struct{}, 4), refusals: map[string]int64{}, ended: map[ending][]*job{}}
 }
 
 func (a *account) isOperator() bool { return a.name == "" }
@@ -106,8 +106,9 @@ func (c *call) refuse(quota string, err error) error {
 func (c *call) Jobs(context.Context) ([]wire.JobInfo, error) {
 	list := []wire.JobInfo{}
 	for _, a := range c.visible() {
-		for _, j := range a.runningJobs() {
-			list = append(list, j.info())
+		t := a.snapshot()
+		for _, j := range t.Jobs[:t.Pipelines.Used] {
+			list = append(list, jobInfo(t, j, c.server.monitor.Load(t, j)))
 		}
 	}
 	return list, nil

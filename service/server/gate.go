@@ -14,7 +14,8 @@ import (
 
 var (
 	errNoToken  = wire.Errorf(wire.Unauthenticated, "the server needs a token: set CEDAR_TOKEN")
-	errBadToken = wire.Errorf(wire.Unauthenticated, "the server does not accept this token: it is wrong, revoked or expired")
+	errBadToken = wire.Errorf(wire.Unauthenticated, "the server does not accept this token: it is wrong or revoked")
+	errExpired  = wire.Errorf(wire.Unauthenticated, "the token has expired: ask the server's operator for a new one")
 	errRevoked  = wire.Errorf(wire.Unauthenticated, "the token has been revoked or has expired")
 )
 
@@ -26,16 +27,16 @@ type call struct {
 	end     context.CancelCauseFunc
 }
 
-// find takes as long whichever token matches, and however much of one.
+// find takes as long whichever token matches, and however much of one. It returns one that has expired too, as not found.
 func (s *settings) find(hash config.Hash, now time.Time) (held config.Held, found bool) {
 	match := -1
 	for i := range s.tokens {
 		match = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(s.tokens[i].Hash[:], hash[:]), i, match)
 	}
-	if match < 0 || s.tokens[match].Expired(now) {
+	if match < 0 {
 		return held, false
 	}
-	return s.tokens[match], true
+	return s.tokens[match], !s.tokens[match].Expired(now)
 }
 
 // enter is the one way in, for both gRPC and HTTP. The context that serve gets ends with the token.
@@ -62,7 +63,9 @@ func (s *Server) begin(c *call, conn *connection) error {
 	defer s.mu.Unlock()
 	settings, now := s.settings.Load(), time.Now()
 	held, found := settings.find(c.token.Hash, now)
-	if !found {
+	if held.Expired(now) {
+		return errExpired
+	} else if !found {
 		return errBadToken
 	}
 	c.account, c.token.Expires = s.accounts[held.Tenant], held.Expires

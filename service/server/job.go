@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	// keptEnded is for each kind of ending.
 	keptEnded, keptCancelled = 8, 1024
 	// slotPatience covers a client that closes one pipeline and opens the next, whose call may arrive first.
 	slotPatience = 300 * time.Millisecond
@@ -26,12 +27,17 @@ type job struct {
 	end        context.CancelCauseFunc
 	gone       chan struct{} // closed once it counts against no quota
 	traffic    traffic
+	closes     bool // as in its wire.Request
 
-	mu     sync.Mutex
-	shown  status.Job
-	shared bool
-	rate   float64 // samples a second, between the last two reports
+	mu      sync.Mutex
+	shown   status.Job
+	process *process // nil until it has one
 }
+
+// ending is a kind of ended job.
+type ending struct{ failed, wanted bool }
+
+var errDisconnected = errors.New("its client went away without closing it: it was killed, or lost its connection")
 
 // abandoned marks the ending of a job whose client is gone or reads nothing.
 type abandoned struct{ error }
@@ -45,7 +51,7 @@ func (c *call) Run(ctx context.Context, request wire.Request, accept func(id str
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	j := &job{id: strings.ToLower(rand.Text()[:12]), tenant: c.name, end: end, gone: make(chan struct{})}
+	j := &job{id: strings.ToLower(rand.Text()[:12]), tenant: c.name, end: end, gone: make(chan struct{}), closes: request.Closes}
 	j.shown = status.Job{ID: j.id, Name: clip(request.Name), State: "running", Started: time.Now()}
 	if err := c.admit(j); err != nil {
 		return err
@@ -112,7 +118,7 @@ func (c *call) host(ctx context.Context, j *job, accept func(id string) (*wire.S
 		return err
 	}
 	j.mu.Lock()
-	j.shared = session.Memory != nil
+	j.process, j.shown.SharedMemory = p, session.Memory != nil
 	j.mu.Unlock()
 	conn, err := p.Attach(tenant.Job{ID: j.id, Memory: session.Memory})
 	if err != nil {
@@ -121,7 +127,7 @@ func (c *call) host(ctx context.Context, j *job, accept func(id string) (*wire.S
 	err = j.traffic.relay(ctx, session, conn, c.server.config().Limits.Message)
 	go func() {
 		defer conn.Close()
-		_ = p.report([]*job{j}, lastReportPatience)
+		_, _ = p.report([]*job{j}, lastReportPatience)
 	}()
 	if err == errTenantClosed {
 		return p.whyClosed(ctx)
@@ -133,9 +139,11 @@ func (c *call) release(j *job, cause error) {
 	state, details := stateAfter(cause), []any{"tenant", c.name, "job", j.id}
 	if failure := j.traffic.failure.Load(); state == "done" && failure != nil {
 		state, cause = "failed", errors.New(*failure)
+	} else if state == "done" && j.closes && !j.traffic.closed.Load() {
+		state, cause = "disconnected", errDisconnected
 	}
 	j.mu.Lock()
-	j.shown.State = state
+	j.shown.State, j.shown.Ended, j.process = state, time.Now(), nil
 	details = append(details, "state", state, "seconds", time.Since(j.shown.Started).Seconds(), "batches", j.traffic.batches.Load())
 	if state != "done" {
 		j.shown.Error = cause.Error()
@@ -147,7 +155,10 @@ func (c *call) release(j *job, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.jobs = slices.DeleteFunc(c.jobs, func(other *job) bool { return other == j })
-	c.ended = keepLast(append(c.ended, j), keptEnded)
+	// A call such as explain asks for no batch. It is listed only if it goes wrong, and pushes out only its like.
+	if kind := (ending{state == "failed", j.traffic.wanted.Load()}); kind.wanted || state != "done" {
+		c.ended[kind] = keepLast(append(c.ended[kind], j), keptEnded)
+	}
 	if state == "cancelled" {
 		c.cancelled = keepLast(append(c.cancelled, j.id), keptCancelled)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/service/internal/fair"
@@ -34,6 +35,8 @@ type process struct {
 	// life ends once the process has, or has been told to, with the cause that its jobs are given.
 	life context.Context
 	end  context.CancelCauseFunc
+
+	cacheBytes atomic.Int64 // as last reported
 
 	// Under the account's lock:
 	users     int
@@ -152,6 +155,9 @@ func (a *account) attend(p *process) {
 	quota, overQuota := errors.AsType[*fair.QuotaError](p.share.Exceeded())
 	if overQuota {
 		cause = quota.Error()
+		if plugins := p.PluginMemory(); quota.Quota == "memory" && plugins != "" {
+			cause += ". Its plugins held: " + clip(plugins)
+		}
 	}
 	a.mu.Lock()
 	a.processes = slices.DeleteFunc(a.processes, func(other *process) bool { return other == p })

@@ -22,6 +22,8 @@ type traffic struct {
 	unanswered atomic.Int64 // the client's requests
 	asked      atomic.Int64 // what the client's own steps have yet to answer
 	batches    atomic.Int64
+	wanted     atomic.Bool            // the client has asked for a batch
+	closed     atomic.Bool            // the client has said that it is done
 	listening  atomic.Bool            // to the tenant's process, and so not held up by the client
 	failure    atomic.Pointer[string] // the last error that no batch has followed
 }
@@ -38,8 +40,11 @@ func (t *traffic) idleFor(now time.Time) time.Duration {
 
 func (t *traffic) count(kind protocol.Kind) {
 	switch kind {
-	case protocol.Call, protocol.Next:
+	case protocol.Call:
 		t.unanswered.Add(1)
+	case protocol.Next:
+		t.unanswered.Add(1)
+		t.wanted.Store(true)
 	case protocol.Batch:
 		t.unanswered.Add(-1)
 		t.batches.Add(1)
@@ -83,7 +88,8 @@ func (t *traffic) passRequests(process io.Writer, client io.Reader, largest conf
 	for buffer := make([]byte, 16<<10); ; {
 		n, err := client.Read(buffer)
 		if err != nil {
-			return nil // A client that is done and one that is gone look alike.
+			t.closed.Store(err == io.EOF)
+			return nil
 		}
 		for kind, size := range messages.in(buffer[:n]) {
 			if kind == protocol.Call && size > uint64(largest) {

@@ -23,54 +23,96 @@ const (
 func (a *account) follow(p *process) {
 	ticker := time.NewTicker(reportInterval)
 	defer ticker.Stop()
+	var divided time.Duration // of the process's CPU time
 	for {
 		select {
 		case <-p.life.Done():
 			return
 		case <-ticker.C:
 		}
-		if jobs := a.runningJobs(); len(jobs) > 0 && errors.Is(p.report(jobs, processPatience), context.DeadlineExceeded) {
-			p.kill(errStuck)
+		jobs := slices.DeleteFunc(a.runningJobs(), func(j *job) bool { return !j.runsIn(p) })
+		used := p.share.Usage().CPU
+		if len(jobs) > 0 || p.cacheBytes.Load() > 0 {
+			computed, err := p.report(jobs, processPatience)
+			if errors.Is(err, context.DeadlineExceeded) {
+				p.kill(errStuck)
+			} else if err == nil {
+				divideCPU(max(used-divided, 0), jobs, computed)
+			}
 		}
+		divided = used
 	}
 }
 
 // report notes what the process says of these jobs, and of no others. After an error the last report stands.
-func (p *process) report(jobs []*job, patience time.Duration) error {
+// It returns the seconds for which each open job has computed since its last report.
+func (p *process) report(jobs []*job, patience time.Duration) (computed map[*job]float64, err error) {
 	ctx, stop := context.WithTimeout(p.life, patience)
 	defer stop()
-	states, err := p.Snapshot(ctx)
+	report, err := p.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.cacheBytes.Store(report.CacheBytes)
+	computed = map[*job]float64{}
 	for _, j := range jobs {
-		if i := slices.IndexFunc(states, func(state tenant.JobState) bool { return state.ID == j.id }); i >= 0 {
-			j.note(states[i], time.Now())
+		if i := slices.IndexFunc(report.Jobs, func(state tenant.JobState) bool { return state.ID == j.id }); i >= 0 {
+			computed[j] = j.note(report.Jobs[i], time.Now())
 		}
 	}
-	return err
+	return computed, nil
 }
 
-func (j *job) note(state tenant.JobState, now time.Time) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	since := j.shown.Reported
-	if since.IsZero() {
-		since = j.shown.Started
+// divideCPU shares out a process's CPU time by how long each job has held cores. Jobs that are still opening,
+// and so compile or index without holding any, get what that leaves over.
+func divideCPU(used time.Duration, jobs []*job, computed map[*job]float64) {
+	var total, perOpening float64
+	for _, seconds := range computed {
+		total += seconds
 	}
-	j.rate = max(0, float64(state.Stats.Samples-j.shown.Stats.Samples)) / max(now.Sub(since).Seconds(), 1e-3)
-	j.shown.Stats, j.shown.Plan, j.shown.Reported = state.Stats, state.Plan, now
+	if opening := len(jobs) - len(computed); opening > 0 && used.Seconds() > total {
+		perOpening, total = (used.Seconds()-total)/float64(opening), used.Seconds()
+	}
+	for _, j := range jobs {
+		seconds, open := computed[j]
+		if !open {
+			seconds = perOpening
+		}
+		j.mu.Lock()
+		j.shown.CPU += time.Duration(float64(used) * seconds / max(total, 1e-9))
+		j.mu.Unlock()
+	}
 }
 
-func (j *job) info() wire.JobInfo {
+func (j *job) runsIn(p *process) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return wire.JobInfo{
-		ID: j.id, Tenant: j.tenant, Name: j.shown.Name, Started: j.shown.Started, Samples: j.shown.Stats.Samples,
-		SamplesPerSecond: j.rate, Bottleneck: clip(j.shown.Stats.Bottleneck), SharedMemory: j.shared,
+	return j.process == p
+}
+
+func (j *job) note(state tenant.JobState, now time.Time) (computed float64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	computed = max(state.Activity.Computing.Seconds()-j.shown.Activity.Computing.Seconds(), 0)
+	j.shown.Stats, j.shown.Activity, j.shown.Plan, j.shown.Reported = state.Stats, state.Activity, state.Plan, now
+	return computed
+}
+
+func jobInfo(t status.Tenant, j status.Job, load status.Load) wire.JobInfo {
+	info := wire.JobInfo{
+		ID: j.ID, Tenant: t.Name, Name: j.Name, Started: j.Started, Samples: j.Stats.Samples, SharedMemory: j.SharedMemory,
+		SamplesPerSecond: load.SamplesPerSecond, Bottleneck: clip(load.Bottleneck),
+		Cores: load.Cores, MemoryBytes: max(j.Stats.MemoryBytes, 0), Workers: j.Stats.ActiveWorkers,
 	}
+	if load.ClientBound {
+		info.Bottleneck = "the client"
+	}
+	return info
 }
 
 // snapshot waits for no tenant.
 func (s *Server) snapshot() status.Snapshot {
-	snapshot := status.Snapshot{Method: s.scheduler.Method()}
+	snapshot := status.Snapshot{Method: s.scheduler.Method(), Draining: s.draining.Load()}
 	for _, a := range s.allAccounts() {
 		if t, err := a.tenant(); err == nil {
 			shown := a.snapshot()
@@ -92,13 +134,18 @@ func (a *account) usage() fair.Usage {
 	return total
 }
 
+// snapshot lists the running jobs first.
 func (a *account) snapshot() status.Tenant {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	usage := a.usage()
 	t := status.Tenant{Name: a.name, Generation: a.owner.Generation, Running: len(a.processes) > 0, Starts: a.starts, CPU: usage.CPU, Refusals: maps.Clone(a.refusals)}
 	t.Pipelines.Used, t.Disk.Used, t.Memory.Used = int64(len(a.jobs)), a.disk.bytes, usage.Memory
-	for i, j := range slices.Concat(a.jobs, a.ended) {
+	for _, p := range a.processes {
+		t.Cache.Used += p.cacheBytes.Load()
+	}
+	ended := slices.Concat(slices.Collect(maps.Values(a.ended))...)
+	for i, j := range slices.Concat(a.jobs, ended) {
 		j.mu.Lock()
 		t.Jobs = append(t.Jobs, j.shown)
 		j.mu.Unlock()
@@ -106,8 +153,7 @@ func (a *account) snapshot() status.Tenant {
 			if failure := j.traffic.failure.Load(); failure != nil {
 				t.Jobs[i].Error = *failure
 			}
-			// The jobs have one cache, and each reports all of it.
-			t.Cache.Used = max(t.Cache.Used, t.Jobs[i].Stats.Cache.MemoryBytes)
+			t.Jobs[i].ClientIdle = j.traffic.idleFor(time.Now())
 		}
 	}
 	return t

@@ -57,6 +57,7 @@ type Server struct {
 	audit     *auditLog
 	scheduler fair.Scheduler
 	mux       *listenerMux
+	monitor   *status.Monitor
 
 	settings  atomic.Pointer[settings]
 	reloading chan struct{} // holds one value during a reload
@@ -75,6 +76,7 @@ func New(c *config.Config, options Options) (*Server, error) {
 		options: options, reloading: make(chan struct{}, 1),
 		accounts: map[string]*account{}, calls: map[*call]struct{}{},
 	}
+	s.monitor = status.New(s.snapshot, s.viewer)
 	s.log = slog.New(slog.NewJSONHandler(newLogQueue(options.Log, logLines, time.Second), &slog.HandlerOptions{Level: options.LogLevel}))
 	if err := s.open(c); err != nil {
 		return nil, err
@@ -126,13 +128,12 @@ func (s *Server) Run(ctx context.Context) error {
 		MaxConnectionIdle: idleConnection, Time: 30 * time.Second, Timeout: 30 * time.Second,
 	}))
 	wire.Register(rpc, gate{s}, memorySocket)
-	monitor := status.New(s.snapshot, s.viewer)
-	web := s.newWebServer(monitor)
+	web := s.newWebServer(s.monitor)
 
 	s.tasks.Go(s.mux.accept)
 	s.tasks.Go(func() { s.stopped("gRPC", rpc.Serve(s.mux.rpc)) })
 	s.tasks.Go(func() { s.stopped("HTTP", web.Serve(s.mux.http)) })
-	s.tasks.Go(func() { monitor.Run(life) })
+	s.tasks.Go(func() { s.monitor.Run(life) })
 	s.tasks.Go(func() { s.runTimers(life) })
 	s.audit.record("started", "address", s.Address(), "tls", s.mux.tls != nil, "sharing", s.scheduler.Method(), "pid", os.Getpid())
 
@@ -183,6 +184,7 @@ func (s *Server) runTimers(ctx context.Context) {
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
 	var swept time.Time
+	charged := ownCPU()
 	var looking atomic.Bool // A dead mount would otherwise take a thread at every tick.
 	for {
 		select {
@@ -202,6 +204,9 @@ func (s *Server) runTimers(ctx context.Context) {
 				swept = now
 				go s.deleteRemoved(now)
 			}
+			used := ownCPU()
+			s.chargeRelaying(used - charged)
+			charged = used
 			s.endExpiredCalls(now)
 			for _, a := range s.allAccounts() {
 				a.releaseUnused(now)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -23,7 +24,8 @@ func (s *Server) newWebServer(monitor http.Handler) *http.Server {
 	routes.HandleFunc("GET /readyz", s.ready)
 	routes.Handle("GET /{$}", monitor)
 	routes.Handle("GET /assets/", monitor)
-	routes.Handle("/", s.guard(monitor))
+	routes.Handle("POST /api/jobs/{id}/cancel", s.guard(cancelJob))
+	routes.Handle("/", s.guard(func(w http.ResponseWriter, r *http.Request, _ *call) { monitor.ServeHTTP(w, r) }))
 	return &http.Server{
 		Handler: routes, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: idleConnection, MaxHeaderBytes: 16 << 10,
@@ -41,10 +43,18 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-func (s *Server) guard(next http.Handler) http.HandlerFunc {
+func cancelJob(w http.ResponseWriter, r *http.Request, c *call) {
+	if err := c.Cancel(r.Context(), r.PathValue("id")); err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound) // Its only other error is that the caller has left.
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (s *Server) guard(next func(http.ResponseWriter, *http.Request, *call)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		err := s.enter(r.Context(), status.BearerToken(r), r.URL.Path, r.Context().Value(addressKey{}).(net.Addr), func(context.Context, *call) error {
-			next.ServeHTTP(w, r)
+		err := s.enter(r.Context(), status.BearerToken(r), r.URL.Path, r.Context().Value(addressKey{}).(net.Addr), func(_ context.Context, c *call) error {
+			next(w, r, c)
 			return nil
 		})
 		if err == nil {
@@ -53,7 +63,10 @@ func (s *Server) guard(next http.Handler) http.HandlerFunc {
 		w.Header().Set("Connection", "close")
 		if wire.ReasonOf(err) == wire.Unauthenticated {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "this needs the header `Authorization: Bearer TOKEN`, with a valid token", http.StatusUnauthorized)
+			if err == errNoToken {
+				err = errors.New("this needs the header `Authorization: Bearer TOKEN`")
+			}
+			http.Error(w, err.Error(), http.StatusUnauthorized)
 			return
 		}
 		w.Header().Set("Retry-After", "1")

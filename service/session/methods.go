@@ -11,9 +11,19 @@ import (
 	"github.com/cedar-engine/cedar-engine/service/internal/callback"
 )
 
-func (s *session) describe(ctx context.Context, d Document) (any, error) {
+// DescribeArguments are those of the method describe.
+type DescribeArguments struct {
+	Document
+	InClient callback.Offers `json:"in_client,omitempty"`
+}
+
+func (s *session) describe(ctx context.Context, a DescribeArguments) (any, error) {
 	options := engine.Options{Log: s.log}
-	doc, err := s.host.admit(ctx, d, nil, &options)
+	doc, err := s.host.admit(ctx, a.Document, a.InClient, &options)
+	if err != nil {
+		return nil, err
+	}
+	standIns, err := s.calls.StandIns(a.InClient)
 	if err != nil {
 		return nil, err
 	}
@@ -21,7 +31,8 @@ func (s *session) describe(ctx context.Context, d Document) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return catalog.Specs(), closer.Close()
+	err = catalog.Add("", standIns)
+	return catalog.Specs(), errors.Join(err, closer.Close())
 }
 
 // OpenArguments are those of the method open.

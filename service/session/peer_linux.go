@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,6 +34,18 @@ func running(pid int) bool {
 		return pid == 0 || !errors.Is(err, fs.ErrNotExist) // 0 is a process of another namespace.
 	}
 	return !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+}
+
+// Exiting reports whether a process has begun to end. Its files close before its children get another parent.
+func Exiting(pid int) bool {
+	const flagsField, exitingFlag = 6, 0x4
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= flagsField {
+		return !running(pid)
+	}
+	flags, _ := strconv.ParseUint(string(fields[flagsField]), 10, 32)
+	return flags&exitingFlag != 0
 }
 
 // receiveFile fills data, and returns the one file that was sent with it.

@@ -13,4 +13,7 @@ func peer(*net.UnixConn) (pid int, sameUser bool) { return 0, false }
 
 func running(int) bool { return false }
 
+// Exiting cannot be told here.
+func Exiting(int) bool { return false }
+
 func receiveFile(*net.UnixConn, []byte) (*os.File, error) { return nil, errors.ErrUnsupported }

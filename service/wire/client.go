@@ -43,6 +43,9 @@ func (j *Job) Read(into []byte) (int, error) {
 	return n, received(j.ctx, err)
 }
 
+// CloseWrite says that the client is done. No Write may run beside it or follow it.
+func (j *Job) CloseWrite() error { return j.stream.CloseSend() }
+
 // Start asks for a job, which lasts until ctx ends. It offers the server memory, unless that is nil.
 func (c Client) Start(ctx context.Context, request Request, memory *os.File) (*Job, error) {
 	var w welcome
@@ -72,6 +75,14 @@ func (c Client) Jobs(ctx context.Context) (list []JobInfo, err error) {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	_, err = c.start(ctx, "Jobs", nil, &list)
+	return list, err
+}
+
+// Plugins lists the tenant's plugins that start with prefix.
+func (c Client) Plugins(ctx context.Context, prefix string) (list PluginList, err error) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	_, err = c.start(ctx, "Plugins", prefix, &list)
 	return list, err
 }
 

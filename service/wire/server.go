@@ -35,6 +35,7 @@ type Account interface {
 	Upload(ctx context.Context, stream link.Stream) error
 	Jobs(ctx context.Context) ([]JobInfo, error)
 	Cancel(ctx context.Context, id string) error
+	Plugins(ctx context.Context, prefix string) (PluginList, error)
 }
 
 // Session is the server's end of a job. Read gives io.EOF when the client is done. A Read or a Write
@@ -56,7 +57,7 @@ type handler func(ctx context.Context, account Account, s link.Stream) error
 // Register adds the protocol to a gRPC server. With a nil socket, all clients get frames.
 func Register(to *grpc.Server, backend Backend, socket *MemorySocket) {
 	s, methods := server{backend, socket}, map[string]link.Handler{}
-	for name, handle := range map[string]handler{"Session": s.session, "Upload": upload, "Jobs": jobs, "Cancel": cancel} {
+	for name, handle := range map[string]handler{"Session": s.session, "Upload": upload, "Jobs": jobs, "Cancel": cancel, "Plugins": plugins} {
 		methods[name] = s.method(name, handle)
 	}
 	link.Register(to, service, methods)
@@ -153,6 +154,18 @@ func cancel(ctx context.Context, account Account, call link.Stream) error {
 		return err
 	}
 	return call.SendJSON(true)
+}
+
+func plugins(ctx context.Context, account Account, call link.Stream) error {
+	prefix, err := greeting[string](ctx, call)
+	if err != nil {
+		return err
+	}
+	list, err := account.Plugins(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	return call.SendJSON(list)
 }
 
 func upload(ctx context.Context, account Account, call link.Stream) error {

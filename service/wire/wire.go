@@ -7,6 +7,7 @@
 //	Upload   client: nothing   server: done      then the exchange of package bundle
 //	Jobs     client: nothing   server: a list of JobInfo
 //	Cancel   client: a job's id   server: done
+//	Plugins  client: a prefix   server: a PluginList
 //
 // Between welcome and ready, a client on the server's machine hands over its file for batches: see MemorySocket.
 package wire
@@ -41,6 +42,8 @@ type Request struct {
 	// Resumes is the id of the job that the client lost, or empty. The server may not have seen that
 	// job's connection break yet, and should end it rather than count it against a quota.
 	Resumes string `json:"resumes,omitempty"`
+	// Closes promises that the client ends its side of the stream when it is done, so any other end means that it died.
+	Closes bool `json:"closes,omitempty"`
 }
 
 type welcome struct {
@@ -64,6 +67,19 @@ type JobInfo struct {
 	SamplesPerSecond float64   `json:"samples_per_second"`
 	Bottleneck       string    `json:"bottleneck"`
 	SharedMemory     bool      `json:"shared_memory"`
+	Cores            float64   `json:"cores"`
+	MemoryBytes      int64     `json:"memory_bytes"`
+	Workers          int       `json:"workers"`
+}
+
+// InstalledScheme starts the reference of a plugin that the operator installed.
+const InstalledScheme = "installed://"
+
+// PluginList has the plugins that a tenant's documents may name.
+type PluginList struct {
+	References []string `json:"references"`
+	// Warnings name the registries that could not be listed.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func receiveJSON(s link.Stream, limit int, value any) error {

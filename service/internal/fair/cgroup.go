@@ -15,13 +15,16 @@ import (
 
 // cgroups divides a cgroup v2 folder into server/ and tenants/, which weigh the same, so that no number
 // of tenants can starve the server. The weight is set on tenants/NAME, and quotas on tenants/NAME/PID.
-type cgroups struct{ tenants string }
+type cgroups struct {
+	tenants string
+	weights *weights
+}
 
 func newCgroups(root string) (Scheduler, error) {
 	if err := divide(root); err != nil {
 		return nil, fmt.Errorf("cannot use the cgroup %s: %w; delegate it to the server alone (Delegate=yes under systemd), or turn cgroups off", root, err)
 	}
-	return cgroups{filepath.Join(root, "tenants")}, nil
+	return cgroups{filepath.Join(root, "tenants"), &weights{claims: map[*cgroup]*claim{}}}, nil
 }
 
 func hasControllers(root string) bool {
@@ -71,9 +74,9 @@ func (c cgroups) Add(name string, pid int, limits Limits) (Share, error) {
 		return nil, err
 	}
 	// The prefix keeps a tenant's name from being that of one of the kernel's files.
-	g := &cgroup{dir: filepath.Join(c.tenants, "_"+url.PathEscape(name), strconv.Itoa(pid))}
+	g := &cgroup{dir: filepath.Join(c.tenants, "_"+url.PathEscape(name), strconv.Itoa(pid)), weights: c.weights, own: 1}
 	if err := g.create(pid, limits); err != nil {
-		_ = os.Remove(g.dir)
+		_, _ = c.weights.set(g, 0, 0), os.Remove(g.dir)
 		return nil, fmt.Errorf("cannot put the process of %s in a cgroup: %w", name, err)
 	}
 	return g, nil
@@ -94,13 +97,18 @@ func (g *cgroup) create(pid int, limits Limits) error {
 }
 
 type cgroup struct {
-	dir string
+	dir     string
+	weights *weights
 
 	mu       sync.Mutex
 	limits   Limits
 	closed   bool
 	usage    Usage
 	exceeded error
+	// charged is all that Charge was given, and atCharge the usage after the last.
+	charged, atCharge time.Duration
+	// own is a running mean of the part of its usage that was not charged.
+	own float64
 }
 
 func (g *cgroup) SetLimits(l Limits) error {
@@ -111,7 +119,7 @@ func (g *cgroup) SetLimits(l Limits) error {
 	}
 	g.limits = l
 	return errors.Join(
-		write(filepath.Dir(g.dir), "cpu.weight", strconv.Itoa(l.Weight)),
+		g.weights.set(g, l.Weight, g.own),
 		write(g.dir, "memory.max", orMax(l.Memory)),
 		write(g.dir, "pids.max", orMax(int64(l.Tasks))),
 	)
@@ -124,6 +132,19 @@ func (g *cgroup) Join(pid int) error {
 		return errClosed
 	}
 	return write(g.dir, "cgroup.procs", strconv.Itoa(pid))
+}
+
+func (g *cgroup) Charge(cpu time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed || (cpu == 0 && g.own > 0.99) {
+		return
+	}
+	g.charged += cpu
+	g.refresh()
+	part := float64(cpu) / float64(max(g.usage.CPU-g.atCharge, cpu, 1))
+	g.own, g.atCharge = (g.own+1-part)/2, g.usage.CPU
+	_ = g.weights.set(g, g.limits.Weight, g.own) // The last weight stands.
 }
 
 func (g *cgroup) Usage() Usage {
@@ -146,7 +167,7 @@ func (g *cgroup) refresh() {
 	}
 	memory, events := read(g.dir, "memory.stat"), read(g.dir, "memory.events")
 	g.usage = Usage{
-		CPU:    time.Duration(number(read(g.dir, "cpu.stat"), "usage_usec")) * time.Microsecond,
+		CPU:    time.Duration(number(read(g.dir, "cpu.stat"), "usage_usec"))*time.Microsecond + g.charged,
 		Memory: number(memory, "anon") + number(memory, "shmem"),
 	}
 	switch {
@@ -167,7 +188,7 @@ func (g *cgroup) Close() {
 	}
 	g.refresh()
 	g.closed, g.usage.Memory = true, 0
-	_ = write(g.dir, "cgroup.kill", "1")
+	_, _ = write(g.dir, "cgroup.kill", "1"), g.weights.set(g, 0, 0)
 	// The folder can go only once the killed have exited. One that outlasts this goes at the next start.
 	for tries := 0; tries < 100 && number(read(g.dir, "cgroup.events"), "populated") > 0; tries++ {
 		time.Sleep(10 * time.Millisecond)

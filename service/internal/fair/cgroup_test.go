@@ -53,12 +53,12 @@ func TestCgroupsGetTheLimits(t *testing.T) {
 	})
 	dir := filepath.Join(root, "tenants/_vision/4321")
 	expectFiles(t, dir, map[string]string{
-		"cgroup.procs": "4321", "../cpu.weight": "3", "memory.max": "1073741824", "pids.max": "500", "memory.oom.group": "1", "memory.swap.max": "0",
+		"cgroup.procs": "4321", "../cpu.weight": "9999", "memory.max": "1073741824", "pids.max": "500", "memory.oom.group": "1", "memory.swap.max": "0",
 	})
 	if err := share.SetLimits(Limits{Weight: 7}); err != nil {
 		t.Fatal(err)
 	}
-	expectFiles(t, dir, map[string]string{"../cpu.weight": "7", "memory.max": "max", "pids.max": "max"})
+	expectFiles(t, dir, map[string]string{"../cpu.weight": "9996", "memory.max": "max", "pids.max": "max"})
 	if err := share.Join(4322); err != nil {
 		t.Fatal(err)
 	}
@@ -72,6 +72,21 @@ func TestCgroupsGetTheLimits(t *testing.T) {
 	expectFiles(t, dir, map[string]string{"cgroup.kill": "1"})
 	if got, want := share.Usage(), (Usage{CPU: 2500 * time.Millisecond}); got != want {
 		t.Errorf("after closing, the usage is %v, want %v", got, want)
+	}
+}
+
+func TestAChargeLowersACgroupsWeightInProportion(t *testing.T) {
+	root := folder(t, t.TempDir(), map[string]string{"cgroup.controllers": "cpu memory pids\n"})
+	s, _ := New(root)
+	relayed, _ := s.Add("relayed", 1, Limits{Weight: 1})
+	_, _ = s.Add("local", 2, Limits{Weight: 2})
+	for second := 1; second <= 20; second++ {
+		folder(t, filepath.Join(root, "tenants/_relayed/1"), map[string]string{"cpu.stat": "usage_usec " + strconv.Itoa(750_000*second) + "\n"})
+		relayed.Charge(250 * time.Millisecond)
+	}
+	expectFiles(t, root, map[string]string{"tenants/_relayed/cpu.weight": "3750", "tenants/_local/cpu.weight": "10000"})
+	if used := relayed.Usage().CPU; used != 20*time.Second {
+		t.Errorf("it has used %v", used)
 	}
 }
 

@@ -65,6 +65,8 @@ type Share interface {
 	SetLimits(Limits) error
 	// Join counts another running process as if it were a descendant.
 	Join(pid int) error
+	// Charge counts CPU time that was spent for the process elsewhere as its own. Call it at short intervals.
+	Charge(time.Duration)
 	Usage() Usage
 	// Exceeded is a *QuotaError if the process was ended for a quota, and else nil.
 	Exceeded() error

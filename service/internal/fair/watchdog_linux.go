@@ -120,7 +120,7 @@ func (w *watchdog) tick(now time.Time, elapsed time.Duration) time.Duration {
 	busy, all := w.inLine()
 	for _, s := range w.shares {
 		s.weight = float64(s.limits.Weight) / float64(max(busy[s.name], 1))
-		used, ready := s.measure(now), 0
+		used, ready := s.measure(now)+s.pay(elapsed), 0
 		if all > 1 && s.cores > 0 && (used > 0 || s.demand >= idle) {
 			ready = s.tree.ready(w.policy.cores + 1)
 		}

@@ -98,6 +98,20 @@ func children(t *testing.T, pid, n int) (found []int) {
 	return found
 }
 
+func TestAChargeCountsAsTheTenantsOwnTime(t *testing.T) {
+	dog := newDog(t)
+	share, _ := watch(t, dog, "read end", Limits{Weight: 1})
+	share.Charge(time.Hour)
+	await(t, "it has lost its place in the line", func() bool {
+		dog.mu.Lock()
+		defer dog.mu.Unlock()
+		return share.(*watched).served > 60
+	})
+	if used := share.Usage().CPU; used < time.Hour {
+		t.Errorf("it has used %v", used)
+	}
+}
+
 func TestAQuotaEndsOnlyTheOffender(t *testing.T) {
 	dog := newDog(t)
 	const hog = `FAIR_ROLE=hog "$0"; read end`

@@ -19,6 +19,8 @@ type watched struct {
 	limits   Limits
 	usage    Usage
 	exceeded error
+	// owed is what has been charged, and is yet to count in a turn.
+	owed time.Duration
 
 	surveyed time.Time
 	// ran says that it has used CPU since the last survey, and stirred that the last look found a change.
@@ -100,6 +102,20 @@ func (s *watched) Join(pid int) error {
 	s.tree.processes = append(s.tree.processes, p)
 	s.ran, s.pinned = true, 0
 	return nil
+}
+
+func (s *watched) Charge(cpu time.Duration) {
+	s.dog.mu.Lock()
+	defer s.dog.mu.Unlock()
+	s.usage.CPU += cpu
+	s.owed += cpu
+}
+
+// pay spreads charges over the turns of about a second, so that they look like steady work.
+func (s *watched) pay(elapsed time.Duration) time.Duration {
+	paid := time.Duration(float64(s.owed) * min(elapsed.Seconds(), 1))
+	s.owed -= paid
+	return paid
 }
 
 func (s *watched) Usage() Usage {

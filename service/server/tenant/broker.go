@@ -42,6 +42,7 @@ type broker struct {
 	transport *http.Transport
 	pulling   chan struct{} // one pull at a time bounds what a tenant can make the server store and hash
 	refusedAt atomic.Int64  // in Unix seconds
+	relayed   atomic.Int64
 }
 
 type access struct {
@@ -88,7 +89,7 @@ func (b *broker) serve(c control, ended <-chan struct{}) {
 		if err := c.awaitSignal(); err != nil {
 			return nil, err
 		}
-		return c.open(controlMessage{Kind: controlRequests})
+		return b.openRelayed(c, controlMessage{Kind: controlRequests})
 	}}
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
@@ -145,7 +146,6 @@ func switchProtocols(w http.ResponseWriter) (net.Conn, error) {
 
 // pull stores a plugin where the process can read but not write, and leaves its bytes to the process.
 func (b *broker) pull(w http.ResponseWriter, r *http.Request) {
-	const largest = 256 << 20
 	a, reference := b.access.Load(), r.Header.Get(targetHeader)
 	grant, ok := a.Registry(reference)
 	if !ok {
@@ -162,12 +162,17 @@ func (b *broker) pull(w http.ResponseWriter, r *http.Request) {
 	case <-r.Context().Done():
 		return
 	}
-	client := registry.NewRestricted(b.spec.setup().Pulled, min(cmp.Or(b.spec.Disk, largest), largest), registry.Access{
-		Keys: grant.Keys, Username: grant.Username, Password: grant.Password, CA: grant.CA, PlainHTTP: grant.PlainHTTP, Hosts: grant.Hosts,
-	})
-	if plugin, err := client.Pull(r.Context(), reference); err != nil {
+	if plugin, err := b.spec.RegistryClient(grant).Pull(r.Context(), reference); err != nil {
 		fail(w, err)
 	} else {
 		_ = json.NewEncoder(w).Encode(plugin) // The process may have given up.
 	}
+}
+
+// RegistryClient reaches what one of the tenant's grants allows, and nothing else.
+func (s Spec) RegistryClient(grant grants.Registry) *registry.Client {
+	const largest = 256 << 20
+	return registry.NewRestricted(s.setup().Pulled, min(cmp.Or(s.Disk, largest), largest), registry.Access{
+		Keys: grant.Keys, Username: grant.Username, Password: grant.Password, CA: grant.CA, PlainHTTP: grant.PlainHTTP, Hosts: grant.Hosts,
+	})
 }

@@ -73,10 +73,11 @@ func confineSelf() error {
 // child is the confined side.
 type child struct {
 	setup
-	parent *parent
-	shared *core.Shared
-	credit *arena.Credit // nil with no memory quota
-	worker func() chan<- net.Conn
+	parent  *parent
+	shared  *core.Shared
+	credit  *arena.Credit // nil with no memory quota
+	plugins *pluginMemory
+	worker  func() chan<- net.Conn
 
 	mu      sync.Mutex
 	loaders map[string]*engine.Loader // by job
@@ -92,7 +93,7 @@ func serve() error {
 		return err
 	}
 	parentControl, buffer := control{conn}, make([]byte, maxControl)
-	c := &child{parent: newParent(parentControl), loaders: map[string]*engine.Loader{}}
+	c := &child{parent: newParent(parentControl), plugins: newPluginMemory(os.Stdout), loaders: map[string]*engine.Loader{}}
 	if _, err := parentControl.receive(buffer, &c.setup); err != nil {
 		return err
 	}
@@ -192,9 +193,9 @@ func (c *child) snapshot(to net.Conn) {
 	jobs := []JobState{}
 	c.mu.Lock()
 	for id, loader := range c.loaders {
-		jobs = append(jobs, JobState{ID: id, Stats: loader.Stats(), Plan: loader.Running()})
+		jobs = append(jobs, JobState{ID: id, Stats: loader.Stats(), Activity: loader.Activity(), Plan: loader.Running()})
 	}
 	c.mu.Unlock()
 	slices.SortFunc(jobs, func(a, b JobState) int { return strings.Compare(a.ID, b.ID) })
-	_ = json.NewEncoder(to).Encode(jobs) // The parent may have given up.
+	_ = json.NewEncoder(to).Encode(Report{jobs, c.shared.Usage().CacheBytes}) // The parent may have given up.
 }

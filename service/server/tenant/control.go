@@ -25,7 +25,7 @@ type controlKind int
 
 const (
 	controlJob      controlKind = iota + 1 // serve a session; a second descriptor is its memory
-	controlSnapshot                        // write the JobStates
+	controlSnapshot                        // write a Report
 	controlRequests                        // use this for requests to the parent
 	controlWork                            // serve as a remote worker
 	controlFiles                           // these were asked for under the Name: the connection to a plugin, or a decoder's socket and memory

@@ -35,6 +35,7 @@ func (c *child) runJob(id string, stream net.Conn, memory *os.File) {
 }
 
 func (j *job) vet(ctx context.Context, doc *engine.Document, options *engine.Options) (err error) {
+	options.PluginMemory = j.plugins.add
 	if err := j.setup.vet(ctx, doc, options); err != nil || len(j.Remote) == 0 || j.isOpen(j.id) {
 		return err
 	}

@@ -35,7 +35,9 @@ type Process struct {
 	broker  *broker
 	reports chan struct{} // holds a value for each snapshot that is being read
 	done    chan struct{}
-	err     error // set before done is closed
+	// These are set before done is closed.
+	err     error
+	printed lastLine
 }
 
 // Start returns once the process is confined and ready. The context bounds only the call. The program's
@@ -78,6 +80,7 @@ func (p *Process) launch(spec Spec) error {
 	p.control, p.cmd = control{ours}, command()
 	p.cmd.Args, p.cmd.Env, p.cmd.Dir = []string{programName, stageConfine, spec.Name}, p.environment(), p.setup.temp()
 	p.cmd.ExtraFiles, p.cmd.Stderr, p.cmd.WaitDelay = []*os.File{theirs}, &output, time.Second
+	p.cmd.Stdout = &p.printed
 	started := make(chan error)
 	go func() {
 		// The kernel kills the process when this thread ends, so the thread must last as long as the process.
@@ -147,6 +150,13 @@ func (p *Process) Err() error {
 	return p.err
 }
 
+// PluginMemory waits for the process to end, and lists the plugins that held most of its memory then. It is
+// the tenant's text, and empty if there were none.
+func (p *Process) PluginMemory() string {
+	<-p.done
+	return p.printed.String()
+}
+
 // Stop kills the process, and waits for it. All that it stores is written atomically.
 func (p *Process) Stop() {
 	_ = p.cmd.Process.Kill() // It fails only for one that has ended.
@@ -166,24 +176,24 @@ func (p *Process) Update(spec Spec) bool {
 // Attach starts a job, and returns the stream of its session. Closing that ends the job.
 func (p *Process) Attach(job Job) (net.Conn, error) {
 	if job.Memory != nil {
-		return p.control.open(controlMessage{controlJob, job.ID}, job.Memory)
+		return p.broker.openRelayed(p.control, controlMessage{controlJob, job.ID}, job.Memory)
 	}
-	return p.control.open(controlMessage{controlJob, job.ID})
+	return p.broker.openRelayed(p.control, controlMessage{controlJob, job.ID})
 }
 
 // Snapshot asks for the state of each job whose pipeline is open.
-func (p *Process) Snapshot(ctx context.Context) (jobs []JobState, err error) {
+func (p *Process) Snapshot(ctx context.Context) (report Report, err error) {
 	// Three bytes of JSON can stand for a large struct, so the values are counted too.
 	const largest, mostValues = 8 << 20, 200_000
 	select {
 	case p.reports <- struct{}{}:
 		defer func() { <-p.reports }()
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return report, ctx.Err()
 	}
 	reply, err := p.control.open(controlMessage{Kind: controlSnapshot})
 	if err != nil {
-		return nil, err
+		return report, err
 	}
 	defer reply.Close()
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -191,10 +201,10 @@ func (p *Process) Snapshot(ctx context.Context) (jobs []JobState, err error) {
 	context.AfterFunc(ctx, func() { reply.Close() })
 	text, err := io.ReadAll(io.LimitReader(reply, largest))
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+		return report, cmp.Or(ctx.Err(), err)
 	} else if len(text) == largest || bytes.Count(text, []byte(",")) > mostValues {
-		return nil, errors.New("the tenant's process reports more than a snapshot may hold")
+		return report, errors.New("the tenant's process reports more than a snapshot may hold")
 	}
-	err = json.Unmarshal(text, &jobs)
-	return jobs, err
+	err = json.Unmarshal(text, &report)
+	return report, err
 }

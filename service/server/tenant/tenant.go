@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/ffmpeg"
 	"github.com/cedar-engine/cedar-engine/service/confine"
@@ -48,11 +49,19 @@ type Job struct {
 	Memory *os.File
 }
 
+// Report is what a tenant's process says of itself.
+type Report struct {
+	Jobs []JobState
+	// CacheBytes is in its memory cache, which outlasts the jobs that filled it.
+	CacheBytes int64
+}
+
 // JobState is what a tenant's process says of a job whose pipeline is open.
 type JobState struct {
-	ID    string
-	Stats engine.Stats
-	Plan  *engine.Explanation // nil until one is chosen
+	ID       string
+	Stats    engine.Stats
+	Activity core.Activity
+	Plan     *engine.Explanation // nil until one is chosen
 }
 
 // Check says why this kernel cannot fully confine a tenant with these grants.

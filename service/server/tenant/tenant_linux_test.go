@@ -102,8 +102,12 @@ func TestTheParentSeesJobsAndTheEnd(t *testing.T) {
 	if reply := ask(job, protocol.Message{Kind: protocol.Next}); reply.Kind != protocol.Batch {
 		t.Fatalf("%s", reply.Body)
 	}
-	if jobs := must(p.Snapshot(t.Context())); len(jobs) != 1 || jobs[0].ID != "j" || jobs[0].Stats.Samples != 2 || jobs[0].Plan == nil {
+	if jobs := must(p.Snapshot(t.Context())).Jobs; len(jobs) != 1 || jobs[0].ID != "j" || jobs[0].Stats.Samples != 2 || jobs[0].Plan == nil {
 		t.Errorf("the snapshot is %+v", jobs)
+	}
+
+	if first, second := p.TakeRelayed(), p.TakeRelayed(); first < int64(len(rows)) || second != 0 {
+		t.Errorf("the session counts as %d and then %d bytes of relaying", first, second)
 	}
 
 	spec.Grants.URLs = []string{"https://data.test/"}

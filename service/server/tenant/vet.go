@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,12 +21,12 @@ import (
 	"github.com/cedar-engine/cedar-engine/registry"
 	"github.com/cedar-engine/cedar-engine/service/bundle"
 	"github.com/cedar-engine/cedar-engine/service/session"
+	"github.com/cedar-engine/cedar-engine/service/wire"
+	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
 
-const installedScheme = "installed://"
-
 var errCommand = errors.New("a server runs no `command` of a tenant's; build the plugin as Wasm, " +
-	"or have the operator install it and write " + installedScheme + "NAME")
+	"or have the operator install it and write " + wire.InstalledScheme + "NAME")
 
 // budget leaves a part of the memory quota for what no budget counts, as the process is killed at the quota.
 func (s setup) budget() int64 { return s.Memory / 10 * 7 }
@@ -68,7 +69,7 @@ func (s setup) vet(_ context.Context, doc *engine.Document, options *engine.Opti
 }
 
 func (s setup) vetPlugin(p pipeline.Plugin, dir string) (pipeline.Plugin, error) {
-	name, isInstalled := strings.CutPrefix(p.Ref, installedScheme)
+	name, isInstalled := strings.CutPrefix(p.Ref, wire.InstalledScheme)
 	switch {
 	case p.Command != nil:
 		return p, errCommand
@@ -77,7 +78,27 @@ func (s setup) vetPlugin(p pipeline.Plugin, dir string) (pipeline.Plugin, error)
 	case s.RegistryOnly && !registry.IsReference(p.Ref):
 		return p, errors.New("this tenant may run Wasm only from its registries; push the plugin to one")
 	}
-	return p, nil
+	return s.limitMemory(p)
+}
+
+// limitMemory keeps one Wasm instance from taking the process past its quota, which would end all of the tenant's jobs.
+// A limit that is malformed is left for the engine to report.
+func (s setup) limitMemory(p pipeline.Plugin) (pipeline.Plugin, error) {
+	written, err := p.Written()
+	limits, isMap := written["limits"].(map[string]any)
+	if err != nil || s.Memory == 0 || (!isMap && written["limits"] != nil) {
+		return p, err
+	}
+	if given, ok := limits["memory"]; ok {
+		asked, _ := humanize.ParseBytes(fmt.Sprint(given))
+		return p, pastQuota("limits.memory", int64(min(asked, math.MaxInt64)), "memory", s.Memory)
+	}
+	if (wasmhost.Limits{}).WithDefaults().Memory <= s.Memory/2 {
+		return p, nil
+	}
+	lowered := map[string]any{"memory": fmt.Sprint(s.Memory / 2)}
+	maps.Copy(lowered, limits)
+	return p.With("limits", lowered)
 }
 
 // install gives an entry the operator's command. It allows no `env`, by which a tenant could load code of its own.

@@ -12,7 +12,7 @@ type kernel struct {
 	Steps  []string `json:"steps"`
 	RunsIn string   `json:"runs_in"`
 	Output string   `json:"output"`
-	// Share is its part of the time that workers have spent on the job.
+	// Share is its part of the time that workers have lately spent on the job.
 	Share      float64 `json:"share"`
 	Bottleneck bool    `json:"bottleneck"`
 	// Cached is the step whose results are kept, if it is one of these.
@@ -20,7 +20,7 @@ type kernel struct {
 }
 
 // graph lays a job's measured times over its plan.
-func graph(plan *core.Explanation, stats core.Stats) []kernel {
+func graph(plan *core.Explanation, times stepTimes, slowest string) []kernel {
 	kernels := []kernel{}
 	if plan == nil || len(plan.Steps) == 0 {
 		return kernels
@@ -37,17 +37,23 @@ func graph(plan *core.Explanation, stats core.Stats) []kernel {
 		}
 		kernelOf[step.ID] = len(kernels) - 1
 	}
-	var total float64
-	for _, measured := range first(stats.Steps, mostSteps) {
+	find := func(name string) (at int, known bool) {
 		// Fused steps are measured together, under their ids joined by " + ".
-		at, known := kernelOf[measured.Name]
-		if head, _, _ := strings.Cut(measured.Name, " + "); !known {
+		if at, known = kernelOf[name]; !known {
+			head, _, _ := strings.Cut(name, " + ")
 			at, known = kernelOf[head]
 		}
-		if total += amount(measured.Seconds); known {
-			kernels[at].Share += amount(measured.Seconds)
-			kernels[at].Bottleneck = kernels[at].Bottleneck || measured.Name == stats.Bottleneck
+		return at, known
+	}
+	var total float64
+	for name, seconds := range times {
+		total += seconds
+		if at, known := find(name); known {
+			kernels[at].Share += seconds
 		}
+	}
+	if at, known := find(slowest); known {
+		kernels[at].Bottleneck = true
 	}
 	for i := range kernels {
 		kernels[i].Share /= max(total, 1e-9)

@@ -5,12 +5,14 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/cedar-engine/cedar-engine/core"
 )
 
 const (
 	// remembered is how many readings of a job are kept, at about one a second.
 	remembered = 300
-	// smoothed is how many intervals a rate covers, since samples arrive a batch at a time.
+	// smoothed is how many intervals a rate covers at least, since samples arrive a batch at a time.
 	smoothed = 3
 )
 
@@ -51,24 +53,46 @@ func (s series) with(r reading) series {
 	return append(s[max(len(s)-remembered+1, 0):], r)
 }
 
-// rate is how fast each count rose, per second, up to reading i.
-func (s series) rate(i int) reading {
-	if i < 1 {
-		return reading{}
-	}
-	from, to := s[max(i-smoothed, 0)], s[i]
+// rate is how fast each count rose, per second, from one reading to a later one.
+func rate(from, to reading) reading {
 	seconds := to.at.Sub(from.at).Seconds()
 	per := func(rise float64) float64 { return max(rise, 0) / seconds }
 	return reading{to.at, per(to.samples - from.samples), per(to.waited - from.waited), per(to.cpu - from.cpu)}
 }
 
-func (s series) latest() reading { return s.rate(len(s) - 1) }
+// delivery is the rate as of reading i, measured from one arrival of samples to another. So it holds between
+// batches however far apart they come, and is zero only once the next is long overdue.
+func (s series) delivery(i int) reading {
+	arrival := func(at int) int {
+		for at > 0 && s[at].samples <= s[at-1].samples {
+			at--
+		}
+		return at
+	}
+	to := arrival(i)
+	from, longestGap := to, 0
+	for from > max(to-smoothed, 0) {
+		earlier := arrival(from - 1)
+		from, longestGap = earlier, max(longestGap, from-earlier)
+	}
+	if from == to || i-to > 2*longestGap {
+		return reading{}
+	}
+	return rate(s[from], s[to])
+}
+
+func (s series) latest() reading {
+	if len(s) < 2 {
+		return reading{}
+	}
+	return rate(s[max(len(s)-1-smoothed, 0)], s[len(s)-1])
+}
 
 // throughput lists pairs of a Unix time and samples per second.
 func (s series) throughput() [][2]float64 {
 	points := [][2]float64{}
 	for i := 1; i < len(s); i++ {
-		points = append(points, [2]float64{unixSeconds(s[i].at), math.Round(10*s.rate(i).samples) / 10})
+		points = append(points, [2]float64{unixSeconds(s[i].at), math.Round(10*s.delivery(i).samples) / 10})
 	}
 	return points
 }
@@ -77,6 +101,8 @@ func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1e3 }
 
 type jobHistory struct {
 	last     counts
+	stats    core.Stats // the last
+	recent   stepTimes
 	readings series
 }
 
@@ -106,8 +132,9 @@ func (h *history) record(s Snapshot, now time.Time) {
 		for _, j := range t.Jobs {
 			job, c := before.jobs[j.ID], countsOf(j)
 			if j.State == running || c != job.last {
-				job.readings = job.readings.with(reading{at: cmp.Or(j.Reported, now), samples: c.samples, waited: c.waited})
+				job.readings = job.readings.with(reading{at: cmp.Or(j.Reported, now), samples: c.samples, waited: c.waited, cpu: j.CPU.Seconds()})
 			}
+			job.recent, job.stats = job.recent.aged(job.stats, j.Stats), j.Stats
 			past.total.grow(job.last, c)
 			job.last = c
 			past.jobs[j.ID] = job

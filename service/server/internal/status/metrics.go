@@ -53,7 +53,7 @@ func (s *scrape) tenant(t Tenant, total counts) {
 	s.add(gauge, labels, "tenant_up", up, "Whether the tenant has a process.")
 	s.add(counter, labels, "tenant_starts_total", float64(t.Starts), "Processes started for the tenant.")
 	s.add(gauge, labels, "tenant_weight", float64(t.Weight), "The tenant's claim on CPU.")
-	s.add(counter, labels, "tenant_cpu_seconds_total", t.CPU.Seconds(), "CPU time of the tenant's processes.")
+	s.add(counter, labels, "tenant_cpu_seconds_total", t.CPU.Seconds(), "CPU time of the tenant's processes, and of relaying for them.")
 	s.counts("tenant_", labels, total)
 	for name, q := range t.quotas() {
 		unit := "_bytes"
@@ -73,6 +73,8 @@ func (s *scrape) tenant(t Tenant, total counts) {
 			// Prometheus keeps the label "job" for the scrape's own name.
 			labels := prometheus.Labels{"tenant": t.Name, "job_id": j.ID}
 			s.counts("job_", labels, countsOf(j))
+			s.add(counter, labels, "job_cpu_seconds_total", j.CPU.Seconds(), "The job's part of its tenant's CPU time.")
+			s.add(gauge, labels, "job_memory_bytes", amount(j.Stats.MemoryBytes), "Memory that the job holds, without the tenant's cache.")
 			s.add(gauge, labels, "job_active_workers", amount(j.Stats.ActiveWorkers), "Workers that the client's demand calls for.")
 		}
 	}

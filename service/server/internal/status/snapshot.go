@@ -9,8 +9,10 @@ import (
 // Snapshot is the state of a server at one moment.
 type Snapshot struct {
 	// Method says how CPU and memory are shared.
-	Method  string
-	Tenants []Tenant
+	Method string
+	// Draining says that the server admits no job, and will exit.
+	Draining bool
+	Tenants  []Tenant
 }
 
 // Tenant is what the server knows of one tenant.
@@ -42,15 +44,22 @@ type Quota struct {
 // running is the State of a job that has not ended.
 const running = "running"
 
-// Job is a pipeline that is open or has lately ended. Name, Error, Stats and Plan come from the tenant,
-// so they may hold anything.
+// Job is a pipeline that is open or has lately ended. Name, Error, Stats, Activity and Plan come from
+// the tenant, so they may hold anything.
 type Job struct {
 	ID, Name string
 	// State is a word such as "running" or "failed".
-	State   string
-	Error   string
-	Started time.Time
-	Stats   core.Stats
+	State          string
+	Error          string
+	Started, Ended time.Time
+	SharedMemory   bool
+	// CPU is its part of the tenant's.
+	CPU time.Duration
+	// ClientIdle is how long its client has neither asked for anything nor taken what it asked for.
+	ClientIdle time.Duration
+
+	Stats    core.Stats
+	Activity core.Activity
 	// Reported is when Stats were taken, by the server's clock. Left out, it is the time of the snapshot.
 	Reported time.Time
 	// Plan is nil until it is known.

@@ -106,6 +106,58 @@ func TestHistoryGivesRatesAndOutlivesJobs(t *testing.T) {
 	}
 }
 
+// loads records a job once a second, and returns its Load at each.
+func loads(seconds int, at func(second int) Job) (all []Load) {
+	m := monitor(nil)
+	for second := range seconds {
+		job := at(second)
+		job.State = running
+		tenant := tenantWith("vision", job)
+		m.history.record(Snapshot{Tenants: []Tenant{tenant}}, time.Unix(int64(second), 0))
+		all = append(all, m.Load(tenant, job))
+	}
+	return all
+}
+
+func TestThroughputHoldsBetweenSlowBatchesAndEndsWithThem(t *testing.T) {
+	for _, gap := range []int{1, 2, 4, 15} {
+		all := loads(100, func(second int) Job {
+			batches := min(second, 60) / gap
+			return Job{Stats: core.Stats{Samples: int64(8 * gap * batches), WaitSeconds: float64(gap * batches)}}
+		})
+		for second := gap; second <= 60; second++ {
+			if l := all[second]; l.SamplesPerSecond != 8 || l.Waiting != 1 || l.ClientBound {
+				t.Fatalf("with a batch every %d s, second %d has %+v", gap, second, l)
+			}
+		}
+		if l := all[61+2*gap]; l.SamplesPerSecond != 0 {
+			t.Errorf("long after the last of batches %d s apart: %+v", gap, l)
+		}
+	}
+}
+
+func TestTheBottleneckIsWhatCostsMostNow(t *testing.T) {
+	plan := &core.Explanation{Steps: []core.ExplainedStep{{ID: "files"}, {ID: "decode", Estimated: 9}, {ID: "flip", Estimated: 1}, {ID: "blur", Estimated: 3}}}
+	all := loads(112, func(second int) Job {
+		cached := float64(max(second-100, 0))
+		job := Job{Plan: plan, Stats: core.Stats{Samples: int64(second), WaitSeconds: float64(second), Bottleneck: "decode", Steps: []core.StepStats{
+			{Name: "decode", Seconds: 2 * float64(min(second, 100))}, {Name: "flip + blur", Seconds: 2 * cached},
+		}}}
+		if second == 110 {
+			job.ClientIdle = time.Minute
+		} else if second == 111 {
+			job.Activity.LongCall = "source"
+		}
+		return job
+	})
+	if all[100].Bottleneck != "decode" || all[105].Bottleneck != "blur" || all[111].Bottleneck != "files" {
+		t.Errorf("before the cache is full: %+v; after: %+v; in a long read: %+v", all[100], all[105], all[111])
+	}
+	if all[109].ClientBound || !all[110].ClientBound {
+		t.Errorf("with a client that waits: %+v; with one that has stalled: %+v", all[109], all[110])
+	}
+}
+
 func TestTheGraphJoinsFusedStepsAndCarriesTheirTimes(t *testing.T) {
 	plan := &core.Explanation{CacheAfter: "decode", Steps: []core.ExplainedStep{
 		{ID: "files"}, {ID: "shuffle"}, {ID: "decode", Kernel: 1}, {ID: "crop", Kernel: 2}, {ID: "flip", Kernel: 2, Output: "u8"}, {ID: "batch"},
@@ -120,7 +172,7 @@ func TestTheGraphJoinsFusedStepsAndCarriesTheirTimes(t *testing.T) {
 		{Steps: []string{"crop", "flip"}, Output: "u8", Share: 0.625, Bottleneck: true},
 		{Steps: []string{"batch"}},
 	}
-	if got := graph(plan, stats); !reflect.DeepEqual(got, want) {
+	if got := graph(plan, stepTimesOf(stats), stats.Bottleneck); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -135,7 +187,9 @@ func FuzzNoReportBreaksTheOperatorsView(f *testing.F) {
 		m := monitor(&s)
 		m.history.record(s, time.Unix(1, 0))
 		job.Stats = core.Stats{Samples: n, WaitSeconds: x, Bottleneck: text, Cache: core.CacheStats{Hits: n, Misses: n}}
+		job.Stats.InFlight, job.Stats.MemoryBytes, job.Activity.LongCall = int(n), n, text
 		for i := range int(steps) {
+			job.Activity.Skipped = append(job.Activity.Skipped, text)
 			job.Plan.Steps = append(job.Plan.Steps, core.ExplainedStep{ID: text, Kernel: i / 2, RunsIn: text, Output: text})
 			job.Stats.Steps = append(job.Stats.Steps, core.StepStats{Name: text, Seconds: x})
 		}

@@ -11,6 +11,7 @@ const (
 	longestName  = 200
 	longestError = 2000
 	mostSteps    = 100
+	mostSkipped  = 20
 )
 
 // clean cuts text to some characters, and replaces those that are invalid, invisible or able to reorder

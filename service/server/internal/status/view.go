@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -11,6 +12,7 @@ type pageView struct {
 	Now      float64      `json:"now"`
 	Operator bool         `json:"operator"`
 	Method   string       `json:"method"`
+	Draining bool         `json:"draining"`
 	Tenants  []tenantView `json:"tenants"`
 }
 
@@ -30,16 +32,23 @@ type jobView struct {
 	State   string  `json:"state"`
 	Error   string  `json:"error,omitempty"`
 	Started float64 `json:"started"`
+	Ended   float64 `json:"ended,omitempty"`
 
 	Samples     float64 `json:"samples"`
 	Skipped     float64 `json:"skipped"`
 	CacheHits   float64 `json:"cache_hits"`
 	CacheMisses float64 `json:"cache_misses"`
-	Bottleneck  string  `json:"bottleneck"`
-	// Waiting is the part of the last seconds for which the client waited for batches.
-	Waiting    float64      `json:"waiting"`
-	Throughput [][2]float64 `json:"throughput"`
-	Plan       []kernel     `json:"plan"`
+	// SkippedKeys has the first few.
+	SkippedKeys []string `json:"skipped_keys"`
+
+	Load
+	// ClientIdle is in seconds.
+	ClientIdle    float64      `json:"client_idle"`
+	Memory        float64      `json:"memory"`
+	ActiveWorkers float64      `json:"active_workers"`
+	Workers       float64      `json:"workers"`
+	Throughput    [][2]float64 `json:"throughput"`
+	Plan          []kernel     `json:"plan"`
 }
 
 func (t Tenant) quotas() map[string]Quota {
@@ -51,7 +60,7 @@ func (t Tenant) quotas() map[string]Quota {
 }
 
 func (m *Monitor) view(viewer Viewer, s Snapshot, now time.Time) pageView {
-	page := pageView{Version: 1, Now: unixSeconds(now), Operator: viewer.Operator, Method: s.Method, Tenants: []tenantView{}}
+	page := pageView{Version: 1, Now: unixSeconds(now), Operator: viewer.Operator, Method: s.Method, Draining: s.Draining, Tenants: []tenantView{}}
 	for _, t := range s.Tenants {
 		past := m.history.of(t.key())
 		tenant := tenantView{
@@ -59,7 +68,7 @@ func (m *Monitor) view(viewer Viewer, s Snapshot, now time.Time) pageView {
 			Quotas: t.quotas(), Refusals: t.Refusals, Jobs: []jobView{},
 		}
 		for _, j := range slices.SortedStableFunc(slices.Values(t.Jobs), runningThenNewest) {
-			tenant.Jobs = append(tenant.Jobs, viewJob(j, past.jobs[j.ID].readings))
+			tenant.Jobs = append(tenant.Jobs, viewJob(j, past.jobs[j.ID]))
 		}
 		page.Tenants = append(page.Tenants, tenant)
 	}
@@ -69,19 +78,29 @@ func (m *Monitor) view(viewer Viewer, s Snapshot, now time.Time) pageView {
 func runningThenNewest(a, b Job) int {
 	switch {
 	case (a.State == running) == (b.State == running):
-		return b.Started.Compare(a.Started)
+		return cmp.Or(b.Ended.Compare(a.Ended), b.Started.Compare(a.Started))
 	case a.State == running:
 		return -1
 	}
 	return 1
 }
 
-func viewJob(j Job, readings series) jobView {
+func viewJob(j Job, past jobHistory) jobView {
 	c := countsOf(j)
-	return jobView{
+	view := jobView{
 		ID: j.ID, Name: clean(j.Name, longestName), State: j.State, Error: clean(j.Error, longestError), Started: unixSeconds(j.Started),
-		Samples: c.samples, Skipped: c.skipped, CacheHits: c.hits, CacheMisses: c.misses,
-		Bottleneck: clean(j.Stats.Bottleneck, longestName), Waiting: min(readings.latest().waited, 1),
-		Throughput: readings.throughput(), Plan: graph(j.Plan, j.Stats),
+		Samples: c.samples, Skipped: c.skipped, CacheHits: c.hits, CacheMisses: c.misses, SkippedKeys: []string{},
+		Throughput: [][2]float64{}, Plan: []kernel{},
 	}
+	for _, key := range first(j.Activity.Skipped, mostSkipped) {
+		view.SkippedKeys = append(view.SkippedKeys, clean(key, longestName))
+	}
+	if j.State != running {
+		view.Ended = unixSeconds(j.Ended)
+		return view
+	}
+	view.Load, view.ClientIdle = past.load(j), j.ClientIdle.Seconds()
+	view.Memory, view.ActiveWorkers, view.Workers = amount(j.Stats.MemoryBytes), amount(j.Stats.ActiveWorkers), amount(j.Stats.Workers)
+	view.Throughput, view.Plan = past.readings.throughput(), graph(j.Plan, past.recent, past.slowest(j))
+	return view
 }

@@ -1,11 +1,8 @@
 // A tenant and its jobs, from the body of /api/status.
 
 import { bar, graph, throughput } from "./charts.js";
-import { html } from "./dom.js";
-import { bytes, count, duration, percent, plural } from "./format.js";
-
-// A client that waits for less of its time than this would gain nothing from a faster pipeline.
-const SATISFIED = 0.05;
+import { html, withId } from "./dom.js";
+import { bytes, clock, count, duration, percent, plural } from "./format.js";
 
 const figure = (classes, name, value, ...details) =>
   html("div", classes, html("dt", "quiet", name), html("dd", "value", value), html("dd", "quiet", details));
@@ -19,39 +16,54 @@ function quota(tenant, key, name, format) {
   return figure(tight ? `${key} tight` : key, name, format(used), `of ${format(limit)}${refused}`, bar(used / limit));
 }
 
-function bottleneck(job, live) {
+function bottleneck(job) {
   // A wait is counted only once it ends, so a job that delivers nothing seems never to wait.
-  const measured = live && job.throughput.at(-1)?.[1] > 0;
-  const waits = measured && `the client waits ${percent(job.waiting)} of the time`;
-  if (measured && job.waiting < SATISFIED) {
-    return figure("slowest", "Bottleneck", "the client", waits);
-  }
-  const steps = job.plan.find((k) => k.bottleneck)?.steps ?? [job.bottleneck || "–"];
-  return figure("slowest", "Bottleneck", steps.length > 1 ? `${steps[0]} + ${steps.length - 1} fused` : steps[0], waits);
+  let detail = job.samples_per_second > 0 && `the client waits ${percent(job.waiting)} of the time`;
+  if (job.client_idle >= 2) detail = `it has asked for nothing for ${duration(job.client_idle)}`;
+  return figure("slowest", "Bottleneck", job.client_bound ? "the client" : job.bottleneck || "–", detail);
 }
 
-function jobCard(job, now) {
-  const live = job.state === "running";
-  const [last, rate] = job.throughput.at(-1) ?? [now, 0];
+const title = (job) => [
+  html("h3", "", job.name || job.id),
+  html("span", `tag ${{ running: "good", failed: "bad", disconnected: "warn" }[job.state] ?? ""}`, job.state),
+  html("code", "id quiet", job.id),
+];
+
+const skipped = (job) =>
+  job.skipped_keys.length > 0 &&
+  html("details", "skipped",
+    html("summary", "warn", `${plural(job.skipped, "sample")} skipped`),
+    html("pre", "", job.skipped_keys.join("\n")));
+
+function runningJob(job, now) {
   const lookups = job.cache_hits + job.cache_misses;
-  return html("article", "job",
-    html("header", "",
-      html("h3", "", job.name || job.id),
-      html("span", `tag ${live ? "good" : job.state === "failed" ? "bad" : ""}`, job.state),
-      html("span", "quiet", `${job.id} · started ${duration(now - job.started)} ago`)),
-    job.error && html("pre", "error", job.error),
-    (live || job.samples > 0) && html("div", "progress",
+  return withId(`job-${job.id}`, html("article", "job",
+    html("header", "", title(job),
+      html("span", "quiet", `started ${duration(now - job.started)} ago`),
+      html("button", "stop", "Stop")),
+    html("div", "progress",
       html("dl", "",
-        figure("rate", "Throughput", live ? count(rate) : "–", "samples per second"),
-        bottleneck(job, live),
-        figure("samples", "Samples", count(job.samples), `${count(job.skipped)} skipped`),
-        figure("hits", "Cache hits", lookups ? percent(job.cache_hits / lookups) : "–", `of ${plural(lookups, "lookup")}`)),
-      throughput(job.throughput, live ? now : last, live)),
-    job.plan.length > 0 && graph(job.plan));
+        figure("cores", "CPU", `${job.cores.toFixed(2)} cores`),
+        figure("held", "Memory", bytes(job.memory)),
+        figure("workers", "Workers", `${job.active_workers} of ${job.workers}`),
+        figure("rate", "Throughput", count(job.samples_per_second), `samples per second, ${count(job.samples)} in all`),
+        figure("hits", "Cache hits", lookups ? percent(job.cache_hits / lookups) : "–", `of ${plural(lookups, "lookup")}`),
+        bottleneck(job)),
+      throughput(job.throughput, now)),
+    job.plan.length > 0 && graph(job.plan),
+    skipped(job),
+    job.error && html("pre", "error", job.error)));
 }
+
+const endedJob = (job) =>
+  withId(`ended-${job.id}`, html("article", "job ended",
+    html("header", "", title(job),
+      html("span", "quiet", `ended ${clock(job.ended)}, after ${duration(job.ended - job.started)} and ${plural(job.samples, "sample")}`)),
+    job.error && html("details", "cause", html("summary", "", job.error.split("\n", 2).join(":")), html("pre", "error", job.error)),
+    skipped(job)));
 
 export const tenantCard = (tenant, now) =>
-  html("section", "tenant card",
+  withId(`tenant-${tenant.name}`, html("section", "tenant card",
     html("header", "", html("h2", "", tenant.name), html("span", "quiet", tenant.running ? "process running" : "no process")),
     html("dl", "quotas",
       figure("cpu", "CPU", `${tenant.cores.toFixed(2)} cores`, `weight ${tenant.weight}`),
@@ -59,4 +71,4 @@ export const tenantCard = (tenant, now) =>
       quota(tenant, "cache", "Cache", bytes),
       quota(tenant, "disk", "Disk", bytes),
       quota(tenant, "pipelines", "Pipelines", count)),
-    tenant.jobs.map((job) => jobCard(job, now)));
+    tenant.jobs.map((job) => (job.state === "running" ? runningJob(job, now) : endedJob(job)))));

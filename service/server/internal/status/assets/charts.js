@@ -12,13 +12,13 @@ function roundUp(n) {
   return power * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * power >= n);
 }
 
-// Points are pairs of a time and a rate. The time axis ends at `end`.
-export function throughput(points, end, live) {
-  if (points.length < 2) return html("p", "chart empty quiet", live ? "Measuring throughput…" : "Too short to chart.");
-  const span = Math.max(end - points[0][0], 1);
+// Points are pairs of a time and a rate. The time axis ends now.
+export function throughput(points, now) {
+  if (points.length < 2) return html("p", "chart empty quiet", "Measuring throughput…");
+  const span = Math.max(now - points[0][0], 1);
   const peak = Math.max(...points.map(([, rate]) => rate));
   const top = roundUp(Math.max(peak, 1));
-  const xs = points.map(([time]) => (100 - (100 * (end - time)) / span).toFixed(2));
+  const xs = points.map(([time]) => (100 - (100 * (now - time)) / span).toFixed(2));
   const line = points.map(([, rate], i) => `${xs[i]},${(100 - (100 * rate) / top).toFixed(2)}`).join(" ");
   const label = `Samples per second over ${duration(span)}, at most ${count(peak)}`;
   return html("figure", "chart",
@@ -28,7 +28,7 @@ export function throughput(points, end, live) {
       svg("polygon", { points: `${xs[0]},100 ${line} ${xs.at(-1)},100` }),
       svg("polyline", { points: line })),
     html("figcaption", "quiet",
-      [`${duration(span)} ${live ? "ago" : "before the end"}`, "samples per second", live ? "now" : "end"].map((text) => html("span", "", text))));
+      [`${duration(span)} ago`, "samples per second", "now"].map((text) => html("span", "", text))));
 }
 
 function kernel(k) {

@@ -12,6 +12,9 @@ export function bytes(n) {
   return `${count(n / 1024 ** power)} ${units[power]}`;
 }
 
+export const clock = (time) =>
+  new Date(1000 * time).toLocaleString("en", { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+
 export function duration(seconds) {
   if (seconds < 120) return `${Math.max(Math.round(seconds), 0)} s`;
   if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
