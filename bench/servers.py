@@ -115,11 +115,12 @@ class Server:
 
 @dataclass(frozen=True)
 class Served:
-    """An Engine's pipeline, as a local tenant of a server of its own. Neighbour sets a second
-    tenant of the same weight going."""
+    """An Engine's pipeline, as a local tenant of a server of its own. Neighbour starts jobs
+    of the tenant `beside`: a second of the same weight, or "trainer" itself."""
 
     engine: Engine
     neighbour: Callable[[Server], None] | None = None
+    beside: str = "neighbour"
     burst: int = 1
 
     @property
@@ -136,5 +137,5 @@ class Served:
             pipeline = ce.load(server.commands.write(self.engine.document()))
             with pipeline.loader(format="torch", server=server.address) as loader:
                 yield (batch["image"] for _ in iter(int, 1) for batch in loader)
-            if self.neighbour and not server.running("neighbour"):
+            if self.neighbour and not server.running(self.beside):
                 raise RuntimeError("the neighbour stopped before the run's end")

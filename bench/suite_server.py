@@ -73,7 +73,9 @@ def weights(session: Session) -> Iterator[str]:
     )
 
 
-def _runaway(engine: Engine, modules: Iterable[Path]) -> Callable[[Server], None]:
+def _runaway(
+    engine: Engine, modules: Iterable[Path], tenant: str = "neighbour"
+) -> Callable[[Server], None]:
     """Opens a pipeline for each module, whose one call of a Wasm step would take years."""
 
     def start(server: Server) -> None:
@@ -81,9 +83,9 @@ def _runaway(engine: Engine, modules: Iterable[Path]) -> Callable[[Server], None
             document = json.loads(engine.document())
             document["plugins"] = {"loop": {"path": str(module), "limits": {"time": "1h"}}}
             document["steps"] = ["image.decode", {"loop.solarize": {"times": 2**31 - 1}}]
-            server.run("neighbour", json.dumps(document))
-        wait_for(lambda: server.tenant("neighbour")["running"], "the neighbour has a process")
-        wait_for(lambda: _cpu(server.process_of("neighbour")) > 0.5, "the neighbour is busy")
+            server.run(tenant, json.dumps(document))
+        wait_for(lambda: server.tenant(tenant)["running"], "the neighbour has a process")
+        wait_for(lambda: _cpu(server.process_of(tenant)) > 0.5, "the neighbour is busy")
 
     return start
 
@@ -117,6 +119,36 @@ def runaway(session: Session) -> Iterator[str]:
         rows.append(report.at_least(f"{name}: CPU against half the machine", [cpu], 0.9))
         rows.append(report.at_least(f"{name}: speed against half of that alone", speeds, 0.9))
     yield report.targets(rows)
+    yield report.speeds(results)
+
+
+def _time_to_fail(engine: Engine, module: Path, limit: float) -> float:
+    """Returns how many time limits a job lasts if none of its samples ever ends."""
+    document = json.loads(engine.document())
+    document["plugins"] = {"loop": {"path": str(module), "limits": {"time": limit}}}
+    document["steps"] = ["image.decode", {"loop.solarize": {"times": 2**31 - 1}}, {"batch": 32}]
+    with ExitStack() as stack:
+        server = Server(stack, engine.folder, {"trainer": 1})
+        start = time.perf_counter()
+        if server.run("trainer", json.dumps(document), *ENDLESS).wait() != 1:
+            raise SystemExit("error: the endless job did not fail")
+        return (time.perf_counter() - start) / limit
+
+
+def sibling(session: Session) -> Iterator[str]:
+    """Beside a runaway job of the same tenant"""
+    engine, module = imagenet(session), runaways.guest()
+    beside = Served(engine, _runaway(engine, [module], "trainer"), "trainer")
+    results = session.race(
+        {"Beside an endless Wasm loop": timed(beside, WARM), "Alone": timed(Served(engine), WARM)}
+    )
+    kept, limits = report.ratios(*results.values()), [_time_to_fail(engine, module, 2)]
+    yield report.targets(
+        [
+            report.at_least("A healthy job's speed against that alone", kept, 0.45),
+            report.at_most("An endless job's life against its time limit of 2 s", limits, 3),
+        ]
+    )
     yield report.speeds(results)
 
 
@@ -191,5 +223,5 @@ def sweep(session: Session) -> Iterator[str]:
     )
 
 
-CASES = [local, weights, runaway, fifty, sweep]
+CASES = [local, weights, runaway, sibling, fifty, sweep]
 ROUNDS = 3

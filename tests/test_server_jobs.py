@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import psutil
 import pytest
 import servers
 from server_calls import BATCH, ERROR, HOLD_MEMORY, LOOP, NEXT, Job
@@ -25,7 +26,7 @@ def root(tmp_path_factory, repo):
 
 @pytest.fixture(scope="module")
 def server(engine, root, image_folder):
-    tenants = {name: {"roots": [root, image_folder]} for name in ["a", "history", "cache"]}
+    tenants = {name: {"roots": [root, image_folder]} for name in ["a", "history", "cache", "far"]}
     tenants["small"] = {"roots": [root], "quota": {"memory": "128MiB"}}
     with servers.serve(engine, root.parent, {"tenants": tenants}) as running:
         yield running
@@ -123,6 +124,21 @@ def test_the_cache_counts_after_its_last_job(server, root, image_folder, cli):
     cli("run", file, "--epochs", 20, "--server", server.address, env=server.env("cache"))
     wait_for(lambda: not server.jobs("cache"))
     wait_for(lambda: status(server, "cache")["quotas"]["cache"]["used"] > 0)
+
+
+def test_relaying_counts_as_the_tenants_cpu(server, root, image_folder, cli):
+    def beyond_its_process():
+        metrics = server.get("/metrics", server.tokens["far"])[1]
+        charged = metrics.split('cedar_tenant_cpu_seconds_total{tenant="far"} ')[1].split()[0]
+        return float(charged) - sum(psutil.Process(server.tenant_pid("far")).cpu_times()[:2])
+
+    source = {"image_folder": {"path": str(image_folder)}}
+    steps = ["image.decode", {"image.resize": {"size": [512, 512]}}, "image.to_float"]
+    file = write(root / "large.yaml", {"source": source, "steps": steps})
+    env = server.env("far") | {"CEDAR_SHARED_MEMORY": "0"}
+    cli("run", file, "--epochs", 10, "--server", server.address, env=env)
+    # The kernel rounds each of the process's two times down to a hundredth of a second.
+    wait_for(lambda: beyond_its_process() > 0.03)
 
 
 def test_only_its_tenant_or_the_operator_stops_a_job_over_http(server):
