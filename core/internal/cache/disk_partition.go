@@ -29,6 +29,8 @@ type diskPartition struct {
 	index   table[shortKey, location]
 	slabs   atomic.Pointer[[]*slab] // by number; only appended to
 	writers [writersAtOnce]slabWriter
+	// writing has the keys that are being put. Two epochs in work may compute the same sample at once.
+	writing sync.Map
 
 	mu       sync.Mutex
 	byName   map[string]*slab
@@ -163,6 +165,10 @@ func (p *diskPartition) note(key shortKey, at location) {
 }
 
 func (p *diskPartition) put(key Key, frame []byte) {
+	if _, busy := p.writing.LoadOrStore(key, nil); busy {
+		return
+	}
+	defer p.writing.Delete(key)
 	if _, found := p.find(key); found || int64(len(frame)) > largestFrame {
 		return
 	}
