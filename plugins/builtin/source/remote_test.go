@@ -140,7 +140,7 @@ func TestS3(t *testing.T) {
 		one := params{"path": "s3://data/one.txt"}
 		refused(t, "lines", params{"path": "s3://data/none.txt"}, "s3://data/none.txt: file does not exist")
 		refused(t, "lines", params{"path": "s3://nothing/"}, "nothing")
-		refused(t, "lines", params{"path": "gs://data/one.txt"}, "gs:// is not supported")
+		refused(t, "lines", params{"path": "ftp://data/one.txt"}, "ftp:// is not supported")
 		t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong")
 		refused(t, "lines", one, "check the credentials")
 		t.Setenv("AWS_ACCESS_KEY_ID", "")
