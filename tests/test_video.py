@@ -108,7 +108,7 @@ def test_a_random_start_is_any_at_which_the_clip_fits(folder, oracle, pace):
 
 def test_times_pick_the_frames_on_show_of_each_camera(folder, oracle, tmp_path):
     shown = np.random.default_rng(0).integers(0, 40, (12, 2))
-    times = np.float32((shown + np.array([0, 0.99])) / 30)
+    times = np.float32((shown + np.array([0, 0.96])) / 30)
     rows = {"path": ["run/a.mp4"] * 13, "at": [*times, np.float32([0, 9])]}
     pq.write_table(pa.table(rows), tmp_path / "rows.parquet")
     cameras = ce.parquet(tmp_path / "rows.parquet").map(
@@ -120,6 +120,17 @@ def test_times_pick_the_frames_on_show_of_each_camera(folder, oracle, tmp_path):
     assert [numbers(s, *oracle["run/a.mp4"]) for s in got] == [[3]] * 12
     with pytest.raises(ce.SampleError, match=r"time 9 s, but the file runs from 0 to 1\.33"):
         samples(cameras)
+
+
+@pytest.mark.parametrize(("name", "rate"), [("a.mkv", 30), ("a.mkv", 240), ("a.mp4", 30)])
+def test_a_time_that_the_file_or_the_table_rounded_means_its_frame(tmp_path, name, rate):
+    file = clips.read(clips.write(tmp_path / name, 12, rate=rate))
+    exact = np.arange(12) / rate
+    rows = {"path": [name] * 3, "at": [exact, exact.round(4), exact.round(3)]}
+    pq.write_table(pa.table(rows), tmp_path / "rows.parquet")
+    table = ce.parquet(tmp_path / "rows.parquet").read_file(root=tmp_path)
+    got = samples(table.map(video.decode(times="at")))
+    assert [numbers(sample, *file) for sample in got] == [list(range(12))] * 3
 
 
 def test_a_file_may_be_a_shard_member_or_a_cell(folder, oracle, tmp_path):

@@ -14,6 +14,8 @@ import (
 // The words that the parameter start takes.
 const startRandom, startCenter = "random", "center"
 
+const millisecond = 1e-3
+
 // timeline says when each frame of a file starts to be shown, in seconds, and then when the last one ends.
 type timeline interface {
 	Len() int
@@ -172,7 +174,6 @@ func slack(seconds float64) float64 { return 1e-9 + float64(math.Abs(seconds)*0x
 // rounding is the error in the distance between two frames. Matroska stores milliseconds, so at the file's own
 // rate a frame may seem to come too late.
 func rounding(t timeline) float64 {
-	const millisecond = 1e-3
 	whole := func(seconds float64) bool { return math.Abs(math.Remainder(seconds, millisecond)) < 1e-9 }
 	last := t.Len() - 1
 	if last > 1 && whole(t.Time(1)) && whole(t.Time(2)) && whole(t.Time(last)) && !whole((t.Time(last)-t.Time(0))/float64(last)) {
@@ -187,6 +188,12 @@ func frameAt(t timeline, seconds float64) int {
 	return max(sort.Search(t.Len(), func(n int) bool { return t.Time(n) > seconds })-1, 0)
 }
 
+// leadOf is how long before a frame a time from a table already means that frame. The file or the table may have
+// rounded it, to milliseconds in Matroska and in many a CSV file, and the frame before would be a whole frame off.
+func leadOf(t timeline) float64 {
+	return min(millisecond, (t.End()-t.Time(0))/float64(t.Len())/4)
+}
+
 func framesAt(t timeline, it *op.Item, field string) ([]int, error) {
 	v, err := it.Need(field)
 	if err != nil {
@@ -196,12 +203,12 @@ func framesAt(t timeline, it *op.Item, field string) ([]int, error) {
 	if !ok || len(times) == 0 {
 		return nil, fmt.Errorf("field %q is %s, but `times` needs one or more seconds there, as float32, float64, int32 or int64", field, v.Type())
 	}
-	picked := make([]int, len(times))
+	picked, lead := make([]int, len(times)), leadOf(t)
 	for i, seconds := range times {
-		if !(seconds+slack(seconds) >= t.Time(0) && seconds-slack(seconds) <= t.End()) || math.IsInf(seconds, 0) {
+		if !(seconds+slack(seconds)+lead >= t.Time(0) && seconds-slack(seconds)-lead <= t.End()) || math.IsInf(seconds, 0) {
 			return nil, fmt.Errorf("field %q has the time %g s, but the file runs from %g to %g s", field, seconds, t.Time(0), t.End())
 		}
-		picked[i] = frameAt(t, seconds)
+		picked[i] = frameAt(t, seconds+lead)
 	}
 	return picked, nil
 }
