@@ -221,12 +221,33 @@ def test_a_bad_file_obeys_on_error(folder, tmp_path, run_pipeline):
         (video.decode(frames=1, start=40), "frame 40, but the file has 40 frames"),
         (video.decode(frames=2_000_000), "limit for a clip is 4.0 GiB"),
         (video.decode(times="when"), 'unknown field "when"'),
+        (video.decode(frames=2, start=0.5), "for seconds.*`times`"),
+        (video.decode(field="path"), "A path needs `read_file` first"),
         (image.resize(8), "decode it first"),
     ],
 )
 def test_mistakes_are_named(folder, step, message):
     with pytest.raises(ce.EngineError, match=message):
         samples(ce.video_folder(folder).map(step))
+
+
+def test_a_path_in_place_of_a_file_points_to_read_file(tmp_path):
+    (tmp_path / "rows.csv").write_text("path,label\na.mp4,0\n")
+    for decode in (video.decode, image.decode):
+        with pytest.raises(ce.PipelineError, match="put `read_file` before"):
+            samples(ce.csv(tmp_path / "rows.csv").map(decode(field="path")))
+
+
+def test_a_torchvision_recipe_takes_a_clip(folder, oracle):
+    from torchvision.transforms import v2
+
+    recipe = v2.Compose([v2.ToImage(), v2.CenterCrop([32, 46])])
+    clip = ce.video_folder(folder).take(1).map(video.decode(frames=3))
+    (got,) = samples(clip.map(recipe, field="video").map(image.random_flip(p=1)), workers=0)
+    want = oracle["run/a.mp4"][0][:3, :, -2:0:-1].transpose(0, 3, 1, 2)
+    assert distance(got["video"], want).max() <= LEVELS
+    with pytest.raises(ce.PipelineError, match="name the field to transform with `field`"):
+        samples(clip.map(recipe), workers=0)
 
 
 def test_a_plugin_for_images_gets_no_clip(folder, cutout, run_pipeline):

@@ -186,6 +186,9 @@ func NewStep(spec Spec, cfg Config) (*Step, error) {
 	for _, port := range spec.Reads {
 		name := spec.FieldName(port, cfg.Field)
 		if err := Expect(cfg.In, name, port.Type); err != nil {
+			if _, known := cfg.In.Lookup(name); !known && spec.WithTargets {
+				err = fmt.Errorf("%w; name the field to transform with `field`", err)
+			}
 			return nil, err
 		}
 		step.Reads = append(step.Reads, name)
@@ -232,6 +235,8 @@ func Mismatch(field string, have, want record.Type) error {
 	hint := ""
 	if have.Kind == record.Bytes && want.Kind == record.Tensor {
 		hint = "; decode it first"
+	} else if have.Kind == record.String && want.Kind == record.Bytes {
+		hint = "; if it holds a path, put `read_file` before this step, and use the field that it fills"
 	}
 	return fmt.Errorf("field %q is %s, but the step needs %s%s", field, have, want, hint)
 }

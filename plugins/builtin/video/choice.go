@@ -73,7 +73,8 @@ func newChoice(p op.Params) (choice, error) {
 		number, _ := op.Param{Type: op.Int}.Convert(start)
 		first, isNumber := number.(int64)
 		if !isNumber || first < 0 {
-			return c, op.BadParam("start", "must be random, center or a frame number from 0, not %v", start)
+			return c, op.BadParam("start", "must be random, center or a frame number from 0, not %v; for seconds, or a place that "+
+				"differs by sample, put the time of each frame in a field and name that in `times`", start)
 		}
 		c.first = int(first)
 	}

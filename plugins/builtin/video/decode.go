@@ -54,6 +54,9 @@ func bindDecode(spec op.Spec, cfg op.Config) (*op.Step, error) {
 		return step, nil
 	}
 	if err := op.Expect(cfg.In, d.fields[0], fileType); err != nil {
+		if _, known := cfg.In.Lookup(d.fields[0]); !known {
+			err = noFile(err)
+		}
 		return nil, err
 	}
 	if choice.times != "" {
@@ -100,6 +103,12 @@ func inputFields(cfg op.Config) []string {
 	return []string{videoField}
 }
 
+// noFile adds the ways out to the error for a missing field.
+func noFile(err error) error {
+	return fmt.Errorf("%w; name the field that holds the file with `field`. A path needs `read_file` first, "+
+		"and shards that mix extensions need `rename: {video: [mp4, mkv]}`", err)
+}
+
 type decoder struct {
 	choice
 	fields []string
@@ -121,7 +130,7 @@ func (d *decoder) input(it *op.Item) string {
 func (d *decoder) recording(ctx context.Context, c *op.Chunk, it *op.Item, field string) (recording, error) {
 	v, err := it.Need(field)
 	if err != nil {
-		return nil, fmt.Errorf("%w; name the field that holds the file with `field`", err)
+		return nil, noFile(err)
 	}
 	if kept, ok := decodedFrom(*v); ok {
 		return kept, nil

@@ -111,6 +111,7 @@ class Torchvision:
         self._transform, self._as_tensor, self._arrays = transform, as_tensor, arrays
         first = class_names(next(leaves(transform), None), "torchvision")
         self._starts_with_pil = "ToPILImage" in first and not as_tensor
+        self._starts_with_to_image = "ToImage" in first
         self._starts_with_own = arrays and (not first or "Lambda" in first)
 
     @functools.cached_property
@@ -161,6 +162,8 @@ class Torchvision:
         if not isinstance(image, np.ndarray) or image.ndim < 2:
             raise UnusableValue(f"field {field!r} is not an image; name one with field=")
         if self._arrays and sample.roles.get(field) != targets.PLANAR:
+            if self._starts_with_to_image and image.ndim > 3:  # It permutes only a single image.
+                return as_tensor(image).movedim(-1, -3), False
             return image, False
         if image.ndim > 2 and image.shape[-1] > _MOST_CHANNELS:
             return as_tensor(image), False
