@@ -104,6 +104,7 @@ def test_pillow_gives_torchvisions_very_images(augment, name, params, transform)
         ),
     ],
 )
+@pytest.mark.slow
 def test_distributions_on_tensors(augment, form, step, transform):
     image, got = augment(step, form, 600, SMALL)
     assert_alike(measures(got, image), measures(drawn_by(transform, image, 600), image))
