@@ -158,6 +158,7 @@ linters:
             - github.com/cedar-engine/cedar-engine/registry
             - github.com/cedar-engine/cedar-engine/internal/atomicfile
             - github.com/cedar-engine/cedar-engine/internal/filelock
+            - github.com/cedar-engine/cedar-engine/internal/printable
           deny:
             - pkg: github.com/cedar-engine/cedar-engine
               desc: registry knows bytes and digests, not the engine

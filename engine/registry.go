@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine/published"
+	"github.com/cedar-engine/cedar-engine/internal/requirements"
+	"github.com/cedar-engine/cedar-engine/plugins/subprocess"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
 
@@ -20,7 +24,9 @@ func loadPublished(ctx context.Context, doc *Document, p pipeline.Plugin, env op
 	}
 	if p.Command = published.Command(plugin); p.Command != nil {
 		p.Ref = ""
-		provider, closer, err = loadSubprocess(ctx, p, env, workers, plugin.Files)
+		if err = checkDependencies(ctx, p, env, plugin.Dependencies); err == nil {
+			provider, closer, err = loadSubprocess(ctx, p, env, workers, plugin.Files)
+		}
 	} else {
 		p.Ref = plugin.Files[0].Path
 		provider, closer, err = loadWasm(ctx, p, env, plugin.Files)
@@ -29,6 +35,23 @@ func loadPublished(ctx context.Context, doc *Document, p pipeline.Plugin, env op
 		err = fmt.Errorf("%s: %w", plugin.Reference, err)
 	}
 	return provider, closer, err
+}
+
+// checkDependencies asks the plugin's interpreter, with the variables that the document gives it.
+func checkDependencies(ctx context.Context, p pipeline.Plugin, env op.Env, dependencies []string) error {
+	settings, err := p.Settings(subprocess.Settings())
+	if err != nil {
+		return err
+	}
+	variables := slices.Clone(env.Environ)
+	if variables == nil {
+		variables = os.Environ()
+	}
+	given, _ := settings["env"].(map[string]any)
+	for name, value := range given {
+		variables = append(variables, fmt.Sprintf("%s=%v", name, value))
+	}
+	return requirements.Check(ctx, p.Command[0], dependencies, variables)
 }
 
 // addAssets adds the assets that came with a plugin to its settings. The document's own come first.

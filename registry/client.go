@@ -23,6 +23,8 @@ const storeFolder = "plugins-v1"
 type Client struct {
 	// Offline forbids contact with any server. The local registry stays open.
 	Offline bool
+	// KeepVersions makes Push refuse to move a tag such as 1.2.0 to other bytes.
+	KeepVersions bool
 
 	config *config.Config
 	store  layout.Blobs

@@ -35,19 +35,17 @@ func (c *Client) List(ctx context.Context, prefix string) (references []string, 
 			c.log.Warn(v.place + " does not exist: `plugin push` makes it, and CEDAR_REGISTRY_DIR names another")
 		}
 	}
-	names, err := repo.Names(ctx)
+	repositories, err := v.repositories(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("found no tags there, and cannot list the repositories of %s: %w", v.place, err)
+		return nil, fmt.Errorf("found no tags there, and %w", err)
 	}
-	for _, name := range names {
-		if r := (ref.Ref{Host: v.ref.Host, Name: name}); r.Under(v.ref) {
-			each := &visit{Client: c, ref: r}
-			more, err := each.references(ctx)
-			if each.end(&err); err != nil {
-				return nil, err
-			}
-			references = append(references, more...)
+	for _, r := range repositories {
+		each := &visit{Client: c, ref: r}
+		more, err := each.references(ctx)
+		if each.end(&err); err != nil {
+			return nil, err
 		}
+		references = append(references, more...)
 	}
 	if len(references) == 0 && v.ref.Name != "" {
 		return nil, v.lacks("", nil)
@@ -61,4 +59,22 @@ func (v *visit) references(ctx context.Context) ([]string, error) {
 		tags[i] = v.ref.Repository() + ":" + tag
 	}
 	return tags, err
+}
+
+// repositories lists those under the visit's prefix.
+func (v *visit) repositories(ctx context.Context) (under []ref.Ref, err error) {
+	repo, err := v.repository(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := repo.Names(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the repositories of %s (%w); a plugin's whole name needs no such list", v.place, err)
+	}
+	for _, name := range names {
+		if r := (ref.Ref{Host: v.ref.Host, Name: name}); ref.IsName(name) && r.Under(v.ref) {
+			under = append(under, r)
+		}
+	}
+	return under, nil
 }

@@ -13,7 +13,6 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/cedar-engine/cedar-engine/registry/internal/artifact"
-	"github.com/cedar-engine/cedar-engine/registry/internal/ref"
 )
 
 // Runtime says what runs a plugin.
@@ -31,11 +30,14 @@ type Description struct {
 	Runtime  Runtime
 	Protocol int
 	Specs    json.RawMessage
+	// Dependencies are the packages that a Python plugin needs, as pip writes them.
+	Dependencies []string
 }
 
 // Plugin is a published plugin.
 type Plugin struct {
 	Description
+	About     About
 	Reference string // with a range narrowed to its tag, and no digest
 	Digest    string
 	Platforms []string // empty if it runs anywhere
@@ -51,6 +53,8 @@ type File struct {
 	Name  string // its path in the plugin's folder, with slashes
 	Asset string // the name by which the plugin asks for it, if it is an asset
 	Path  string // where it is on this machine
+	// Document is set by Pull and Inspect, for a file that is neither code nor an asset.
+	Document bool
 }
 
 // Pull returns a plugin that the trust policy accepts, with all its files verified and in the store.
@@ -65,23 +69,13 @@ func (c *Client) Inspect(ctx context.Context, reference string) (*Plugin, error)
 }
 
 func (c *Client) fetch(ctx context.Context, reference string, toRun bool) (_ *Plugin, err error) {
-	v := &visit{Client: c}
-	if v.ref, err = ref.Parse(reference); err != nil {
+	v, err := c.visit(reference)
+	if err != nil {
 		return nil, err
 	}
 	defer v.end(&err)
-	root, err := v.resolve(ctx)
+	p, m, chosen, err := v.find(ctx, toRun)
 	if err != nil {
-		return nil, err
-	}
-	named := v.ref
-	named.Digest = ""
-	p := &Plugin{Reference: named.String(), Digest: root.String()}
-	m, chosen, err := v.choose(ctx, p, root, toRun)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.Check(c.config.MaxSize); err != nil {
 		return nil, err
 	}
 	if err := v.checkTrust(ctx, p, m.Config.MediaType == artifact.NativeConfig, toRun); err != nil {
@@ -94,6 +88,7 @@ func (c *Client) fetch(ctx context.Context, reference string, toRun bool) (_ *Pl
 		file := File{Name: artifact.Name(layer)}
 		if layer.MediaType == artifact.AssetLayer {
 			file.Asset = layer.Annotations[artifact.AssetName]
+			file.Document = file.Asset == ""
 		}
 		if toRun && p.Runtime != Wasm {
 			file.Path, err = v.unpack(ctx, chosen, layer)
@@ -108,9 +103,25 @@ func (c *Client) fetch(ctx context.Context, reference string, toRun bool) (_ *Pl
 	return p, nil
 }
 
-// choose follows an index to the manifest for this machine, and notes the platforms in p.
+// find resolves the visit's reference, and returns the checked manifest for this machine with its digest.
+func (v *visit) find(ctx context.Context, toRun bool) (p *Plugin, m artifact.Manifest, chosen digest.Digest, err error) {
+	root, err := v.resolve(ctx)
+	if err != nil {
+		return nil, m, "", err
+	}
+	named := v.ref
+	named.Digest = ""
+	p = &Plugin{Reference: named.String(), Digest: root.String()}
+	if m, chosen, err = v.choose(ctx, p, root, toRun); err == nil {
+		err = m.Check(v.config.MaxSize)
+	}
+	return p, m, chosen, err
+}
+
+// choose follows an index to the manifest for this machine, and notes the platforms and the About in p.
 func (v *visit) choose(ctx context.Context, p *Plugin, root digest.Digest, toRun bool) (artifact.Manifest, digest.Digest, error) {
 	m, err := v.manifest(ctx, root)
+	p.About = readAbout(m.Annotations)
 	if err != nil || len(m.Manifests) == 0 {
 		return m, root, err
 	}
@@ -142,7 +153,10 @@ func (v *visit) describe(ctx context.Context, config oci.Descriptor) (Descriptio
 	if err := json.Unmarshal(data, &native); err != nil {
 		return Description{}, fmt.Errorf("its config is malformed: %w", err)
 	}
-	d := Description{Runtime(native.Runtime), native.Protocol, native.Specs}
+	d := Description{Runtime: Runtime(native.Runtime), Protocol: native.Protocol, Specs: native.Specs}
+	if d.Runtime == Python {
+		d.Dependencies = native.Dependencies
+	}
 	if d.Runtime != Program && d.Runtime != Python {
 		return d, fmt.Errorf("it needs the runtime %q: upgrade the engine", d.Runtime)
 	}

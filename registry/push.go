@@ -11,12 +11,17 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/errdef"
 
 	"github.com/cedar-engine/cedar-engine/registry/internal/artifact"
 	"github.com/cedar-engine/cedar-engine/registry/internal/ref"
 	"github.com/cedar-engine/cedar-engine/registry/internal/sign"
 )
+
+// ErrVersionExists is why a Client with KeepVersions refuses a push.
+var ErrVersionExists = errors.New("that version is already published with other files")
 
 // Bundle is a plugin to publish.
 type Bundle struct {
@@ -25,13 +30,16 @@ type Bundle struct {
 	// or what to run.
 	Code   map[string][]File
 	Assets []File
+	About  About
+	// Documents are files for people and tools, such as the README and the cases.
+	Documents []File
 }
 
 // Push publishes a bundle under a tag, signed with the private keys in the given files, and returns its
 // digest. That depends on nothing but the bundle. A bad reference or key gives fs.ErrInvalid.
 func (c *Client) Push(ctx context.Context, reference string, bundle Bundle, keyFiles ...string) (_ string, err error) {
-	v := &visit{Client: c}
-	if v.ref, err = ref.Parse(reference); err != nil {
+	v, err := c.visit(reference)
+	if err != nil {
 		return "", badArgument{err}
 	}
 	defer v.end(&err)
@@ -48,17 +56,41 @@ func (c *Client) Push(ctx context.Context, reference string, bundle Bundle, keyF
 	if err != nil {
 		return "", err
 	}
+	root := pack[len(pack)-1]
+	// This spares a useless upload. Other errors wait, since some servers refuse to read a name that is new.
+	if err := v.checkTag(ctx, root.Digest); errors.Is(err, ErrVersionExists) {
+		return "", err
+	}
 	// The tag comes last, so that nobody finds the plugin incomplete or not yet signed.
 	if err := v.upload(ctx, pack, ""); err != nil {
 		return "", err
 	}
-	root := pack[len(pack)-1]
+	if err := v.checkTag(ctx, root.Digest); err != nil {
+		return "", err
+	}
 	for _, key := range keys {
 		if err := v.sign(ctx, key, root.Digest); err != nil {
 			return "", err
 		}
 	}
 	return root.Digest.String(), v.upload(ctx, artifact.Pack{root}, v.ref.Tag)
+}
+
+// checkTag refuses to give a version's tag to other bytes than it has.
+func (v *visit) checkTag(ctx context.Context, next digest.Digest) error {
+	if !v.KeepVersions || !ref.IsVersion(v.ref.Tag) {
+		return nil
+	}
+	data, err := v.download(ctx, v.ref.Tag)
+	if errors.Is(err, errdef.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot tell whether that version exists: %w", err)
+	}
+	if now := digest.FromBytes(data); now != next {
+		return fmt.Errorf("%w, as %s", ErrVersionExists, now)
+	}
+	return nil
 }
 
 // upload pushes all of a pack, and gives its last manifest the tag.
@@ -81,7 +113,16 @@ func (c *Client) pack(b Bundle) (pack artifact.Pack, err error) {
 		return nil, errors.New("a plugin is one module, or has code for one platform or more")
 	}
 	sorted := slices.SortedFunc(slices.Values(b.Assets), func(x, y File) int { return strings.Compare(x.Asset, y.Asset) })
-	assets, err := c.addFiles(&pack, artifact.AssetLayer, sorted)
+	assets, err := c.addFiles(&pack, artifact.AssetLayer, append(sorted, b.Documents...))
+	if err != nil {
+		return nil, err
+	}
+	for _, layer := range assets {
+		if err := checkReadme(layer); err != nil {
+			return nil, badArgument{err}
+		}
+	}
+	annotations, err := b.About.annotations()
 	if err != nil {
 		return nil, err
 	}
@@ -100,10 +141,11 @@ func (c *Client) pack(b Bundle) (pack artifact.Pack, err error) {
 			return nil, err
 		}
 		if b.Runtime == Wasm {
-			_, err = pack.Wasm(layers)
+			_, err = pack.Wasm(layers, annotations)
 			return pack, err
 		}
-		entry, err := pack.Manifest(configType, artifact.Native{Runtime: string(b.Runtime), Protocol: b.Protocol, Specs: b.Specs}, layers)
+		native := artifact.Native{Runtime: string(b.Runtime), Protocol: b.Protocol, Specs: b.Specs, Dependencies: b.Dependencies}
+		entry, err := pack.Manifest(configType, native, layers, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -112,7 +154,7 @@ func (c *Client) pack(b Bundle) (pack artifact.Pack, err error) {
 		}
 		manifests = append(manifests, entry)
 	}
-	_, err = pack.Index(manifests)
+	_, err = pack.Index(manifests, annotations)
 	return pack, err
 }
 

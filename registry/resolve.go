@@ -78,7 +78,7 @@ func (v *visit) tags(ctx context.Context) ([]string, error) {
 	if errors.Is(err, errdef.ErrNotFound) {
 		return nil, nil
 	}
-	tags = slices.DeleteFunc(tags, sign.IsTag)
+	tags = slices.DeleteFunc(tags, func(tag string) bool { return sign.IsTag(tag) || !ref.IsTag(tag) })
 	slices.SortFunc(tags, ref.CompareTags)
 	return tags, err
 }

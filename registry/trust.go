@@ -141,7 +141,7 @@ func (v *visit) sign(ctx context.Context, key *ecdsa.PrivateKey, subject digest.
 	pack.Add(sign.PayloadType, s.Payload, nil)
 	layers = append(layers, s.Layer())
 	config := map[string]any{"architecture": "", "os": "", "rootfs": map[string]any{"type": "layers", "diff_ids": artifact.Digests(layers)}}
-	if _, err := pack.Manifest(oci.MediaTypeImageConfig, config, layers); err != nil {
+	if _, err := pack.Manifest(oci.MediaTypeImageConfig, config, layers, nil); err != nil {
 		return err
 	}
 	return v.upload(ctx, pack, sign.Tag(subject))

@@ -10,6 +10,7 @@ import (
 
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/cedar-engine/cedar-engine/internal/printable"
 	"github.com/cedar-engine/cedar-engine/registry/internal/layout"
 	"github.com/cedar-engine/cedar-engine/registry/internal/ref"
 	"github.com/cedar-engine/cedar-engine/registry/internal/remote"
@@ -34,6 +35,11 @@ type visit struct {
 	place  string // the repository's registry, for errors
 }
 
+func (c *Client) visit(reference string) (*visit, error) {
+	r, err := ref.Parse(reference)
+	return &visit{Client: c, ref: r}, err
+}
+
 func (v *visit) repository(ctx context.Context) (repository, error) {
 	switch {
 	case v.opened != nil:
@@ -55,10 +61,13 @@ func (v *visit) repository(ctx context.Context) (repository, error) {
 	return v.opened, nil
 }
 
-// end closes the visit, and names its reference in any error.
+// end closes the visit, and names its reference in any error, which may quote the registry.
 func (v *visit) end(err *error) {
 	if server, ok := v.opened.(*remote.Repository); ok {
 		server.Close()
+	}
+	if *err != nil {
+		*err = printable.Error(*err)
 	}
 	if name := v.ref.String(); *err != nil && name != "" {
 		*err = fmt.Errorf("%s: %w", name, *err)

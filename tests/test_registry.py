@@ -158,7 +158,7 @@ def test_a_lock_holds_until_it_is_updated(cli, server, proxy, name, push, pipeli
     assert not proxy.seen
     assert "(1.2.0)" in cli("lock", document).stdout
 
-    moved = push(f"oci://{server.host}/{name}:1.2.0", 1)
+    moved = push(f"oci://{server.host}/{name}:1.2.0", 1, "--force")
     proxy.seen.clear()
     cli("run", document)
     cli("run", document, "--locked", "--offline")
@@ -263,7 +263,7 @@ def test_a_policy_refuses_before_compiling(cli, server, name, push, pipeline, ca
 
     # A good signature does not carry over to other bytes.
     configure(trust={"*": ["acme.pub"]})
-    tags = [digest.replace(":", "-") + ".sig" for digest in (signed, push(reference, 1))]
+    tags = [digest.replace(":", "-") + ".sig" for digest in (signed, push(reference, 1, "--force"))]
     server.put_manifest(name, tags[1], server.get(name, "manifests", tags[0]))
     assert "not by a key" in cli("plugin", "pull", reference, status=1).stderr
 
@@ -429,12 +429,12 @@ def test_a_pull_that_stops_half_way(how, cli, engine, server, proxy, name, push,
     assert Path("out/plugin.wasm").read_bytes() == Path("edition.wasm").read_bytes()
 
 
-def test_eight_processes_push_and_pull_at_once(cli, server, name, push, cutout):
+def test_eight_processes_push_and_pull_at_once(cli, server, name, push):
     digest = push(f"oci://{server.host}/{name}:1")
     with ThreadPoolExecutor(8) as pool:
         pulls = pool.map(lambda _: cli("plugin", "pull", f"oci://{server.host}/{name}:1"), range(8))
         assert all(digest in done.stdout for done in pulls)
-        list(pool.map(lambda i: cli("plugin", "push", cutout, f"acme/aug:{i}"), range(8)))
+        list(pool.map(lambda i: cli("plugin", "push", "edition.wasm", f"acme/aug:{i}"), range(8)))
     assert cli("plugin", "list", "acme").stdout.split() == [f"acme/aug:{i}" for i in range(8)]
 
 
@@ -467,3 +467,133 @@ def test_the_example_loads_from_the_local_registry(cli, repo, cutout, image_fold
     cli("lock", "examples/from-registry.yaml")
     done = cli("run", "examples/from-registry.yaml", "--locked", "--offline", "--json")
     assert json.loads(done.stdout)["samples"] == 21
+
+
+def describe(**metadata):
+    Path("cedar-plugin.yaml").write_text(json.dumps({"version": 1, **metadata}))
+
+
+def test_a_plugin_carries_its_description_readme_and_cases(cli, server, name, push, cutout):
+    reference = f"oci://{server.host}/{name}:1"
+    Path("README.md").write_text("# Cutout\n")
+    bare = push(reference)
+    assert "no README.md" in cli("plugin", "inspect", reference, "--readme", status=1).stderr
+    assert "annotations" not in json.loads(server.get(name, "manifests", bare))
+
+    describe(description="Hides a square", license="MIT", source="https://example.com/aug")
+    Path("inputs").mkdir()
+    Path("inputs/a.txt").write_text("no image")
+    Path("inputs/link.txt").symlink_to(cutout.parent / "Cargo.toml")
+    cases = (cutout.parent / "cases.yaml").read_text()
+    for file in ("a.txt", "link.txt"):
+        cases += f"  - {{input: {{image: {{text_file: inputs/{file}}}}}, error: image}}\n"
+    Path("cases.yaml").write_text(cases + "  - {input: {image: text}, dropped: true}\n")
+    failed = cli("plugin", "push", "edition.wasm", reference, "--force", status=1).stderr
+    assert "FAIL" in failed and "nothing was pushed" in failed
+    assert digest_of(server.get(name, "manifests", "1")) == bare
+
+    Path("cases.yaml").write_text(cases)
+    log = cli("plugin", "push", "edition.wasm", reference, "--force").stderr
+    assert "ok    cutout: gives the same result twice" in log
+    assert "link.txt, which is not published" in log
+    annotations = json.loads(server.get(name, "manifests", "1"))["annotations"]
+    assert annotations["org.opencontainers.image.licenses"] == "MIT"
+    shown = cli("plugin", "inspect", reference).stdout
+    assert all(text in shown for text in ("Hides a square", "MIT", "example.com/aug", "cases.yaml"))
+    assert cli("plugin", "inspect", reference, "--readme").stdout == "# Cutout\n"
+    cli("plugin", "pull", reference, "--out", "out")
+    assert Path("out/cases.yaml").read_text() == cases and os.listdir("out/inputs") == ["a.txt"]
+
+
+def test_a_version_moves_only_by_force(cli, server, name, push):
+    for repository in (f"oci://{server.host}/{name}", name):
+        first = push(f"{repository}:1.0.0")
+        assert push(f"{repository}:1.0.0") == push(f"{repository}:latest") == first
+        second = push(f"{repository}:latest", 1)
+        refused = cli("plugin", "push", "edition.wasm", f"{repository}:1.0.0", status=1).stderr
+        assert first in refused and "--force" in refused
+        assert first in cli("plugin", "pull", f"{repository}:1.0.0").stdout
+        assert push(f"{repository}:1.0.0", 1, "--force") == second != first
+
+
+def test_search(cli, server, proxy, name, push):
+    def search(*words):
+        done = cli("plugin", "search", *words)
+        return re.findall(r"^\S+", done.stdout, re.MULTILINE), done.stderr
+
+    prefix = f"oci://{server.host}/{name}"
+    push("acme/plain:1")
+    describe(description="Hides a Square")
+    for tag in ("1.9.0", "1.10.0", "2.0.0-rc1"):
+        push(f"{prefix}/holes:{tag}")
+    layer = server.put_blob(f"{name}/container", "application/tar", b"tar")
+    server.put_image(f"{name}/container", "application/vnd.oci.image.config.v1+json", [layer])
+    holes = f"{prefix}/holes:1.10.0"
+    configure(search=[prefix])
+    assert search("CUTOUT") == (["acme/plain:1", holes], "")
+    assert search("square", "holes") == ([holes], "")
+    assert search("plain")[0] == ["acme/plain:1"]
+    assert f"in the local registry, {prefix}" in search("container")[1]
+
+    proxy.fault = lambda exchange: "_catalog" in exchange.path and exchange.answer(404)
+    configure(hosts={proxy.host: {"plain_http": True}})
+    found, log = search("cutout")
+    assert found == ["acme/plain:1"] and f"cannot list the repositories of {proxy.host}" in log
+    cli("plugin", "search", "cutout", "--in", f"oci://{proxy.host}", status=1)
+    whole = f"oci://{proxy.host}/{name}/holes"
+    assert search("square", "--in", whole) == ([f"{whole}:1.10.0"], "")
+
+
+def test_a_registrys_text_stays_text(cli, server, proxy, name, push):
+    noise = "\x1b[2J\x9b\u202e\r\nforged " * 2000
+    push(f"oci://{server.host}/{name}:1")
+    manifest = json.loads(server.get(name, "manifests", "1"))
+    keys = [f"org.opencontainers.image.{key}" for key in ("description", "licenses", "source")]
+    manifest["annotations"] = dict.fromkeys([*keys, "cedar-engine.operators"], noise)
+    kind, title = "application/vnd.cedar-engine.asset.v1", {TITLE: "README.md"}
+    for tag, readme in [("1", noise), ("large", noise * 10)]:
+        manifest["layers"][1:] = [server.put_blob(name, kind, readme.encode(), annotations=title)]
+        server.put_manifest(name, tag, json.dumps(manifest).encode())
+    errors = json.dumps({"errors": [{"code": "BAD", "message": noise[:2000]}]}).encode()
+    proxy.fault = lambda exchange: exchange.answer(400, body=errors)
+
+    repository = f"oci://{server.host}/{name}"
+    short = [
+        cli("plugin", "search", "forged", "--in", repository).stdout,
+        cli("plugin", "inspect", f"{repository}:1").stdout,
+        cli("plugin", "pull", f"oci://{proxy.host}/{name}:1", status=1).stderr,
+    ]
+    assert all(len(text) < 3000 and "\nforged" not in text for text in short)
+    for text in [*short, cli("plugin", "inspect", f"{repository}:1", "--readme").stdout]:
+        assert "forged" in text and text.replace("\n", "").isprintable()
+    assert "256 KiB" in cli("plugin", "inspect", f"{repository}:large", "--readme", status=1).stderr
+
+
+def test_an_update_that_does_not_bind_leaves_the_lock(cli, push, pipeline, cutout):
+    first = push("acme/aug:1.0")
+    document = pipeline("acme/aug:^1", {"aug.cutout": {"size": 4}})
+    cli("lock", document)
+    Path("renamed.wasm").write_bytes(cutout.read_bytes().replace(b"size", b"side"))
+    cli("plugin", "push", "renamed.wasm", "acme/aug:1.1")
+    refused = cli("lock", document, "--update", status=2).stderr
+    assert '"size"' in refused and "acme/aug:^1 (1.1)" in refused
+    assert pins() == {"acme/aug:^1": first}
+    cli("lock", document, "--update", "--force")
+    assert pins() != {"acme/aug:^1": first}
+
+
+def test_a_python_plugin_names_the_packages_that_are_missing(cli, repo, pipeline, monkeypatch):
+    shutil.copy(repo / "examples/plugins/python-cutout/plugin.py", ".")
+    describe(dependencies=["numpy>=1", "acme-lib>=2", "absent; python_version < '3'"])
+    refused = cli("plugin", "push", "plugin.py", "acme/aug:1", status=1).stderr
+    assert "lacks: acme-lib>=2 (not installed). " in refused and "install 'acme-lib>=2'" in refused
+
+    for version in (1, 2):
+        Path(f"v{version}/acme_lib-{version}.dist-info").mkdir(parents=True)
+        metadata = f"Name: acme-lib\nVersion: {version}\n"
+        Path(f"v{version}/acme_lib-{version}.dist-info/METADATA").write_text(metadata)
+    monkeypatch.setenv("PYTHONPATH", str(Path("v2").resolve()), prepend=os.pathsep)
+    configure(allow=[cli("plugin", "push", "plugin.py", "acme/aug:1").stdout.strip().split("@")[1]])
+    assert "acme-lib>=2" in cli("plugin", "inspect", "acme/aug:1").stdout
+    older = {"path": "acme/aug:1", "env": {"PYTHONPATH": str(Path("v1").resolve())}}
+    assert "acme-lib>=2 (1 is installed)" in cli("run", pipeline(older), status=2).stderr

@@ -118,7 +118,7 @@ def test_the_clients_lock_file_pins_what_the_server_pulls(server, root, cli, tmp
         cli("lock", document)
         broken = (root / "aug.wasm").read_bytes().replace(b'"cutout"', b'"cutoff"')
         (tmp_path / "broken.wasm").write_bytes(broken)
-        cli("plugin", "push", tmp_path / "broken.wasm", reference)
+        cli("plugin", "push", tmp_path / "broken.wasm", reference, "--force")
         cli("run", document, *flags, "--locked")
         document.with_suffix(".lock").unlink()
         assert "rebuild it" in cli("run", document, *flags, status=2).stderr

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/reference"
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/internal/printable"
 	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
@@ -17,7 +19,7 @@ import (
 func newPluginCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "plugin", Short: "Make, build, test, inspect and publish plugins"}
 	cmd.AddCommand(newPluginNewCommand(), newPluginBuildCommand(), newPluginTestCommand(), newPluginInspectCommand(), newPluginUpgradeCommand())
-	cmd.AddCommand(newPluginPushCommand(), newPluginPullCommand(), newPluginListCommand(), newPluginKeygenCommand())
+	cmd.AddCommand(newPluginPushCommand(), newPluginPullCommand(), newPluginListCommand(), newPluginSearchCommand(), newPluginKeygenCommand())
 	return cmd
 }
 
@@ -91,24 +93,37 @@ func newPluginBuildCommand() *cobra.Command {
 	return cmd
 }
 
+// maxInspected bounds what a stranger's plugin can have printed.
+const maxInspected = 1 << 20
+
 func newPluginInspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "inspect [PLUGIN]", Short: "Describe a plugin's operators", Args: cobra.MaximumNArgs(1),
 		Long: "Describe the operators of a Wasm module, a Python script, a reference to a registry, or a project,\nwhich is built first.",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the specs as a JSON list")
+	readme := cmd.Flags().Bool("readme", false, "print the README of a plugin in a registry")
+	cmd.MarkFlagsMutuallyExclusive("json", "readme")
 	cmd.RunE = pluginRun(func(cmd *cobra.Command, path string) error {
+		if *readme {
+			return printReadme(cmd, path)
+		}
 		details, specs, err := inspect(cmd, path)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), specs)
+			var text strings.Builder
+			if err := printJSON(&text, specs); err != nil {
+				return err
+			}
+			_, err = fmt.Fprint(cmd.OutOrStdout(), printable.Text(text.String(), math.MaxInt))
+			return err
 		}
 		for _, spec := range specs {
 			details = append(details, reference.Detail(spec))
 		}
-		_, err = fmt.Fprint(cmd.OutOrStdout(), strings.Join(details, "\n"))
+		_, err = fmt.Fprint(cmd.OutOrStdout(), printable.Text(strings.Join(details, "\n"), maxInspected))
 		return err
 	})
 	return cmd

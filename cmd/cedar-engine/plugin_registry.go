@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/engine/published"
+	"github.com/cedar-engine/cedar-engine/internal/printable"
 	"github.com/cedar-engine/cedar-engine/registry"
 	"github.com/cedar-engine/cedar-engine/service/wire"
 )
@@ -47,13 +49,15 @@ type pluginPushCommand struct {
 	bundle     scaffold.BundleOptions
 	keys       []string
 	subprocess bool
+	force      bool
 }
 
 func newPluginPushCommand() *cobra.Command {
 	p := &pluginPushCommand{}
 	cmd := &cobra.Command{
 		Use: "push PLUGIN REF", Short: "Publish a plugin to a registry", Args: cobra.ExactArgs(2),
-		Long: "Publish a Wasm module, a Python script, a program, or a project, which is built first.\n" + referenceHelp,
+		Long: "Publish a Wasm module, a Python script, a program, or a project, which is built first.\n" +
+			"Its cases and the checks of its declared properties must pass.\n" + referenceHelp,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return pluginRun(func(cmd *cobra.Command, path string) error { return p.run(cmd, path, args[1]) })(cmd, args)
 		},
@@ -63,6 +67,7 @@ func newPluginPushCommand() *cobra.Command {
 	flags.StringToStringVar(&p.bundle.Assets, "asset", nil, "publish an asset too, as `NAME=PATH`")
 	flags.BoolVar(&p.subprocess, "subprocess", false, "publish a Go project, or a built program, as a subprocess")
 	flags.StringToStringVar(&p.bundle.Platforms, "platform", nil, "add the program for another machine, as `OS/ARCH=PATH`")
+	flags.BoolVar(&p.force, "force", false, "move a version's tag that is already published")
 	hideDefaults(cmd, "asset", "platform")
 	return cmd
 }
@@ -77,6 +82,9 @@ func (p *pluginPushCommand) run(cmd *cobra.Command, path, reference string) erro
 	if err != nil {
 		return err
 	}
+	if p.bundle.CaseFiles, err = testBeforePush(cmd, plugin, options.Log); err != nil {
+		return err
+	}
 	if p.bundle.Scratch, err = os.MkdirTemp("", "cedar-push-"); err != nil {
 		return err
 	}
@@ -86,11 +94,37 @@ func (p *pluginPushCommand) run(cmd *cobra.Command, path, reference string) erro
 	if err != nil {
 		return err
 	}
+	client.KeepVersions = !p.force
 	digest, err := client.Push(cmd.Context(), reference, bundle, p.keys...)
+	if errors.Is(err, registry.ErrVersionExists) {
+		return fmt.Errorf("%w: push under a new version, or move the tag with --force", err)
+	}
 	if err == nil {
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s@%s\n", reference, digest)
 	}
 	return registryError(err)
+}
+
+// testBeforePush runs the cases in the plugin's folder, and returns the files that they read.
+func testBeforePush(cmd *cobra.Command, plugin scaffold.Plugin, log *slog.Logger) ([]string, error) {
+	cases := filepath.Join(filepath.Dir(plugin.Path), scaffold.CasesFile)
+	if _, err := os.Stat(cases); errors.Is(err, fs.ErrNotExist) {
+		log.Warn(fmt.Sprintf("there is no %s, so the plugin is not tested", cases))
+		return nil, nil
+	}
+	tester, err := plugin.Tester(cmd.Context(), log)
+	if err != nil {
+		return nil, err
+	}
+	report, err := tester.Cases(cmd.Context(), cases)
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), report)
+	if report.Failed() > 0 {
+		return nil, fmt.Errorf("%s failed its test, so nothing was pushed", plugin.Path)
+	}
+	return report.Files, nil
 }
 
 func newPluginPullCommand() *cobra.Command {
@@ -127,9 +161,24 @@ func inspectPublished(cmd *cobra.Command, reference string) ([]string, []op.Spec
 	}
 	specs, err := published.Specs(plugin)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", plugin.Reference, err)
+		return nil, nil, fmt.Errorf("%s: %w", plugin.Reference, printable.Error(err))
 	}
 	return []string{published.Summary(plugin)}, specs, nil
+}
+
+func printReadme(cmd *cobra.Command, reference string) error {
+	if !registry.IsReference(reference) {
+		return usagef("--readme is for a plugin in a registry. %s", referenceHelp)
+	}
+	client, err := clientFor(cmd, reference)
+	if err != nil {
+		return err
+	}
+	text, err := client.Readme(cmd.Context(), reference)
+	if err == nil {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+	}
+	return err
 }
 
 func newPluginListCommand() *cobra.Command {

@@ -87,9 +87,13 @@ type Pin struct {
 	Was             string // its digest before, if it had one
 }
 
+// Check gets a document as it would run with the new pins. If it fails, no lock file changes.
+type Check func(pinned *pipeline.Document, pins []Pin) error
+
 // LockDocument pins and stores all of a document's plugins from registries. Its own lock file loses
 // the entries that it no longer uses. One that an entry names may serve other pipelines, and loses none.
-func LockDocument(ctx context.Context, client *registry.Client, doc *pipeline.Document, update bool) (pins []Pin, err error) {
+// The check may be nil, and runs only if a pin changes.
+func LockDocument(ctx context.Context, client *registry.Client, doc *pipeline.Document, update bool, check Check) (pins []Pin, err error) {
 	own, _ := lockPath(doc, pipeline.Plugin{})
 	references := map[string][]string{own: nil}
 	for _, p := range doc.Plugins {
@@ -101,14 +105,41 @@ func LockDocument(ctx context.Context, client *registry.Client, doc *pipeline.Do
 			references[path] = append(references[path], p.Ref)
 		}
 	}
+	var changes []*lockChange
 	for _, path := range slices.Sorted(maps.Keys(references)) {
-		more, err := lockReferences(ctx, client, path, references[path], update, path == own)
+		change, err := resolveLock(ctx, client, path, references[path], update)
 		if err != nil {
 			return nil, err
 		}
-		pins = append(pins, more...)
+		changes = append(changes, change)
+		pins = append(pins, change.pins...)
+	}
+	if check != nil && slices.ContainsFunc(pins, Pin.Changed) {
+		if err := check(withPins(doc, pins), pins); err != nil {
+			return nil, err
+		}
+	}
+	for _, change := range changes {
+		if err := change.write(change.path == own); err != nil {
+			return nil, err
+		}
 	}
 	return pins, nil
+}
+
+// withPins copies a document, with digests in its references.
+func withPins(doc *pipeline.Document, pins []Pin) *pipeline.Document {
+	pinned := *doc
+	pinned.Plugins = slices.Clone(doc.Plugins)
+	for i, p := range doc.Plugins {
+		path, _ := lockPath(doc, p) // Without one, it has no pin either.
+		for _, pin := range pins {
+			if pin.File == path && pin.Reference == p.Ref {
+				pinned.Plugins[i].Ref = pin.Plugin.Reference + "@" + pin.Plugin.Digest
+			}
+		}
+	}
+	return &pinned
 }
 
 // LockFile stores, and may update, all that a lock file pins.
@@ -117,16 +148,26 @@ func LockFile(ctx context.Context, client *registry.Client, path string, update 
 	if err != nil {
 		return nil, err
 	}
-	return lockReferences(ctx, client, path, slices.Collect(maps.Keys(lock)), update, false)
-}
-
-// lockReferences changes the file only once it has all the plugins.
-func lockReferences(ctx context.Context, client *registry.Client, path string, references []string, update, prune bool) (pins []Pin, err error) {
-	old, err := registry.ReadLock(path)
-	if err != nil || len(old)+len(references) == 0 {
+	change, err := resolveLock(ctx, client, path, slices.Collect(maps.Keys(lock)), update)
+	if err != nil {
 		return nil, err
 	}
-	fresh := registry.Lock{}
+	return change.pins, change.write(false)
+}
+
+// lockChange is what a lock file is to pin, all of which is in the store.
+type lockChange struct {
+	path       string
+	old, fresh registry.Lock
+	pins       []Pin
+}
+
+func resolveLock(ctx context.Context, client *registry.Client, path string, references []string, update bool) (*lockChange, error) {
+	old, err := registry.ReadLock(path)
+	if err != nil {
+		return nil, err
+	}
+	change := &lockChange{path: path, old: old, fresh: registry.Lock{}}
 	slices.Sort(references)
 	for _, written := range slices.Compact(references) {
 		reference, _, err := old.Pin(written)
@@ -139,18 +180,26 @@ func lockReferences(ctx context.Context, client *registry.Client, path string, r
 		if err != nil {
 			return nil, err
 		}
-		fresh[written], pins = plugin.Digest, append(pins, Pin{path, written, plugin, old[written]})
+		change.fresh[written] = plugin.Digest
+		change.pins = append(change.pins, Pin{path, written, plugin, old[written]})
 	}
-	if maps.Equal(old, fresh) {
-		return pins, nil // The file may be read-only.
+	return change, nil
+}
+
+func (c *lockChange) write(prune bool) error {
+	if maps.Equal(c.old, c.fresh) {
+		return nil // The file may be read-only.
 	}
-	return pins, registry.UpdateLock(path, func(lock registry.Lock) {
+	return registry.UpdateLock(c.path, func(lock registry.Lock) {
 		if prune {
 			clear(lock)
 		}
-		maps.Copy(lock, fresh)
+		maps.Copy(lock, c.fresh)
 	})
 }
+
+// Changed reports whether the pin is new, or has moved.
+func (p Pin) Changed() bool { return p.Was != p.Plugin.Digest }
 
 func (p Pin) String() string {
 	text := p.Reference

@@ -15,6 +15,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
+	"github.com/cedar-engine/cedar-engine/internal/printable"
 	"github.com/cedar-engine/cedar-engine/registry"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
@@ -40,7 +41,7 @@ func Pull(ctx context.Context, client *registry.Client, reference string) (*regi
 		return nil, err
 	}
 	if err := check(p); err != nil {
-		return nil, fmt.Errorf("%s: %w", p.Reference, err)
+		return nil, fmt.Errorf("%s: %w", p.Reference, printable.Error(err))
 	}
 	return p, nil
 }
@@ -95,10 +96,12 @@ func Specs(p *registry.Plugin) (specs []op.Spec, err error) {
 
 // Summary says what a plugin is made of, and who vouches for it.
 func Summary(p *registry.Plugin) string {
-	var assets []string
+	var assets, documents []string
 	for _, file := range p.Files {
 		if file.Asset != "" {
 			assets = append(assets, fmt.Sprintf("%q", file.Asset))
+		} else if file.Document {
+			documents = append(documents, file.Name)
 		}
 	}
 	signed := "no"
@@ -107,8 +110,24 @@ func Summary(p *registry.Plugin) string {
 	} else if p.Signatures > 0 {
 		signed = "by no key that is trusted for it"
 	}
-	return fmt.Sprintf("%s\n  digest     %s\n  runs as    %s\n  platforms  %s\n  assets     %s\n  signed     %s\n", p.Reference, p.Digest,
-		p.Runtime, cmp.Or(strings.Join(p.Platforms, ", "), "all"), cmp.Or(strings.Join(assets, ", "), "none"), signed)
+	text := p.Reference + "\n"
+	for _, row := range [][2]string{
+		{"about", p.About.Summary},
+		{"license", p.About.License},
+		{"source", p.About.Source},
+		{"digest", p.Digest},
+		{"runs as", string(p.Runtime)},
+		{"needs", strings.Join(p.Dependencies, ", ")},
+		{"platforms", cmp.Or(strings.Join(p.Platforms, ", "), "all")},
+		{"assets", cmp.Or(strings.Join(assets, ", "), "none")},
+		{"documents", strings.Join(documents, ", ")},
+		{"signed", signed},
+	} {
+		if row[1] != "" {
+			text += fmt.Sprintf("  %-9s  %s\n", row[0], printable.Line(row[1], 1000))
+		}
+	}
+	return text
 }
 
 // Export copies a pulled plugin's files to a folder, which no link that is there can lead out of.

@@ -18,6 +18,7 @@ const casesVersion = 1
 type suite struct {
 	assets map[string]string
 	cases  []*testCase
+	files  []string
 }
 
 type testCase struct {
@@ -38,6 +39,7 @@ type parser struct {
 	// budget is the number of values and elements that may still be made. Aliases and shapes can
 	// describe far more than the file's size suggests.
 	budget int
+	files  []string // all that locate has returned
 }
 
 func loadCases(path string, decode func([]byte) (record.Value, error)) (*suite, error) {
@@ -45,7 +47,7 @@ func loadCases(path string, decode func([]byte) (record.Value, error)) (*suite, 
 	if err != nil {
 		return nil, err
 	}
-	return (&parser{path, decode, maxElements}).parse(text)
+	return (&parser{path: path, decode: decode, budget: maxElements}).parse(text)
 }
 
 func (p *parser) parse(text []byte) (*suite, error) {
@@ -80,15 +82,17 @@ func (p *parser) parse(text []byte) (*suite, error) {
 			return nil, err
 		}
 	}
+	s.files = p.files
 	return s, nil
 }
 
 // locate resolves a path that is relative to the cases' file.
 func (p *parser) locate(path string) string {
-	if filepath.IsAbs(path) {
-		return path
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(p.path), path)
 	}
-	return filepath.Join(filepath.Dir(p.path), path)
+	p.files = append(p.files, path)
+	return path
 }
 
 func (p *parser) testCase(node *yaml.Node, index int) (*testCase, error) {

@@ -42,6 +42,7 @@ func (t Tester) Cases(ctx context.Context, path string) (*Report, error) {
 		return nil, &InputError{err}
 	}
 	return t.test(ctx, filepath.Dir(path), suite.assets, func(s *session) error {
+		s.report.Files = suite.files
 		for _, c := range suite.cases {
 			if err := s.runCase(ctx, c); err != nil {
 				return &InputError{fmt.Errorf("%s: %w", c.where, err)}

@@ -13,6 +13,8 @@ type Report struct {
 	Costs   []Cost
 	// Notes says what was left out or could not be checked.
 	Notes []string
+	// Files has the paths of the inputs and assets that the cases name.
+	Files []string
 }
 
 // Result is the verdict on one case or one property. Err is nil if it holds.

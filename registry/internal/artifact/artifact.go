@@ -1,7 +1,8 @@
 // Package artifact lays plugins out as OCI manifests, and checks those that arrive.
 //
 // A Wasm plugin is a standard Wasm artifact, with a further layer for each asset. A subprocess plugin
-// is an index of one manifest per platform, each with a Native config.
+// is an index of one manifest per platform, each with a Native config. A README or a file of cases is an
+// asset with no AssetName, which every engine stores and gives to no plugin.
 package artifact
 
 import (
@@ -30,24 +31,31 @@ const (
 
 	// AssetName is the annotation with the name by which a plugin asks for an asset.
 	AssetName = "cedar-engine.asset"
+	// Operators is the annotation with the names of a plugin's operators, with spaces between them.
+	Operators = "cedar-engine.operators"
 
 	// MaxManifest bounds manifests and configs, which are held in memory.
 	MaxManifest = 4 << 20
 	maxLayers   = 1000
 )
 
+// ErrForeign is for an artifact of another kind, such as a container's image.
+var ErrForeign = errors.New("it is not a cedar-engine plugin")
+
 // Native is the config of a subprocess plugin. Its first layer is the file to start.
 type Native struct {
-	Runtime  string          `json:"runtime"`
-	Protocol int             `json:"protocol"`
-	Specs    json.RawMessage `json:"specs"`
+	Runtime      string          `json:"runtime"`
+	Protocol     int             `json:"protocol"`
+	Specs        json.RawMessage `json:"specs"`
+	Dependencies []string        `json:"dependencies,omitempty"`
 }
 
 // Manifest is an image manifest, or an index if it has Manifests.
 type Manifest struct {
-	Config    oci.Descriptor   `json:"config"`
-	Layers    []oci.Descriptor `json:"layers"`
-	Manifests []oci.Descriptor `json:"manifests"`
+	Config      oci.Descriptor    `json:"config"`
+	Layers      []oci.Descriptor  `json:"layers"`
+	Manifests   []oci.Descriptor  `json:"manifests"`
+	Annotations map[string]string `json:"annotations"`
 }
 
 // Parse reads a manifest, and makes sure that its digests are safe as file names.
@@ -123,5 +131,5 @@ func foreign(part, mediaType string) error {
 	if version := strings.TrimSuffix(mediaType, "+json"); strings.HasPrefix(version, vendor) && !strings.HasSuffix(version, ".v1") {
 		return fmt.Errorf("its %s has the newer type %q: upgrade the engine", part, mediaType)
 	}
-	return fmt.Errorf("it is not a cedar-engine plugin: it has a %s of the type %q; `cedar-engine plugin push` publishes one", part, mediaType)
+	return fmt.Errorf("%w: it has a %s of the type %q; `cedar-engine plugin push` publishes one", ErrForeign, part, mediaType)
 }

@@ -11,7 +11,7 @@ func FuzzAcceptedManifestsStayInBounds(f *testing.F) {
 	for _, name := range []string{"a/b", "../a", "a/../../b", "/a", "", "."} {
 		var pack Pack
 		asset := pack.Add(AssetLayer, []byte("a"), map[string]string{oci.AnnotationTitle: name})
-		if _, err := pack.Wasm([]oci.Descriptor{pack.Add(WasmLayer, nil, nil), asset}); err != nil {
+		if _, err := pack.Wasm([]oci.Descriptor{pack.Add(WasmLayer, nil, nil), asset}, nil); err != nil {
 			f.Fatal(err)
 		}
 		f.Add(pack[len(pack)-1].Data)

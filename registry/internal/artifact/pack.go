@@ -32,27 +32,28 @@ func (p *Pack) addJSON(mediaType string, value any) (oci.Descriptor, error) {
 }
 
 // Manifest appends a config, and a manifest of it and the layers.
-func (p *Pack) Manifest(configType string, config any, layers []oci.Descriptor) (oci.Descriptor, error) {
+func (p *Pack) Manifest(configType string, config any, layers []oci.Descriptor, annotations map[string]string) (oci.Descriptor, error) {
 	desc, err := p.addJSON(configType, config)
 	if err != nil {
 		return desc, err
 	}
 	return p.addJSON(oci.MediaTypeImageManifest, oci.Manifest{
 		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageManifest, Config: desc, Layers: layers,
+		Annotations: annotations,
 	})
 }
 
 // Wasm appends the manifest of a module and its assets.
-func (p *Pack) Wasm(layers []oci.Descriptor) (oci.Descriptor, error) {
+func (p *Pack) Wasm(layers []oci.Descriptor, annotations map[string]string) (oci.Descriptor, error) {
 	return p.Manifest(WasmConfig, map[string]any{
 		"created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip1", "layerDigests": Digests(layers),
-	}, layers)
+	}, layers, annotations)
 }
 
 // Index appends an index of manifests.
-func (p *Pack) Index(manifests []oci.Descriptor) (oci.Descriptor, error) {
+func (p *Pack) Index(manifests []oci.Descriptor, annotations map[string]string) (oci.Descriptor, error) {
 	return p.addJSON(oci.MediaTypeImageIndex, oci.Index{
-		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex, Manifests: manifests,
+		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex, Manifests: manifests, Annotations: annotations,
 	})
 }
 

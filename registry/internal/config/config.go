@@ -32,6 +32,8 @@ type Config struct {
 	MaxSize int64 // of all of a plugin's files together
 	Hosts   map[string]remote.Settings
 	Allow   []digest.Digest
+	// Search has the prefixes to search beside the local registry.
+	Search []string
 	// ForTenant refuses subprocess plugins, whoever signed them, and digests that belong to another name.
 	ForTenant bool
 	rules     []rule
@@ -56,6 +58,7 @@ type file struct {
 	Trust   map[string][]string        `yaml:"trust"`
 	Allow   []string                   `yaml:"allow"`
 	Hosts   map[string]remote.Settings `yaml:"hosts"`
+	Search  []string                   `yaml:"search"`
 	MaxSize string                     `yaml:"max_size"`
 }
 
@@ -109,7 +112,38 @@ func Parse(data []byte, path string) (*Config, error) {
 		}
 		c.Allow = append(c.Allow, d)
 	}
-	return c, errors.Join(c.readHosts(f.Hosts), c.readTrust(f.Trust))
+	if err := errors.Join(c.readHosts(f.Hosts), c.readTrust(f.Trust)); err != nil {
+		return nil, err
+	}
+	return c, c.readSearch(f.Search)
+}
+
+// readSearch falls back on the servers that the file names elsewhere.
+func (c *Config) readSearch(prefixes []string) error {
+	for _, text := range prefixes {
+		prefix, err := ref.ParsePrefix(text)
+		if err == nil && prefix.Host == "" {
+			err = fmt.Errorf("%q names no server: write oci://HOST or oci://HOST/NAME", text)
+		}
+		if err != nil {
+			return fmt.Errorf("search: %w", err)
+		}
+		c.Search = append(c.Search, prefix.Repository())
+	}
+	if prefixes != nil {
+		return nil
+	}
+	for host := range c.Hosts {
+		c.Search = append(c.Search, ref.Ref{Host: host}.Repository())
+	}
+	for _, r := range c.rules {
+		if r.prefix != nil && r.prefix.Host != "" {
+			c.Search = append(c.Search, r.name())
+		}
+	}
+	slices.Sort(c.Search)
+	c.Search = slices.Compact(c.Search)
+	return nil
 }
 
 func (c *Config) readHosts(hosts map[string]remote.Settings) error {

@@ -18,7 +18,7 @@ var (
 
 var (
 	keysOf = map[string]string{
-		"config.file":     "version, trust, allow, hosts or max_size",
+		"config.file":     "version, trust, allow, hosts, search or max_size",
 		"remote.Settings": "ca, plain_http or timeout",
 	}
 	formOf = map[string]string{

@@ -42,6 +42,9 @@ func asVersion(tag string) string {
 	return ""
 }
 
+// IsVersion tells a tag such as 1.2, v1.2.3 or 2.0.0-rc1 from one such as latest.
+func IsVersion(tag string) bool { return asVersion(tag) != "" }
+
 // release is asVersion for a tag that is the number of a release, and else "".
 func release(tag string) string {
 	if strings.ContainsAny(tag, "-+") {

@@ -81,14 +81,14 @@ func (r *Ref) readName(text string) (err error) {
 		}
 	}
 	name, version, tagged := strings.Cut(text, ":")
-	if r.Name = name; (registry.Reference{Repository: name}).ValidateRepository() != nil {
+	if r.Name = name; !IsName(name) {
 		return errors.New("a name has lower-case letters and digits, joined by . _ - or /")
 	}
 	switch {
 	case !tagged:
 	case strings.IndexAny(version, "^~<>=*") == 0:
 		r.Range, err = parseRange(version)
-	case registry.Reference{Reference: version}.ValidateReferenceAsTag() != nil:
+	case !IsTag(version):
 		err = errors.New("a tag has 1 to 128 letters, digits, dots, dashes and underscores")
 	default:
 		r.Tag = version
@@ -120,6 +120,16 @@ func Digest(text string) (digest.Digest, error) {
 		return "", fmt.Errorf("%q is not sha256: and 64 lower-case hexadecimal digits", text)
 	}
 	return d, nil
+}
+
+// IsName reports whether text can name a repository.
+func IsName(text string) bool {
+	return registry.Reference{Repository: text}.ValidateRepository() == nil
+}
+
+// IsTag reports whether text can be a tag.
+func IsTag(text string) bool {
+	return registry.Reference{Reference: text}.ValidateReferenceAsTag() == nil
 }
 
 func (r Ref) selects() bool { return r.Tag != "" || r.Range != nil || r.Digest != "" }

@@ -6,7 +6,11 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/internal/advice"
+	"github.com/cedar-engine/cedar-engine/internal/printable"
 )
+
+// maxText bounds what is shown of one Spec, or of a list, since a plugin's come from a stranger.
+const maxText = 256 << 10
 
 // List gives each Spec's name, summary and parameters.
 func List(specs []op.Spec) string {
@@ -26,7 +30,7 @@ func List(specs []op.Spec) string {
 			out.WriteString(wrap("("+strings.Join(names, ", ")+")", indent, indent+" "))
 		}
 	}
-	return out.String()
+	return printable.Text(out.String(), maxText)
 }
 
 // Detail gives all that a Spec says.
@@ -49,7 +53,7 @@ func Detail(s op.Spec) string {
 			out.WriteString(wrap(text, "      ", "      "))
 		}
 	}
-	return out.String()
+	return printable.Text(out.String(), maxText)
 }
 
 // Select returns the Spec with this name, or else those of the family with this name.

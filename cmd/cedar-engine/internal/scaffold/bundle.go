@@ -23,8 +23,10 @@ type BundleOptions struct {
 	Platforms map[string]string // the same program for other machines, by os/architecture
 	// Project means that a script's whole folder is the plugin's.
 	Project bool
-	Scratch string // a folder that outlives the push
-	Log     *slog.Logger
+	// CaseFiles are the paths that the plugin's cases read.
+	CaseFiles []string
+	Scratch   string // a folder that outlives the push
+	Log       *slog.Logger
 }
 
 // Bundle readies the plugin for a registry. It starts a subprocess once, to record its Specs.
@@ -43,7 +45,13 @@ func (p Plugin) Bundle(ctx context.Context, options BundleOptions) (b registry.B
 	switch len(p.command) {
 	case 0:
 		b.Runtime = registry.Wasm
-		b.Code, err = p.stamped(ctx, options)
+		if b.Code, err = p.stamped(ctx, options); err != nil {
+			return b, err
+		}
+		specs, err := Plugin{Path: b.Code[""][0].Path}.Specs(ctx, options.Log)
+		if err == nil {
+			err = p.describe(&b, specs, options)
+		}
 		return b, err
 	case 1:
 		b.Runtime = registry.Program
@@ -59,6 +67,9 @@ func (p Plugin) Bundle(ctx context.Context, options BundleOptions) (b registry.B
 	if err == nil {
 		b.Protocol = pluginrpc.Version
 		b.Specs, err = json.Marshal(specs)
+	}
+	if err == nil {
+		err = p.describe(&b, specs, options)
 	}
 	return b, err
 }

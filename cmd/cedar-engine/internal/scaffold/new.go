@@ -61,7 +61,9 @@ func (p *Project) operator() string {
 
 // render fills in the templates that all languages share, and those of the project's own.
 func (p *Project) render() (files, error) {
-	data := map[string]string{"Name": p.operator(), "SDK": p.language.sdk.folder, "Module": goModulePath, "GoVersion": goSDKVersion}
+	data := map[string]string{
+		"Name": p.operator(), "Language": p.language.name, "SDK": p.language.sdk.folder, "Module": goModulePath, "GoVersion": goSDKVersion,
+	}
 	out := files{}
 	for _, root := range []string{"templates/shared", "templates/" + p.language.name} {
 		err := fs.WalkDir(templates, root, func(name string, entry fs.DirEntry, err error) error {

@@ -123,7 +123,7 @@ func Find(ctx context.Context, path string, options BuildOptions) (Plugin, error
 		plugin, _, err := project.Build(ctx, options)
 		return plugin, err
 	case filepath.Ext(path) == ".py":
-		command, err := pythonCommand(path)
+		command, err := pythonCommand(ctx, path)
 		return Plugin{path, command}, err
 	case options.Subprocess:
 		program, err := filepath.Abs(path)

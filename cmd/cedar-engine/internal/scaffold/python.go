@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cedar-engine/cedar-engine/internal/requirements"
 	"github.com/cedar-engine/cedar-engine/internal/shell"
 )
 
@@ -19,7 +20,7 @@ print(*(package for module, package in [("numpy", "numpy"), ("grpc", "grpcio")] 
 
 // python has nothing to compile.
 func (b *builder) python(ctx context.Context) ([]string, error) {
-	command, err := pythonCommand(filepath.Join(b.dir, pythonFile))
+	command, err := pythonCommand(ctx, filepath.Join(b.dir, pythonFile))
 	if err != nil {
 		return nil, err
 	}
@@ -30,10 +31,20 @@ func (b *builder) python(ctx context.Context) ([]string, error) {
 	return command, err
 }
 
-func pythonCommand(script string) ([]string, error) {
+// pythonCommand also checks that the interpreter has the dependencies that are declared beside the script.
+func pythonCommand(ctx context.Context, script string) ([]string, error) {
 	python, err := need(cmp.Or(os.Getenv("CEDAR_PYTHON"), "python3"), "get Python 3.10 or later from https://www.python.org, or set CEDAR_PYTHON to its path")
 	if err != nil {
 		return nil, err
+	}
+	m, err := readMetadata(filepath.Dir(script))
+	if err != nil {
+		return nil, err
+	}
+	if m != nil {
+		if err := requirements.Check(ctx, python, m.Dependencies, nil); err != nil {
+			return nil, fmt.Errorf("%s: %w", script, err)
+		}
 	}
 	script, err = filepath.Abs(script)
 	return []string{python, script}, err
