@@ -162,3 +162,17 @@ def test_which_lists_are_packed(folder, documents):
     named = table(folder, "named", [{"tokens": [1], "images": ["a"]}, {"tokens": [2]}] * 2)
     assert read(named.pack(4, fit="best"))[0]["images"] == ["a", "a"]
     assert "images" not in read(named.pack(4))[0]
+
+
+def test_a_function_gets_the_items_of_a_list_inside_an_object(folder):
+    source = table(folder, "inside", [{"meta": {"tags": ["a", "bcd"], "n": 1}}])
+    count = ce.each([lambda item: {"meta.tags": len(item["meta.tags"])}], field="meta.tags")
+    (sample,) = read(source.map(count), workers=0)
+    assert sample["meta"] == {"tags": [1, 3], "n": 1}
+
+
+def test_an_item_gets_the_members_that_its_steps_make_and_no_others(folder):
+    source = table(folder, "made", [{"n": 5, "id": 0, "turns": [{"calls": [{"n": 7}]}]}])
+    steps = [ce.clip(max=1, fields=["calls.n"]), lambda item: item | {"n": item["n"] + 1}]
+    (sample,) = read(source.map(ce.each(steps, field="turns")), workers=0)
+    assert (sample["n"], sample["turns"]) == (5, [{"calls": [{"n": 1}], "n": 6}])

@@ -459,3 +459,43 @@ def test_members_of_parsed_json_are_named_by_paths_and_globs(tmp_path):
     assert samples(parsed.take(1).map(ce.fill_null(0, fields=["m.*"])))[0]["m"] == {"a": 1, "b": 0}
     with pytest.raises(ce.SampleError, match=r"glob `m\.\*`"):
         samples(parsed.map(ce.fill_null(0, fields=["m"])))
+
+
+def only_batch(pipeline, size):
+    with pipeline.batch(size).loader(format="numpy", workers=0) as loader:
+        (batch,) = loader
+    return batch
+
+
+def test_a_path_follows_objects_that_a_step_has_emptied(tmp_path):
+    rows = [{"objects": [{"bbox": [0, 0, 2, 2]}]}]
+    boxes = jsonl(tmp_path, rows).map(ce.cast(field="objects.bbox", dtype="float32", role="boxes"))
+    batch = only_batch(boxes.map(lambda objects: [], field="objects"), 1)
+    assert batch["objects.bbox"][0].shape == (0, 4)
+    batch = only_batch(boxes.map(lambda objects: [{"name": "a"}], field="objects"), 1)
+    assert dict(batch) == {"key": ["a.jsonl:0"], "objects": [[{"name": "a"}]]}
+
+
+def test_whole_numbers_join_fractions_after_a_branch_and_a_mix(tmp_path):
+    source = jsonl(tmp_path, [{"n": 0, "meta": {"score": score}} for score in (1, 0.5)])
+    branch = ce.random_apply([ce.cast(field="n", dtype="int64")], p=0.5)
+    assert only_batch(source.map(branch), 2)["meta.score"].tolist() == [1, 0.5]
+    other = parquet(tmp_path, [{"n": 0, "meta": {"score": 2.5, "url": "a"}}] * 2)
+    batch = only_batch(ce.mix([source, other]).select(["meta.score"]), 4)
+    assert sorted(batch["meta.score"].tolist()) == [0.5, 1, 2.5, 2.5]
+
+
+def test_views_of_a_path(tmp_path):
+    views = ce.views([ce.cast(field="meta.n", dtype="float32")])
+    batch = only_batch(jsonl(tmp_path, [{"meta": {"n": 3}}]).map(views), 1)
+    assert exact(batch["meta"]) == exact({"n_0": [3.0], "n_1": [3.0]})
+
+
+@pytest.mark.parametrize("source", [jsonl, parquet])
+def test_pack_carries_members_that_are_as_long_as_the_tokens(source, tmp_path):
+    turns = [{"loss_mask": 1}]
+    rows = [{"encoded": {"ids": [n, n], "labels": [-100, n], "turns": turns}} for n in (1, 2)]
+    batch = only_batch(source(tmp_path, rows).pack(5, field="encoded.ids"), 1)
+    assert exact(batch["encoded"]) == exact(
+        {"ids": [[1, 1, 2, 2, 0]], "labels": [[-100, 1, -100, 2, -100]]}
+    )

@@ -99,6 +99,36 @@ func (a *pathAccess) prepare(s *record.Sample, alloc members.Alloc) {
 	}
 }
 
+// followers lists the member fields that repeat a part of what the step writes.
+func (a *pathAccess) followers(s *record.Sample, alloc members.Alloc) (names []string) {
+	for _, f := range s.Fields {
+		if !isDotted(f.Name) || slices.Contains(a.writes, f.Name) {
+			continue
+		}
+		if parent := members.Parent(s, f.Name); parent != nil && slices.Contains(a.writes, parent.Name) && members.Stored(parent, f, alloc) {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// dropStale empties or removes the followers whose member the step has left nowhere in their parent.
+func dropStale(s *record.Sample, followers []string, alloc members.Alloc) {
+	for _, name := range followers {
+		old, parent := s.Get(name), members.Parent(s, name)
+		if old == nil || parent == nil {
+			continue
+		}
+		switch v, found := members.Reread(parent, record.Field{Name: name, Value: *old}, alloc); {
+		case found:
+		case members.IsBlank(parent.Value):
+			*old = v
+		default:
+			s.Delete(name)
+		}
+	}
+}
+
 func (a *pathAccess) finish(s *record.Sample, alloc members.Alloc) {
 	if len(a.removes) == 0 && !members.Nested(s) && !slices.ContainsFunc(a.reads, a.isUnlisted) {
 		return
@@ -215,15 +245,21 @@ func (k pathKernel) Run(ctx context.Context, c *op.Chunk) error {
 		return nil
 	}
 	alloc := c.Alloc
+	followers := map[*op.Item][]string{}
 	for it := range c.Live() {
 		k.prepare(&it.Sample, alloc)
+		if names := k.followers(&it.Sample, alloc); names != nil {
+			followers[it] = names
+		}
 	}
 	if err := k.Kernel.Run(ctx, c); err != nil {
 		return err
 	}
 	for it := range c.Live() {
+		dropStale(&it.Sample, followers[it], alloc)
 		k.finish(&it.Sample, alloc)
 		for i := range it.Children {
+			dropStale(&it.Children[i], followers[it], alloc)
 			k.finish(&it.Children[i], alloc)
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -33,10 +34,12 @@ func forSDK(kernel op.Kernel, nodes []*Node) op.Kernel {
 	return kernel
 }
 
-// withFormer adds the source's paths to the schema of samples that a user's step may have changed.
+// withFormer adds the source's paths to a schema that has lost track of them, as after a user's step or a mix.
 func (p *Plan) withFormer(s record.Schema) record.Schema {
-	if s.Open {
-		s.Former = p.Source.Info.Schema.Members()
-	}
+	s.Former = p.Source.Info.Schema.Members()
+	maps.DeleteFunc(s.Former, func(path string, _ record.Member) bool {
+		parent, listed := s.Parent(path)
+		return !s.Open && (!listed || s.Fields[parent].NotNull().Members != nil)
+	})
 	return s
 }

@@ -12,7 +12,7 @@ type Schema struct {
 	Fields map[string]Type `json:"fields"`
 	// Open means that samples may have fields that are not listed, as after a Python callable.
 	Open bool `json:"open,omitzero"`
-	// Former, in an open schema, describes the paths that the source had. Samples may have lost or changed them.
+	// Former, where Fields no longer do, describes the paths that the source had. Samples may have lost or changed them.
 	Former map[string]Member `json:"-"`
 }
 

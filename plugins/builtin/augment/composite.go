@@ -3,6 +3,7 @@ package augment
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -75,6 +76,9 @@ func eitherSchema(a, b record.Schema) (record.Schema, error) {
 }
 
 func eitherType(a, b record.Type) record.Type {
+	if reflect.DeepEqual(a, b) {
+		return a
+	}
 	t := record.Type{Kind: agreed(a.Kind, b.Kind, 0), DType: agreed(a.DType, b.DType, 0), Role: agreed(a.Role, b.Role, 0)}
 	if a.Shape != nil && b.Shape != nil && len(a.Shape) == len(b.Shape) {
 		t.Shape = make([]int, len(a.Shape))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lists"
 )
@@ -161,7 +162,8 @@ func (k *each) spread(it *op.Item) ([]op.Item, error) {
 
 // shows reports whether the steps see a field of the item's sample. They do not if they would take it for the item's.
 func (k *each) shows(f record.Field) bool {
-	return f.Name != k.field && f.Name != k.input && !slices.Contains(k.child.Writes, f.Name)
+	holds := func(path string) bool { return record.Within(path, f.Name) }
+	return f.Name != k.field && !holds(k.input) && !slices.ContainsFunc(k.child.Writes, holds)
 }
 
 func (k *each) inItem(n int, err error) error {
@@ -247,13 +249,27 @@ func (k *each) members(it *op.Item, item record.Value, result *op.Item) (record.
 		}
 	}
 	for _, f := range result.Fields {
-		outer := it.Get(f.Name)
-		if own.Get(f.Name) == nil && (outer == nil || !k.shows(f)) {
+		if own.Get(f.Name) == nil && k.isNew(it, f) {
 			own.Set(f.Name, f.Value)
 		}
 	}
 	_, err := targets.Deliver(&own, false)
+	for _, f := range members.Fields(&own) {
+		if item.Member(f.Name) == nil && members.Stored(members.Parent(&own, f.Name), f, record.NewAligned) {
+			own.Delete(f.Name)
+		}
+	}
 	return record.NewStruct(own.Fields...), err
+}
+
+// isNew reports whether the steps made a field, and did not just see it in the item's sample. A function does not
+// declare what it writes, so there the value tells. Targets move by themselves, and Python may store a list in another form.
+func (k *each) isNew(it *op.Item, f record.Field) bool {
+	outer := it.Get(f.Name)
+	if outer == nil || !k.shows(f) {
+		return true
+	}
+	return k.child.Opaque && outer.Role == record.NoRole && outer.Kind < record.List && !outer.Equal(f.Value)
 }
 
 // markTargets marks the fields that stay as they were although the item, which they may have fitted, has moved.

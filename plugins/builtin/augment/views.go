@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
 
@@ -106,7 +107,8 @@ func (k *views) describe(step *op.Step, in record.Schema) error {
 		step.Out = in.Without(k.fields...)
 	}
 	for _, field := range k.fields {
-		if _, exists := in.Fields[field]; exists {
+		_, isPath := in.Member(field)
+		if _, exists := in.Fields[field]; exists || isPath {
 			step.Reads = union(step.Reads, []string{field})
 		}
 		t, _ := k.child.Out.Lookup(field)
@@ -136,13 +138,13 @@ func (k *views) Run(ctx context.Context, c *op.Chunk) error {
 		return err
 	}
 	for it := range c.Live() {
-		k.collect(it, items[:len(k.names)])
+		k.collect(c, it, items[:len(k.names)])
 		items = items[len(k.names):]
 	}
 	return nil
 }
 
-func (k *views) collect(it *op.Item, made []op.Item) {
+func (k *views) collect(c *op.Chunk, it *op.Item, made []op.Item) {
 	// A view that its steps left unchanged still points into the original.
 	it.Sample = it.Share()
 	if !k.keep {
@@ -156,6 +158,8 @@ func (k *views) collect(it *op.Item, made []op.Item) {
 			return
 		}
 		for _, field := range k.fields {
+			member, _ := k.child.Out.Member(field)
+			members.Add(&made[i].Sample, field, member, false, c.Alloc)
 			v, err := made[i].Need(field)
 			if err != nil {
 				it.Fail(k.id, fmt.Errorf("a view has an %w", err))

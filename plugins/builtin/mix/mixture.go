@@ -61,6 +61,13 @@ func common(a, b record.Schema) record.Schema {
 			both = both.With(field, t.Or(other))
 		}
 	}
+	// Objects that differ between the parts lose their members' types, which JSON's whole numbers still need.
+	both.Former = a.Members()
+	for path, m := range b.Members() {
+		if both.Former[path].DType != record.Float64 {
+			both.Former[path] = m
+		}
+	}
 	return both
 }
 

@@ -59,7 +59,7 @@ func pack() op.Operator {
 		}
 		step.NewStream = func() op.Streamer {
 			return &packer{
-				best: best, capacity: window * n,
+				best: best, capacity: window * n, in: cfg.In, nested: fields.mayCarryMembers(cfg.In),
 				field: field, fields: fields, lists: lists, length: n, split: cfg.Params.Bool("split"), dropLast: cfg.Params.Bool("drop_last"),
 				padValue: int64(cfg.Params.Int("pad_value")), salt: op.Salt(cfg.ID), alone: cfg.Lanes <= 1,
 			}
@@ -72,6 +72,8 @@ type packer struct {
 	field           string
 	fields          tokenFields
 	lists           listFields
+	in              record.Schema
+	nested          bool // members of objects may be carried too
 	length          int
 	capacity        int // a row is made once this many tokens wait
 	best            bool
@@ -129,6 +131,9 @@ func (p *packer) Push(s record.Sample, emit func(record.Sample)) error {
 	length := tokens.Shape.Len()
 	if err != nil || length == 0 {
 		return err
+	}
+	if p.nested {
+		s = withMembers(s, p.in)
 	}
 	own, s := p.lists.divide(s)
 	filled := slices.IndexFunc(own, func(list record.Field) bool { return len(list.Value.Items) > 0 })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 )
 
 // noLoss is the label that PyTorch's and Hugging Face's losses ignore.
@@ -78,7 +79,44 @@ func (f tokenFields) declare(step *op.Step, in record.Schema, length int) error 
 			step.Out.Open = true
 		}
 	}
+	step.Out.Open = step.Out.Open || f.mayCarryMembers(in)
 	return nil
+}
+
+// mayCarryMembers reports whether an object may hold a list of numbers that is as long as the tokens.
+func (f tokenFields) mayCarryMembers(in record.Schema) bool {
+	if f.listed != nil {
+		return false
+	}
+	for name, t := range in.Fields {
+		if t = t.NotNull(); !t.MayNest() || t.Kind == record.List {
+			continue
+		} else if t.Members == nil {
+			return true
+		}
+		for path, m := range t.Members {
+			if m.DType.Valid() && m.Depth > 0 && f.mayCarry(name+"."+path) {
+				return true
+			}
+		}
+	}
+	return in.Open
+}
+
+// withMembers adds, as fields, the members of a sample's objects that lie in no list.
+func withMembers(s record.Sample, in record.Schema) record.Sample {
+	s.Fields = slices.Clip(s.Fields)
+	for _, field := range s.Fields {
+		if field.Value.Kind != record.Struct {
+			continue
+		}
+		for _, path := range field.Value.Leaves(field.Name) {
+			if member, _ := in.Member(path); !members.InList(&field, path) {
+				members.Add(&s, path, member, false, record.NewAligned)
+			}
+		}
+	}
+	return s
 }
 
 func isNumberList(v *record.Value) bool {

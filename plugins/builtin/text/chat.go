@@ -26,7 +26,7 @@ const (
 
 var chatSpec = op.Spec{
 	Name: "text.chat", Kind: op.Map, Traits: op.Traits{Deterministic: true, Cost: 10},
-	Doc: "Turns a conversation into the ids that transformers' `apply_chat_template` gives, and labels that are -100 where there is no loss. " +
+	Doc: "Turns a conversation into `tokens`, the ids that transformers' `apply_chat_template` gives, and `labels`, which are -100 where there is no loss. " +
 		"It reads `prompt` with `completion`, else `messages`, else ShareGPT's `conversations`; and any `tools` and `chat_template_kwargs`.",
 	Params: []op.Param{
 		{Name: "path", Type: op.Path, Required: true, Asset: true, FolderFiles: chat.Files, Doc: "A model's folder, or `hf://ORG/NAME`."},
