@@ -499,3 +499,29 @@ def test_pack_carries_members_that_are_as_long_as_the_tokens(source, tmp_path):
     assert exact(batch["encoded"]) == exact(
         {"ids": [[1, 1, 2, 2, 0]], "labels": [[-100, 1, -100, 2, -100]]}
     )
+
+
+SCORES = [{"meta": {"score": 1, "share": 0.5}}, {"meta": {"score": 2.0, "share": 1.5}}]
+
+
+def unchanged(sample):
+    return sample
+
+
+def rounded(sample):
+    return sample | {"meta.share": round(sample["meta.share"])}
+
+
+@pytest.mark.parametrize(
+    ("steps", "path", "expected"),
+    [
+        ([unchanged, ce.cast("int64", field="meta.score")], "meta.score", [1, 2]),
+        ([ce.cast("int64", field="meta.score"), unchanged], "meta.score", [1, 2]),
+        ([rounded], "meta.share", [0, 2]),
+        ([unchanged, ce.select(["meta.score"])], "meta.score", [1.0, 2.0]),
+        ([unchanged, ce.rename({"about": "meta"})], "about.score", [1.0, 2.0]),
+        ([ce.rename({"about": "meta"}), unchanged], "about.score", [1.0, 2.0]),
+    ],
+)
+def test_a_path_keeps_the_type_that_it_was_last_given(steps, path, expected, tmp_path):
+    assert exact(only_batch(jsonl(tmp_path, SCORES).map(*steps), 2)[path]) == exact(expected)

@@ -18,7 +18,10 @@ func (p *Plan) bindSteps() error {
 	if err := p.bindAll(p.Steps, p.Source.Info.Schema, false); err != nil {
 		return err
 	}
-	p.Batch.In = p.withFormer(p.SampleSchema())
+	p.Batch.In = p.SampleSchema()
+	if len(p.Steps) > 0 {
+		p.Batch.In = schemaAfter(p.Steps[len(p.Steps)-1])
+	}
 	p.Batch.padding = paddingOf(p.Steps, p.Batch.In)
 	if err := p.Batch.check(p.Batch.In); err != nil {
 		return err
@@ -31,14 +34,14 @@ func (p *Plan) bindSteps() error {
 
 func (p *Plan) bindAll(nodes []*Node, in record.Schema, batched bool) error {
 	for _, n := range nodes {
-		if !batched {
-			in = p.withFormer(in)
-		}
 		step, err := p.bind(n, in, batched)
 		if err != nil {
 			return err
 		}
 		n.In, n.Step, n.batched, in = in, step, batched, step.Out
+		if !batched {
+			in = schemaAfter(n)
+		}
 	}
 	return nil
 }

@@ -34,12 +34,22 @@ func forSDK(kernel op.Kernel, nodes []*Node) op.Kernel {
 	return kernel
 }
 
-// withFormer adds the source's paths to a schema that has lost track of them, as after a user's step or a mix.
-func (p *Plan) withFormer(s record.Schema) record.Schema {
-	s.Former = p.Source.Info.Schema.Members()
-	maps.DeleteFunc(s.Former, func(path string, _ record.Member) bool {
-		parent, listed := s.Parent(path)
-		return !s.Open && (!listed || s.Fields[parent].NotNull().Members != nil)
+// schemaAfter is what a bound step gives. It keeps what was known of the paths where the step has lost track of them,
+// as a user's step does. What a step writes has the type that the step gave it.
+func schemaAfter(n *Node) record.Schema {
+	s := n.Step.Out
+	former := n.In.Members()
+	maps.Copy(former, s.Former)
+	for _, path := range n.Step.Writes {
+		if _, known := former[path]; known {
+			former[path] = record.Member{}
+		}
+	}
+	maps.DeleteFunc(former, func(path string, _ record.Member) bool {
+		_, isField := s.Fields[path]
+		parent, isPath := s.Parent(path)
+		return !s.Open && !isField && (!isPath || s.Fields[parent].NotNull().Members != nil)
 	})
+	s.Former = former
 	return s
 }

@@ -11,6 +11,8 @@ type Member struct {
 	// DType is that of its numbers, if it has only numbers, and Depth counts the lists around each.
 	DType DType `json:"dtype,omitzero"`
 	Depth int   `json:"depth,omitzero"`
+	// Exact means that each number is stored as DType. In JSON, whole numbers may stand beside fractions.
+	Exact bool `json:"exact,omitzero"`
 	// Objects means that the path ends at a list of structs, whose members have longer paths.
 	Objects bool `json:"objects,omitzero"`
 }

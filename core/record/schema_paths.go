@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -57,8 +58,8 @@ func (s Schema) Member(path string) (_ Member, mayExist bool) {
 	name, ok := s.Parent(path)
 	// JSON's whole numbers are still to join the fractions of other rows.
 	var former Member
-	if s.Former[path].DType == Float64 {
-		former = s.Former[path]
+	if m := s.Former[path]; m.DType == Float64 && !m.Exact {
+		former = m
 	}
 	if _, isField := s.Fields[path]; isField || !ok {
 		return former, false
@@ -92,7 +93,12 @@ func (s Schema) Members() map[string]Member {
 	maps.Copy(members, s.Former)
 	for name, t := range s.Fields {
 		for path, m := range t.NotNull().Members {
-			members[name+"."+path] = Member{DType: m.DType, Depth: m.Depth}
+			path = name + "." + path
+			members[path] = Member{DType: m.DType, Depth: m.Depth, Exact: m.Exact}
+			if written, isField := s.Fields[path]; isField {
+				written = written.NotNull()
+				members[path] = Member{DType: written.DType, Depth: cmp.Or(len(written.Shape), m.Depth), Exact: true}
+			}
 		}
 	}
 	return members

@@ -133,3 +133,14 @@ def test_bad_selections_are_refused():
             as_dataset(loader)
         with pytest.raises(ce.PipelineError, match="y= needs x="):
             as_dataset(loader, y="label")
+
+
+def test_objects_give_their_members(tmp_path):
+    row = {"meta": {"score": 0.5}, "objects": [{"label": 1}, {"label": 2}]}
+    (tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    rows = ce.jsonl(tmp_path / "rows.jsonl")
+    for pipeline, labels in (rows, [1, 2]), (rows.batch(1), [[1, 2]]):
+        with pipeline.loader(workers=1) as loader:
+            (element,) = as_dataset(loader).as_numpy_iterator()
+        assert sorted(element) == ["key", "meta.score", "objects.label"]
+        assert element["objects.label"].tolist() == labels

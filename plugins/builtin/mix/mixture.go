@@ -64,9 +64,13 @@ func common(a, b record.Schema) record.Schema {
 	// Objects that differ between the parts lose their members' types, which JSON's whole numbers still need.
 	both.Former = a.Members()
 	for path, m := range b.Members() {
-		if both.Former[path].DType != record.Float64 {
-			both.Former[path] = m
+		if other, known := both.Former[path]; known {
+			m.Exact = m.Exact && other.Exact && m.DType == other.DType
+			if other.DType == record.Float64 {
+				m.DType = other.DType
+			}
 		}
+		both.Former[path] = m
 	}
 	return both
 }

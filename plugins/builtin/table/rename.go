@@ -48,6 +48,7 @@ func rename() op.Operator {
 			}
 			step.Out = step.Out.With(r.to, t)
 		}
+		step.Out.Former = renamedPaths(renamings, cfg.In.Former)
 		step.Kernel = op.Each(cfg.ID, func(_ *op.Chunk, it *op.Item) error { return renameAll(it, renamings, step.Reads) })
 		if !slices.ContainsFunc(renamings, func(r renaming) bool { return len(r.from) > 1 || r.hidesTarget }) {
 			step.Columns = func(c *op.Chunk, t *op.Table) bool { return renameColumns(c, t, renamings) }
@@ -88,7 +89,20 @@ func ofMemberFields(renamings []renaming, in record.Schema) (more []renaming) {
 	return more
 }
 
-// moveMemberFields does the same for those that no schema lists.
+// renamedPaths has what is known of the paths into the renamed fields, under their new names.
+func renamedPaths(renamings []renaming, former map[string]record.Member) map[string]record.Member {
+	renamed := map[string]record.Member{}
+	for _, r := range renamings {
+		for path, m := range former {
+			if old := r.from[0]; path != old && record.Within(path, old) {
+				renamed[r.to+path[len(old):]] = m
+			}
+		}
+	}
+	return renamed
+}
+
+// moveMemberFields has the member fields that no schema lists follow their parents too.
 func moveMemberFields(it *op.Item, renamings []renaming, old []string) {
 	for i := range it.Fields {
 		f := &it.Fields[i]

@@ -26,13 +26,15 @@ type outlinedStep struct {
 	Fingerprint string                  `json:"fingerprint"`
 	Libraries   string                  `json:"libraries"`
 	Round       map[string]record.DType `json:"round,omitzero"`
+	// Former belongs to In, whose JSON leaves it out.
+	Former map[string]record.Member `json:"former,omitempty"`
 }
 
 // OutlineOf describes a plan for Follow.
 func OutlineOf(p *plan.Plan) Outline {
 	o := Outline{Fields: p.Source.Fields, Fuse: p.Fuse, Lanes: p.Lanes, LaneShare: p.LaneShare}
 	for _, n := range p.Steps {
-		o.Steps = append(o.Steps, outlinedStep{n.ID, n.In, n.Fingerprint(), n.Libraries(), n.Round})
+		o.Steps = append(o.Steps, outlinedStep{n.ID, n.In, n.Fingerprint(), n.Libraries(), n.Round, n.In.Former})
 	}
 	return o
 }
@@ -57,6 +59,7 @@ func (s outlinedStep) follow(p *plan.Plan, catalog *op.Catalog, steps []pipeline
 	if _, known := catalog.Operator(written.Op); !ok || !known {
 		return nil, errors.New("the worker lacks it, or may not run it")
 	}
+	s.In.Former = s.Former
 	n, err := p.NewNode(written, catalog, s.In)
 	if err == nil && s.Round != nil {
 		err = p.SetRound(n, s.Round)

@@ -12,6 +12,7 @@ import tensorflow as tf
 from ._loader import Loader
 from ._session import Batch
 from .errors import PipelineError
+from .plugin_sdk import paths
 
 __all__ = ["as_dataset"]
 
@@ -115,7 +116,10 @@ def _names(fields: _Fields) -> Sequence[str]:
 def _specs(loader: Loader, names: Sequence[str]) -> dict[str, Any]:
     """Takes each field's spec from the plan, and only where that is silent from a batch."""
     output = loader._cursor.output()
-    declared = {name: _declared(type_) for name, type_ in output.fields.items()}
+    members = {name: _members(name, type_) for name, type_ in output.fields.items()}
+    types = {path: type_ for leaves in members.values() for path, type_ in leaves.items()}
+    types |= {name: type_ for name, type_ in output.fields.items() if not members[name]}
+    declared = {name: _declared(type_) for name, type_ in types.items()}
     declared["key"] = tf.TensorSpec([None] if output.batch_size else [], tf.string)
     specs = {name: declared.get(name) for name in names or declared}
     if all(spec is not None for spec in specs.values()) and (names or not output.open):
@@ -123,9 +127,24 @@ def _specs(loader: Loader, names: Sequence[str]) -> dict[str, Any]:
     batch = _peek(loader)
     if missing := [name for name in names if name not in batch]:
         raise PipelineError(f"a batch has no field {missing[0]!r}, only {', '.join(batch)}")
+    leaves = [
+        path
+        for name, value in batch.items()
+        for path in members.get(name) or paths.leaves({name: value})
+    ]
     return {
-        name: declared.get(name) or _observed(name, batch[name], output.fields.get(name, {}))
-        for name in names or batch
+        name: declared.get(name) or _observed(name, batch[name], types.get(name, {}))
+        for name in names or leaves
+    }
+
+
+def _members(name: str, type_: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the types of the leaves of a field's objects, which take the field's place."""
+    members = type_.get("present", type_).get("members", {})
+    return {
+        f"{name}.{path}": member.get("type", {})
+        for path, member in members.items()
+        if not member.get("objects")
     }
 
 

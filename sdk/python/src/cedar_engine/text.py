@@ -29,9 +29,9 @@ def chat(
     field: str | None = None,
     after: After | None = None,
 ) -> Step:
-    """Turns a conversation into the ids that transformers' `apply_chat_template` gives, and labels
-    that are -100 where there is no loss. It reads `prompt` with `completion`, else `messages`, else
-    ShareGPT's `conversations`; and any `tools` and `chat_template_kwargs`.
+    """Turns a conversation into `tokens`, the ids that transformers' `apply_chat_template` gives, and
+    `labels`, which are -100 where there is no loss. It reads `prompt` with `completion`, else
+    `messages`, else ShareGPT's `conversations`; and any `tools` and `chat_template_kwargs`.
 
     Args:
         path: A model's folder, or `hf://ORG/NAME`.

@@ -16,6 +16,7 @@ type leaf struct {
 	// form has the widest kind of number. It means nothing if the leaf varies in other ways.
 	form
 	varies bool
+	widens bool // some of its numbers are of a narrower kind
 	full   bool // every row has a value, in no array
 }
 
@@ -69,7 +70,11 @@ func (t *tally) join() leaf {
 	widest := slices.MaxFunc(t.Forms, func(a, b formCount) int {
 		return cmp.Or(cmp.Compare(rank(a.form), rank(b.form)), cmp.Compare(a.Depth, b.Depth))
 	}).form
-	return leaf{form: widest, varies: slices.ContainsFunc(t.Forms, func(c formCount) bool { return !widest.takes(c.form) })}
+	return leaf{
+		form:   widest,
+		varies: slices.ContainsFunc(t.Forms, func(c formCount) bool { return !widest.takes(c.form) }),
+		widens: slices.ContainsFunc(t.Forms, func(c formCount) bool { return c.Kind != null && c.Kind != widest.Kind }),
+	}
 }
 
 // takes reports whether a value of another form differs at most in the kind of number.
@@ -95,7 +100,9 @@ func (l leaf) member() record.Member {
 	case l.Kind == str:
 		return column.Type{Kind: record.String, Depth: l.Depth}.Member(!l.full)
 	}
-	return column.Type{Kind: record.Tensor, DType: dtypes[l.Kind], Depth: l.Depth}.Member(!l.full)
+	m := column.Type{Kind: record.Tensor, DType: dtypes[l.Kind], Depth: l.Depth}.Member(!l.full)
+	m.Exact = !l.widens
+	return m
 }
 
 // fields describes the keys of the rows, in sorted order.

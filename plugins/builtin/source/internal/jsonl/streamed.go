@@ -58,7 +58,7 @@ func (t *streamedTable) split(file shards.Shard) (shards.Splitter, shards.NewDec
 func loosen(start record.Type, numeric bool) record.Type {
 	t := record.Type{Uniform: start.Uniform, Varies: !numeric && !start.Uniform, Members: maps.Clone(start.Members)}
 	for path, m := range t.Members {
-		m.Type = record.Type{Varies: m.Type.Varies}
+		m.Type, m.Exact = record.Type{Varies: m.Type.Varies}, false
 		t.Members[path] = m
 	}
 	return t

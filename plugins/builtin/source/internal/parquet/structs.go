@@ -98,6 +98,7 @@ func (d *table) nestedType(name string, leaves []int, flat record.Schema) record
 			t.Kind, t.Uniform = record.List, false
 		}
 		m := f.Member(false)
+		m.Exact = true
 		if m.Type = flat.Fields[f.Name]; f.shadowed || f.JSON {
 			m = record.Member{Type: record.Type{Varies: true}}
 		}
