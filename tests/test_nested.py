@@ -86,6 +86,15 @@ def test_a_field_keeps_each_rows_type(tmp_path):
     assert first["score"].dtype == np.float64
 
 
+def test_a_dotted_key_and_a_path_are_one_value(tmp_path):
+    rows = [{"a": {"b": 1}}, {"a.b": 2.5}, {"a": {"b": 3}, "a.b": 3}]
+    for pipeline in jsonl(tmp_path, rows), jsonl(tmp_path, rows).map(lambda sample: sample):
+        (batch,) = samples(pipeline.batch(3))
+        assert list(batch["a.b"]) == [1, 2.5, 3]
+    with pytest.raises(ce.EngineError, match='"a.b" is both a key and a path into "a"'):
+        samples(jsonl(tmp_path, [{"a": {"b": 1}, "a.b": 2}]))
+
+
 def test_values_nest_a_hundred_deep(tmp_path):
     deep = 1
     for level in range(99):

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/members"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/column"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
@@ -133,12 +135,16 @@ type layout struct {
 	fields []field
 	names  []string
 	places map[string]int // by key
+	dotted []int          // the fields whose keys hold a dot
 }
 
 func newLayout(fields []field, prefix string) layout {
 	l := layout{fields: fields, names: make([]string, len(fields)), places: make(map[string]int, len(fields))}
 	for i := range fields {
 		l.names[i], l.places[fields[i].path] = find.FieldName(prefix+fields[i].path), i
+		if strings.Contains(fields[i].path, ".") {
+			l.dotted = append(l.dotted, i)
+		}
 	}
 	return l
 }
@@ -168,6 +174,28 @@ func (l layout) set(it *op.Item, b builder) error {
 		if err := b.field(v, &l.fields[field], i); err != nil {
 			return err
 		}
+	}
+	for _, field := range l.dotted {
+		if err := reconcile(it, l.names[field], &l.fields[field], b.chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reconcile gives a key such as "a.b" one value with the member b of an object a, since one name stands for both.
+func reconcile(it *op.Item, name string, f *field, c *op.Chunk) error {
+	parent := members.Parent(&it.Sample, name)
+	if parent == nil {
+		return nil
+	}
+	inner, found := parent.Value.At(name[len(parent.Name)+1:], f.member(), c.Alloc)
+	switch own := it.Get(name); {
+	case !found:
+	case own.Kind == record.Null:
+		*own = inner
+	case !own.Equal(inner):
+		return fmt.Errorf("%q is both a key and a path into %q, with two different values; rename one of them", name, parent.Name)
 	}
 	return nil
 }
