@@ -91,7 +91,7 @@ def test_a_dotted_key_and_a_path_are_one_value(tmp_path):
     for pipeline in jsonl(tmp_path, rows), jsonl(tmp_path, rows).map(lambda sample: sample):
         (batch,) = samples(pipeline.batch(3))
         assert list(batch["a.b"]) == [1, 2.5, 3]
-    with pytest.raises(ce.EngineError, match='"a.b" is both a key and a path into "a"'):
+    with pytest.raises(ce.EngineError, match=r'"a\.b" is both a key and a path into "a"'):
         samples(jsonl(tmp_path, [{"a": {"b": 1}, "a.b": 2}]))
 
 

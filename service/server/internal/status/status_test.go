@@ -143,9 +143,10 @@ func TestTheBottleneckIsWhatCostsMostNow(t *testing.T) {
 		job := Job{Plan: plan, Stats: core.Stats{Samples: int64(second), WaitSeconds: float64(second), Bottleneck: "decode", Steps: []core.StepStats{
 			{Name: "decode", Seconds: 2 * float64(min(second, 100))}, {Name: "flip + blur", Seconds: 2 * cached},
 		}}}
-		if second == 110 {
+		switch second {
+		case 110:
 			job.ClientIdle = time.Minute
-		} else if second == 111 {
+		case 111:
 			job.Activity.LongCall = "source"
 		}
 		return job
