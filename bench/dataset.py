@@ -17,6 +17,7 @@ from bench import ROOT, synthetic
 
 WIDTH, HEIGHT = 500, 375
 MEAN_BYTES = 110_000  # ImageNet's
+SUBSAMPLING = ("4:4:4", "4:4:4", "4:4:4", "4:2:0")  # ImageNet's mix
 STORE = ROOT / "build/bench"
 
 
@@ -61,7 +62,8 @@ def prepare(data: Path | None, count: int) -> Dataset:
     if not photos:
         write = partial(synthetic.write_folder, classes=8, per_class=4, sizes=[(1280, 853)])
         photos, origin = jpegs(stored("generated", write)), "GENERATED pictures, not photographs"
-    folder = stored(f"crops-{count}-{_identity(photos)}", partial(_write_crops, photos, count))
+    identity = _identity(photos, WIDTH, HEIGHT, MEAN_BYTES, SUBSAMPLING)
+    folder = stored(f"crops-{count}-{identity}", partial(_write_crops, photos, count))
     return Dataset(folder, f"{WIDTH} x {HEIGHT} crops of {origin}")
 
 
@@ -78,8 +80,9 @@ def jpegs(folder: Path) -> list[Path]:
     )
 
 
-def _identity(files: list[Path]) -> str:
-    return hashlib.sha256(repr([(f, f.stat().st_size) for f in files]).encode()).hexdigest()[:8]
+def _identity(files: list[Path], *settings: object) -> str:
+    sizes = [(file, file.stat().st_size) for file in files]
+    return hashlib.sha256(repr([*sizes, *settings]).encode()).hexdigest()[:8]
 
 
 def stored(name: str, write: Callable[[Path], object]) -> Path:
@@ -108,15 +111,16 @@ def _write_crops(files: list[Path], count: int, into: Path) -> None:
     trial = [crop(i) for i in range(min(count, 2 * len(photos)))]
 
     def too_large(quality: int) -> bool:
-        return statistics.mean(len(_encode(c, quality)) for c in trial) > MEAN_BYTES
+        sizes = [len(_encode(image, quality, i)) for i, image in enumerate(trial)]
+        return statistics.mean(sizes) > MEAN_BYTES
 
     # One step of quality changes the size by a tenth, so two neighbouring qualities are mixed.
-    high, written = next(filter(too_large, range(85, 100)), 100), 0
+    high, written = next(filter(too_large, range(80, 100)), 100), 0
     for i in range(count):
         folder = into / files[i % len(files)].parent.name
         folder.mkdir(exist_ok=True)
         quality = high if written < i * MEAN_BYTES else high - 1
-        written += (folder / f"{i}.jpg").write_bytes(_encode(crop(i), quality))
+        written += (folder / f"{i}.jpg").write_bytes(_encode(crop(i), quality, i))
 
 
 def _random_crop(photo: Image.Image, rng: random.Random) -> Image.Image:
@@ -127,8 +131,8 @@ def _random_crop(photo: Image.Image, rng: random.Random) -> Image.Image:
     return photo.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR, (x, y, x + width, y + height))
 
 
-def _encode(image: Image.Image, quality: int) -> bytes:
-    """Returns a baseline JPEG with 4:2:0 chroma and no restart markers."""
+def _encode(image: Image.Image, quality: int, index: int) -> bytes:
+    """Returns a baseline JPEG without restart markers."""
     out = io.BytesIO()
-    image.save(out, "JPEG", quality=quality)
+    image.save(out, "JPEG", quality=quality, subsampling=SUBSAMPLING[index % len(SUBSAMPLING)])
     return out.getvalue()
