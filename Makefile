@@ -17,8 +17,9 @@ ENGINE := bin/cedar-engine
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 # Go's compiler and the linter spend less time collecting garbage when they may use more memory.
 HASTE := GOGC=400
+LIBRARY_VERSION := 1.0.0
 CUTOUT := examples/plugins/rust-cutout
-CARGO_WORKSPACES := sdk/rust examples/plugins bench/wasm/guest
+CARGO_WORKSPACES := sdk/rust examples/plugins plugins/library bench/wasm/guest
 
 export PATH := $(abspath $(VENV))/bin:$(TOOLS)/rust-bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/sdk/python/src
@@ -36,7 +37,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/build/golangci-lint
 # rustc would look for the job server that these name, which recipes do not inherit.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: build dist cross generate demo cutout publish-examples setup clean system rust
+.PHONY: build dist cross generate demo cutout publish-library publish-examples setup clean system rust
 .PHONY: soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
 .PHONY: test-slow-frameworks test-slow-others
 .PHONY: lint lint-go lint-python lint-rust lint-assemblyscript
@@ -53,9 +54,13 @@ generate: build
 cutout: build rust
 	$(ENGINE) plugin build $(CUTOUT)
 
+# REGISTRY is a prefix such as oci://HOST/acme, and PUSH_FLAGS goes to `plugin push`.
+publish-library: build rust npm
+	scripts/publish-plugins.sh $(or $(REGISTRY),cedar) $(LIBRARY_VERSION) $(dir $(wildcard plugins/library/*/cedar-plugin.yaml))
+
 # EXAMPLES names fewer, as in EXAMPLES=examples/plugins/rust-cutout.
 publish-examples: build rust $(VENV)/.dev npm
-	scripts/publish-examples.sh $(or $(EXAMPLES),$(dir $(wildcard examples/plugins/*/cases.yaml)))
+	PUSH_FLAGS=--force scripts/publish-plugins.sh examples 1.0.0 $(or $(EXAMPLES),$(dir $(wildcard examples/plugins/*/cases.yaml)))
 
 demo: cutout $(if $(DATA),,build/demo/generated)
 	@test -d "$${DATA:-.}" || { echo "DATA=$$DATA is not a folder" >&2; exit 2; }
@@ -169,7 +174,7 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
-NEEDS = go cc libjpeg libwebp $(if $(call goal,demo cutout publish-examples bench% soak test% lint% setup),python rust) \
+NEEDS = go cc libjpeg libwebp $(if $(call goal,demo cutout publish-% bench% soak test% lint% setup),python rust) \
 	$(if $(call goal,dist),python) $(if $(call goal,test% lint% setup),npm clang ip) \
 	$(if $(call goal,test test-all test-python setup),openssl registry mpi) $(if $(call goal,test test-all test-python),chromium) \
 	$(if $(call goal,test% setup),ffmpeg ffmpeg-headers) $(if $(call goal,bench-peers),ip) $(if $(call goal,bench-peers bench-video),ffmpeg)

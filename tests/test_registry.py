@@ -460,7 +460,9 @@ def test_tags_are_paged_and_refusals_retried(cli, server, proxy, name, push):
 
 
 def test_the_example_loads_from_the_local_registry(cli, repo, cutout, image_folder):
-    subprocess.run([repo / "scripts/publish-examples.sh", cutout.parent], check=True)
+    subprocess.run(
+        [repo / "scripts/publish-plugins.sh", "examples", "1.0.0", cutout.parent], check=True
+    )
     Path("examples").mkdir()
     shutil.copy(repo / "examples/from-registry.yaml", "examples")
     shutil.copytree(image_folder, "build/demo/images")
