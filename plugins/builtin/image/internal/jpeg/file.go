@@ -17,12 +17,22 @@ type File struct {
 	// channels, if it is not 0, overrules the markers: so many are given as they are stored, unless fromYCC converts them.
 	channels int
 	fromYCC  bool
+	halvings int // of the width and height that Decode works in
 }
 
 // Open reads the header.
 func Open(data []byte) (File, error) {
 	header, err := codec.ReadJPEGHeader(data)
 	return File{JPEGHeader: header, data: data}, err
+}
+
+// Reduce makes Decode work on an image of 1/2, 1/4 or 1/8 of the size, rounded up, which comes straight from the
+// coefficients. It reports false if this build cannot do that.
+func (f *File) Reduce(halvings int) bool {
+	if Fast {
+		f.halvings = halvings
+	}
+	return Fast
 }
 
 // Samples decodes a strip or a tile of a TIFF, whose tags say what the channels are. It fills dst with the first rows.

@@ -105,8 +105,8 @@ void cedar_sequential_scan(sequential *e, j_decompress_ptr info, unsigned x, uns
     e->block[b].previous = &e->dc[member];
   }
   int interleaved = info->comps_in_scan > 1;
-  unsigned width = DCTSIZE * (interleaved ? info->max_h_samp_factor : 1);
-  unsigned height = DCTSIZE * (interleaved ? info->max_v_samp_factor : 1);
+  unsigned width = DCTSIZE / info->scale_denom * (interleaved ? info->max_h_samp_factor : 1);  // of an MCU in the output
+  unsigned height = DCTSIZE / info->scale_denom * (interleaved ? info->max_v_samp_factor : 1);
   e->at.first_row = (y > 0 ? y - 1 : 0) / height;  // Upsampling reads the row above.
   e->at.first_column = x / width;
   e->at.end_column = (x + info->output_width + width - 1) / width;

@@ -88,7 +88,7 @@ static void crop(j_decompress_ptr info, cedar_jpeg_request *r) {
   int margin = info->max_h_samp_factor, least = 4 * margin;
   int left = r->x - margin, right = r->x + r->width + margin;
   if (right < least) right = least;
-  if (right > r->image_width) right = r->image_width;
+  if (right > (int)info->output_width) right = info->output_width;
   if (left > right - least) left = right - least;
   if (left < 0) left = 0;
   JDIMENSION x = left, width = right - left;
@@ -141,20 +141,24 @@ static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, w
   if (r->channels && r->channels != info->num_components) refuse(d, "it has another number of channels");
   if (r->from_ycc) info->jpeg_color_space = JCS_YCbCr;
   if (r->channels && !r->from_ycc) info->jpeg_color_space = info->out_color_space = JCS_UNKNOWN;
-  if (!r->huffman) w = NULL;
+  info->scale_denom = r->reduction;
+  // Before version 3, libjpeg-turbo crops a reduced image wrongly if its sampling is 4x2 or 2x4.
+  int uncropped = r->reduction > 1 && info->max_h_samp_factor * info->max_v_samp_factor >= 8;
+  if (!r->huffman || uncropped) w = NULL;
   if (w && info->progressive_mode && !info->restart_interval) {
-    d->progressive = (progressive){r->x, r->y, r->x + r->width, r->y + r->height, w, on_irregular};
+    int n = r->reduction, more = (n - 1) * MAX_SAMP_FACTOR;  // Upsampling reaches n times as far.
+    d->progressive = (progressive){r->x * n - more, r->y * n - more, (r->x + r->width) * n + more, (r->y + r->height) * n + more, w, on_irregular};
     d->scans_taken = 0;
   }
   jpeg_start_decompress(info);
 
   // Where scans are missing, libjpeg smooths each block with its neighbours, and a crop would show.
-  int complete = has_all_scans(info), skip = complete ? -1 : r->x;
+  int complete = has_all_scans(info), cropped = complete && !uncropped, skip = cropped ? -1 : r->x;
   if (d->past_end && !complete) stop(d, CEDAR_JPEG_CUT_SHORT);
   if (d->scans_taken >= 0 && !complete) stop(d, IRREGULAR);
-  if (complete) crop(info, r);
+  if (cropped) crop(info, r);
   if (w && !jpeg_has_multiple_scans(info)) cedar_sequential_scan(&d->sequential, info, r->x, r->y, w, on_irregular);
-  if (complete) {
+  if (cropped) {
     jpeg_skip_scanlines(info, r->y);
   } else {
     cedar_jpeg_request above = {.width = 1, .height = r->y};

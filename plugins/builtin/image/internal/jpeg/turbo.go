@@ -71,9 +71,13 @@ func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error
 	return f.decode(r, alloc, *workspace)
 }
 
+func (f *File) bounds() pixel.Rect {
+	return pixel.Rect{Width: (f.Width-1)>>f.halvings + 1, Height: (f.Height-1)>>f.halvings + 1}
+}
+
 // decode leaves the entropy decoding to libjpeg if workspace is nil.
 func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byte) (pixel.View, error) {
-	r, whole := want, pixel.Rect{Width: f.Width, Height: f.Height}
+	r, whole := want, f.bounds()
 	if !bytes.HasSuffix(f.data, []byte{0xff, endOfImage}) {
 		r = whole // Only its last row can show that such a file is cut short.
 	}
@@ -83,14 +87,14 @@ func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byt
 	} else {
 		// libjpeg-turbo writes rows that are aligned past the cache, and these are about to be read.
 		const misalign = 4
-		v.Stride = (min(r.Width+C.CEDAR_JPEG_MARGIN, f.Width)*v.Channels + 7) &^ 7
+		v.Stride = (min(r.Width+C.CEDAR_JPEG_MARGIN, whole.Width)*v.Channels + 7) &^ 7
 		v.Data = alloc(misalign + v.Stride*v.Height)[misalign:]
 	}
 	request := C.cedar_jpeg_request{
 		image_width: C.int(f.Width), image_height: C.int(f.Height), stride: C.size_t(v.Stride),
 		x: C.int(r.X), y: C.int(r.Y), width: C.int(r.Width), height: C.int(r.Height),
 	}
-	request.channels = C.int(f.channels)
+	request.channels, request.reduction = C.int(f.channels), 1<<f.halvings
 	if f.fromYCC {
 		request.from_ycc = 1
 	}

@@ -4,6 +4,7 @@
 // A request holds no pointers, so Go can pass it without pinning anything.
 typedef struct {
   int image_width, image_height;  // as the caller read them
+  int reduction;                  // 1, 2, 4 or 8: the output's pixels are so many of the image's wide and high
   int x, y, width, height;        // in: the pixels needed. Out: x is where the rows start.
   size_t stride;                  // between rows of the output
   int huffman;                    // the frame is Huffman-coded, and not lossless

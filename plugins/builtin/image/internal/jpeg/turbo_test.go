@@ -21,7 +21,8 @@ func checkRegions(t *testing.T, rng *op.Rand, data []byte, about any) {
 	if err != nil || f.Width*f.Height > 1<<18 {
 		return
 	}
-	r := pixel.Rect{Width: f.Width, Height: f.Height}
+	f.Reduce(max(rng.Below(6)-2, 0))
+	r := f.bounds()
 	whole, wantErr := f.decode(r, record.NewAligned, nil)
 	for range 5 {
 		got, err := f.Decode(r, record.NewAligned)
@@ -30,11 +31,11 @@ func checkRegions(t *testing.T, rng *op.Rand, data []byte, about any) {
 		}
 		for y := 0; err == nil && y < r.Height; y++ {
 			if !bytes.Equal(got.Row(y), whole.Sub(r).Row(y)) {
-				t.Fatalf("%+v, %+v: row %d differs from the whole decode", about, r, y)
+				t.Fatalf("%+v, halved %d times, %+v: row %d differs from the whole decode", about, f.halvings, r, y)
 			}
 		}
-		r.X, r.Y = rng.Below(f.Width), rng.Below(f.Height)
-		r.Width, r.Height = 1+rng.Below(f.Width-r.X), 1+rng.Below(f.Height-r.Y)
+		r.X, r.Y = rng.Below(whole.Width), rng.Below(whole.Height)
+		r.Width, r.Height = 1+rng.Below(whole.Width-r.X), 1+rng.Below(whole.Height-r.Y)
 	}
 }
 

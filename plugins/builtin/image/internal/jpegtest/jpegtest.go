@@ -54,7 +54,7 @@ type Form struct {
 
 // AnyForm draws a form of at most the given size.
 func AnyForm(rng *op.Rand, width, height int) Form {
-	samplings := [][2]int{{1, 1}, {2, 1}, {2, 2}, {2, 2}, {1, 2}, {4, 1}, {1, 4}, {3, 1}, {3, 2}}
+	samplings := [][2]int{{1, 1}, {2, 1}, {2, 2}, {2, 2}, {1, 2}, {4, 1}, {1, 4}, {3, 1}, {3, 2}, {4, 2}, {2, 4}}
 	return Form{
 		Width: 1 + rng.Below(width), Height: 1 + rng.Below(height), Channels: []int{1, 3, 3, 3, 3, 4}[rng.Below(6)],
 		Quality: min(20+rng.Below(100), 100), Noise: 1 << rng.Below(9), Sampling: samplings[rng.Below(len(samplings))],
