@@ -55,11 +55,15 @@ type Form struct {
 // AnyForm draws a form of at most the given size.
 func AnyForm(rng *op.Rand, width, height int) Form {
 	samplings := [][2]int{{1, 1}, {2, 1}, {2, 2}, {2, 2}, {1, 2}, {4, 1}, {1, 4}, {3, 1}, {3, 2}, {4, 2}, {2, 4}}
-	return Form{
+	f := Form{
 		Width: 1 + rng.Below(width), Height: 1 + rng.Below(height), Channels: []int{1, 3, 3, 3, 3, 4}[rng.Below(6)],
 		Quality: min(20+rng.Below(100), 100), Noise: 1 << rng.Below(9), Sampling: samplings[rng.Below(len(samplings))],
 		Restart: max(rng.Below(24)-16, 0), Progressive: rng.Chance(0.4), Optimize: rng.Chance(0.5),
 	}
+	if f.Sampling[0]*f.Sampling[1] == 8 {
+		f.Channels = min(f.Channels, 3) // An MCU has at most ten blocks.
+	}
+	return f
 }
 
 // Encode writes a noisy gradient.
