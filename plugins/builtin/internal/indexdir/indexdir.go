@@ -25,8 +25,6 @@ const (
 	keptBytes = 4 << 30
 	// sourceAttribute names the host and the path of an index's data file, where the file system has attributes.
 	sourceAttribute = "user.cedar.source"
-	// PartSuffix ends the name of an index that is being written, which its builder holds locked.
-	PartSuffix = ".part"
 )
 
 // Path is where the index of a name belongs.
@@ -94,7 +92,7 @@ func prune(dir string, limit int64) {
 		info, err := entry.Info()
 		switch {
 		case err != nil || !info.Mode().IsRegular():
-		case strings.HasSuffix(path, PartSuffix):
+		case strings.HasSuffix(path, partSuffix):
 			filelock.RemoveIfFree(path)
 		case time.Since(info.ModTime()) > keptFor || sourceIsGone(path, host):
 			_ = os.Remove(path)

@@ -16,6 +16,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/indexdir"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lru"
 )
 
 // counted is a file that counts what is read of it.
@@ -38,11 +39,7 @@ func (c *counted) ReadAt(_ context.Context, p []byte, offset int64) error {
 
 func (c *counted) take() (reads, bytes int64) { return c.reads.Swap(0), c.bytes.Swap(0) }
 
-func forgetTables() {
-	recent.mu.Lock()
-	defer recent.mu.Unlock()
-	recent.young, recent.old, recent.youngBytes = map[identity]*recentTable{}, nil, 0
-}
+func forgetTables() { recent.SetLimits(lru.Limits{}) }
 
 func TestAClipOfALongRemoteFileFetchesLittle(t *testing.T) {
 	s := named("h264.mp4")

@@ -15,7 +15,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/cedar-engine/cedar-engine/core/storage"
-	"github.com/cedar-engine/cedar-engine/internal/filelock"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/indexdir"
 )
 
@@ -109,17 +108,13 @@ func save(file string, id identity, t *Table) {
 	if gob.NewEncoder(&content).Encode(stored) != nil {
 		return
 	}
-	part, err := filelock.TryLock(file+indexdir.PartSuffix, 0o666)
+	part, err := indexdir.Begin(file)
 	if err != nil {
 		return
 	}
-	defer part.Close()
-	if err = part.Truncate(0); err == nil {
-		_, err = part.Write(binary.LittleEndian.AppendUint64(content.Bytes(), xxhash.Sum64(content.Bytes())))
+	defer part.End()
+	_, err = part.Write(binary.LittleEndian.AppendUint64(content.Bytes(), xxhash.Sum64(content.Bytes())))
+	if err == nil && part.Commit() == nil {
+		indexdir.Added(file, id.name)
 	}
-	if err != nil || os.Rename(part.Name(), file) != nil {
-		_ = os.Remove(part.Name()) // If it stays, the next builder reuses it.
-		return
-	}
-	indexdir.Added(file, id.name)
 }

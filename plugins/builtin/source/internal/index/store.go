@@ -132,36 +132,31 @@ func (req Request) find(path string) *Stored {
 	return &Stored{Index: x, path: path}
 }
 
-// build writes to a file that is also the lock, so a builder that is killed leaves nothing that
-// the next does not reuse.
 func (req Request) build(path string) (*Stored, error) {
-	part, err := lock(path + indexdir.PartSuffix)
+	part, err := indexdir.Begin(path)
+	if errors.Is(err, filelock.ErrHeld) {
+		return nil, ErrBusy
+	} else if err != nil {
+		return nil, unwritable{err}
+	}
+	defer part.End()
+	if stored := req.find(path); stored != nil {
+		return stored, nil
+	}
+	x, err := req.write(part)
 	if err != nil {
 		return nil, err
 	}
-	defer part.Close()
-	stored := req.find(path)
-	if stored == nil {
-		stored = &Stored{path: path}
-		if stored.Index, err = req.write(part); err == nil {
-			if err = part.Sync(); err == nil {
-				err = os.Rename(part.Name(), path)
-			}
-			if err == nil {
-				req.added(path)
-				return stored, nil
-			}
-			err = unwritable{err}
-		}
+	if err = part.Sync(); err == nil {
+		err = part.Commit()
 	}
-	_ = os.Remove(part.Name()) // If it stays, the next builder reuses it.
-	return stored, err
-}
-
-func (req Request) added(path string) {
+	if err != nil {
+		return nil, unwritable{err}
+	}
 	if path == req.Paths[len(req.Paths)-1] {
 		indexdir.Added(path, req.Source)
 	}
+	return &Stored{Index: x, path: path}, nil
 }
 
 func (req Request) write(out io.Writer) (*Index, error) {
@@ -174,18 +169,4 @@ func (req Request) write(out io.Writer) (*Index, error) {
 	}
 	x := w.Index // a copy, which lets go of the writer's buffers
 	return &x, nil
-}
-
-// lock returns the named file, empty and held by this process alone.
-func lock(path string) (*os.File, error) {
-	f, err := filelock.TryLock(path, 0o666)
-	if errors.Is(err, filelock.ErrHeld) {
-		return nil, ErrBusy
-	} else if err != nil {
-		return nil, unwritable{err}
-	}
-	if err := f.Truncate(0); err != nil {
-		return nil, unwritable{errors.Join(err, f.Close())}
-	}
-	return f, nil
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lru"
 )
 
 // Table keeps the segments of an indexed Dataset that were used last.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lru"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/ipc"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lookup"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/shards"
 )
 

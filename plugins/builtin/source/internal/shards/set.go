@@ -14,9 +14,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lru"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/index"
-	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/lru"
 )
 
 // Set is a source's files, and their indexes unless it is streamed. It has all the methods of a Dataset but Read.

@@ -144,8 +144,13 @@ func (c *Cache[K, V]) charge(bytes int64) {
 // Close stops the loads and releases every value, each as soon as nobody holds it.
 func (c *Cache[K, V]) Close() {
 	c.stop()
+	c.SetLimits(Limits{Bytes: -1})
+}
+
+// SetLimits changes the bound, and evicts what is past it.
+func (c *Cache[K, V]) SetLimits(limits Limits) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.limits = Limits{Bytes: -1}
+	c.limits = limits
 	c.trim()
 }
