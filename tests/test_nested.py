@@ -95,6 +95,30 @@ def test_a_dotted_key_and_a_path_are_one_value(tmp_path):
         samples(jsonl(tmp_path, [{"a": {"b": 1}, "a.b": 2}]))
 
 
+CLASHES = [
+    {"a.b": 1, "a": {"b": 2}},
+    {"a.b": {"x": 1}, "a": {"b": {"y": 2}}},
+    {"a.b": {"x": 1}, "a": {"b.x": 2}},
+]
+
+
+@pytest.mark.parametrize("clash", CLASHES)
+def test_a_name_that_is_also_a_path_loses_no_value(tmp_path, clash):
+    (batch,) = samples(jsonl(tmp_path, [{"m": clash}] * 2).batch(2))
+    assert batch["m"] == [clash, clash]
+    with pytest.raises(ce.EngineError, match="is both a key and a path"):
+        samples(jsonl(tmp_path, [clash]))
+    for row in clash, {"m": clash}, {"m": [clash]}:
+        table = pa.Table.from_pylist([{"id": 7, **row}])
+        pq.write_table(table, tmp_path / "t.parquet")
+        with pa.ipc.new_file(tmp_path / "t.arrow", table.schema) as file:
+            file.write(table)
+        for source, path in (ce.parquet, tmp_path / "t.parquet"), (ce.arrow, tmp_path / "t.arrow"):
+            with pytest.raises(ce.PipelineError, match="two columns have the name"):
+                samples(source(path))
+            assert samples(source(path, columns=["id"]))[0]["id"] == 7
+
+
 def test_values_nest_a_hundred_deep(tmp_path):
     deep = 1
     for level in range(99):

@@ -104,7 +104,7 @@ func (b *Builder) spread(c *column, from []int) (replaced bool) {
 	return false
 }
 
-// sameMembers reports whether each row is a struct with the members of the row model.
+// sameMembers reports whether each row is a struct with the members of the row model, which paths can all name.
 func (c *column) sameMembers(from []int, model int, orNull bool) bool {
 	want := c.values[model]
 	for _, row := range from {
@@ -112,7 +112,7 @@ func (c *column) sameMembers(from []int, model int, orNull bool) bool {
 		if orNull && v.Kind == record.Null {
 			continue
 		}
-		if v.Kind != record.Struct || len(v.Items) != len(want.Items) {
+		if v.Kind != record.Struct || len(v.Items) != len(want.Items) || members.Ambiguous(&v) {
 			return false
 		}
 		for i := 0; i < len(v.Items); i += 2 {

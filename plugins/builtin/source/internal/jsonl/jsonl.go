@@ -189,9 +189,10 @@ func reconcile(it *op.Item, name string, f *field, c *op.Chunk) error {
 	if parent == nil {
 		return nil
 	}
-	inner, found := parent.Value.At(name[len(parent.Name)+1:], f.member(), c.Alloc)
+	path := name[len(parent.Name)+1:]
+	inner, found := parent.Value.At(path, f.member(), c.Alloc)
 	switch own := it.Get(name); {
-	case !found:
+	case !members.Holds(&parent.Value, path), !found && own.Kind == record.Null:
 	case own.Kind == record.Null:
 		*own = inner
 	case !own.Equal(inner):

@@ -26,7 +26,7 @@ func columnsOf(schema *ipc.Schema, columns []string) (arrowColumns, error) {
 	if err != nil {
 		return arrowColumns{}, err
 	}
-	w, seen := walkArrow(schema), map[string]bool{}
+	w := walkArrow(schema)
 	for i, stored := range w.leaves {
 		l := &leaves[i]
 		switch stored.Type {
@@ -38,15 +38,11 @@ func columnsOf(schema *ipc.Schema, columns []string) (arrowColumns, error) {
 			l.JSON = l.inListOfObjects()
 		default:
 		}
-		switch {
-		case !column.Chosen(columns, l.Name):
-		case stored.Type == ipc.Union || stored.Type == ipc.Interval || stored.Scale < 0:
+		unreadable := stored.Type == ipc.Union || stored.Type == ipc.Interval || stored.Scale < 0
+		if unreadable && column.Chosen(columns, l.Name) {
 			return arrowColumns{}, fmt.Errorf("column %q is a union, an interval or a decimal of negative scale, which cannot be read; "+
 				"convert it, or list the others in `columns`", l.Name)
-		case seen[l.Name]:
-			return arrowColumns{}, fmt.Errorf("two columns have the name %q; rename one, or list the others in `columns`", l.Name)
 		}
-		seen[l.Name] = true
 	}
 	w.mark(leaves)
 	return arrowColumns{leaves, w.leaves}, nil

@@ -24,6 +24,9 @@ type joined struct {
 }
 
 func join(fields map[string]*joined, leaves []leaf, file int, listing *storage.Listing, columns []string) error {
+	if err := checkNames(leaves, columns); err != nil {
+		return err
+	}
 	for _, l := range leaves {
 		if !column.Chosen(columns, l.Name) {
 			continue

@@ -63,6 +63,29 @@ func leavesOf(elements []format.SchemaElement) ([]leaf, error) {
 	return leaves, err
 }
 
+// checkNames refuses two chosen columns or structs of one name, such as a column "a.b" and the member b of a.
+func checkNames(leaves []leaf, columns []string) error {
+	type place struct {
+		parent int // the length of its path
+		leaf   int // or -1 for a struct
+	}
+	seen := make(map[string]place, len(leaves))
+	for i := range leaves {
+		l, parent := &leaves[i], 0
+		for depth := 0; depth <= len(l.Structs) && column.Chosen(columns, l.Name); depth++ {
+			name, here := l.Name, place{parent, i}
+			if depth < len(l.Structs) {
+				name, here.leaf = l.Name[:l.Structs[depth].End], -1
+			}
+			if other, ok := seen[name]; ok && other != here {
+				return fmt.Errorf("two columns have the name %q; rename one, or list the others in `columns`", name)
+			}
+			seen[name], parent = here, len(name)
+		}
+	}
+	return nil
+}
+
 func parseTree(elements []format.SchemaElement, depth int) (n node, rest []format.SchemaElement, err error) {
 	if len(elements) == 0 || depth > maxNesting {
 		return n, nil, fmt.Errorf("its schema is damaged, or nested deeper than the limit of %d", maxNesting)

@@ -93,7 +93,7 @@ func (d *streamed) checkFits(leaves []leaf, classes map[string][]string, want fu
 			return fmt.Errorf("column %q is stored in another form here, and %s", l.Name, shards.NotAtStart)
 		}
 	}
-	return nil
+	return checkNames(leaves, d.columns)
 }
 
 // findGroup moves on to the row group that holds a row, if there is one.
