@@ -98,16 +98,25 @@ func (l *Loader) Next(ctx context.Context) (*Batch, error) {
 		return nil, err
 	}
 	defer leave()
-	e := l.executor.Load()
-	if e == nil {
-		if e, err = l.start(ctx); err != nil {
-			return nil, err
-		}
-	} else if l.requested {
-		return nil, errNextOrSubmit
+	e, err := l.executorFor(ctx, false)
+	if err != nil {
+		return nil, err
 	}
 	l.before = e.Position()
 	return e.Next(ctx)
+}
+
+// executorFor returns the executor, which the first call starts for Next or for requests.
+func (l *Loader) executorFor(ctx context.Context, requested bool) (*exec.Executor, error) {
+	e := l.executor.Load()
+	if e == nil {
+		l.requested = requested
+		return l.start(ctx)
+	}
+	if l.requested != requested {
+		return nil, errNextOrSubmit
+	}
+	return e, nil
 }
 
 // Unread goes back to where the loader stood before the last Next, for a caller that could not hand

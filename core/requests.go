@@ -21,17 +21,12 @@ func (l *Loader) Submit(ctx context.Context, request Request) (*Pending, error) 
 		return nil, err
 	}
 	defer leave()
-	e := l.executor.Load()
-	if e == nil {
-		if l.layout.Lanes > 0 || l.reading.segments != nil || l.offloads() {
-			return nil, usage("samples can be requested only from a source that reads them singly, through local steps that keep their number")
-		}
-		l.requested = true
-		if e, err = l.start(ctx); err != nil {
-			return nil, err
-		}
-	} else if !l.requested {
-		return nil, errNextOrSubmit
+	if l.layout.Lanes > 0 || l.reading.segments != nil || l.offloads() {
+		return nil, usage("samples can be requested only from a source that reads them singly, through local steps that keep their number")
+	}
+	e, err := l.executorFor(ctx, true)
+	if err != nil {
+		return nil, err
 	}
 	return e.Submit(request), nil
 }

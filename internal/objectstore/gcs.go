@@ -31,7 +31,7 @@ type gcsObject struct {
 func (o gcsObject) info() storage.Info { return storage.Info{Size: o.Size, Stamp: o.Generation} }
 
 func gcsRequest(action Action, name string) Request {
-	bucket, key, _ := strings.Cut(strings.TrimPrefix(name, "gs://"), "/")
+	bucket, key := splitURL(name)
 	return Request{Action: action, Place: bucket, Path: key}
 }
 

@@ -209,6 +209,9 @@ func (h *hub) isAnonymous() bool {
 }
 
 func (h *hub) explain(r Request, status int, code string) error {
+	if code == "EntryNotFound" {
+		return permanent{errNoEntry}
+	}
 	advice := "check that the token in HF_TOKEN, or from `hf auth login`, is valid and may read it"
 	if h.relayed {
 		advice = "the server's operator must give the grant a token that may read it"
@@ -216,8 +219,6 @@ func (h *hub) explain(r Request, status int, code string) error {
 		advice = "no token was found: set HF_TOKEN, or run `hf auth login`"
 	}
 	switch {
-	case code == "EntryNotFound":
-		return permanent{errNoEntry}
 	case code == "RevisionNotFound":
 		return refusal(fmt.Errorf("the repository has no branch, tag or commit %q", r.Version))
 	case code == "GatedRepo":

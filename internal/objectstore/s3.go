@@ -17,7 +17,8 @@ import (
 )
 
 func splitURL(name string) (bucket, key string) {
-	bucket, key, _ = strings.Cut(strings.TrimPrefix(name, "s3://"), "/")
+	_, path, _ := strings.Cut(name, "://")
+	bucket, key, _ = strings.Cut(path, "/")
 	return bucket, key
 }
 

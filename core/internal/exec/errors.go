@@ -23,6 +23,11 @@ func (e *SampleError) Error() string {
 
 func (e *SampleError) Unwrap() error { return e.Err }
 
+// FailedAgain makes the fault final, after the sample was retried by itself.
+func (e *SampleError) FailedAgain() {
+	e.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", e.Err))
+}
+
 // skippable reports whether the same sample would raise the error again.
 func (e *SampleError) skippable() bool { return !op.IsTransient(e.Err) && !op.IsFatal(e.Err) }
 

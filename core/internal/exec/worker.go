@@ -2,7 +2,6 @@ package exec
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"slices"
 	"time"
@@ -146,7 +145,7 @@ func (w *worker) retry(ctx context.Context, i int, fault *SampleError) *SampleEr
 			return earlier
 		}
 		if !retries.Again(ctx, fault.Step) {
-			fault.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", fault.Err))
+			fault.FailedAgain()
 			return fault
 		}
 		w.Meters.retries.Add(1)

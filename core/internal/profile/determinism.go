@@ -80,7 +80,7 @@ func traceOutcomes(ctx context.Context, tracer exec.Tracer, refs []feed.Ref, n i
 	}
 	if err := traceAll(ctx, tracer, refs[late:late+1], n, timedOut, func(int, []op.Item) {}); err != nil {
 		if again, ok := errors.AsType[*exec.SampleError](err); ok {
-			again.Err = op.Fatal(fmt.Errorf("%w\nit failed again when retried alone", again.Err))
+			again.FailedAgain()
 		}
 		return nil, err
 	}
