@@ -42,6 +42,9 @@ type Spec struct {
 	// WithTargets says that a subprocess's operator moves the targets of the image that it writes. It gets
 	// all fields of a sample that has any, and may change them.
 	WithTargets bool `json:"with_targets,omitzero"`
+	// Extensions choose the files of a Format. Manifest, if set, is the name of the files that list those.
+	Extensions []string `json:"extensions,omitzero"`
+	Manifest   string   `json:"manifest,omitzero"`
 	// Itemwise says that a Composite runs its steps on the items of the list that it reads.
 	Itemwise bool `json:"-"`
 	Traits
