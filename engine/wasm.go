@@ -17,6 +17,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
 	"github.com/cedar-engine/cedar-engine/registry"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
@@ -45,7 +46,9 @@ func loadWasm(ctx context.Context, p pipeline.Plugin, env op.Env, bundled []regi
 	if err != nil {
 		return op.Provider{}, nil, fmt.Errorf("%s: %w", p.Ref, err)
 	}
-	return plugin.Provider(), plugin, nil
+	provider := plugin.Provider()
+	provider.Sources = source.FromFormats(plugin.Formats()...)
+	return provider, plugin, nil
 }
 
 // insteadOfWasm says how to name a plugin whose path leads to no module.

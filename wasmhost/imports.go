@@ -25,6 +25,10 @@ var imports = map[string]hostFunction{
 	"panic": {5, 0, (*instance).hostPanic},
 	"log":   {3, 0, (*instance).hostLog},
 	"asset": {4, 1, (*instance).hostAsset},
+
+	"file_size":   {1, 0, withFile((*listing).hostSize)},
+	"file_read":   {2, 1, withFile((*listing).hostRead)},
+	"file_record": {1, 0, withFile((*listing).hostRecord)},
 }
 
 var errOutOfTurn = errors.New("the plugin called it when the host expected no such call")

@@ -135,6 +135,9 @@ func (p *Plugin) readSpecs(ctx context.Context, stamped []byte) error {
 func (p *Plugin) Provider() op.Provider {
 	var provider op.Provider
 	for i, spec := range p.specs {
+		if spec.Kind == op.Reader {
+			continue
+		}
 		bind := func(cfg op.Config) (*op.Step, error) { return p.bind(i, cfg) }
 		provider.Operators = append(provider.Operators, op.Operator{Spec: spec, Code: p.code, Bind: bind})
 	}

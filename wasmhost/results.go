@@ -93,6 +93,7 @@ func (s *step) keepWritten(d *draft, result *record.Sample) error {
 		switch at := slices.IndexFunc(s.spec.Writes, func(p op.Port) bool { return p.Field == f.Name }); {
 		case at >= 0:
 			f.Name = s.writes[at]
+		case s.spec.Kind == op.Reader && f.Name != "": // A column named key is renamed, as in any source.
 		case s.spec.Opaque && f.Name == record.KeyField && d.item.Get(f.Name) == nil, f.Name == "":
 			return fmt.Errorf("the plugin wrote a field named %q, which is reserved", f.Name)
 		case s.spec.Opaque:

@@ -77,7 +77,11 @@ func parseSpecs(text []byte) ([]op.Spec, error) {
 }
 
 func checkSupported(spec op.Spec) error {
-	if !slices.Contains([]op.Kind{op.Map, op.Filter, op.FlatMap, op.BatchMap}, spec.Kind) {
+	if spec.Kind == op.Reader {
+		if err := checkSource(spec); err != nil {
+			return err
+		}
+	} else if !slices.Contains([]op.Kind{op.Map, op.Filter, op.FlatMap, op.BatchMap}, spec.Kind) {
 		return fmt.Errorf("this engine runs no Wasm operators of the kind %s", spec.Kind)
 	}
 	if spec.WithTargets {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/internal/printable"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
 	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
@@ -56,12 +58,17 @@ func newPluginNewCommand() *cobra.Command {
 		Long: "Make a project in a new or empty folder. Its operator is named after the folder, and inverts an image.",
 	}
 	language := cmd.Flags().String("lang", "rust", "the `LANGUAGE`: "+strings.Join(scaffold.Languages(), ", "))
+	isSource := cmd.Flags().Bool("source", false, "make a source, which reads a file format, in Rust or AssemblyScript")
 	// This fails only for an unknown flag.
 	_ = cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions(scaffold.Languages(), cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = pluginRun(func(cmd *cobra.Command, dir string) error {
-		project, err := scaffold.New(dir, *language)
+		create, nextSteps := scaffold.New, (*scaffold.Project).NextSteps
+		if *isSource {
+			create, nextSteps = scaffold.NewSource, (*scaffold.Project).NextSourceSteps
+		}
+		project, err := create(dir, *language)
 		if err == nil {
-			_, err = fmt.Fprint(cmd.OutOrStdout(), project.NextSteps())
+			_, err = fmt.Fprint(cmd.OutOrStdout(), nextSteps(project))
 		}
 		return err
 	})
@@ -111,6 +118,11 @@ func newPluginInspectCommand() *cobra.Command {
 		details, specs, err := inspect(cmd, path)
 		if err != nil {
 			return err
+		}
+		for i, spec := range specs {
+			if spec.Extensions != nil && !slices.ContainsFunc(spec.Params, func(p op.Param) bool { return p.Type == op.Paths }) {
+				specs[i] = source.FromFormats(op.Format{Spec: spec})[0].Spec // A module's own spec lacks the engine's parameters.
+			}
 		}
 		if *asJSON {
 			var text strings.Builder

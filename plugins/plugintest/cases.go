@@ -26,6 +26,7 @@ type testCase struct {
 	operator, field string
 	params          map[string]any
 	input           record.Sample
+	path            string // in place of input, for a source
 	// want has an entry for each sample that should come out, unless wantErr is set.
 	want      [][]expectation
 	wantErr   string
@@ -96,7 +97,7 @@ func (p *parser) locate(path string) string {
 }
 
 func (p *parser) testCase(node *yaml.Node, index int) (*testCase, error) {
-	keys, err := p.mapping(node, "name", "operator", "params", "field", "seed", "input", "output", "children", "dropped", "error", "tolerance")
+	keys, err := p.mapping(node, "name", "operator", "params", "field", "seed", "input", "path", "output", "children", "samples", "dropped", "error", "tolerance")
 	if err != nil {
 		return nil, err
 	}
@@ -113,21 +114,27 @@ func (p *parser) testCase(node *yaml.Node, index int) (*testCase, error) {
 	if !(c.tolerance >= 0) {
 		return nil, p.errorf(keys["tolerance"], "a tolerance cannot be negative")
 	}
-	results := slices.DeleteFunc([]string{"output", "children", "dropped", "error"}, func(key string) bool { return keys[key] == nil })
-	if keys["input"] == nil || len(results) != 1 || results[0] == "error" && c.wantErr == "" {
-		return nil, p.errorf(node, "a case needs `input`, and one of `output`, `children`, `dropped` and `error`")
+	results := slices.DeleteFunc([]string{"output", "children", "samples", "dropped", "error"}, func(key string) bool { return keys[key] == nil })
+	if (keys["input"] == nil) == (keys["path"] == nil) || len(results) != 1 || results[0] == "error" && c.wantErr == "" {
+		return nil, p.errorf(node, "a case needs `input`, and one of `output`, `children`, `dropped` and `error`; a source's needs `path`, and `samples` or `error`")
 	}
-	if err := p.input(keys["input"], c); err != nil {
+	if keys["path"] != nil {
+		err = p.sourcePath(keys["path"], c)
+	} else {
+		err = p.input(keys["input"], c)
+	}
+	if err != nil {
 		return nil, err
 	}
 	switch results[0] {
 	case "output":
 		err = p.expect(c, keys["output"])
-	case "children":
-		if keys["children"].Kind != yaml.SequenceNode {
-			return nil, p.errorf(keys["children"], "`children` must be a list of samples")
+	case "children", "samples":
+		list := keys[results[0]]
+		if list.Kind != yaml.SequenceNode {
+			return nil, p.errorf(list, "`%s` must be a list of samples", results[0])
 		}
-		err = p.expect(c, keys["children"].Content...)
+		err = p.expect(c, list.Content...)
 	case "dropped":
 		if !dropped {
 			c.want = [][]expectation{nil}

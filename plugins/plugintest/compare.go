@@ -24,13 +24,15 @@ func (c *testCase) judge(kind op.Kind, got outcome) error {
 	case got.err != nil:
 		return got.err
 	case len(got.samples) != len(c.want):
-		return countError(kind == op.FlatMap, len(got.samples), len(c.want))
+		return countError(kind == op.FlatMap || kind == op.Reader, len(got.samples), len(c.want))
 	}
 	for i, fields := range c.want {
 		for _, want := range fields {
 			err := want.check(&got.samples[i], c.tolerance)
 			if err != nil && kind == op.FlatMap {
 				return fmt.Errorf("in child %d, %w", i, err)
+			} else if err != nil && kind == op.Reader {
+				return fmt.Errorf("in sample %d, %w", i, err)
 			} else if err != nil {
 				return err
 			}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
@@ -21,6 +22,9 @@ func (t *trial) measure(ctx context.Context) (Cost, bool) {
 	const rounds, chunkTime, maxChunk, maxChunkBytes = 6, 4 * time.Millisecond, 1024, 2 << 20
 	input := slices.MaxFunc(t.inputs, func(a, b record.Sample) int { return a.Size() - b.Size() })
 	cost := Cost{Operator: t.operator, Bytes: input.Size(), Time: time.Hour}
+	if t.spec.Kind == op.Reader {
+		input, cost.Bytes = t.inputs[0], t.first[0].samples[0].Size()
+	}
 	for range rounds {
 		n := max(1, min(int(chunkTime/cost.Time), maxChunk, maxChunkBytes/max(cost.Bytes, 1)))
 		c := chunkOf(slices.Repeat([]record.Sample{input}, n))

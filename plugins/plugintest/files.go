@@ -36,9 +36,12 @@ func (t Tester) Files(ctx context.Context, files Files) (*Report, error) {
 	}
 	return t.test(ctx, ".", files.Assets, func(s *session) error {
 		o, err := s.operator(files.Operator)
-		if err == nil {
-			s.only = o.Spec.Name
-			err = (&fileRun{session: s, spec: o.Spec, params: files.Params, decode: t.decode}).all(ctx, paths)
+		s.only = o.Spec.Name
+		run := &fileRun{session: s, spec: o.Spec, params: files.Params, decode: t.decode}
+		if o.Spec.Kind == op.Reader {
+			run.allRecords(ctx, files.Paths)
+		} else if err == nil {
+			err = run.all(ctx, paths)
 		}
 		if err != nil && ctx.Err() == nil {
 			return &InputError{err}
@@ -105,6 +108,18 @@ func (r *fileRun) all(ctx context.Context, paths []string) error {
 	if len(unread) > 0 {
 		r.report.Notes = append(r.report.Notes, fmt.Sprintf("%d of %d files were left out, such as %v", len(unread), len(paths), unread[0]))
 	}
+	r.finish()
+	return nil
+}
+
+func (r *fileRun) fail(err error) {
+	const shownFailures = 5
+	if r.failed++; r.failed <= shownFailures {
+		r.failures = append(r.failures, err)
+	}
+}
+
+func (r *fileRun) finish() {
 	name := fmt.Sprintf("runs on %d samples from files", r.samples)
 	if r.spec.Kind == op.Filter {
 		name += fmt.Sprintf(", and drops %d", r.dropped)
@@ -113,11 +128,9 @@ func (r *fileRun) all(ctx context.Context, paths []string) error {
 		r.failures = append(r.failures, fmt.Errorf("and %d more", r.failed-len(r.failures)))
 	}
 	r.report.add(r.spec.Name, name, errors.Join(r.failures...))
-	return nil
 }
 
 func (r *fileRun) sample(ctx context.Context, sample record.Sample) error {
-	const shownFailures = 5
 	t, err := r.trialFor(use{operator: r.spec.Name, params: r.params, in: schemaOf(sample)})
 	if err != nil {
 		return err
@@ -125,9 +138,7 @@ func (r *fileRun) sample(ctx context.Context, sample record.Sample) error {
 	sample.Seed = op.Salt(sample.Key)
 	r.samples++
 	if got := t.try(ctx, sample, maxTrialInputs); got.err != nil {
-		if r.failed++; r.failed <= shownFailures {
-			r.failures = append(r.failures, fmt.Errorf("%s: %w", sample.Key, got.err))
-		}
+		r.fail(fmt.Errorf("%s: %w", sample.Key, got.err))
 	} else if len(got.samples) == 0 {
 		r.dropped++
 	}

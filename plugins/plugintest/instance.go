@@ -17,6 +17,7 @@ type instance struct {
 	operators []op.Operator
 	env       op.Env
 	closer    io.Closer
+	datasets  []op.Dataset
 }
 
 func (t Tester) start(ctx context.Context, env op.Env, assets map[string]string) (*instance, error) {
@@ -24,10 +25,19 @@ func (t Tester) start(ctx context.Context, env op.Env, assets map[string]string)
 	if err != nil {
 		return nil, err
 	}
-	return &instance{provider.Operators, env, closer}, nil
+	in := &instance{operators: slices.Clone(provider.Operators), env: env, closer: closer}
+	for _, source := range provider.Sources {
+		if source.Spec.Extensions != nil { // Others have no files for a case to name.
+			in.operators = append(in.operators, in.asOperator(ctx, source))
+		}
+	}
+	return in, nil
 }
 
 func (in *instance) close() {
+	for _, dataset := range in.datasets {
+		_ = dataset.Close() // It was only read.
+	}
 	if in.closer != nil {
 		_ = in.closer.Close() // The results are in, and none depends on this.
 	}

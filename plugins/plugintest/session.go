@@ -62,28 +62,38 @@ func (s *step) cannotRead(input record.Sample) bool {
 	})
 }
 
-// runCase returns an error only if the case names no operator of the plugin.
+// runCase returns an error only if the case fits no operator of the plugin.
 func (s *session) runCase(ctx context.Context, c *testCase) error {
 	o, err := s.operator(c.operator)
 	if err != nil {
 		return err
 	}
-	input := withDeclaredRoles(c.input, o.Spec, c.field)
 	var got outcome
-	t, err := s.trialFor(use{o.Spec.Name, c.params, c.field, schemaOf(input)})
-	switch {
-	case err != nil:
-		got.err = err
-	case t.Place != op.Builtin && t.cannotRead(input):
-		got.err = errors.New("the input has a struct, which the plugin's SDK cannot read: run `cedar-engine plugin upgrade`")
+	switch isSource := o.Spec.Kind == op.Reader; {
+	case isSource != (c.path != ""):
+		return fmt.Errorf("%s is a %s: a source's case has `path`, and any other has `input`", o.Spec.Name, o.Spec.Kind)
+	case isSource:
+		got = s.runSourceCase(ctx, o.Spec.Name, c)
 	default:
-		got = t.try(ctx, input, maxTrialInputs)
+		got = s.runInput(ctx, o.Spec, c)
 	}
 	if err = c.judge(o.Spec.Kind, got); err != nil {
 		err = fmt.Errorf("%s: %w", c.where, err)
 	}
 	s.report.add(o.Spec.Name, c.name, err)
 	return nil
+}
+
+func (s *session) runInput(ctx context.Context, spec op.Spec, c *testCase) outcome {
+	input := withDeclaredRoles(c.input, spec, c.field)
+	t, err := s.trialFor(use{spec.Name, c.params, c.field, schemaOf(input)})
+	switch {
+	case err != nil:
+		return outcome{err: err}
+	case t.Place != op.Builtin && t.cannotRead(input):
+		return outcome{err: errors.New("the input has a struct, which the plugin's SDK cannot read: run `cedar-engine plugin upgrade`")}
+	}
+	return t.try(ctx, input, maxTrialInputs)
 }
 
 // withDeclaredRoles spares a case from saying that the operator's image is an image.

@@ -11,6 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/find"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/jsonl"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/parquet"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/ranges"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/text"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/tfrecord"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source/internal/tokens"
@@ -31,4 +32,13 @@ func Provider() op.Provider {
 		}
 	}
 	return op.Provider{Operators: []op.Operator{jsonl.Operator(), array.Operator(), readFile()}, Sources: sources}
+}
+
+// FromFormats makes a source of each format, such as those of a Wasm plugin.
+func FromFormats(formats ...op.Format) []op.Source {
+	var sources []op.Source
+	for _, format := range formats {
+		sources = append(sources, ranges.Source(format))
+	}
+	return sources
 }

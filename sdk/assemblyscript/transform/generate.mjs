@@ -27,7 +27,7 @@ class ${name} extends ${SDK}.Step {
 ${SDK}.register(${quote(quote(operator.spec))}, (): ${SDK}.Step => new ${name}());`;
 }
 
-function setup({ params, hasSetup }) {
+export function setup({ params, hasSetup }) {
   const lines = params.map(({ member, type, spec }) => {
     const name = quote(spec.name);
     return `if (__given.has(${name})) this.params.${member} = ${SDK}.param<${type}>(__given, ${name});`;

@@ -2,6 +2,7 @@
 
 import { IMPORT, SDK, stepFor } from "./generate.mjs";
 import { describe, KINDS } from "./operator.mjs";
+import { sourceStepFor } from "./source.mjs";
 import { AuthorError, decoratorOf } from "./syntax.mjs";
 
 const TRANSFORM_DIAGNOSTIC = 109;
@@ -12,7 +13,7 @@ export default class CedarTransform {
     const classes = new Map(sources.flatMap(classesOf));
     let found = 0;
     for (const source of sources) {
-      const decorated = source.statements.filter((statement) => decoratorOf(statement, Object.keys(KINDS)));
+      const decorated = source.statements.filter((statement) => decoratorOf(statement, [...Object.keys(KINDS), "source"]));
       if (decorated.length > 0) source.statements.unshift(...parse(parser, IMPORT));
       for (const fn of decorated) {
         found++;
@@ -33,9 +34,15 @@ export default class CedarTransform {
 const classesOf = (source) => source.statements.filter((s) => "extendsType" in s).map((s) => [s.name.text, s]);
 
 function addOperator(parser, source, fn, classes) {
+  const track = (body) => trackLines(body, (statement) => parse(parser, `${SDK}.current.line = ${source.lineAt(statement.range.start)};`)[0]);
+  if (decoratorOf(fn, ["source"])) {
+    source.statements.push(...parse(parser, sourceStepFor(fn, decoratorOf(fn, ["source"]))));
+    fn.members.filter((member) => member.body).forEach((member) => track(member.body));
+    return;
+  }
   if (!fn.signature || !fn.body || fn.typeParameters) throw new AuthorError(fn, "An operator is a function with no type parameters.");
   source.statements.push(...parse(parser, stepFor(describe(fn, decoratorOf(fn, Object.keys(KINDS)), classes))));
-  trackLines(fn.body, (statement) => parse(parser, `${SDK}.current.line = ${source.lineAt(statement.range.start)};`)[0]);
+  track(fn.body);
 }
 
 let parsed = 0;

@@ -25,7 +25,19 @@ var templates embed.FS
 type files map[string][]byte
 
 // New makes a project in dir, which must be empty if it exists.
-func New(dir, languageName string) (*Project, error) {
+func New(dir, languageName string) (*Project, error) { return create(dir, languageName) }
+
+// NewSource is New for a project with a source in place of the transform.
+func NewSource(dir, languageName string) (*Project, error) {
+	own := "templates/source/" + languageName
+	if _, err := fs.Stat(templates, own); err != nil {
+		return nil, usagef("--source needs --lang rust or assemblyscript, not %s", languageName)
+	}
+	return create(dir, languageName, "templates/source/shared", own)
+}
+
+// create lays the templates of some folders over the usual ones.
+func create(dir, languageName string, overlays ...string) (*Project, error) {
 	l, err := languageNamed(languageName)
 	if err != nil {
 		return nil, err
@@ -40,7 +52,7 @@ func New(dir, languageName string) (*Project, error) {
 		return nil, usagef("%s is not empty: it has %s. Name a new or empty folder", dir, entries[0].Name())
 	}
 	p := &Project{dir, l}
-	project, err := p.render()
+	project, err := p.render(overlays...)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +72,12 @@ func (p *Project) operator() string {
 }
 
 // render fills in the templates that all languages share, and those of the project's own.
-func (p *Project) render() (files, error) {
+func (p *Project) render(overlays ...string) (files, error) {
 	data := map[string]string{
 		"Name": p.operator(), "Language": p.language.name, "SDK": p.language.sdk.folder, "Module": goModulePath, "GoVersion": goSDKVersion,
 	}
 	out := files{}
-	for _, root := range []string{"templates/shared", "templates/" + p.language.name} {
+	for _, root := range append([]string{"templates/shared", "templates/" + p.language.name}, overlays...) {
 		err := fs.WalkDir(templates, root, func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
 				return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
 	"github.com/cedar-engine/cedar-engine/plugins/subprocess"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
@@ -35,7 +36,11 @@ func (p Plugin) Open(ctx context.Context, env op.Env, assets map[string]string) 
 	if err != nil {
 		return op.Provider{}, nil, fmt.Errorf("%s: %w", p.Path, err)
 	}
-	return loaded.Provider(), loaded, nil
+	provider := loaded.Provider()
+	if module, ok := loaded.(*wasmhost.Plugin); ok {
+		provider.Sources = source.FromFormats(module.Formats()...)
+	}
+	return provider, loaded, nil
 }
 
 type loaded interface {

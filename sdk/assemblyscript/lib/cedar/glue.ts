@@ -6,4 +6,5 @@ export { param } from "./params";
 export { Reader } from "./reader";
 export { Rng } from "./rng";
 export { Sample } from "./sample";
+export { SourceFile, SourceRecord } from "./source";
 export { Writer } from "./writer";

@@ -4,6 +4,7 @@
 //! builds in seconds and offline.
 
 mod params;
+mod source;
 mod syntax;
 mod transform;
 
@@ -14,6 +15,13 @@ use proc_macro::TokenStream;
 pub fn transform(options: TokenStream, mut function: TokenStream) -> TokenStream {
     function.extend(code(transform::expand(options, function.clone())));
     function
+}
+
+/// Makes an `impl Source` a source.
+#[proc_macro_attribute]
+pub fn source(options: TokenStream, mut item: TokenStream) -> TokenStream {
+    item.extend(code(source::expand(options, item.clone())));
+    item
 }
 
 /// Makes a struct an operator's parameters.

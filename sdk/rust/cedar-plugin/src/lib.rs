@@ -29,6 +29,7 @@
 pub mod abi;
 mod bfloat16;
 mod field;
+mod file;
 mod host;
 mod image;
 mod nested;
@@ -36,6 +37,7 @@ mod params;
 mod payload;
 mod rng;
 mod sample;
+mod source;
 mod tensor;
 mod value;
 
@@ -46,6 +48,14 @@ pub use bfloat16::BFloat16;
 /// of those. Its doc comment documents it, and `#[param(...)]` takes `default`, `min`, `max` and
 /// `choices`. One that has no default and is no `Option` is required.
 pub use cedar_plugin_macros::Params;
+/// Makes an `impl Source` a source, named after its type in snake case.
+///
+/// | Option | Says |
+/// |---|---|
+/// | `extensions = ["a", "b"]` | Which files of a folder it reads. It is required |
+/// | `manifest = "index.json"` | Files of this name say which others to read. See [`Source::files`] |
+/// | `name = "other"` | Its name in a pipeline |
+pub use cedar_plugin_macros::source;
 /// Makes a function an operator of the same name, and derives its spec.
 ///
 /// | Argument | Is |
@@ -72,12 +82,14 @@ pub use cedar_plugin_macros::Params;
 /// | `pointwise`, `crops`, `cost = 2.5` | What the optimizer may assume |
 pub use cedar_plugin_macros::transform;
 pub use field::Field;
+pub use file::File;
 pub use host::{Level, asset, log};
 pub use image::Image;
 pub use nested::{List, Struct};
 pub use params::{Params, Setup};
 pub use rng::Rng;
 pub use sample::Sample;
+pub use source::{Record, Source};
 pub use tensor::Tensor;
 pub use value::{Element, Role, Value};
 
@@ -90,6 +102,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// All that most operators need.
 pub mod prelude {
     pub use crate::{BFloat16, List, Struct};
+    pub use crate::{File, Record, Source, source};
     pub use crate::{Image, Params, Result, Rng, Role, Sample, Setup, Tensor, Value};
     pub use crate::{Level, asset, log, transform};
 }

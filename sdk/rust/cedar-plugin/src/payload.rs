@@ -43,6 +43,14 @@ impl Payload {
         }
     }
 
+    /// Copies bytes to where they are aligned for any element.
+    pub(crate) fn aligned(bytes: &[u8]) -> Self {
+        let mut copy = Self::owned(vec![0_u64; bytes.len().div_ceil(8)]);
+        copy.len = bytes.len();
+        copy.elements_mut().copy_from_slice(bytes);
+        copy
+    }
+
     /// Ends a loan, or returns what keeps our own bytes in place.
     pub(crate) fn into_owner(mut self) -> Option<Box<dyn Any>> {
         let owner = self.owner.take();
@@ -82,9 +90,6 @@ impl Drop for Payload {
 
 impl Clone for Payload {
     fn clone(&self) -> Self {
-        let mut copy = Self::owned(vec![0_u64; self.len.div_ceil(8)]);
-        copy.len = self.len;
-        copy.elements_mut().copy_from_slice(self.bytes());
-        copy
+        Self::aligned(self.bytes())
     }
 }

@@ -50,6 +50,13 @@ impl Sample {
         }
     }
 
+    /// [`Sample::set`], for building a sample in one expression.
+    #[must_use]
+    pub fn with(mut self, name: &str, field: impl Field) -> Self {
+        self.set(name, field);
+        self
+    }
+
     fn position(&self, name: &str) -> Option<usize> {
         // Comparing bytes in line is several times faster than memcmp on names this short.
         self.fields

@@ -39,6 +39,7 @@ pub(crate) const DTYPES: [&str; 14] = [
     "", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64",
     "float16", "float32", "float64", "bfloat16",
 ];
+pub(crate) const ELEMENT_SIZES: [usize; 14] = [1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 2];
 
 /// What a tensor means, so that a geometric step can move an image, its mask and its boxes together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +126,23 @@ impl Value {
             dtype: BOOL,
             ..Self::of(Kind::Tensor, Payload::owned(vec![u8::from(truth)]))
         }
+    }
+
+    /// Makes a tensor of little-endian bytes, as a file has them. `dtype` is a name such as `float16`.
+    pub fn from_le_bytes(dtype: &str, shape: &[usize], bytes: &[u8]) -> Result<Self> {
+        let code = DTYPES.iter().position(|name| *name == dtype);
+        let code = code.filter(|&code| code > 0).ok_or("unknown dtype")?;
+        let size = (shape.iter()).try_fold(ELEMENT_SIZES[code], |n, &dim| n.checked_mul(dim));
+        if shape.len() > MAX_RANK {
+            return Err(format!("a tensor has at most {MAX_RANK} dimensions").into());
+        }
+        if size != Some(bytes.len()) {
+            return Err(format!("{} bytes are not a {dtype}{shape:?}", bytes.len()).into());
+        }
+        let mut value = Self::of(Kind::Tensor, Payload::aligned(bytes));
+        (value.dtype, value.rank) = (code as u8, shape.len() as u8);
+        value.dims[..shape.len()].copy_from_slice(shape);
+        Ok(value)
     }
 
     /// Converts the value, if it has that type.

@@ -40,6 +40,8 @@ type Kind struct {
 // and the others are passed over. Show it each file, and then ask for its Verdict.
 type Census struct {
 	Kind
+	// AdmitTwins leaves it to the caller to choose between a file and its own unpacked copy.
+	AdmitTwins bool
 	// nameless are the files whose names do not say what they are, and zips the archives.
 	nameless, zips []string
 	// unpacked has the location of each file that a folder gave, by what that would be once unpacked.
@@ -68,7 +70,7 @@ func (c *Census) Admit(e storage.Entry) bool {
 		c.Refuse(e.Location(), "is packed as "+e.Name[len(stem):]+", which this source cannot read; unpack it")
 		return false
 	}
-	if c.Packing == PackedWhole && !e.Matched {
+	if c.Packing == PackedWhole && !e.Matched && !c.AdmitTwins {
 		c.noteTwin(e, stem)
 	}
 	return true

@@ -65,3 +65,12 @@ func IsDescription(name string) bool {
 		"readme", "readme.md", "readme.txt", "license", "license.md", "license.txt",
 	}, strings.ToLower(name))
 }
+
+// PackedNames lists a file's name, and those that it may have once it is compressed.
+func PackedNames(name string) []string {
+	names := []string{name}
+	for _, extension := range readablePackers {
+		names = append(names, name+"."+extension)
+	}
+	return names
+}

@@ -34,6 +34,11 @@ type Format struct {
 	Columnar bool
 	// Saved means that folders may be those of Hugging Face's save_to_disk.
 	Saved bool
+	// Manifest, if set, is the name of files that say which others to read. They are listed too, as is a file
+	// beside its own unpacked copy, and Arrange must settle both.
+	Manifest string
+	// Arrange, if set, chooses among the listed files and orders them.
+	Arrange func(context.Context, *storage.Listing) (*storage.Listing, error)
 	// Encoding is the value of EncodingParam for a text format, whose Scan then sees UTF-8.
 	Encoding string
 	// Unpacked, if set, says that a file is not compressed, whatever its first bytes look like.
@@ -61,6 +66,8 @@ type Scan struct {
 	*index.Writer
 	// Restart forgets the records, and gives In the content again from its start.
 	Restart func() error
+	// Reopen gives the content from its start too, but leaves In and the records alone. It is nil if Head is set.
+	Reopen func() (*stream.Reader, error)
 	// Head means that the file is streamed, so that only its start is scanned and no index is kept.
 	Head bool
 	// HoldsContent is set by a scan that puts some of the file's content in the index, to be read from there.

@@ -24,7 +24,7 @@ var (
 // List finds the files that the parameters name, of which there must be some.
 func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Listing, error) {
 	paths, tables, saved := p.Strings("path"), newManagedTables(), newSavedFolders()
-	census := &find.Census{Kind: find.Kind{Extensions: f.Extensions, Packing: find.PackedWhole, Looks: f.Looks}}
+	census := &find.Census{Kind: find.Kind{Extensions: f.Extensions, Packing: find.PackedWhole, Looks: f.Looks}, AdmitTwins: f.Manifest != ""}
 	if f.Columnar {
 		census.Packing = find.PackedInside
 	}
@@ -32,6 +32,9 @@ func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Lis
 		if e.IsFolder {
 			tables.noteFolder(e)
 			return !f.isPrivate(e, paths)
+		}
+		if e.Name == f.Manifest {
+			return true
 		}
 		if f.Saved {
 			saved.note(e)
@@ -50,6 +53,11 @@ func (f Format) List(ctx context.Context, p op.Params, env op.Env) (*storage.Lis
 	}
 	if listing, err = saved.arrange(ctx, listing, env.Log); err != nil {
 		return nil, err
+	}
+	if f.Arrange != nil {
+		if listing, err = f.Arrange(ctx, listing); err != nil {
+			return nil, err
+		}
 	}
 	if listing.Len() == 0 {
 		return nil, fmt.Errorf("found no files in %s with the extensions %s; to read others, name them or use a glob",

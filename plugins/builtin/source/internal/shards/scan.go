@@ -29,6 +29,7 @@ func (s *Set) scan(ctx context.Context, i int, w *index.Writer) error {
 		pass.In, err = s.content(stream.FromFile(ctx, file, s.remote), i, packer)
 		return err
 	}
+	pass.Reopen = func() (*stream.Reader, error) { return s.content(stream.FromFile(ctx, file, s.remote), i, nil) }
 	if err := pass.Restart(); err != nil {
 		return err
 	}

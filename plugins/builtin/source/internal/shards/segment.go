@@ -14,6 +14,7 @@ import (
 type Record struct {
 	Data  []byte
 	File  int
+	Row   int64
 	owned bool
 }
 
@@ -76,7 +77,7 @@ func (s *segment) Read(ctx context.Context, c *op.Chunk, rows []op.Row) error {
 
 func (s *segment) decode(decode Decoder, n int, c *op.Chunk, it *op.Item) {
 	e, row := s.entries[n], s.first+int64(n)
-	r := Record{Data: s.content[e.Start-s.start:][:e.Length], File: s.file, owned: s.borrowed}
+	r := Record{Data: s.content[e.Start-s.start:][:e.Length], File: s.file, Row: row, owned: s.borrowed}
 	it.Key = s.set.Key(s.file, row)
 	err := decode(r, c, it)
 	if stale := s.set.checkSum(r, it.Key, e); stale != nil {

@@ -54,7 +54,12 @@ func NewReader(src io.Reader) *Reader {
 
 // FromFile reads a file, in large pieces if it is remote.
 func FromFile(ctx context.Context, file storage.File, remote bool) *Reader {
-	r := &Reader{src: NewSection(ctx, file, 0), next: 4 << 10, least: 4 << 10, most: 1 << 20}
+	return FromFileAt(ctx, file, remote, 0)
+}
+
+// FromFileAt is FromFile from an offset on.
+func FromFileAt(ctx context.Context, file storage.File, remote bool, offset int64) *Reader {
+	r := &Reader{src: NewSection(ctx, file, offset), offset: offset, next: 4 << 10, least: 4 << 10, most: 1 << 20}
 	if remote {
 		r.next, r.least, r.most = 256<<10, 4<<20, 8<<20
 	}

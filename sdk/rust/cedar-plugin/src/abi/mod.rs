@@ -7,6 +7,7 @@ mod exports;
 mod json;
 mod outcome;
 mod reader;
+mod source;
 mod spec;
 mod writer;
 
@@ -15,6 +16,7 @@ pub use argument::{Mutable, Shared};
 pub use call::{Call, Kernel, Step};
 pub use outcome::Outcome;
 pub use reader::Reader;
+pub use source::register_source;
 pub use spec::{Spec, Type};
 pub use writer::Writer;
 

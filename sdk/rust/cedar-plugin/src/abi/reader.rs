@@ -1,7 +1,7 @@
 //! Reads the table of a frame, as docs/frame.md defines it.
 
 use crate::payload::Payload;
-use crate::value::{Kind, MAX_RANK};
+use crate::value::{ELEMENT_SIZES, Kind, MAX_RANK};
 use crate::{Role, Sample, Value};
 
 const KINDS: [Kind; 6] = [
@@ -18,7 +18,6 @@ const ROLES: [Role; 10] = {
         None, Image, Planar, Mask, Boxes, BoxValues, Audio, Tokens, Keypoints, Numbers,
     ]
 };
-const ELEMENT_SIZES: [usize; 14] = [1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 2];
 
 /// Lends out a table's samples. Its methods return `None` for a malformed table.
 pub struct Reader {

@@ -58,6 +58,9 @@ pub struct Spec {
     pub batch: bool,
     pub cost: f64,
     pub output: Option<&'static str>,
+    /// These are the options of `#[source]`.
+    pub extensions: &'static [&'static str],
+    pub manifest: &'static str,
 
     pub(crate) name: &'static str,
     pub(crate) kind: &'static str,
@@ -158,6 +161,10 @@ impl Spec {
             "{name} uses a whole Sample, so it cannot also name fields"
         );
         let mut spec = Object::default();
+        if self.kind == "source" {
+            spec.raw("extensions", array(self.extensions.iter().map(Json::json)))
+                .set("manifest", self.manifest);
+        }
         spec.set("name", name)
             .set("doc", &*self.doc)
             .set("kind", if self.batch { "batch_map" } else { self.kind })
