@@ -1,5 +1,6 @@
 """Each image format that the engine reads, against Pillow."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from bench.session import CORES, Session, timed
 ROUNDS = 3
 SIDE, BATCH, PHOTOS, NAMES = 224, 16, 32, 1024
 SHAPE = (SIDE, SIDE, 3)
+LARGE, LARGE_PHOTOS = (4000, 3000), 4
 STEPS: list[Step] = ["image.decode", {"image.resize": {"size": [SIDE, SIDE]}}]
 # The extension and Pillow's options for each.
 FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -52,8 +54,9 @@ def _write(photos: list[Path], name: str, into: Path) -> None:
 
 
 class Resized(data.Dataset[Any]):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, drafts: bool) -> None:
         self.files = sorted(folder.glob("*/*"))
+        self.drafts = drafts
 
     def __len__(self) -> int:
         return len(self.files)
@@ -61,13 +64,15 @@ class Resized(data.Dataset[Any]):
     def __getitem__(self, index: int) -> Any:
         AvifImagePlugin.DEFAULT_MAX_THREADS = 1
         with Image.open(self.files[index]) as image:
+            if self.drafts:
+                image.draft("RGB", (SIDE, SIDE))
             rgb = image if image.mode == "RGB" else image.convert("RGB")
             return np.array(rgb.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
 
 
 @contextmanager
-def _pillow(folder: Path) -> Iterator[Batches]:
-    with endless(Resized(folder), BATCH, CORES) as loader:
+def _pillow(folder: Path, batch: int = BATCH, drafts: bool = False) -> Iterator[Batches]:
+    with endless(Resized(folder, drafts), batch, CORES) as loader:
         yield iter(loader)
 
 
@@ -90,4 +95,42 @@ def decode(session: Session) -> Iterator[str]:
     yield report.table(header, rows)
 
 
-CASES = [decode]
+def _write_large(photos: list[Path], into: Path) -> None:
+    """Tiles the photos at their own scale, since enlarged ones would have little detail to decode."""
+    (into / "all").mkdir()
+    tiles = itertools.cycle([Image.open(photo).convert("RGB") for photo in photos])
+    files = [into / f"all/{i}.jpg" for i in range(NAMES)]
+    for file in files[:LARGE_PHOTOS]:
+        whole = Image.new("RGB", LARGE)
+        for x in range(0, LARGE[0], dataset.WIDTH):
+            for y in range(0, LARGE[1], dataset.HEIGHT):
+                whole.paste(next(tiles), (x, y))
+        whole.save(file, quality=90)
+    for i, file in enumerate(files[LARGE_PHOTOS:]):
+        os.link(files[i % LARGE_PHOTOS], file)
+
+
+def draft(session: Session) -> Iterator[str]:
+    """12-megapixel JPEGs to 224 x 224"""
+    write = partial(_write_large, session.data.files())
+    folder = dataset.stored(f"{session.data.folder.name}-large", write)
+    drafted = Engine(folder, [{"image.decode": {"draft": True}}, *STEPS[1:]], SHAPE, batch_size=4)
+    whole = Engine(folder, STEPS, SHAPE, batch_size=4)
+    contenders = {
+        "cedar-engine, draft": timed(Started(drafted.open, (), SHAPE, dtype="uint8")),
+        "cedar-engine": timed(Started(whole.open, (), SHAPE, dtype="uint8")),
+        "Pillow, draft": timed(Started(_pillow, (folder, 4, True), SHAPE, CORES, "uint8")),
+    }
+    results = session.race(contenders)
+    rows = [
+        [
+            name,
+            report.spread([run.cpu_ms_per_image for run in runs], ".1f"),
+            report.spread(report.ratios(runs, results["Pillow, draft"]), ".2f"),
+        ]
+        for name, runs in results.items()
+    ]
+    yield report.table(["Loader", "CPU ms per image", "Speed against Pillow with its draft"], rows)
+
+
+CASES = [decode, draft]

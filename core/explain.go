@@ -105,6 +105,7 @@ func (l *Loader) describe(chosen optimize.Outcome, measured plan.Profile) *Expla
 		slowest := slices.MaxFunc(e.Steps, func(a, b ExplainedStep) int { return int(a.Estimated - b.Estimated) })
 		e.Bottleneck, e.BottleneckShare = slowest.ID, slowest.Estimated/total
 		e.SamplesPerSecond, e.Hints = 1e9*float64(l.setup.Workers())/total, optimize.Hints(p, measured, total)
+		e.Hints = append(e.Hints, optimize.DraftHints(p, measured, total)...)
 	}
 	e.Hints = append(e.Hints, p.Source.Info.Hints...)
 	return e

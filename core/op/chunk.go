@@ -24,6 +24,8 @@ type Chunk struct {
 	LeaveUnread string
 	// PreparedBytes is where the kernel of a step that has Prepare adds the size that this gives, or would give.
 	PreparedBytes int64
+	// DraftableBytes is where a step that OffersDraft adds the size of each result that a draft could reduce.
+	DraftableBytes int64
 }
 
 // Memory is the executor's side of a Chunk.

@@ -31,6 +31,8 @@ type Config struct {
 	Batched bool // the step stands after batch
 	// Round, for a step that Chains, names the fields whose chain it ends, and the type that it must round each to.
 	Round map[string]record.DType
+	// Drafted says that the step takes the part in a draft that its Drafting names.
+	Drafted bool
 	// BatchSize is how many consecutive samples of a Stream go into one batch, or 0 with no batch step.
 	BatchSize int
 	// Lanes is how many Streamers of this step there are, over all ranks.
@@ -99,6 +101,7 @@ type Step struct {
 	// and so do those after it that have Chains set. The last of them is told to round, by Config.Round.
 	Precision record.DType
 	Chains    bool
+	Drafting  Drafting
 	// Assets identifies the content of files that the parameters name, such as a vocabulary.
 	Assets string
 	Place  Place

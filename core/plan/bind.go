@@ -12,7 +12,31 @@ import (
 )
 
 // Rebind binds every step to the types that now reach it, and fails if any do not fit.
-func (p *Plan) Rebind() error { return bindRounded(slices.Concat(p.Steps, p.BatchSteps), p.bindSteps) }
+func (p *Plan) Rebind() error {
+	return bindLookingAhead(slices.Concat(p.Steps, p.BatchSteps), p.bindSteps)
+}
+
+// bindLookingAhead calls bind, which binds the nodes in order. If later steps decide what an earlier one does, it tells
+// that one and binds them again. So values depend on the order of the steps, and not on how they are fused, cached or placed.
+func bindLookingAhead(nodes []*Node, bind func() error) error {
+	for _, n := range nodes {
+		n.Round, n.Drafted = nil, false
+	}
+	if err := bind(); err != nil {
+		return err
+	}
+	if rounds, drafts := markRounding(nodes), markDrafts(nodes); !rounds && !drafts {
+		return nil
+	}
+	return bind()
+}
+
+// BindAs binds a node from NewNode again, with what another plan has found by looking ahead.
+func (p *Plan) BindAs(n *Node, round map[string]record.DType, drafted bool) (err error) {
+	n.Round, n.Drafted = round, drafted
+	n.Step, err = p.bind(n, n.In, false)
+	return err
+}
 
 func (p *Plan) bindSteps() error {
 	if err := p.bindAll(p.Steps, p.Source.Info.Schema, false); err != nil {
@@ -59,7 +83,7 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 	}
 	step, err := bindPaths(n.Operator.Bind, op.Config{
 		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
-		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round, ItemLists: p.itemLists(n),
+		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round, Drafted: n.Drafted, ItemLists: p.itemLists(n),
 		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
 			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)
 		},
@@ -97,7 +121,7 @@ func (p *Plan) itemLists(stream *Node) (fields []string) {
 
 // compose binds the steps that a composite holds, and returns them as one.
 func (p *Plan) compose(id string, nodes []*Node, in record.Schema, batched bool) (*op.Step, error) {
-	if err := bindRounded(nodes, func() error { return p.bindAll(nodes, in, batched) }); err != nil {
+	if err := bindLookingAhead(nodes, func() error { return p.bindAll(nodes, in, batched) }); err != nil {
 		return nil, err
 	}
 	whole := &op.Step{ID: id, Kind: op.Map, Out: outOf(nodes, in), Place: op.Builtin}

@@ -76,6 +76,9 @@ func (n *Node) Libraries() string {
 	if n.Round != nil { // Later steps decide whether this one rounds.
 		parts = append(parts, fmt.Sprint(n.Round))
 	}
+	if n.Drafted { // And whether it leaves a file encoded.
+		parts = append(parts, "drafted")
+	}
 	for _, child := range n.Children {
 		parts = append(parts, child.Libraries())
 	}

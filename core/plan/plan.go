@@ -62,10 +62,11 @@ type Node struct {
 	Group    string
 	Children []*Node
 
-	// In, Round and Step are set by Rebind. Round is as in op.Config.
-	Round map[string]record.DType
-	In    record.Schema
-	Step  *op.Step
+	// In, Round, Drafted and Step are set by Rebind. Round and Drafted are as in op.Config.
+	Round   map[string]record.DType
+	Drafted bool
+	In      record.Schema
+	Step    *op.Step
 
 	// earlier has the ids of the steps that were written before this one, if it chooses by a field.
 	earlier []string

@@ -7,17 +7,8 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-// bindRounded calls bind, which binds the nodes in order. If any of them asks for half precision, it
-// tells the last step of that chain to round, and binds them again. So where a value is rounded depends
-// on the order of the steps, and not on how they are fused, cached or placed.
-func bindRounded(nodes []*Node, bind func() error) error {
-	for _, n := range nodes {
-		n.Round = nil
-	}
-	if err := bind(); err != nil {
-		return err
-	}
-	asked := false
+// markRounding tells the last step of each chain that asks for half precision to round, and reports whether there is one.
+func markRounding(nodes []*Node) (asked bool) {
 	for i, n := range nodes {
 		if n.Step.Precision == 0 {
 			continue
@@ -30,10 +21,7 @@ func bindRounded(nodes []*Node, bind func() error) error {
 		}
 		last.Round[field] = n.Step.Precision
 	}
-	if !asked {
-		return nil
-	}
-	return bind()
+	return asked
 }
 
 // chainEnd returns the last step that writes the field before one that cannot carry on the first's chain.
@@ -57,11 +45,4 @@ func chainEnd(nodes []*Node, field string) *Node {
 
 func passesOn(s *op.Step, field string) bool {
 	return !slices.Contains(s.Writes, field) && (s.Forwards || !slices.Contains(s.Reads, field))
-}
-
-// SetRound binds a node from NewNode again, as the end of the chains that another plan found.
-func (p *Plan) SetRound(n *Node, round map[string]record.DType) (err error) {
-	n.Round = round
-	n.Step, err = p.bind(n, n.In, false)
-	return err
 }

@@ -39,6 +39,8 @@ type Measure struct {
 	SampleBytes float64 `json:"sample_bytes"`
 	// PreparedBytes is the size of what the step's Prepare gives.
 	PreparedBytes float64 `json:"prepared_bytes,omitzero"`
+	// DraftableBytes is the part of BytesOut that a draft could reduce.
+	DraftableBytes float64 `json:"draftable_bytes,omitzero"`
 	// Selectivity is the number of samples out for each one in.
 	Selectivity  float64 `json:"selectivity"`
 	Instructions float64 `json:"instructions,omitzero"`

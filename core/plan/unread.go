@@ -15,13 +15,18 @@ func Unread(nodes []*Node) string {
 	}
 	field := nodes[at].Step.Opens
 	for _, n := range nodes[:at] {
-		_, kept := n.Step.Out.Lookup(field)
-		sameItem := n.Kind() == op.Map || n.Kind() == op.Filter
-		if !sameItem || !kept || n.Step.Opaque || n.Step.WithTargets || !passesOn(n.Step, field) {
+		if !ignores(n, field) {
 			return ""
 		}
 	}
 	return field
+}
+
+// ignores reports whether the step leaves a field in its item, and never looks at it.
+func ignores(n *Node, field string) bool {
+	_, kept := n.Step.Out.Lookup(field)
+	sameItem := n.Kind() == op.Map || n.Kind() == op.Filter
+	return sameItem && kept && !n.Step.Opaque && !n.Step.WithTargets && passesOn(n.Step, field)
 }
 
 // UnreadAfter is Unread for what n leaves to the later steps. The steps inside a composite read their files whole.

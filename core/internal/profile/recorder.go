@@ -32,7 +32,7 @@ type tally struct {
 	calls                                        []call
 	in, out                                      int
 	bytesIn, bytesOut, sampleBytes, instructions int64
-	preparedBytes                                int64
+	preparedBytes, draftableBytes                int64
 }
 
 type call struct {
@@ -62,7 +62,7 @@ func (d dataset) Read(ctx context.Context, c *op.Chunk, want func(string) bool) 
 }
 
 func (r *Recorder) measure(ctx context.Context, step *op.Step, c *op.Chunk, run func() error) error {
-	seen := tally{instructions: -c.Instructions, preparedBytes: -c.PreparedBytes}
+	seen := tally{instructions: -c.Instructions, preparedBytes: -c.PreparedBytes, draftableBytes: -c.DraftableBytes}
 	for it := range c.Live() {
 		seen.in++
 		seen.bytesIn += usedBytes(step, &it.Sample)
@@ -74,6 +74,7 @@ func (r *Recorder) measure(ctx context.Context, step *op.Step, c *op.Chunk, run 
 	seen.calls = []call{{seen.in, time.Since(start)}}
 	seen.instructions += c.Instructions
 	seen.preparedBytes += c.PreparedBytes
+	seen.draftableBytes += c.DraftableBytes
 	for it := range c.Live() {
 		if it.Unread != nil { // A cache or a link at this point would get the whole file.
 			size, _ := it.Unread.Size(ctx) // The step that opens it reports any fault.
@@ -122,6 +123,7 @@ func (r *Recorder) add(step *op.Step, seen tally) (samples int) {
 	t.sampleBytes += seen.sampleBytes
 	t.instructions += seen.instructions
 	t.preparedBytes += seen.preparedBytes
+	t.draftableBytes += seen.draftableBytes
 	return t.in
 }
 
@@ -139,6 +141,7 @@ func (r *Recorder) Profile() plan.Profile {
 			Nanos: t.nanos(id == op.SourceStep), BytesIn: float64(t.bytesIn) / in, BytesOut: float64(t.bytesOut) / out,
 			SampleBytes: float64(t.sampleBytes) / out, Selectivity: float64(t.out) / in,
 			Instructions: float64(t.instructions) / in, PreparedBytes: float64(t.preparedBytes) / out,
+			DraftableBytes: float64(t.draftableBytes) / out,
 		}
 	}
 	return profile

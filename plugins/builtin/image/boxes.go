@@ -102,7 +102,7 @@ func sanitizeBoxes() op.Operator {
 		Traits: op.Traits{Deterministic: true, Cost: 0.001},
 	}, func(p op.Params) (picture.Edit, error) {
 		minSize, minArea := p.Float("min_size"), p.Float("min_area")
-		return picture.Edit{Apply: func(d *picture.Draft) error {
+		return picture.Edit{Drafting: op.KeepsDraft, Apply: func(d *picture.Draft) error {
 			width, height := float64(d.Form().Width), float64(d.Form().Height)
 			return keepBoxes(d, func(b box) bool {
 				inside := b.left >= 0 && b.top >= 0 && b.right <= width && b.bottom <= height

@@ -18,6 +18,16 @@ type written struct {
 	params with
 }
 
+// bindDrafted is bindAll for a chain whose first n steps are a draft.
+func bindDrafted(in record.Schema, chain []written, n int) ([]*op.Step, error) {
+	first, err := bindAll(op.Config{In: in, Drafted: true}, chain[:n])
+	if err != nil {
+		return nil, err
+	}
+	all, err := bindAll(op.Config{In: in}, chain)
+	return append(first, all[n:]...), err
+}
+
 var operators = Provider().Operators
 
 func bindAll(base op.Config, chain []written) ([]*op.Step, error) {

@@ -18,7 +18,7 @@ func centerCrop() op.Operator {
 	}, func(p op.Params) (picture.Edit, error) {
 		size, err := sizeOf(p)
 		border := picture.Padding{Mode: p.String("padding_mode"), Fill: p.Floats("fill")}
-		return picture.Edit{Geometric: true, Crops: true, Out: size.out, Apply: func(d *picture.Draft) error {
+		return picture.Edit{Geometric: true, Crops: true, Drafting: op.KeepsDraft, Out: size.out, Apply: func(d *picture.Draft) error {
 			x, y := centered(d.Form().Width, size.width), centered(d.Form().Height, size.height)
 			return d.PadCrop(border, picture.Rect{X: x, Y: y, Width: size.width, Height: size.height})
 		}}, err
@@ -53,7 +53,7 @@ func randomCrop() op.Operator {
 		if c.size, err = sizeOf(p); err == nil {
 			c.border, err = picture.PaddingParams(p)
 		}
-		return picture.Edit{Geometric: true, Crops: true, Out: c.size.out, Apply: c.apply}, err
+		return picture.Edit{Geometric: true, Crops: true, Drafting: op.KeepsDraft, Out: c.size.out, Apply: c.apply}, err
 	}), func(cfg op.Config, step *op.Step) error {
 		step.Crops = !cfg.Params.Has("padding") && !cfg.Params.Bool("pad_if_needed")
 		return nil
@@ -87,7 +87,7 @@ func randomCropOrPad() op.Operator {
 	}, func(p op.Params) (picture.Edit, error) {
 		size, err := sizeOf(p)
 		border := picture.Padding{Mode: p.String("padding_mode"), Fill: p.Floats("fill")}
-		return picture.Edit{Geometric: true, Crops: true, Out: size.out, Apply: func(d *picture.Draft) error {
+		return picture.Edit{Geometric: true, Crops: true, Drafting: op.KeepsDraft, Out: size.out, Apply: func(d *picture.Draft) error {
 			start := func(spare int) int { return min(spare, 0) + d.Rand().Below(max(spare, -spare)+1) }
 			x, y := start(d.Form().Width-size.width), start(d.Form().Height-size.height)
 			return d.PadCrop(border, picture.Rect{X: x, Y: y, Width: size.width, Height: size.height})
@@ -112,7 +112,7 @@ func randomFlip() op.Operator {
 		Traits: op.Traits{Cost: 0.03},
 	}, func(p op.Params) (picture.Edit, error) {
 		chance, vertical := p.Float("p"), p.String("direction") == "vertical"
-		return picture.Edit{Geometric: true, Apply: func(d *picture.Draft) error {
+		return picture.Edit{Geometric: true, Drafting: op.KeepsDraft, Apply: func(d *picture.Draft) error {
 			if !d.Rand().Chance(chance) {
 				return nil
 			}

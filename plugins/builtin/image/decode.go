@@ -37,6 +37,11 @@ func decode() op.Operator {
 			},
 			{Name: "exif", Type: op.Bool, Default: true, Resumable: true, Doc: "Turn the image upright, as its EXIF orientation says. false keeps the stored pixels."},
 			{
+				Name: "draft", Type: op.Bool, Default: false,
+				Doc: "If a resize follows, with only crops and flips before it, decode a JPEG at 1/2, 1/4 or 1/8 of its size where that leaves enough pixels, " +
+					"as Pillow's draft does. It is faster for large photos, and changes values.",
+			},
+			{
 				Name: "max_pixels", Type: op.Int, Default: pillowLimit, Min: new(1.0), Max: new(float64(picture.MaxPixels)),
 				Doc: "A larger image is refused before it is decoded.",
 			},
@@ -64,7 +69,11 @@ func decode() op.Operator {
 			dec.Result = targets.Upright
 		}
 		dec.Annotated = map[string]uint16{"upright": targets.Upright, "stored": targets.Stored}[p.String("annotated")]
-		return picture.Edit{Apply: dec.apply, Out: dec.out, Decodes: true, Geometric: true, Note: "region"}, nil
+		drafting := op.OffersDraft
+		if p.Bool("draft") {
+			drafting = op.StartsDraft
+		}
+		return picture.Edit{Apply: dec.apply, Out: dec.out, Decodes: true, Geometric: true, Note: "region", Drafting: drafting}, nil
 	})
 	support := Supported()
 	o.Libraries = support.JPEG + ", " + support.Others + ", " + codec.Revision
@@ -93,18 +102,28 @@ func (dec decoder) out(picture.Form) (picture.Form, error) {
 }
 
 func (dec decoder) apply(d *picture.Draft) error {
+	orientation, err := dec.load(d)
+	if err != nil {
+		return err
+	}
+	return d.Orient(orientation, dec.Orienting)
+}
+
+func (dec decoder) load(d *picture.Draft) (orientation int, err error) {
 	load := dec.loadOther
 	if codec.IsJPEG(d.Encoded()) {
 		load = dec.loadJPEG
 	}
-	orientation, err := load(d)
-	if err != nil {
-		return err
-	}
-	if dec.mode == modeGray {
+	if orientation, err = load(d); err == nil && dec.mode == modeGray {
 		d.Grayscale(1)
 	}
-	return d.Orient(orientation, dec.Orienting)
+	return orientation, err
+}
+
+// reopenJPEG is picture.Edit's Reopen.
+func reopenJPEG(d *picture.Draft, channels int) error {
+	_, err := decoder{mode: [...]string{1: modeGray, 3: modeRGB, 4: modeAlpha}[channels], maxPixels: picture.MaxPixels}.load(d)
+	return err
 }
 
 func (dec decoder) checkSize(width, height int) error {
@@ -133,6 +152,9 @@ func (dec decoder) loadJPEG(d *picture.Draft) (orientation int, err error) {
 			return 0, err
 		}
 		return file.Orientation, codec.Levels(newMask(d, record.Uint8, m.Width, m.Height).Data, m.Data, 3)
+	}
+	if jpeg.Fast {
+		d.Postpone()
 	}
 	return file.Orientation, nil
 }

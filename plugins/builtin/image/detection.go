@@ -61,7 +61,7 @@ func randomIoUCrop() op.Operator {
 			ratio:    interval{p.Float("min_aspect_ratio"), p.Float("max_aspect_ratio")},
 			overlaps: p.Floats("sampler_options"), trials: p.Int("trials"),
 		}
-		edit := picture.Edit{Geometric: true, Crops: true, Out: anySize, Apply: c.apply}
+		edit := picture.Edit{Geometric: true, Crops: true, Drafting: op.KeepsDraft, Out: anySize, Apply: c.apply}
 		switch {
 		case c.sides.low > c.sides.high:
 			return edit, op.BadParam("min_scale", "must not be greater than max_scale")

@@ -87,6 +87,45 @@ func TestFusedEqualsOneByOne(t *testing.T) {
 	}
 }
 
+func TestADraftIsTheSameInAnyRunsAndLeavesTargetsAlone(t *testing.T) {
+	reduced := 0
+	for seed := range uint64(1200) {
+		rng := op.NewRand(seed, 0)
+		s, chain := anySample(&rng)
+		if chain == nil {
+			continue
+		}
+		for range rng.Below(3) {
+			crop := with{"size": 20 + rng.Below(50)}
+			chain = append(chain, pick(&rng, written{"center_crop", crop}, written{"random_crop", crop}, written{"random_flip", nil}))
+		}
+		scaling := with{"size": 1 + rng.Below(16), "interpolation": pick(&rng, "bilinear", "bicubic")}
+		chain = append(chain, written{pick(&rng, "resize", "random_resized_crop"), scaling}, anyStep(&rng))
+		whole, err := bindAll(op.Config{In: schemaOf(s)}, chain)
+		if err != nil {
+			continue
+		}
+		steps, _ := bindDrafted(schemaOf(s), chain, len(chain)-1)
+		want, out := runOn(t, s, steps, 1), steps[len(steps)-1].Out
+		for _, longest := range []int{2, 3, len(steps)} {
+			if problem := differ(runOn(t, s, steps, longest), want, out); problem != "" {
+				t.Fatalf("seed %d, %v in runs of %d: %s", seed, chain, longest, problem)
+			}
+		}
+		plain := runOn(t, s, whole, len(whole))
+		if image := plain.Get("image"); plain.Err == nil && want.Err == nil && !image.Equal(*want.Get("image")) {
+			image.Data = want.Get("image").Data
+			reduced++
+		}
+		if problem := differ(want, plain, out); problem != "" {
+			t.Fatalf("seed %d, %v against no draft: %s", seed, chain, problem)
+		}
+	}
+	if reduced < 100 {
+		t.Errorf("only %d images were reduced", reduced)
+	}
+}
+
 func differ(got, want op.Item, declared record.Schema) string {
 	if got.FailedStep != want.FailedStep || fmt.Sprint(got.Err) != fmt.Sprint(want.Err) || strings.Contains(fmt.Sprint(got.Err), "panic") {
 		return fmt.Sprintf("it failed in %q with %v; one by one in %q with %v", got.FailedStep, got.Err, want.FailedStep, want.Err)

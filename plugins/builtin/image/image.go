@@ -63,6 +63,7 @@ func configured(spec op.Spec, edit func(op.Config) (picture.Edit, error)) op.Ope
 		if err != nil {
 			return nil, err
 		}
+		e.Reopen = reopenJPEG
 		return picture.Bind(spec, cfg, e)
 	}}
 }

@@ -44,7 +44,7 @@ func resizeKeepRatio() op.Operator {
 		}
 		k.aspect, err = rangeOf(p, "random_aspect_range")
 		resizer := resizerOf(p)
-		return picture.Edit{Geometric: true, Out: extent{record.AnyDim, record.AnyDim}.out, Apply: func(d *picture.Draft) error {
+		return picture.Edit{Geometric: true, Drafting: op.EndsDraft, Out: extent{record.AnyDim, record.AnyDim}.out, Apply: func(d *picture.Draft) error {
 			to := k.draw(d.Rand(), float64(d.Form().Width), float64(d.Form().Height))
 			return resizer.resize(d, to.width, to.height)
 		}}, err

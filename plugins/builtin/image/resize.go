@@ -75,7 +75,7 @@ func resize() op.Operator {
 			}
 			return size.out(in)
 		}
-		return picture.Edit{Geometric: true, Out: out, Apply: func(d *picture.Draft) error {
+		return picture.Edit{Geometric: true, Drafting: op.EndsDraft, Out: out, Apply: func(d *picture.Draft) error {
 			to, _ := out(d.Form())
 			return resizer.resize(d, to.Width, to.Height)
 		}}, err
@@ -125,7 +125,7 @@ func randomResizedCrop() op.Operator {
 		}
 		c.logRatio = interval{portable.Log(c.ratio.low), portable.Log(c.ratio.high)}
 		resizer := resizerOf(p)
-		return picture.Edit{Geometric: true, Crops: true, Out: size.out, Apply: func(d *picture.Draft) error {
+		return picture.Edit{Geometric: true, Crops: true, Drafting: op.EndsDraft, Out: size.out, Apply: func(d *picture.Draft) error {
 			if err := d.Crop(c.draw(d.Rand(), d.Form().Width, d.Form().Height)); err != nil {
 				return err
 			}

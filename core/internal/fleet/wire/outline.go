@@ -26,6 +26,7 @@ type outlinedStep struct {
 	Fingerprint string                  `json:"fingerprint"`
 	Libraries   string                  `json:"libraries"`
 	Round       map[string]record.DType `json:"round,omitzero"`
+	Drafted     bool                    `json:"drafted,omitzero"`
 	// Former belongs to In, whose JSON leaves it out.
 	Former map[string]record.Member `json:"former,omitempty"`
 }
@@ -34,7 +35,7 @@ type outlinedStep struct {
 func OutlineOf(p *plan.Plan) Outline {
 	o := Outline{Fields: p.Source.Fields, Fuse: p.Fuse, Lanes: p.Lanes, LaneShare: p.LaneShare}
 	for _, n := range p.Steps {
-		o.Steps = append(o.Steps, outlinedStep{n.ID, n.In, n.Fingerprint(), n.Libraries(), n.Round, n.In.Former})
+		o.Steps = append(o.Steps, outlinedStep{n.ID, n.In, n.Fingerprint(), n.Libraries(), n.Round, n.Drafted, n.In.Former})
 	}
 	return o
 }
@@ -61,8 +62,8 @@ func (s outlinedStep) follow(p *plan.Plan, catalog *op.Catalog, steps []pipeline
 	}
 	s.In.Former = s.Former
 	n, err := p.NewNode(written, catalog, s.In)
-	if err == nil && s.Round != nil {
-		err = p.SetRound(n, s.Round)
+	if err == nil && (s.Round != nil || s.Drafted) {
+		err = p.BindAs(n, s.Round, s.Drafted)
 	}
 	switch {
 	case err != nil:

@@ -26,6 +26,9 @@ type Edit struct {
 	Note string
 	// Crops means that Apply may call Draft.Crop.
 	Crops bool
+	// Drafting is as in op.Step. A step that keeps or ends a draft needs Reopen, which loads Draft.Encoded as its decoder did.
+	Drafting op.Drafting
+	Reopen   func(d *Draft, channels int) error
 }
 
 // Bind makes a step of an edit to the first field in spec.Reads. It checks the input, works out the
@@ -41,6 +44,7 @@ func Bind(spec op.Spec, cfg op.Config, edit Edit) (*op.Step, error) {
 	}
 	p := &part{Edit: edit, id: cfg.ID, salt: op.Salt(cfg.ID), field: step.Reads[0], batched: cfg.Batched}
 	p.round, step.Chains = cfg.Round[p.field], true
+	p.drafted, step.Drafting = cfg.Drafted, edit.Drafting
 	in, _ := cfg.In.Lookup(p.field)
 	step.Writes = []string{p.field}
 	step.Kernel, step.Fuser, step.Impl = run{p}, fuser{}, p
@@ -74,6 +78,7 @@ type part struct {
 	id, field string
 	salt      uint64
 	batched   bool
+	drafted   bool         // as in op.Config
 	round     record.DType // the step ends a chain in half precision
 	mask      bool         // the step makes a mask, which later steps treat in another way than pixels
 	openClip  OpenClip     // set, in place of Apply, if the step decodes a clip

@@ -28,17 +28,20 @@ type sample struct {
 	inClip bool
 	form   Form // with every edit so far
 
-	source   Image // with no Data while encoded is set
-	shared   bool  // source.Data must not be written to
-	encoded  Encoded
-	overhead int   // the bytes that encoded takes to decode, beside the pixels
-	decoder  *part // the step that gave encoded
-	bytes    []byte
+	source      Image // with no Data while encoded is set
+	shared      bool  // source.Data must not be written to
+	encoded     Encoded
+	overhead    int   // the bytes that encoded takes to decode, beside the pixels
+	decoder     *part // the step that gave encoded
+	bytes       []byte
+	bytesShared bool
+	postponed   bool // encoded waits for a resize, even if that is in another kernel
 
 	before, after leg
 	resized       bool
 	width, height int // of the resize's whole output
 	filter        pixel.Filter
+	boxX, boxY    pixel.Box // what the resize covers of a reduced source
 }
 
 // Encoded is an image whose pixels are made only when asked for, and in part.
@@ -96,7 +99,7 @@ func (d *Draft) Peek() (Image, error) {
 // planar. Masks and boxes do not move.
 func (d *Draft) Replace(m Image) {
 	d.source, d.shared, d.encoded, d.resized = m, false, nil, false
-	d.overhead = 0
+	d.overhead, d.postponed, d.boxX, d.boxY = 0, false, pixel.Box{}, pixel.Box{}
 	d.form.Format, d.form.Width, d.form.Height = m.Format, m.Width, m.Height
 	d.before = leg{window: Rect{Width: m.Width, Height: m.Height}, maps: d.mapsBefore[:0]}
 }
@@ -121,11 +124,13 @@ func (d *Draft) Load(e Encoded, f Form, overhead int) {
 func (d *Draft) ChannelsFirst() { d.form.Role = record.Planar }
 
 func (d *Draft) open(v record.Value) error {
-	switch {
+	switch window, postponed := postponedWindow(v); {
+	case postponed && d.part.drafted && !d.part.Decodes:
+		return d.reopen(v, window)
 	case d.part.Decodes && v.Kind != record.Bytes:
 		return op.Mismatch(d.part.field, v.Type(), record.Type{Kind: record.Bytes})
 	case d.part.Decodes:
-		d.bytes = v.Data
+		d.bytes, d.bytesShared = v.Data, v.Shared
 	case v.Role == record.Mask && d.part.Geometric:
 		if v.Kind != record.Tensor || v.Shape.Rank() < 2 || v.Shape.Len() == 0 {
 			return fmt.Errorf("field %q is %s, but a mask ends in height x width", d.part.field, v.Type())
@@ -150,6 +155,9 @@ func (d *Draft) edited() bool {
 
 // finish returns the result. If that takes any work, it goes in the memory that place gives.
 func (d *Draft) finish(place func(Form) []byte) (record.Value, error) {
+	if d.postponed {
+		return d.postponedFile(), nil
+	}
 	m := Image{d.form, d.source.Data}
 	if d.edited() || d.encoded != nil || d.source.Planar() != m.Planar() {
 		m.Data = place(m.Form)

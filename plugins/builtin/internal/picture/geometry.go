@@ -59,6 +59,8 @@ func (d *Draft) Flip(x, y bool) error {
 
 // Resize scales the image to the given size. Masks get the nearest pixel, whatever the filter.
 func (d *Draft) Resize(width, height int, filter pixel.Filter) error {
+	reduced := d.postponed && filter != pixel.Nearest && d.reduce(width, height)
+	d.postponed = false
 	if width == d.form.Width && height == d.form.Height {
 		return nil
 	}
@@ -66,7 +68,7 @@ func (d *Draft) Resize(width, height int, filter pixel.Filter) error {
 	// in the last bit, and more where the first pass clips.
 	lost := d.form.Height - height
 	exact := filter == pixel.Bicubic || filter == pixel.ExactBilinear
-	if exact && d.form.DType == record.Uint8 && width != d.form.Width && lost > max(2*(d.form.Width-width), 0) {
+	if exact && !reduced && d.form.DType == record.Uint8 && width != d.form.Width && lost > max(2*(d.form.Width-width), 0) {
 		if err := d.Resize(d.form.Width, height, filter); err != nil {
 			return err
 		}
@@ -103,16 +105,20 @@ func (d *Draft) transpose() error {
 	if err := d.move(transposed(d.form.Width, d.form.Height)); err != nil {
 		return err
 	}
+	d.transposeSource()
+	return nil
+}
+
+func (d *Draft) transposeSource() {
 	stored := d.source
 	d.source.Width, d.source.Height = stored.Height, stored.Width
 	d.before.window = Rect{Width: stored.Height, Height: stored.Width}
 	if d.encoded != nil {
 		d.encoded = &transposition{d, d.encoded}
-		return nil
+		return
 	}
 	d.source.Data, d.shared = d.alloc(len(stored.Data)), false
 	pixel.Transpose(d.source.view(), stored.view())
-	return nil
 }
 
 // transposition is a turned photo, of which a later crop may want little.

@@ -28,6 +28,9 @@ func (fuser) Fuse(steps []*op.Step) (op.Fused, int) {
 		if p.Note != "" && slices.ContainsFunc(r[i+1:], func(later *part) bool { return later.Crops }) {
 			notes[p.id] = p.Note
 		}
+		if p.Decodes && p.drafted {
+			notes[p.id] = "draft"
+		}
 	}
 	return op.Fused{Kernel: r, Notes: notes}, len(r)
 }

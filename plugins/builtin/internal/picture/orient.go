@@ -215,12 +215,13 @@ func Adopt(c *op.Chunk, it *op.Item, name string) error {
 func decodedPhoto(it *op.Item, marks uint16) (p photo, found bool) {
 	p.orientation = targets.Orientation(marks)
 	for _, f := range it.Fields {
-		if f.Value.Role != record.Image && f.Value.Role != record.Planar || f.Value.Marks&targets.Turn != 0 {
-			continue
+		size, isImage := postponedWindow(f.Value)
+		if f.Value.Role == record.Image || f.Value.Role == record.Planar {
+			m, err := View(f.Name, f.Value)
+			size, isImage = Rect{Width: m.Width, Height: m.Height}, err == nil
 		}
-		m, err := View(f.Name, f.Value)
-		if err == nil && (!found || f.Name == "image") {
-			p.width, p.height, found = m.Width, m.Height, true
+		if isImage && f.Value.Marks&targets.Turn == 0 && (!found || f.Name == "image") {
+			p.width, p.height, found = size.Width, size.Height, true
 		}
 	}
 	if p.orientation >= 5 && imagePixels(marks) == targets.Upright {

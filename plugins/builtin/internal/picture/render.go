@@ -83,8 +83,8 @@ func (d *Draft) render(dst []byte, planar bool) error {
 // and flips after the resize only choose which outputs the two passes make.
 func (d *Draft) renderResized(out target) error {
 	in, keep := d.before.window, d.after.window
-	d.x.Set(pixel.Resize{In: in.Width, Out: d.width, From: keep.X, Count: keep.Width, Reverse: d.after.flipX, Filter: d.filter})
-	d.y.Set(pixel.Resize{In: in.Height, Out: d.height, From: keep.Y, Count: keep.Height, Reverse: d.after.flipY, Filter: d.filter, Vertical: true})
+	d.x.Set(pixel.Resize{In: in.Width, Box: d.boxX, Out: d.width, From: keep.X, Count: keep.Width, Reverse: d.after.flipX, Filter: d.filter})
+	d.y.Set(pixel.Resize{In: in.Height, Box: d.boxY, Out: d.height, From: keep.Y, Count: keep.Height, Reverse: d.after.flipY, Filter: d.filter, Vertical: true})
 	narrow := pixel.View{Format: d.source.Format, Width: keep.Width, Height: d.y.Len}
 	if n := len(d.before.maps); n > 0 {
 		narrow.Format = d.before.maps[n-1].out

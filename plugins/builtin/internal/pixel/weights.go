@@ -1,6 +1,7 @@
 package pixel
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -50,6 +51,7 @@ type Axis struct {
 // Resize names the outputs From to From+Count of a resize from In pixels to Out.
 type Resize struct {
 	In, Out     int
+	Box         Box // the inputs that the outputs cover, or zero for all. Nearest takes none.
 	From, Count int
 	Reverse     bool // the last output comes first
 	Filter      Filter
@@ -59,13 +61,16 @@ type Resize struct {
 	Vertical bool
 }
 
+// Box is a stretch of an axis, as in Pillow's resize. The filter reaches past its ends.
+type Box struct{ Start, Length float64 }
+
 // Set computes the weights, in the memory that a has from earlier calls. A clip's frames all ask for the same.
 func (a *Axis) Set(r Resize) {
 	if r == a.of {
 		return
 	}
 	a.of = Resize{} // In case of a panic.
-	scale := float64(r.In) / float64(r.Out)
+	scale := cmp.Or(r.Box.Length, float64(r.In)) / float64(r.Out)
 	stretch, radius := 1.0, 1.0
 	if r.Filter == Bilinear || r.Filter == ExactBilinear || r.Filter == Bicubic {
 		stretch = max(scale, 1)
@@ -95,7 +100,7 @@ func (a *Axis) Set(r Resize) {
 		if r.Filter == Nearest {
 			start, a.working = int(nearest[x]), append(a.working[:0], 1)
 		} else {
-			start = a.weigh(r, float64((float64(x)+0.5)*scale), support, stretch)
+			start = a.weigh(r, r.Box.Start+float64((float64(x)+0.5)*scale), support, stretch)
 		}
 		a.store(i, start)
 		first, end = min(first, start), max(end, start+len(a.working))

@@ -27,13 +27,8 @@ func Open(data []byte) (File, error) {
 }
 
 // Reduce makes Decode work on an image of 1/2, 1/4 or 1/8 of the size, rounded up, which comes straight from the
-// coefficients. It reports false if this build cannot do that.
-func (f *File) Reduce(halvings int) bool {
-	if Fast {
-		f.halvings = halvings
-	}
-	return Fast
-}
+// coefficients. It needs a build that is Fast.
+func (f *File) Reduce(halvings int) { f.halvings = halvings }
 
 // Samples decodes a strip or a tile of a TIFF, whose tags say what the channels are. It fills dst with the first rows.
 func Samples(dst, data []byte, width, height, channels int, fromYCC bool) error {
