@@ -96,7 +96,7 @@ def decode(session: Session) -> Iterator[str]:
 
 
 def _write_large(photos: list[Path], into: Path) -> None:
-    """Tiles the photos at their own scale, since enlarged ones would have little detail to decode."""
+    """Tiles the photos at their own scale, since enlarged ones would have little detail."""
     (into / "all").mkdir()
     tiles = itertools.cycle([Image.open(photo).convert("RGB") for photo in photos])
     files = [into / f"all/{i}.jpg" for i in range(NAMES)]

@@ -65,7 +65,8 @@ func (d *Draft) Resize(width, height int, filter pixel.Filter) error {
 		return nil
 	}
 	// Pillow starts with the height where that shrinks much more than the width. The order shows
-	// in the last bit, and more where the first pass clips.
+	// in the last bit, and more where the first pass clips. A reduced source is not yet cropped,
+	// and would be decoded in its whole width.
 	lost := d.form.Height - height
 	exact := filter == pixel.Bicubic || filter == pixel.ExactBilinear
 	if exact && !reduced && d.form.DType == record.Uint8 && width != d.form.Width && lost > max(2*(d.form.Width-width), 0) {
