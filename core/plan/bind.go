@@ -31,13 +31,6 @@ func bindLookingAhead(nodes []*Node, bind func() error) error {
 	return bind()
 }
 
-// BindAs binds a node from NewNode again, with what another plan has found by looking ahead.
-func (p *Plan) BindAs(n *Node, round map[string]record.DType, drafted bool) (err error) {
-	n.Round, n.Drafted = round, drafted
-	n.Step, err = p.bind(n, n.In, false)
-	return err
-}
-
 func (p *Plan) bindSteps() error {
 	if err := p.bindAll(p.Steps, p.Source.Info.Schema, false); err != nil {
 		return err

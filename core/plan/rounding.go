@@ -46,3 +46,10 @@ func chainEnd(nodes []*Node, field string) *Node {
 func passesOn(s *op.Step, field string) bool {
 	return !slices.Contains(s.Writes, field) && (s.Forwards || !slices.Contains(s.Reads, field))
 }
+
+// SetRound binds a node from NewNode again, as the end of the chains that another plan found, and with its Drafted.
+func (p *Plan) SetRound(n *Node, round map[string]record.DType) (err error) {
+	n.Round = round
+	n.Step, err = p.bind(n, n.In, false)
+	return err
+}

@@ -37,11 +37,6 @@ func decode() op.Operator {
 			},
 			{Name: "exif", Type: op.Bool, Default: true, Resumable: true, Doc: "Turn the image upright, as its EXIF orientation says. false keeps the stored pixels."},
 			{
-				Name: "draft", Type: op.Bool, Default: false,
-				Doc: "If a resize follows, with only crops and flips before it, decode a JPEG at 1/2, 1/4 or 1/8 of its size where that leaves enough pixels, " +
-					"as Pillow's draft does. It is faster for large photos, and changes values.",
-			},
-			{
 				Name: "max_pixels", Type: op.Int, Default: pillowLimit, Min: new(1.0), Max: new(float64(picture.MaxPixels)),
 				Doc: "A larger image is refused before it is decoded.",
 			},
@@ -54,6 +49,11 @@ func decode() op.Operator {
 				Name: "value_range", Type: op.Floats, Resumable: true,
 				Doc: "[black, white] for a TIFF of floats, or of signed or 32-bit numbers. Values outside are clipped. " +
 					"Without it, such a file must run from 0 to 1 or from 0 to 255.",
+			},
+			{
+				Name: "draft", Type: op.Bool, Default: false,
+				Doc: "If a resize follows, with only crops and flips before it, decode a JPEG at 1/2, 1/4 or 1/8 of its size where that leaves enough pixels, " +
+					"as Pillow's draft does. It is faster for large photos, and changes values.",
 			},
 		},
 		Reads:  []op.Port{{Field: "image", Type: record.Type{Kind: record.Bytes}}},

@@ -63,7 +63,8 @@ func (s outlinedStep) follow(p *plan.Plan, catalog *op.Catalog, steps []pipeline
 	s.In.Former = s.Former
 	n, err := p.NewNode(written, catalog, s.In)
 	if err == nil && (s.Round != nil || s.Drafted) {
-		err = p.BindAs(n, s.Round, s.Drafted)
+		n.Drafted = s.Drafted
+		err = p.SetRound(n, s.Round)
 	}
 	switch {
 	case err != nil:

@@ -228,10 +228,10 @@ def cutmix(
 def decode(
     mode: Literal["rgb", "gray", "rgb_alpha", "mask"] = "rgb",
     exif: bool = True,
-    draft: bool = False,
     max_pixels: int = 178956970,
     annotated: Literal["upright", "stored"] | None = None,
     value_range: float | Sequence[float] | None = None,
+    draft: bool = False,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -244,23 +244,23 @@ def decode(
         mode: The channels. mask gives height x width, and keeps palette indexes or grey levels as
             ids. One of rgb, gray, rgb_alpha, mask.
         exif: Turn the image upright, as its EXIF orientation says. false keeps the stored pixels.
-        draft: If a resize follows, with only crops and flips before it, decode a JPEG at 1/2, 1/4
-            or 1/8 of its size where that leaves enough pixels, as Pillow's draft does. It is faster
-            for large photos, and changes values.
         max_pixels: A larger image is refused before it is decoded. From 1 to 1073741824.
         annotated: Whether a turned photo's masks, boxes and keypoints were drawn on the upright
             picture or on the stored pixels. It is needed where neither the source nor a mask's
             shape shows that. One of upright, stored.
         value_range: [black, white] for a TIFF of floats, or of signed or 32-bit numbers. Values
             outside are clipped. Without it, such a file must run from 0 to 1 or from 0 to 255.
+        draft: If a resize follows, with only crops and flips before it, decode a JPEG at 1/2, 1/4
+            or 1/8 of its size where that leaves enough pixels, as Pillow's draft does. It is faster
+            for large photos, and changes values.
     """
     return new_step("image.decode", {
         "mode": unless(mode, "rgb"),
         "exif": unless(exif, True),
-        "draft": unless(draft, False),
         "max_pixels": unless(max_pixels, 178956970),
         "annotated": annotated,
         "value_range": value_range,
+        "draft": unless(draft, False),
     }, id=id, field=field, after=after)
 
 
