@@ -165,11 +165,14 @@ func (p *diskPartition) note(key shortKey, at location) {
 }
 
 func (p *diskPartition) put(key Key, frame []byte) {
+	if _, found := p.find(key); found || int64(len(frame)) > largestFrame {
+		return
+	}
 	if _, busy := p.writing.LoadOrStore(key, nil); busy {
 		return
 	}
 	defer p.writing.Delete(key)
-	if _, found := p.find(key); found || int64(len(frame)) > largestFrame {
+	if _, found := p.find(key); found { // Another worker may have finished since the first look.
 		return
 	}
 	w := p.lockWriter(key)

@@ -39,12 +39,11 @@ func (b *Builder) pad(c *column, from []int, join plan.Join, batch *record.Sampl
 	}
 	out.Shape = record.Dims(append([]int{len(from)}, dims...)...)
 	out.Data = b.buffers.Alloc(size * len(from))
-	for n := copy(out.Data, filler); n < len(out.Data); n *= 2 {
-		copy(out.Data[n:], out.Data[:n])
-	}
+	const paddingElements = 1024
+	padding := bytes.Repeat(filler, min(size/len(filler), paddingElements))
 	for i, row := range from {
 		v := &c.values[row]
-		copyCorner(out.Data[i*size:(i+1)*size], dims, v.Data, v.Shape.Slice())
+		copyCorner(out.Data[i*size:(i+1)*size], dims, v.Data, v.Shape.Slice(), padding)
 	}
 	batch.Set(c.name, out)
 	if join.Lengths != "" {
@@ -53,7 +52,7 @@ func (b *Builder) pad(c *column, from []int, join plan.Join, batch *record.Sampl
 	return nil
 }
 
-// padColumn does what pad does to a column of lists, and writes each byte once. It reports false where pad must judge.
+// padColumn does what pad does to a column of lists. It reports false where pad must judge.
 func padColumn(name string, c *record.Column, join plan.Join, buffers *Buffers, batch *record.Sample) bool {
 	const mostBytes = 16 << 20
 	filler, ok := element(c.DType, join.PadValue)
@@ -98,14 +97,20 @@ func lengthAxes(role record.Role, rank int) (first, last int) {
 	}
 }
 
-func copyCorner(dst []byte, dstDims []int, src []byte, srcDims []int) {
-	if len(srcDims) <= 1 || len(src) == 0 {
-		copy(dst, src)
-		return
+// copyCorner writes src to the first corner of dst, and repeats padding in the rest.
+func copyCorner(dst []byte, dstDims []int, src []byte, srcDims []int, padding []byte) {
+	var done int
+	if len(srcDims) <= 1 || len(src) == 0 || slices.Equal(dstDims[1:], srcDims[1:]) {
+		done = copy(dst, src)
+	} else {
+		dstStep, srcStep := len(dst)/dstDims[0], len(src)/srcDims[0]
+		for i := range srcDims[0] {
+			copyCorner(dst[i*dstStep:(i+1)*dstStep], dstDims[1:], src[i*srcStep:(i+1)*srcStep], srcDims[1:], padding)
+		}
+		done = srcDims[0] * dstStep
 	}
-	dstStep, srcStep := len(dst)/dstDims[0], len(src)/srcDims[0]
-	for i := range srcDims[0] {
-		copyCorner(dst[i*dstStep:(i+1)*dstStep], dstDims[1:], src[i*srcStep:(i+1)*srcStep], srcDims[1:])
+	for done < len(dst) {
+		done += copy(dst[done:], padding)
 	}
 }
 

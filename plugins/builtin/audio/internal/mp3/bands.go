@@ -23,6 +23,24 @@ type layout struct {
 	longSubbands int
 	// place is where each line of the stream goes in a spectrum.
 	place [granuleSize]uint16
+	// pairs has the same for each two lines, with their band.
+	pairs [granuleSize / 2]pair
+}
+
+type pair struct {
+	first, second uint16
+	band          uint8
+}
+
+// subbandsOf returns how many subbands the first n lines of the stream may reach.
+func (l *layout) subbandsOf(n int) int {
+	if n == 0 {
+		return 0
+	}
+	if b := l.bands[l.pairs[n/2-1].band]; b.window != longWindow { // The three windows of a band are interleaved.
+		n = b.end + (2-b.window)*(b.end-b.start)
+	}
+	return (n + subbandSize - 1) / subbandSize
 }
 
 // The layouts of one sample rate.
@@ -67,6 +85,9 @@ func newLayout(long []int, longLines int, short []int) layout {
 		for line := first; line < first+width*step; line += step {
 			l.place[next] = uint16(line%subbandSize*subbands + line/subbandSize)
 			next++
+		}
+		for i := next - width; i < next; i += 2 {
+			l.pairs[i/2] = pair{l.place[i], l.place[i+1], uint8(len(l.bands) - 1)}
 		}
 	}
 	for i := 0; next < longLines; i++ {

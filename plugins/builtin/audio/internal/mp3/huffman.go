@@ -127,23 +127,36 @@ func window(data []byte, pos uint) uint64 {
 	return binary.BigEndian.Uint64(data[pos>>3:]) << (pos & 7)
 }
 
-// readPairs fills out from the bits at pos, and returns the position after them.
-func (t *table) readPairs(out []int16, data []byte, pos, linbits uint) uint {
-	for i := 0; i+1 < len(out); {
-		// One load holds five words that the root has, which keeps it off the path from word to word.
-		w := window(data, pos)
+// lineReader dequantizes lines as it reads them. That is nearly free while each word waits for the one before.
+type lineReader struct {
+	lines  *spectrum
+	powers *[powerCount]float32
+	gains  [256]float32 // by band
+}
+
+func (r *lineReader) set(at *pair, x, y int16) {
+	gain := r.gains[at.band]
+	r.lines[at.first] = r.powers[uint16(x)%powerCount] * gain
+	r.lines[at.second] = r.powers[uint16(y)%powerCount] * gain
+}
+
+// readPairs sets the lines of pairs from the bits at pos, and returns the position after them.
+func (r *lineReader) readPairs(t *table, pairs []pair, data []byte, pos, linbits uint) uint {
+	w := window(data, pos)
+	for i := range pairs {
 		e := &t.root[w>>(64-rootBits)]
+		// The next word is looked up in what is left of the last load, so that it need not wait for this one.
+		ahead := window(data, pos)
 		if e.kind != whole {
-			out[i], out[i+1], pos = t.readRare(w, pos, linbits)
-			i += 2
+			var x, y int16
+			x, y, pos = t.readRare(ahead, pos, linbits)
+			r.set(&pairs[i], x, y)
+			w = window(data, pos)
 			continue
 		}
-		for end := min(i+9, len(out)-1); i < end && e.kind == whole; i += 2 {
-			out[i], out[i+1] = int16(e.values[0]), int16(e.values[1])
-			pos += uint(e.length)
-			w <<= e.length & 63
-			e = &t.root[w>>(64-rootBits)]
-		}
+		w = ahead << (e.length & 63)
+		pos += uint(e.length)
+		r.set(&pairs[i], int16(e.values[0]), int16(e.values[1]))
 	}
 	return pos
 }
@@ -172,30 +185,33 @@ func extend(v int16, w uint64, linbits uint) (int16, uint) {
 	return v ^ sign - sign, extra + uint(uint16(-v)>>15)
 }
 
-// quantized is a granule's lines, with room for a last group of four that starts at line 574.
-type quantized [granuleSize + 2]int16
-
-// read reads the lines that lie between the bits start and end, and returns their number. The rest are zero.
-func (q *quantized) read(data []byte, start, end uint, g *granule) (int, error) {
-	all, pos, n := tables(), start, 0
+// read sets the lines that lie between the bits start and end in a silent spectrum, and returns their number.
+func (r *lineReader) read(s *spectrum, data []byte, start, end uint, g *granule, f *factors) (int, error) {
+	r.lines, r.powers = s, powers()
+	bandGains(&r.gains, g, f)
+	all, pairs, pos, n := tables(), g.layout.pairs[:], start, 0
 	for region, until := range g.regionEnd {
 		if t := all[g.tables[region]]; t != nil {
-			pos = t.readPairs(q[n:until], data, pos, linbits[g.tables[region]])
-		} else {
-			clear(q[n:until])
+			pos = r.readPairs(t, pairs[n:until/2], data, pos, linbits[g.tables[region]])
 		}
-		n = until
+		n = until / 2
 	}
 	if pos > end {
 		return 0, errDamaged
 	}
-	for t := all[g.quadTable]; n < granuleSize; n += 4 {
-		e := &t.root[window(data, pos)>>(64-rootBits)]
-		if pos += uint(e.length); pos > end {
+	t, w := all[g.quadTable], window(data, pos)
+	for ; n < len(pairs); n += 2 {
+		e := &t.root[w>>(64-rootBits)]
+		w = window(data, pos) << (e.length & 63)
+		pos += uint(e.length)
+		if pos > end {
 			break
 		}
 		v := e.values[0]
-		q[n], q[n+1], q[n+2], q[n+3] = int16(v>>6), int16(v<<2>>6), int16(v<<4>>6), int16(v<<6>>6)
+		r.set(&pairs[n], int16(v>>6), int16(v<<2>>6))
+		if n+1 < len(pairs) {
+			r.set(&pairs[n+1], int16(v<<4>>6), int16(v<<6>>6))
+		}
 	}
-	return min(n, granuleSize), nil
+	return min(2*n, granuleSize), nil
 }

@@ -13,15 +13,14 @@ import (
 
 // vectors is an object of its own because Go aligns one without pointers well enough for vector loads.
 type vectors struct {
-	spare   scratch
-	spectra [2]spectrum
-	delays  [2]delayLines
+	spare  scratch
+	delays [2]delayLines
 }
 
 type decoder struct {
 	*vectors
 	channels  [2]synthesizer
-	quantized quantized
+	reader    lineReader
 	factors   [2]factors
 	side      sideInfo
 	layouts   *[3]layout
@@ -108,25 +107,25 @@ func (d *decoder) decodeGranule(r *bitstream.Reader, h header, granules []granul
 		if end > 8*len(d.reservoir) {
 			return errDamaged
 		}
+		s := d.delays[c].lines()
+		clear(s[:])
 		if g.bits == 0 { // Encoders leave the other fields of a silent granule as they happen to be.
 			d.factors[c] = factors{}
 		} else {
 			d.factors[c].read(r, g, h, c)
 			var err error
-			if lines, err = d.quantized.read(r.Data, uint(r.Pos), uint(end), g); err != nil {
+			if lines, err = d.reader.read(s, r.Data, uint(r.Pos), uint(end), g, &d.factors[c]); err != nil {
 				return err
 			}
 		}
-		used = max(used, d.spectra[c].dequantize(&d.quantized, lines, g, &d.factors[c]))
+		used = max(used, g.layout.subbandsOf(lines))
 		r.Pos = end
 	}
 	if h.midSide() || h.intensity() {
-		unjoin(&d.spectra[0], &d.spectra[1], h, &granules[1], &d.factors[1])
+		unjoin(d.delays[0].lines(), d.delays[1].lines(), h, &granules[1], &d.factors[1])
 	}
 	for c := range granules {
-		d.spectra[c].cancelAliases(max(min(used, granules[c].layout.longSubbands-1), 0))
-		// That reaches into one more subband.
-		d.channels[c].push(&d.spectra[c], used+1, &granules[c], &d.spare)
+		d.channels[c].push(used, &granules[c], &d.spare)
 	}
 	return nil
 }

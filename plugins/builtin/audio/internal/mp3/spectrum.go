@@ -21,68 +21,26 @@ var powers = sync.OnceValue(func() *[powerCount]float32 {
 	return &p
 })
 
+var roots = [4]float32{1, 1.189207115, math.Sqrt2, 1.681792831}
+
 // quarterPower returns 2**(n/4), or 0 for what is far too faint to hear and would be slow to compute with.
 func quarterPower(n int) float32 {
 	if n < -4*80 {
 		return 0
 	}
-	roots := [4]float32{1, 1.189207115, math.Sqrt2, 1.681792831}
 	return roots[n&3] * math.Float32frombits(uint32(127+n>>2)<<23)
 }
 
 var preemphasis = [maxBands]int{11: 1, 1, 1, 1, 2, 2, 3, 3, 3, 2}
 
-// dequantize sets s from the first n lines. It returns how many subbands may be other than zero.
-func (s *spectrum) dequantize(q *quantized, n int, g *granule, f *factors) (used int) {
-	clear(s[:])
-	p := powers()
-	// Neighbouring bands often have one gain, and a loop over each would mostly mispredict its end.
-	from, exponent := 0, 0
+// bandGains sets the factor by which each band's lines are multiplied.
+func bandGains(gains *[256]float32, g *granule, f *factors) {
 	for i, b := range g.layout.bands {
-		if b.start >= n {
-			break
-		}
 		factor := int(f.value[i])
 		if g.preemphasis && b.window == longWindow {
 			factor += preemphasis[i]
 		}
-		if used = min(b.end, n); b.window != longWindow { // The three windows of a band are interleaved.
-			used = b.end + (2-b.window)*(b.end-b.start)
-		}
-		if e := g.gain - 210 - 8*g.windowGain[b.window] - factor<<g.factorShift; e != exponent {
-			s.scatter(q[from:b.start], g.layout.place[from:b.start], p, quarterPower(exponent))
-			from, exponent = b.start, e
-		}
-	}
-	s.scatter(q[from:n], g.layout.place[from:n], p, quarterPower(exponent))
-	return (used + subbandSize - 1) / subbandSize
-}
-
-// scatter takes lines in pairs, as they are coded.
-func (s *spectrum) scatter(lines []int16, place []uint16, p *[powerCount]float32, gain float32) {
-	place = place[:len(lines)]
-	for i := 1; i < len(lines); i += 2 {
-		s[place[i-1]], s[place[i]] = p[uint16(lines[i-1])%powerCount]*gain, p[uint16(lines[i])%powerCount]*gain
-	}
-}
-
-// butterflies holds the cosine and sine of the eight rotations that cancel aliases between subbands.
-var butterflies = func() (all [8][2]float32) {
-	for i, c := range [8]float64{-0.6, -0.535, -0.33, -0.185, -0.095, -0.041, -0.0142, -0.0037} {
-		norm := math.Sqrt(1 + float64(c*c))
-		all[i] = [2]float32{float32(1 / norm), float32(c / norm)}
-	}
-	return all
-}()
-
-// cancelAliases works on the first n borders between subbands.
-func (s *spectrum) cancelAliases(n int) {
-	for i, turn := range &butterflies {
-		below, above := s[(subbandSize-1-i)*subbands:][:n], s[i*subbands+1:][:n]
-		for j, a := range below {
-			b := above[j]
-			below[j], above[j] = float32(a*turn[0])-float32(b*turn[1]), float32(b*turn[0])+float32(a*turn[1])
-		}
+		gains[i] = quarterPower(g.gain - 210 - 8*g.windowGain[b.window&3] - factor<<(g.factorShift&3))
 	}
 }
 

@@ -13,15 +13,13 @@ const (
 	stride  = history + strip
 )
 
-// blockFilter is the inverse MDCT of one block type, for all subbands side by side.
-type blockFilter struct {
-	// transform gives the 18 values that its 36 outputs repeat. Emit windows the first half and adds
-	// what the block before left in the next 18 rows, and keep windows the second half.
-	transform, emit, keep simd.Sparse
-}
+// A block filter is the inverse MDCT of one block type, for all subbands side by side. These are the first rows
+// of what it reads and writes, after the lines. It makes the 18 values that the transform's 36 outputs repeat.
+// The samples are the windowed first half plus the overlap, which then becomes the windowed second half.
+const valueRows, overlapRows = subbandSize, 3 * subbandSize
 
 type filters struct {
-	blocks [4]blockFilter
+	blocks [4]simd.Sparse
 	window simd.Sparse // of the polyphase filter, which follows a cosine transform of the subbands
 }
 
@@ -56,7 +54,7 @@ func addOutput(m *simd.Sparse, first, n, i int, weight float64) {
 	}
 }
 
-func (f *blockFilter) build(blockType int) {
+func buildBlockFilter(m *simd.Sparse, blockType int) {
 	windows := 1
 	if blockType == shortType {
 		windows = 3
@@ -65,21 +63,19 @@ func (f *blockFilter) build(blockType int) {
 	for row := range subbandSize {
 		i := row%n + row%n/(n/2)*(n/2)
 		for k := range n {
-			f.transform.Add(k*windows+row/n, cosine((2*i+1+n)*(2*k+1), 8*n))
+			m.Add(k*windows+row/n, cosine((2*i+1+n)*(2*k+1), 8*n))
 		}
-		f.transform.EndRow()
+		m.EndRow()
 	}
 	for i := range 2 * subbandSize {
-		m := &f.keep
 		if i < subbandSize {
-			m = &f.emit
-			m.Add(subbandSize+i, 1)
+			m.Add(overlapRows+i, 1)
 		}
 		for w := range windows {
 			if j := i - n*(w+1); windows == 1 {
-				addOutput(m, 0, n, i, longShape(blockType, i))
+				addOutput(m, valueRows, n, i, longShape(blockType, i))
 			} else if j >= 0 && j < 2*n {
-				addOutput(m, w*n, n, j, sine(2*j+1, 48))
+				addOutput(m, valueRows+w*n, n, j, sine(2*j+1, 48))
 			}
 		}
 		m.EndRow()
@@ -89,7 +85,7 @@ func (f *blockFilter) build(blockType int) {
 var sharedFilters = sync.OnceValue(func() *filters {
 	f := new(filters)
 	for blockType := range f.blocks {
-		f.blocks[blockType].build(blockType)
+		buildBlockFilter(&f.blocks[blockType], blockType)
 	}
 	const half = subbands / 2
 	for j := range subbands {
@@ -110,10 +106,12 @@ var sharedFilters = sync.OnceValue(func() *filters {
 
 // delayLines is what the filters remember of one channel.
 type delayLines struct {
-	blocks  [2 * granuleSize]float32                  // the input of blockFilter.emit
+	blocks  simd.Granules                             // what a block filter works on
 	slots   [(strip + subbandSize) * subbands]float32 // slot x subband
 	cosines [subbands * stride]float32                // frequency x slot
 }
+
+func (d *delayLines) lines() *spectrum { return (*spectrum)(d.blocks[:]) }
 
 // synthesizer turns one channel's spectra into samples.
 type synthesizer struct {
@@ -128,35 +126,22 @@ type synthesizer struct {
 // scratch is memory that the channels share.
 type scratch [2][subbands * strip]float32
 
-// push takes a granule whose subbands from used on are silent, as the highest are in nearly every file.
-func (s *synthesizer) push(lines *spectrum, used int, g *granule, spare *scratch) {
-	out := (*spectrum)(s.slots[s.pending*subbands:])
+// push takes the lines of a granule whose subbands from used on are silent, as the highest are in nearly every file.
+func (s *synthesizer) push(used int, g *granule, spare *scratch) {
+	out := (*[granuleSize]float32)(s.slots[s.pending*subbands:])
+	borders := max(min(used, g.layout.longSubbands-1), 0)
+	used++ // Cancelling aliases reaches into one more subband.
 	n := min(max((max(used, s.ringing)+7)&^7, 16), subbands)
-	if s.ringing = used; n < subbands {
-		clear(out[:])
-	}
+	s.ringing = used
 	first, f := g.plainSubbands, sharedFilters()
 	if first > 0 {
-		s.invert(out, lines, &f.blocks[0], 0, first)
+		simd.Subbands(out, &s.blocks, &f.blocks[0], borders, 0, first)
+		borders = 0
 	}
-	s.invert(out, lines, &f.blocks[g.blockType], first, n-first)
-	for slot := 1; slot < subbandSize; slot += 2 { // Odd subbands are mirrored in frequency.
-		row := (*[subbands]float32)(out[slot*subbands:])
-		for i := 0; i < n && i < subbands-7; i += 8 {
-			row[i+1], row[i+3], row[i+5], row[i+7] = -row[i+1], -row[i+3], -row[i+5], -row[i+7]
-		}
-	}
+	simd.Subbands(out, &s.blocks, &f.blocks[g.blockType], borders, first, n)
 	if s.pending += subbandSize; s.pending >= strip {
 		s.flush(spare)
 	}
-}
-
-// invert applies f to n subbands.
-func (s *synthesizer) invert(out, lines *spectrum, f *blockFilter, first, n int) {
-	blocks := s.blocks[first:]
-	f.transform.Apply(blocks, subbands, lines[first:], subbands, n)
-	f.emit.Apply(out[first:], subbands, blocks, subbands, n)
-	f.keep.Apply(blocks[granuleSize:], subbands, blocks, subbands, n)
 }
 
 // flush filters one strip. Slots past the pending ones give samples that out has no room for.

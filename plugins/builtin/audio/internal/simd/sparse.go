@@ -57,7 +57,8 @@ func (m *Sparse) row(i int) []term {
 func (m *Sparse) Rows() int { return len(m.ends) }
 
 // Apply sets dst[row*dstStride+i] to the sum of weight * src[column*srcStride+i] over the row's
-// terms, in their order, for each i below n. No row may read what any row writes.
+// terms, in their order, for each i below n. A row may read what others write: it sees the rows before it
+// done, and those after it not, provided that no row between two with the same columns reads the second.
 func (m *Sparse) Apply(dst []float32, dstStride int, src []float32, srcStride, n int) {
 	if n == 0 || vectorApply(m, dst, dstStride, src, srcStride, n) {
 		return

@@ -9,6 +9,8 @@ typedef struct {
 
 void cedar_sparse(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t n, const cedar_term *terms,
                   const int32_t *ends, const int32_t *twins, size_t rows);
+void cedar_subbands(float *out, float *granules, const cedar_term *terms, const int32_t *ends, const int32_t *twins,
+                    const float *butterflies, int borders, int first, int end);
 // It needs at least 8 rows and 8 columns.
 void cedar_transpose(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t rows, size_t columns);
 // It needs an n of at least 8.

@@ -61,6 +61,10 @@ INLINE void sparse_strip(float *dst, size_t dst_stride, const float *src, size_t
   }
 }
 
+INLINE __m256 lanes_below(int n) {
+  return _mm256_castsi256_ps(_mm256_cmpgt_epi32(_mm256_set1_epi32(n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+}
+
 AVX2 void cedar_sparse(float *dst, size_t dst_stride, const float *src, size_t src_stride, size_t n,
                        const cedar_term *terms, const int32_t *ends, const int32_t *twins, size_t rows) {
   size_t i = 0;
@@ -69,12 +73,35 @@ AVX2 void cedar_sparse(float *dst, size_t dst_stride, const float *src, size_t s
   for (; i + 24 <= n; i += 24) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, twins, rows, 3);
   for (; i + 16 <= n; i += 16) sparse_strip(dst + i, dst_stride, src + i, src_stride, terms, ends, twins, rows, 2);
   for (; i < n; i += 8) {
-    __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(n - i), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    __m256i mask = _mm256_castps_si256(lanes_below(n - i));
     const cedar_term *t = terms;
     for (size_t row = 0; row < rows; row++) {
       __m256 sum = _mm256_setzero_ps();
       for (; t < terms + ends[row]; t++) sum += ALL(t->weight) * _mm256_maskload_ps(src + t->column * src_stride + i, mask);
       _mm256_maskstore_ps(dst + row * dst_stride + i, mask, sum);
+    }
+  }
+}
+
+AVX2 void cedar_subbands(float *out, float *granules, const cedar_term *terms, const int32_t *ends, const int32_t *twins,
+                         const float *butterflies, int borders, int first, int end) {
+  enum { WIDTH = 32, ROWS = 18, SIZE = ROWS * WIDTH };
+  for (int j = 0; j < borders; j += 8) {
+    __m256 inside = lanes_below(borders - j);
+    UNROLL for (int i = 0; i < 8; i++) {
+      float *below = granules + (ROWS - 1 - i) * WIDTH + j, *above = granules + i * WIDTH + 1 + j;
+      __m256 a = LOAD(below), b = LOAD(above), cos = ALL(butterflies[2 * i]), sin = ALL(butterflies[2 * i + 1]);
+      STORE(below, _mm256_blendv_ps(a, a * cos - b * sin, inside));
+      STORE(above, _mm256_blendv_ps(b, b * cos + a * sin, inside));
+    }
+  }
+  cedar_sparse(granules + SIZE + first, WIDTH, granules + first, WIDTH, end - first, terms, ends, twins, 3 * ROWS);
+  __m256 odd = _mm256_setr_ps(0, -0.0f, 0, -0.0f, 0, -0.0f, 0, -0.0f);
+  for (int j = 0; j < WIDTH; j += 8) {
+    __m256 inside = lanes_below(end - j);
+    UNROLL for (int slot = 0; slot < ROWS; slot++) {
+      __m256 x = LOAD(granules + 2 * SIZE + slot * WIDTH + j);
+      STORE(out + slot * WIDTH + j, _mm256_and_ps(slot % 2 ? _mm256_xor_ps(x, odd) : x, inside));
     }
   }
 }

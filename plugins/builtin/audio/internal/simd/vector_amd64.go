@@ -35,6 +35,15 @@ func vectorApply(m *Sparse, dst []float32, dstStride int, src []float32, srcStri
 	return true
 }
 
+func vectorSubbands(out *[granuleSize]float32, g *Granules, m *Sparse, borders, first, end int) bool {
+	if !useAVX2 || m.Rows() != 3*granuleRows || m.last >= 4*granuleRows || borders >= subbands || first < 0 || first > end || end > subbands {
+		return false
+	}
+	C.cedar_subbands((*C.float)(&out[0]), (*C.float)(&g[0]), (*C.cedar_term)(unsafe.Pointer(&m.terms[0])), (*C.int32_t)(&m.ends[0]),
+		(*C.int32_t)(&m.twins[0]), (*C.float)(&butterflies[0][0]), C.int(borders), C.int(first), C.int(end))
+	return true
+}
+
 func vectorTranspose(dst []float32, dstStride int, src []float32, srcStride, rows, columns int) bool {
 	if !useAVX2 || rows < 8 || columns < 8 {
 		return false

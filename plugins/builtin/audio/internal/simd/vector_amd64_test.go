@@ -35,6 +35,18 @@ var loops = map[string]func(rng *rand.Rand, rows, n int) []float32{
 		m.Apply(dst, n+3, noise(rng, rows*(n+1)-1), n+1, n)
 		return dst
 	},
+	"Subbands": func(rng *rand.Rand, rows, n int) []float32 {
+		var m Sparse
+		for row := range 3 * granuleRows {
+			m.Add(rng.IntN(granuleRows), rng.NormFloat64())
+			m.Add(granuleRows+row-1, rng.NormFloat64())
+			m.EndRow()
+		}
+		var out [granuleSize]float32
+		g, end := Granules(noise(rng, 4*granuleSize)), n%(subbands+1)
+		Subbands(&out, &g, &m, n%subbands, min(rows-1, end), end)
+		return append(out[:], g[:]...)
+	},
 	"Transpose": func(rng *rand.Rand, rows, n int) []float32 {
 		dst := noise(rng, n*(rows+1)-1)
 		Transpose(dst, rows+1, noise(rng, 5*(rows-1)+n), 5, rows, n)
