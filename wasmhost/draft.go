@@ -27,6 +27,12 @@ type draftField struct {
 func (d *draft) input(s *step, into *record.Sample) error {
 	for i, name := range s.reads {
 		v, port := d.get(name), &s.spec.Reads[i]
+		if port.Optional && absent(v) {
+			if !s.spec.Opaque {
+				into.Fields = append(into.Fields, record.Field{Name: port.Field})
+			}
+			continue
+		}
 		if v == nil {
 			return op.Unknown("field", name, d.names())
 		}
@@ -47,6 +53,8 @@ func (d *draft) input(s *step, into *record.Sample) error {
 	}
 	return nil
 }
+
+func absent(v *record.Value) bool { return v == nil || v.Kind == record.Null }
 
 func (d *draft) get(name string) *record.Value {
 	for i := range d.fields {

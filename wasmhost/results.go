@@ -91,6 +91,8 @@ func (s *step) keepWritten(d *draft, result *record.Sample) error {
 	kept := result.Fields[:0]
 	for _, f := range result.Fields {
 		switch at := slices.IndexFunc(s.spec.Writes, func(p op.Port) bool { return p.Field == f.Name }); {
+		case at >= 0 && s.spec.Writes[at].Optional && absent(d.get(s.writes[at])):
+			continue
 		case at >= 0:
 			f.Name = s.writes[at]
 		case s.spec.Kind == op.Reader && f.Name != "": // A column named key is renamed, as in any source.
@@ -113,6 +115,10 @@ func (s *step) keepWritten(d *draft, result *record.Sample) error {
 // checkWritten also gives v the role that the Spec promises.
 func checkWritten(v *record.Value, port *op.Port, before *record.Value) error {
 	switch {
+	case port.Optional && absent(before):
+		if !absent(v) {
+			return errors.New("the field is optional and the sample lacks it, so it cannot be written")
+		}
 	case v == nil:
 		return errors.New("it did not write it")
 	case port.SameType && before == nil:

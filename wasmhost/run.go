@@ -100,7 +100,7 @@ func (c *runCall) send() {
 		for j := range c.request[i].Fields {
 			v := &c.request[i].Fields[j].Value
 			c.free.bring(v, &c.in.memory)
-			if len(c.steps) > 1 {
+			if len(c.steps) > 1 && !absent(v) {
 				d.set(s.reads[j], v, false)
 			}
 		}

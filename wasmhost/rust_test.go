@@ -78,12 +78,14 @@ func TestRustSDK(t *testing.T) {
 		expectError(t, apply("top_row", chunkOf("image", planar)).Items[0].Err, "before channels_first")
 		expectError(t, apply("hoard", chunkOf("image", image(1, 1))).Items[0].Err, "kept part of a sample")
 	})
-	t.Run("structs", func(t *testing.T) {
+	t.Run("the cases of every SDK", func(t *testing.T) {
 		tester := plugintest.Tester{Open: func(context.Context, op.Env, map[string]string) (op.Provider, io.Closer, error) {
 			return p.Provider(), nil, nil
 		}}
-		if report, err := tester.Cases(t.Context(), "../sdk/testdata/structs.yaml"); err != nil || report.Failed() > 0 {
-			t.Error(report, err)
+		for _, file := range []string{"structs.yaml", "fields.yaml"} {
+			if report, err := tester.Cases(t.Context(), "../sdk/testdata/"+file); err != nil || report.Failed() > 0 {
+				t.Error(report, err)
+			}
 		}
 	})
 	t.Run("bfloat16", func(t *testing.T) {

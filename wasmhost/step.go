@@ -1,9 +1,6 @@
 package wasmhost
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
@@ -22,11 +19,12 @@ func (p *Plugin) bind(operator int, cfg op.Config) (*op.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &step{plugin: p, spec: spec, reads: bound.Reads, writes: bound.Writes}
-	for _, names := range [][]string{s.reads, s.writes} {
-		if len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names) {
-			return nil, fmt.Errorf("%s already uses the field %q for something else", spec.Name, cfg.Field)
-		}
+	s := &step{plugin: p, spec: spec}
+	for _, port := range spec.Reads {
+		s.reads = append(s.reads, cfg.NameOf(*spec, port))
+	}
+	for _, port := range spec.Writes {
+		s.writes = append(s.writes, cfg.NameOf(*spec, port))
 	}
 	if s.setup, err = p.checkedSetup(operator, cfg); err != nil {
 		return nil, err

@@ -26,6 +26,8 @@ type Config struct {
 	ID     string // the step's id
 	Field  string // the step's `field` key, or empty
 	Params Params // checked against the Spec, with defaults filled in
+	// Fields is the step's `fields` key: the sample's name for each port that it renames.
+	Fields map[string]string
 	// In describes the incoming samples. After batch it describes whole batches.
 	In      record.Schema
 	Batched bool // the step stands after batch
@@ -87,6 +89,8 @@ type Step struct {
 	// They mean nothing in an Opaque step.
 	Reads, Writes []string
 	Opaque        bool
+	// Optional names the fields that the step takes if a sample has them. Reads and Writes leave out those that none can have.
+	Optional []string
 	// Removes is set by the plan, to the paths among Reads that the step takes out of their structs.
 	Removes []string
 	// WithTargets is as in Spec. Reads and Writes name only the targets that the schema shows.
@@ -179,33 +183,23 @@ type Finite interface {
 	Done() bool
 }
 
-// NewStep binds the declared ports of spec: it applies the step's field, checks the types read and
+// NewStep binds the declared ports of spec: it applies the step's names, checks the types read and
 // works out the types written. The caller adds the Kernel, and may refine the rest.
 func NewStep(spec Spec, cfg Config) (*Step, error) {
 	step := &Step{ID: cfg.ID, Kind: spec.Kind, Opaque: spec.Opaque, WithTargets: spec.WithTargets, Traits: spec.Traits, Out: cfg.In, Place: Builtin}
-	if cfg.Field != "" && len(spec.Reads) == 0 {
-		return nil, fmt.Errorf("%s reads no single field, so it takes no `field`", spec.Name)
+	if err := cfg.checkNames(spec); err != nil {
+		return nil, err
 	}
 	for _, port := range spec.Reads {
-		name := spec.FieldName(port, cfg.Field)
-		if err := Expect(cfg.In, name, port.Type); err != nil {
-			if _, known := cfg.In.Lookup(name); !known && spec.WithTargets {
-				err = fmt.Errorf("%w; name the field to transform with `field`", err)
-			}
+		if err := step.bindRead(spec, port, cfg); err != nil {
 			return nil, err
 		}
-		step.Reads = append(step.Reads, name)
 	}
 	if spec.Opaque && spec.Kind != Filter {
 		step.Out = record.Schema{Open: true}
 	}
 	for _, port := range spec.Writes {
-		name, t := spec.FieldName(port, cfg.Field), port.Type
-		if before, _ := cfg.In.Lookup(name); port.SameType {
-			t = before
-		}
-		step.Writes = append(step.Writes, name)
-		step.Out = step.Out.With(name, t)
+		step.bindWrite(spec, port, cfg)
 	}
 	return step, nil
 }

@@ -28,7 +28,7 @@ type Spec struct {
 	Kind   Kind    `json:"kind"`
 	Params []Param `json:"params,omitzero"`
 	// Reads and Writes list the fields that the operator uses. A step's `field` key renames the
-	// first field of Reads, here and in Writes.
+	// first field of Reads, here and in Writes, and its `fields` key renames any.
 	Reads  []Port `json:"reads,omitzero"`
 	Writes []Port `json:"writes,omitzero"`
 	// Opaque means that the operator takes the whole sample, and may add, change or remove any field.
@@ -56,6 +56,8 @@ type Port struct {
 	record.Type
 	// SameType, on a written field, promises the type and shape that the field had before.
 	SameType bool `json:"same_type,omitzero"`
+	// Optional, on a field read, lets it be missing or null. A written one is then left as it is.
+	Optional bool `json:"optional,omitzero"`
 }
 
 // Traits are what the optimizer may assume of an operator. Each zero value is the safe one.

@@ -38,6 +38,9 @@ func (s Spec) check() error {
 		if port.Field == "" || port.Field == record.KeyField {
 			return fmt.Errorf("%q cannot be declared as a field", port.Field)
 		}
+		if port.Optional && !slices.ContainsFunc(s.Reads, func(read Port) bool { return read.Optional && read.Field == port.Field }) {
+			return fmt.Errorf("field %q is optional where it is written, so it must be read as optional too", port.Field)
+		}
 		outOfRange := func(d int) bool { return d < record.AnyDim || d > math.MaxInt32 }
 		if len(port.Shape) > record.MaxRank || slices.ContainsFunc(port.Shape, outOfRange) {
 			return fmt.Errorf("field %q has the impossible shape %v", port.Field, port.Shape)

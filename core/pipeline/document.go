@@ -46,7 +46,9 @@ type Step struct {
 	Op    string
 	ID    string // unique in the document
 	Field string
-	After []string
+	// Fields has the sample's names for fields of a plugin's operator.
+	Fields map[string]string
+	After  []string
 	// KeepsBoxes says that boxes and keypoints still fit when a plugin's step changes the image's size.
 	KeepsBoxes bool
 	Args       Args

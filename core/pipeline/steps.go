@@ -8,7 +8,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
 
-var siblingKeys = []string{"id", "field", "after", "keeps_boxes"}
+var siblingKeys = []string{"id", "field", "fields", "after", "keeps_boxes"}
 
 func (d *Document) readSteps(n node) ([]Step, error) {
 	if !n.isNull() && !n.isList() {
@@ -37,6 +37,8 @@ func (d *Document) readStep(n node) (Step, error) {
 			err = e.value.text("id", &step.ID)
 		case e.name == "field":
 			err = e.value.text("field", &step.Field)
+		case e.name == "fields":
+			step.Fields, err = readRenamings(e.value)
 		case e.name == "after":
 			err = e.value.texts("after", &step.After)
 		case e.name == "keeps_boxes":
@@ -57,7 +59,27 @@ func (d *Document) readStep(n node) (Step, error) {
 	if err == nil && step.Op == "" {
 		err = n.pos().Errorf("this step names no operator")
 	}
+	if err == nil && step.Fields != nil && !d.fromPlugin(step.Op) {
+		err = n.pos().Errorf("only a plugin's step takes `fields` beside its operator; indent a parameter under %s", step.Op)
+	}
 	return step, err
+}
+
+func (d *Document) fromPlugin(operator string) bool {
+	prefix, _, _ := strings.Cut(operator, ".")
+	return slices.ContainsFunc(d.Plugins, func(p Plugin) bool { return p.Name == prefix })
+}
+
+func readRenamings(n node) (map[string]string, error) {
+	entries, err := n.entries("`fields` beside an operator, and not indented under it as a parameter,")
+	names := map[string]string{}
+	for _, e := range entries {
+		if !e.value.isScalar() {
+			return nil, e.value.pos().Errorf("`fields` beside an operator maps names to names; indent a parameter under its operator")
+		}
+		names[e.name] = e.value.Value
+	}
+	return names, err
 }
 
 func (d *Document) readOperator(step *Step, e entry) (err error) {
@@ -70,8 +92,7 @@ func (d *Document) readOperator(step *Step, e entry) (err error) {
 		return err
 	}
 	// Plugins hold no steps, so they are free to use the name for something else.
-	prefix, _, _ := strings.Cut(step.Op, ".")
-	if slices.ContainsFunc(d.Plugins, func(p Plugin) bool { return p.Name == prefix }) {
+	if d.fromPlugin(step.Op) {
 		return nil
 	}
 	for _, arg := range step.Args.entries {

@@ -75,7 +75,7 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 		return nil, n.Written.Wrap(errors.New("it works on whole batches, so it must come after batch"))
 	}
 	step, err := bindPaths(n.Operator.Bind, op.Config{
-		ID: n.ID, Field: n.Written.Field, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
+		ID: n.ID, Field: n.Written.Field, Fields: n.Written.Fields, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
 		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round, Drafted: n.Drafted, ItemLists: p.itemLists(n),
 		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
 			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)
@@ -122,6 +122,7 @@ func (p *Plan) compose(id string, nodes []*Node, in record.Schema, batched bool)
 	for _, n := range nodes {
 		s := n.Step
 		whole.Reads, whole.Writes = union(whole.Reads, s.Reads), union(whole.Writes, s.Writes)
+		whole.Optional = union(whole.Optional, s.Optional)
 		whole.Opaque = whole.Opaque || s.Opaque
 		whole.Deterministic = whole.Deterministic && s.Deterministic
 		whole.Pointwise = whole.Pointwise && s.Pointwise

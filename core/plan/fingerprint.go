@@ -24,6 +24,9 @@ func (n *Node) Fingerprint() string {
 
 func (n *Node) fingerprint(params op.Params, children []string) string {
 	parts := []string{n.ID, n.Written.Op, n.Written.Field, n.Operator.Code, describe(n.Operator.Spec, params)}
+	for _, name := range slices.Sorted(maps.Keys(n.Written.Fields)) {
+		parts = append(parts, name, n.Written.Fields[name])
+	}
 	if n.Step != nil {
 		parts = append(parts, n.Step.Assets)
 	}

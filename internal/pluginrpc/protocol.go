@@ -53,6 +53,8 @@ type Setup struct {
 	Params   json.RawMessage `json:"params"`
 	Field    string          `json:"field"`
 	Batched  bool            `json:"batched"`
+	// Fields has the sample's name for each field that the step renames. Field repeats that of the first one read.
+	Fields map[string]string `json:"fields,omitempty"`
 	// Members tells a step that takes whole samples which paths exist, since one sample may lack some.
 	Members map[string]record.Member `json:"members,omitempty"`
 }

@@ -24,6 +24,7 @@ type suite struct {
 type testCase struct {
 	name, where     string
 	operator, field string
+	fields          map[string]string
 	params          map[string]any
 	input           record.Sample
 	path            string // in place of input, for a source
@@ -97,7 +98,8 @@ func (p *parser) locate(path string) string {
 }
 
 func (p *parser) testCase(node *yaml.Node, index int) (*testCase, error) {
-	keys, err := p.mapping(node, "name", "operator", "params", "field", "seed", "input", "path", "output", "children", "samples", "dropped", "error", "tolerance")
+	keys, err := p.mapping(node, "name", "operator", "params", "field", "fields", "seed", "input", "path",
+		"output", "children", "samples", "dropped", "error", "tolerance")
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +107,8 @@ func (p *parser) testCase(node *yaml.Node, index int) (*testCase, error) {
 	var dropped bool
 	if err := errors.Join(
 		p.scalar(keys["name"], &c.name, "a string"), p.scalar(keys["operator"], &c.operator, "a string"),
-		p.scalar(keys["field"], &c.field, "a string"), p.scalar(keys["params"], &c.params, "a map of parameters"),
+		p.scalar(keys["field"], &c.field, "a string"), p.scalar(keys["fields"], &c.fields, "a map of names"),
+		p.scalar(keys["params"], &c.params, "a map of parameters"),
 		p.scalar(keys["seed"], &c.input.Seed, "a whole number"), p.scalar(keys["tolerance"], &c.tolerance, "a number"),
 		p.scalar(keys["error"], &c.wantErr, "a string"), p.scalar(keys["dropped"], &dropped, "true or false"),
 	); err != nil {

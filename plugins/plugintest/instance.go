@@ -67,14 +67,15 @@ type use struct {
 	operator string
 	params   map[string]any
 	field    string
+	fields   map[string]string
 	in       record.Schema
 }
 
 // step is a use, bound in one instance.
 type step struct {
 	*op.Step
-	spec  op.Spec
-	field string
+	spec op.Spec
+	cfg  op.Config
 }
 
 func (in *instance) bind(u use) (*step, error) {
@@ -89,10 +90,11 @@ func (in *instance) bind(u use) (*step, error) {
 	if err != nil {
 		return nil, err
 	}
-	bound, err := o.Bind(op.Config{
-		ID: o.Spec.Name, Field: u.field, Params: params, In: u.in, Batched: o.Spec.Kind == op.BatchMap, Env: in.env,
-	})
-	return &step{bound, o.Spec, u.field}, err
+	cfg := op.Config{
+		ID: o.Spec.Name, Field: u.field, Fields: u.fields, Params: params, In: u.in, Batched: o.Spec.Kind == op.BatchMap, Env: in.env,
+	}
+	bound, err := o.Bind(cfg)
+	return &step{bound, o.Spec, cfg}, err
 }
 
 // schemaOf describes s as a source would: with kinds, dtypes and ranks, but no sizes.

@@ -85,8 +85,8 @@ func (s *session) runCase(ctx context.Context, c *testCase) error {
 }
 
 func (s *session) runInput(ctx context.Context, spec op.Spec, c *testCase) outcome {
-	input := withDeclaredRoles(c.input, spec, c.field)
-	t, err := s.trialFor(use{spec.Name, c.params, c.field, schemaOf(input)})
+	input := withDeclaredRoles(c.input, spec, op.Config{Field: c.field, Fields: c.fields})
+	t, err := s.trialFor(use{spec.Name, c.params, c.field, c.fields, schemaOf(input)})
 	switch {
 	case err != nil:
 		return outcome{err: err}
@@ -97,9 +97,9 @@ func (s *session) runInput(ctx context.Context, spec op.Spec, c *testCase) outco
 }
 
 // withDeclaredRoles spares a case from saying that the operator's image is an image.
-func withDeclaredRoles(input record.Sample, spec op.Spec, field string) record.Sample {
+func withDeclaredRoles(input record.Sample, spec op.Spec, cfg op.Config) record.Sample {
 	for _, port := range spec.Reads {
-		if v := input.Get(spec.FieldName(port, field)); v != nil && v.Kind == record.Tensor && v.Role == record.NoRole {
+		if v := input.Get(cfg.NameOf(spec, port)); v != nil && v.Kind == record.Tensor && v.Role == record.NoRole {
 			v.Role = port.Role
 		}
 	}

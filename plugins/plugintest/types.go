@@ -27,9 +27,10 @@ func (t *trial) checkTypes(context.Context) error {
 
 func (s *step) checkWrites(input, output record.Sample) error {
 	for _, port := range s.spec.Writes {
-		name := s.spec.FieldName(port, s.field)
+		name := s.cfg.NameOf(s.spec, port)
 		before, after := input.Get(name), output.Get(name)
 		switch {
+		case port.Optional && (before == nil || before.Kind == record.Null):
 		case after == nil:
 			return fmt.Errorf("field %q is declared as written, but is missing", name)
 		case port.SameType && before != nil && after.Type().Conflicts(before.Type()):

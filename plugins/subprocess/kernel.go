@@ -16,6 +16,8 @@ type kernel struct {
 	steps []step
 	// send and reply name the fields that travel each way. Nil means all of them.
 	send, reply []string
+	// promised names those of reply that are not optional.
+	promised []string
 	// filters means that a sample may be missing from the reply.
 	filters bool
 	// withTargets means that a sample with targets travels whole, and that the reply may change any field.
@@ -27,6 +29,11 @@ func newKernel(pool *pool, steps ...step) *kernel {
 	for _, s := range steps {
 		k.send = addFields(k.send, s, s.spec.Reads, s.spec.Opaque || s.replacesSample())
 		k.reply = addFields(k.reply, s, s.spec.Writes, s.replacesSample())
+		for _, port := range s.spec.Writes {
+			if !port.Optional {
+				k.promised = append(k.promised, s.field(port))
+			}
+		}
 		k.filters = k.filters || s.spec.Kind == op.Filter
 		k.withTargets = k.withTargets || s.spec.WithTargets
 	}

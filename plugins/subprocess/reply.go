@@ -63,7 +63,7 @@ func (k *kernel) apply(entries []record.Entry, failures []pluginrpc.Failure, c *
 func (k *kernel) applyOne(results []record.Entry, c *op.Chunk, it *op.Item) error {
 	for i := range results {
 		for _, name := range k.reply {
-			if results[i].Get(name) == nil {
+			if results[i].Get(name) == nil && slices.Contains(k.promised, name) {
 				return fmt.Errorf("it lacks the field %q", name)
 			}
 		}

@@ -1,6 +1,7 @@
 package subprocess
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -39,11 +40,14 @@ func (p *Plugin) newStep(spec op.Spec, cfg op.Config) (step, error) {
 	if err != nil {
 		return step{}, fmt.Errorf("its parameters cannot be sent to a subprocess: %w", err)
 	}
-	setup := &pluginrpc.Setup{Operator: spec.Name, Salt: op.Salt(cfg.ID), Params: params, Field: cfg.Field, Batched: cfg.Batched}
+	setup := &pluginrpc.Setup{Operator: spec.Name, Salt: op.Salt(cfg.ID), Params: params, Field: cfg.Field, Fields: cfg.Fields, Batched: cfg.Batched}
+	if len(spec.Reads) > 0 {
+		setup.Field = cmp.Or(cfg.Field, cfg.Fields[spec.Reads[0].Field])
+	}
 	if spec.Opaque && spec.Structs && !cfg.Batched {
 		setup.Members = cfg.In.Members()
 	}
-	key := digest(spec.Name, cfg.ID, params, cfg.Field, fmt.Sprint(cfg.Batched, setup.Members))
+	key := digest(spec.Name, cfg.ID, params, cfg.Field, fmt.Sprint(cfg.Batched, setup.Members, cfg.Fields))
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -54,7 +58,9 @@ func (p *Plugin) newStep(spec op.Spec, cfg op.Config) (step, error) {
 	return step{id: cfg.ID, spec: spec, setup: p.steps[key]}, nil
 }
 
-func (s step) field(port op.Port) string { return s.spec.FieldName(port, s.setup.Field) }
+func (s step) field(port op.Port) string {
+	return op.Config{Field: s.setup.Field, Fields: s.setup.Fields}.NameOf(s.spec, port)
+}
 
 // replacesSample reports whether the step's result is a whole sample.
 func (s step) replacesSample() bool {

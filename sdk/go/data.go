@@ -79,7 +79,8 @@ func declarePorts[T Data](spec *op.Spec, o Options) {
 	port := op.Port{Field: "data"}
 	switch data := any(new(T)).(type) {
 	case *Sample:
-		spec.Opaque, spec.Keypoints, spec.Structs = true, true, true
+		spec.Keypoints, spec.Structs = true, true
+		declareFields(spec, o)
 		return
 	case tensorView:
 		port = data.port()
@@ -89,6 +90,9 @@ func declarePorts[T Data](spec *op.Spec, o Options) {
 		port.Kind = record.Bytes
 	case *Value:
 		spec.Structs = true
+	}
+	if len(o.Reads)+len(o.Optional)+len(o.Writes) > 0 {
+		panic(spec.Name + " has Reads, Optional or Writes, so it must take a *cedar.Sample")
 	}
 	port.Field = cmp.Or(o.Field, port.Field)
 	spec.Reads = []op.Port{port}

@@ -1,6 +1,7 @@
 package cedar
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -21,8 +22,8 @@ type Operator struct {
 	setUp func(params []byte) (*step, error)
 }
 
-// step is an operator with its parameters. Unless the operator is opaque, apply gets only the field
-// that it reads.
+// step is an operator with its parameters. Unless the operator is opaque, apply gets only the fields
+// that it reads, under its own names for them.
 type step struct {
 	apply   func(s *Sample, rng *Rand, emit func(Sample)) error
 	salt    uint64
@@ -70,10 +71,18 @@ func newOperator[T Data, P any](name string, kind op.Kind, o Options, f func(*T,
 		params, err := parseParams[P](raw)
 		return &step{apply: func(s *Sample, rng *Rand, emit func(Sample)) error {
 			var data T
-			if err := load(&data, s); err != nil {
+			if err := load(&data, withoutAbsent(s, spec.Reads)); err != nil {
 				return err
 			}
-			return f(&data, params, rng, func(result *T) { emit(store(result, s)) })
+			var broken error
+			err := f(&data, params, rng, func(result *T) {
+				stored := store(result, s)
+				if !spec.Opaque {
+					broken = cmp.Or(broken, keepWritten(&stored, s, spec))
+				}
+				emit(stored)
+			})
+			return cmp.Or(err, broken)
 		}}, err
 	}}
 }

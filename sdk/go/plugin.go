@@ -50,6 +50,10 @@ type Options struct {
 	// Field is the field to work on, unless the step names another. The default is "image" for an
 	// Image, "text" for a string, and "data" otherwise.
 	Field string
+	// Reads, Optional and Writes limit an operator on a Sample to these fields, which a step may then rename.
+	// It gets those of Reads, and those of Optional that are there and not null. It may change only those of Writes,
+	// and must leave them all in the Sample, but for optional ones that it did not get.
+	Reads, Optional, Writes []string
 	// SameShape promises that the field keeps its type and shape.
 	SameShape bool
 	// Deterministic promises that the operator does not use its Rand, so it may be cached.

@@ -15,7 +15,7 @@ import (
 type boundStep struct {
 	*step
 	spec  op.Spec
-	field string // empty if the operator is opaque
+	names op.Config // the step's `field` and `fields`
 }
 
 func (s *server) run(run *pluginrpc.Run) (response pluginrpc.Response, err error) {
@@ -69,17 +69,9 @@ func (s *server) write(reply []record.Entry, start int) (table, end int, err err
 // applyTo returns whole samples. If another step follows, they are copies, since it may write to
 // them and a result may be a constant.
 func (b boundStep) applyTo(s Sample, followed bool) ([]Sample, error) {
-	input := s
-	if b.field != "" {
-		item := op.Item{Sample: s}
-		v, err := item.Need(b.field)
-		if err != nil {
-			return nil, err
-		}
-		if want := b.spec.Reads[0].Type; v.Type().Conflicts(want) || v.Kind == record.Null && want.Kind != record.Null {
-			return nil, op.Mismatch(b.field, v.Type(), want)
-		}
-		input.Fields = []record.Field{{Name: b.field, Value: *v}}
+	input, err := b.input(s)
+	if err != nil {
+		return nil, err
 	}
 	results, err := b.run(nil, &input)
 	for i, result := range results {
@@ -89,15 +81,44 @@ func (b boundStep) applyTo(s Sample, followed bool) ([]Sample, error) {
 		if followed {
 			result = result.Clone()
 		}
-		if b.field != "" {
-			before, after := input.Fields[0].Value, result.Fields[0].Value
-			if b.spec.Writes[0].SameType && !after.Type().Equal(before.Type()) {
-				return nil, fmt.Errorf("field %q was %s and is now %s, but the operator declares SameShape", b.field, before.Type(), after.Type())
-			}
-			result.Fields = slices.Clone(s.Fields)
-			result.Set(b.field, after)
-		}
 		results[i] = Sample{Key: s.Key, Seed: s.Seed, Fields: result.Fields}
+		if b.spec.Opaque {
+			continue
+		}
+		results[i].Fields = slices.Clone(s.Fields)
+		for _, port := range b.spec.Writes {
+			name, after := b.names.NameOf(b.spec, port), result.Get(port.Field)
+			if after == nil {
+				continue
+			}
+			if before := input.Get(port.Field); port.SameType && !after.Type().Equal(before.Type()) {
+				return nil, fmt.Errorf("field %q was %s and is now %s, but the operator declares SameShape", name, before.Type(), after.Type())
+			}
+			results[i].Set(name, *after)
+		}
 	}
 	return results, err
+}
+
+// input is what the operator sees of a sample.
+func (b boundStep) input(s Sample) (Sample, error) {
+	if b.spec.Opaque {
+		return s, nil
+	}
+	item, input := op.Item{Sample: s}, Sample{Key: s.Key, Seed: s.Seed}
+	for _, port := range b.spec.Reads {
+		name := b.names.NameOf(b.spec, port)
+		if port.Optional && absent(s.Get(name)) {
+			continue
+		}
+		v, err := item.Need(name)
+		if err != nil {
+			return input, err
+		}
+		if v.Type().Conflicts(port.Type) || v.Kind == record.Null && port.Kind != record.Null {
+			return input, op.Mismatch(name, v.Type(), port.Type)
+		}
+		input.Set(port.Field, *v)
+	}
+	return input, nil
 }

@@ -97,7 +97,8 @@ func (p probe) want(what string, got []byte, want string) {
 func (p probe) check() {
 	p.checkVectors()
 	p.checkParams()
-	p.checkStructs()
+	p.checkCases("../testdata/structs.yaml")
+	p.checkCases("../testdata/fields.yaml")
 
 	rng := op.NewRand(7, op.Salt("draw"))
 	draws := must(json.Marshal([]any{rng.Uint64(), rng.Float64(), rng.Below(224)}))
@@ -141,11 +142,11 @@ func (p probe) checkVectors() {
 	}
 }
 
-func (p probe) checkStructs() {
+func (p probe) checkCases(file string) {
 	tester := plugintest.Tester{Open: func(context.Context, op.Env, map[string]string) (op.Provider, io.Closer, error) {
 		return p.Provider, nil, nil
 	}}
-	if report := must(tester.Cases(p.Context(), "../testdata/structs.yaml")); report.Failed() > 0 {
+	if report := must(tester.Cases(p.Context(), file)); report.Failed() > 0 {
 		p.Error(report)
 	}
 }

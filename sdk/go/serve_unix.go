@@ -129,10 +129,6 @@ func (s *server) setUp(setup *pluginrpc.Setup) (*pluginrpc.Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	bound := boundStep{step: step, spec: o.spec}
-	if !o.spec.Opaque {
-		bound.field = o.spec.FieldName(o.spec.Reads[0], setup.Field)
-	}
-	s.steps[setup.Step] = bound
+	s.steps[setup.Step] = boundStep{step, o.spec, op.Config{Field: setup.Field, Fields: setup.Fields}}
 	return step.dataset, nil
 }

@@ -75,7 +75,7 @@ func (s *ownSteps) load(ctx context.Context, doc *pipeline.Document, p pipeline.
 			if cfg.Batched = cfg.Batched || step.Op == batchStep; step.Op != p.Name+"."+operator.Spec.Name {
 				continue
 			}
-			cfg.ID, cfg.Field = step.ID, step.Field
+			cfg.ID, cfg.Field, cfg.Fields = step.ID, step.Field, step.Fields
 			var bound *op.Step
 			if cfg.Params, err = step.Args.Params(operator.Spec.Params); err == nil {
 				bound, err = operator.Bind(cfg)

@@ -19,7 +19,7 @@ func (DropUnusedFields) Name() string { return "drop_unused_fields" }
 
 // Apply implements plan.Rule.
 func (DropUnusedFields) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
-	var changes []string
+	var changes, optional []string
 	// While all holds, fields that no schema lists may be needed too.
 	needed, all := setOf(p.SampleSchema().Names()), p.SampleSchema().Open
 	for i := len(p.Steps) - 1; i >= 0; i-- {
@@ -28,7 +28,7 @@ func (DropUnusedFields) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error)
 		if all { // An opaque step further on reads the listed fields too.
 			maps.Copy(needed, setOf(step.Out.Names()))
 		}
-		dead := n.OneToOne() && !step.Opaque && len(step.Writes) > 0 &&
+		dead := n.OneToOne() && !step.Opaque && len(step.Writes) > 0 && !decidesPresence(n, optional) &&
 			!slices.ContainsFunc(step.Writes, func(field string) bool { return all || uses(needed, step.Out, field) })
 		if dead && trySteps(p, slices.Delete(slices.Clone(p.Steps), i, i+1)) {
 			changes = append(changes, "never runs "+n.ID)
@@ -44,6 +44,7 @@ func (DropUnusedFields) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error)
 			})
 		}
 		maps.Copy(needed, setOf(step.Reads))
+		optional = append(optional, step.Optional...)
 		all = step.Opaque || (all && step.Out.Open)
 	}
 	schema := p.Source.Info.Schema

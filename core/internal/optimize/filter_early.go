@@ -43,7 +43,7 @@ func (FilterEarly) Apply(p *plan.Plan, _ plan.Facts) (plan.Decision, error) {
 }
 
 func passes(filter, n *plan.Node) bool {
-	if filter.MustFollow(n) {
+	if filter.MustFollow(n) || decidesPresence(n, filter.Step.Optional) {
 		return false
 	}
 	return n.Kind() == op.Filter || (n.OneToOne() && !n.Step.Opaque && !overlap(filter.Step.Reads, n.Step.Writes) && !mayMove(n.Step, filter.Step.Reads))

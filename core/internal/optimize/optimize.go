@@ -68,6 +68,17 @@ func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(name string) bool { return touches(b, name) })
 }
 
+// decidesPresence reports whether n may add or remove one of the optional fields. Where no schema lists
+// a field, a step that removes it is known only by reading it.
+func decidesPresence(n *plan.Node, optional []string) bool {
+	return n.OneToOne() && slices.ContainsFunc(optional, func(field string) bool {
+		_, before := n.In.Lookup(field)
+		_, after := n.Step.Out.Lookup(field)
+		_, listed := n.Step.Out.Fields[field]
+		return before != after || !listed && touches(n.Step.Reads, field) && !slices.Contains(n.Step.Optional, field)
+	})
+}
+
 // touches reports whether one of the names is field, or a path into it, or what it is a path into.
 func touches(names []string, field string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return record.Within(name, field) || record.Within(field, name) })

@@ -89,7 +89,7 @@ func needs(nodes []*plan.Node, i int) []int {
 }
 
 func remakes(writer, other *plan.Node) bool {
-	return slices.ContainsFunc(writer.Step.Writes, func(field string) bool {
+	return decidesPresence(writer, other.Step.Optional) || slices.ContainsFunc(writer.Step.Writes, func(field string) bool {
 		before, _ := writer.In.Lookup(field)
 		was, now := before.Kind, writer.Step.Out.Fields[field].Kind
 		edits := slices.Contains(writer.Step.Reads, field) && (was == now || (was == record.Null && needsTensor(writer)))

@@ -42,7 +42,7 @@ function argument(arg, { spec, outputs }) {
     case "rng": return `new ${SDK}.Rng(__request.seed, this.salt)`;
     case "key": return "__request.key";
     case "sample": return `__request.fields(${spec.kind !== "filter"})`;
-    default: return `${SDK}.fromValue<${arg.type}>(__request.nextField(${outputs.some((output) => output.field === arg.field)}))`;
+    default: return `${SDK}.${arg.port.optional ? "fromOptional" : "fromValue"}<${arg.type}>(__request.nextField(${outputs.some((output) => output.field === arg.field)}))`;
   }
 }
 
@@ -57,9 +57,9 @@ function reply(operator) {
 }
 
 function sample({ spec, args, outputs, returns }, result) {
-  const lines = outputs.map(({ field, type, member, changed }) => {
+  const lines = outputs.map(({ field, port, type, member, changed }) => {
     const source = changed ? `__arg${args.indexOf(changed)}` : member ? `${result}.${member}` : result;
-    return `__results.field(${quote(field)}, ${SDK}.toValue<${type}>(${source}));`;
+    return `__results.field(${quote(field)}, ${SDK}.${port.optional ? "toOptional" : "toValue"}<${type}>(${source}));`;
   });
   if (spec.opaque) lines.push(`__results.fields(${returns ? result : `__arg${args.findIndex((arg) => arg.role === "sample")}`});`);
   return ["__results.sample(__request.origin);", ...lines].join("\n    ");

@@ -1,7 +1,7 @@
 // Works out an operator from a decorated function's signature.
 
 import { AuthorError, docOf, option, optionsOf, publicFields, snakeCase, spell, typeOf } from "./syntax.mjs";
-import { FIELD_TYPES, fieldType, paramsOf } from "./types.mjs";
+import { FIELD_TYPES, fieldType, paramsOf, portOf } from "./types.mjs";
 
 export const KINDS = { transform: "map", filter: "filter", flatMap: "flat_map", batchTransform: "batch_map" };
 
@@ -48,7 +48,7 @@ const mayNest = ({ port }) => !port.same_type && [undefined, "list", "struct"].i
 function argumentOf(parameter, classes) {
   const { name } = typeOf(parameter.type);
   const field = snakeCase(parameter.name.text);
-  const port = fieldType(parameter.type, classes);
+  const port = portOf(parameter.type, classes);
   const type = spell(parameter.type);
   if (field === "key" && name === "string") return { role: "key" };
   if (port) return { role: "field", field, port, type };
@@ -85,8 +85,8 @@ function outputsOf(fn, result, named, fields, classes) {
     throw new AuthorError(fn, `A result is one field (${FIELD_TYPES}), which 'writes' may name, or a class whose members are fields.`);
   }
   return publicFields(declaration).map((member) => {
-    if (!fieldType(member.type, classes)) throw new AuthorError(member, `A field is ${FIELD_TYPES}.`);
-    return { field: snakeCase(member.name.text), port: fieldType(member.type, classes), type: spell(member.type), member: member.name.text };
+    if (!portOf(member.type, classes)) throw new AuthorError(member, `A field is ${FIELD_TYPES}.`);
+    return { field: snakeCase(member.name.text), port: portOf(member.type, classes), type: spell(member.type), member: member.name.text };
   });
 }
 
@@ -96,5 +96,5 @@ function changedInPlace(fn, name, fields) {
   if (!changed || !/^(Image|Tensor<)/.test(changed.type)) {
     throw new AuthorError(fn, `To change '${name}' in place, take it as an Image, a Tensor or a Struct. Otherwise return its new value.`);
   }
-  return { field: name, port: { same_type: true }, type: changed.type, changed };
+  return { field: name, port: { same_type: true, optional: changed.port.optional }, type: changed.type, changed };
 }

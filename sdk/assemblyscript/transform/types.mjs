@@ -27,6 +27,12 @@ export function fieldType(node, classes) {
   return undefined;
 }
 
+/** The same for an argument or a result's member, where `T | null` is an optional field. */
+export function portOf(node, classes) {
+  const port = node && fieldType({ ...node, isNullable: false }, classes);
+  return port && node.isNullable ? { ...port, optional: true } : port;
+}
+
 function paramType(node) {
   const { name, args } = typeOf(node);
   if (name === "Array") {

@@ -117,6 +117,9 @@ func ports(label string, list []op.Port) string {
 	names := make([]string, len(list))
 	for i, port := range list {
 		names[i] = "`" + port.Field + "`"
+		if port.Optional {
+			names[i] = "optional " + names[i]
+		}
 		if t := port.String(); t != "any" && !port.SameType {
 			names[i] += " (" + t + ")"
 		}

@@ -25,6 +25,15 @@ export function fromValue<T>(value: Value): T {
   }
 }
 
+/** The host sends a null for an optional field that the sample lacks. */
+export function fromOptional<T>(value: Value): T | null {
+  return value.kind == Kind.Null ? null : fromValue<T>(value);
+}
+
+export function toOptional<T>(x: T | null): Value {
+  return changetype<usize>(x) == 0 ? new Value(Kind.Null) : toValue<T>(changetype<T>(x));
+}
+
 /** An array of numbers is a tensor of one dimension. Any other is a list. */
 function arrayFrom<E>(value: Value): E[] {
   if (isReference<E>()) {

@@ -1,6 +1,6 @@
 // Everything that the compiler transform's code refers to.
 export { register, Step } from "./abi";
-export { fromValue, toValue } from "./convert";
+export { fromOptional, fromValue, toOptional, toValue } from "./convert";
 export { current } from "./host";
 export { param } from "./params";
 export { Reader } from "./reader";

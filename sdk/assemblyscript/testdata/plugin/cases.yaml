@@ -50,3 +50,9 @@ cases:
   - {name: index, operator: crash, input: {image: *pixel, other: *pixel, how: index}, error: "index.ts:111: index 1 is out of range"}
   - {name: read-only, operator: crash, input: {image: *pixel, other: *pixel, how: write}, error: "index.ts:113: this tensor is read-only"}
   - {name: assert, operator: crash, input: {image: *pixel, other: *pixel, how: assert}, error: "index.ts:114: assertion failed"}
+
+  - name: an optional field in place
+    operator: clear
+    input: {image: {uint8: [[[4]]]}, mask: {uint8: [[5]]}}
+    output: {image: {uint8: [[[0]]]}, mask: {uint8: [[0]]}}
+  - {name: and without it, operator: clear, input: {image: {uint8: [[[4]]]}}, output: {image: {uint8: [[[0]]]}}}

@@ -199,3 +199,27 @@ function widen(data: Value): Tensor<f32> {
 function lift(sample: Sample): void {
   sample.set("url", sample.get<string>("meta.a.b.url"));
 }
+
+class Signed {
+  text!: string;
+  title: string | null = null;
+  length: i64 = 0;
+}
+
+/** This and `untitled` are the operators of sdk/testdata/fields.yaml. */
+@transform
+function sign(text: string, title: string | null, author: string | null): Signed {
+  const signed = author !== null ? text + author : text;
+  return { text: signed, title: title !== null ? title.toUpperCase() : null, length: signed.length };
+}
+
+@filter
+function untitled(title: string | null): bool {
+  return title === null;
+}
+
+@transform({ writes: ["image", "mask"] })
+function clear(image: Image, mask: Tensor<u8> | null): void {
+  image[0] = 0;
+  if (mask !== null) mask[0] = 0;
+}

@@ -17,6 +17,10 @@ var plugin = cedar.New(
 	cedar.Map("poke", poke, cedar.Options{SameShape: true}),
 	cedar.Map("tidy", tidy, cedar.Options{Field: "messages"}),
 	cedar.Map("lift", lift, cedar.Options{}),
+	cedar.Map("sign", sign, cedar.Options{
+		Reads: []string{"text"}, Optional: []string{"title", "author"}, Writes: []string{"text", "title", "length"},
+	}),
+	cedar.Filter("untitled", untitled, cedar.Options{Optional: []string{"title"}}),
 	cedar.Filter("filled", func(text *string, _ *cedar.NoParams, _ *cedar.Rand) (bool, error) { return *text != "", nil }, cedar.Options{}),
 	cedar.FlatMap("words", func(text *string, _ *cedar.NoParams, _ *cedar.Rand) ([]string, error) {
 		return strings.Fields(*text), nil
@@ -92,6 +96,24 @@ func lift(s *cedar.Sample, _ *cedar.NoParams, _ *cedar.Rand) error {
 	url, _ := cedar.Lookup(s, "meta.a.b.url")
 	s.Set("url", url)
 	return nil
+}
+
+// sign and untitled are the operators of sdk/testdata/fields.yaml.
+func sign(s *cedar.Sample, _ *cedar.NoParams, _ *cedar.Rand) error {
+	text := string(s.Get("text").Data)
+	if author := s.Get("author"); author != nil {
+		text += string(author.Data)
+	}
+	if title := s.Get("title"); title != nil {
+		s.Set("title", cedar.NewString(strings.ToUpper(string(title.Data))))
+	}
+	s.Set("text", cedar.NewString(text))
+	s.Set("length", cedar.NewScalar(int64(len(text))))
+	return nil
+}
+
+func untitled(s *cedar.Sample, _ *cedar.NoParams, _ *cedar.Rand) (bool, error) {
+	return s.Get("title") == nil, nil
 }
 
 func main() { plugin.Serve() }

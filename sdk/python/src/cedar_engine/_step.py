@@ -13,7 +13,7 @@ from .callables.recognition import takes_arrays
 
 ANY_ORDER = "any_order"
 TABLE = "<table>"  # the source of from_table
-STEP_KEYS = ("id", "field", "after", "keeps_boxes")
+STEP_KEYS = ("id", "field", "fields", "after", "keeps_boxes")
 # The groups leave out a URL's password and query, which notebooks and logs would keep.
 _URL = re.compile(r"(https?://)(?:[^/\s]*@)?([^?\s'\"]*)(?:\?[^\s'\"]*)?", re.IGNORECASE)
 
@@ -55,6 +55,7 @@ class Step:
     plugin: Declared | None = None
     call: Call | None = None
     keeps_boxes: bool = False
+    fields: Mapping[str, str] | None = None
 
     def options(
         self,
@@ -63,10 +64,12 @@ class Step:
         field: str | None = None,
         after: After | None = None,
         keeps_boxes: bool | None = None,
+        fields: Mapping[str, str] | None = None,
     ) -> Step:
         """Returns this step with another id, field or list of steps that it must follow.
 
-        ``keeps_boxes`` is as in ``Pipeline.map``.
+        ``keeps_boxes`` is as in ``Pipeline.map``. ``fields`` maps the names that a plugin's
+        operator has for its fields to the sample's.
         """
         if after is None:
             after = self.after
@@ -76,6 +79,7 @@ class Step:
             self,
             id=id or self.id,
             field=field or self.field,
+            fields=plain(fields, "fields") or self.fields,
             after=tuple(after),
             keeps_boxes=self.keeps_boxes if keeps_boxes is None else keeps_boxes,
         )
@@ -94,6 +98,7 @@ def new_step(
     field: str | None = None,
     after: After | None = None,
     keeps_boxes: bool | None = None,
+    fields: Mapping[str, str] | None = None,
     plugin: Declared | None = None,
 ) -> Step:
     """Makes a step from the arguments of an operator function. None means not given."""
@@ -103,7 +108,7 @@ def new_step(
         if value is not None
     }
     made = Step(op, given, plugin=plugin)
-    return made.options(id=id, field=field, after=after, keeps_boxes=keeps_boxes)
+    return made.options(id=id, field=field, after=after, keeps_boxes=keeps_boxes, fields=fields)
 
 
 def makes_step(function: _Function) -> _Function:

@@ -79,6 +79,9 @@ impl Parts {
         let (name, ty) =
             typed(attributes(argument).1).ok_or("an argument must be `name: &Type`")?;
         let field = public(name.trim_start_matches('_'));
+        if let Some(inner) = inside_option(ty) {
+            return self.add_optional(i, &field, inner);
+        }
         match ty {
             [and, mutable, ty @ ..] if is(and, "&") && is(mutable, "mut") => {
                 let ty = format!("<{} as __abi::Mutable>", text(ty));
@@ -102,5 +105,40 @@ impl Parts {
             }
         }
         Ok(())
+    }
+
+    fn add_optional(&mut self, i: usize, field: &str, ty: &[TokenTree]) -> Result<(), String> {
+        let ty = match ty {
+            [and, mutable, ty @ ..] if is(and, "&") && is(mutable, "mut") => {
+                let ty = format!("<{} as __abi::Mutable>", text(ty));
+                self.arguments += &format!("__held{i}.as_mut(),");
+                self.put += &format!(
+                    "__held{i}.into_iter().for_each(|held| {ty}::put(held, __call, {field}));"
+                );
+                ty
+            }
+            [and, ty @ ..] if is(and, "&") => {
+                let ty = format!("<{} as __abi::Shared>", text(ty));
+                self.arguments +=
+                    &format!("__held{i}.as_ref().map(|held| {ty}::view(&(), held)).transpose()?,");
+                ty
+            }
+            _ => {
+                return Err(format!(
+                    "{field} must be `Option<&Type>` or `Option<&mut Type>`"
+                ));
+            }
+        };
+        self.describe +=
+            &format!("{ty}::describe(&mut __spec, {field}); __spec.optional({field});");
+        self.take += &format!("let mut __held{i} = __call.take_optional({field}, {ty}::take)?;");
+        Ok(())
+    }
+}
+
+fn inside_option(ty: &[TokenTree]) -> Option<&[TokenTree]> {
+    match ty {
+        [option, _, inner @ .., _] if is(option, "Option") => Some(inner),
+        _ => None,
     }
 }

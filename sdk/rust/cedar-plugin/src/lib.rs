@@ -62,6 +62,7 @@ pub use cedar_plugin_macros::source;
 /// |---|---|
 /// | `name: &T` | The field `name`, read. `T` is a [`Field`], `str` or `[u8]` |
 /// | `name: &mut T` | The field `name`, read and written |
+/// | `name: Option<&T>`, `Option<&mut T>` | The same, or `None` if the sample lacks it or it is null |
 /// | `&P` | The step's parameters, or anything else that is [`Setup`] |
 /// | `&mut Rng` | The sample's random stream |
 /// | `&Sample`, `&mut Sample` | All fields, which tells the optimizer nothing |

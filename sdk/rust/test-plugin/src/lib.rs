@@ -180,3 +180,18 @@ fn lift(sample: &mut Sample) -> Result<()> {
     sample.set("url", url);
     Ok(())
 }
+
+/// This and `untitled` are the operators of sdk/testdata/fields.yaml.
+#[transform(output = "length")]
+fn sign(text: &mut String, title: Option<&mut String>, author: Option<&str>) -> i64 {
+    *text += author.unwrap_or_default();
+    if let Some(title) = title {
+        *title = title.to_uppercase();
+    }
+    text.len() as i64
+}
+
+#[transform]
+fn untitled(title: Option<&str>) -> bool {
+    title.is_none()
+}

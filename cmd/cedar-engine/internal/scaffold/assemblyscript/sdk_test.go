@@ -91,10 +91,12 @@ func TestCases(t *testing.T) {
 	}
 }
 
-func TestStructs(t *testing.T) {
+func TestCasesOfEverySDK(t *testing.T) {
 	tester := plugintest.Tester{Open: must(built()).Open}
-	if report := must(tester.Cases(t.Context(), "../testdata/structs.yaml")); report.Failed() > 0 {
-		t.Error(report)
+	for _, file := range []string{"structs.yaml", "fields.yaml"} {
+		if report := must(tester.Cases(t.Context(), "../testdata/"+file)); report.Failed() > 0 {
+			t.Error(report)
+		}
 	}
 }
 

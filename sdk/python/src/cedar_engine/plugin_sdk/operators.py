@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, overload
 
@@ -23,6 +23,8 @@ class Operator:
     spec: dict[str, Any]
     load: Callable[[], Function]
     takes_rng: bool = False
+    takes_fields: bool = False
+    """The function takes and returns a dict of the spec's fields."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.load()(*args, **kwargs)
@@ -40,6 +42,12 @@ class Declared(TypedDict, total=False):
     """The default is the function's."""
     field: str
     """The function takes and returns this field alone, and not the sample as a dict."""
+    reads: Sequence[str]
+    """The function takes a dict of just these fields and those of ``optional``."""
+    optional: Sequence[str]
+    """Fields that the dict has only if the sample has them and they are not null."""
+    writes: Sequence[str]
+    """The fields of the dict that the function returns, beside those that it only reads."""
     dtype: DTypeLike
     """The element type that the field must have, such as ``"uint8"`` or ``np.float32``."""
     channels_last: bool
@@ -65,7 +73,9 @@ def make_spec(name: str, kind: str, declared: Declared) -> dict[str, Any]:
     if "field" not in declared:
         if declared.keys() & {"dtype", "same_type", "channels_last"}:
             raise TypeError("dtype, same_type and channels_last describe one field: give field=")
-        return spec | {"opaque": True}
+        return spec | (_ports(declared) if _names_several(declared) else {"opaque": True})
+    if _names_several(declared):
+        raise TypeError("field= is for one field, and reads, optional and writes are for several")
     if kind == "filter" and declared["field"] == "key":
         return spec  # The key is no field, and comes with every sample.
     port = {"field": declared["field"]}
@@ -76,6 +86,22 @@ def make_spec(name: str, kind: str, declared: Declared) -> dict[str, Any]:
     if kind != "filter":
         spec["writes"] = [{**port, "same_type": declared.get("same_type", False)}]
     return spec
+
+
+def _names_several(declared: Declared) -> bool:
+    return bool(declared.keys() & {"reads", "optional", "writes"})
+
+
+def _ports(declared: Declared) -> dict[str, Any]:
+    reads, writes = declared.get("reads", ()), declared.get("writes", ())
+    optional = declared.get("optional", ())
+    if any(isinstance(names, str) for names in (reads, optional, writes)):
+        raise TypeError('reads, optional and writes are lists, as in reads=["image"]')
+    ports = {n: {"field": n, "optional": n in optional} for n in (*reads, *optional, *writes)}
+    return {
+        "reads": [ports[name] for name in dict.fromkeys((*reads, *optional))],
+        "writes": [ports[name] for name in writes],
+    }
 
 
 def _dtype(given: DTypeLike) -> str:
@@ -113,7 +139,7 @@ class Decorator:
         spec = make_spec(function.__name__, self._kind, declared)
         spec["doc"] = inspect.getdoc(function) or ""
         spec["params"] = [params.describe(function, p) for p in after_data if p.name != "rng"]
-        return Operator(spec, lambda: function, "rng" in signature)
+        return Operator(spec, lambda: function, "rng" in signature, _names_several(declared))
 
 
 transform = Decorator("map")

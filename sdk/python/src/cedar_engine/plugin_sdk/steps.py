@@ -14,6 +14,7 @@ import numpy as np
 
 from . import datasets, frame, paths, targets
 from .operators import Operator
+from .ports import Ports
 from .rand import Rng, derive
 from .sample import Sample, leaf_of
 from .seeding import Seeder
@@ -33,7 +34,8 @@ class Step:
         self._kind: str = spec["kind"]
         self._salt, self._batched = int(setup["salt"]), setup["batched"]
         self._seed, self._takes_rng = seeder.seed, operator.takes_rng
-        read, written = spec.get("reads", [{}])[0], spec.get("writes", [{}])[0]
+        self._ports = Ports(spec, setup) if operator.takes_fields else None
+        read, written = (spec.get("reads") or [{}])[0], (spec.get("writes") or [{}])[0]
         self._field: str | None = setup["field"] or read.get("field")
         self._opaque = spec.get("opaque", False)
         self._dtype, self._same_type = read.get("dtype"), written.get("same_type")
@@ -82,6 +84,9 @@ class Step:
             result = self._function(data)
 
         if self._kind == "map":
+            if self._ports:
+                written = self._ports.written(result, fields)
+                return [self._with_fields(convert(written, fields, roles), given)]
             if result is None and isinstance(data, np.ndarray):
                 raise UnusableValue(
                     f"the function returned None; return field {self._field!r} even after "
@@ -89,7 +94,7 @@ class Step:
                 )
             if self._field is None:
                 return [self._from_whole(result, data, given, followed)]
-            return [self._with_field(convert({self._field: result}, fields, roles), given)]
+            return [self._with_fields(convert({self._field: result}, fields, roles), given)]
         if self._kind == "filter":
             return [given] if result else []
         return self._children(result, data, given)
@@ -118,6 +123,8 @@ class Step:
     def _input(self, key: str, fields: dict[str, Any], roles: frame.Roles) -> Any:
         if self._opaque:
             return self._sample(key, fields)
+        if self._ports:
+            return self._ports.read(fields)
         if self._field is None:
             return key
         if self._field not in fields:
@@ -164,7 +171,7 @@ class Step:
             return kept | {name: value for name, value in result.items() if name != "key"}
         return result
 
-    def _with_field(self, changed: Result, given: Result) -> Result:
+    def _with_fields(self, changed: Result, given: Result) -> Result:
         name = str(self._field)
         if self._same_type:
             before, after = type_name(given[0][name]), type_name(changed[0][name])
@@ -172,8 +179,11 @@ class Step:
                 raise UnusableValue(
                     f"field {name!r} went from {before} to {after}, against same_type"
                 )
+        written = changed[0] if self._ports else (name,)
         others = {
-            path: role for path, role in given[1].items() if not _lies_in(path, name, given[0])
+            path: role
+            for path, role in given[1].items()
+            if not any(_lies_in(path, field, given[0]) for field in written)
         }
         return given[0] | changed[0], others | changed[1]
 
@@ -183,10 +193,14 @@ class Step:
                 f"the function returned {_described(results)}; return a list, or yield"
             )
         # Each is copied at once, since a generator may change and yield the same array again.
-        if self._field is None:
+        if self._ports:
+            changes = (self._ports.written(result, given[0]) for result in results)
+        elif self._field is None:
             return [self._from_whole(result, data, given, True) for result in results]
+        else:
+            changes = ({self._field: result} for result in results)
         convert, roles = self._converters[True].convert, given[1]
-        return [self._with_field(convert({self._field: r}, {}, roles), given) for r in results]
+        return [self._with_fields(convert(changed, {}, roles), given) for changed in changes]
 
 
 def _described(result: Any) -> str:
@@ -235,7 +249,7 @@ def run(
                 changed = (
                     (n for n in fields if fields[n] is not given.get(n)) if with_targets else ()
                 )
-                fields = {name: fields[name] for name in (*reply, *changed)}
+                fields = {name: fields[name] for name in (*reply, *changed) if name in fields}
             writer.add("", 0, index, fields, roles)
     return failures
 

@@ -1,5 +1,6 @@
 use super::{Reader, Writer};
 use crate::payload::Payload;
+use crate::value::Kind;
 use crate::{Error, Result, Sample, Value};
 use std::any::Any;
 
@@ -52,6 +53,23 @@ impl Call {
             );
         }
         self.reply.finish()
+    }
+
+    /// Takes a field that the host sends as a null if the sample lacks it.
+    pub fn take_optional<T>(
+        &mut self,
+        name: &str,
+        take: fn(&mut Self, &str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if self
+            .sample
+            .get(name)
+            .is_some_and(|value| value.kind != Kind::Null)
+        {
+            return take(self, name).map(Some);
+        }
+        self.sample.remove(name);
+        Ok(None)
     }
 
     /// Frees the results.

@@ -114,6 +114,19 @@ impl Spec {
         R::describe(self);
     }
 
+    /// Lets the sample lack the field of the argument that was just described.
+    pub fn optional(&mut self, field: &str) {
+        let ports = self.reads.iter_mut().chain(&mut self.writes);
+        let mut ports = ports.filter(|(name, _)| *name == field).peekable();
+        assert!(
+            ports.peek().is_some(),
+            "{field} is no field, so it cannot be an Option"
+        );
+        for (_, port) in ports {
+            port.set("optional", true);
+        }
+    }
+
     pub(crate) fn read(&mut self, field: &'static str, ty: Type) {
         self.nests |= ty.nests();
         self.reads.push((field, ty.port(field)));
