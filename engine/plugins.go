@@ -9,6 +9,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
+	"github.com/cedar-engine/cedar-engine/engine/toolchain"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
 
@@ -77,7 +78,11 @@ func loadPlugin(ctx context.Context, doc *Document, p pipeline.Plugin, env op.En
 	case p.Command != nil:
 		return loadSubprocess(ctx, p, env, workers, nil)
 	}
-	return loadWasm(ctx, p, env, nil)
+	var err error
+	if p.Ref, err = toolchain.Module(ctx, doc, p.Ref, env.Log); err != nil {
+		return op.Provider{}, nil, err
+	}
+	return loadWasm(ctx, doc, p, env, nil)
 }
 
 type closers struct {

@@ -29,7 +29,7 @@ func loadPublished(ctx context.Context, doc *Document, p pipeline.Plugin, env op
 		}
 	} else {
 		p.Ref = plugin.Files[0].Path
-		provider, closer, err = loadWasm(ctx, p, env, plugin.Files)
+		provider, closer, err = loadWasm(ctx, doc, p, env, plugin.Files)
 	}
 	if _, placed := errors.AsType[*DocumentError](err); err != nil && !placed {
 		err = fmt.Errorf("%s: %w", plugin.Reference, err)

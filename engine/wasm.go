@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,12 +18,13 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/core/storage"
+	"github.com/cedar-engine/cedar-engine/engine/toolchain"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
 	"github.com/cedar-engine/cedar-engine/registry"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
 
-func loadWasm(ctx context.Context, p pipeline.Plugin, env op.Env, bundled []registry.File) (op.Provider, io.Closer, error) {
+func loadWasm(ctx context.Context, doc *Document, p pipeline.Plugin, env op.Env, bundled []registry.File) (op.Provider, io.Closer, error) {
 	settings, err := p.Settings([]op.Param{{Name: "limits", Type: op.Any}, {Name: "assets", Type: op.Any}})
 	if err != nil {
 		return op.Provider{}, nil, err
@@ -38,6 +40,15 @@ func loadWasm(ctx context.Context, p pipeline.Plugin, env op.Env, bundled []regi
 	module, err := readUpTo(env.Dir, p.Ref, options.Limits.ModuleSize)
 	if err != nil {
 		return op.Provider{}, nil, fmt.Errorf("%w; %s", err, insteadOfWasm(p.Ref, nil))
+	}
+	if toolchain.IsDev(module) {
+		dev := p.Ref + " is a dev build; `cedar-engine plugin build` without --dev makes a faster one"
+		if doc.Pinning.Locked {
+			return op.Provider{}, nil, errors.New(dev + ", which a locked run needs")
+		}
+		if env.Log != nil {
+			env.Log.Warn(dev)
+		}
 	}
 	plugin, err := wasmhost.Load(ctx, module, options)
 	if err != nil && !bytes.HasPrefix(module, []byte("\x00asm")) {

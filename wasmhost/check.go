@@ -18,6 +18,7 @@ const (
 	exportBuffer     = "cedar_buffer"
 	exportSetup      = "cedar_setup"
 	exportRun        = "cedar_run"
+	exportFlush      = "cedar_flush"
 )
 
 // Check reports, without compiling or running anything, why a module is not a plugin for this host:
@@ -71,27 +72,34 @@ func checkExport(m *wf.Module, name, signature string) error {
 }
 
 func checkImport(imp wf.Import) error {
-	switch {
+	switch provided := hostModules[imp.Module][imp.Name]; {
 	case imp.Module == wasiModule:
 		return nil
-	case imp.Module == abiModule && imports[imp.Name].call != nil:
-		if have, want := imp.String(), imports[imp.Name].signature().String(); have != want {
+	case provided.call != nil:
+		if have, want := imp.String(), provided.signature().String(); have != want {
 			return fmt.Errorf("it imports %s as %s, but that is %s", imp.Name, have, want)
 		}
 		return nil
 	case imp.Module != abiModule && strings.HasPrefix(imp.Module, abiPrefix):
 		return fmt.Errorf("it uses the ABI version %q, and this engine has %q; upgrade the engine, or run `cedar-engine plugin upgrade` and rebuild", imp.Module, abiModule)
 	}
-	return fmt.Errorf("it imports %q from %q, which the host lacks; %s", imp.Name, imp.Module, importFix(imp))
+	return &ImportError{imp.Module, imp.Name}
 }
 
-func importFix(imp wf.Import) string {
+// ImportError is the error for a function that a module needs and the host lacks.
+type ImportError struct{ Module, Name string }
+
+func (e *ImportError) Error() string {
+	return fmt.Sprintf("it imports %q from %q, which the host lacks; %s", e.Name, e.Module, importFix(e))
+}
+
+func importFix(imp *ImportError) string {
 	switch name := imp.Module + "." + imp.Name; {
 	case imp.Module == abiModule:
 		return "it needs a newer engine"
 	case strings.Contains(name, "wbindgen") || strings.Contains(name, "__wbg"):
 		return "a dependency uses wasm-bindgen, which needs JavaScript. Find it with `cargo tree --target wasm32-unknown-unknown -i wasm-bindgen`, " +
-			"and turn off its js, wasm_js or wasmbind feature. For random numbers use the SDK's Rng"
+			"and turn off its js, wasm_js or wasmbind feature"
 	case imp.Module == "gojs":
 		return "build with GOOS=wasip1 -buildmode=c-shared, not GOOS=js"
 	case name == "env.abort" || name == "env.trace" || strings.HasPrefix(name, "env.console."):

@@ -23,7 +23,7 @@ var primeWazero = sync.OnceFunc(func() { _ = wazero.NewRuntime(context.Backgroun
 
 func (p *Plugin) compile(ctx context.Context, m *wf.Module, cacheDir string) error {
 	primeWazero()
-	metered, err := meter.Rewrite(m, meter.Limits{StackBytes: p.limits.Stack, TableEntries: p.limits.Table})
+	metered, err := p.meter(m)
 	if err != nil {
 		return err
 	}
@@ -56,6 +56,16 @@ func (p *Plugin) compile(ctx context.Context, m *wf.Module, cacheDir string) err
 	return p.startRuntime(ctx, metered, wasi)
 }
 
+func (p *Plugin) meter(m *wf.Module) ([]byte, error) {
+	limits := meter.Limits{StackBytes: p.limits.Stack, TableEntries: p.limits.Table}
+	if m.Custom(DevSection) == nil {
+		return meter.Rewrite(m, limits)
+	}
+	metered, offsets, err := meter.RewriteWithOffsets(m, limits)
+	p.debug = newDebugInfo(m, offsets)
+	return metered, err
+}
+
 // startRuntime leaves nothing open if it fails.
 func (p *Plugin) startRuntime(ctx context.Context, metered []byte, wasi bool) (err error) {
 	config := wazero.NewRuntimeConfig()
@@ -76,8 +86,10 @@ func (p *Plugin) startRuntime(ctx context.Context, metered []byte, wasi bool) (e
 			return err
 		}
 	}
-	if err := defineImports(ctx, p.runtime); err != nil {
-		return err
+	for module, functions := range hostModules {
+		if err := defineImports(ctx, p.runtime, module, functions); err != nil {
+			return err
+		}
 	}
 	p.compiled, err = p.runtime.CompileModule(ctx, metered)
 	return err

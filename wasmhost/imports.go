@@ -1,6 +1,7 @@
 package wasmhost
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,10 @@ var imports = map[string]hostFunction{
 	"file_size":   {1, 0, withFile((*listing).hostSize)},
 	"file_read":   {2, 1, withFile((*listing).hostRead)},
 	"file_record": {1, 0, withFile((*listing).hostRecord)},
+	"log_sample":  {4, 0, (*instance).hostLogSample},
 }
+
+var hostModules = map[string]map[string]hostFunction{abiModule: imports, getrandomModule: getrandomImports}
 
 var errOutOfTurn = errors.New("the plugin called it when the host expected no such call")
 
@@ -38,9 +42,9 @@ func (f hostFunction) signature() wf.Signature {
 	return wf.Signature{Params: slices.Repeat(i32, f.params), Results: slices.Repeat(i32, f.results)}
 }
 
-func defineImports(ctx context.Context, runtime wazero.Runtime) error {
-	builder := runtime.NewHostModuleBuilder(abiModule)
-	for name, f := range imports {
+func defineImports(ctx context.Context, runtime wazero.Runtime, module string, functions map[string]hostFunction) error {
+	builder := runtime.NewHostModuleBuilder(module)
+	for name, f := range functions {
 		call := api.GoFunc(func(ctx context.Context, stack []uint64) {
 			in := ctx.Value(instanceKey{}).(*instance)
 			// The metered guest checks for an interrupt as soon as an import returns.
@@ -74,7 +78,7 @@ func (in *instance) hostFail(stack []uint64) error {
 	if err != nil {
 		return err
 	}
-	return in.caller.fail(uint32(stack[0]), errors.New(guestText(message)))
+	return in.caller.fail(uint32(stack[0]), errors.New(guestText(message)+stubHint(message)))
 }
 
 func (in *instance) hostPanic(stack []uint64) error {
@@ -87,15 +91,32 @@ func (in *instance) hostPanic(stack []uint64) error {
 	if len(file) > 0 {
 		where = fmt.Sprintf(" at %s:%d", guestText(file), uint32(stack[4]))
 	}
-	in.interrupt(fmt.Errorf("panicked%s: %s", where, guestText(message)))
+	in.interrupt(fmt.Errorf("panicked%s: %s%s", where, guestText(message), stubHint(message)))
 	return nil
 }
 
-func (in *instance) hostLog(stack []uint64) error {
+// stubHint explains the failures of the parts of Rust's std that compile for Wasm and do nothing there.
+func stubHint(message []byte) string {
+	for _, text := range []string{"not supported on this platform", "not implemented on this platform", "can't sleep"} {
+		if bytes.Contains(message, []byte(text)) {
+			return " (a Wasm plugin has no files, network, threads or clock, and reads files as assets; " +
+				"`cedar-engine plugin build` names the crates that use them)"
+		}
+	}
+	return ""
+}
+
+func (in *instance) hostLog(stack []uint64) error { return in.logAbout(anySample, stack) }
+
+func (in *instance) hostLogSample(stack []uint64) error {
+	return in.logAbout(uint32(stack[0]), stack[1:])
+}
+
+func (in *instance) logAbout(sample uint32, stack []uint64) error {
 	levels := [...]slog.Level{slog.LevelDebug, slog.LevelInfo, slog.LevelWarn, slog.LevelError}
 	message, err := in.memory.view(stack[1], stack[2])
 	if err == nil {
-		in.log(levels[min(uint32(stack[0]), uint32(len(levels)-1))], message)
+		in.log(levels[min(uint32(stack[0]), uint32(len(levels)-1))], sample, message)
 	}
 	return err
 }

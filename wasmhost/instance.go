@@ -26,7 +26,7 @@ type instance struct {
 	memory memory
 	// self carries the instance to the imports. It is never cancelled: interrupt stops the guest.
 	self          context.Context //nolint:containedctx // It is a constant, not a request's scope.
-	run           api.Function
+	run, allocate api.Function
 	fuel, granted api.Global
 	probe         api.MutableGlobal
 	stack         [4]uint64
@@ -41,6 +41,11 @@ type instance struct {
 	output outputLog
 	// worker, if not nil, is offered the core back whenever the guest refuels.
 	worker yielder
+
+	// owner is the only set-up that the instance may have, if its module uses getrandom.
+	owner    *setup
+	snapshot *snapshot
+	random   op.Rand
 
 	used   bool // it has been released before
 	spoilt bool // it must not be used again
@@ -76,7 +81,7 @@ func (in *instance) start(ctx context.Context) (err error) {
 	if in.module, err = p.runtime.InstantiateModule(in.self, p.compiled, config); err != nil { //nolint:contextcheck // No guest code runs yet.
 		return fmt.Errorf("starting the plugin: %w", err)
 	}
-	in.run = in.module.ExportedFunction(exportRun)
+	in.run, in.allocate = in.module.ExportedFunction(exportRun), in.module.ExportedFunction(exportBuffer)
 	in.fuel, in.granted = in.module.ExportedGlobal(meter.Fuel), in.module.ExportedGlobal(meter.Granted)
 	in.stop = in.module.ExportedGlobal(meter.Stop).(api.MutableGlobal)
 	in.probe = in.module.ExportedGlobal(meter.Probe).(api.MutableGlobal)
@@ -109,6 +114,9 @@ func (in *instance) close() {
 		in.deadline.Stop()
 		_ = in.module.Close(in.self) // Only closing a file can fail, and it has none.
 	}
+	if in.snapshot != nil {
+		in.snapshot.memory.Close()
+	}
 	in.memory.unmap()
 }
 
@@ -118,8 +126,8 @@ func (in *instance) interrupt(cause error) {
 	defer in.mu.Unlock()
 	if in.interrupted == nil {
 		in.interrupted = cause
-		in.stop.Set(api.EncodeI64(-1))
 	}
+	in.stop.Set(api.EncodeI64(-1))
 }
 
 func (in *instance) interruption() error {
@@ -140,32 +148,32 @@ func (in *instance) call(ctx context.Context, f api.Function, args ...uint64) (u
 		in.spoilt = true
 	}
 	in.output.flush()
-	if cause := in.interruption(); cause != nil {
+	switch cause := in.interruption(); {
+	case cause != nil && err != nil && in.plugin.debug != nil && !op.IsFatal(cause):
+		err = fmt.Errorf("%w%s", cause, in.plugin.debug.backtrace(err))
+	case cause != nil:
 		err = cause
-	} else if err != nil {
+	case err != nil:
 		err = in.explain(err)
 	}
-	in.spoilt = in.spoilt || err != nil
+	if err != nil {
+		in.spoilt = true
+		in.flushAfter(err)
+	}
 	return in.stack[0], err
 }
 
 // explain names the limit behind a trap, or else shortens wazero's report of it.
 func (in *instance) explain(trap error) error {
 	negative := func(global string) bool { return int64(in.module.ExportedGlobal(global).Get()) < 0 }
-	cause, trace, _ := strings.Cut(strings.TrimPrefix(trap.Error(), "wasm error: "), "\nwasm stack trace:\n")
+	cause, _, _ := strings.Cut(strings.TrimPrefix(trap.Error(), "wasm error: "), "\nwasm stack trace:\n")
 	switch {
 	case negative(meter.Stack), cause == "stack overflow":
 		return in.plugin.limits.exceeded(ErrStack)
 	case negative(meter.Table):
 		return in.plugin.limits.exceeded(ErrTable)
 	}
-	text := "the plugin trapped: " + cause
-	const frames = 3
-	for i, frame := range strings.SplitN(trace, "\n", frames+1) {
-		if name, _, ok := strings.Cut(frame, "("); ok && i < frames {
-			text += "\n  in " + guestText([]byte(name[strings.IndexByte(name, '.')+1:]))
-		}
-	}
+	text := "the plugin trapped: " + cause + in.plugin.debug.backtrace(trap)
 	if len(in.output.head) > 0 {
 		text += "\nit printed: " + guestText(in.output.head)
 	}
@@ -191,7 +199,7 @@ func (in *instance) reserve(ctx context.Context, n int) error {
 	}
 	in.buffer = nil
 	asked := uint64(n + record.FrameAlign)
-	address, err := in.call(ctx, in.module.ExportedFunction(exportBuffer), asked)
+	address, err := in.call(ctx, in.allocate, asked)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,9 @@ func (k kernel) Run(ctx context.Context, c *op.Chunk) error {
 
 // fitting counts the items that go into one call.
 func (k kernel) fitting(items []op.Item) int {
+	if k[0].plugin.random {
+		return 1
+	}
 	bytes := 0
 	for i := range items {
 		for j := range items[i].Fields {

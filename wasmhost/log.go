@@ -3,6 +3,7 @@ package wasmhost
 import (
 	"bytes"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -58,7 +59,10 @@ func (l *guestLog) recovered(f *fault) {
 	}
 }
 
-func (in *instance) log(level slog.Level, message []byte) {
+// anySample stands for the index of a sample when the guest has not said which one it is on.
+const anySample = math.MaxUint32
+
+func (in *instance) log(level slog.Level, sample uint32, message []byte) {
 	l := in.plugin.log
 	if !l.to.Enabled(in.self, level) || !l.admit() {
 		return
@@ -67,7 +71,29 @@ func (in *instance) log(level slog.Level, message []byte) {
 	if in.caller != nil {
 		attrs = append(attrs, slog.String("step", in.caller.stepID()))
 	}
+	if c, ok := in.caller.(*runCall); ok && !c.ended {
+		if len(c.sent) == 1 {
+			sample = 0
+		}
+		if int64(sample) < int64(len(c.sent)) {
+			attrs = append(attrs, slog.String("key", c.sent[sample].item.Key))
+		}
+	}
 	l.to.LogAttrs(in.self, level, guestText(message), attrs...)
+}
+
+// flushAfter has a guest that has failed log what it still holds, which may tell why it failed.
+func (in *instance) flushAfter(fault error) {
+	const patience = 100 * time.Millisecond
+	flush := in.module.ExportedFunction(exportFlush)
+	if flush == nil {
+		return
+	}
+	in.interrupt(fault) // From here on its replies are refused.
+	in.stop.Set(0)
+	in.deadline.Reset(patience)
+	_, _ = flush.Call(in.self)
+	in.deadline.Stop()
 }
 
 // outputLog turns a WASI guest's stdout and stderr into log lines.
@@ -94,7 +120,7 @@ func (o *outputLog) Write(data []byte) (int, error) {
 
 func (o *outputLog) flush() {
 	if len(o.line) > 0 {
-		o.in.log(slog.LevelInfo, o.line)
+		o.in.log(slog.LevelInfo, anySample, o.line)
 		o.line = o.line[:0]
 	}
 }

@@ -15,6 +15,9 @@ type memory struct {
 	reserved []byte
 	bytes    []byte // the part that the guest has
 	budget   op.Budget
+	charged  int // the most that the guest has had, as those pages stay in use
+	// shrinkTo, if set, is the size that the next request gets, whatever it asks for.
+	shrinkTo int
 	// refuse is called when the guest asks for more than the limit.
 	refuse func()
 	// refuelled is asked first, and says that the request is the meter's and not the guest's.
@@ -31,14 +34,19 @@ func (m *memory) reserve(limit int64) (err error) {
 
 // Reallocate implements wazero's LinearMemory.
 func (m *memory) Reallocate(size uint64) []byte {
-	if m.refuelled() {
+	if m.shrinkTo > 0 {
+		size, m.shrinkTo = uint64(m.shrinkTo), 0
+	} else if m.refuelled() {
 		return nil
 	}
 	if size > uint64(len(m.reserved)) {
 		m.refuse()
 		return nil
 	}
-	m.resize(m.reserved[:size:size])
+	m.bytes = m.reserved[:size:size]
+	if len(m.bytes) > m.charged {
+		m.charge(len(m.bytes))
+	}
 	return m.bytes
 }
 
@@ -48,17 +56,17 @@ func (m *memory) Free() {}
 
 func (m *memory) unmap() {
 	if m.reserved != nil {
-		m.resize(nil)
+		m.charge(0)
 		_ = unix.Munmap(m.reserved) // It fails only for a range that is not a mapping.
-		m.reserved = nil
+		m.reserved, m.bytes = nil, nil
 	}
 }
 
-func (m *memory) resize(bytes []byte) {
+func (m *memory) charge(total int) {
 	if m.budget != nil {
-		m.budget.Charge(int64(len(bytes) - len(m.bytes)))
+		m.budget.Charge(int64(total - m.charged))
 	}
-	m.bytes = bytes
+	m.charged = total
 }
 
 // from returns the memory from an i32 address on, which is empty for one out of range.

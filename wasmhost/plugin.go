@@ -40,6 +40,10 @@ type Plugin struct {
 	budget op.Budget
 	log    *guestLog
 	code   string
+	// random says that the module uses getrandom, so that its samples run one at a time, from a snapshot.
+	random         bool
+	mutableGlobals []uint32
+	debug          *debugInfo // nil unless it is a dev build
 
 	runtime  wazero.Runtime
 	cache    wazero.CompilationCache // may be nil
@@ -69,6 +73,9 @@ func Load(ctx context.Context, module []byte, options Options) (*Plugin, error) 
 		budget: options.Memory,
 		log:    &guestLog{to: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), limits: limits},
 		code:   digest(m, options.Assets),
+
+		random:         usesGetrandom(m),
+		mutableGlobals: m.MutableGlobals,
 	}
 	if err := p.compile(ctx, m, options.CacheDir); err != nil {
 		return nil, err
@@ -76,6 +83,7 @@ func Load(ctx context.Context, module []byte, options Options) (*Plugin, error) 
 	if err := p.readSpecs(ctx, m.Custom(specsSection)); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
+	markRandom(p.specs, m)
 	return p, nil
 }
 
@@ -114,6 +122,7 @@ func (p *Plugin) readSpecs(ctx context.Context, stamped []byte) error {
 		return err
 	}
 	defer p.release(in)
+	in.spoilt = p.random // No step could use it.
 	address, err := in.call(ctx, in.module.ExportedFunction(exportSpecs))
 	if err != nil {
 		return fmt.Errorf("reading its specs: %w", err)

@@ -3,6 +3,7 @@ package wasmhost
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 )
@@ -12,6 +13,15 @@ var errClosed = op.Fatal(errors.New("the plugin is closed"))
 // acquire returns the instance that was idle for the shortest time, or a new one if there is none
 // or if fresh is set.
 func (p *Plugin) acquire(ctx context.Context, fresh bool) (*instance, error) {
+	return p.acquireFor(ctx, nil, fresh)
+}
+
+// acquireFor is acquire for a step. If the module uses getrandom, an instance serves only one set-up: what
+// another had drawn would stay in its snapshot, and results would depend on which instance a sample got.
+func (p *Plugin) acquireFor(ctx context.Context, owner *setup, fresh bool) (*instance, error) {
+	if !p.random {
+		owner = nil
+	}
 	p.mu.Lock()
 	if p.closed {
 		p.mu.Unlock()
@@ -19,8 +29,11 @@ func (p *Plugin) acquire(ctx context.Context, fresh bool) (*instance, error) {
 	}
 	p.inUse++
 	var in *instance
-	if last := len(p.idle) - 1; last >= 0 {
-		in, p.idle = p.idle[last], p.idle[:last]
+	for i, idle := range slices.Backward(p.idle) {
+		if idle.owner == owner {
+			in, p.idle = idle, slices.Delete(p.idle, i, i+1)
+			break
+		}
 	}
 	p.mu.Unlock()
 
@@ -30,7 +43,7 @@ func (p *Plugin) acquire(ctx context.Context, fresh bool) (*instance, error) {
 		}
 		in.close() // The new one takes its place, so faults do not grow the pool.
 	}
-	in = &instance{plugin: p}
+	in = &instance{plugin: p, owner: owner}
 	if err := in.start(ctx); err != nil {
 		in.spoilt = true
 		p.release(in)

@@ -35,6 +35,13 @@ func (c *runCall) run() error {
 			return &fault{err, s, fresh}
 		}
 	}
+	if in.plugin.random {
+		if err := in.rewind(); err != nil {
+			in.spoilt = true
+			return &fault{notTheSamples(fmt.Errorf("restoring the plugin: %w", err)), c.current, fresh}
+		}
+		in.seed(c.request[0].Seed, c.current.id)
+	}
 	if err := c.reserve(own); err != nil {
 		return &fault{err, c.current, fresh}
 	}

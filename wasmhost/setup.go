@@ -33,7 +33,7 @@ func (p *Plugin) checkedSetup(operator int, cfg op.Config) (*setup, error) {
 	s.check.Do(func() {
 		ctx := context.Background() // Bind has no context; the time limit bounds the call.
 		var in *instance
-		if in, s.refusal = p.acquire(ctx, false); s.refusal == nil {
+		if in, s.refusal = p.acquireFor(ctx, s, false); s.refusal == nil {
 			s.refusal = in.setUp(ctx, s)
 			p.release(in)
 		}
@@ -57,6 +57,7 @@ func (in *instance) setUp(ctx context.Context, s *setup) error {
 	record.AppendTable(in.buffer[:0], entries, in.memory.addressOf)
 
 	call, number := &setupCall{setup: s}, uint32(len(in.steps))
+	in.seed(0, s.id)
 	in.caller = call
 	_, err := in.call(ctx, in.module.ExportedFunction(exportSetup), uint64(number), uint64(s.operator), op.Salt(s.id), in.memory.addressOf(in.buffer))
 	in.caller = nil

@@ -30,7 +30,9 @@ func Specs(module []byte) ([]op.Spec, error) {
 	if text == nil {
 		return nil, ErrNotStamped
 	}
-	return parseSpecs(text)
+	specs, err := parseSpecs(text)
+	markRandom(specs, m)
+	return specs, err
 }
 
 // Stamp loads a module, which checks it, and returns it with its Specs in a custom section.

@@ -30,7 +30,7 @@ func (p *Plugin) bind(operator int, cfg op.Config) (*op.Step, error) {
 		return nil, err
 	}
 	bound.Place, bound.Kernel, bound.Impl = op.Wasm, kernel{s}, s
-	if !spec.Opaque && spec.Kind != op.FlatMap {
+	if !spec.Opaque && spec.Kind != op.FlatMap && !p.random {
 		bound.Fuser = fuser{}
 	}
 	return bound, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/reference"
 	"github.com/cedar-engine/cedar-engine/cmd/cedar-engine/internal/scaffold"
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/engine/toolchain"
 	"github.com/cedar-engine/cedar-engine/internal/printable"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/source"
 	"github.com/cedar-engine/cedar-engine/plugins/plugintest"
@@ -49,7 +50,7 @@ func hideDefaults(cmd *cobra.Command, flags ...string) {
 }
 
 func buildOptions(cmd *cobra.Command, subprocess bool) scaffold.BuildOptions {
-	return scaffold.BuildOptions{Subprocess: subprocess, Output: cmd.ErrOrStderr(), Log: newLog(cmd.ErrOrStderr(), true)}
+	return scaffold.BuildOptions{Subprocess: subprocess, Options: toolchain.Options{Output: cmd.ErrOrStderr(), Log: newLog(cmd.ErrOrStderr(), true)}}
 }
 
 func newPluginNewCommand() *cobra.Command {
@@ -81,12 +82,16 @@ func newPluginBuildCommand() *cobra.Command {
 		Long: "Build a project to DIR/plugin.wasm, and check that the engine can load it. A Python project is only loaded.",
 	}
 	subprocess := cmd.Flags().Bool("subprocess", false, "build a Go project as the program DIR/plugin")
+	dev := cmd.Flags().Bool("dev", false, "build quickly, with backtraces; the module runs slower and cannot be pushed")
+	cmd.MarkFlagsMutuallyExclusive("dev", "subprocess")
 	cmd.RunE = pluginRun(func(cmd *cobra.Command, dir string) error {
 		project, err := scaffold.Open(dir)
 		if err != nil {
 			return err
 		}
-		plugin, specs, err := project.Build(cmd.Context(), buildOptions(cmd, *subprocess))
+		options := buildOptions(cmd, *subprocess)
+		options.Dev = *dev
+		plugin, specs, err := project.Build(cmd.Context(), options)
 		if err != nil {
 			return err
 		}

@@ -31,6 +31,8 @@ type Document struct {
 	Tuning Tuning
 	// Pinning is not in the text. The caller sets it, for all plugins from registries.
 	Pinning Pinning
+	// Foreign says that the document is another user's or machine's, so that no project which it names is built.
+	Foreign bool
 }
 
 // Pinning says how a reference to a registry becomes bytes.

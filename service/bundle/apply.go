@@ -20,7 +20,7 @@ func (m Manifest) Document(store, dir string) (*pipeline.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc.Dir = dir
+	doc.Dir, doc.Foreign = dir, true
 	return doc, m.Apply(doc, store, store)
 }
 

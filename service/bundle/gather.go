@@ -19,6 +19,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/engine/published"
+	"github.com/cedar-engine/cedar-engine/engine/toolchain"
 	"github.com/cedar-engine/cedar-engine/internal/modelfiles"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
@@ -31,6 +32,8 @@ type Options struct {
 	Catalog *op.Catalog
 	// Revisions are those of the loader that has the document open. Without them, a model on the Hub stays as written.
 	Revisions *op.Revisions
+	// Log, if set, is told of the build of a plugin's project.
+	Log *slog.Logger
 }
 
 // Bundle is a Manifest whose files are on this machine.
@@ -101,6 +104,9 @@ func (g *gatherer) plugin(ctx context.Context, p pipeline.Plugin) (err error) {
 	case p.Command != nil:
 		err = g.command(p.Command, &found)
 	default:
+		if p.Ref, err = toolchain.Module(ctx, g.doc, p.Ref, g.Log); err != nil {
+			return err
+		}
 		if path := g.regular(p.Ref); path != "" {
 			found.Module = new(File)
 			*found.Module, err = g.add(path, "")

@@ -90,7 +90,7 @@ func (s *serverPipeline) prepare(ctx context.Context) error {
 	if s.steps, err = loadOwnSteps(ctx, doc, s.open.Options, s.Log); err != nil {
 		return err
 	}
-	if s.files, err = bundle.Gather(ctx, doc, bundle.Options{}); err != nil {
+	if s.files, err = bundle.Gather(ctx, doc, bundle.Options{Log: s.Log}); err != nil {
 		return err
 	}
 	s.files.Manifest.Text = "" // The call has it.

@@ -55,6 +55,7 @@ func (s setup) parse(d session.Document) (*engine.Document, error) {
 
 // vet checks plugins and tuning. Paths and URLs are checked where they are used, since many come from the data.
 func (s setup) vet(_ context.Context, doc *engine.Document, options *engine.Options) error {
+	doc.Foreign = true
 	for i, p := range doc.Plugins {
 		var err error
 		if doc.Plugins[i], err = s.vetPlugin(p, doc.Dir); err != nil {

@@ -24,6 +24,8 @@ type function struct {
 	*rewriter
 	emitter
 	code []wf.Instruction
+	// offsets counts metered offsets from the start of out.
+	offsets Offsets
 	// The indexes of the added locals.
 	fuelLocal, lengthLocal uint32
 	// frame is the stack that the function is charged, or 0 if it calls nothing.
@@ -38,6 +40,8 @@ func (f *function) rewrite(original wf.Function) (err error) {
 	}
 	f.tightDepth = 0
 	f.declareLocals(original)
+	at := original.Offset
+	f.offsets = append(f.offsets[:0], offset{0, at})
 	f.enter(original.Results)
 	for rest := f.code; len(rest) > 0; {
 		n, cost := straightRun(rest)
@@ -45,6 +49,8 @@ func (f *function) rewrite(original wf.Function) (err error) {
 			f.with(wf.OpLocalGet, f.fuelLocal).i64(cost).op(wf.OpI64Sub).with(wf.OpLocalSet, f.fuelLocal)
 		}
 		for i := range n {
+			f.offsets = append(f.offsets, offset{len(f.out), at})
+			at += len(rest[i].Raw)
 			f.instruction(rest[i:])
 		}
 		rest = rest[n:]

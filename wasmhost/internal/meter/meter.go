@@ -36,6 +36,9 @@ const (
 	Start = "cedar:start"
 )
 
+// Global is the name under which a rewritten module exports a mutable global of its own.
+func Global(index uint32) string { return fmt.Sprint("cedar:global:", index) }
+
 // quantum is the number of instructions between returns to Go: well under a millisecond.
 const quantum = 1 << 20
 
@@ -58,7 +61,9 @@ type rewriter struct {
 // Rewrite returns the metered form of a module, which is safe to run only if the module passes
 // Validate. It drops the custom sections but for function names, since debug information would point
 // at the wrong code.
-func Rewrite(m *wf.Module, limits Limits) ([]byte, error) {
+func Rewrite(m *wf.Module, limits Limits) ([]byte, error) { return rewrite(m, limits, nil) }
+
+func rewrite(m *wf.Module, limits Limits, offsets *Offsets) ([]byte, error) {
 	if m.Memories == 0 {
 		return nil, errors.New("the module has no memory")
 	}
@@ -73,12 +78,21 @@ func Rewrite(m *wf.Module, limits Limits) ([]byte, error) {
 			return nil, fmt.Errorf("bad WebAssembly module: %w", err)
 		}
 		code = wf.AppendBytes(code, f.out)
+		if offsets != nil {
+			for _, o := range f.offsets {
+				*offsets = append(*offsets, offset{len(code) - len(f.out) + o.metered, o.original})
+			}
+		}
 	}
 	sections[wf.CodeSection] = wf.AppendBytes(code, r.refuelBody())
 	refuelType := r.addType(wf.Signature{Params: []wf.ValueType{wf.I64}, Results: []wf.ValueType{wf.I64}})
 	sections[wf.FunctionSection] = wf.Extend(sections[wf.FunctionSection], 1, wf.AppendU32(nil, refuelType))
 	sections[wf.TypeSection] = wf.Extend(sections[wf.TypeSection], len(r.typeIndex), r.types)
-	return (&wf.Module{Sections: sections, Customs: m.FunctionNames()}).Encode(), nil
+	customs := m.FunctionNames()
+	if offsets != nil {
+		customs = append(customs, oneLine...)
+	}
+	return (&wf.Module{Sections: sections, Customs: customs}).Encode(), nil
 }
 
 // Validate proves that the guest's code names none of the variables that Rewrite adds. Call it only
@@ -117,8 +131,11 @@ func (r *rewriter) addGlobals(sections map[byte][]byte, limits Limits) {
 		globals = append(wf.AppendSigned(append(globals, wf.I64, mutable, byte(wf.OpI64Const)), g.initial), byte(wf.OpEnd))
 		exports = wf.AppendU32(append(wf.AppendBytes(exports, g.name), wf.GlobalExport), *g.index)
 	}
+	for _, index := range r.module.MutableGlobals {
+		exports = wf.AppendU32(append(wf.AppendBytes(exports, Global(index)), wf.GlobalExport), index)
+	}
 	sections[wf.GlobalSection] = wf.Extend(sections[wf.GlobalSection], len(added), globals)
-	sections[wf.ExportSection] = wf.Extend(sections[wf.ExportSection], len(added), exports)
+	sections[wf.ExportSection] = wf.Extend(sections[wf.ExportSection], len(added)+len(r.module.MutableGlobals), exports)
 	if start, ok := sections[wf.StartSection]; ok {
 		export := append(append(wf.AppendBytes(nil, Start), wf.FunctionExport), start...)
 		sections[wf.ExportSection] = wf.Extend(sections[wf.ExportSection], 1, export)

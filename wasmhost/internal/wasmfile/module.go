@@ -72,6 +72,8 @@ type Module struct {
 	Functions []Function
 	Exports   map[string]Export
 	Globals   uint32
+	// MutableGlobals are the indexes of those that code can set.
+	MutableGlobals []uint32
 	// TableEntries and MemoryPages are the initial sizes of all tables and all memories.
 	TableEntries, MemoryPages int64
 	Memories                  int
@@ -120,6 +122,7 @@ type Function struct {
 	Signature
 	Locals []Locals
 	Code   []byte
+	Offset int // of Code in the code section
 }
 
 // Locals is a run of local variables of one type.

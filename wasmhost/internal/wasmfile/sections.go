@@ -27,7 +27,7 @@ func (m *Module) parseSection(id byte, r *reader) error {
 	case MemorySection:
 		r.each(func() { m.Memories++; m.MemoryPages += int64(r.limits()) })
 	case GlobalSection:
-		r.each(func() { m.Globals++; r.valueType(); r.byte(); r.skipExpression() })
+		r.each(func() { m.parseGlobal(r) })
 	case ExportSection:
 		r.each(func() {
 			name := r.name()
@@ -82,7 +82,17 @@ func (m *Module) parseImport(r *reader) {
 	m.Imports = append(m.Imports, Import{module, name, m.typeAt(r)})
 }
 
+func (m *Module) parseGlobal(r *reader) {
+	r.valueType()
+	if r.byte() != 0 {
+		m.MutableGlobals = append(m.MutableGlobals, m.Globals)
+	}
+	r.skipExpression()
+	m.Globals++
+}
+
 func (m *Module) parseCode(r *reader) {
+	size := len(r.rest)
 	if count := r.u32(); uint64(count) != uint64(len(m.Functions)) {
 		r.failf("it declares %d functions and defines %d", len(m.Functions), count)
 	}
@@ -97,7 +107,8 @@ func (m *Module) parseCode(r *reader) {
 		if all += locals; locals > maxLocals || all > maxAllLocals {
 			r.failf("it has too many local variables")
 		}
-		if f.Code = body.rest; body.err != nil {
+		f.Code, f.Offset = body.rest, size-len(r.rest)-len(body.rest)
+		if body.err != nil {
 			r.fail(body.err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/cedar-engine/cedar-engine/engine/toolchain"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 	"github.com/cedar-engine/cedar-engine/registry"
 	"github.com/cedar-engine/cedar-engine/wasmhost"
@@ -82,6 +83,9 @@ func (p Plugin) stamped(ctx context.Context, options BundleOptions) (map[string]
 	}
 	if err != nil {
 		return nil, usagef("%s: %w (a native program needs --subprocess)", p.Path, err)
+	}
+	if toolchain.IsDev(module) {
+		return nil, usagef("%s is a dev build, which is slow and is not for publishing: push the project's folder, or build without --dev", p.Path)
 	}
 	file := registry.File{Name: wasmFile, Path: p.Path}
 	if _, err = wasmhost.Specs(module); errors.Is(err, wasmhost.ErrNotStamped) {

@@ -24,7 +24,7 @@ func (p *Project) NextSourceSteps() string {
 func (p *Project) nextSteps(kind, use string) string {
 	dir := filepath.Clean(p.Dir)
 	entry := yamlPath(filepath.Join(dir, wasmFile))
-	if p.language.compile == nil {
+	if p.language.interpreted {
 		entry = fmt.Sprintf("{command: [python3, %s]}", yamlPath(filepath.Join(dir, p.language.source)))
 	}
 	return fmt.Sprintf(`Made the %[5]s %[1]s in %[2]s. Edit it, and then:

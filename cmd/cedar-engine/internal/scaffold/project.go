@@ -5,14 +5,16 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/cedar-engine/cedar-engine/engine/toolchain"
 )
 
 // The files that every project's commands agree on.
 const (
 	CasesFile  = "cases.yaml"
-	wasmFile   = "plugin.wasm"
+	wasmFile   = toolchain.ModuleFile
 	nativeFile = "plugin"
 	sdkFolder  = "cedar-sdk"
 )
@@ -20,24 +22,21 @@ const (
 // language is what differs between kinds of project.
 type language struct {
 	name string
-	// markers are patterns for files, any of which makes a folder a project in this language.
-	markers []string
 	// source is the file of a new project that its author edits. It is empty if New makes none.
 	source string
 	sdk    sdk
-	// compile returns a Wasm module. It is nil for a language that runs only as a subprocess.
-	compile func(*builder, context.Context) ([]byte, error)
+	// interpreted says that the language runs only as a subprocess.
+	interpreted bool
 	// command readies the subprocess form, if the language has one, and returns how to start it.
-	command func(*builder, context.Context) ([]string, error)
+	command func(ctx context.Context, dir string, options toolchain.Options) ([]string, error)
 }
 
-// languages are in the order of detection: a project may have a helper script in a later language.
 var languages = []language{
-	{name: "rust", markers: []string{"Cargo.toml"}, source: "src/lib.rs", sdk: rustSDK, compile: (*builder).rust},
-	{name: "assemblyscript", markers: []string{"asconfig.json"}, source: "index.ts", sdk: assemblyScriptSDK, compile: (*builder).assemblyScript},
-	{name: "go", markers: []string{"go.mod", "*.go"}, source: "main.go", sdk: goSDK, compile: (*builder).goWasm, command: (*builder).goProgram},
-	{name: "python", markers: []string{pythonFile}, source: pythonFile, sdk: pythonSDK, command: (*builder).python},
-	{name: "c", markers: []string{"*.c"}, compile: (*builder).c},
+	{name: "rust", source: "src/lib.rs", sdk: rustSDK},
+	{name: "assemblyscript", source: "index.ts", sdk: assemblyScriptSDK},
+	{name: "go", source: "main.go", sdk: goSDK, command: goProgram},
+	{name: "python", source: pythonFile, sdk: pythonSDK, interpreted: true, command: pythonScript},
+	{name: "c"},
 }
 
 // Languages lists those that New takes.
@@ -79,21 +78,11 @@ func Open(dir string) (*Project, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, usagef("%s is a file; name the project's folder", dir)
 	}
-	entries, err := os.ReadDir(dir)
+	name, err := toolchain.Language(dir)
 	if err != nil {
 		return nil, &UsageError{err}
 	}
-	for _, l := range languages {
-		for _, marker := range l.markers {
-			for _, entry := range entries {
-				if found, _ := filepath.Match(marker, entry.Name()); found {
-					return &Project{dir, l}, nil
-				}
-			}
-		}
-	}
-	return nil, usagef("the folder %q is not a plugin project: it has no Cargo.toml, asconfig.json, %s, Go or C files. "+
-		"`cedar-engine plugin new` makes one", dir, pythonFile)
+	return &Project{dir, languages[slices.IndexFunc(languages, func(l language) bool { return l.name == name })]}, nil
 }
 
 func exists(path string) bool {

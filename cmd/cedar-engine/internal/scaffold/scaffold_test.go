@@ -16,6 +16,7 @@ import (
 
 	cedarengine "github.com/cedar-engine/cedar-engine"
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/engine/toolchain"
 )
 
 func check(t *testing.T, err error) {
@@ -144,7 +145,7 @@ func TestAMissingToolchainNamesItsInstallation(t *testing.T) {
 	t.Setenv("PATH", bin)
 	t.Setenv("CEDAR_PYTHON", "")
 	build := func(language string) error {
-		_, _, err := newProject(t, language).Build(t.Context(), BuildOptions{Output: io.Discard})
+		_, _, err := newProject(t, language).Build(t.Context(), BuildOptions{Options: toolchain.Options{Output: io.Discard}})
 		return err
 	}
 	fake := func(program, prints string) {

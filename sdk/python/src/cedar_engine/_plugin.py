@@ -64,6 +64,9 @@ class Plugin:
         settings = self._settings
         if directory != self._directory:
             settings = {key: self._anchor(value) for key, value in settings.items()}
+            if "path" in settings:  # A project's folder need not look like a path.
+                folder = os.path.join(self._directory, settings["path"])
+                settings["path"] = folder if os.path.isdir(folder) else settings["path"]
             if "lock" in settings:  # It may not exist yet.
                 settings["lock"] = os.path.join(self._directory, settings["lock"])
         return self._name, settings["path"] if list(settings) == ["path"] else settings
@@ -89,7 +92,9 @@ def plugin(
 ) -> Plugin:
     """Names a Wasm module by its ``path``, or a subprocess plugin by its ``command``.
 
-    ``path`` may be a reference to a registry, such as ``"oci://HOST/acme/aug:^1.2"``. Then ``lock``
+    ``path`` may be a project's folder, which is built whenever its sources have changed.
+
+    It may also be a reference to a registry, such as ``"oci://HOST/acme/aug:^1.2"``. Then ``lock``
     names a lock file, which pins it from its first use. ``locked=True`` refuses what that file
     lacks, and ``offline=True`` refuses to contact a server.
 

@@ -20,22 +20,51 @@ pub enum Level {
 #[cfg(target_family = "wasm")]
 #[link(wasm_import_module = "cedar_v1")]
 unsafe extern "C" {
-    #[link_name = "log"]
-    fn host_log(level: u32, message: *const u8, len: usize);
     #[link_name = "asset"]
     fn host_asset(name: *const u8, len: usize, into: *mut u8, capacity: usize) -> isize;
 }
 
-/// Writes a line to the engine's log. `println!` goes nowhere in a plugin.
+/// Writes a line to the engine's log, with the sample's key. `println!` does the same at [`Level::Info`].
 pub fn log(level: Level, message: impl Display) {
     let message = message.to_string();
     #[cfg(target_family = "wasm")]
-    // SAFETY: the host only reads the message.
-    unsafe {
-        host_log(level as u32, message.as_ptr(), message.len());
-    }
+    crate::abi::print::log(level, message.as_bytes());
     #[cfg(not(target_family = "wasm"))]
     eprintln!("{level:?}: {message}");
+}
+
+/// Sends the records of the `log` crate to the engine's log. Write it once, outside any function, in a
+/// project that depends on `log`.
+#[macro_export]
+macro_rules! forward_log {
+    () => {
+        const _: () = {
+            struct Logger;
+            impl ::log::Log for Logger {
+                fn enabled(&self, _: &::log::Metadata) -> bool {
+                    true
+                }
+                fn log(&self, record: &::log::Record) {
+                    let level = match record.level() {
+                        ::log::Level::Error => $crate::Level::Error,
+                        ::log::Level::Warn => $crate::Level::Warning,
+                        ::log::Level::Info => $crate::Level::Info,
+                        _ => $crate::Level::Debug,
+                    };
+                    $crate::log(level, record.args());
+                }
+                fn flush(&self) {}
+            }
+            extern "C" fn install() {
+                if ::log::set_logger(&Logger).is_ok() {
+                    ::log::set_max_level(::log::LevelFilter::Debug);
+                }
+            }
+            #[used]
+            #[cfg_attr(target_family = "wasm", unsafe(link_section = ".init_array"))]
+            static INSTALL: extern "C" fn() = install;
+        };
+    };
 }
 
 /// Reads a file that the pipeline gives the plugin. It makes a copy, so call it from

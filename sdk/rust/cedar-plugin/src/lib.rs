@@ -24,6 +24,7 @@
 //! assert_eq!(image[..], [7, 255]);
 //! ```
 #![warn(missing_docs)]
+#![cfg_attr(cedar_capture, feature(internal_output_capture))]
 
 #[doc(hidden)]
 pub mod abi;

@@ -36,7 +36,7 @@ impl Call {
         self.reply.start();
         for _ in 0..request.samples {
             (self.seed, self.origin) = request.next_into(&mut self.sample).expect("bad request");
-            if let Err(error) = (step.kernel)(self) {
+            if let Err(error) = super::scope::within(self.origin, || (step.kernel)(self)) {
                 fail(self.origin, error);
             }
             self.written

@@ -31,6 +31,8 @@ thread_local!(static INSTANCE: RefCell<Instance> = RefCell::default());
 #[unsafe(no_mangle)]
 extern "C" fn _initialize() {
     std::panic::set_hook(Box::new(report_panic));
+    super::print::capture();
+    super::seeds::save();
     // SAFETY: the host calls this once, before anything else.
     unsafe { __wasm_call_ctors() };
 }

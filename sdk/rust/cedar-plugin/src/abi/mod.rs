@@ -6,7 +6,12 @@ mod call;
 mod exports;
 mod json;
 mod outcome;
+#[cfg(target_family = "wasm")]
+pub(crate) mod print;
 mod reader;
+mod scope;
+#[cfg(target_family = "wasm")]
+mod seeds;
 mod source;
 mod spec;
 mod writer;
@@ -48,7 +53,7 @@ pub fn prepare(operator: usize, salt: u64, params: &Sample) -> Result<Step> {
     OPERATORS.with_borrow(|operators| {
         let (spec, prepare) = &operators[operator];
         Ok(Step {
-            kernel: prepare(params)?,
+            kernel: scope::within(scope::NO_SAMPLE, || prepare(params))?,
             salt,
             output: spec.output.unwrap_or_default(),
         })

@@ -1,4 +1,4 @@
-package scaffold
+package toolchain
 
 import (
 	"context"
@@ -9,16 +9,16 @@ import (
 // c builds freestanding C, which has no SDK and follows docs/wasm-abi.md by itself.
 func (b *builder) c(ctx context.Context) ([]byte, error) {
 	const install = "`apt install clang lld`, or `brew install llvm lld`"
-	clang, err := need("clang", install)
+	clang, err := Need("clang", install)
 	if err != nil {
 		return nil, err
 	}
 	// clang prints the bare name of a linker that it cannot find.
-	linker, err := b.ask(ctx, clang, "--target=wasm32", "-print-prog-name=wasm-ld")
+	linker, err := Ask(ctx, b.dir, clang, "--target=wasm32", "-print-prog-name=wasm-ld")
 	if err != nil {
 		return nil, err
 	}
-	if _, err := need(linker, install); err != nil {
+	if _, err := Need(linker, install); err != nil {
 		return nil, err
 	}
 	sources, err := fs.Glob(os.DirFS(b.dir), "*.c")
@@ -26,6 +26,9 @@ func (b *builder) c(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	args := []string{"--target=wasm32", "-O2", "-msimd128", "-mbulk-memory", "-nostdlib", "-Wl,--no-entry", "-o", b.output()}
+	if b.Dev {
+		args = append(args, "-O1", "-gdwarf-4")
+	}
 	for _, source := range sources {
 		args = append(args, "./"+source)
 	}
