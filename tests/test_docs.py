@@ -30,8 +30,9 @@ PAGES = [
 ]
 
 
-# It trains a real model. The quick suite runs it on a tiny one, in tests/frameworks/test_sft.py.
-SLOW_PAGES = ["chat.md"]
+# The first trains a real model. The quick suite runs it on a tiny one, in
+# tests/frameworks/test_sft.py. The second compiles a project twice.
+SLOW_PAGES = ["chat.md", "plugins-sources.md"]
 
 
 @pytest.mark.parametrize(

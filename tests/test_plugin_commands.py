@@ -61,6 +61,23 @@ def test_new_project_runs_in_a_pipeline(language, cli, run_pipeline, image_folde
         assert_inverts(run_pipeline, lines, image_folder)
 
 
+def test_new_source_runs_in_a_pipeline(cli, run_pipeline, tmp_path):
+    """docs/plugins-sources.md does as much in Rust."""
+    new = "plugin", "new", "--source", "--lang"
+    assert "rust or assemblyscript" in cli(*new, "go", "notes", cwd=tmp_path, status=2).stderr
+    advice = cli(*new, "assemblyscript", "notes", cwd=tmp_path).stdout
+    assert "ok    notes: reads each note" in cli("plugin", "test", "notes", cwd=tmp_path).stdout
+    built = tmp_path / "notes/plugin.wasm"
+    assert "path: paths, required" in cli("plugin", "inspect", built).stdout
+    lines = yaml.safe_load(textwrap.dedent(advice.split("pipeline:\n")[1]))
+    run = run_pipeline({**lines, "steps": [{"batch": {"size": 2}}]})
+    assert run.column("text").tolist() == ["hello", "two\nlines"]
+
+    (tmp_path / "short.notes").write_text("0009 cut")
+    report = cli("plugin", "test", built, tmp_path / "short.notes", status=1).stdout
+    assert "record 0 at bytes 5 to 14, but there are only 8" in report
+
+
 @pytest.fixture
 def python_project(cli, tmp_path):
     """python_project(body) makes a project whose operator has that body."""

@@ -1,5 +1,7 @@
 #![forbid(unsafe_code)]
 
+mod source;
+
 use cedar_plugin::prelude::*;
 use std::cell::RefCell;
 
