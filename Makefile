@@ -27,6 +27,7 @@ export PYTHONPATH := $(CURDIR)/sdk/python/src
 unexport PYTHONDONTWRITEBYTECODE
 export CEDAR_PYTHON := $(abspath $(VENV))/bin/python
 export CEDAR_WEED := $(TOOLS)/seaweedfs-$(SEAWEEDFS_VERSION)/bin/weed
+export CEDAR_FFCV := $(TOOLS)/ffcv-1.0.2
 export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
 # Some installations are set never to fetch the toolchain that go.mod asks for.
 export GOTOOLCHAIN := go1.27.3+auto
@@ -159,7 +160,7 @@ BENCH = python -m bench $${DATA:+--data "$$DATA"} $(ARGS)
 bench: build $(VENV)/.dev
 	$(BENCH) loader
 
-bench-peers: build $(VENV)/.dev $(VENV)/.peers
+bench-peers: build $(VENV)/.dev $(VENV)/.peers $(CEDAR_FFCV)/python
 	$(BENCH) peers
 
 bench-video: build $(VENV)/.dev $(VENV)/.peers
@@ -187,6 +188,9 @@ rust: system
 
 $(CEDAR_WEED): | system
 	scripts/install-seaweedfs.sh $(SEAWEEDFS_VERSION) "$(@D:/bin=)"
+
+$(CEDAR_FFCV)/python: | $(VENV)/.peers
+	scripts/install-ffcv.sh "$(@D)"
 
 # It reads only code for a Go as new as the one that built it.
 $(GOLANGCI_LINT): | system

@@ -22,7 +22,7 @@ def parse_arguments() -> tuple[ModuleType, argparse.Namespace]:
     parser.add_argument("--case", action="append", help="run only this case; may be repeated")
     parser.add_argument("--data", type=Path, help="a folder of JPEGs to draw the images from")
     parser.add_argument("--images", type=int, default=2000, help="default: %(default)s")
-    parser.add_argument("--seconds", type=float, default=2, help="of a run; default: %(default)s")
+    parser.add_argument("--seconds", type=float, default=5, help="of a run; default: %(default)s")
     parser.add_argument("--rounds", type=int, help="default: 5, or 3 for a slow suite")
     parser.add_argument("--publish", action="store_true", help="write to docs/benchmarks.md too")
     args = parser.parse_args()

@@ -35,6 +35,10 @@ class Dataset:
         sizes = [file.stat().st_size for file in self.files()]
         return f"{len(sizes):,} {self.origin}, mean {statistics.mean(sizes) / 1000:.0f} KB"
 
+    def index_room(self) -> int:
+        """Returns a cache size that holds the seek indexes and no pixels, as with full ImageNet."""
+        return round(0.03 * sum(file.stat().st_size for file in self.files()))
+
     def repeated(self, times: int) -> "Dataset":
         """Returns a set in which each file has that many names."""
 

@@ -15,6 +15,8 @@ import psutil
 
 from bench.contenders import Batches, Loader
 
+WARM_UP_SECONDS = 0.5
+
 
 @dataclass(frozen=True)
 class Speed:
@@ -91,7 +93,7 @@ def time_batches(
         del first
         for _ in range(loader.burst - 1):
             next(batches)
-        _consume(batches, loader.burst, time.perf_counter() + seconds / 4, skip)
+        _consume(batches, loader.burst, time.perf_counter() + WARM_UP_SECONDS, skip)
 
         start, cpu = time.perf_counter(), tree_cpu_seconds()
         images = _consume(batches, loader.burst, start + seconds, 1)

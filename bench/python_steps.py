@@ -175,7 +175,7 @@ def python_step(session: Session) -> Iterator[str]:
     extra = []
     for _ in range(session.rounds):
         without, with_step = (
-            _cpu_microseconds(pipeline, session.seconds / 2)
+            _cpu_microseconds(pipeline, session.seconds)
             for pipeline in (source, source.map(lambda sample: sample))
         )
         extra.append(with_step - without)

@@ -95,10 +95,6 @@ def simclr_as_written() -> list[Transform]:
     return _simclr_as_written(transforms)
 
 
-def simclr_as_written_v2() -> list[Transform]:
-    return _simclr_as_written(v2)
-
-
 def simclr_by_hand() -> list[Transform]:
     """Crops while the image is still uint8, and drops to one channel before the costly steps."""
     read, to_float, crop, flip, jitter, grayscale, blur, normalize = _simclr_as_written(v2)

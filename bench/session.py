@@ -43,9 +43,11 @@ class Session:
         return results
 
     def fastest(self, contenders: Mapping[str, Contender], keep: int, share: float) -> list[str]:
-        """Names the fastest contenders of one round, which gets a share of the usual time. They
+        """Names the fastest contenders of one round, which gets a share of at most 3 s. They
         must race again for a figure, since the best of many noisy runs is too good."""
-        results = replace(self, seconds=self.seconds * share, rounds=1).race(contenders)
+        if len(contenders) <= keep:
+            return list(contenders)
+        results = replace(self, seconds=min(self.seconds, 3) * share, rounds=1).race(contenders)
         return sorted(results, key=lambda name: -results[name][0].images_per_second)[:keep]
 
     def tuned(self, peer: DataLoader) -> DataLoader:

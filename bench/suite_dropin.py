@@ -1,5 +1,6 @@
 """cedar_engine.DataLoader against torch's, in scripts that differ only in the import."""
 
+import math
 import os
 import tempfile
 import time
@@ -20,8 +21,6 @@ from bench import dataset, measure, recipes, report
 from bench.measure import Speed
 from bench.session import CORES, Results, Session
 from cedar_engine import DataLoader
-
-ROUNDS = 3
 
 
 def imagenet_recipe() -> Any:
@@ -65,7 +64,7 @@ class Script:
     folder: Path
     workers: int = CORES
     untimed_epochs: int = 0
-    cache: bool = True
+    cache_mb: int | None = None
     seeds_workers: bool = False
 
     def __call__(self, seconds: float) -> Speed:
@@ -75,8 +74,8 @@ class Script:
 
     def run(self, pipe: Connection, seconds: float) -> None:
         warnings.filterwarnings("ignore", "This DataLoader will create")
-        if not self.cache:
-            os.environ["CEDAR_DATALOADER_CACHE_MB"] = "0"
+        if self.cache_mb is not None:
+            os.environ["CEDAR_DATALOADER_CACHE_MB"] = str(self.cache_mb)
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["CEDAR_CACHE_DIR"] = scratch  # No run has the profile of an earlier one.
             pipe.send(self.time_epochs(seconds))
@@ -89,7 +88,7 @@ class Script:
             for _ in loader:
                 pass
         # Only the first epoch fills the cache, so one that does is timed alone.
-        first_only = self.loader is DataLoader and self.cache and not self.untimed_epochs
+        first_only = self.loader is DataLoader and self.cache_mb != 0 and not self.untimed_epochs
         cpu, start = measure.tree_cpu_seconds(), time.perf_counter()
         seen, first_batch = 0, None
         while not seen or (not first_only and time.perf_counter() < start + seconds):
@@ -136,15 +135,16 @@ def _first_batch(results: Results, ours: str, theirs: str) -> report.Row:
 
 def whole(session: Session) -> Iterator[str]:
     """ImageFolder with the ImageNet recipe"""
+    indexes = math.ceil(session.data.index_room() / 2**20)
     yield from compare(
         session,
         image_folder,
         {
             "The first epoch, which fills the cache": ({}, None),
-            "With no cache": ({"cache": False}, 4.5),
-            "With no cache, and a worker_init_fn": ({"cache": False, "seeds_workers": True}, None),
-            "Later epochs": ({"untimed_epochs": 1}, 15),
-            "Later epochs, with a worker_init_fn": (
+            "With no cache": ({"cache_mb": 0}, 4.5),
+            "Later epochs, no pixel cache": ({"untimed_epochs": 1, "cache_mb": indexes}, None),
+            "Later epochs, all pixels cached": ({"untimed_epochs": 1}, 15),
+            "The same, with a worker_init_fn": (
                 {"untimed_epochs": 1, "seeds_workers": True},
                 None,
             ),
@@ -154,17 +154,17 @@ def whole(session: Session) -> Iterator[str]:
 
 def custom(session: Session) -> Iterator[str]:
     """A custom Dataset with the ImageNet recipe"""
-    yield from compare(session, Custom, {"The drop-in": ({"cache": False}, 3.5)})
+    yield from compare(session, Custom, {"The drop-in": ({"cache_mb": 0}, 3.5)})
 
 
 def rand_augment(session: Session) -> Iterator[str]:
     """timm's training transform, with RandAugment and erasing"""
-    yield from compare(session, timm_folder, {"With no cache": ({"cache": False}, 3)})
+    yield from compare(session, timm_folder, {"With no cache": ({"cache_mb": 0}, 3)})
 
 
 def nothing_native(session: Session) -> Iterator[str]:
     """Rows of a tensor, where nothing is native"""
-    yield from compare(session, tensors, {"The drop-in": ({"cache": False}, 0.97)}, (0, 1, CORES))
+    yield from compare(session, tensors, {"The drop-in": ({"cache_mb": 0}, 0.97)}, (0, 1, CORES))
 
 
 CASES = [whole, custom, rand_augment, nothing_native]

@@ -17,3 +17,4 @@ def demand(session: Session) -> Iterator[str]:
 
 
 CASES = [scaling, demand]
+UNTIMED = CASES

@@ -17,7 +17,6 @@ from bench.contenders import Batches, Engine, Started, endless
 from bench.recipes import Step
 from bench.session import CORES, Session, timed
 
-ROUNDS = 3
 SIDE, BATCH, PHOTOS, NAMES = 224, 16, 32, 1024
 SHAPE = (SIDE, SIDE, 3)
 LARGE, LARGE_PHOTOS = (4000, 3000), 4

@@ -23,7 +23,6 @@ from bench import dataset, programs, report
 from bench.session import CORES, Session
 from bench.suite_sources import engine_peak
 
-ROUNDS = 3
 WORKERS = 32
 PHOTO, SCAN = (6000, 4000), (13_000, 13_000)
 LISTED_FILES, RANKS = 1_300_000, 8
@@ -207,3 +206,4 @@ def serial(session: Session) -> Iterator[str]:
 
 
 CASES = [memory, listing, serial]
+UNTIMED = [memory, listing]

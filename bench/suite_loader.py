@@ -1,11 +1,16 @@
 """The ImageNet training recipe, without a cache: speed, start-up, scaling, memory and listing."""
 
+import json
+import os
 import re
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from unittest import mock
 
-from bench import measure, programs, recipes, report
+from bench import ROOT, dataset, measure, programs, recipes, report
 from bench.contenders import DataLoader, Engine
 from bench.session import CORES, Session, timed
 
@@ -20,8 +25,8 @@ def peers(session: Session) -> dict[str, DataLoader]:
     return {
         name: DataLoader(session.data.folder, recipe, recipes.IMAGENET_SHAPE, CORES)
         for name, recipe in [
-            ("DataLoader with Pillow transforms", recipes.imagenet_pillow),
-            ("DataLoader with torchvision.io and v2", recipes.imagenet_v2),
+            ("DataLoader with Pillow", recipes.imagenet_pillow),
+            ("tuned DataLoader", recipes.imagenet_v2),
         ]
     }
 
@@ -43,6 +48,46 @@ def speed(session: Session) -> Iterator[str]:
     first = [run.first_batch_seconds for run in results[ours] if run.first_batch_seconds]
     yield report.targets([*rows, report.at_most("Time to the first batch", first, 1, " s")])
     yield report.speeds(results)
+
+
+def _first_epoch_cpu(session: Session, memory: int | None) -> tuple[float, float]:
+    """Returns the engine's user and system seconds in the first of two epochs."""
+    engine = replace(imagenet(session), cache=True)
+    document = json.loads(engine.document())
+    if memory is not None:
+        document["tuning"]["cache"] = {"memory": memory}
+    flags = ["--epochs", 2, "--max-batches", len(session.data.files()) // engine.batch_size]
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "pipeline.json")
+        file.write_text(json.dumps(document))
+        before = os.times()
+        with mock.patch.dict(os.environ, CEDAR_CACHE_DIR=scratch):
+            programs.output(ROOT / "bin/cedar-engine", "run", file, *flags)
+    after = os.times()
+    return after[2] - before[2], after[3] - before[3]
+
+
+def first_epoch(session: Session) -> Iterator[str]:
+    """The CPU of the epoch that fills the cache, against one with no cache"""
+    pixels = 3 * dataset.WIDTH * dataset.HEIGHT * len(session.data.files())
+    sizes = {"The default cache": None, "Room for a twentieth of the pixels": pixels // 20}
+    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in [*sizes, "No cache"]}
+    for i in range(2 * session.rounds):  # An epoch is short.
+        for name in list(runs)[:: -1 if i % 2 else 1]:
+            runs[name].append(_first_epoch_cpu(session, sizes.get(name, 0)))
+    yield report.targets(
+        report.at_most(
+            name, [sum(a) / sum(b) for a, b in zip(runs[name], runs["No cache"], strict=True)], 1.25
+        )
+        for name in sizes
+    )
+    yield report.table(
+        ["Cache", "User CPU, s", "System CPU, s"],
+        (
+            [name, *(report.spread(column, ".2f") for column in zip(*own, strict=True))]
+            for name, own in runs.items()
+        ),
+    )
 
 
 def scaling(session: Session) -> Iterator[str]:
@@ -96,4 +141,5 @@ def listing(session: Session) -> Iterator[str]:
 
 
 # The first listing creates its files, and writing those back would disturb a case after it.
-CASES = [speed, scaling, memory, listing]
+CASES = [speed, first_epoch, scaling, memory, listing]
+UNTIMED = [first_epoch, memory, listing]

@@ -166,4 +166,4 @@ def _waits(batches: Batches, seconds: float) -> list[float]:
 
 
 CASES = [simclr, trainer_cpu, cheap, throttled, recovery]
-ROUNDS = 3
+UNTIMED = [recovery]

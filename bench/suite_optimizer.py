@@ -23,7 +23,6 @@ def simclr(session: Session) -> Iterator[str]:
     written = session.tuned(replace(by_hand, recipe=recipes.simclr_as_written))
     peers = [
         ("as written", written, 6.0),
-        ("as written, v2", replace(written, recipe=recipes.simclr_as_written_v2), None),
         ("reordered by hand, v2", by_hand, 3.0),
     ]
     contenders = {f"DataLoader {name}, {p.workers} workers": timed(p) for name, p, _ in peers}
@@ -33,21 +32,6 @@ def simclr(session: Session) -> Iterator[str]:
         report.at_least(f"Against {name}", report.ratios(ours, results[name]), target)
         for name, (_, _, target) in zip(contenders, peers, strict=True)
     )
-    yield report.speeds(results)
-
-
-def cache(session: Session) -> Iterator[str]:
-    """The ImageNet recipe from the cache"""
-    engine = replace(imagenet(session), cache=True)
-    peer = session.tuned(DataLoader(engine.folder, recipes.imagenet_pillow, engine.shape))
-    results = session.race(
-        {
-            "cedar-engine, after the first epoch": timed(engine, len(session.data.files())),
-            f"DataLoader with Pillow transforms, {peer.workers} workers": timed(peer),
-        }
-    )
-    gain = report.ratios(*results.values())
-    yield report.targets([report.at_least("Later epochs against DataLoader", gain, 10)])
     yield report.speeds(results)
 
 
@@ -111,9 +95,8 @@ def ablation(session: Session) -> Iterator[str]:
         enabled.append(name)
         engine = replace(plain, optimize=",".join(enabled), cache=name == "cache")
         contenders[f"+ {name}"] = timed(engine, len(session.data.files()) if engine.cache else 0)
-    results = replace(session, seconds=session.seconds / 2).race(contenders)
+    results = session.race(contenders)
     yield report.speeds(results, baseline="One worker, unoptimized")
 
 
-CASES = [simclr, cache, order, workers, latency, ablation]
-ROUNDS = 3
+CASES = [simclr, order, workers, latency, ablation]

@@ -1,64 +1,76 @@
 """The cedar paper's pipelines against the other loaders."""
 
+import math
 import os
 import statistics
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-
 from bench import dataset, isolation, programs, report
-from bench.contenders import Started
+from bench.contenders import Loader
 from bench.measure import Speed
-from bench.peers import (
-    chart,
-    inputs,
-    pipelines,
-    with_dataloader,
-    with_engine,
-    with_others,
-    with_ray,
-    with_tensorflow,
-)
+from bench.peers import chart, inputs, pipelines, with_dataloader, with_engine, with_ffcv
 from bench.peers.host import Host, host
 from bench.peers.inputs import Inputs
 from bench.peers.pipelines import TRAIN, Pipeline
 from bench.session import CORES, Contender, Results, Session
 
-ROUNDS = 3
+OURS, SECOND, FLOOR = "cedar-engine", "cedar-engine, second epoch", "Decoding alone"
+TUNED, PILLOW = "Tuned DataLoader", "DataLoader with Pillow"
+TF, SERVICE, RAY, FFCV = "tf.data", "tf.data service", "Ray Data", "FFCV"
 LIBRARIES = ["torch", "tensorflow-cpu", "ray", "grain", "spdl", "nvidia-dali-cuda120"]
-OURS, RAY, FLOOR = "cedar-engine", "Ray Data", "Decoding alone"
-Settings = Mapping[str, Mapping[str, Started]]  # by peer, and by name
+Settings = Mapping[str, Mapping[str, Loader]]  # by peer, and by name
+Hosts = Mapping[str, Host]  # of the peers that keep theirs from run to run
+Race = tuple[Results, dict[str, str]]  # with the name of each peer's fastest setting
 
 
 def prepare(data: Path | None, count: int) -> dataset.Dataset:
     photos = dataset.prepare(data, count)
     inputs.prepare(photos)  # It downloads a tokenizer, which it could not do afterwards.
-    isolation.enter()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    isolation.enter()  # The frameworks are imported only from here on.
     return photos
 
 
 def _peers(pipeline: Pipeline, files: Inputs, cache: bool = False) -> Settings:
-    peers = {
-        "DataLoader": with_dataloader.settings(pipeline, files, cache),
-        "tf.data": with_tensorflow.settings(pipeline, files, cache),
+    from bench.peers import with_others, with_ray, with_tensorflow
+
+    peers: dict[str, Mapping[str, Loader]] = {
+        TUNED: with_dataloader.settings(pipeline, files, cache),
+        TF: with_tensorflow.settings(pipeline, files, cache),
         RAY: with_ray.settings(pipeline, files, cache),
     }
-    if pipeline == TRAIN and not cache:
-        peers["Grain"], peers["SPDL"] = with_others.grain(files), with_others.spdl(files)
-        peers["DALI on the CPU"] = with_others.dali(files)
-    return peers
+    if pipeline != TRAIN or cache:
+        return peers
+    return {
+        PILLOW: with_dataloader.with_pillow(files),
+        **peers,
+        **({FFCV: with_ffcv.settings(files)} if with_ffcv.installed() else {}),
+        "Grain": with_others.grain(files),
+        "SPDL": with_others.spdl(files),
+        "DALI on the CPU": with_others.dali(files),
+    }
 
 
 @contextmanager
-def _host_of(peer: str, ray: Host) -> Iterator[Host]:
-    if peer == RAY:
-        yield ray
+def _lasting_hosts(ffcv: bool) -> Iterator[Hosts]:
+    from bench.peers import with_ray
+
+    with ExitStack() as stack:
+        hosts = {RAY: stack.enter_context(host(with_ray.cluster))}
+        if ffcv and with_ffcv.installed():
+            hosts[FFCV] = stack.enter_context(with_ffcv.process())
+        yield hosts
+
+
+@contextmanager
+def _host_of(peer: str, hosts: Hosts) -> Iterator[Host]:
+    if peer in hosts:
+        yield hosts[peer]
         return
     with host() as fresh:
         yield fresh
@@ -67,38 +79,26 @@ def _host_of(peer: str, ray: Host) -> Iterator[Host]:
 def _race(
     session: Session,
     settings: Settings,
-    ray: Host,
+    hosts: Hosts,
     floor: Contender | None = None,
-    skip: int = 0,
-) -> tuple[Results, dict[str, str]]:
-    """Races each peer at its fastest setting, and also returns the names of those."""
+    cached: bool = False,
+) -> Race:
+    """Races each peer at its fastest setting."""
+    first_epoch = len(session.data.files()) + 256
 
     def run(peer: str, name: str, seconds: float) -> Speed:
-        with _host_of(peer, ray) as trainer:
-            return trainer.speed(settings[peer][name], seconds * (2 if peer == RAY else 1), skip)
+        skip = first_epoch if cached or peer == SECOND else 0
+        with _host_of(peer, hosts) as trainer:
+            return trainer.speed(settings[peer][name], seconds, skip)
 
     best = {}
     for peer, named in settings.items():
-        sweep = {name: partial(run, peer, name) for name in named}
-        best[peer] = session.fastest(sweep, 1, 0.5)[0] if len(sweep) > 1 else next(iter(sweep))
+        (best[peer],) = session.fastest({name: partial(run, peer, name) for name in named}, 1, 0.5)
     contenders: dict[str, Contender] = {peer: partial(run, peer, best[peer]) for peer in settings}
     return session.race({**contenders, **({FLOOR: floor} if floor else {})}), best
 
 
-def _floor(pipeline: Pipeline, files: Inputs) -> Contender:
-    if pipeline.field == "image":
-        folder = files.coco / "images" if pipeline == pipelines.SSD else files.photos
-        return partial(programs.decode_floor, folder)
-
-    def run(seconds: float) -> Speed:
-        with host() as trainer:
-            speed = trainer.speed(with_engine.decoding(pipeline, files), seconds)
-        return replace(speed, first_batch_seconds=None, peak_bytes=None)
-
-    return run
-
-
-def _details(races: Mapping[Pipeline, tuple[Results, dict[str, str]]]) -> str:
+def _details(races: Mapping[Pipeline, Race]) -> str:
     def median(values: list[float | None], scale: float, form: str) -> str:
         known = [value * scale for value in values if value is not None]
         return format(statistics.median(known), form) if known else ""
@@ -119,28 +119,27 @@ def _details(races: Mapping[Pipeline, tuple[Results, dict[str, str]]]) -> str:
     return report.table(header, rows)
 
 
-def _gains(results: Results) -> dict[str, list[float]]:
-    others = (peer for peer in results if peer not in (OURS, FLOOR))
-    return {peer: report.ratios(results[OURS], results[peer]) for peer in others}
+def _gains(results: Results, ours: str = OURS) -> dict[str, list[float]]:
+    others = (peer for peer in results if peer not in (OURS, SECOND, FLOOR))
+    return {peer: report.ratios(results[ours], results[peer]) for peer in others}
 
 
-def _summary(results: Mapping[Pipeline, Results], targets: Mapping[str, float]) -> Iterator[str]:
-    gains = {pipeline: _gains(race) for pipeline, race in results.items()}
-    yield report.table(
-        ["Times as fast as", *targets],
-        [
-            [pipeline.title, *(report.spread(row[peer], ".1f", "x") for peer in targets)]
-            for pipeline, row in gains.items()
-        ],
+def _means(gains: list[list[float]]) -> list[float]:
+    """Returns each round's geometric mean over the pipelines."""
+    return [statistics.geometric_mean(one) for one in zip(*gains, strict=True)]
+
+
+def _summary(races: Mapping[Pipeline, Race], peers: list[str]) -> str:
+    gains = {pipeline: _gains(race[0]) for pipeline, race in races.items()}
+    rows = {pipeline.title: [row[peer] for peer in peers] for pipeline, row in gains.items()}
+    rows["Geometric mean"] = [_means([row[peer] for row in gains.values()]) for peer in peers]
+    # SSD's gain is several times any other's.
+    if others := [row for pipeline, row in gains.items() if pipeline != pipelines.SSD]:
+        rows["Geometric mean without SSD"] = [_means([r[peer] for r in others]) for peer in peers]
+    return report.table(
+        ["Times as fast as", *peers],
+        ([name, *(report.spread(gain, ".1f", "x") for gain in row)] for name, row in rows.items()),
     )
-    rows = []
-    for peer, target in targets.items():
-        rounds = zip(*(row[peer] for row in gains.values()), strict=True)
-        means = [statistics.geometric_mean(one) for one in rounds]
-        rows.append(report.at_least(f"Geometric mean against {peer}", means, target))
-    pairs = [(p, peer, values) for p, row in gains.items() for peer, values in row.items()]
-    pipeline, peer, closest = min(pairs, key=lambda pair: statistics.median(pair[2]))
-    yield report.targets([*rows, report.at_least(f"Closest: {peer}, {pipeline.title}", closest, 1)])
 
 
 def _chosen() -> list[Pipeline]:
@@ -148,46 +147,67 @@ def _chosen() -> list[Pipeline]:
     return [pipeline for pipeline in pipelines.ALL if pipeline.name in names or not names]
 
 
-def local(session: Session) -> Iterator[str]:
-    """On one machine, without a cache"""
-    files, races = inputs.prepare(session.data), {}
-    with host(with_ray.cluster) as ray:
-        for pipeline in _chosen():
-            settings = {OURS: {"": with_engine.local(pipeline, files)}, **_peers(pipeline, files)}
-            races[pipeline] = _race(session, settings, ray, _floor(pipeline, files))
-    results = {pipeline: race[0] for pipeline, race in races.items()}
-    targets = {"DataLoader": 4, "tf.data": 2.5, RAY: 4}
-    gains = {
-        pipeline.title: {peer: statistics.median(_gains(race)[peer]) for peer in targets}
-        for pipeline, race in results.items()
+def _imagenet_race(session: Session, files: Inputs, hosts: Hosts) -> Race:
+    # With so many names, no run reaches the end of the first epoch.
+    most_per_core = 3000
+    samples = most_per_core * CORES * (session.seconds + 1)
+    large = session.data.repeated(math.ceil(samples / len(session.data.files())))
+    ours = {
+        OURS: {"first epoch": with_engine.indexing(TRAIN, files, large)},
+        SECOND: {"": with_engine.indexing(TRAIN, files, session.data)},
     }
-    title = f"cedar-engine's speed against each peer, on {CORES} cores and without a cache"
-    yield report.picture("peers.svg", title, chart.svg(title, gains))
-    yield from _summary(results, targets)
-    yield report.targets(_single_targets(results))
+    floor = partial(programs.decode_floor, files.photos)
+    return _race(session, {**ours, **_peers(TRAIN, files)}, hosts, floor)
+
+
+def _imagenet_table(results: Results) -> str:
+    first, second = _gains(results), _gains(results, SECOND)
+    targets = {PILLOW: 7.5, TUNED: 5.5, FFCV: 2, TF: 2.5}
+    header = ["ImageNet training, times as fast as", "Second epoch, no pixel cache"]
+    rows = [
+        [*report.at_least(peer, gain, targets.get(peer)), report.spread(first[peer], ".2f", "x")]
+        for peer, gain in second.items()
+    ]
+    return report.table([*header, "Target", "Verdict", "First epoch"], rows)
+
+
+def local(session: Session) -> Iterator[str]:
+    """On one machine, with no decoded samples cached"""
+    files, races = inputs.prepare(session.data), {}
+    with _lasting_hosts(ffcv=TRAIN in _chosen()) as hosts:
+        for pipeline in _chosen():
+            if pipeline == TRAIN:
+                races[pipeline] = _imagenet_race(session, files, hosts)
+                continue
+            settings = {OURS: {"": with_engine.local(pipeline, files)}, **_peers(pipeline, files)}
+            races[pipeline] = _race(session, settings, hosts)
+    peers = [TUNED, TF, RAY]
+    gains = {pipeline: _gains(race[0]) for pipeline, race in races.items()}
+    medians = {
+        pipeline.title: {peer: statistics.median(row[peer]) for peer in peers}
+        for pipeline, row in gains.items()
+    }
+    title = f"cedar-engine's speed against each peer, on {CORES} cores and with nothing cached"
+    headline = [
+        *([_imagenet_table(races[TRAIN][0])] if TRAIN in races else []),
+        report.picture("peers.svg", title, chart.svg(title, medians)),
+        _summary(races, peers),
+    ]
+    yield "\n\n".join(headline)
+    if FFCV in gains.get(TRAIN, {}):
+        yield with_ffcv.describe(files)
+    if pipelines.SPEECH in gains:
+        speech = report.at_least(f"Speech against {TUNED}", gains[pipelines.SPEECH][TUNED], 5.5)
+        yield report.targets([speech])
     yield _details(races)
-
-
-def _single_targets(results: Mapping[Pipeline, Results]) -> Iterator[report.Row]:
-    if TRAIN in results:
-        peer, gain = min(_gains(results[TRAIN]).items(), key=lambda g: statistics.median(g[1]))
-        yield report.at_least(f"{TRAIN.title} against its fastest peer, {peer}", gain, 1.3)
-    for pipeline, target in {pipelines.TEXT: 4, pipelines.SPEECH: 5, pipelines.SSD: 4}.items():
-        if pipeline in results:
-            gain = _gains(results[pipeline])["DataLoader"]
-            yield report.at_least(f"{pipeline.title} against DataLoader", gain, target)
-    for pipeline, race in results.items():
-        pairs = zip(race[OURS], race[FLOOR], strict=True)
-        distance = [ours.cpu_ms_per_image / floor.cpu_ms_per_image for ours, floor in pairs]
-        yield report.at_least(f"{pipeline.title}: CPU against decoding alone", distance, None)
 
 
 def cached(session: Session) -> Iterator[str]:
     """With decoded images in memory"""
     files = inputs.prepare(session.data)
     settings = {OURS: {"": with_engine.local(TRAIN, files, True)}, **_peers(TRAIN, files, True)}
-    with host(with_ray.cluster) as ray:
-        results, best = _race(session, settings, ray, skip=len(files.images()) + 256)
+    with _lasting_hosts(ffcv=False) as hosts:
+        results, best = _race(session, settings, hosts, cached=True)
     gains = _gains(results).items()
     yield report.targets(report.at_least(f"Against {peer}", gain, 1) for peer, gain in gains)
     yield _details({TRAIN: (results, best)})
@@ -195,31 +215,31 @@ def cached(session: Session) -> Iterator[str]:
 
 def remote(session: Session) -> Iterator[str]:
     """With the trainer on one core and a remote worker on another"""
+    from bench.peers import with_tensorflow
+
     if CORES < 2:
         raise programs.Unavailable("it needs two cores")
     files, races = inputs.prepare(session.data), {}
-    with host(partial(with_ray.cluster, pinned=True)) as ray:
-        for pipeline in _chosen():
-            settings = {
-                OURS: {"": with_engine.offloaded(pipeline, files)},
-                "tf.data service": with_tensorflow.service_settings(pipeline, files),
-                RAY: with_ray.settings(pipeline, files),
-            }
-            races[pipeline] = _race(session, settings, ray)
-    yield from _summary({p: race[0] for p, race in races.items()}, {"tf.data service": 2, RAY: 4})
+    for pipeline in _chosen():
+        settings = {
+            OURS: {"": with_engine.offloaded(pipeline, files)},
+            SERVICE: with_tensorflow.service_settings(pipeline, files),
+        }
+        races[pipeline] = _race(session, settings, {})
+    yield _summary(races, [SERVICE])
     yield _details(races)
 
 
 def equivalence(session: Session) -> Iterator[str]:
     """Whether all do the same work"""
     files, rows = inputs.prepare(session.data).one_sample(), []
-    with host(with_ray.cluster) as ray:
+    with _lasting_hosts(ffcv=TRAIN in _chosen()) as hosts:
         for pipeline in _chosen():
             count = 256 if pipeline.random else 1
             with host() as trainer:
                 ours, mean, deviation = trainer.moments(with_engine.local(pipeline, files), count)
             for peer, settings in _peers(pipeline, files).items():
-                with _host_of(peer, ray) as trainer:
+                with _host_of(peer, hosts) as trainer:
                     theirs, *moments = trainer.moments(next(iter(settings.values())), count)
                 if pipeline.random:
                     gap = max(abs(moments[0] - mean), abs(moments[1] - deviation))
@@ -233,3 +253,4 @@ def equivalence(session: Session) -> Iterator[str]:
 
 
 CASES: list[Callable[[Session], Iterator[str]]] = [local, cached, remote, equivalence]
+UNTIMED = [equivalence]

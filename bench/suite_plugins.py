@@ -29,3 +29,4 @@ def wasm(session: Session) -> Iterator[str]:
 
 
 CASES = [cutout, locked, wasm, *python_steps.CASES]
+UNTIMED = [locked, wasm]

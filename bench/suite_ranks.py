@@ -21,7 +21,6 @@ from bench import dataset, programs, report
 from bench.session import Session
 from bench.suite_sources import engine_path, slow_store
 
-ROUNDS = 3
 SEGMENTS = 256
 WORLDS = (8, 64)
 TARGET = 1.3
@@ -121,3 +120,4 @@ def total(session: Session) -> Iterator[str]:
 
 
 CASES = [total]
+UNTIMED = CASES

@@ -78,3 +78,4 @@ def _phase(loader: ce.Loader, batches: Iterator[object], need: int) -> report.Ro
 
 
 CASES = [scaling]
+UNTIMED = CASES

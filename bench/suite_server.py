@@ -224,4 +224,4 @@ def sweep(session: Session) -> Iterator[str]:
 
 
 CASES = [local, weights, runaway, sibling, fifty, sweep]
-ROUNDS = 3
+UNTIMED = [fifty, sweep]

@@ -74,12 +74,11 @@ def s3(session: Session) -> Iterator[str]:
         {
             "S3, 30 ms a request": partial(remote, 30),
             "S3, no delay": partial(remote, 0),
-            "Local shards": timed(replace(files, source=source(folder / "bucket"))),
             "Local files": timed(files),
             "S3, 30 ms a request, streamed": partial(remote, 30, stream=True),
         }
     )
-    delayed, prompt, _, local, _ = results.values()
+    delayed, prompt, local, _ = results.values()
     cpu = [a.cpu_ms_per_image / b.cpu_ms_per_image for a, b in zip(delayed, local, strict=True)]
     yield report.targets(
         [
@@ -239,9 +238,5 @@ def pages(session: Session) -> Iterator[str]:
     yield report.targets(rows)
 
 
-def listing(session: Session) -> Iterator[str]:
-    """Listing a million files"""
-    yield programs.printed("listing")
-
-
-CASES = [s3, formats, pages, growth, listing]
+CASES = [s3, formats, pages, growth]
+UNTIMED = [formats, pages, growth]

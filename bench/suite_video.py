@@ -18,7 +18,6 @@ from bench.sound_cuts import sound
 from bench.video_peers import CLIP, HISTORY, MEAN, SIDE, STD, STRIDE, Sample
 from bench.videos import AV1, FPS, FRAMES, H264, Videos
 
-ROUNDS = 3
 BATCH, NAMES = 4, 2000
 SHAPE = (CLIP, 3, SIDE, SIDE)
 DECODE = {"video.decode": {"frames": CLIP, "stride": STRIDE, "start": "random"}}

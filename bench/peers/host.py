@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, Literal
 
 import cloudpickle
 import numpy as np
@@ -23,11 +23,12 @@ Setting = Callable[[], AbstractContextManager[Any]]
 
 
 class Host:
-    """A forked trainer. It and its descendants are stopped except while they do a run."""
+    """A trainer. It and its descendants are stopped except while they do a run."""
 
-    def __init__(self, pipe: Connection, idle_pss: float) -> None:
-        self._pipe, self._idle_pss = pipe, idle_pss
+    def __init__(self, pipe: Connection, idle_pss: float | None) -> None:
+        self._pipe = pipe
         self._process = psutil.Process(pipe.recv())
+        self._idle_pss = idle_pss or self._pss()
         self._signal(signal.SIGSTOP)
 
     def speed(self, loader: Loader, seconds: float, skip: int = 0) -> Speed:
@@ -77,9 +78,12 @@ class Host:
 
 
 @contextmanager
-def host(setting: Setting = nullcontext) -> Iterator[Host]:
-    idle = measure.pss(os.getpid())
-    with measure.trainer("fork", _serve, setting) as pipe:
+def host(
+    setting: Setting = nullcontext, start: Literal["fork", "spawn"] = "fork"
+) -> Iterator[Host]:
+    # A spawned trainer has libraries of its own, which are no part of its loader.
+    idle = measure.pss(os.getpid()) if start == "fork" else None
+    with measure.trainer(start, _serve, setting) as pipe:
         started = Host(pipe, idle)
         try:
             yield started

@@ -47,17 +47,6 @@ def document(pipeline: Pipeline, inputs: Inputs, cache: bool = False) -> dict[st
     return {"version": 1, "source": source, "steps": steps, "tuning": tuning}
 
 
-def floor(pipeline: Pipeline, inputs: Inputs) -> dict[str, Any]:
-    """Returns a document that decodes whole samples, and delivers next to nothing of them."""
-    whole = document(pipeline, inputs)
-    steps = {
-        TEXT: [whole["steps"][1], {"rename": {"embeddings": "tokens"}}],
-        SPEECH: ["audio.decode", {"audio.pad_or_trim": {"length": 1}}],
-    }[pipeline]
-    keep = {"select": [pipeline.field]}
-    return {**whole, "steps": ["shuffle", *steps, keep, {"batch": {"size": 256}}]}
-
-
 def _example(pipeline: Pipeline, inputs: Inputs) -> list[recipes.Step]:
     text = (ROOT / f"examples/{pipeline.name}.yaml").read_text()
     steps: list[Any] = yaml.safe_load(text.replace("../build/wikitext", str(inputs.text)))["steps"]

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bench import contenders, recipes
-from bench.contenders import Batches, Started
+from bench.contenders import Batches, DataLoader, Loader, Started
 from bench.peers import torch_steps
 from bench.peers.inputs import Inputs
-from bench.peers.pipelines import Pipeline
+from bench.peers.pipelines import TRAIN, Pipeline
 from bench.session import CORES
+
+WORKERS = sorted({CORES, CORES + 1, 2 * CORES})
 
 
 def settings(pipeline: Pipeline, inputs: Inputs, cache: bool = False) -> dict[str, Started]:
@@ -21,7 +23,12 @@ def settings(pipeline: Pipeline, inputs: Inputs, cache: bool = False) -> dict[st
         with contenders.endless(rows, pipeline.batch, workers, convert) as loader:
             yield iter(loader)
 
+    return {f"{n} workers": Started(start, (n,), pipeline.shape, burst=n) for n in WORKERS}
+
+
+def with_pillow(inputs: Inputs) -> dict[str, Loader]:
+    """ImageFolder with the classic transforms, as most scripts have it."""
     return {
-        f"{n} workers": Started(start, (n,), pipeline.shape, burst=n)
-        for n in sorted({CORES, CORES + 1, 2 * CORES})
+        f"{n} workers": DataLoader(inputs.photos, recipes.imagenet_pillow, TRAIN.shape, n)
+        for n in WORKERS
     }

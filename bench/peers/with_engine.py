@@ -5,10 +5,12 @@ import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from bench import ROOT, contenders
 from bench.contenders import Batches, Started
+from bench.dataset import Dataset
 from bench.peers import pipelines
 from bench.peers.inputs import Inputs
 from bench.peers.pipelines import Pipeline
@@ -18,13 +20,15 @@ def local(pipeline: Pipeline, inputs: Inputs, cache: bool = False) -> Started:
     return Started(_run, (pipeline, pipelines.document(pipeline, inputs, cache)), pipeline.shape)
 
 
+def indexing(pipeline: Pipeline, inputs: Inputs, photos: Dataset) -> Started:
+    """Has room for the photos' seek indexes, and for no pixels."""
+    document = pipelines.document(pipeline, replace(inputs, photos=photos.folder))
+    document["tuning"] = {"cache": {"memory": photos.index_room()}}
+    return Started(_run, (pipeline, document), pipeline.shape)
+
+
 def offloaded(pipeline: Pipeline, inputs: Inputs) -> Started:
     return Started(_offload, (pipeline, pipelines.document(pipeline, inputs)), pipeline.shape)
-
-
-def decoding(pipeline: Pipeline, inputs: Inputs) -> Started:
-    shape, dtype = ((-1,), "int64") if pipeline == pipelines.TEXT else ((1, 1), "float32")
-    return Started(_run, (pipeline, pipelines.floor(pipeline, inputs)), shape, dtype=dtype)
 
 
 @contextmanager

@@ -34,17 +34,16 @@ _PATIENT = {
 
 
 @contextmanager
-def cluster(pinned: bool = False) -> Iterator[None]:
-    """One node with all cores or, if pinned, the trainer's node and another with a core each."""
-    cores = sorted(os.sched_getaffinity(0))
+def cluster() -> Iterator[None]:
+    """One node with all cores."""
     with isolation.ray_home():
         nodes: Any = Cluster()
-        head = {"_system_config": _PATIENT}
-        for i, share in enumerate([cores[:1], cores[1:2]] if pinned else [cores]):
-            os.sched_setaffinity(0, share)
-            options = {"include_dashboard": False, **(head if i == 0 else {})}
-            nodes.add_node(num_cpus=len(share), object_store_memory=STORE_BYTES, **options)
-        os.sched_setaffinity(0, cores[:1] if pinned else cores)
+        nodes.add_node(
+            num_cpus=CORES,
+            object_store_memory=STORE_BYTES,
+            include_dashboard=False,
+            _system_config=_PATIENT,
+        )
         ray.init(address=nodes.address, log_to_driver=False, logging_level=logging.ERROR)
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = False
