@@ -19,7 +19,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-li
 HASTE := GOGC=400
 LIBRARY_VERSION := 1.0.0
 CUTOUT := examples/plugins/rust-cutout
-CARGO_WORKSPACES := sdk/rust examples/plugins plugins/library bench/wasm/guest
+CARGO_WORKSPACES := sdk/rust examples/plugins plugins/library bench/wasm/guest bench/wasm/random
 
 export PATH := $(abspath $(VENV))/bin:$(TOOLS)/rust-bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/sdk/python/src

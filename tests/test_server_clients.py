@@ -96,6 +96,19 @@ def test_run_gives_the_embedded_bytes(server, transport, root, run_pipeline):
     assert plain(there.batches) == plain(here.batches)
 
 
+def test_only_the_client_builds_a_project(server, root, run_pipeline, repo, tmp_path):
+    for folder in (root / "project", tmp_path / "mine"):
+        folder.mkdir()
+        shutil.copy(repo / "examples/plugins/c-invert/invert.c", folder)
+    document = {"source": {"image_folder": {"path": "images"}}, "steps": ["image.decode"]}
+    document["steps"].append("p.invert")
+    flags = ["--server", server.address]
+    assert run_pipeline({**document, "plugins": {"p": "mine"}}, *flags).batches
+    refusal = run_pipeline({**document, "plugins": {"p": "project"}}, *flags, status=2)
+    assert "builds no project" in refusal.stderr
+    assert not (root / "project/plugin.wasm").exists()
+
+
 def test_a_document_from_elsewhere_reads_the_root(server, root, run_pipeline, tmp_path):
     shutil.copy(root / "aug.wasm", tmp_path / "mine.wasm")
     there = run_pipeline(IMAGES.replace("aug.wasm", "mine.wasm"), "--server", server.address)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
 	wf "github.com/cedar-engine/cedar-engine/wasmhost/internal/wasmfile"
 )
 
@@ -30,6 +31,14 @@ func markRandom(specs []op.Spec, m *wf.Module) {
 			specs[i].Deterministic = false
 		}
 	}
+}
+
+// seedOf gives a source the same numbers for a record in every epoch, as the engine may cache what it reads.
+func (s *step) seedOf(e *record.Entry) uint64 {
+	if s.spec.Kind == op.Reader {
+		return op.Salt(e.Key)
+	}
+	return e.Seed
 }
 
 // seed starts getrandom's stream. Its salt is not that of the SDK's Rng, or the two would give the same numbers.

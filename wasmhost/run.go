@@ -40,7 +40,7 @@ func (c *runCall) run() error {
 			in.spoilt = true
 			return &fault{notTheSamples(fmt.Errorf("restoring the plugin: %w", err)), c.current, fresh}
 		}
-		in.seed(c.request[0].Seed, c.current.id)
+		in.seed(c.current.seedOf(&c.request[0]), c.current.id)
 	}
 	if err := c.reserve(own); err != nil {
 		return &fault{err, c.current, fresh}

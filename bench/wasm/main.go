@@ -44,6 +44,7 @@ func main() {
 	b.metering()
 	b.crossing()
 	b.fusion()
+	b.restoring()
 	check(b.table.Flush())
 	check(b.plugin.Close())
 }

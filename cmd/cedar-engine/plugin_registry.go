@@ -82,6 +82,9 @@ func (p *pluginPushCommand) run(cmd *cobra.Command, path, reference string) erro
 	if err != nil {
 		return err
 	}
+	if err := plugin.RefuseDev(); err != nil {
+		return err
+	}
 	if p.bundle.CaseFiles, err = testBeforePush(cmd, plugin, options.Log); err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/storage"
@@ -56,12 +55,8 @@ func (b *builder) rust(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	module, seeds, err := fillSeeds(module)
-	if err != nil {
+	if module, err = fillSeeds(module); err != nil {
 		return nil, err
-	}
-	if strings.Contains(seeds, "fastrand") && slices.ContainsFunc(built, isUnseededFastrand) {
-		return nil, errors.New("fastrand would give every sample the same numbers, as it asks for no seed in Wasm unless told to: run `cargo add fastrand --features js`")
 	}
 	if err := b.checkImports(ctx, module, built); err != nil {
 		return nil, err
@@ -70,12 +65,8 @@ func (b *builder) rust(ctx context.Context) ([]byte, error) {
 	return module, b.noteCargoInputs(ctx, path, built)
 }
 
-func isUnseededFastrand(a artifact) bool {
-	return a.Target.Name == "fastrand" && a.isForWasm() && !slices.Contains(a.Features, "js")
-}
-
 // cargo builds the library, and returns what it made, as settings and workspaces can put that anywhere.
-func (b *builder) cargo(ctx context.Context, extra ...string) (built []artifact, err error) {
+func (b *builder) cargo(ctx context.Context) (built []artifact, err error) {
 	// cargo does not notice a change of wrapper, so a flag names it.
 	version := fmt.Sprintf("%.8x", sha256.Sum256(rustcWrapper))
 	wrapper := filepath.Join(storage.CacheDir(), "rustc-"+version)
@@ -94,7 +85,7 @@ func (b *builder) cargo(ctx context.Context, extra ...string) (built []artifact,
 	} else {
 		args = append(args, "--release")
 	}
-	cmd := b.tool(ctx, "cargo", append(args, extra...)...)
+	cmd := b.tool(ctx, "cargo", args...)
 	cmd.Env = append(cmd.Environ(), "RUSTC_WRAPPER="+wrapper, "CEDAR_RUSTC_WRAPPER="+os.Getenv("RUSTC_WRAPPER"))
 	if own, set := os.LookupEnv("RUSTFLAGS"); set { // It hides every other source of flags.
 		cmd.Env = append(cmd.Env, "RUSTFLAGS="+strings.Join(append(flags, own), " "))
@@ -102,15 +93,7 @@ func (b *builder) cargo(ctx context.Context, extra ...string) (built []artifact,
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, io.MultiWriter(b.Output, &stderr)
 	if err := b.run("cargo", cmd); err != nil {
-		if !strings.Contains(stderr.String(), "to use `uuid` on") {
-			return nil, b.explainCargo(ctx, err, stderr.String())
-		}
-		// On this target uuid calls getrandom only with a feature, which cargo can add to a direct dependency.
-		if extra == nil {
-			b.Log.Info("trying again with uuid's feature rng-getrandom, which `cargo add uuid --features rng-getrandom` keeps on")
-			return b.cargo(ctx, "--features", "uuid/rng-getrandom")
-		}
-		return nil, err
+		return nil, b.explainCargo(ctx, err, stderr.String())
 	}
 	for line := range bytes.Lines(stdout.Bytes()) {
 		var a artifact

@@ -34,7 +34,7 @@ func (b *builder) warnOfStubs(module []byte, built []artifact) {
 	var found string
 	for _, stub := range stubs {
 		if containsAny(module, stub.messages) {
-			found += fmt.Sprintf("\n  %s, in %s", stub.what, usersOf(built, stub.symbols...))
+			found += fmt.Sprintf("\n  %s, in %s", stub.what, usersOf(built, append(inBitcode(stub.messages), stub.symbols...)...))
 		}
 	}
 	if found != "" {
@@ -43,15 +43,34 @@ func (b *builder) warnOfStubs(module []byte, built []artifact) {
 	}
 }
 
+// inBitcode returns texts as they may lie in LLVM's bitcode, which starts a constant at any bit. A call that
+// has been inlined leaves only its message.
+func inBitcode(texts []string) (shifted []string) {
+	for _, text := range texts {
+		for shift := range 8 {
+			form := make([]byte, len(text)-1)
+			for i := range form {
+				form[i] = text[i]>>shift | text[i+1]<<(8-shift)
+			}
+			shifted = append(shifted, string(form))
+		}
+	}
+	return shifted
+}
+
 func containsAny(data []byte, texts []string) bool {
 	return slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(data, []byte(text)) })
 }
 
-// usersOf names the dependencies whose compiled code mentions one of some symbols.
-func usersOf(built []artifact, symbols ...string) string {
+// usersOf names the dependencies whose compiled code holds one of some texts.
+func usersOf(built []artifact, texts ...string) string {
 	var names []string
 	for _, a := range built {
-		if code, err := os.ReadFile(a.file(".rlib")); err == nil && a.isForWasm() && containsAny(code, symbols) {
+		path := a.file(".rlib")
+		if !strings.Contains(path, rustTarget) { // It is no library, or one for build scripts and macros.
+			continue
+		}
+		if code, err := os.ReadFile(path); err == nil && containsAny(code, texts) {
 			names = append(names, a.Target.Name)
 		}
 	}
@@ -108,7 +127,6 @@ type artifact struct {
 	Manifest  string `json:"manifest_path"`
 	Package   string `json:"package_id"`
 	Target    struct{ Name string }
-	Features  []string
 	Filenames []string
 }
 
@@ -117,9 +135,4 @@ func (a artifact) file(extension string) string {
 		return a.Filenames[i]
 	}
 	return ""
-}
-
-// isForWasm is false for what build scripts and macros use.
-func (a artifact) isForWasm() bool {
-	return len(a.Filenames) > 0 && strings.Contains(a.Filenames[0], rustTarget)
 }

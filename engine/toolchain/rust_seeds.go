@@ -15,8 +15,8 @@ const (
 	tableSize   = 128
 )
 
-// fillSeeds tells the SDK which statics to reset before each sample. It also returns their owners' names.
-func fillSeeds(linked []byte) (module []byte, owners string, err error) {
+// fillSeeds tells the SDK which statics to reset before each sample.
+func fillSeeds(linked []byte) ([]byte, error) {
 	module, listing, _ := bytes.CutLast(linked, []byte(seedsHeader))
 	var table []byte
 	for line := range strings.Lines(string(listing)) {
@@ -26,11 +26,11 @@ func fillSeeds(linked []byte) (module []byte, owners string, err error) {
 		}
 	}
 	if len(table) > tableSize {
-		return nil, "", errors.New("the plugin links too many versions of rand and fastrand")
+		return nil, errors.New("the plugin links too many versions of rand and fastrand")
 	}
 	if at := bytes.Index(module, []byte(tableText)); at >= 0 && at+tableSize <= len(module) { // An older SDK has no table.
 		clear(module[at:][:tableSize])
 		copy(module[at:], table)
 	}
-	return module, string(listing), nil
+	return module, nil
 }

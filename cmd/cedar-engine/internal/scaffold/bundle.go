@@ -30,6 +30,14 @@ type BundleOptions struct {
 	Log       *slog.Logger
 }
 
+// RefuseDev returns an error for a dev build, which must not be published.
+func (p Plugin) RefuseDev() error {
+	if module, _ := p.read(); toolchain.IsDev(module) {
+		return usagef("%s is a dev build, which is slow and is not for publishing: push the project's folder, or build without --dev", p.Path)
+	}
+	return nil
+}
+
 // Bundle readies the plugin for a registry. It starts a subprocess once, to record its Specs.
 func (p Plugin) Bundle(ctx context.Context, options BundleOptions) (b registry.Bundle, err error) {
 	for name, path := range options.Assets {
@@ -83,9 +91,6 @@ func (p Plugin) stamped(ctx context.Context, options BundleOptions) (map[string]
 	}
 	if err != nil {
 		return nil, usagef("%s: %w (a native program needs --subprocess)", p.Path, err)
-	}
-	if toolchain.IsDev(module) {
-		return nil, usagef("%s is a dev build, which is slow and is not for publishing: push the project's folder, or build without --dev", p.Path)
 	}
 	file := registry.File{Name: wasmFile, Path: p.Path}
 	if _, err = wasmhost.Specs(module); errors.Is(err, wasmhost.ErrNotStamped) {
