@@ -15,6 +15,7 @@ import numpy as np
 from . import _keys, _nested_batch
 from ._connection import Connection
 from ._forks import Fork
+from ._platform import register_at_fork
 from .plugin_sdk import frame
 
 _BATCH = struct.Struct("<qqII")  # epoch, index, count of shared fields, offset of the inline frame
@@ -152,4 +153,4 @@ def _after_fork() -> None:
         fork.leave_to_child()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)
+register_at_fork(before=_before_fork, after_in_parent=_after_fork)

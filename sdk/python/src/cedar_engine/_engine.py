@@ -12,11 +12,11 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from . import _rendezvous
 from ._connection import Connection, Reply
+from ._platform import binary, register_at_fork, require_engine
 from .errors import EngineError
 
 _EXIT_SECONDS = 10
@@ -24,21 +24,9 @@ _Result = TypeVar("_Result")
 _sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
 
-def binary() -> str:
-    """Returns the path of the engine that this package runs."""
-    if chosen := os.environ.get("CEDAR_ENGINE"):
-        return chosen
-    package = Path(__file__).resolve().parent
-    for root in (package, *package.parents[3:4]):  # a wheel's, then a checkout's
-        if (path := root / "bin" / "cedar-engine").is_file():
-            return str(path)
-    raise EngineError("the engine is not built: run `make build`, or set CEDAR_ENGINE to its path")
-
-
 def memory_file(name: str) -> int:
     """Returns the descriptor of a new file that lies in memory and has no path."""
-    if not hasattr(os, "memfd_create"):
-        raise EngineError("the Python loader needs Linux; elsewhere, use `cedar-engine run --out`")
+    require_engine()
     return os.memfd_create(name)
 
 
@@ -219,4 +207,4 @@ def _close_sockets() -> None:
         sock.close()
 
 
-os.register_at_fork(after_in_child=_close_sockets)
+register_at_fork(after_in_child=_close_sockets)

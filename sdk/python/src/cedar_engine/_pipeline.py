@@ -11,6 +11,7 @@ from . import _requests
 from ._advice import TF_DATA_METHODS, refuses_dataloader_arguments
 from ._document import PYTHON_SETTINGS, VERSION, Document, read, write
 from ._placement import Placement
+from ._platform import require_engine
 from ._step import TABLE, CallKind, PathLike, Step, StepLike, any_order, as_step, new_step, plain
 from ._stream_methods import StreamMethods
 
@@ -289,6 +290,7 @@ class Pipeline(StreamMethods):
     def _document_for(
         self, options: Mapping[str, Any], placement: Placement, **pinning: bool
     ) -> Document:
+        require_engine()
         mode: Mode = "in_process" if options.get("interactive") else "workers"
         if mode == "in_process":
             placement.refuse_other_machines("workers=0 runs Python steps in this process")

@@ -7,6 +7,7 @@ import sys
 from typing import Any, NamedTuple
 
 from ._engine import Engine
+from ._platform import register_at_fork
 from .errors import PipelineError
 
 _inherited_group = False
@@ -101,7 +102,7 @@ def _note_fork() -> None:
     _inherited_group = _group() is not None
 
 
-os.register_at_fork(after_in_child=_note_fork)
+register_at_fork(after_in_child=_note_fork)
 
 
 def _refuse_dataloader_worker(rank: int | None) -> None:

@@ -11,7 +11,7 @@ import threading
 
 import ray
 
-from ._engine import binary
+from ._platform import binary
 from .errors import EngineError
 
 

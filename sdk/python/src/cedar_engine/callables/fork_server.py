@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import fcntl
 import gc
 import os
 import select
@@ -110,6 +109,8 @@ def _work(channel: Channel, operators: Sequence[Operator], unused: list[int], se
 
 def _reopen_files() -> None:
     """Gives each file that is open for reading a position that no other process moves."""
+    import fcntl  # Windows lacks it, and imports this file.
+
     for descriptor in open_descriptors():
         with contextlib.suppress(OSError):
             reads = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY

@@ -5,7 +5,6 @@ Fresh pages cost a good part of what decoding into them does.
 
 from __future__ import annotations
 
-import fcntl
 import mmap
 import os
 import weakref
@@ -40,6 +39,8 @@ class Buffer:
         The tensor's descriptor holds a lock. torch passes that descriptor on with the tensor, and
         the kernel drops the lock when the last process has closed and unmapped it.
         """
+        import fcntl  # Windows lacks it, and imports this file.
+
         loan = os.open(f"/proc/self/fd/{self.descriptor}", os.O_RDWR)
         try:
             fcntl.flock(loan, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 from .. import _ranks, _rendezvous
 from .._batches import Reader
 from .._connection import CALL, VERSION
-from .._engine import Engine, binary
+from .._engine import Engine
+from .._platform import binary
 from ..errors import EngineError, PipelineError
 
 # With its process id, this names the one engine of all a process's loaders.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, cast
@@ -102,7 +101,7 @@ def _obstacle(dataset: object) -> str | None:
         return "that needs Pillow 11 or later"
     if not hasattr(torch.utils, "swap_tensors"):
         return "that needs torch 2.3 or later"
-    return None if hasattr(os, "memfd_create") else "that needs Linux"
+    return None
 
 
 class _WorkerStart:

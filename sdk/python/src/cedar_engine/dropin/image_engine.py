@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._engine import binary
+from .._platform import binary
 from ..errors import EngineError
 from .buffers import Arena, Buffer
 from .recipe import Job

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
+import warnings
 import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import torch.utils.data
 
 from .. import _frameworks
+from .._platform import why_no_engine
 from ..errors import PipelineError
 from . import whole_iterators
 from .client import Client, Counts
@@ -55,6 +57,9 @@ class DataLoader(torch.utils.data.DataLoader[_Sample_co]):
         return str(self._report())
 
     def _get_iterator(self) -> Any:
+        if obstacle := why_no_engine():
+            _say_once(f"the engine cannot run ({obstacle}), so this DataLoader is torch's own")
+            return super()._get_iterator()
         with contextlib.suppress(NotWhole):
             return whole_iterators.iterator(self, *self._open_whole())
         deferral = self._find_deferral()
@@ -76,12 +81,19 @@ class DataLoader(torch.utils.data.DataLoader[_Sample_co]):
         return whole, client
 
     def _report(self) -> Report:
+        if obstacle := why_no_engine():
+            return Report("none", [], [f"The engine cannot run: {obstacle}."])
         try:
             whole, client = self._open_whole()
         except NotWhole as reason:
             return Report.below_whole(self, self._find_deferral(), str(reason))
         counts = Counts(*map(operator.sub, client.counts(), client.probed))
         return Report.of_whole(self, whole, counts)
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    warnings.warn(message, stacklevel=4)
 
 
 def adopt(stock: Any) -> None:
