@@ -61,6 +61,13 @@ fn chatty(label: &mut i64) {
 }
 
 #[transform]
+fn endless(label: &i64) -> bool {
+    println!("last words");
+    while std::hint::black_box(*label) >= 0 {}
+    true
+}
+
+#[transform]
 fn timed(label: &mut i64) {
     *label = std::time::Instant::now().elapsed().as_secs() as i64;
 }
@@ -98,6 +105,13 @@ def test_a_fault_has_its_output_and_a_backtrace(dev, run_pipeline):
     inner, outer = (n + 1 for n, line in enumerate(lines) if "// " in line)
     assert re.search(rf"in pick at \S+/lib.rs:{inner}\n +in chatty at \S+/lib.rs:{outer}\n", log)
     assert "_RN" not in log
+
+
+def test_an_endless_loop_has_them_too(dev, run_pipeline):
+    plugins = {"p": {"path": dev.folder, "limits": {"time": "200ms"}}}
+    log = run_pipeline(dev.document("p.endless") | {"plugins": plugins}, status=1).stderr
+    assert "last words step=p.endless" in log
+    assert re.search(r"time limit exceeded.*\n +in endless at \S+/lib.rs:", log)
 
 
 def test_the_clock_is_named_by_the_build_and_by_the_run(dev, run_pipeline):

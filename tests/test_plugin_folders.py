@@ -86,7 +86,9 @@ def test_other_languages(language, file, outside, cli, image_folder, run_pipelin
     else:
         (tmp_path / outside).write_text("export const most: u8 = 255;\n")
         edit(project / file, "255 -", "most -")
-        (project / file).write_text('import {most} from "../most";\n' + (project / file).read_text())
+        (project / file).write_text(
+            'import {most} from "../most";\n' + (project / file).read_text()
+        )
     pipeline = document(image_folder, "aug")
     before = run_pipeline(pipeline).batches[0]["image"]
     assert "building" not in run_pipeline(pipeline).stderr

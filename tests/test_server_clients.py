@@ -97,13 +97,13 @@ def test_run_gives_the_embedded_bytes(server, transport, root, run_pipeline):
 
 
 def test_only_the_client_builds_a_project(server, root, run_pipeline, repo, tmp_path):
+    """This plugin uses getrandom, so the tenant also restores its memory, inside the sandbox."""
     for folder in (root / "project", tmp_path / "mine"):
         folder.mkdir()
-        shutil.copy(repo / "examples/plugins/c-invert/invert.c", folder)
-    document = {"source": {"image_folder": {"path": "images"}}, "steps": ["image.decode"]}
-    document["steps"].append("p.invert")
-    flags = ["--server", server.address]
-    assert run_pipeline({**document, "plugins": {"p": "mine"}}, *flags).batches
+        shutil.copy(repo / "wasmhost/testdata/random.c", folder)
+    document = {"source": {"image_folder": {"path": root / "images"}}, "steps": ["p.draw"]}
+    mine, flags = {**document, "plugins": {"p": "mine"}}, ["--server", server.address]
+    assert run_pipeline(mine, *flags).digest == run_pipeline(mine).digest
     refusal = run_pipeline({**document, "plugins": {"p": "project"}}, *flags, status=2)
     assert "builds no project" in refusal.stderr
     assert not (root / "project/plugin.wasm").exists()

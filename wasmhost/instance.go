@@ -193,8 +193,9 @@ func (in *instance) reserve(ctx context.Context, n int) error {
 	}
 	// Memory never shrinks, so slack keeps slowly rising sizes from leaving many holes. Large
 	// buffers get none: their need must be the same on a fresh instance as on any other.
+	// Nor does a guest that is restored, as its buffer lasts for one sample.
 	const roomy = 1 << 20
-	if n < roomy {
+	if n < roomy && in.snapshot == nil {
 		n += n / 2
 	}
 	in.buffer = nil

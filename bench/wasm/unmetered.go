@@ -18,6 +18,8 @@ func unmetered(module []byte, operator int, times int64, input record.Field) fun
 		"reply": func(_ int32) int32 { return -1 },
 		"fail":  func(_, _, _ int32) { panic("the guest failed") },
 		"panic": func(_, _, _, _, _ int32) { panic("the guest panicked") },
+
+		"log_sample": func(_, _, _, _ int32) {},
 	} {
 		host.NewFunctionBuilder().WithFunc(f).Export(name)
 	}

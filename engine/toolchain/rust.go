@@ -55,7 +55,7 @@ func (b *builder) rust(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if module, err = fillSeeds(module); err != nil {
+	if module, err = b.fillSeeds(module); err != nil {
 		return nil, err
 	}
 	if err := b.checkImports(ctx, module, built); err != nil {
@@ -70,8 +70,11 @@ func (b *builder) cargo(ctx context.Context) (built []artifact, err error) {
 	// cargo does not notice a change of wrapper, so a flag names it.
 	version := fmt.Sprintf("%.8x", sha256.Sum256(rustcWrapper))
 	wrapper := filepath.Join(storage.CacheDir(), "rustc-"+version)
-	if err := writeScript(wrapper, rustcWrapper); err != nil {
-		return nil, err
+	if writeScript(wrapper, rustcWrapper) != nil { // The temporary folder comes second, as many forbid programs there.
+		wrapper = filepath.Join(b.scratch, "rustc")
+		if err := writeScript(wrapper, rustcWrapper); err != nil {
+			return nil, err
+		}
 	}
 	flags := []string{"-Ctarget-feature=+simd128", "--cfg=cedar_" + version}
 	// Unlike RUSTFLAGS, a flag for the target in --config is added to those of the project's own settings.
@@ -107,7 +110,7 @@ func (b *builder) cargo(ctx context.Context) (built []artifact, err error) {
 func writeScript(path string, text []byte) error {
 	if have, err := os.ReadFile(path); err != nil || !bytes.Equal(have, text) {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, text)); err != nil {
-			return fmt.Errorf("%w; set CEDAR_CACHE_DIR to a folder that can be written", err)
+			return err
 		}
 	}
 	return os.Chmod(path, 0o755)

@@ -16,7 +16,7 @@ const (
 )
 
 // fillSeeds tells the SDK which statics to reset before each sample.
-func fillSeeds(linked []byte) ([]byte, error) {
+func (b *builder) fillSeeds(linked []byte) ([]byte, error) {
 	module, listing, _ := bytes.CutLast(linked, []byte(seedsHeader))
 	var table []byte
 	for line := range strings.Lines(string(listing)) {
@@ -28,9 +28,11 @@ func fillSeeds(linked []byte) ([]byte, error) {
 	if len(table) > tableSize {
 		return nil, errors.New("the plugin links too many versions of rand and fastrand")
 	}
-	if at := bytes.Index(module, []byte(tableText)); at >= 0 && at+tableSize <= len(module) { // An older SDK has no table.
+	if at := bytes.Index(module, []byte(tableText)); at >= 0 && at+tableSize <= len(module) {
 		clear(module[at:][:tableSize])
 		copy(module[at:], table)
+	} else if table != nil {
+		b.Log.Warn("with this copy of the SDK, the seeds of HashMap and rand can pass between samples; run `cedar-engine plugin upgrade`")
 	}
 	return module, nil
 }
