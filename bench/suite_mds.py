@@ -14,6 +14,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from torch.utils.data import DataLoader
 
 from bench import ROOT, contenders, dataset, isolation, programs, report
 from bench.contenders import Batches, Started
@@ -67,18 +68,21 @@ def _streaming_dataset(folder: Path, workers: int) -> Iterator[Batches]:
 
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+    warnings.filterwarnings("ignore", "This DataLoader will create")
+    # It frees its shared memory in exit handlers, which a forked trainer would never run.
+    atexit._clear()
     with tempfile.TemporaryDirectory() as scratch:
-        # It claims its folder until it exits in good order, which a forked trainer does not.
+        # No two may use one folder.
         for file in folder.iterdir():
             os.symlink(file, Path(scratch, file.name))
         rows = StreamingDataset(local=scratch, shuffle=True, batch_size=BATCH)
-        options = {"num_workers": workers, "persistent_workers": workers > 0}
-        loader = torch.utils.data.DataLoader(rows, BATCH, **options)  # type: ignore[arg-type]
-        try:
-            yield (batch["features"] for _ in iter(int, 1) for batch in loader)
-        finally:
-            del loader
-            atexit._run_exitfuncs()  # They stop its threads, and free its shared memory.
+        loader = DataLoader(rows, BATCH, num_workers=workers, persistent_workers=workers > 0)
+        yield (batch["features"] for _ in iter(int, 1) for batch in loader)
+        if workers:
+            loader._iterator._shutdown_workers()  # type: ignore[union-attr]
+        else:
+            rows._iterator.exit()
+        atexit._run_exitfuncs()
 
 
 def _document(path: Path) -> str:

@@ -26,10 +26,14 @@ type listingKey struct{}
 func withFile(f func(l *listing, in *instance, stack []uint64) error) func(*instance, []uint64) error {
 	return func(in *instance, stack []uint64) error {
 		call, running := in.caller.(*runCall)
-		if !running || call.ended || call.ctx.Value(listingKey{}) == nil {
+		if !running || call.ended {
 			return errOutOfTurn
 		}
-		if err := f(call.ctx.Value(listingKey{}).(*listing), in, stack); err != nil {
+		l, ok := call.ctx.Value(listingKey{}).(*listing)
+		if !ok {
+			return errOutOfTurn
+		}
+		if err := f(l, in, stack); err != nil {
 			in.interrupt(err)
 		}
 		return nil

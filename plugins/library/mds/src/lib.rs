@@ -60,6 +60,7 @@ impl Source for Shards {
     fn list(&self, file: &mut File) -> Result<()> {
         const NOT_MDS: &str = "it is damaged, or is not an MDS shard";
         const LONGEST_SETTINGS: u64 = 16 << 20;
+        const PIECE: u64 = 1 << 16;
         let word = |file: &File, n: u64| file.array(4 * n).map(|w| u32::from_le_bytes(w).into());
         let (count, first): (u64, u64) = (word(file, 0)?, word(file, 1)?);
         let table_end = 4 * (count + 2);
@@ -74,10 +75,15 @@ impl Source for Shards {
         file.set_header(header);
 
         let mut start = first;
-        for row in 0..count {
-            let end = word(file, row + 2)?;
-            file.record(start, end.checked_sub(start).ok_or(NOT_MDS)?);
-            start = end;
+        for at in (8..table_end).step_by(PIECE as usize) {
+            for end in file
+                .bytes(at, PIECE.min(table_end - at) as usize)?
+                .chunks(4)
+            {
+                let end = u64::from(u32::from_le_bytes(end.try_into()?));
+                file.record(start, end.checked_sub(start).ok_or(NOT_MDS)?);
+                start = end;
+            }
         }
         Ok(())
     }

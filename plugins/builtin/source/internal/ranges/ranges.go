@@ -5,6 +5,7 @@ package ranges
 import (
 	"context"
 	"fmt"
+	"slices"
 	"unique"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
@@ -62,10 +63,11 @@ func open(set *shards.Set, reader op.FormatReader) (op.Dataset, error) {
 		headers[file] = unique.Make(string(header))
 		return nil
 	})
+	const usualFields = 4
 	decode := func(r shards.Record, c *op.Chunk, it *op.Item) error {
 		row := c.Tensor(record.Int64, record.NoRole, record.Shape{})
 		record.Elements[int64](row)[0] = r.Row
-		it.Fields = it.Fields[:0]
+		it.Fields = slices.Grow(it.Fields[:0], usualFields)
 		it.Set("data", record.NewBytes(r.Keep(c, r.Data)))
 		it.Set("header", record.Value{Kind: record.Bytes, Shared: true, Data: record.NewString(headers[r.File].Value()).Data})
 		it.Set("row", row)
