@@ -145,6 +145,8 @@ func explainSteps(p *plan.Plan, points []profile.Point) []ExplainedStep {
 	}
 	if p.Source.Info.Computes {
 		source.RunsIn = string(op.Subprocess)
+	} else if p.Source.Source.Spec.Extensions != nil { // Only a Wasm plugin's sources have those, and they declare no fields.
+		source.RunsIn, source.Output = string(op.Wasm), "any"
 	}
 	steps := []ExplainedStep{source}
 	for _, n := range p.Order {

@@ -133,6 +133,19 @@ def test_what_cannot_be_read_says_why(shards, data, parts):
     refused("not among the files that `path` names", parts / "3")
 
 
+def test_damaged_records_fail_alone(shards, data, tmp_path, caplog):
+    sound = (data / "every/shard.00000.mds").read_bytes()
+    count, first = np.frombuffer(sound[:8], "<u4").tolist()
+    rng = np.random.default_rng(0)
+    for n in range(100):
+        spoilt = np.frombuffer(sound, np.uint8).copy()
+        spoilt[rng.integers(first, len(sound), 20)] = rng.integers(0, 256, 20)
+        spoilt.tofile(tmp_path / f"{n}.mds")
+    read = samples(shards(tmp_path).on_error("skip", max_fraction=0.99))
+    assert 0 < len(read) < 100 * count
+    assert "panicked" not in caplog.text and "trapped" not in caplog.text
+
+
 def test_shuffle_ranks_and_resume(shards, parts):
     rows = shards(parts).shuffle()
     first, second = (ids(rows, rank=rank, world_size=2) for rank in range(2))
