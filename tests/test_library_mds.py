@@ -188,6 +188,7 @@ def run(cli, module, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_remote_worker_and_a_server_give_the_same(run, engine, data, tmp_path):
     digest = run(data / "parts")["digest"]
     with workers.worker([engine], "--workers", 1) as worker:
