@@ -141,3 +141,33 @@ def test_a_wrong_declaration_fails_where_it_is_written():
     for default in (np.ones(2), float("inf"), len):
         with pytest.raises(TypeError, match="cannot have the default limit="):
             transform(lambda sample, limit=default: sample)
+
+
+HANGS = """
+import time
+from cedar_engine.plugin_sdk import serve, transform
+
+@transform(field="text")
+def hang(text):
+    if text == "hang":
+        with open("calls", "a") as calls:
+            calls.write("call\\n")
+        time.sleep(1000)
+    return text
+
+serve(hang)
+"""
+
+
+def test_samples_that_never_end_take_the_timeout_twice_in_all(run_pipeline, tmp_path):
+    (tmp_path / "main.py").write_text(HANGS)
+    (tmp_path / "rows.txt").write_text("fine\n" * 100 + "hang\n" * 300)
+    document = {
+        "plugins": {"my": {"command": [sys.executable, "main.py"], "timeout": 1, "processes": 1}},
+        "source": {"lines": {"path": "rows.txt"}},
+        "steps": ["my.hang", {"batch": {"size": 64}}],
+    }
+    error = run_pipeline(document, "--workers", 8, status=1).stderr
+    assert "failed on rows.txt:100" in error and "did not answer within 1s" in error
+    # One more may have begun as the run ended, or have reached the process before row 100 did.
+    assert len((tmp_path / "calls").read_text().split()) <= 4

@@ -57,7 +57,7 @@ func (k *kernel) Run(ctx context.Context, c *op.Chunk) error {
 	if len(items) == 0 {
 		return nil
 	}
-	err := k.pool.call(ctx, k.pool.suspects.take(k.steps, items), func(p *process, claim *claim) error {
+	err := k.pool.callOrRetry(ctx, k.pool.suspects.take(k.steps, items), func(p *process, claim *claim) error {
 		run := &pluginrpc.Run{Reply: k.reply}
 		for _, s := range k.steps {
 			if _, err := p.setUp(s.setup); err != nil {
@@ -84,7 +84,7 @@ func (k *kernel) Run(ctx context.Context, c *op.Chunk) error {
 			return nil
 		})
 	})
-	if op.IsTransient(err) {
+	if op.IsTransient(err) && err != errNotTried {
 		k.pool.suspects.add(k.steps, items)
 	}
 	return err

@@ -25,6 +25,7 @@ type pool struct {
 	output      *lineLimit
 	crashes     *crashLog
 	suspects    suspects
+	holdBack    holdBack
 	forker      *forker // nil if each process runs the command
 
 	life   context.Context // ending it kills every process
@@ -51,6 +52,7 @@ type offer struct {
 func newPool(ctx context.Context, config Config, s settings) (*pool, *pluginrpc.Description, error) {
 	p := &pool{config: config, settings: s, output: new(lineLimit), crashes: &crashLog{log: config.Log}}
 	p.pins, p.pinning = map[*process]*pins{}, make(chan struct{}, 1)
+	p.holdBack.gap = min(s.timeout/8, time.Second)
 	p.life, p.end = context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, p.end)()
 	if s.forks {
