@@ -40,6 +40,12 @@ check() {
 	mpi) has mpirun || packaged "Open MPI for the tests" openmpi-bin openmpi ;;
 	registry) has docker-registry || has registry ||
 		packaged "an OCI registry for the tests" docker-registry docker-distribution ;;
+	apt) { has apt-get && [[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]]; } ||
+		packaged "apt with Debian's keys" "apt debian-archive-keyring" "apt debian-keyring" ;;
+	micromamba) has micromamba || unpackaged micromamba "micromamba: see https://mamba.readthedocs.io" ;;
+	cpio) has cpio || packaged cpio cpio cpio ;;
+	qemu-system) has qemu-system-x86_64 || packaged "QEMU for a guest" qemu-system-x86 qemu-system-x86-core ;;
+	qemu-user) has qemu-aarch64 || packaged "QEMU for arm64 programs" qemu-user qemu-user ;;
 	*) echo "check-system.sh: unknown need $1" >&2 && exit 2 ;;
 	esac
 }

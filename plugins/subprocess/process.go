@@ -138,9 +138,13 @@ func (p *process) setUp(step *pluginrpc.Setup) (*pluginrpc.Dataset, error) {
 		return nil, fmt.Errorf("setting up %s.%s: %w", p.pool.config.Name, step.Operator, err)
 	}
 	p.ready[step.Step] = response.Dataset
-	p.charge(&p.private, privateMemory(p.child.pid()))
+	p.charge(&p.private, max(privateMemory(p.child.pid()), leastPrivate))
 	return response.Dataset, nil
 }
+
+// leastPrivate is charged for a process that is starting, or that a sandbox keeps the engine from measuring.
+// A server then names its plugin if the tenant runs out of memory.
+const leastPrivate = 1 << 20
 
 // charge sets one of the process's accounts in the budget.
 func (p *process) charge(account *int64, bytes int64) {

@@ -18,6 +18,7 @@ func startProcess(pool *pool) (*process, *pluginrpc.Description, error) {
 	var life context.Context
 	life, p.end = context.WithCancel(pool.life)
 
+	p.charge(&p.private, leastPrivate)
 	description, err := p.connect(life)
 	if err != nil {
 		p.close()

@@ -32,6 +32,8 @@ type process struct {
 	share  fair.Share
 	memory int64          // its quota, which it planned by
 	config *config.Tenant // the last that it was given
+	// hasInstalled means that it may run subprocess plugins, whose memory it cannot measure.
+	hasInstalled bool
 	// life ends once the process has, or has been told to, with the cause that its jobs are given.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -110,7 +112,7 @@ func (a *account) start(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, spec := &process{users: 1, memory: int64(t.Quota.Memory), config: t}, a.spec(t)
+	p, spec := &process{users: 1, memory: int64(t.Quota.Memory), config: t, hasInstalled: len(t.Plugins) > 0}, a.spec(t)
 	spec.Started = func(pid int) (err error) {
 		p.share, err = a.server.scheduler.Add(a.name, pid, limitsOf(t))
 		return err
@@ -124,6 +126,9 @@ func (a *account) start(ctx context.Context) (*process, error) {
 	if err != nil {
 		if p.share != nil {
 			p.share.Close()
+			if quota := p.share.Exceeded(); quota != nil {
+				return nil, wire.Errorf(wire.Crashed, "%v", quota)
+			}
 		}
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -157,6 +162,9 @@ func (a *account) attend(p *process) {
 		cause = quota.Error()
 		if plugins := p.PluginMemory(); quota.Quota == "memory" && plugins != "" {
 			cause += ". Its plugins held: " + clip(plugins)
+			if p.hasInstalled {
+				cause += ". An installed plugin may have held much more, in a process of its own"
+			}
 		}
 	}
 	a.mu.Lock()

@@ -18,13 +18,23 @@ import (
 type cgroups struct {
 	tenants string
 	weights *weights
+	// lock keeps other servers out of the folder, since each kills what it finds there.
+	lock *os.File
+	// folders keeps a tenant's folder from being removed while a process is added to it.
+	folders sync.Mutex
 }
 
 func newCgroups(root string) (Scheduler, error) {
-	if err := divide(root); err != nil {
+	lock, err := claimCgroup(root)
+	if err == nil {
+		if err = divide(root); err != nil {
+			lock.Close()
+		}
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot use the cgroup %s: %w; delegate it to the server alone (Delegate=yes under systemd), or turn cgroups off", root, err)
 	}
-	return cgroups{filepath.Join(root, "tenants"), &weights{claims: map[*cgroup]*claim{}}}, nil
+	return &cgroups{tenants: filepath.Join(root, "tenants"), weights: &weights{claims: map[*cgroup]*claim{}}, lock: lock}, nil
 }
 
 func hasControllers(root string) bool {
@@ -36,47 +46,54 @@ func divide(root string) error {
 	if !hasControllers(root) {
 		return errors.New("it lacks one of the cpu, memory and pids controllers")
 	}
+	// A cgroup cannot both hold processes and hand controllers down.
+	inside, self := strings.Fields(read(root, "cgroup.procs")), strconv.Itoa(os.Getpid())
+	if slices.ContainsFunc(inside, func(pid string) bool { return pid != self }) {
+		return errors.New("it holds other processes")
+	}
 	server, tenants := filepath.Join(root, "server"), filepath.Join(root, "tenants")
+	destroy(tenants) // A server that was killed leaves cgroups, and may leave its plugins' children.
 	if err := errors.Join(os.MkdirAll(server, 0o755), os.MkdirAll(tenants, 0o755)); err != nil {
 		return err
 	}
-	// A cgroup cannot both hold processes and hand controllers down.
-	if self := strconv.Itoa(os.Getpid()); slices.Contains(strings.Fields(read(root, "cgroup.procs")), self) {
+	if len(inside) > 0 {
 		if err := write(server, "cgroup.procs", self); err != nil {
 			return err
 		}
 	}
-	for _, dir := range []string{root, tenants} {
-		if err := write(dir, "cgroup.subtree_control", "+cpu +memory +pids"); err != nil {
-			return err
-		}
-	}
-	sweep(tenants)
-	return nil
+	return errors.Join(write(root, "cgroup.subtree_control", "+cpu +memory +pids"), write(tenants, "cgroup.subtree_control", "+cpu +memory +pids"))
 }
 
-// sweep removes what an earlier server left under a cgroup. The kernel keeps any that holds a process.
-func sweep(dir string) {
+// destroy kills all that is in a cgroup, and removes it with those below it.
+func destroy(dir string) {
+	_ = write(dir, "cgroup.kill", "1") // It may not exist.
+	// The folder can go only once the killed have exited. One that outlasts this goes at the next start.
+	for tries := 0; tries < 100 && number(read(dir, "cgroup.events"), "populated") > 0; tries++ {
+		time.Sleep(10 * time.Millisecond)
+	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if inner := filepath.Join(dir, entry.Name()); entry.IsDir() {
-			sweep(inner)
-			_ = os.Remove(inner)
+		if entry.IsDir() {
+			destroy(filepath.Join(dir, entry.Name()))
 		}
 	}
+	_ = os.Remove(dir)
 }
 
-func (cgroups) Method() string { return "cgroups" }
-func (cgroups) Close()         {}
+func (*cgroups) Method() string { return "cgroups" }
+func (c *cgroups) Close()       { c.lock.Close() }
 
-func (c cgroups) Add(name string, pid int, limits Limits) (Share, error) {
+func (c *cgroups) Add(name string, pid int, limits Limits) (Share, error) {
 	if err := limits.check(); err != nil {
 		return nil, err
 	}
 	// The prefix keeps a tenant's name from being that of one of the kernel's files.
-	g := &cgroup{dir: filepath.Join(c.tenants, "_"+url.PathEscape(name), strconv.Itoa(pid)), weights: c.weights, own: 1}
-	if err := g.create(pid, limits); err != nil {
-		_, _ = c.weights.set(g, 0, 0), os.Remove(g.dir)
+	g := &cgroup{dir: filepath.Join(c.tenants, "_"+url.PathEscape(name), strconv.Itoa(pid)), all: c, own: 1}
+	c.folders.Lock()
+	err := g.create(pid, limits)
+	c.folders.Unlock()
+	if err != nil {
+		g.Close()
 		return nil, fmt.Errorf("cannot put the process of %s in a cgroup: %w", name, err)
 	}
 	return g, nil
@@ -97,8 +114,8 @@ func (g *cgroup) create(pid int, limits Limits) error {
 }
 
 type cgroup struct {
-	dir     string
-	weights *weights
+	dir string
+	all *cgroups
 
 	mu       sync.Mutex
 	limits   Limits
@@ -119,7 +136,7 @@ func (g *cgroup) SetLimits(l Limits) error {
 	}
 	g.limits = l
 	return errors.Join(
-		g.weights.set(g, l.Weight, g.own),
+		g.all.weights.set(g, l.Weight, g.own),
 		write(g.dir, "memory.max", orMax(l.Memory)),
 		write(g.dir, "pids.max", orMax(int64(l.Tasks))),
 	)
@@ -144,7 +161,7 @@ func (g *cgroup) Charge(cpu time.Duration) {
 	g.refresh()
 	part := float64(cpu) / float64(max(g.usage.CPU-g.atCharge, cpu, 1))
 	g.own, g.atCharge = (g.own+1-part)/2, g.usage.CPU
-	_ = g.weights.set(g, g.limits.Weight, g.own) // The last weight stands.
+	_ = g.all.weights.set(g, g.limits.Weight, g.own) // The last weight stands.
 }
 
 func (g *cgroup) Usage() Usage {
@@ -188,12 +205,11 @@ func (g *cgroup) Close() {
 	}
 	g.refresh()
 	g.closed, g.usage.Memory = true, 0
-	_, _ = write(g.dir, "cgroup.kill", "1"), g.weights.set(g, 0, 0)
-	// The folder can go only once the killed have exited. One that outlasts this goes at the next start.
-	for tries := 0; tries < 100 && number(read(g.dir, "cgroup.events"), "populated") > 0; tries++ {
-		time.Sleep(10 * time.Millisecond)
-	}
-	_ = os.Remove(g.dir)
+	_ = g.all.weights.set(g, 0, 0) // The others' last weights stand.
+	destroy(g.dir)
+	g.all.folders.Lock()
+	defer g.all.folders.Unlock()
+	_ = os.Remove(filepath.Dir(g.dir)) // The kernel keeps it while the tenant has another process.
 }
 
 func orMax(limit int64) string {

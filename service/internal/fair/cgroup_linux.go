@@ -1,6 +1,8 @@
 package fair
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -9,16 +11,39 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// delegatedCgroup is the folder of this process's cgroup v2 if the process may divide it, and else "".
-func delegatedCgroup() string {
+// ownCgroup is the folder of this process's cgroup v2, or "".
+func ownCgroup() string {
 	for line := range strings.Lines(read("/proc/self", "cgroup")) {
 		if path, ok := strings.CutPrefix(strings.TrimSpace(line), "0::"); ok {
-			if dir := filepath.Join("/sys/fs/cgroup", path); delegated(dir) {
-				return dir
-			}
+			return filepath.Join("/sys/fs/cgroup", path)
 		}
 	}
 	return ""
+}
+
+// delegatedCgroup is ownCgroup if the process may divide it, and else "".
+func delegatedCgroup() string {
+	if dir := ownCgroup(); dir != "" && delegated(dir) {
+		return dir
+	}
+	return ""
+}
+
+// claimCgroup checks that this process can move its children to a cgroup, and locks it until the file is closed.
+func claimCgroup(root string) (*os.File, error) {
+	above := ownCgroup()
+	for len(above) > 1 && !strings.HasPrefix(root+"/", above+"/") {
+		above = filepath.Dir(above)
+	}
+	if unix.Access(filepath.Join(above, "cgroup.procs"), unix.W_OK) == unix.EACCES {
+		return nil, fmt.Errorf("to move a process there takes the right to write in %s", above)
+	}
+	lock, err := os.Open(root)
+	if err == nil && unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) == unix.EWOULDBLOCK {
+		lock.Close()
+		return nil, errors.New("another server uses it")
+	}
+	return lock, err
 }
 
 // delegated asks for more than the right to write. Root has that everywhere, and a user has it in a

@@ -38,7 +38,7 @@ func (w *weights) set(g *cgroup, weight int, own float64) (err error) {
 		largest = max(largest, c.weight)
 	}
 	for other, c := range w.claims {
-		scaled := max(int(math.Round(c.own*float64(c.weight*(MaxWeight/largest)))), 1)
+		scaled := max(int(math.Round(c.own*float64(c.weight*MaxWeight)/float64(largest))), 1)
 		if scaled != c.written {
 			err = errors.Join(err, write(filepath.Dir(other.dir), "cpu.weight", strconv.Itoa(scaled)))
 			c.written = scaled
