@@ -15,6 +15,10 @@ SEAWEEDFS_VERSION := 4.09
 
 ENGINE := bin/cedar-engine
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+# The number goes up when install-release-compilers.sh changes what it installs.
+COMPILERS := $(TOOLS)/release-compilers-1
+# The environment in which Go builds for arm64, and qemu-aarch64 runs the result.
+ARM64 := GOARCH=arm64 CGO_ENABLED=1 CC=$(COMPILERS)/bin/aarch64-conda-linux-gnu-gcc QEMU_LD_PREFIX=$(COMPILERS)/aarch64-conda-linux-gnu/sysroot
 # Go's compiler and the linter spend less time collecting garbage when they may use more memory.
 HASTE := GOGC=400
 LIBRARY_VERSION := 1.0.0
@@ -28,6 +32,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export CEDAR_PYTHON := $(abspath $(VENV))/bin/python
 export CEDAR_WEED := $(TOOLS)/seaweedfs-$(SEAWEEDFS_VERSION)/bin/weed
 export CEDAR_FFCV := $(TOOLS)/ffcv-1.0.2
+export CEDAR_COMPILERS := $(COMPILERS)
 export CEDAR_ENGINE := $(CURDIR)/$(ENGINE)
 # Some installations are set never to fetch the toolchain that go.mod asks for.
 export GOTOOLCHAIN := go1.27.3+auto
@@ -40,7 +45,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: build dist cross generate demo cutout publish-library publish-examples setup clean system rust
 .PHONY: soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
-.PHONY: test-slow-frameworks test-slow-others
+.PHONY: test-cgroups test-dist test-slow-frameworks test-slow-others
 .PHONY: lint lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench
 
@@ -51,6 +56,7 @@ build: system
 generate: build
 	go run ./cmd/cedar-engine/internal/reference/generate
 	$(PYTHON) scripts/reference.py $(ENGINE) > docs/reference.md
+	sed -i "s/^__version__ = \"[^\"]*/__version__ = \"$$($(ENGINE) --version | cut -d' ' -f2)/" sdk/python/src/cedar_engine/__init__.py
 
 cutout: build rust
 	$(ENGINE) plugin build $(CUTOUT)
@@ -72,9 +78,9 @@ demo: cutout $(if $(DATA),,build/demo/generated)
 build/demo/generated: | $(VENV)/.demo
 	rm -rf $@.partial && python -m bench.synthetic $@.partial && mv $@.partial $@
 
-# A wheel and an archive that need no compiler and no system library but libc.
-dist: system $(VENV)/.dist
-	rm -rf dist && python scripts/dist.py dist
+# Wheels and archives that need no compiler and no system library but glibc 2.28.
+dist: system $(VENV)/.dist $(COMPILERS)/.complete
+	rm -rf dist && $(HASTE) python scripts/dist.py dist "$(COMPILERS)"
 
 # The plain Go build, without cgo, for the platforms that no test runs on.
 cross: system
@@ -101,6 +107,14 @@ test: test-python test-frameworks test-go test-rust
 
 test-all: test
 	$(MAKE) test-slow
+	$(MAKE) test-cgroups
+
+test-dist: dist cutout $(VENV)/.dev
+	CEDAR_DIST=dist python -m pytest tests/test_dist.py $(PYTEST_FLAGS)
+
+# It measures shares of the CPU, so nothing runs beside it.
+test-cgroups: build
+	scripts/test-cgroups.sh $(ENGINE) "$(TOOLS)"
 
 # One pytest would outlast all the other parts, so two share the files by name.
 test-python: test-python-a-o test-python-p-z
@@ -117,6 +131,7 @@ test-slow: test-slow-frameworks test-slow-others
 
 test-slow-frameworks: FILES = tests/frameworks
 test-slow-others: FILES = --ignore=tests/frameworks
+test-slow-others: $(COMPILERS)/.complete
 test-slow-frameworks test-slow-others: cutout $(VENV)/.dev npm
 	python -m pytest -m slow $(FILES) $(PYTEST_FLAGS)
 
@@ -176,7 +191,9 @@ setup: rust npm $(VENV)/.dev $(GOLANGCI_LINT) $(CEDAR_WEED)
 # One check for all the goals on the command line, so that one message lists all that is missing.
 goal = $(filter $(1),$(MAKECMDGOALS))
 NEEDS = go cc libjpeg libwebp $(if $(call goal,demo cutout publish-% bench% soak test% lint% setup),python rust) \
-	$(if $(call goal,dist),python) $(if $(call goal,test% lint% setup),npm clang ip) \
+	$(if $(call goal,dist test-dist test-all test-slow test-slow-others),python apt micromamba) \
+	$(if $(call goal,test-dist test-all test-slow test-slow-others),qemu-user) $(if $(call goal,test-all),qemu-system cpio) \
+	$(if $(call goal,test% lint% setup),npm clang ip) \
 	$(if $(call goal,test test-all test-python setup),openssl registry mpi) $(if $(call goal,test test-all test-python),chromium) \
 	$(if $(call goal,test% setup),ffmpeg ffmpeg-headers) $(if $(call goal,bench-peers),ip) $(if $(call goal,bench-peers bench-video),ffmpeg)
 
@@ -191,6 +208,9 @@ $(CEDAR_WEED): | system
 
 $(CEDAR_FFCV)/python: | $(VENV)/.peers
 	scripts/install-ffcv.sh "$(@D)"
+
+$(COMPILERS)/.complete: | system
+	scripts/install-release-compilers.sh "$(@D)"
 
 # It reads only code for a Go as new as the one that built it.
 $(GOLANGCI_LINT): | system

@@ -12,7 +12,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 )
 
-// Version is the release. It is also the Python package's, and a test keeps the two equal.
+// Version is the release. The wheels take theirs from here, and `make generate` copies it to the Python package.
 const Version = "0.1.0"
 
 type (

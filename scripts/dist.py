@@ -1,11 +1,13 @@
-"""Usage: dist.py FOLDER
+"""Usage: dist.py FOLDER COMPILERS
 
-Builds the wheel, and an archive with the same engine, for this machine's platform.
+Builds a release, with the compilers that install-release-compilers.sh has put in a folder: for each
+CPU a wheel and an archive with the same engine, and a wheel with no engine for other platforms.
 """
 
 import hashlib
 import io
-import platform
+import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -15,53 +17,72 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COMPLETIONS = {"bash": "cedar-engine.bash", "zsh": "_cedar-engine", "fish": "cedar-engine.fish"}
+GOARCH = {"x86_64": "amd64", "aarch64": "arm64"}
+GLIBC_MINOR = 28
 
 
-def build_wheel(out: Path) -> Path:
+def build_wheel(out: Path, platform: str, **environment: str) -> Path:
     command = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", str(out)]
-    done = subprocess.run(command, cwd=ROOT / "sdk/python", stdout=subprocess.DEVNULL)
-    if done.returncode:
-        raise SystemExit(done.returncode)
-    return max(out.glob("*.whl"), key=lambda wheel: wheel.stat().st_mtime)
+    environment = {**os.environ, **environment, "CEDAR_WHEEL_PLATFORM": platform}
+    if subprocess.call(command, cwd=ROOT / "sdk/python", env=environment):
+        raise SystemExit(1)
+    return max(out.glob(f"*-{platform}.whl"), key=lambda wheel: wheel.stat().st_mtime)
 
 
-def archive_files(wheel: Path) -> dict[str, bytes]:
+def audit(wheel: Path) -> None:
+    report = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", "--json", wheel])
+    tag = json.loads(report)["overall_tag"]
+    if not tag.startswith("manylinux_2_") or int(tag.split("_")[2]) > GLIBC_MINOR:
+        wheel.unlink()
+        raise SystemExit(f"error: {wheel.name} is only fit for {tag}:\n{report.decode()}")
+
+
+def engine_files(wheel: Path) -> dict[str, bytes]:
     with zipfile.ZipFile(wheel) as packed:
         wanted = ("cedar-engine", "LICENSE", "THIRD-PARTY-LICENSES")
-        files = {Path(n).name: packed.read(n) for n in packed.namelist() if Path(n).name in wanted}
-    linked = (b"== libjpeg-turbo ==", b"== libwebp ==")
-    if not all(name in files["THIRD-PARTY-LICENSES"] for name in linked):
-        wheel.unlink()
-        raise SystemExit(
-            "error: a release links libjpeg-turbo and libwebp in, and so needs libjpeg.a,"
-            " libwebp.a and their licences. On Debian: sudo apt-get install libjpeg-dev libwebp-dev"
-        )
+        return {Path(n).name: packed.read(n) for n in packed.namelist() if Path(n).name in wanted}
+
+
+def common_files(native_wheel: Path) -> dict[str, bytes]:
+    files = {}
     with tempfile.TemporaryDirectory() as scratch:
         engine = Path(scratch, "cedar-engine")
-        engine.write_bytes(files["cedar-engine"])
+        engine.write_bytes(engine_files(native_wheel)["cedar-engine"])
         engine.chmod(0o755)
         for shell, name in COMPLETIONS.items():
             files[f"completions/{name}"] = subprocess.check_output([engine, "completion", shell])
-    for pattern in ("README.md", "docs/*", "deploy/*"):
-        files |= {str(f.relative_to(ROOT)): f.read_bytes() for f in sorted(ROOT.glob(pattern))}
+    for pattern in ("README.md", "docs/**/*", "deploy/*"):
+        found = filter(Path.is_file, sorted(ROOT.glob(pattern)))
+        files |= {str(file.relative_to(ROOT)): file.read_bytes() for file in found}
     return files
 
 
-def main() -> None:
-    out = Path(sys.argv[1]).resolve()
-    wheel = build_wheel(out)
-    files = archive_files(wheel)
-    name = f"cedar-engine-{wheel.name.split('-')[1]}-{sys.platform}-{platform.machine()}"
-    archive = out / f"{name}.tar.gz"
+def build_archive(wheel: Path, machine: str, common: dict[str, bytes]) -> Path:
+    name = f"cedar-engine-{wheel.name.split('-')[1]}-linux-{machine}"
+    archive = wheel.with_name(f"{name}.tar.gz")
     with tarfile.open(archive, "w:gz", compresslevel=6) as tar:
-        for path, data in files.items():
+        for path, data in (engine_files(wheel) | common).items():
             entry = tarfile.TarInfo(f"{name}/{path}")
-            entry.size, entry.mtime = len(data), wheel.stat().st_mtime
+            entry.size, entry.mtime = len(data), int(wheel.stat().st_mtime)
             entry.mode = 0o755 if path == "cedar-engine" else 0o644
             tar.addfile(entry, io.BytesIO(data))
-    sums = (f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.name}\n" for f in (wheel, archive))
+    return archive
+
+
+def main() -> None:
+    out, compilers = (Path(argument).resolve() for argument in sys.argv[1:])
+    wheels = {}
+    for machine, goarch in GOARCH.items():
+        compiler = str(compilers / f"bin/{machine}-conda-linux-gnu-gcc")
+        platform = f"manylinux_2_{GLIBC_MINOR}_{machine}"
+        wheels[machine] = build_wheel(out, platform, CC=compiler, GOARCH=goarch, CGO_ENABLED="1")
+        audit(wheels[machine])
+    common = common_files(wheels["x86_64"])
+    archives = [build_archive(wheel, machine, common) for machine, wheel in wheels.items()]
+    files = [*wheels.values(), build_wheel(out, "any"), *archives]
+    sums = (f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in files)
     (out / "SHA256SUMS").write_text("".join(sums))
-    print(wheel, archive, sep="\n")
+    print(*archives, sep="\n")
 
 
 if __name__ == "__main__":

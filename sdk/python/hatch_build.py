@@ -1,4 +1,8 @@
-"""Builds the engine from this checkout and puts it in the wheel."""
+"""Builds the engine from this checkout and puts it in the wheel.
+
+CEDAR_WHEEL_PLATFORM is the wheel's platform tag, for a build whose CC and GOARCH suit it. With
+`any`, which is the default off Linux, the wheel has no engine.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -66,29 +71,38 @@ class EngineHook(BuildHookInterface):  # type: ignore[type-arg]
         checkout = Path(self.root).resolve().parent.parent
         if not (checkout / "cmd" / "cedar-engine").is_dir():
             raise SystemExit("error: build the wheel in a full checkout: pip install ./sdk/python")
-        if missing := missing_tools():
-            raise SystemExit(advice(missing))
-        # Some installations are set never to fetch the toolchain that go.mod asks for.
-        os.environ["GOTOOLCHAIN"] = "auto"
-        self.scratch = tempfile.TemporaryDirectory()
-        binary, notices = build(checkout, Path(self.scratch.name))
-        build_data["force_include"][str(binary)] = "cedar_engine/bin/cedar-engine"
-        build_data["extra_metadata"][str(checkout / "LICENSE")] = "LICENSE"
-        build_data["extra_metadata"][str(notices)] = notices.name
-        build_data["pure_python"] = False
-        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-        build_data["tag"] = f"py3-none-{platform}"
+        native = re.sub("[-.]", "_", sysconfig.get_platform()) if sys.platform == "linux" else "any"
+        platform = os.environ.get("CEDAR_WHEEL_PLATFORM", native)
+        licences = {"LICENSE": (checkout / "LICENSE").read_text("utf-8")}
+        if platform != "any":
+            if missing := missing_tools():
+                raise SystemExit(advice(missing))
+            # Some installations are set never to fetch the toolchain that go.mod asks for.
+            os.environ["GOTOOLCHAIN"] = "auto"
+            self.scratch = tempfile.TemporaryDirectory()
+            binary, licences["THIRD-PARTY-LICENSES"] = build(checkout, Path(self.scratch.name))
+            build_data["force_include"][str(binary)] = "cedar_engine/bin/cedar-engine"
+            build_data["pure_python"] = False
+            build_data["tag"] = f"py3-none-{platform}"
+        # The metadata can name only files in the project's folder.
+        for name, text in licences.items():
+            Path(self.root, name).write_text(text, "utf-8")
+        self.metadata.core.license_files[:] = licences
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        for name in self.metadata.core.license_files:
+            Path(self.root, name).unlink()
 
 
-def build(checkout: Path, scratch: Path) -> tuple[Path, Path]:
-    """Returns the engine, and a file with the licences of all that is linked into it."""
-    binary, notices = scratch / "cedar-engine", scratch / "THIRD-PARTY-LICENSES"
+def build(checkout: Path, scratch: Path) -> tuple[Path, str]:
+    """Returns the engine, and the licences of all that is linked into it."""
+    binary = scratch / "cedar-engine"
     linker, licences = f"-s -w '-extldflags=-L{scratch}'", go_licences(checkout)
     for library, (archive, places, credit) in LIBRARIES.items():
         if found := static_library(archive, places):
             # The linker takes the archive from a folder that has no shared library beside it.
             (scratch / archive).symlink_to(found[0])
-            licences[library] = credit + found[1].read_text()
+            licences[library] = credit + found[1].read_text("utf-8")
     command = [
         "go",
         "build",
@@ -100,10 +114,7 @@ def build(checkout: Path, scratch: Path) -> tuple[Path, Path]:
     ]
     if subprocess.call([*command, ENGINE], cwd=checkout, env={**os.environ, "CGO_ENABLED": "1"}):
         raise SystemExit("error: the engine did not build; Go's message is above")
-    notices.write_text(
-        "\n".join(f"===== {name} =====\n\n{text}" for name, text in licences.items())
-    )
-    return binary, notices
+    return binary, "\n".join(f"===== {name} =====\n\n{text}" for name, text in licences.items())
 
 
 def static_library(name: str, places: list[str]) -> tuple[Path, Path] | None:

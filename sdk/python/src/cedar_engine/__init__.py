@@ -25,7 +25,7 @@ from .errors import EngineError as EngineError
 from .errors import PipelineError as PipelineError
 from .errors import SampleError as SampleError
 
-__version__ = "0.1.0"
+__version__ = "0.1.0"  # `make generate` copies it from engine/engine.go
 
 if TYPE_CHECKING:
     from ._loader import Loader as Loader
