@@ -64,10 +64,14 @@ def test_windows():
 
 
 @pytest.mark.parametrize("steps", [[], [lambda sample: sample]], ids=["plain", "callable"])
-def test_a_system_without_memfd_is_refused(steps, engine, image_folder, monkeypatch):
+def test_a_python_without_memfd_create(steps, engine, image_folder, monkeypatch):
     monkeypatch.delattr("os.memfd_create")
-    with pytest.raises(ce.EngineError, match="needs Linux"):
-        ce.image_folder(image_folder).map(ce.image.decode(), *steps).loader()
+    with (
+        ce.image_folder(image_folder)
+        .map(ce.image.decode(), *steps)
+        .loader(format="numpy") as loader
+    ):
+        assert len(list(loader)) == 21
 
 
 def test_the_command_of_a_wheel_without_the_engine(repo, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import select
 import signal
@@ -20,6 +21,7 @@ from ._platform import binary, register_at_fork, require_engine
 from .errors import EngineError
 
 _EXIT_SECONDS = 10
+_MFD_CLOEXEC = 1
 _Result = TypeVar("_Result")
 _sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
@@ -27,7 +29,13 @@ _sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 def memory_file(name: str) -> int:
     """Returns the descriptor of a new file that lies in memory and has no path."""
     require_engine()
-    return os.memfd_create(name)
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create(name)
+    # A Python that was built for an old glibc lacks it, as some of conda's do.
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Engine:

@@ -20,10 +20,10 @@ def _find_binary() -> str | None:
 
 def why_no_engine() -> str | None:
     """Says why this process cannot start an engine, if it cannot."""
-    if system := {"darwin": "macOS", "win32": "Windows"}.get(sys.platform):
-        return f"it needs Linux, and this is {system}"
-    if not hasattr(os, "memfd_create"):
-        return "it needs Linux, and a Python that has os.memfd_create"
+    system: str = sys.platform
+    if system != "linux":
+        names = {"darwin": "macOS", "win32": "Windows"}
+        return f"it needs Linux, and this is {names.get(system, system)}"
     if _find_binary() is not None:
         return None
     if (_PACKAGE.parent.parent / "hatch_build.py").is_file():
