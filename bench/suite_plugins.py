@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bench import ROOT, programs, python_steps, recipes, report
+from bench import ROOT, library_text, programs, python_steps, recipes, report
 from bench.locked import locked
 from bench.session import Session, timed
 from bench.suite_loader import imagenet
@@ -28,5 +28,5 @@ def wasm(session: Session) -> Iterator[str]:
     yield programs.printed("wasm")
 
 
-CASES = [cutout, locked, wasm, *python_steps.CASES]
-UNTIMED = [locked, wasm]
+CASES = [cutout, locked, wasm, *python_steps.CASES, *library_text.CASES]
+UNTIMED = [locked, wasm, library_text.redaction_errors]

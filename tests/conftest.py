@@ -119,6 +119,17 @@ def cutout(cli) -> Path:
 
 
 @pytest.fixture(scope="session")
+def library(engine, tmp_path_factory) -> Path:
+    """A local registry with what `make publish-library` publishes. Each push runs the cases."""
+    folder = tmp_path_factory.mktemp("library")
+    projects = [file.parent for file in ROOT.glob("plugins/library/*/cedar-plugin.yaml")]
+    env = {**os.environ, "CEDAR_ENGINE": str(engine), "CEDAR_REGISTRY_DIR": str(folder)}
+    script = ROOT / "scripts/publish-plugins.sh"
+    subprocess.run([script, "cedar", "1.0.0", *projects], env=env, check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def loopback_only() -> list[str]:
     """Put before a command, this runs it in a network namespace with nothing but loopback. Some
     frameworks probe cloud addresses or listen on every interface, and fixed ports cannot clash."""

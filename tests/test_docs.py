@@ -7,7 +7,8 @@ The mark follows the language in a block's opening fence:
     ```python run              joins the page's other such blocks in one script, which runs last
 
 Each page gets a folder of its own. It holds data/train and data/val, two image folders,
-data/videos, and aug.wasm, the Rust cutout. `cedar-engine` and `python` are on PATH.
+data/videos, and aug.wasm, the Rust cutout. `cedar-engine` and `python` are on PATH. A page that
+says `make publish-library` and names a plugin under cedar/ has the library in its local registry.
 """
 
 import os
@@ -39,7 +40,9 @@ SLOW_PAGES = ["chat.md", "plugins-sources.md"]
     "page",
     [pytest.param(p, marks=[pytest.mark.slow] * (p.name in SLOW_PAGES), id=p.name) for p in PAGES],
 )
-def test_examples_run(page, engine, cutout, image_folder, tmp_path):
+def test_examples_run(page, engine, cutout, image_folder, tmp_path, request, monkeypatch):
+    if "make publish-library" in page.read_text() and "cedar/" in page.read_text():
+        monkeypatch.setenv("CEDAR_REGISTRY_DIR", str(request.getfixturevalue("library")))
     for split in ("train", "val"):
         shutil.copytree(image_folder, tmp_path / "data" / split)
     if "data/videos" in page.read_text():

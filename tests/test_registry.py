@@ -227,7 +227,7 @@ def test_assets_travel_with_a_module(cli, repo, run_pipeline):
     Path("words.txt").write_text("spam")
     Path("other.txt").write_text("ham")
     Path("lines.txt").write_text("buy spam\nbuy ham\n")
-    project = repo / "examples/plugins/rust-text-filter"
+    project = repo / "sdk/rust/test-plugin"
     cli("plugin", "push", project, "acme/text:1", "--asset", "blocklist=words.txt")
     Path("words.txt").unlink()
     rest = {"source": {"lines": {"path": "lines.txt"}}, "steps": ["text2.blocklist", {"batch": 2}]}

@@ -61,22 +61,3 @@ func TestRustSolarize(t *testing.T) {
 		return v
 	})
 }
-
-func TestRustTextFilter(t *testing.T) {
-	module := wasmtest.Rust(t, examples+"rust-text-filter")
-	p := load(t, module, wasmhost.Options{Assets: map[string][]byte{"blocklist": []byte("spam\nÉclair\n")}})
-	expect(t, run(t, texts("one two", "can't stop, won't", "a b c d e", ""), bind(t, p, "word_count", params{"max_words": 4})),
-		"dropped | text=can't stop, won't | dropped | dropped")
-	expect(t, run(t, texts("Buy SPAM!", "spammer", "un éclair"), bind(t, p, "blocklist", nil)), "dropped | text=spammer | dropped")
-
-	c := texts("It costs 3.50 here. Really?", "")
-	c.Items[0].Set("label", record.NewScalar[int64](4))
-	expect(t, run(t, c, bind(t, p, "sentences", nil)), "(text=It costs 3.50 here. label=4, text=Really? label=4) | dropped")
-
-	bare := load(t, module, wasmhost.Options{})
-	_, err := tryBind(bare, "blocklist", nil)
-	expectError(t, err, `set-up failed: no asset "blocklist"`)
-	if bare.Provider().Operators[0].Code == p.Provider().Operators[0].Code {
-		t.Error("Code does not cover the assets")
-	}
-}

@@ -61,6 +61,9 @@ func TestRustSDK(t *testing.T) {
 		expect(t, apply("increment", labels(1, math.MaxInt64, 3)), "label=2 | increment: the label is too large | label=4")
 		expect(t, apply("is_even", labels(1, 2)), "dropped | label=2")
 		expect(t, apply("twice", labels(5)), "(label=5, label=5)")
+		c := texts("a b", "")
+		c.Items[0].Set("label", record.NewScalar[int64](4))
+		expect(t, apply("words", c), "(text=a label=4, text=b label=4) | dropped")
 		expect(t, apply("label_to_target", labels(5, 6)), "target=key0=5 | target=key1=6")
 		expect(t, apply("reverse", chunkOf("label", record.NewTensor([]int64{1, 2, 3}, 3))), "label=3 2 1")
 		expect(t, apply("length", chunkOf("data", record.NewBytes(nil))), "data=bytes length=i32")
@@ -120,6 +123,19 @@ func TestRustSDK(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRustAssets(t *testing.T) {
+	module := wasmtest.Rust(t, testPlugin)
+	p := load(t, module, wasmhost.Options{Assets: map[string][]byte{"blocklist": []byte("spam\néclair\n")}})
+	expect(t, run(t, texts("buy spam", "ham", "un éclair"), bind(t, p, "blocklist", nil)), "dropped | text=ham | dropped")
+
+	bare := load(t, module, wasmhost.Options{})
+	_, err := tryBind(bare, "blocklist", nil)
+	expectError(t, err, `set-up failed: no asset "blocklist"`)
+	if bare.Provider().Operators[0].Code == p.Provider().Operators[0].Code {
+		t.Error("Code does not cover the assets")
+	}
 }
 
 func vectorSamples(t *testing.T) (samples []record.Sample) {

@@ -197,3 +197,23 @@ fn sign(text: &mut String, title: Option<&mut String>, author: Option<&str>) -> 
 fn untitled(title: Option<&str>) -> bool {
     title.is_none()
 }
+
+struct Blocklist(String);
+
+impl Setup for Blocklist {
+    type Params = ();
+
+    fn setup((): ()) -> Result<Self> {
+        Ok(Self(String::from_utf8(asset("blocklist")?)?))
+    }
+}
+
+#[transform]
+fn blocklist(text: &str, blocked: &Blocklist) -> bool {
+    !blocked.0.lines().any(|word| text.contains(word))
+}
+
+#[transform]
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(String::from).collect()
+}

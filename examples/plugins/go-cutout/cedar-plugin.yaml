@@ -1,0 +1,4 @@
+version: 1
+description: An example in Go, which blanks a random square of an image
+license: Apache-2.0
+source: https://github.com/cedar-engine/cedar-engine/tree/main/examples/plugins/go-cutout
