@@ -63,6 +63,7 @@ type Loader struct {
 	layout   feed.Layout
 	ordered  *optimize.Outcome     // essential with any_order decided; nil until that is needed
 	caching  *optimize.CachePrefix // nil until a plan is made, and if caching is off
+	indexing *optimize.SeekIndex   // likewise, and if no step has a seek index
 	position exec.Position         // while there is no executor
 	before   exec.Position         // the last Next
 	closed   bool

@@ -34,7 +34,7 @@ type Options struct {
 	Seed    *uint64
 	Workers int
 	Memory  int64 // the byte budget
-	// Optimize is "all", "none", or a list from "reorder,fuse,columns,cache,offload,prefetch".
+	// Optimize is "all", "none", or a list from "reorder,fuse,columns,index,cache,offload,prefetch".
 	Optimize string
 
 	// Rank and WorldSize come from the variables RANK and WORLD_SIZE if WorldSize is 0. A WorldSize of 1
@@ -91,7 +91,7 @@ type Options struct {
 
 func usage(format string, args ...any) error { return pipeline.Pos{}.Errorf(format, args...) }
 
-var optimizations = []string{"reorder", "fuse", "columns", "cache", "offload", "prefetch"}
+var optimizations = []string{"reorder", "fuse", "columns", "index", "cache", "offload", "prefetch"}
 
 // Setup is a document with every setting decided. Plugins are loaded between Prepare and Open, since
 // they need those settings.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -104,6 +105,9 @@ func (l *Loader) physical(ordered optimize.Outcome, measured plan.Profile) (opti
 	if l.setup.optimizes("columns") {
 		rules = append(rules, l.columnsRule())
 	}
+	if l.indexing != nil {
+		rules = append(rules, *l.indexing)
+	}
 	if l.caching != nil {
 		rules = append(rules, l.setup.agreeOnCache(*l.caching))
 	}
@@ -122,32 +126,42 @@ func (l *Loader) columnsRule() (rule optimize.KeepColumns) {
 	return rule
 }
 
-// prepareCache opens the store, if the run can use one, and settles the rule that places it. It must
+// prepareCache opens the store, if the run can use one, and settles the rules that fill it. It must
 // come before the first physical plan.
 func (l *Loader) prepareCache() {
 	s := l.setup
-	if l.caching != nil || !s.optimizes("cache") {
+	if l.caching != nil || l.indexing != nil {
 		return
 	}
-	rule := &optimize.CachePrefix{Samples: min(l.order.Len(), l.order.Info.Len)}
-	if l.caching = rule; l.saved != nil {
-		rule.Pinned = &l.saved.CacheAfter
+	samples := &optimize.CachePrefix{Samples: min(l.order.Len(), l.order.Info.Len)}
+	if l.saved != nil {
+		samples.Pinned = &l.saved.CacheAfter
 	}
 	if _, versioned := l.dataset.(op.Versioned); l.streamed() {
-		rule.Unable = "the source is streamed"
-		return
+		samples.Unable = "the source is streamed"
 	} else if !versioned || l.written.Source.Info.Random {
-		rule.Unable = "the source cannot tell whether a sample has changed"
+		samples.Unable = "the source cannot tell whether a sample has changed"
+	}
+	if s.optimizes("cache") {
+		l.caching = samples
+	}
+	// An index goes by a file's content, and so serves any source.
+	indexes := &optimize.SeekIndex{Samples: samples.Samples, Alone: l.caching == nil || samples.Unable != ""}
+	if s.optimizes("index") && exec.SeekIndexFormats(l.essential.Plan.Steps) != "" {
+		l.indexing = indexes
+	}
+	if indexes.Alone && l.indexing == nil {
 		return
 	}
 	store := s.openCache(s.options.Epochs == 1 && s.options.StepsPerEpoch == 0 && l.order.Len() <= l.order.Info.Len && l.order.Weights == nil)
 	l.store.Store(store)
-	if rule.Memory, rule.Disk = store.Capacity(); rule.Memory+rule.Disk == 0 {
-		rule.Unable = "no memory or folder is set aside for it"
+	if indexes.Memory, indexes.Disk = store.Capacity(); indexes.Memory+indexes.Disk == 0 {
+		indexes.Unable = "no memory or folder is set aside for it"
 		if s.cacheMemory > 0 {
-			rule.Unable = "a single epoch reads no sample twice"
+			indexes.Unable = "a single epoch reads no sample twice"
 		}
 	}
+	samples.Memory, samples.Disk, samples.Unable = indexes.Memory, indexes.Disk, cmp.Or(samples.Unable, indexes.Unable)
 }
 
 // program pairs a plan with the source and the cache.
@@ -166,6 +180,10 @@ func (l *Loader) program(p *plan.Plan) exec.Program {
 			}
 		}
 	}
+	if p.SeekIndexes && l.store.Load() != nil {
+		fingerprint := plan.Hash(exec.SeekIndexFormats(p.Steps), p.Source.Fingerprint())
+		program.SeekIndexes = l.store.Load().SeekIndexes(fingerprint, p.Source.Info.Fingerprint, l.setup.doc.Path+", seek indexes", p.SeekIndexBytes)
+	}
 	return program
 }
 
@@ -177,7 +195,7 @@ func (l *Loader) adopt(chosen optimize.Outcome, measured plan.Profile) exec.Prog
 
 // profileKey also covers where the data lies, since that decides how fast it is read.
 func (l *Loader) profileKey(p *plan.Plan) string {
-	return plan.Hash(exec.ResultsFingerprint(p.Source, p.Steps), p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params))
+	return plan.Hash(exec.ResultsFingerprint(p.Source, p.Steps), p.Source.Info.Fingerprint, l.setup.doc.Dir, fmt.Sprint(p.Source.Params)+exec.SeekIndexFormats(p.Steps))
 }
 
 func profiles() profile.Store { return profile.Store{Dir: storage.CacheDir()} }
@@ -215,7 +233,7 @@ func (l *Loader) start(ctx context.Context) (*exec.Executor, error) {
 	}
 	l.fleet.Store(remote)
 	l.executor.Store(e)
-	wantsCosts := l.offloads() || len(l.setup.options.Rules) > 0 || (l.caching != nil && l.saved == nil && l.caching.Unable == "")
+	wantsCosts := l.offloads() || len(l.setup.options.Rules) > 0 || (l.caching != nil && l.caching.Unable == "" && (l.saved == nil || chosen.Plan.SeekIndexes))
 	if stored != nil || !wantsCosts || chosen.Plan.Columns {
 		return e, nil
 	}

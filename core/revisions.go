@@ -80,7 +80,7 @@ func (l *Loader) takeData(other *Loader) {
 	l.dataset, l.order, l.weights, l.readings = other.dataset, other.order, other.weights, other.readings
 	l.written, l.essential, l.saved, l.ordered = other.written, other.essential, other.saved, other.ordered
 	l.reading, l.layout, l.position = other.reading, other.layout, other.position
-	l.caching, l.deterministic = nil, false
+	l.caching, l.indexing, l.deterministic = nil, nil, false
 	l.running.Store(nil)
 	if store := l.store.Swap(nil); store != nil {
 		store.Close()

@@ -108,8 +108,12 @@ func (s Stats) String() string {
 	if s.RemoteSamples > 0 || s.WorkersWanted > 0 {
 		fmt.Fprintf(&b, "Remote: %s samples, %d workers in use, %d wanted.\n", humanize.Comma(s.RemoteSamples), s.RemoteWorkers, s.WorkersWanted)
 	}
-	if s.Cache.Hits+s.Cache.Misses > 0 {
-		fmt.Fprintf(&b, "Cache: %d hits, %d misses, %s in memory.\n", s.Cache.Hits, s.Cache.Misses, humanize.IBytes(uint64(s.Cache.MemoryBytes)))
+	if c := s.Cache; c.Hits+c.Misses+c.IndexHits > 0 {
+		fmt.Fprintf(&b, "Cache: %d hits, %d misses, %s in memory.", c.Hits, c.Misses, humanize.IBytes(uint64(c.MemoryBytes)))
+		if c.IndexHits > 0 {
+			fmt.Fprintf(&b, " %d files were decoded by their seek index.", c.IndexHits)
+		}
+		b.WriteString("\n")
 	}
 	fmt.Fprintf(&b, "%d of %d workers active, %d batches ahead, %s of %s in use.",
 		s.ActiveWorkers, s.Workers, s.Prefetch, humanize.IBytes(uint64(max(s.MemoryBytes, 0))), humanize.IBytes(uint64(s.MemoryBudget)))

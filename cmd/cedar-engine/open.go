@@ -37,7 +37,7 @@ type openFlags struct {
 func newOpenFlags(cmd *cobra.Command) *openFlags {
 	o, flags := &openFlags{cmd: cmd, even: true}, cmd.Flags()
 	flags.Uint64Var(&o.seed, "seed", 0, "use the seed `N` in place of the document's")
-	flags.StringVar(&o.options.Optimize, "optimize", "all", "all, none, or a `LIST` from reorder,fuse,columns,cache,offload,prefetch")
+	flags.StringVar(&o.options.Optimize, "optimize", "all", "all, none, or a `LIST` from reorder,fuse,columns,index,cache,offload,prefetch")
 	flags.StringVar(&o.plan, "plan", "", "follow the plan that explain --save wrote to `FILE`")
 	flags.StringVar(&o.server, "server", "", "run on the shared server at `ADDR`, with the token in $CEDAR_TOKEN")
 	addPinningFlags(cmd, &o.pinning)

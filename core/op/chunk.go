@@ -22,8 +22,10 @@ type Chunk struct {
 	Counting bool
 	// LeaveUnread, if set, is the field for which a source or a step that reads files may give an Item's Unread.
 	LeaveUnread string
-	// PreparedBytes is where the kernel of a step that has Prepare adds the size that this gives, or would give.
+	// PreparedBytes is where the kernel of a step that has Prepare or a SeekIndex adds the size that this gives, or would give.
 	PreparedBytes int64
+	// SeekIndexes, if set, is where a step that has a SeekIndex keeps them.
+	SeekIndexes SeekIndexes
 	// DraftableBytes is where a step that OffersDraft adds the size of each result that a draft could reduce.
 	DraftableBytes int64
 }

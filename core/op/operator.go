@@ -120,6 +120,8 @@ type Step struct {
 	// cache to keep. It leaves the item in a form from which the Kernel makes the same bits. It leaves alone
 	// an item that it cannot prepare in room bytes, and fails none.
 	Prepare func(ctx context.Context, c *Chunk, it *Item, room int64)
+	// SeekIndex, if set, names the format of the indexes that the Kernel keeps in Chunk.SeekIndexes. They change no result.
+	SeekIndex string
 	// Columns, if set, does the Kernel's work on a table.
 	Columns ColumnKernel
 	// NewStream makes the state of a Stream, once for each lane.

@@ -30,6 +30,9 @@ type Plan struct {
 	// CacheAfter is the id of the step whose results are cached, op.SourceStep, or empty. If the step is
 	// random, the results are those of its Prepare.
 	CacheAfter string
+	// SeekIndexes lets steps keep those, and SeekIndexBytes is the room that cached samples must leave them.
+	SeekIndexes    bool
+	SeekIndexBytes int64
 	// Lanes is the number of lanes, and LaneShare how many consecutive samples of one go into a batch.
 	Lanes, LaneShare int
 

@@ -37,7 +37,7 @@ type Measure struct {
 	BytesOut float64 `json:"bytes_out"`
 	// SampleBytes is the size of a whole sample after the step.
 	SampleBytes float64 `json:"sample_bytes"`
-	// PreparedBytes is the size of what the step's Prepare gives.
+	// PreparedBytes is the size of what the step's Prepare gives, or of its seek index.
 	PreparedBytes float64 `json:"prepared_bytes,omitzero"`
 	// DraftableBytes is the part of BytesOut that a draft could reduce.
 	DraftableBytes float64 `json:"draftable_bytes,omitzero"`

@@ -39,6 +39,7 @@ type Store struct {
 	reader       Reader
 	log          *slog.Logger
 	hits, misses atomic.Int64
+	indexHits    atomic.Int64
 
 	jobs   *jobs
 	mu     sync.Mutex
@@ -81,11 +82,13 @@ type Stats struct {
 	Hits        int64 `json:"hits"`
 	Misses      int64 `json:"misses"`
 	MemoryBytes int64 `json:"memory_bytes"`
+	// IndexHits counts the files whose seek index was found. Hits and Misses count only samples.
+	IndexHits int64 `json:"index_hits"`
 }
 
 // Stats returns the counts so far.
 func (s *Store) Stats() Stats {
-	stats := Stats{Hits: s.hits.Load(), Misses: s.misses.Load()}
+	stats := Stats{Hits: s.hits.Load(), Misses: s.misses.Load(), IndexHits: s.indexHits.Load()}
 	if s.memory != nil {
 		stats.MemoryBytes = s.memory.used.Load()
 	}

@@ -41,7 +41,8 @@ type diskTier struct {
 	entries     atomic.Int64 // that the partitions know of
 	mostEntries int64
 
-	full     atomic.Bool
+	aside    atomic.Int64 // bytes below the limit that only a preferred partition may take
+	failed   atomic.Bool
 	tidied   sync.Once
 	warnOnce sync.Once
 
@@ -63,7 +64,7 @@ func openDiskTier(cfg Config) (*diskTier, error) {
 	return d, err
 }
 
-func (d *diskTier) hasRoom() bool { return !d.full.Load() && d.entries.Load() < d.mostEntries }
+func (d *diskTier) hasRoom() bool { return !d.failed.Load() && d.entries.Load() < d.mostEntries }
 
 func (d *diskTier) countEntries(n int64) {
 	d.entries.Add(n)
@@ -79,6 +80,17 @@ func (d *diskTier) partition(name, label string) *diskPartition {
 	return d.partitions[name]
 }
 
+// setAside keeps so many bytes for a partition from the others.
+func (d *diskTier) setAside(preferred *diskPartition, bytes int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.aside.Store(bytes)
+	for _, p := range d.partitions {
+		p.preferred.Store(p == preferred)
+		p.full.Store(false)
+	}
+}
+
 // errFull is the error for a write past the tier's limit.
 var errFull = errors.New("the cache is full")
 
@@ -88,7 +100,7 @@ func (d *diskTier) failedToWrite(err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return
 	}
-	if !d.full.Swap(true) && !errors.Is(err, errFull) {
+	if !d.failed.Swap(true) {
 		d.log.Warn("cannot write to the disk cache, so it keeps no more samples", "dir", d.root, "error", err)
 	}
 }

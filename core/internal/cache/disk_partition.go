@@ -30,7 +30,8 @@ type diskPartition struct {
 	slabs   atomic.Pointer[[]*slab] // by number; only appended to
 	writers [writersAtOnce]slabWriter
 	// writing has the keys that are being put. Two epochs in work may compute the same sample at once.
-	writing sync.Map
+	writing         sync.Map
+	preferred, full atomic.Bool
 
 	mu       sync.Mutex
 	byName   map[string]*slab
@@ -47,7 +48,15 @@ func openDiskPartition(tier *diskTier, name, label string) *diskPartition {
 	return p
 }
 
-func (p *diskPartition) hasRoom() bool { return p != nil && p.tier.hasRoom() }
+func (p *diskPartition) hasRoom() bool { return p != nil && !p.full.Load() && p.tier.hasRoom() }
+
+// limit is the folder's size at which the partition stops growing.
+func (p *diskPartition) limit() int64 {
+	if p.preferred.Load() {
+		return p.tier.limit
+	}
+	return p.tier.limit - p.tier.aside.Load()
+}
 
 func (p *diskPartition) find(key Key) (at location, found bool) {
 	if p == nil {
@@ -178,11 +187,14 @@ func (p *diskPartition) put(key Key, frame []byte) {
 	w := p.lockWriter(key)
 	defer w.mu.Unlock()
 	at, err := w.append(p, shortKey(key[:]), frame)
-	if err != nil {
+	switch {
+	case errors.Is(err, errFull):
+		p.full.Store(true)
+	case err != nil:
 		p.tier.failedToWrite(err)
-		return
+	default:
+		p.note(shortKey(key[:]), at)
 	}
-	p.note(shortKey(key[:]), at)
 }
 
 // lockWriter takes the first that is free, so that a slow loader makes few slabs.

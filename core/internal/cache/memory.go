@@ -26,7 +26,6 @@ type Memory struct {
 	// scarce reports that the machine is low on memory. A limit cannot foresee what other processes take.
 	scarce func() bool
 	used   atomic.Int64
-	full   atomic.Bool
 	jobs   jobs
 
 	mu         sync.Mutex // also guards the partitions' readers and slabs
@@ -51,8 +50,35 @@ func (m *Memory) Contribute(by Contributor, bytes int64) {
 	if more := bytes - m.shares[by]; more > 0 && m.limit < m.most {
 		m.shares[by] = bytes
 		m.limit = min(m.limit+more, m.most)
-		m.full.Store(false)
+		m.setFull(false)
 	}
+}
+
+func (m *Memory) setFull(full bool) {
+	for _, p := range m.partitions {
+		p.full.Store(full)
+	}
+}
+
+// setAside keeps so many bytes for a partition from those that have none set aside.
+func (m *Memory) setAside(p *memoryPartition, bytes int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p.setAside = bytes
+	m.setFull(false)
+}
+
+// promised is the room that is set aside and not yet used, if a partition must leave that alone.
+func (m *Memory) promised(to *memoryPartition) (bytes int64) {
+	if to.setAside > 0 {
+		return 0
+	}
+	for _, p := range m.partitions {
+		if len(p.readers) > 0 {
+			bytes += max(p.setAside-p.used, 0)
+		}
+	}
+	return bytes
 }
 
 // Used is the number of bytes that the tier holds.
@@ -98,7 +124,7 @@ func (m *Memory) leave(s *Store) {
 		delete(p.readers, s)
 		if p.review(); len(p.readers) == 0 {
 			p.idleSince = time.Now()
-			m.full.Store(false)
+			m.setFull(false)
 		}
 	}
 	if s.shared {
@@ -129,7 +155,7 @@ func (m *Memory) longestIdle() (oldest *memoryPartition) {
 func (m *Memory) drop(p *memoryPartition) {
 	delete(m.partitions, p.name)
 	m.charge(p, -p.used)
-	m.full.Store(false)
+	m.setFull(false)
 	p.free()
 }
 
@@ -144,11 +170,12 @@ func (m *Memory) reserve(p *memoryPartition, size int) []byte {
 	cost := int64(aligned(size) + indexOverhead)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for used := m.used.Load(); used+cost > m.limit; used = m.used.Load() {
+	promised := m.promised(p)
+	for used := m.used.Load(); used+promised+cost > m.limit; used = m.used.Load() {
 		idle := m.longestIdle()
 		if idle == nil {
 			// One huge sample does not close a tier that has room for many like those before it.
-			m.full.Store(used >= m.limit/2 || used == 0)
+			p.full.Store(used+promised >= m.limit/2 || p.used == 0)
 			return nil
 		}
 		m.drop(idle)
@@ -158,7 +185,7 @@ func (m *Memory) reserve(p *memoryPartition, size int) []byte {
 	}
 	frame := p.carve(size)
 	if frame == nil {
-		m.full.Store(true)
+		m.setFull(true)
 		return nil
 	}
 	m.charge(p, cost)
@@ -178,7 +205,11 @@ func (m *Memory) machineHasRoom(cost int64) bool {
 	for idle := m.longestIdle(); idle != nil; idle = m.longestIdle() {
 		m.drop(idle)
 	}
-	m.full.Store(true)
-	time.AfterFunc(lookAgainAfter, func() { m.full.Store(false) })
+	m.setFull(true)
+	time.AfterFunc(lookAgainAfter, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.setFull(false)
+	})
 	return false
 }

@@ -40,10 +40,12 @@ type memoryPartition struct {
 	claims claims
 	// reread is set while some sample will be read again, and contested while two readers may want one at once.
 	reread, contested atomic.Bool
+	full              atomic.Bool
 
 	readers   map[*Store]Reader
 	idleSince time.Time
 	used      int64
+	setAside  int64
 	slabs     [][]byte
 	rest      []byte
 }
@@ -74,7 +76,7 @@ func (p *memoryPartition) review() {
 	p.contested.Store(reread && len(p.readers) > 1)
 }
 
-func (p *memoryPartition) hasRoom() bool { return p != nil && p.reread.Load() && !p.tier.full.Load() }
+func (p *memoryPartition) hasRoom() bool { return p != nil && p.reread.Load() && !p.full.Load() }
 
 func (p *memoryPartition) get(key Key) []byte {
 	if p == nil {

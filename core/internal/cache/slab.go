@@ -114,7 +114,7 @@ func (w *slabWriter) lengthen(p *diskPartition, size int64) error {
 	}
 	needed := w.end + w.indexEnd + size - w.room
 	wanted := max(needed, min(max(w.room, leastStep), mostStep, p.tier.limit/shareOfLimit))
-	return p.tier.take(p.name, needed, wanted, func(bytes int64) error {
+	return p.tier.take(p, needed, wanted, func(bytes int64) error {
 		if w.frames == nil {
 			if err := w.create(p); err != nil {
 				return err

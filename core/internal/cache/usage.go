@@ -64,12 +64,13 @@ func updateUsage(dir string, update func(used int64) int64) error {
 
 // take counts from needed to wanted more bytes for a partition, if use can take them up. It does so
 // in the same turn, so that a count of the files never misses them.
-func (d *diskTier) take(partition string, needed, wanted int64, use func(bytes int64) error) (err error) {
+func (d *diskTier) take(p *diskPartition, needed, wanted int64, use func(bytes int64) error) (err error) {
+	limit := p.limit()
 	usageErr := updateUsage(d.dir, func(used int64) int64 {
-		if used+needed > d.limit {
-			d.tidied.Do(func() { used = d.tidy(partition) })
+		if used+needed > limit {
+			d.tidied.Do(func() { used = d.tidy(p.name) })
 		}
-		bytes := min(wanted, d.limit-used)
+		bytes := min(wanted, limit-used)
 		if bytes < needed {
 			err = errFull
 		} else if err = use(bytes); err == nil {

@@ -58,6 +58,8 @@ type Program struct {
 	Dataset op.Dataset
 	// Cache holds the results at the plan's cache point, if it has one.
 	Cache *cache.View
+	// SeekIndexes is set if the plan keeps those.
+	SeekIndexes op.SeekIndexes
 	// Instrument, if set, wraps the kernels that follow the source.
 	Instrument func(plan.Unit) op.Kernel
 }

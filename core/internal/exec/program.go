@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/internal/cache"
 	"github.com/cedar-engine/cedar-engine/core/internal/stages"
@@ -25,6 +26,7 @@ type program struct {
 	// so get the same fusion as with no cache; the others take toCache and fromCache.
 	head, toCache, fromCache stage
 	cache                    *cache.View
+	seekIndexes              op.SeekIndexes
 	// prepares says that toCache ends with the Prepare of the first step of fromCache.
 	prepares bool
 	// unread is the field whose file the source may leave unread.
@@ -62,7 +64,7 @@ type unit struct {
 }
 
 func compile(p Program, meters *Meters, skips bool) *program {
-	out := &program{plan: p.Plan, dataset: p.Dataset, info: p.Dataset.Info(), cache: p.Cache, reading: meters.of(op.SourceStep)}
+	out := &program{plan: p.Plan, dataset: p.Dataset, info: p.Dataset.Info(), cache: p.Cache, seekIndexes: p.SeekIndexes, reading: meters.of(op.SourceStep)}
 	b := stageBuilder{p.Plan, meters, p.Instrument}
 	head, serial, back := stages.Cut(p.Plan)
 	out.headless = out.info.Shards > 0 && len(head) == 0
@@ -150,6 +152,17 @@ func ResultsFingerprint(source plan.Source, steps []*plan.Node) string {
 		parts = append(parts, step.Fingerprint(), step.Libraries())
 	}
 	return plan.Hash(parts...)
+}
+
+// SeekIndexFormats names those that steps keep, or is empty.
+func SeekIndexFormats(steps []*plan.Node) string {
+	var formats []string
+	for _, n := range steps {
+		if format := n.Step.SeekIndex; format != "" && !slices.Contains(formats, format) {
+			formats = append(formats, format)
+		}
+	}
+	return strings.Join(formats, ", ")
 }
 
 func newStage(units []plan.Unit, intoBatch bool, instrument func(plan.Unit) op.Kernel) stage {

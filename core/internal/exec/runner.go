@@ -56,7 +56,8 @@ type Steps struct {
 	CacheAt int
 	Results string
 	// Prepares says that the cache holds what the node at CacheAt prepares of that.
-	Prepares bool
+	Prepares    bool
+	SeekIndexes op.SeekIndexes
 }
 
 // Runner applies Steps to single tasks, with the code that local workers run.
@@ -68,7 +69,7 @@ type Runner struct {
 
 // NewRunner compiles steps. The Config needs only Budget, Pool, CPU and Meters. Life bounds the kernels.
 func NewRunner(life context.Context, cfg Config, s Steps) *Runner {
-	p := &program{plan: s.Plan, dataset: s.Dataset, cache: s.Cache, prepares: s.Prepares, results: s.Results, reading: cfg.Meters.of(op.SourceStep)}
+	p := &program{plan: s.Plan, dataset: s.Dataset, cache: s.Cache, seekIndexes: s.SeekIndexes, prepares: s.Prepares, results: s.Results, reading: cfg.Meters.of(op.SourceStep)}
 	if s.Dataset != nil {
 		p.info = s.Dataset.Info()
 	}

@@ -172,7 +172,7 @@ func (w *worker) produce(ctx context.Context, p *program, inputs []input, use fu
 	if ctx.Err() != nil {
 		return false
 	}
-	w.attempted = inputs
+	w.attempted, w.chunk.SeekIndexes = inputs, p.seekIndexes
 	w.items = slices.Grow(w.items[:0], len(inputs))[:len(inputs)]
 	for i, in := range inputs {
 		w.items[i] = op.Item{Sample: record.Sample{Fields: w.items[i].Fields[:0]}, Index: in.Index, Slot: i}

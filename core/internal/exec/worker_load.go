@@ -81,7 +81,9 @@ func contentKey(p *program, s *record.Sample) cache.Key {
 func (w *worker) runCached(p *program, hits int) []op.Item {
 	items := w.items
 	if misses := items[hits:]; len(misses) > 0 && p.cache.HasRoom() {
+		w.chunk.SeekIndexes = nil // These samples will not be decoded again.
 		copy(misses, w.runStage(&p.toCache, misses, items[:hits]))
+		w.chunk.SeekIndexes = p.seekIndexes
 		for i := range misses {
 			if it := &misses[i]; it.Err == nil && (it.Unread == nil || it.Dropped) {
 				w.withRoom(int64(it.Size()), func() { p.cache.Put(w.keys[it.Slot], it, w.arena.Alloc) })

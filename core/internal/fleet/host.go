@@ -116,6 +116,9 @@ func (h *Host) runner(s hostedStage) (*exec.Runner, error) {
 		steps.Results = exec.ResultsFingerprint(source, steps.Nodes[:steps.CacheAt])
 		steps.Cache = h.Cache().View(versions, steps.Results, "work for a trainer")
 	}
+	if formats := exec.SeekIndexFormats(steps.Nodes); s.SeekIndexes && formats != "" {
+		steps.SeekIndexes = h.Cache().SeekIndexes(plan.Hash(formats, source.Fingerprint()), "", "seek indexes for a trainer", s.SeekIndexBytes)
+	}
 	if h.runners == nil || len(h.runners) >= keptPlans {
 		h.runners = map[hostedStage]*exec.Runner{}
 	}

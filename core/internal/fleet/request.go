@@ -36,8 +36,11 @@ func (f *Fleet) split(cut control.Cut) *split {
 		local := f.executor.Split(cut)
 		steps := plan.Plan{Steps: f.program.Plan.Steps[cut.From:cut.To]}
 		f.splits[key] = &split{
-			local:    local,
-			remote:   wire.StepRange{From: cut.From, To: cut.To, CacheAt: local.CacheAt, Prepares: local.Prepares},
+			local: local,
+			remote: wire.StepRange{
+				From: cut.From, To: cut.To, CacheAt: local.CacheAt, Prepares: local.Prepares,
+				SeekIndexes: f.program.Plan.SeekIndexes, SeekIndexBytes: f.program.Plan.SeekIndexBytes,
+			},
 			oneToOne: steps.OneToOne(),
 		}
 	}

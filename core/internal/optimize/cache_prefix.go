@@ -26,6 +26,8 @@ const (
 	leastSaving, leastFit = 0.1, cache.LeastFit
 	// costly is the declared cost from which a step is taken to be worth caching before it is measured.
 	costly = 4
+	// entryOverhead is about what a cache spends on an entry beside its bytes.
+	entryOverhead = 500
 )
 
 // CachePrefix chooses the point, before the first random step, that saves most for the bytes it takes.
@@ -51,6 +53,7 @@ func (o option) gain() float64 { return o.saving * o.fit }
 
 // Apply implements plan.Rule.
 func (r CachePrefix) Apply(p *plan.Plan, facts plan.Facts) (plan.Decision, error) {
+	r.Memory, r.Disk = max(r.Memory-p.SeekIndexBytes, 0), max(r.Disk-p.SeekIndexBytes, 0)
 	switch {
 	case r.Unable != "":
 		return declined("%s", r.Unable)
@@ -103,7 +106,6 @@ func (CachePrefix) assume(p *plan.Plan, step, why string) (plan.Decision, error)
 }
 
 func (r CachePrefix) weigh(point profile.Point, waiting float64) option {
-	const entryOverhead = 500
 	bytes := point.Bytes + entryOverhead
 	all := bytes * float64(r.Samples)
 	inMemory, fit := min(float64(r.Memory)/all, 1), min(float64(max(r.Memory, r.Disk))/all, 1)

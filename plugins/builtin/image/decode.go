@@ -77,7 +77,12 @@ func decode() op.Operator {
 	})
 	support := Supported()
 	o.Libraries = support.JPEG + ", " + support.Others + ", " + codec.Revision
-	return o
+	return refine(o, func(_ op.Config, step *op.Step) error {
+		if support.OwnHuffman {
+			step.SeekIndex = jpeg.IndexFormat
+		}
+		return nil
+	})
 }
 
 type decoder struct {
@@ -142,6 +147,8 @@ func (dec decoder) loadJPEG(d *picture.Draft) (orientation int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	file.Indexes = d.Chunk().SeekIndexes
+	d.Chunk().PreparedBytes += int64(file.IndexSize())
 	d.Load(&file, picture.Form{Format: rgb, Height: file.Height, Width: file.Width, Role: record.Image}, file.Overhead())
 	switch dec.mode {
 	case modeAlpha:

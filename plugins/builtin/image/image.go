@@ -29,6 +29,9 @@ type Support struct {
 	// FastJPEG is false in a build without cgo. Its decoder is several times slower, and its pixels
 	// are not Pillow's.
 	FastJPEG bool
+	// OwnHuffman reports whether the engine's faster Huffman decoder and seek indexes are in use. They need a version of
+	// libjpeg-turbo that they were tested with. The pixels are the same either way.
+	OwnHuffman bool
 	// AVX2 reports whether the vector loops are in use. The pixels are the same either way.
 	AVX2 bool
 }
@@ -43,7 +46,7 @@ func Supported() Support {
 			}
 		}
 	}
-	return Support{JPEG: jpeg.Library(), Others: others, FastJPEG: jpeg.Fast, AVX2: pixel.UsesAVX2()}
+	return Support{JPEG: jpeg.Library(), Others: others, FastJPEG: jpeg.Fast, OwnHuffman: jpeg.OwnHuffman(), AVX2: pixel.UsesAVX2()}
 }
 
 // operator completes spec as a map of the field image, and binds it to what edit makes of the parameters.

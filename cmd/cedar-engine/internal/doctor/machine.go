@@ -31,7 +31,11 @@ func jpegDecoder(context.Context) Finding {
 	if !support.FastJPEG {
 		return Finding{"JPEG", Warning, "this build lacks libjpeg-turbo, so it is slow and differs from Pillow", "install it, and build with CGO_ENABLED=1"}
 	}
-	return Finding{Name: "JPEG", Status: OK, Detail: support.JPEG}
+	if !support.OwnHuffman {
+		detail := support.JPEG + " with its own Huffman decoder, which is slower and has no seek index: the engine's was not tested with this version"
+		return Finding{"JPEG", Warning, detail, "install a wheel, or build with a version that docs/images.md lists"}
+	}
+	return Finding{Name: "JPEG", Status: OK, Detail: support.JPEG + ", with the engine's Huffman decoder"}
 }
 
 func videoDecoder(ctx context.Context) Finding {

@@ -58,6 +58,9 @@ type StepRange struct {
 	CacheAt int    `json:"cache_at"`
 	// Prepares says that the cache holds what the step at CacheAt prepares.
 	Prepares bool `json:"prepares,omitzero"`
+	// These are as in a plan.
+	SeekIndexes    bool  `json:"seek_indexes,omitzero"`
+	SeekIndexBytes int64 `json:"seek_index_bytes,omitzero"`
 }
 
 // Task asks for a StepRange on the samples in the message's frame, or else on those that Refs name.

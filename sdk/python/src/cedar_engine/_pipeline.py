@@ -202,7 +202,8 @@ class Pipeline(StreamMethods):
             device: Gives torch tensors on this device, to which they are copied ahead.
             workers: How many samples are worked on at once. The default suits the machine. With 0,
                 Python steps and datasets run in this process, where a debugger can stop them.
-            optimize: "all", "none", or some of reorder, fuse, cache, offload and prefetch.
+            optimize: "all", "none", or some of reorder, fuse, columns, index, cache, offload and
+                prefetch.
             rank: This process's rank. The default is that of torch.distributed or jax.distributed,
                 else ``$RANK``, as each pass starts.
             world_size: The number of ranks, found likewise. 1 reads everything.

@@ -30,14 +30,18 @@ extern const uint8_t cedar_natural[64] __attribute__((visibility("hidden")));
 // overran reports whether r has given bits that the stretch does not have.
 INLINE int overran(const stretch *s, const bit_reader *r) { return (r->next - s->plain_end) * 8 > (ptrdiff_t)r->count; }
 
-// refill leaves at least 56 bits. No entry takes more than 31, so the next index is there before it.
-INLINE void refill(bit_reader *r) {
+INLINE uint64_t big_endian(const uint8_t *bytes) {
   uint64_t word;
-  memcpy(&word, r->next, 8);
+  memcpy(&word, bytes, 8);
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
   word = __builtin_bswap64(word);
 #endif
-  r->bits |= word >> r->count;
+  return word;
+}
+
+// refill leaves at least 56 bits. No entry takes more than 31, so the next index is there before it.
+INLINE void refill(bit_reader *r) {
+  r->bits |= big_endian(r->next) >> r->count;
   r->next += (63 ^ r->count) >> 3;
   r->count |= 56;
 }

@@ -4,16 +4,22 @@ package jpeg
 import (
 	"fmt"
 
+	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
 const endOfImage = 0xd9
 
+// IndexFormat names the form of seek indexes. Raise it with any change to that.
+const IndexFormat = "jpeg 1"
+
 // File is a JPEG whose header has been read.
 type File struct {
 	codec.JPEGHeader
-	data []byte
+	// Indexes, if set, is where Decode looks for the file's seek index, or leaves one. The pixels are the same either way.
+	Indexes op.SeekIndexes
+	data    []byte
 	// channels, if it is not 0, overrules the markers: so many are given as they are stored, unless fromYCC converts them.
 	channels int
 	fromYCC  bool

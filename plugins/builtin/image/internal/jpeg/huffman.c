@@ -1,7 +1,6 @@
 #include "huffman.h"
 
-// load reports whether book had to change to hold the code.
-static int load(codebook *book, const JHUFF_TBL *code) {
+int cedar_huffman_load(codebook *book, const JHUFF_TBL *code) {
   if (book->built && !memcmp(book->counts, code->bits, 17) && !memcmp(book->values, code->huffval, 256)) return 0;
   memcpy(book->counts, code->bits, 17);
   memcpy(book->values, code->huffval, 256);
@@ -15,36 +14,18 @@ static int load(codebook *book, const JHUFF_TBL *code) {
   return 1;
 }
 
-static symbol short_symbol(int code_length, int value) { return (symbol){code_length + (value & 15), (value >> 4) + 1, value & 15}; }
-
-static symbol ac_symbol(int code_length, int value) {
-  symbol s = short_symbol(code_length, value);
-  if (ends_block(s)) s.advance = END_OF_BLOCK;
-  return s;
-}
-
-// search returns the length of the code at the top of bits, which is at least `from`, or 0.
-static int search(const codebook *book, uint64_t bits, int from, int *value) {
-  for (int length = from; length <= 16; length++)
-    if (bits >> 48 < book->limit[length]) {
-      *value = book->values[(int)(bits >> (64 - length)) + book->offset[length]];
-      return length;
-    }
-  return 0;
-}
-
 symbol cedar_huffman_short_symbol(const codebook *book, uint64_t bits) {
-  int value = 0, length = search(book, bits, SHORT_BITS + 1, &value);
+  int value = 0, length = find_code(book, bits, SHORT_BITS + 1, &value);
   return short_symbol(length, value);
 }
 
 symbol cedar_huffman_ac_symbol(const codebook *book, uint64_t bits) {
-  int value = 0, length = search(book, bits, AC_BITS + 1, &value);
+  int value = 0, length = find_code(book, bits, AC_BITS + 1, &value);
   return ac_symbol(length, value);
 }
 
 void cedar_huffman_short(short_table *t, const JHUFF_TBL *code) {
-  if (!load(&t->book, code)) return;
+  if (!cedar_huffman_load(&t->book, code)) return;
   memset(t->entry, 0, sizeof t->entry);
   for (int length = 1, place = 0, at = 0; length <= SHORT_BITS; length++)
     for (int i = 0; i < code->bits[length]; i++, place++)
@@ -79,7 +60,7 @@ static void fill_code(ac_table *t, const JHUFF_TBL *code, int at, int rest, symb
 }
 
 void cedar_huffman_ac(ac_table *t, const JHUFF_TBL *code) {
-  if (!load(&t->book, code)) return;
+  if (!cedar_huffman_load(&t->book, code)) return;
   int at = 0;
   for (int length = 1, place = 0; length <= AC_BITS; length++)
     for (int i = 0; i < code->bits[length]; i++, at += 1 << (AC_BITS - length))

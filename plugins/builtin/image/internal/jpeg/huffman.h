@@ -28,6 +28,27 @@ typedef struct {
   int offset[17];      // from a code of this length to its place in values
 } codebook;
 
+// cedar_huffman_load reports whether book had to change to hold the code.
+int cedar_huffman_load(codebook *book, const JHUFF_TBL *code);
+
+INLINE symbol short_symbol(int code_length, int value) { return (symbol){code_length + (value & 15), (value >> 4) + 1, value & 15}; }
+
+INLINE symbol ac_symbol(int code_length, int value) {
+  symbol s = short_symbol(code_length, value);
+  if (ends_block(s)) s.advance = END_OF_BLOCK;
+  return s;
+}
+
+// find_code returns the length of the code at the top of bits, which is at least `from`, or 0.
+INLINE int find_code(const codebook *book, uint64_t bits, int from, int *value) {
+  for (int length = from; length <= 16; length++)
+    if (bits >> 48 < book->limit[length]) {
+      *value = book->values[(int)(bits >> (64 - length)) + book->offset[length]];
+      return length;
+    }
+  return 0;
+}
+
 // An entry is one symbol, whose advance is its run plus one, whatever its size. A length of 0 means a longer code.
 typedef struct {
   codebook book;

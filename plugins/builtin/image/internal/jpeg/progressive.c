@@ -129,7 +129,7 @@ INLINE boolean next_block(j_decompress_ptr info, JBLOCKROW *blocks) {
   return TRUE;
 }
 
-DISPATCHED(best_next_block, next_block)
+DISPATCHED(best_next_block, next_block, boolean, JBLOCKROW *)
 
 // block_at returns the block that holds a pixel, in a component that has `have` samples to the finest one's `most`.
 static unsigned block_at(int pixel, int have, int most) { return pixel < 0 ? 0 : pixel * have / (most * DCTSIZE); }

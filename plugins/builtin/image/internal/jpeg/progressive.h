@@ -3,6 +3,7 @@
 // A refining scan cannot be parsed without knowing which coefficients are not zero. That is kept as a
 // bit mask for each block, so that a block that is not wanted is never touched. Each scan stops after
 // the last row that is wanted.
+#pragma once
 #include "scan.h"
 
 typedef struct {

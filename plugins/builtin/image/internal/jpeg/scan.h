@@ -1,15 +1,17 @@
-// What the two entropy decoders share: their memory, and their place inside libjpeg.
+// What the entropy decoders share.
 //
 // Most of a decode is Huffman codes, and libjpeg reads those of unwanted blocks as slowly as any
 // others, so these stand in for its own. They accept only regular data, on which they give libjpeg's
 // coefficients. At anything else they give up, and the decode starts over without them.
 #pragma once
-#include "huffman.h"
+#include "private.h"
+#include "steps.h"
 
 // A workspace outlives a file, since the next one often has the same codes.
 typedef struct {
   ac_table ac[NUM_HUFF_TBLS];
   short_table dc[NUM_HUFF_TBLS], progressive;
+  step_tables steps;
   uint8_t plain[];  // the file's size, and OVERRUN
 } workspace;
 
@@ -27,29 +29,17 @@ INLINE void advance(cursor *c, j_decompress_ptr info) {
   if (++c->column == info->MCUs_per_row) c->column = 0, c->row++;
 }
 
-typedef boolean (*decode_mcu)(j_decompress_ptr, JBLOCKROW *);
-
-// take_over makes libjpeg call f for each MCU of the present scan. Its struct jpeg_entropy_decoder has
-// always started with these two members, but few systems install the header that says so.
-INLINE void take_over(j_decompress_ptr info, decode_mcu f) {
-  struct {
-    void (*start_pass)(j_decompress_ptr);
-    decode_mcu decode;
-  } *methods = (void *)info->entropy;
-  methods->decode = f;
-}
-
-// DISPATCHED(name, body) defines name(), which returns body compiled for the best of this CPU.
-#define AS_DECODE_MCU(name, body) static boolean name(j_decompress_ptr info, JBLOCKROW *blocks) { return body(info, blocks); }
+// DISPATCHED(name, body, result, argument) defines name(), which returns body, a method for libjpeg, compiled for the best of this CPU.
+#define AS_METHOD(name, body, result, argument) static result name(j_decompress_ptr info, argument a) { return body(info, a); }
 #ifdef __x86_64__
 // Every CPU with the two features asked about has the others, which not every compiler can ask about.
-#define DISPATCHED(name, body)                                                                  \
-  AS_DECODE_MCU(name##_plain, body)                                                             \
-  __attribute__((target("bmi,bmi2,movbe,popcnt"))) AS_DECODE_MCU(name##_bmi2, body)             \
-  static decode_mcu name(void) {                                                                \
+#define DISPATCHED(name, body, result, argument)                                                          \
+  AS_METHOD(name##_plain, body, result, argument)                                                         \
+  __attribute__((target("bmi,bmi2,movbe,popcnt"))) AS_METHOD(name##_bmi2, body, result, argument)         \
+  static __typeof__(&name##_plain) name(void) {                                                           \
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? name##_bmi2 : name##_plain; \
   }
 #else
-#define DISPATCHED(name, body) \
-  AS_DECODE_MCU(name##_plain, body) static decode_mcu name(void) { return name##_plain; }
+#define DISPATCHED(name, body, result, argument) \
+  AS_METHOD(name##_plain, body, result, argument) static __typeof__(&name##_plain) name(void) { return name##_plain; }
 #endif

@@ -2,9 +2,8 @@
 
 #include <limits.h>
 
-// read_ac reads a block's AC coefficients, into block if `keep`. It reports whether all codes were valid.
-// Symbols without a value store a 0, at a place that no earlier symbol has reached. A run past the
-// block's end lands on its last coefficient, as in libjpeg.
+// read_ac reads a block's AC coefficients, into block if `keep`. It reports whether all codes were valid, and no run
+// led past the block's end. Symbols without a value store a 0, at a place that no earlier symbol has reached.
 INLINE int read_ac(bit_reader *r, const ac_table *t, JCOEF *block, int keep) {
   enum { LAST = DCTSIZE2 - 1 };
   for (size_t k = 0;;) {
@@ -27,11 +26,12 @@ INLINE int read_ac(bit_reader *r, const ac_table *t, JCOEF *block, int keep) {
       k += s.advance;
       if (keep) block[cedar_natural[k < LAST ? k : LAST]] = value_of(r->bits, s.length, s.size);
       consume(r, s.length);
-      if (k >= LAST) return 1;
+      if (k >= LAST) return k == LAST || s.advance == END_OF_BLOCK;
       refill(r);
       continue;
     }
     // The block ends here. If it does at the first symbol, the second is the next block's bits.
+    size_t start = k;
     k += detail->first.advance;
     unsigned first_length = detail->first.length, first_size = detail->first.size, size = detail->last_size;
     unsigned alone = -(unsigned)(k >= LAST);
@@ -41,7 +41,8 @@ INLINE int read_ac(bit_reader *r, const ac_table *t, JCOEF *block, int keep) {
       block[LAST] = value_of(r->bits, length, size ^ ((size ^ first_size) & alone));
     }
     consume(r, length);
-    return 1;
+    end = k >= LAST ? k : end;
+    return (end == LAST) | (end - start >= END_OF_BLOCK);
   }
 }
 
@@ -91,10 +92,9 @@ INLINE boolean next_mcu(j_decompress_ptr info, JBLOCKROW *blocks) {
   return TRUE;
 }
 
-DISPATCHED(best_next_mcu, next_mcu)
+DISPATCHED(best_next_mcu, next_mcu, boolean, JBLOCKROW *)
 
-void cedar_sequential_scan(sequential *e, j_decompress_ptr info, unsigned x, unsigned y, workspace *w,
-                           void (*give_up)(j_decompress_ptr)) {
+void cedar_sequential_scan(sequential *e, j_decompress_ptr info, cursor wanted, workspace *w, void (*give_up)(j_decompress_ptr)) {
   for (int b = 0; b < info->blocks_in_MCU; b++) {
     int member = info->MCU_membership[b];
     int dc = info->cur_comp_info[member]->dc_tbl_no, ac = info->cur_comp_info[member]->ac_tbl_no;
@@ -104,15 +104,48 @@ void cedar_sequential_scan(sequential *e, j_decompress_ptr info, unsigned x, uns
     e->block[b].ac = &w->ac[ac];
     e->block[b].previous = &e->dc[member];
   }
-  int interleaved = info->comps_in_scan > 1;
-  unsigned width = DCTSIZE / info->scale_denom * (interleaved ? info->max_h_samp_factor : 1);  // of an MCU in the output
-  unsigned height = DCTSIZE / info->scale_denom * (interleaved ? info->max_v_samp_factor : 1);
-  e->at.first_row = (y > 0 ? y - 1 : 0) / height;  // Upsampling reads the row above.
-  e->at.first_column = x / width;
-  e->at.end_column = (x + info->output_width + width - 1) / width;
+  e->at = wanted;
   e->data.plain = w->plain;
   e->data.input = info->src->next_input_byte;
   e->data.input_end = e->data.input + info->src->bytes_in_buffer;
   e->give_up = give_up;
   take_over(info, best_next_mcu());
+}
+
+// A tally leads from places in a stretch back to the scan, by counting the bytes that had a stuffed one after them.
+typedef struct {
+  size_t offset;           // in the scan, of the stretch's start if it had lost no bytes since
+  const uint8_t *counted;  // how far
+} tally;
+
+static size_t position_in_scan(const stretch *s, tally *t) {
+  size_t bit = (s->reader.next - s->plain) * 8 - s->reader.count;
+  const uint8_t *byte = s->plain + bit / 8;
+  for (; (t->counted = memchr(t->counted, 0xff, byte - t->counted)); t->counted++) t->offset++;
+  t->counted = byte;
+  return t->offset * 8 + bit;
+}
+
+size_t cedar_sequential_index(sequential *e, j_decompress_ptr info, uint8_t *index, size_t most) {
+  enum { CLOSEST_SPACING = 4 };
+  size_t plenty = (size_t)(info->MCUs_per_row + CLOSEST_SPACING - 1) / CLOSEST_SPACING * info->MCU_rows_in_scan, marks = 0, last = 0;
+  grid g = grid_of(info, most < plenty ? most : plenty);
+  if (g.spacing == 0) return 0;
+  e->at = (cursor){.end_column = info->MCUs_per_row};
+  __auto_type read = best_next_mcu();
+  tally t = {0};
+  for (unsigned to_mark = 0; e->at.row < info->MCU_rows_in_scan; to_mark--) {
+    if (e->left == 0) {
+      t = (tally){e->data.input - info->src->next_input_byte, e->data.plain};
+      begin_interval(e, info);
+    }
+    if (to_mark == 0 || e->at.column == 0) {
+      mark m = {position_in_scan(&e->data, &t), {e->dc[0], e->dc[1], e->dc[2]}};
+      if (!write_mark(index, marks++, m) || end_before(m.position) - last > longest_span(info, g)) return 0;
+      last = m.position / 8;
+      to_mark = g.spacing;
+    }
+    read(info, NULL);
+  }
+  return end_before(position_in_scan(&e->data, &t)) - last > longest_span(info, g) ? 0 : marks;
 }

@@ -1,6 +1,7 @@
 // An entropy decoder for sequential JPEGs. It takes up to two symbols a lookup, reads only the lengths
 // in a block that is not wanted, and passes over whole restart intervals.
-#include "scan.h"
+#pragma once
+#include "index.h"
 
 typedef struct {
   stretch data;
@@ -16,7 +17,10 @@ typedef struct {
   void (*give_up)(j_decompress_ptr);  // does not return
 } sequential;
 
-// cedar_sequential_scan takes over a scan that has been started and cropped but not read, and whose
-// first wanted pixel is at x, y. e must be zeroed, and be where info->client_data points.
-void cedar_sequential_scan(sequential *e, j_decompress_ptr info, unsigned x, unsigned y, workspace *w,
-                           void (*give_up)(j_decompress_ptr));
+// cedar_sequential_scan takes over a scan that has been started and cropped but not read. e must be zeroed, and be
+// where info->client_data points.
+void cedar_sequential_scan(sequential *e, j_decompress_ptr info, cursor wanted, workspace *w, void (*give_up)(j_decompress_ptr));
+
+// cedar_sequential_index reads all of a scan that e has just taken over. It writes at most so many marks to index, and
+// returns their number, or 0 if the scan can have no index.
+size_t cedar_sequential_index(sequential *e, j_decompress_ptr info, uint8_t *index, size_t most);

@@ -23,6 +23,12 @@ const Fast = false
 // Library names the decoder and its version.
 func Library() string { return "image/jpeg " + runtime.Version() }
 
+// OwnHuffman is false without libjpeg-turbo.
+func OwnHuffman() bool { return false }
+
+// IndexSize is 0, since no file gets a seek index without libjpeg-turbo.
+func (*File) IndexSize() int { return 0 }
+
 // Overhead is about the memory that Decode takes beside the pixels.
 func (f *File) Overhead() int {
 	bytes := f.Values() + 4*f.Width*f.Height

@@ -3,6 +3,7 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "indexed.h"
 #include "progressive.h"
 #include "sequential.h"
 
@@ -24,6 +25,7 @@ typedef struct {
   union {  // first, since libjpeg's client_data points to both this and the whole
     sequential sequential;
     progressive progressive;
+    indexed indexed;
   };
   int scans_taken;  // how many scans the progressive decoder has been offered, or -1 if it is not in use
   struct jpeg_decompress_struct info;
@@ -31,6 +33,7 @@ typedef struct {
   struct jpeg_progress_mgr progress;
   jmp_buf escape;
   cedar_jpeg_request *request;
+  uint8_t *index;
   int past_end;  // libjpeg has asked for more bytes than the file has
   volatile int status;
 } decoder;
@@ -128,13 +131,37 @@ static void read_rows(j_decompress_ptr info, const cedar_jpeg_request *r, uint8_
   }
 }
 
-static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, workspace *w) {
+// wanted_mcus returns those that the request needs of a cropped scan.
+static cursor wanted_mcus(j_decompress_ptr info, const cedar_jpeg_request *r) {
+  int interleaved = info->comps_in_scan > 1, reach = interleaved && info->max_v_samp_factor > 1;  // Upsampling reads the next rows.
+  unsigned width = DCTSIZE / info->scale_denom * (interleaved ? info->max_h_samp_factor : 1);     // of an MCU in the output
+  unsigned height = DCTSIZE / info->scale_denom * (interleaved ? info->max_v_samp_factor : 1);
+  unsigned end_row = (r->y + r->height + reach + height - 1) / height;
+  return (cursor){
+      .first_row = (r->y > 0 ? r->y - reach : 0) / height,
+      .end_row = end_row < info->MCU_rows_in_scan ? end_row : info->MCU_rows_in_scan,
+      .first_column = r->x / width,
+      .end_column = (r->x + info->output_width + width - 1) / width,
+  };
+}
+
+// take_over_scan gives a file's only scan to the best of our decoders.
+static void take_over_scan(decoder *d, workspace *w) {
+  cursor wanted = wanted_mcus(&d->info, d->request);
+  if (!cedar_indexed_scan(&d->indexed, &d->info, wanted, d->index, d->request->marks, w))
+    cedar_sequential_scan(&d->sequential, &d->info, wanted, w, on_irregular);
+}
+
+static void make_index(decoder *d, workspace *w) {
+  if (jpeg_has_multiple_scans(&d->info)) stop(d, IRREGULAR);
+  jpeg_start_decompress(&d->info);
+  cedar_sequential_scan(&d->sequential, &d->info, (cursor){0}, w, on_irregular);
+  d->request->marks = cedar_sequential_index(&d->sequential, &d->info, d->index, d->request->marks);
+}
+
+static void decode(decoder *d, uint8_t *out, workspace *w) {
   j_decompress_ptr info = &d->info;
   cedar_jpeg_request *r = d->request;
-  jpeg_create_decompress(info);
-  info->progress = &d->progress;
-  jpeg_mem_src(info, data, size);
-  jpeg_read_header(info, TRUE);
   if ((int)info->image_width != r->image_width || (int)info->image_height != r->image_height)
     refuse(d, "its header gives two sizes");
   info->out_color_space = info->num_components == 4 ? JCS_CMYK : JCS_RGB;
@@ -157,7 +184,7 @@ static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, w
   if (d->past_end && !complete) stop(d, CEDAR_JPEG_CUT_SHORT);
   if (d->scans_taken >= 0 && !complete) stop(d, IRREGULAR);
   if (cropped) crop(info, r);
-  if (w && !jpeg_has_multiple_scans(info)) cedar_sequential_scan(&d->sequential, info, r->x, r->y, w, on_irregular);
+  if (w && !jpeg_has_multiple_scans(info)) take_over_scan(d, w);
   if (cropped) {
     jpeg_skip_scanlines(info, r->y);
   } else {
@@ -171,24 +198,47 @@ static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, w
 }
 
 // attempt starts from a new decompressor, as a used one would lend its tables to a file that lacks them.
-static int attempt(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *memory) {
-  decoder d = {.request = request, .scans_taken = -1, .progress.progress_monitor = on_progress};
+// Without `out` it makes the index.
+static int attempt(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *index, uint8_t *out, void *memory) {
+  decoder d = {.request = request, .index = index, .scans_taken = -1, .progress.progress_monitor = on_progress};
   d.info.err = jpeg_std_error(&d.errors);
   d.info.client_data = &d;
   d.errors.error_exit = on_error;
   d.errors.emit_message = on_message;
-  if (!setjmp(d.escape)) decode(&d, data, size, out, memory);
+  if (!setjmp(d.escape)) {
+    jpeg_create_decompress(&d.info);
+    d.info.progress = &d.progress;
+    jpeg_mem_src(&d.info, data, size);
+    jpeg_read_header(&d.info, TRUE);
+    if (out)
+      decode(&d, out, memory);
+    else
+      make_index(&d, memory);
+  }
   jpeg_destroy_decompress(&d.info);
   return d.status;
 }
 
-int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *memory) {
-  int x = request->x, status = attempt(data, size, request, out, memory);
+int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *index, uint8_t *out, void *memory) {
+  int x = request->x, status = attempt(data, size, request, index, out, memory);
   if (status != IRREGULAR) return status;
   request->x = x;
-  return attempt(data, size, request, out, NULL);
+  return attempt(data, size, request, NULL, out, NULL);
+}
+
+size_t cedar_jpeg_index(const uint8_t *data, size_t size, uint8_t *index, size_t most, void *memory) {
+  cedar_jpeg_request request = {.marks = most};
+  return attempt(data, size, &request, index, NULL, memory) == CEDAR_JPEG_OK ? request.marks : 0;
 }
 
 size_t cedar_jpeg_workspace(size_t size) { return sizeof(workspace) + size + OVERRUN; }
 
 const char *cedar_jpeg_version(void) { return EXPANDED_TEXT(LIBJPEG_TURBO_VERSION); }
+
+int cedar_jpeg_tested(void) {
+  // The library that is loaded may be newer than the headers were, and all that it says of itself is its copyright's last year.
+  struct jpeg_error_mgr errors;
+  int year = 0;
+  sscanf(jpeg_std_error(&errors)->jpeg_message_table[JMSG_COPYRIGHT], "Copyright (C) 1991-%d", &year);
+  return OLDEST_TESTED <= LIBJPEG_TURBO_VERSION_NUMBER && LIBJPEG_TURBO_VERSION_NUMBER <= NEWEST_TESTED && 0 < year && year <= NEWEST_TESTED_YEAR;
+}

@@ -33,6 +33,11 @@ const Fast = true
 // Library names the decoder and its version.
 func Library() string { return "libjpeg-turbo " + C.GoString(C.cedar_jpeg_version()) }
 
+// OwnHuffman reports whether our entropy decoders are in use, which they are only with versions of the library that were tested.
+func OwnHuffman() bool { return tested }
+
+var tested = C.cedar_jpeg_tested() != 0
+
 // largestPooled is the largest file whose workspace is kept, since no budget counts it between images.
 const largestPooled = 2 << 20
 
@@ -61,22 +66,22 @@ func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error
 			return pixel.View{}, errNoMemory
 		}
 		defer unix.Munmap(workspace) //nolint:errcheck // It fails only for what is not a mapping.
-		return f.decode(r, alloc, workspace)
+		return f.decode(r, alloc, workspace, f.marks(f.IndexSize(), workspace))
 	}
 	workspace := workspaces.Get().(*[]byte)
 	defer workspaces.Put(workspace)
 	if n := workspaceBase + len(f.data); len(*workspace) < n {
 		*workspace = record.NewAligned(n + n/2)
 	}
-	return f.decode(r, alloc, *workspace)
+	return f.decode(r, alloc, *workspace, f.marks(f.IndexSize(), *workspace))
 }
 
 func (f *File) bounds() pixel.Rect {
 	return pixel.Rect{Width: (f.Width-1)>>f.halvings + 1, Height: (f.Height-1)>>f.halvings + 1}
 }
 
-// decode leaves the entropy decoding to libjpeg if workspace is nil.
-func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byte) (pixel.View, error) {
+// decode leaves the entropy decoding to libjpeg if workspace is nil. Marks are those of the seek index, or empty.
+func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace, marks []byte) (pixel.View, error) {
 	r, whole := want, f.bounds()
 	if !bytes.HasSuffix(f.data, []byte{0xff, endOfImage}) {
 		r = whole // Only its last row can show that such a file is cut short.
@@ -98,11 +103,11 @@ func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byt
 	if f.fromYCC {
 		request.from_ycc = 1
 	}
-	if f.Huffman() {
-		request.huffman = 1
+	if f.Huffman() && OwnHuffman() {
+		request.huffman, request.marks = 1, C.size_t(len(marks)/markSize)
 	}
 	status := C.cedar_jpeg_decode((*C.uint8_t)(&f.data[0]), C.size_t(len(f.data)), &request, //nolint:gocritic // It flags cgo's own code.
-		(*C.uint8_t)(&v.Data[0]), unsafe.Pointer(unsafe.SliceData(workspace)))
+		(*C.uint8_t)(unsafe.SliceData(marks)), (*C.uint8_t)(&v.Data[0]), unsafe.Pointer(unsafe.SliceData(workspace)))
 	switch status {
 	case C.CEDAR_JPEG_OK:
 		want.X, want.Y = want.X-int(request.x), want.Y-r.Y

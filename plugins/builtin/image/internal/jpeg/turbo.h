@@ -7,8 +7,9 @@ typedef struct {
   int reduction;                  // 1, 2, 4 or 8: the output's pixels are so many of the image's wide and high
   int x, y, width, height;        // in: the pixels needed. Out: x is where the rows start.
   size_t stride;                  // between rows of the output
-  int huffman;                    // the frame is Huffman-coded, and not lossless
+  int huffman;                    // our decoders may read the frame: it is Huffman-coded, and not lossless
   int channels, from_ycc;         // if not 0, the file has so many: as they are stored, or converted to RGB
+  size_t marks;                   // in the seek index, or 0
   char message[200];
 } cedar_jpeg_request;
 
@@ -22,6 +23,13 @@ size_t cedar_jpeg_workspace(size_t size);
 
 // cedar_jpeg_decode writes RGB rows to out. memory is the workspace: it starts as zeros, and carries
 // tables from one call to the next. Without it, libjpeg decodes alone.
-int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *out, void *memory);
+int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *index, uint8_t *out, void *memory);
+
+// cedar_jpeg_index writes the seek index of a Huffman-coded file, in at most so many marks, and returns their number. That is 0
+// unless the file has one scan, which is regular to its end. It needs the workspace.
+size_t cedar_jpeg_index(const uint8_t *data, size_t size, uint8_t *index, size_t most, void *memory);
 
 const char *cedar_jpeg_version(void);
+
+// cedar_jpeg_tested reports whether private.h is known to hold for this libjpeg-turbo. If not, no request may set `huffman`.
+int cedar_jpeg_tested(void);

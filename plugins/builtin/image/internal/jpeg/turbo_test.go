@@ -14,25 +14,29 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
-// checkRegions compares random parts of a file with libjpeg's own decode of the whole.
+// checkRegions compares random parts of a file, without a seek index and with one, with libjpeg's own decode of the whole.
 func checkRegions(t *testing.T, rng *op.Rand, data []byte, about any) {
 	t.Helper()
 	f, err := Open(data)
-	if err != nil || f.Width*f.Height > 1<<18 {
+	if err != nil || f.Width*f.Height > 1<<18 || len(data) > largestPooled {
 		return
 	}
 	f.Reduce(max(rng.Below(6)-2, 0))
 	r := f.bounds()
-	whole, wantErr := f.decode(r, record.NewAligned, nil)
-	for range 5 {
-		got, err := f.Decode(r, record.NewAligned)
+	whole, wantErr := f.decode(r, record.NewAligned, nil, nil)
+	marks := anyMarks(rng, f)
+	for i := range 10 {
+		got, err := f.decode(r, record.NewAligned, testWorkspace, marks[:i%2*len(marks)])
 		if (err == nil) != (wantErr == nil) || err != nil && err.Error() != wantErr.Error() {
 			t.Fatalf("%+v, %+v: the error is %v, but for the whole it is %v", about, r, err, wantErr)
 		}
 		for y := 0; err == nil && y < r.Height; y++ {
 			if !bytes.Equal(got.Row(y), whole.Sub(r).Row(y)) {
-				t.Fatalf("%+v, halved %d times, %+v: row %d differs from the whole decode", about, f.halvings, r, y)
+				t.Fatalf("%+v, halved %d times, %+v, turn %d: row %d differs from the whole decode", about, f.halvings, r, i, y)
 			}
+		}
+		if i%2 == 0 {
+			continue
 		}
 		r.X, r.Y = rng.Below(whole.Width), rng.Below(whole.Height)
 		r.Width, r.Height = 1+rng.Below(whole.Width-r.X), 1+rng.Below(whole.Height-r.Y)
@@ -42,7 +46,7 @@ func checkRegions(t *testing.T, rng *op.Rand, data []byte, about any) {
 func TestAnyRegionEqualsLibjpegsWholeDecode(t *testing.T) {
 	for seed := range uint64(1500) {
 		rng := op.NewRand(seed, 0)
-		form := jpegtest.AnyForm(&rng, 120, 100)
+		form := jpegtest.AnyForm(&rng, 160, 80)
 		data := jpegtest.Encode(&rng, form)
 		checkRegions(t, &rng, data, form)
 		checkRegions(t, &rng, jpegtest.Damage(&rng, data), []any{"damaged", seed, form})

@@ -1,0 +1,153 @@
+//go:build cgo
+
+package jpeg
+
+import (
+	"bytes"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/cedar-engine/cedar-engine/core/op"
+	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/jpegtest"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
+)
+
+type kept map[[16]byte][]byte
+
+func (k kept) Get(key [16]byte) []byte        { return k[key] }
+func (k kept) HasRoom() bool                  { return true }
+func (k kept) Put(key [16]byte, index []byte) { k[key] = bytes.Clone(index) }
+
+// testWorkspace is for all files in turn, as a worker's is.
+var testWorkspace = record.NewAligned(workspaceBase + largestPooled)
+
+// anyMarks makes an index of the file, however small that is, with marks at any distance.
+func anyMarks(rng *op.Rand, f File) []byte {
+	if !f.Huffman() {
+		return nil
+	}
+	f.Indexes = kept{}
+	return f.marks(checksumSize+markSize*(1+f.Height/8)*(1+rng.Below(8)), testWorkspace)
+}
+
+func openForm(t *testing.T, rng *op.Rand, form jpegtest.Form) File {
+	f, err := Open(jpegtest.Encode(rng, form))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func pixelsOf(t *testing.T, f File, marks []byte) []byte {
+	v, err := f.decode(f.bounds(), record.NewAligned, testWorkspace, marks)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v.Data
+}
+
+func TestEverySequentialFileOfUpToThreeComponentsGetsAnIndex(t *testing.T) {
+	if !OwnHuffman() {
+		t.Fatalf("%s is not among the tested versions", Library())
+	}
+	for seed := range uint64(300) {
+		rng := op.NewRand(seed, 0)
+		form := jpegtest.AnyForm(&rng, 200, 40)
+		marks := anyMarks(&rng, openForm(t, &rng, form))
+		if want := !form.Progressive && form.Channels <= 3; (len(marks) > 0) != want {
+			t.Errorf("%+v has %d bytes of marks", form, len(marks))
+		}
+	}
+}
+
+func TestAFirstDecodeOfACornerIndexesTheWholeFileInUnder3Percent(t *testing.T) {
+	rng, indexes := op.NewRand(1, 0), kept{}
+	f := openForm(t, &rng, jpegtest.Form{Width: 400, Height: 300, Channels: 3, Quality: 95, Noise: 64, Sampling: [2]int{1, 1}})
+	want := pixelsOf(t, f, nil)
+	f.Indexes = indexes
+	if _, err := f.Decode(pixel.Rect{Width: 1, Height: 1}, record.NewAligned); err != nil || len(indexes) != 1 {
+		t.Fatalf("it left %d indexes: %v", len(indexes), err)
+	}
+	marks := f.marks(f.IndexSize(), nil)
+	if len(marks) < len(f.data)/100 || len(marks) > len(f.data)*3/100 {
+		t.Errorf("%d bytes have %d bytes of marks", len(f.data), len(marks))
+	}
+
+	// The last rows need nothing of the first half of the file.
+	f.data = bytes.Clone(f.data)
+	clear(f.data[1000 : len(f.data)/2])
+	got, err := f.decode(pixel.Rect{Y: 299, Width: 400, Height: 1}, record.NewAligned, testWorkspace, marks)
+	if err != nil || !bytes.HasSuffix(want, got.Row(0)) {
+		t.Errorf("the last row differs: %v", err)
+	}
+}
+
+func TestAStaleOrDamagedIndexIsNotUsed(t *testing.T) {
+	rng, indexes := op.NewRand(1, 0), kept{}
+	form := jpegtest.Form{Width: 90, Height: 24, Channels: 3, Quality: 90, Noise: 64, Sampling: [2]int{1, 1}}
+	f, other := openForm(t, &rng, form), openForm(t, &rng, form)
+	other.Indexes = kept{}
+	other.marks(100, testWorkspace)
+	f.Indexes = indexes
+	f.marks(100, testWorkspace)
+	for key, good := range indexes {
+		var wrong [][]byte
+		for _, stale := range other.Indexes.(kept) {
+			wrong = append(wrong, stale)
+		}
+		for i := range good {
+			flipped := bytes.Clone(good)
+			flipped[i] ^= 1 << (i % 8)
+			wrong = append(wrong, flipped, good[:i])
+		}
+		for _, index := range wrong {
+			indexes[key] = index
+			if marks := f.marks(100, testWorkspace); len(marks) > 0 {
+				t.Fatalf("%x passed for %x", index, good)
+			}
+		}
+	}
+}
+
+// checkWrongMarks asks only that the decoder returns, since the checksum is what keeps such marks from it.
+func checkWrongMarks(rng *op.Rand, data, marks []byte) {
+	f, err := Open(data)
+	if err != nil || f.Width*f.Height > 1<<18 || len(data) > largestPooled {
+		return
+	}
+	r := pixel.Rect{X: rng.Below(f.Width), Y: rng.Below(f.Height)}
+	r.Width, r.Height = f.Width-r.X, f.Height-r.Y
+	_, _ = f.decode(r, record.NewAligned, testWorkspace, marks)
+}
+
+func FuzzMarks(f *testing.F) {
+	for seed := range uint64(40) {
+		rng := op.NewRand(seed, 0)
+		file, _ := Open(jpegtest.Encode(&rng, jpegtest.AnyForm(&rng, 90, 40)))
+		marks := append(anyMarks(&rng, file), make([]byte, markSize)...)
+		marks[rng.Below(len(marks))] ^= 0xff
+		f.Add(jpegtest.Damage(&rng, file.data), marks, seed)
+	}
+	f.Fuzz(func(_ *testing.T, data, marks []byte, seed uint64) {
+		checkWrongMarks(new(op.NewRand(seed, 0)), data, marks)
+	})
+}
+
+func TestTheFrozenIndexStillServes(t *testing.T) {
+	const name = "9e86a4ba58df8bf6061d1155aebd0648"
+	data, _ := os.ReadFile(filepath.Join("testdata", "v1", "file.jpg"))
+	index, _ := os.ReadFile(filepath.Join("testdata", "v1", name))
+	key, _ := hex.DecodeString(name)
+	f, err := Open(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.Indexes = kept{[16]byte(key): index}
+	marks := f.marks(len(index), nil)
+	if len(marks) == 0 || !bytes.Equal(pixelsOf(t, f, marks), pixelsOf(t, f, nil)) {
+		t.Errorf("its %d bytes of marks do not give the file's pixels", len(marks))
+	}
+}
