@@ -7,10 +7,7 @@
 #include "idct.h"
 #include "index.h"
 
-#ifndef SPANS_
-#define SPANS_ 4
-#endif
-enum { STREAMS = 3, SPANS = SPANS_ };
+enum { STREAMS = 3, SPANS = 4 };
 
 // A span is the MCUs from a mark or a restart up to the next, or to the last one that is wanted in the row.
 typedef struct {

@@ -5,11 +5,8 @@
 #pragma once
 #include "huffman.h"
 
-#ifndef STEP_BITS_
-#define STEP_BITS_ 11
-#endif
 enum {
-  STEP_BITS = STEP_BITS_,  // that index a table
+  STEP_BITS = 11,  // that index a table
   STEPS_PER_LOAD = 3,
   LONGEST_STEP = 56 / STEPS_PER_LOAD,
   MOST_COMPONENTS = 3,
