@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cedar-engine/cedar-engine/wasmhost/internal/meter"
 	wf "github.com/cedar-engine/cedar-engine/wasmhost/internal/wasmfile"
@@ -25,11 +26,13 @@ type debugInfo struct {
 	offsets meter.Offsets
 }
 
-func newDebugInfo(m *wf.Module, offsets meter.Offsets) *debugInfo {
+func newDebugInfo(m *wf.Module, offsets meter.Offsets) (d *debugInfo) {
+	d = &debugInfo{offsets: offsets}
+	defer func() { _ = recover() }() // debug/dwarf is not hardened against malformed input.
 	section := func(name string) []byte { return m.Custom(".debug_" + name) }
 	// Without DWARF a backtrace still has the functions' names.
-	data, _ := dwarf.New(section("abbrev"), nil, nil, section("info"), section("line"), nil, section("ranges"), section("str"))
-	return &debugInfo{data, offsets}
+	d.dwarf, _ = dwarf.New(section("abbrev"), nil, nil, section("info"), section("line"), nil, section("ranges"), section("str"))
+	return d
 }
 
 // backtrace turns wazero's report of a trap into a line for each call, innermost first. It leaves out
@@ -37,12 +40,13 @@ func newDebugInfo(m *wf.Module, offsets meter.Offsets) *debugInfo {
 func (d *debugInfo) backtrace(trap error) string {
 	_, trace, _ := strings.Cut(trap.Error(), "\nwasm stack trace:\n")
 	var frames []frame
+	deadline := time.Now().Add(2 * time.Second) // The guest wrote the DWARF, and its time limit does not reach here.
 	for line := range strings.Lines(trace) {
 		var offset int
 		if name, _, ok := strings.Cut(line, "("); ok {
 			frames = append(frames, frame{function: name[strings.IndexByte(name, '.')+1:]})
 		} else if _, err := fmt.Sscanf(line, "\t\t0x%x:", &offset); err == nil && d != nil && len(frames) > 0 {
-			if found := d.framesAt(uint64(d.offsets.Original(offset))); len(found) > 0 {
+			if found := d.framesAt(uint64(d.offsets.Original(offset)), deadline); len(found) > 0 {
 				frames = append(frames[:len(frames)-1], found...)
 			}
 		}
@@ -65,11 +69,11 @@ func (d *debugInfo) backtrace(trap error) string {
 }
 
 // framesAt returns the function at an address after those that are inlined there.
-func (d *debugInfo) framesAt(address uint64) (frames []frame) {
-	if d.dwarf == nil {
+func (d *debugInfo) framesAt(address uint64, deadline time.Time) (frames []frame) {
+	if d.dwarf == nil || time.Now().After(deadline) {
 		return nil
 	}
-	defer func() { _ = recover() }() // debug/dwarf is not hardened against malformed input.
+	defer func() { _ = recover() }() // As in newDebugInfo.
 	entries := d.dwarf.Reader()
 	unit, err := entries.SeekPC(address)
 	if err != nil {
@@ -80,7 +84,7 @@ func (d *debugInfo) framesAt(address uint64) (frames []frame) {
 		return nil
 	}
 	place := lineAt(lines, address)
-	for _, scope := range slices.Backward(d.functionsAt(entries, address)) {
+	for _, scope := range slices.Backward(d.functionsAt(entries, address, deadline)) {
 		place.function = d.name(scope)
 		frames = append(frames, place)
 		if file, ok := scope.Val(dwarf.AttrCallFile).(int64); ok {
@@ -103,10 +107,10 @@ func lineAt(lines *dwarf.LineReader, address uint64) frame {
 }
 
 // functionsAt reads to the end of a unit, and returns its functions that hold an address, outermost first.
-func (d *debugInfo) functionsAt(entries *dwarf.Reader, address uint64) (scopes []*dwarf.Entry) {
+func (d *debugInfo) functionsAt(entries *dwarf.Reader, address uint64, deadline time.Time) (scopes []*dwarf.Entry) {
 	for {
 		entry, err := entries.Next()
-		if err != nil || entry == nil || entry.Tag == dwarf.TagCompileUnit {
+		if err != nil || entry == nil || entry.Tag == dwarf.TagCompileUnit || time.Now().After(deadline) {
 			return scopes
 		}
 		if entry.Tag == dwarf.TagSubprogram || entry.Tag == dwarf.TagInlinedSubroutine {

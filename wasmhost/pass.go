@@ -62,7 +62,7 @@ func (p *pass) resume(ctx context.Context) error {
 		return nil
 	}
 	s := p.steps[0]
-	in, err := s.plugin.acquireFor(ctx, s.setup, p.fresh)
+	in, err := s.plugin.acquire(ctx, s.setup, p.fresh)
 	if err != nil {
 		return &fault{notTheSamples(err), s, true}
 	}

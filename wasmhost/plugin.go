@@ -117,7 +117,7 @@ func digest(m *wf.Module, assets map[string][]byte) string {
 }
 
 func (p *Plugin) readSpecs(ctx context.Context, stamped []byte) error {
-	in, err := p.acquire(ctx, true)
+	in, err := p.acquire(ctx, nil, true)
 	if err != nil {
 		return err
 	}

@@ -12,13 +12,10 @@ var errClosed = op.Fatal(errors.New("the plugin is closed"))
 
 // acquire returns the instance that was idle for the shortest time, or a new one if there is none
 // or if fresh is set.
-func (p *Plugin) acquire(ctx context.Context, fresh bool) (*instance, error) {
-	return p.acquireFor(ctx, nil, fresh)
-}
-
-// acquireFor is acquire for a step. If the module uses getrandom, an instance serves only one set-up: what
-// another had drawn would stay in its snapshot, and results would depend on which instance a sample got.
-func (p *Plugin) acquireFor(ctx context.Context, owner *setup, fresh bool) (*instance, error) {
+//
+// If the module uses getrandom, an instance serves only one set-up, its owner. What another had drawn would
+// stay in its snapshot, and results would depend on which instance a sample got.
+func (p *Plugin) acquire(ctx context.Context, owner *setup, fresh bool) (*instance, error) {
 	if !p.random {
 		owner = nil
 	}

@@ -33,7 +33,7 @@ func (p *Plugin) checkedSetup(operator int, cfg op.Config) (*setup, error) {
 	s.check.Do(func() {
 		ctx := context.Background() // Bind has no context; the time limit bounds the call.
 		var in *instance
-		if in, s.refusal = p.acquireFor(ctx, s, false); s.refusal == nil {
+		if in, s.refusal = p.acquire(ctx, s, false); s.refusal == nil {
 			s.refusal = in.setUp(ctx, s)
 			p.release(in)
 		}
