@@ -9,6 +9,7 @@ VENV ?= .venv
 # Downloaded tools outlive the checkout.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cedar-engine-tools
 UV_VERSION := 0.13.15
+ACTIONLINT_VERSION := 1.7.12
 GOLANGCI_LINT_VERSION := 2.15.0
 # SeaweedFS 4.18 takes no writes for its first 15 seconds.
 SEAWEEDFS_VERSION := 4.09
@@ -46,7 +47,7 @@ unexport MAKEFLAGS MFLAGS
 .PHONY: build dist cross generate demo cutout publish-library publish-examples setup clean system rust
 .PHONY: soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
 .PHONY: test-cgroups test-dist test-slow-frameworks test-slow-others
-.PHONY: lint lint-go lint-python lint-rust lint-assemblyscript
+.PHONY: lint lint-workflows lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: bench
 
 build: system
@@ -106,7 +107,7 @@ test: test-python test-frameworks test-go test-rust
 	@echo "Where the time went:" && cat build/times.txt && rm build/times.txt
 
 test-all: test
-	$(MAKE) test-slow
+	$(MAKE) test-slow lint-workflows
 	$(MAKE) test-cgroups
 
 test-dist: dist cutout $(VENV)/.dev
@@ -164,6 +165,9 @@ lint-rust: rust
 		(cd $$dir && cargo fmt --check && cargo clippy --workspace --all-targets -- -D warnings); \
 	done
 	cd sdk/rust && cargo clippy -p cedar-plugin --target wasm32-unknown-unknown -- -D warnings
+
+lint-workflows: system
+	$(HASTE) go run github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT_VERSION)
 
 lint-assemblyscript: npm
 	cd sdk/assemblyscript && npm run check

@@ -182,6 +182,8 @@ def test_an_archive_has_the_codecs_and_licences(dist, compilers, pictures, machi
     emulator = ["qemu-aarch64", "-L", sysroot(compilers, machine)] if machine == "aarch64" else []
     ran = output(*emulator, engine, "run", pictures[0] / "p.yaml", *DIGEST)
     assert json.loads(ran)["digest"] == pictures[1]
+    doctor = subprocess.run([*emulator, engine, "doctor"], capture_output=True, text=True)
+    assert "with the engine's Huffman decoder" in doctor.stdout
 
     parts = re.split(
         r"^===== (.+) =====$", (folder / "THIRD-PARTY-LICENSES").read_text(), flags=re.M

@@ -37,4 +37,4 @@ StandardOutput=tty
 ExecStart=/usr/local/bin/cgroups.test -test.v -test.run=TestUnit
 ExecStart=/bin/echo The guest passed.
 UNIT
-exec /lib/systemd/systemd --unit=tests.service --show-status=false --log-target=console --log-level=notice --default-standard-output=null
+exec /lib/systemd/systemd --unit=tests.service --show-status=false --log-target=console --log-level=warning --default-standard-output=null
