@@ -21,7 +21,6 @@ from bench.session import Session
 ROUNDS = 5
 DIGESTED_BATCHES = 8
 NOISE = 0.95  # A smaller loss cannot be told from the spread between rounds.
-INDEX_SHARE = 0.03
 LARGE, LARGE_FILES = (2048, 1024), 256
 
 # It imports nothing of bench, which would bring this checkout's package with it.
@@ -115,9 +114,9 @@ def _write_mosaics(files: list[Path], into: Path) -> None:
 
 
 def _indexed(
-    session: Session, title: str, folder: Path, steps: list[recipes.Step], target: float
+    session: Session, title: str, data: dataset.Dataset, steps: list[recipes.Step], target: float
 ) -> list[str]:
-    size = sum(file.stat().st_size for file in dataset.jpegs(folder))
+    size = sum(file.stat().st_size for file in data.files())
     first_epochs: dict[str, list[float]] = {"now": [], "before": []}
     held: dict[str, float] = {}
 
@@ -129,10 +128,10 @@ def _indexed(
 
     checkouts, runs, digests = _checkouts(), {}, set()
     with tempfile.TemporaryDirectory() as scratch:
-        for name, room in {"now": int(INDEX_SHARE * size), "before": 0}.items():
+        for name, room in {"now": data.index_room(), "before": 0}.items():
             document = Path(scratch, f"{name}.json")
             text = {
-                "source": {"image_folder": {"path": str(folder)}},
+                "source": {"image_folder": {"path": str(data.folder)}},
                 "steps": ["shuffle", *steps, {"batch": 16}],
                 "tuning": {"cache": {"memory": room}},
             }
@@ -153,10 +152,10 @@ def _indexed(
 def seek_index(session: Session) -> Iterator[str]:
     """From the second epoch, with no cached pixels, against the last release"""
     write = partial(_write_mosaics, session.data.files())
-    large = dataset.stored(f"{session.data.folder.name}-mosaics", write)
+    large = dataset.Dataset(dataset.stored(f"{session.data.folder.name}-mosaics", write), "mosaics")
     crop: list[recipes.Step] = ["image.decode", {"image.random_crop": 512}]
     rows = [
-        _indexed(session, "ImageNet training", session.data.folder, recipes.imagenet(), 1.35),
+        _indexed(session, "ImageNet training", session.data, recipes.imagenet(), 1.35),
         _indexed(session, "512 x 512 of 2048 x 1024", large, crop, 2.5),
     ]
     cpu = ["CPU a sample", "In the first epoch"]

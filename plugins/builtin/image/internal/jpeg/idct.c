@@ -185,7 +185,7 @@ static void by_library(const transform *t, j_decompress_ptr info, JCOEF *block, 
     vector_unzigzag(natural, block);
   else
     plain_unzigzag(natural, block);
-  memset(block, 0, sizeof natural);
+  zero_block(block);
   t->library(info, t->component, natural, rows, column);
 }
 
@@ -194,7 +194,7 @@ static int clips(const transform *t, j_decompress_ptr info) {
   enum { TOO_BRIGHT = 700 * DCTSIZE };
   _Alignas(32) JSAMPLE row[32];
   JSAMPROW rows[DCTSIZE] = {row, row, row, row, row, row, row, row};
-  JBLOCK block = {t->scale[0] > 0 ? TOO_BRIGHT / t->scale[0] : 0};
+  _Alignas(32) JBLOCK block = {t->scale[0] > 0 ? TOO_BRIGHT / t->scale[0] : 0};
   by_library(t, info, block, rows, 0);
   return row[0] == MAXJSAMPLE && t->scale[0] <= MAXJSAMPLE;
 }

@@ -11,6 +11,12 @@ typedef struct {
   int in_pairs;   // the vector code may stand in for the library's
 } transform;
 
+// zero_block works in pieces, since for a whole block GCC picks an instruction that is slow to start.
+INLINE void zero_block(JCOEF *block) {
+  typedef uint64_t piece __attribute__((vector_size(16), may_alias));
+  _Pragma("GCC unroll 8") for (int i = 0; i < 8; i++) ((volatile piece *)block)[i] = (piece){0};
+}
+
 void cedar_transform_start(transform *t, j_decompress_ptr info, jpeg_component_info *component);
 
 // cedar_transform_pair writes two blocks side by side, from a column on, and zeroes them. To write one, give it twice.

@@ -1,9 +1,14 @@
 #include "indexed.h"
 
-INLINE void load(stream *s) {
+// load refills s, which is `home` or a copy of it. Only home's `next` moves, since registers are too few for that.
+INLINE void load(stream *s, volatile stream *home) {
   unsigned taken = __builtin_ctzll(s->bits);
-  s->next += taken >> 3;
-  s->bits = (big_endian(s->next) | 1) << (taken & 7);
+  s->bits = (big_endian(home->next += taken >> 3) | 1) << (taken & 7);
+}
+
+INLINE void put_back(const stream *s, volatile stream *home) {
+  home->bits = s->bits;
+  home->place = s->place;
 }
 
 // apply has its loads before its stores, since a load may have to wait for an earlier store's address.
@@ -30,19 +35,20 @@ INLINE int take_step(stream *s, const step_tables *t) {
 INLINE stream *take_turns(j_decompress_ptr info, stream *streams) {
   const step_tables *t = ((indexed *)info->client_data)->tables;
   stream a = streams[0], b = streams[1], c = streams[2];
+  volatile stream *home = streams;
   int stuck = -1;
-  while (stuck < 0 && a.place < streams[0].end && b.place < streams[1].end && c.place < streams[2].end) {
-    load(&a);
-    load(&b);
-    load(&c);
+  while (stuck < 0 && a.place < home[0].end && b.place < home[1].end && c.place < home[2].end) {
+    load(&a, home);
+    load(&b, home + 1);
+    load(&c, home + 2);
     _Pragma("GCC unroll 3") for (int n = 0; n < STEPS_PER_LOAD; n++) {
       stuck = !take_step(&a, t) ? 0 : !take_step(&b, t) ? 1 : !take_step(&c, t) ? 2 : -1;
       if (stuck >= 0) break;
     }
   }
-  streams[0] = a;
-  streams[1] = b;
-  streams[2] = c;
+  put_back(&a, home);
+  put_back(&b, home + 1);
+  put_back(&c, home + 2);
   return stuck < 0 ? NULL : streams + stuck;
 }
 
@@ -102,7 +108,7 @@ static void read_on(indexed *e, j_decompress_ptr info) {
     e->reading[i] = e->reading[busy];
   }
   for (stream *s; (s = e->run(info, e->streams));) {
-    load(s);
+    load(s, s);
     step one = cedar_long_step(e->tables, s->place, s->bits);
     apply(s, &one);
   }
@@ -130,7 +136,7 @@ static void transform_span(const indexed *e, j_decompress_ptr info, const span *
         for (int x = 0; x < c->MCU_width; x++) {
           JCOEF *block = first[(mcu - p->column) * per_mcu + x];
           if (mcu + 1 == info->MCUs_per_row && x >= c->last_col_width) {
-            memset(block, 0, sizeof(JBLOCK));  // It lies beyond the image's edge.
+            zero_block(block);  // It lies beyond the image's edge.
           } else if (!waiting) {
             waiting = block;
           } else {
@@ -143,7 +149,7 @@ static void transform_span(const indexed *e, j_decompress_ptr info, const span *
     }
   }
   memset(p->blocks, 0, (start - p->column) * per_mcu * sizeof(JBLOCK));
-  memset(last, 0, SPARE_BLOCKS * sizeof(JBLOCK));
+  for (JBLOCK *spare = last; spare < last + SPARE_BLOCKS; spare++) zero_block(*spare);
 }
 
 // next_rows is libjpeg's decompress_data. It leaves rows that are not wanted as they are.
