@@ -63,6 +63,22 @@ func TestEverySequentialFileOfUpToThreeComponentsGetsAnIndex(t *testing.T) {
 	}
 }
 
+// Coarser quantization tables than the encoder's give samples far out of range, and then sums that overflow.
+func TestWildCoefficientsGiveLibjpegsPixels(t *testing.T) {
+	for seed := range uint64(200) {
+		rng := op.NewRand(seed, 0)
+		form := jpegtest.AnyForm(&rng, 64, 32)
+		form.Progressive = false
+		data := jpegtest.Encode(&rng, form)
+		const header = 5
+		table, factor := data[bytes.Index(data, []byte{0xff, 0xdb})+header:][:64], 1<<rng.Below(8)
+		for i, step := range table {
+			table[i] = byte(min(int(step)*(1+rng.Below(factor)), 255))
+		}
+		checkRegions(t, &rng, data, []any{seed, form})
+	}
+}
+
 func TestAFirstDecodeOfACornerIndexesTheWholeFileInUnder3Percent(t *testing.T) {
 	rng, indexes := op.NewRand(1, 0), kept{}
 	f := openForm(t, &rng, jpegtest.Form{Width: 400, Height: 300, Channels: 3, Quality: 95, Noise: 64, Sampling: [2]int{1, 1}})

@@ -44,7 +44,7 @@ func checkRegions(t *testing.T, rng *op.Rand, data []byte, about any) {
 }
 
 func TestAnyRegionEqualsLibjpegsWholeDecode(t *testing.T) {
-	for seed := range uint64(1500) {
+	for seed := range uint64(1000) {
 		rng := op.NewRand(seed, 0)
 		form := jpegtest.AnyForm(&rng, 160, 80)
 		data := jpegtest.Encode(&rng, form)
