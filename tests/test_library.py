@@ -38,9 +38,9 @@ REASONS = {
 }
 WORDS = [
     "the be to of and that have with river stone lantern, winter. (harbour) don't well-known 1914",
-    "Паром уходит и прибывает «утром», größer ΟΔΥΣΣΕΎΣ"
-    " السلام، नमस्ते। สวัสดี 渡船早上出发。 한국어",
-    "# #tag ... wait.... … a…b 3.5% €9 😀 e\u0301 \u0301 👩\u200d🔬 \ufeffx \x00 a\x7f Ⅷ ² \U00010400 '' ¨é",
+    "Паром уходит и прибывает «утром», größer ΟΔΥΣΣΕΎΣ السلام، नमस्ते। สวัสดี 渡船早上出发。 한국어",
+    "# #tag ... wait.... … a…b 3.5% €9 😀"
+    " e\u0301 \u0301 👩\u200d🔬 \ufeffx \x00 a\x7f Ⅷ ² \U00010400 '' ¨é",
     "a I of to",
     "internationalization internationalisation Donaudampfschifffahrt the of",
 ]
