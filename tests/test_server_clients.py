@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -223,6 +224,14 @@ def test_python_steps_run_anywhere(server, root):
     packed = ce.jsonl(root / "tokens.jsonl").map(shift, field="tokens").pack(7)
     for pipeline in [pictures, packed.map(double, field="tokens").bucket(pool=2).batch(2)]:
         assert epochs(pipeline, 2, server=server.address) == epochs(pipeline, 2)
+
+
+def test_a_plugin_in_the_client_takes_optional_and_renamed_fields(server, root, repo):
+    (root / "notes.jsonl").write_text('{"body": "a", "title": "b"}\n{"body": "c"}\n')
+    plugin = ce.plugin(command=[sys.executable, repo / "tests/testdata/fields_plugin.py"])
+    signed = ce.jsonl(root / "notes.jsonl").map(plugin.sign(fields={"text": "body", "length": "n"}))
+    with signed.loader(server=server.address) as loader:
+        assert [(s["body"], s["title"], s["n"]) for s in loader] == [("a", "B", 1), ("c", None, 1)]
 
 
 def test_a_python_step_that_fails_names_its_sample(server, root):
