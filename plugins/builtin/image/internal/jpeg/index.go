@@ -2,16 +2,12 @@
 
 package jpeg
 
-// #cgo noescape cedar_jpeg_index
-// #cgo nocallback cedar_jpeg_index
-// #include "turbo.h"
-import "C"
-
 import (
 	"encoding/binary"
-	"unsafe"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
 // A stored index is a checksum, little-endian, and then the marks that index.h describes. The checksum is their XXH3, seeded
@@ -32,26 +28,36 @@ func (f *File) IndexSize() int {
 	return size
 }
 
-// marks returns those of the file's index, which it makes if that has at most size bytes and will be kept.
-func (f *File) marks(size int, workspace []byte) []byte {
+// seekIndex is what a decode reads marks from, or else writes them to.
+type seekIndex struct {
+	marks []byte
+	// room, if set, is for new marks. The decode leaves those in marks.
+	room []byte
+}
+
+// decodeByIndex uses the file's index if there is one, and otherwise makes one of at most size bytes, if that will be kept.
+func (f *File) decodeByIndex(r pixel.Rect, alloc func(n int) []byte, workspace []byte, size int) (pixel.View, error) {
 	if f.Indexes == nil || size == 0 {
-		return nil
+		return f.decode(r, alloc, workspace, &seekIndex{})
 	}
 	hash := xxh3.Hash128(f.data)
-	if index := f.Indexes.Get(hash.Bytes()); index != nil {
-		if len(index) < checksumSize || binary.LittleEndian.Uint64(index) != xxh3.HashSeed(index[checksumSize:], hash.Lo) {
-			return nil
-		}
-		return index[checksumSize:]
+	if stored := f.Indexes.Get(hash.Bytes()); stored != nil || !f.Indexes.HasRoom() {
+		return f.decode(r, alloc, workspace, &seekIndex{marks: checkedMarks(stored, hash)})
 	}
-	if !f.Indexes.HasRoom() {
+	stored := make([]byte, size)
+	index := seekIndex{room: stored[checksumSize:]}
+	v, err := f.decode(r, alloc, workspace, &index)
+	if err == nil {
+		binary.LittleEndian.PutUint64(stored, xxh3.HashSeed(index.marks, hash.Lo))
+		f.Indexes.Put(hash.Bytes(), stored[:checksumSize+len(index.marks)])
+	}
+	return v, err
+}
+
+// checkedMarks returns none of an index that is damaged, or is another file's.
+func checkedMarks(stored []byte, file xxh3.Uint128) []byte {
+	if len(stored) < checksumSize || binary.LittleEndian.Uint64(stored) != xxh3.HashSeed(stored[checksumSize:], file.Lo) {
 		return nil
 	}
-	index := make([]byte, size)
-	marks := index[checksumSize:]
-	n := C.cedar_jpeg_index((*C.uint8_t)(&f.data[0]), C.size_t(len(f.data)), (*C.uint8_t)(&marks[0]), C.size_t(len(marks)/markSize), unsafe.Pointer(&workspace[0]))
-	marks = marks[:n*markSize]
-	binary.LittleEndian.PutUint64(index, xxh3.HashSeed(marks, hash.Lo))
-	f.Indexes.Put(hash.Bytes(), index[:checksumSize+len(marks)])
-	return marks
+	return stored[checksumSize:]
 }

@@ -4,10 +4,12 @@ package jpeg
 
 import (
 	"bytes"
-	"encoding/hex"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -24,14 +26,20 @@ func (k kept) Put(key [16]byte, index []byte) { k[key] = bytes.Clone(index) }
 // testWorkspace is for all files in turn, as a worker's is.
 var testWorkspace = record.NewAligned(workspaceBase + largestPooled)
 
-// anyMarks makes an index of the file, however small that is, with marks at any distance.
-func anyMarks(rng *op.Rand, f File) []byte {
-	if !f.Huffman() {
-		return nil
-	}
-	f.Indexes = kept{}
-	return f.marks(checksumSize+markSize*(1+f.Height/8)*(1+rng.Below(8)), testWorkspace)
+// anySize is that of an index with marks at any distance, however small the file is.
+func anySize(rng *op.Rand, f File) int {
+	return checksumSize + markSize*(1+f.Height/8)*(1+rng.Below(8))
 }
+
+// indexOf decodes a corner, and returns the index that this leaves.
+func indexOf(f File, size int) []byte {
+	indexes := kept{}
+	f.Indexes = indexes
+	_, _ = f.decodeByIndex(pixel.Rect{Width: 1, Height: 1}, record.NewAligned, testWorkspace, size)
+	return indexes[xxh3.Hash128(f.data).Bytes()]
+}
+
+func anyMarks(rng *op.Rand, f File) []byte { return indexOf(f, anySize(rng, f))[checksumSize:] }
 
 func openForm(t *testing.T, rng *op.Rand, form jpegtest.Form) File {
 	f, err := Open(jpegtest.Encode(rng, form))
@@ -42,7 +50,7 @@ func openForm(t *testing.T, rng *op.Rand, form jpegtest.Form) File {
 }
 
 func pixelsOf(t *testing.T, f File, marks []byte) []byte {
-	v, err := f.decode(f.bounds(), record.NewAligned, testWorkspace, marks)
+	v, err := f.decode(f.bounds(), record.NewAligned, testWorkspace, &seekIndex{marks: marks})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,14 +88,10 @@ func TestWildCoefficientsGiveLibjpegsPixels(t *testing.T) {
 }
 
 func TestAFirstDecodeOfACornerIndexesTheWholeFileInUnder3Percent(t *testing.T) {
-	rng, indexes := op.NewRand(1, 0), kept{}
+	rng := op.NewRand(1, 0)
 	f := openForm(t, &rng, jpegtest.Form{Width: 400, Height: 300, Channels: 3, Quality: 95, Noise: 64, Sampling: [2]int{1, 1}})
 	want := pixelsOf(t, f, nil)
-	f.Indexes = indexes
-	if _, err := f.Decode(pixel.Rect{Width: 1, Height: 1}, record.NewAligned); err != nil || len(indexes) != 1 {
-		t.Fatalf("it left %d indexes: %v", len(indexes), err)
-	}
-	marks := f.marks(f.IndexSize(), nil)
+	marks := indexOf(f, f.IndexSize())[checksumSize:]
 	if len(marks) < len(f.data)/100 || len(marks) > len(f.data)*3/100 {
 		t.Errorf("%d bytes have %d bytes of marks", len(f.data), len(marks))
 	}
@@ -95,35 +99,27 @@ func TestAFirstDecodeOfACornerIndexesTheWholeFileInUnder3Percent(t *testing.T) {
 	// The last rows need nothing of the first half of the file.
 	f.data = bytes.Clone(f.data)
 	clear(f.data[1000 : len(f.data)/2])
-	got, err := f.decode(pixel.Rect{Y: 299, Width: 400, Height: 1}, record.NewAligned, testWorkspace, marks)
+	got, err := f.decode(pixel.Rect{Y: 299, Width: 400, Height: 1}, record.NewAligned, testWorkspace, &seekIndex{marks: marks})
 	if err != nil || !bytes.HasSuffix(want, got.Row(0)) {
 		t.Errorf("the last row differs: %v", err)
 	}
 }
 
-func TestAStaleOrDamagedIndexIsNotUsed(t *testing.T) {
-	rng, indexes := op.NewRand(1, 0), kept{}
+func TestAStaleOrDamagedIndexChangesNoPixel(t *testing.T) {
+	const size = 100
+	rng := op.NewRand(1, 0)
 	form := jpegtest.Form{Width: 90, Height: 24, Channels: 3, Quality: 90, Noise: 64, Sampling: [2]int{1, 1}}
 	f, other := openForm(t, &rng, form), openForm(t, &rng, form)
-	other.Indexes = kept{}
-	other.marks(100, testWorkspace)
-	f.Indexes = indexes
-	f.marks(100, testWorkspace)
-	for key, good := range indexes {
-		var wrong [][]byte
-		for _, stale := range other.Indexes.(kept) {
-			wrong = append(wrong, stale)
-		}
-		for i := range good {
-			flipped := bytes.Clone(good)
-			flipped[i] ^= 1 << (i % 8)
-			wrong = append(wrong, flipped, good[:i])
-		}
-		for _, index := range wrong {
-			indexes[key] = index
-			if marks := f.marks(100, testWorkspace); len(marks) > 0 {
-				t.Fatalf("%x passed for %x", index, good)
-			}
+	want, good, wrong := pixelsOf(t, f, nil), indexOf(f, size), [][]byte{indexOf(other, size)}
+	for i := range good {
+		flipped := bytes.Clone(good)
+		flipped[i] ^= 1 << (i % 8)
+		wrong = append(wrong, flipped, good[:i])
+	}
+	for _, index := range wrong {
+		f.Indexes = kept{xxh3.Hash128(f.data).Bytes(): index}
+		if got, err := f.decodeByIndex(f.bounds(), record.NewAligned, testWorkspace, size); err != nil || !bytes.Equal(got.Data, want) {
+			t.Fatalf("%x passed for %x: %v", index, good, err)
 		}
 	}
 }
@@ -136,7 +132,7 @@ func checkWrongMarks(rng *op.Rand, data, marks []byte) {
 	}
 	r := pixel.Rect{X: rng.Below(f.Width), Y: rng.Below(f.Height)}
 	r.Width, r.Height = f.Width-r.X, f.Height-r.Y
-	_, _ = f.decode(r, record.NewAligned, testWorkspace, marks)
+	_, _ = f.decode(r, record.NewAligned, testWorkspace, &seekIndex{marks: marks})
 }
 
 func FuzzMarks(f *testing.F) {
@@ -156,14 +152,13 @@ func TestTheFrozenIndexStillServes(t *testing.T) {
 	const name = "9e86a4ba58df8bf6061d1155aebd0648"
 	data, _ := os.ReadFile(filepath.Join("testdata", "v1", "file.jpg"))
 	index, _ := os.ReadFile(filepath.Join("testdata", "v1", name))
-	key, _ := hex.DecodeString(name)
 	f, err := Open(data)
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.Indexes = kept{[16]byte(key): index}
-	marks := f.marks(len(index), nil)
-	if len(marks) == 0 || !bytes.Equal(pixelsOf(t, f, marks), pixelsOf(t, f, nil)) {
+	hash := xxh3.Hash128(data)
+	marks := checkedMarks(index, hash)
+	if fmt.Sprintf("%x", hash.Bytes()) != name || len(marks) == 0 || !bytes.Equal(pixelsOf(t, f, marks), pixelsOf(t, f, nil)) {
 		t.Errorf("its %d bytes of marks do not give the file's pixels", len(marks))
 	}
 }

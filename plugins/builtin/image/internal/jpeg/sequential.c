@@ -69,12 +69,35 @@ static uint64_t next_wanted(const cursor *c, unsigned per_row) {
   return (uint64_t)(row - c->row) * per_row + column - c->column;
 }
 
+// end_span returns the reader's position in the scan. It gives up the index if that is too far from the last mark.
+static size_t end_span(sequential *e, j_decompress_ptr info) {
+  indexer *m = &e->indexer;
+  size_t bit = (e->data.reader.next - e->data.plain) * 8 - e->data.reader.count;
+  const uint8_t *byte = e->data.plain + bit / 8;
+  for (; (m->counted = memchr(m->counted, 0xff, byte - m->counted)); m->counted++) m->offset++;
+  m->counted = byte;
+  size_t position = m->offset * 8 + bit;
+  if (end_before(position) - m->last > longest_span(info, m->grid)) m->index = NULL;
+  m->last = position / 8;
+  return position;
+}
+
+static void add_mark(sequential *e, j_decompress_ptr info) {
+  indexer *m = &e->indexer;
+  mark here = {end_span(e, info), {e->dc[0], e->dc[1], e->dc[2]}};
+  if (m->index && !write_mark(m->index, m->marks++, here)) m->index = NULL;
+  m->column += m->grid.spacing;
+  if (m->column >= info->MCUs_per_row) m->column = 0;
+}
+
 static void begin_interval(sequential *e, j_decompress_ptr info) {
   if (e->intervals > 0 && e->data.marker != JPEG_RST0 + (int)((e->intervals - 1) & 7)) e->give_up(info);
+  e->indexer.offset = e->data.input - info->src->next_input_byte;
+  e->indexer.counted = e->data.plain;
   if (!cedar_next_stretch(&e->data)) e->give_up(info);
   e->intervals++;
   e->left = info->restart_interval ? info->restart_interval : UINT_MAX;
-  e->unwanted = next_wanted(&e->at, info->MCUs_per_row) >= e->left;
+  e->unwanted = !e->indexer.index && next_wanted(&e->at, info->MCUs_per_row) >= e->left;
   memset(e->dc, 0, sizeof e->dc);
 }
 
@@ -82,6 +105,7 @@ static void begin_interval(sequential *e, j_decompress_ptr info) {
 INLINE boolean next_mcu(j_decompress_ptr info, JBLOCKROW *blocks) {
   sequential *e = info->client_data;
   if (e->left == 0) begin_interval(e, info);
+  if (e->indexer.index && e->at.column == e->indexer.column) add_mark(e, info);
   if (!e->unwanted) {
     int n = info->blocks_in_MCU;
     int keep = blocks && is_wanted(&e->at);
@@ -112,40 +136,16 @@ void cedar_sequential_scan(sequential *e, j_decompress_ptr info, cursor wanted, 
   take_over(info, best_next_mcu());
 }
 
-// A tally leads from places in a stretch back to the scan, by counting the bytes that had a stuffed one after them.
-typedef struct {
-  size_t offset;           // in the scan, of the stretch's start if it had lost no bytes since
-  const uint8_t *counted;  // how far
-} tally;
-
-static size_t position_in_scan(const stretch *s, tally *t) {
-  size_t bit = (s->reader.next - s->plain) * 8 - s->reader.count;
-  const uint8_t *byte = s->plain + bit / 8;
-  for (; (t->counted = memchr(t->counted, 0xff, byte - t->counted)); t->counted++) t->offset++;
-  t->counted = byte;
-  return t->offset * 8 + bit;
+void cedar_sequential_begin_index(sequential *e, j_decompress_ptr info, uint8_t *index, size_t most) {
+  enum { CLOSEST_SPACING = 4 };
+  size_t plenty = (size_t)(info->MCUs_per_row + CLOSEST_SPACING - 1) / CLOSEST_SPACING * info->MCU_rows_in_scan;
+  grid g = grid_of(info, most < plenty ? most : plenty);
+  if (g.spacing > 0) e->indexer = (indexer){.index = index, .grid = g};
 }
 
-size_t cedar_sequential_index(sequential *e, j_decompress_ptr info, uint8_t *index, size_t most) {
-  enum { CLOSEST_SPACING = 4 };
-  size_t plenty = (size_t)(info->MCUs_per_row + CLOSEST_SPACING - 1) / CLOSEST_SPACING * info->MCU_rows_in_scan, marks = 0, last = 0;
-  grid g = grid_of(info, most < plenty ? most : plenty);
-  if (g.spacing == 0) return 0;
-  e->at = (cursor){.end_column = info->MCUs_per_row};
+size_t cedar_sequential_end_index(sequential *e, j_decompress_ptr info) {
   __auto_type read = best_next_mcu();
-  tally t = {0};
-  for (unsigned to_mark = 0; e->at.row < info->MCU_rows_in_scan; to_mark--) {
-    if (e->left == 0) {
-      t = (tally){e->data.input - info->src->next_input_byte, e->data.plain};
-      begin_interval(e, info);
-    }
-    if (to_mark == 0 || e->at.column == 0) {
-      mark m = {position_in_scan(&e->data, &t), {e->dc[0], e->dc[1], e->dc[2]}};
-      if (!write_mark(index, marks++, m) || end_before(m.position) - last > longest_span(info, g)) return 0;
-      last = m.position / 8;
-      to_mark = g.spacing;
-    }
-    read(info, NULL);
-  }
-  return end_before(position_in_scan(&e->data, &t)) - last > longest_span(info, g) ? 0 : marks;
+  while (e->indexer.index && e->at.row < info->MCU_rows_in_scan) read(info, NULL);
+  if (e->indexer.index) end_span(e, info);
+  return e->indexer.index ? e->indexer.marks : 0;
 }

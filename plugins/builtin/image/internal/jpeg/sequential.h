@@ -3,8 +3,20 @@
 #pragma once
 #include "index.h"
 
+// An indexer writes a seek index.
+typedef struct {
+  uint8_t *index;  // null if none is being made
+  grid grid;
+  unsigned column;     // of the next mark
+  size_t marks, last;  // how many there are, and the last one's byte
+  // Adding offset leads from `counted`, in the stretch, back to the scan. It grows with each byte that had a stuffed one after it.
+  const uint8_t *counted;
+  size_t offset;
+} indexer;
+
 typedef struct {
   stretch data;
+  indexer indexer;
   unsigned intervals, left;  // intervals begun, and MCUs left in this one
   int unwanted;              // no MCU of the interval is wanted
   cursor at;                 // Its end_row is not used: libjpeg stops there by itself.
@@ -21,6 +33,8 @@ typedef struct {
 // where info->client_data points.
 void cedar_sequential_scan(sequential *e, j_decompress_ptr info, cursor wanted, workspace *w, void (*give_up)(j_decompress_ptr));
 
-// cedar_sequential_index reads all of a scan that e has just taken over. It writes at most so many marks to index, and
-// returns their number, or 0 if the scan can have no index.
-size_t cedar_sequential_index(sequential *e, j_decompress_ptr info, uint8_t *index, size_t most);
+// cedar_sequential_begin_index makes a scan that e has just taken over write a seek index as it goes, of at most so many marks.
+void cedar_sequential_begin_index(sequential *e, j_decompress_ptr info, uint8_t *index, size_t most);
+
+// cedar_sequential_end_index reads the rest of the scan, and returns the number of marks, or 0 if it has no index.
+size_t cedar_sequential_end_index(sequential *e, j_decompress_ptr info);

@@ -147,21 +147,20 @@ static cursor wanted_mcus(j_decompress_ptr info, const cedar_jpeg_request *r) {
 
 // take_over_scan gives a file's only scan to the best of our decoders.
 static void take_over_scan(decoder *d, workspace *w) {
-  cursor wanted = wanted_mcus(&d->info, d->request);
-  if (!cedar_indexed_scan(&d->indexed, &d->info, wanted, d->index, d->request->marks, w))
-    cedar_sequential_scan(&d->sequential, &d->info, wanted, w, on_irregular);
+  const cedar_jpeg_request *r = d->request;
+  cursor wanted = wanted_mcus(&d->info, r);
+  if (cedar_indexed_scan(&d->indexed, &d->info, wanted, d->index, r->marks, w)) return;
+  cedar_sequential_scan(&d->sequential, &d->info, wanted, w, on_irregular);
+  cedar_sequential_begin_index(&d->sequential, &d->info, d->index, r->room);
 }
 
-static void make_index(decoder *d, workspace *w) {
-  if (jpeg_has_multiple_scans(&d->info)) stop(d, IRREGULAR);
-  jpeg_start_decompress(&d->info);
-  cedar_sequential_scan(&d->sequential, &d->info, (cursor){0}, w, on_irregular);
-  d->request->marks = cedar_sequential_index(&d->sequential, &d->info, d->index, d->request->marks);
-}
-
-static void decode(decoder *d, uint8_t *out, workspace *w) {
+static void decode(decoder *d, const uint8_t *data, size_t size, uint8_t *out, workspace *w) {
   j_decompress_ptr info = &d->info;
   cedar_jpeg_request *r = d->request;
+  jpeg_create_decompress(info);
+  info->progress = &d->progress;
+  jpeg_mem_src(info, data, size);
+  jpeg_read_header(info, TRUE);
   if ((int)info->image_width != r->image_width || (int)info->image_height != r->image_height)
     refuse(d, "its header gives two sizes");
   info->out_color_space = info->num_components == 4 ? JCS_CMYK : JCS_RGB;
@@ -184,7 +183,8 @@ static void decode(decoder *d, uint8_t *out, workspace *w) {
   if (d->past_end && !complete) stop(d, CEDAR_JPEG_CUT_SHORT);
   if (d->scans_taken >= 0 && !complete) stop(d, IRREGULAR);
   if (cropped) crop(info, r);
-  if (w && !jpeg_has_multiple_scans(info)) take_over_scan(d, w);
+  int taken = w && !jpeg_has_multiple_scans(info);
+  if (taken) take_over_scan(d, w);
   if (cropped) {
     jpeg_skip_scanlines(info, r->y);
   } else {
@@ -192,29 +192,20 @@ static void decode(decoder *d, uint8_t *out, workspace *w) {
     read_rows(info, &above, out, 0);
   }
   read_rows(info, r, out, skip);
+  if (taken && r->room) r->marks = cedar_sequential_end_index(&d->sequential, info);
   // An arithmetic decoder cannot tell missing data from data that it does not need.
   if (d->past_end && info->arith_code) stop(d, CEDAR_JPEG_CUT_SHORT);
   // jpeg_finish_decompress is left out: it could fail on bytes that a partial decode never reaches.
 }
 
 // attempt starts from a new decompressor, as a used one would lend its tables to a file that lacks them.
-// Without `out` it makes the index.
 static int attempt(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *index, uint8_t *out, void *memory) {
   decoder d = {.request = request, .index = index, .scans_taken = -1, .progress.progress_monitor = on_progress};
   d.info.err = jpeg_std_error(&d.errors);
   d.info.client_data = &d;
   d.errors.error_exit = on_error;
   d.errors.emit_message = on_message;
-  if (!setjmp(d.escape)) {
-    jpeg_create_decompress(&d.info);
-    d.info.progress = &d.progress;
-    jpeg_mem_src(&d.info, data, size);
-    jpeg_read_header(&d.info, TRUE);
-    if (out)
-      decode(&d, out, memory);
-    else
-      make_index(&d, memory);
-  }
+  if (!setjmp(d.escape)) decode(&d, data, size, out, memory);
   jpeg_destroy_decompress(&d.info);
   return d.status;
 }
@@ -224,11 +215,6 @@ int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *requ
   if (status != IRREGULAR) return status;
   request->x = x;
   return attempt(data, size, request, NULL, out, NULL);
-}
-
-size_t cedar_jpeg_index(const uint8_t *data, size_t size, uint8_t *index, size_t most, void *memory) {
-  cedar_jpeg_request request = {.marks = most};
-  return attempt(data, size, &request, index, NULL, memory) == CEDAR_JPEG_OK ? request.marks : 0;
 }
 
 size_t cedar_jpeg_workspace(size_t size) { return sizeof(workspace) + size + OVERRUN; }

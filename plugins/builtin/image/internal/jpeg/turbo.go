@@ -66,22 +66,22 @@ func (f *File) Decode(r pixel.Rect, alloc func(n int) []byte) (pixel.View, error
 			return pixel.View{}, errNoMemory
 		}
 		defer unix.Munmap(workspace) //nolint:errcheck // It fails only for what is not a mapping.
-		return f.decode(r, alloc, workspace, f.marks(f.IndexSize(), workspace))
+		return f.decodeByIndex(r, alloc, workspace, f.IndexSize())
 	}
 	workspace := workspaces.Get().(*[]byte)
 	defer workspaces.Put(workspace)
 	if n := workspaceBase + len(f.data); len(*workspace) < n {
 		*workspace = record.NewAligned(n + n/2)
 	}
-	return f.decode(r, alloc, *workspace, f.marks(f.IndexSize(), *workspace))
+	return f.decodeByIndex(r, alloc, *workspace, f.IndexSize())
 }
 
 func (f *File) bounds() pixel.Rect {
 	return pixel.Rect{Width: (f.Width-1)>>f.halvings + 1, Height: (f.Height-1)>>f.halvings + 1}
 }
 
-// decode leaves the entropy decoding to libjpeg if workspace is nil. Marks are those of the seek index, or empty.
-func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace, marks []byte) (pixel.View, error) {
+// decode leaves the entropy decoding to libjpeg if workspace is nil.
+func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace []byte, index *seekIndex) (pixel.View, error) {
 	r, whole := want, f.bounds()
 	if !bytes.HasSuffix(f.data, []byte{0xff, endOfImage}) {
 		r = whole // Only its last row can show that such a file is cut short.
@@ -104,12 +104,18 @@ func (f *File) decode(want pixel.Rect, alloc func(n int) []byte, workspace, mark
 		request.from_ycc = 1
 	}
 	if f.Huffman() && OwnHuffman() {
-		request.huffman, request.marks = 1, C.size_t(len(marks)/markSize)
+		request.huffman = 1
 	}
+	marks := index.marks
+	if index.room != nil {
+		marks = index.room
+	}
+	request.marks, request.room = C.size_t(len(index.marks)/markSize), C.size_t(len(index.room)/markSize)
 	status := C.cedar_jpeg_decode((*C.uint8_t)(&f.data[0]), C.size_t(len(f.data)), &request, //nolint:gocritic // It flags cgo's own code.
 		(*C.uint8_t)(unsafe.SliceData(marks)), (*C.uint8_t)(&v.Data[0]), unsafe.Pointer(unsafe.SliceData(workspace)))
 	switch status {
 	case C.CEDAR_JPEG_OK:
+		index.marks = marks[:request.marks*markSize]
 		want.X, want.Y = want.X-int(request.x), want.Y-r.Y
 		return v.Sub(want), nil
 	case C.CEDAR_JPEG_CUT_SHORT:

@@ -9,7 +9,9 @@ typedef struct {
   size_t stride;                  // between rows of the output
   int huffman;                    // our decoders may read the frame: it is Huffman-coded, and not lossless
   int channels, from_ycc;         // if not 0, the file has so many: as they are stored, or converted to RGB
-  size_t marks;                   // in the seek index, or 0
+  // Either the seek index has so many marks, or it has room for so many, and is to be made. Then `marks` is set, unless the
+  // file has several scans, or one that is not regular to its end.
+  size_t marks, room;
   char message[200];
 } cedar_jpeg_request;
 
@@ -24,10 +26,6 @@ size_t cedar_jpeg_workspace(size_t size);
 // cedar_jpeg_decode writes RGB rows to out. memory is the workspace: it starts as zeros, and carries
 // tables from one call to the next. Without it, libjpeg decodes alone.
 int cedar_jpeg_decode(const uint8_t *data, size_t size, cedar_jpeg_request *request, uint8_t *index, uint8_t *out, void *memory);
-
-// cedar_jpeg_index writes the seek index of a Huffman-coded file, in at most so many marks, and returns their number. That is 0
-// unless the file has one scan, which is regular to its end. It needs the workspace.
-size_t cedar_jpeg_index(const uint8_t *data, size_t size, uint8_t *index, size_t most, void *memory);
 
 const char *cedar_jpeg_version(void);
 

@@ -23,10 +23,15 @@ func checkRegions(t *testing.T, rng *op.Rand, data []byte, about any) {
 	}
 	f.Reduce(max(rng.Below(6)-2, 0))
 	r := f.bounds()
-	whole, wantErr := f.decode(r, record.NewAligned, nil, nil)
-	marks := anyMarks(rng, f)
+	whole, wantErr := f.decode(r, record.NewAligned, nil, &seekIndex{})
+	f.Indexes = kept{}
+	// Each region is decoded twice. The second region makes the index, and later ones use it.
 	for i := range 10 {
-		got, err := f.decode(r, record.NewAligned, testWorkspace, marks[:i%2*len(marks)])
+		size := 0
+		if i > 1 && i%2 == 1 {
+			size = anySize(rng, f)
+		}
+		got, err := f.decodeByIndex(r, record.NewAligned, testWorkspace, size)
 		if (err == nil) != (wantErr == nil) || err != nil && err.Error() != wantErr.Error() {
 			t.Fatalf("%+v, %+v: the error is %v, but for the whole it is %v", about, r, err, wantErr)
 		}
@@ -44,7 +49,7 @@ func checkRegions(t *testing.T, rng *op.Rand, data []byte, about any) {
 }
 
 func TestAnyRegionEqualsLibjpegsWholeDecode(t *testing.T) {
-	for seed := range uint64(1000) {
+	for seed := range uint64(1100) {
 		rng := op.NewRand(seed, 0)
 		form := jpegtest.AnyForm(&rng, 160, 80)
 		data := jpegtest.Encode(&rng, form)
