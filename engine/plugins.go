@@ -10,6 +10,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/pipeline"
 	"github.com/cedar-engine/cedar-engine/engine/toolchain"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment"
 	"github.com/cedar-engine/cedar-engine/registry"
 )
 
@@ -30,7 +31,7 @@ func assemble(ctx context.Context, doc *Document, setup *core.Setup, extra []op.
 func newCatalog(extra []op.Provider) (*op.Catalog, error) {
 	catalog := &op.Catalog{}
 	for _, provider := range append(builtins(catalog), extra...) {
-		if err := catalog.Add("", provider); err != nil {
+		if err := catalog.Add("", augment.WithWarps(provider)); err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +56,7 @@ func addPlugins(ctx context.Context, catalog *op.Catalog, doc *Document, setup *
 	for i, p := range doc.Plugins {
 		err := errs[i]
 		if err == nil {
-			err = catalog.Add(p.Name, providers[i])
+			err = catalog.Add(p.Name, augment.WithWarps(providers[i]))
 		}
 		if err == nil {
 			continue

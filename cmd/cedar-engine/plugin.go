@@ -138,7 +138,7 @@ func newPluginInspectCommand() *cobra.Command {
 			return err
 		}
 		for _, spec := range specs {
-			details = append(details, reference.Detail(spec))
+			details = append(details, reference.Detail(spec.InPipeline()))
 		}
 		_, err = fmt.Fprint(cmd.OutOrStdout(), printable.Text(strings.Join(details, "\n"), maxInspected))
 		return err

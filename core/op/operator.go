@@ -109,6 +109,8 @@ type Step struct {
 	// Assets identifies the content of files that the parameters name, such as a vocabulary.
 	Assets string
 	Place  Place
+	// Warp says that only a matrix comes from that Place, and that the Kernel is the engine's own.
+	Warp bool
 	// Padding has the values with which batch pads the step's fields unasked, while their lengths vary.
 	Padding map[string]float64
 	// Spell, if set, returns the text of token ids that the step writes, for a preview.
@@ -131,6 +133,9 @@ type Step struct {
 	Fuser Fuser
 	Impl  any
 }
+
+// Foreign reports whether a user's code works on the step's samples.
+func (s *Step) Foreign() bool { return s.Place != Builtin && !s.Warp }
 
 // Place is the boundary that a step's samples cross.
 type Place string

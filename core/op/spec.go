@@ -45,6 +45,9 @@ type Spec struct {
 	// Extensions choose the files of a Format. Manifest, if set, is the name of the files that list those.
 	Extensions []string `json:"extensions,omitzero"`
 	Manifest   string   `json:"manifest,omitzero"`
+	// Warp says that the operator is given an image's size, and gives a matrix by which the engine moves the image
+	// and its targets. Its ports are WarpPorts.
+	Warp bool `json:"warp,omitzero"`
 	// Itemwise says that a Composite runs its steps on the items of the list that it reads.
 	Itemwise bool `json:"-"`
 	Traits
@@ -71,6 +74,9 @@ type Traits struct {
 	// Crops means that the output is a rectangle of the input's own pixels, chosen from nothing but
 	// its height and width and the random stream.
 	Crops bool `json:"crops,omitzero"`
+	// MovesPixels means that the step flips, turns or shifts the image, so that it must write the targets too.
+	// It is a warning and not a promise: the engine refuses the step beside a target that it does not write.
+	MovesPixels bool `json:"moves_pixels,omitzero"`
 	// Cost is the work per input byte, in rough nanoseconds. Zero counts as 1. It decides the order
 	// inside any_order, so changing it changes users' results.
 	Cost float64 `json:"cost,omitzero"`

@@ -46,6 +46,14 @@ func (s Spec) check() error {
 			return fmt.Errorf("field %q has the impossible shape %v", port.Field, port.Shape)
 		}
 	}
+	if s.MovesPixels && (s.Pointwise || s.Kind == Filter) {
+		return errors.New("neither a filter nor a pointwise operator moves pixels")
+	}
+	if s.Warp {
+		if err := s.checkWarp(); err != nil {
+			return err
+		}
+	}
 	for i, p := range s.Params {
 		if !validName.MatchString(p.Name) || slices.ContainsFunc(s.Params[:i], func(q Param) bool { return q.Name == p.Name }) {
 			return fmt.Errorf("the parameter name %q is not valid, or appears twice", p.Name)

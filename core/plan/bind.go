@@ -46,7 +46,9 @@ func (p *Plan) bindSteps() error {
 	if p.CacheAfter != "" && (p.CachePoint() < 0 || p.CachePoint() > p.Cacheable()) {
 		return fmt.Errorf("the results of %s cannot be cached: only those before the first random step can", p.CacheAfter)
 	}
-	return p.bindAll(p.BatchSteps, p.Batch.schema(p.SampleSchema()), true)
+	batches := p.Batch.schema(p.SampleSchema())
+	batches.Mirrors = p.Batch.In.Mirrors
+	return p.bindAll(p.BatchSteps, batches, true)
 }
 
 func (p *Plan) bindAll(nodes []*Node, in record.Schema, batched bool) error {
@@ -77,15 +79,24 @@ func (p *Plan) bind(n *Node, in record.Schema, batched bool) (*op.Step, error) {
 	step, err := bindPaths(n.Operator.Bind, op.Config{
 		ID: n.ID, Field: n.Written.Field, Fields: n.Written.Fields, Params: n.Params, In: in, Batched: batched, BatchSize: p.LaneShare, Lanes: p.Lanes,
 		Children: len(n.Children), SourcePaths: p.Source.paths(), Env: p.env, Round: n.Round, Drafted: n.Drafted, ItemLists: p.itemLists(n),
-		Compose: func(in record.Schema, from, to int) (*op.Step, error) {
-			return p.compose(n.ID, cloneNodes(n.Children[from:to]), in, batched)
+		Compose: func(inner record.Schema, from, to int) (*op.Step, error) {
+			if inner.Mirrors == nil {
+				inner.Mirrors = in.Mirrors
+			}
+			return p.compose(n.ID, cloneNodes(n.Children[from:to]), inner, batched)
 		},
 	})
 	if err != nil {
 		return nil, n.Written.Wrap(err)
 	}
-	if step.Place != op.Builtin && n.Kind() != op.Composite {
+	if step.Foreign() && n.Kind() != op.Composite {
 		targets.Declare(step, in)
+		if err := targets.CheckMoved(step, in); err != nil {
+			return nil, n.Written.Wrap(err)
+		}
+	}
+	if step.Out.Mirrors == nil {
+		step.Out.Mirrors = in.Mirrors
 	}
 	return step, nil
 }

@@ -72,7 +72,7 @@ type pathRead struct {
 }
 
 func newPathAccess(step *op.Step, in record.Schema) *pathAccess {
-	a := &pathAccess{in: in, user: step.Place != op.Builtin}
+	a := &pathAccess{in: in, user: step.Foreign()}
 	a.add(step, in)
 	return a
 }

@@ -26,7 +26,7 @@ func (p *Plan) Units(nodes []*Node) []Unit {
 				unit = Unit{Nodes: nodes[:n], Fused: fused}
 			}
 		}
-		if first := nodes[0]; first.Step.Place != op.Builtin && first.Kind() != op.Composite && unit.Kernel != nil {
+		if first := nodes[0]; first.Step.Foreign() && first.Kind() != op.Composite && unit.Kernel != nil {
 			unit.Kernel = userKernel(unit)
 		}
 		unit.Kernel = p.withPaths(unit)
@@ -42,7 +42,7 @@ func fusible(nodes []*Node) []*op.Step {
 		if n.Step.Fuser == nil || n.Step.Fuser != nodes[0].Step.Fuser || (!n.OneToOne() && n.Kind() != op.Filter) {
 			break
 		}
-		if n.Step.Place != op.Builtin && n.knowsKeypoints() != nodes[0].knowsKeypoints() {
+		if n.Step.Foreign() && n.knowsKeypoints() != nodes[0].knowsKeypoints() {
 			break
 		}
 		flat, structs = flat || n.needsFlat(), structs || n.Operator.Spec.Structs

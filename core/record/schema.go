@@ -14,6 +14,8 @@ type Schema struct {
 	Open bool `json:"open,omitzero"`
 	// Former, where Fields no longer do, describes the paths that the source had. Samples may have lost or changed them.
 	Former map[string]Member `json:"-"`
+	// Mirrors come from the source or from a step's Out, and the plan carries them past all other steps.
+	Mirrors Mirrors `json:"mirrors,omitzero"`
 }
 
 // Lookup returns the type of a field, or of a path into one. In an open schema every field may exist, with any type.

@@ -47,8 +47,10 @@ const (
 	WrongCount
 	// Unfollowed means that a library's transform has moved the image, and cannot move this value.
 	Unfollowed
+	// Unwritten means that a step with the property moves_pixels has not written this value.
+	Unwritten
 
-	userFaults = Unmoved | WrongSize | WrongCount | Unfollowed
+	userFaults = Unmoved | WrongSize | WrongCount | Unfollowed | Unwritten
 )
 
 const orStay = "If it should stay as it is, `cast` it with `role: none`"

@@ -15,6 +15,9 @@ func checkUserMarks(batch *record.Sample, f *record.Field, batched bool) error {
 			"transforms.v2 in place of v1, before batch, and no auto-augment policy; give a function of your own that resizes a step to "+
 			"itself. If the field is not needed, drop it with `select`", name, v.Role)
 	}
+	if v.Marks&Unwritten != 0 {
+		return notMoved(name)
+	}
 	if v.Marks&WrongSize != 0 {
 		if mask, image := oddMask(batch, name, v); mask != nil {
 			return fmt.Errorf("the mask in field %q is %s, but after your steps its image is %d high and %d wide. Give the mask the same "+

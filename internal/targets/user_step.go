@@ -23,6 +23,8 @@ type snapshot struct {
 	encoded bool
 	boxes   [][]int
 	targets []target
+	// contents is set only for a step that moves pixels.
+	contents map[string]uint64
 }
 
 type target struct {
@@ -142,6 +144,7 @@ func (u UserStep) mark(before *snapshot, s *record.Sample) {
 		moved = strings.Split(string(v.Data), "\n")
 		s.Delete(MovedField)
 	}
+	u.markUnwritten(before.contents, s, moved)
 	// Such a step answers for the targets, so their values need no comparing.
 	reported := u.Step.WithTargets && moved != nil
 	if u.Step.WithTargets && !u.Step.Opaque && len(u.Step.Writes) > 0 {

@@ -69,6 +69,7 @@ func (w *watcher) runEach(ctx context.Context, c *op.Chunk) error {
 		for i := range c.Items {
 			if it := &c.Items[i]; it.Live() && step.Step.Kind != op.Filter {
 				before[i] = takeSnapshot(&it.Sample)
+				before[i].contents = step.contents(&it.Sample)
 			}
 		}
 		if err := step.Kernel.Run(ctx, c); err != nil {

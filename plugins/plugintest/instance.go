@@ -10,6 +10,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/augment"
 )
 
 // instance is one started copy of the plugin.
@@ -25,7 +26,7 @@ func (t Tester) start(ctx context.Context, env op.Env, assets map[string]string)
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{operators: slices.Clone(provider.Operators), env: env, closer: closer}
+	in := &instance{operators: augment.WithWarps(provider).Operators, env: env, closer: closer}
 	for _, source := range provider.Sources {
 		if source.Spec.Extensions != nil { // Others have no files for a case to name.
 			in.operators = append(in.operators, in.asOperator(ctx, source))

@@ -77,7 +77,8 @@ func (s *ownSteps) load(ctx context.Context, doc *pipeline.Document, p pipeline.
 			}
 			cfg.ID, cfg.Field, cfg.Fields = step.ID, step.Field, step.Fields
 			var bound *op.Step
-			if cfg.Params, err = step.Args.Params(operator.Spec.Params); err == nil {
+			if cfg.Params, err = step.Args.Params(operator.Spec.InPipeline().Params); err == nil {
+				cfg.Params = operator.Spec.OwnParams(cfg.Params)
 				bound, err = operator.Bind(cfg)
 			}
 			if err != nil {

@@ -25,7 +25,7 @@ func UnmeasuredTails(p *plan.Plan, profile plan.Profile) Tails {
 	first, end := stages.Movable(p)
 	for _, u := range p.Units(p.Steps[first:end]) {
 		for i, n := range u.Nodes[:len(u.Nodes)-1] {
-			if m, reached := profile[n.ID]; reached && m.FusedNanos == 0 && n.Step.Place == op.Builtin {
+			if m, reached := profile[n.ID]; reached && m.FusedNanos == 0 && !n.Step.Foreign() {
 				tails[n.ID] = u.Nodes[i:]
 			}
 		}

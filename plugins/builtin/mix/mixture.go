@@ -62,7 +62,7 @@ func common(a, b record.Schema) record.Schema {
 		}
 	}
 	// Objects that differ between the parts lose their members' types, which JSON's whole numbers still need.
-	both.Former = a.Members()
+	both.Former, both.Mirrors = a.Members(), slices.Concat(a.Mirrors, b.Mirrors)
 	for path, m := range b.Members() {
 		if other, known := both.Former[path]; known {
 			m.Exact = m.Exact && other.Exact && m.DType == other.DType

@@ -43,6 +43,9 @@ func cast() op.Operator {
 			return nil, err
 		}
 		step.Out = step.Out.With(cfg.Field, to)
+		if step.Out.Mirrors, err = readMirrors(cfg); err != nil {
+			return nil, err
+		}
 		step.Kernel = op.Each(cfg.ID, func(c *op.Chunk, it *op.Item) error {
 			v, err := it.Need(cfg.Field)
 			if err != nil {

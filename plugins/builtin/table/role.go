@@ -25,7 +25,30 @@ func roleParams() []op.Param {
 			Name: "keypoint_format", Type: op.String, Choices: []string{"xy", "xyv"},
 			Doc: "How keypoints are stored, where a flat list holds all of an object's. COCO's are xyv, with a visibility.",
 		},
+		{
+			Name: "flip_indices", Type: op.Ints, Min: new(0.0),
+			Doc: "For each keypoint of an object, the one that it changes places with when the image is mirrored. " +
+				"For a nose, a left eye and a right eye it is [0, 2, 1].",
+		},
 	}
+}
+
+// readMirrors returns what is known of left and right once a field has been cast, or nil if that does not change.
+func readMirrors(cfg op.Config) (record.Mirrors, error) {
+	if !cfg.Params.Has("flip_indices") {
+		return nil, nil
+	}
+	if cfg.Params.String("role") != record.Keypoints.String() {
+		return nil, op.BadParam("flip_indices", "needs `role: keypoints`")
+	}
+	indices := cfg.Params.Ints("flip_indices")
+	for i, other := range indices {
+		if other >= len(indices) || indices[other] != i {
+			return nil, op.BadParam("flip_indices", "takes keypoint %d to %d, but not back; list each keypoint's counterpart, counting from 0", i, other)
+		}
+	}
+	isOwn := func(m record.Mirror) bool { return m.Field == cfg.Field }
+	return append(slices.DeleteFunc(slices.Clone(cfg.In.Mirrors), isOwn), record.Mirror{Field: cfg.Field, Indices: indices}), nil
 }
 
 // marker gives a converted value its role.

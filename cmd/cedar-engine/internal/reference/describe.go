@@ -106,6 +106,9 @@ func facts(s op.Spec) string {
 	if s.Pointwise {
 		kind = append(kind, "pointwise")
 	}
+	if s.MovesPixels {
+		kind = append(kind, "moves pixels")
+	}
 	text := "Kind: " + strings.Join(kind, ", ") + "."
 	return text + ports(" Reads: ", s.Reads) + ports(" Writes: ", s.Writes)
 }

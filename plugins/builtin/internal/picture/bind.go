@@ -43,6 +43,7 @@ func Bind(spec op.Spec, cfg op.Config, edit Edit) (*op.Step, error) {
 		return nil, err
 	}
 	p := &part{Edit: edit, id: cfg.ID, salt: op.Salt(cfg.ID), field: step.Reads[0], batched: cfg.Batched}
+	p.mirrors = cfg.In.Mirrors
 	p.round, step.Chains = cfg.Round[p.field], true
 	p.drafted, step.Drafting = cfg.Drafted, edit.Drafting
 	in, _ := cfg.In.Lookup(p.field)
@@ -82,6 +83,8 @@ type part struct {
 	round     record.DType // the step ends a chain in half precision
 	mask      bool         // the step makes a mask, which later steps treat in another way than pixels
 	openClip  OpenClip     // set, in place of Apply, if the step decodes a clip
+	plugin    *op.Step     // gives the matrix of a plugin's warp
+	mirrors   record.Mirrors
 }
 
 func (p *part) out(in Form) (Form, error) {

@@ -14,6 +14,8 @@ import (
 type Draft struct {
 	sample
 	scratch
+	whole   *op.Item // the sample, also while item stands in for it
+	answers map[question]answer
 }
 
 // sample is the part of a Draft that starts afresh for each image. The pixels flow from the source

@@ -47,7 +47,7 @@ func (d *Draft) move(m motion) error {
 	if err := checkSize(m.x.size, m.y.size); err != nil {
 		return err
 	}
-	from := follower{d.chunk, d.part.batched, d.form.Width, d.form.Height}
+	from := follower{d.chunk, d.part.batched, d.form.Width, d.form.Height, d.part.mirrors}
 	for i := range d.item.Fields {
 		f := &d.item.Fields[i]
 		own := f.Name == d.part.field
@@ -66,6 +66,7 @@ type follower struct {
 	chunk         *op.Chunk
 	batched       bool
 	width, height int
+	mirrors       record.Mirrors
 }
 
 func (f follower) move(name string, v *record.Value, m motion) error {
@@ -83,6 +84,9 @@ func (f follower) move(name string, v *record.Value, m motion) error {
 		if rank < 2 || v.Shape.Dim(rank-2) != f.height || v.Shape.Dim(rank-1) != f.width {
 			return fmt.Errorf("the mask in field %q is %s, but its image is %d high and %d wide", name, v.Type(), f.height, f.width)
 		}
+		if err := f.chunk.Reserve(int64(len(v.Data)/max(f.width*f.height, 1)) * int64(m.x.size*m.y.size)); err != nil {
+			return err
+		}
 		f.moveMask(v, m)
 	case v.Role == record.Boxes && v.Shape.Len() > 0:
 		f.chunk.Own(v)
@@ -93,6 +97,9 @@ func (f follower) move(name string, v *record.Value, m motion) error {
 		f.chunk.Own(v)
 		if !moveAnyKeypoints(*v, m, f) {
 			return fmt.Errorf("field %q is %s, but keypoints end in x, y and an optional visibility, of float32, float64, int32 or int64", name, v.Type())
+		}
+		if m.mirrors(f.width, f.height) {
+			return swapSides(name, *v, f.mirrors)
 		}
 	}
 	return nil

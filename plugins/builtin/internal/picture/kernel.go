@@ -18,7 +18,7 @@ func (fuser) Fuse(steps []*op.Step) (op.Fused, int) {
 	var r run
 	for _, step := range steps {
 		p, ok := step.Impl.(*part)
-		if !ok || len(r) > 0 && (p.field != r[0].field || p.Decodes || r[0].mask) {
+		if !ok || len(r) > 0 && (p.field != r[0].field || p.Decodes || p.asksAhead() || r[0].mask) {
 			break
 		}
 		r = append(r, p)
@@ -42,13 +42,20 @@ var drafts = sync.Pool{New: func() any { return new(Draft) }}
 
 func (r run) Run(ctx context.Context, c *op.Chunk) error {
 	d := drafts.Get().(*Draft)
+	if r[0].asksAhead() {
+		if err := d.askAhead(ctx, c, r[0]); err != nil {
+			return err
+		}
+	}
 	for it := range c.Live() {
+		d.whole = it
 		d.sample = sample{ctx: ctx, chunk: c, item: it, part: r[0], follow: true}
 		if err := r.edit(d); err != nil {
 			it.Fail(d.part.id, err)
 		}
 	}
-	d.sample = sample{}
+	d.sample, d.whole = sample{}, nil
+	clear(d.answers)
 	clear(d.loans)
 	d.loans = d.loans[:0]
 	drafts.Put(d)

@@ -82,10 +82,22 @@ func (d *Draft) warpPixels(w pixel.Warp, in Image) error {
 	if err != nil {
 		return err
 	}
-	out := d.New(in.Format, d.form.Width, d.form.Height)
-	w.Apply(out.view(), in.view())
-	d.Replace(out)
+	d.Replace(Image{Form: Form{in.Format, d.form.Height, d.form.Width, record.Image}})
+	d.encoded, d.decoder = &warped{w, in, d.form.Width, d.form.Height}, d.part
 	return nil
+}
+
+// warped is the result of a warp, of which a later crop may want little.
+type warped struct {
+	pixel.Warp
+	in            Image
+	width, height int
+}
+
+func (w *warped) Decode(r Rect, alloc func(n int) []byte) (pixel.View, error) {
+	out := pixel.Dense(w.in.Format, r.Width, r.Height, alloc(r.Width*r.Height*w.in.Size()))
+	w.ApplyPart(out, w.in.view(), r.X, r.Y, w.width, w.height)
+	return out, nil
 }
 
 // warping is a warp, in the form that targets follow.

@@ -41,6 +41,28 @@ func (m Matrix) Inverse() (Matrix, bool) {
 	return inverse, true
 }
 
+// determinant also returns the size of the products that it is the sum of.
+func (m Matrix) determinant() (sum, size float64) {
+	for i := range 3 {
+		plus, minus := float64(m[i]*m[3+(i+1)%3]*m[6+(i+2)%3]), float64(m[i]*m[3+(i+2)%3]*m[6+(i+1)%3])
+		sum, size = sum+plus-minus, size+math.Abs(plus)+math.Abs(minus)
+	}
+	return sum, size
+}
+
+// Singular reports whether m has no inverse, or has one only by an error of rounding.
+func (m Matrix) Singular() bool {
+	sum, size := m.determinant()
+	return math.Abs(sum) <= 1e-12*size
+}
+
+// Mirrors reports whether m shows the image from behind, around a position.
+func (m Matrix) Mirrors(x, y float64) bool {
+	sum, _ := m.determinant()
+	_, _, depth := m.Project(x, y)
+	return (sum < 0) != (depth < 0)
+}
+
 // Pinned returns the affine matrix m, shifted so that it takes (x, y) to (toX, toY).
 func (m Matrix) Pinned(x, y, toX, toY float64) Matrix {
 	m[2], m[5] = 0, 0

@@ -36,6 +36,15 @@ size_t cedar_sample_pillow(uint8_t *dst, const uint8_t *src, cedar_image m, cons
 size_t cedar_sample_tensor(uint8_t *dst, const uint8_t *src, cedar_image m, const uint8_t *outside, const double *xs,
                            const double *ys, size_t n);
 
+// cedar_walk is a position and its step, with 32 bits of fraction.
+typedef struct {
+  int64_t x, y, dx, dy;
+} cedar_walk;
+
+// These do n positions, which all lie inside the image. The first returns 0 if it lacks the pixel's size.
+int cedar_walk_nearest(uint8_t *dst, const uint8_t *src, cedar_image m, cedar_walk w, size_t n);
+void cedar_walk_rgb(uint8_t *dst, const uint8_t *src, cedar_image m, cedar_walk w, size_t n);
+
 typedef struct {
   size_t dst_stride, strides[3], width;
   int rows, depth, halved;

@@ -154,6 +154,19 @@ func vectorSample(dst []byte, s *sampler, xs, ys []float64) int {
 	return int(C.cedar_sample_pillow(out, in, m, outside, x, y, n, 0))
 }
 
+// vectorWalk fills dst from positions that all lie inside the image.
+func vectorWalk(dst []byte, s *sampler, w walk) bool {
+	src := &s.src
+	m := C.cedar_image{stride: C.size_t(src.Stride), pixel_size: C.int(src.Size())}
+	out, n := first(dst, len(dst)), C.size_t(len(dst)/src.Size())
+	steps := C.cedar_walk{x: C.int64_t(w.x), y: C.int64_t(w.y), dx: C.int64_t(w.dx), dy: C.int64_t(w.dy)}
+	if s.filter == Nearest {
+		return C.cedar_walk_nearest(out, src.base(0), m, steps, n) != 0
+	}
+	C.cedar_walk_rgb(out, src.base(0), m, steps, n)
+	return true
+}
+
 // vectorToRGB converts the rows from y on, and returns which of dst's columns it has done.
 func vectorToRGB(dst View, p *Planes, x, y int, rows []between) (from, to int) {
 	from = x & p.ShiftX

@@ -147,6 +147,29 @@ func TestWarpTwins(t *testing.T) {
 	})
 }
 
+// The vector run makes a part of the result, and the plain run cuts that from the whole.
+func TestPartsOfWarps(t *testing.T) {
+	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
+		w := Warp{Filter: Filter(rng.Below(2)), Fill: []float64{77.5}[:rng.Below(2)], Pillow: f.DType == record.Uint8 && rng.Chance(0.3)}
+		height += rng.Below(40)
+		degrees := []float64{0, 90, 180, 45, rng.Uniform(-1, 1), rng.Uniform(0, 360)}[rng.Below(6)]
+		w.Matrix, _, _ = Rotation(degrees, width, height, nil, false)
+		for i, spread := range []float64{0.9, 0.2, 9, 0.2, 0.9, 3, 0.01} {
+			if rng.Chance(0.2) {
+				w.Matrix[i] += rng.Uniform(-spread, spread)
+			}
+		}
+		r := Rect{rng.Below(9), rng.Below(9), 1 + rng.Below(2*width), 1 + rng.Below(height)}
+		src, whole := anyView(rng, f, width, height, 0), blank(f, r.X+r.Width+3, r.Y+r.Height+3)
+		if useAVX2 {
+			w.ApplyPart(whole.Sub(r), src, r.X, r.Y, whole.Width, whole.Height)
+		} else {
+			w.Apply(whole, src)
+		}
+		return whole.Sub(r)
+	})
+}
+
 func TestRoundTwins(t *testing.T) {
 	checkTwins(t, func(rng *op.Rand, _ Format, width, _ int) View {
 		src := record.NewAligned(4 * width)

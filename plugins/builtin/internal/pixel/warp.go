@@ -28,28 +28,38 @@ type positions struct{ xs, ys []float64 }
 var positionPool = sync.Pool{New: func() any { return new(positions) }}
 
 // Apply fills dst from src, which have one format. Nearest takes elements of any type if there is no Fill.
-func (w Warp) Apply(dst, src View) {
-	p := positionPool.Get().(*positions)
+func (w Warp) Apply(dst, src View) { w.ApplyPart(dst, src, 0, 0, dst.Width, dst.Height) }
+
+// ApplyPart is Apply for the part, from (left, top) on, of a result of the given size. It gives the same bits.
+func (w Warp) ApplyPart(dst, src View, left, top, width, height int) {
+	s, m := w.sampler(src), w.Matrix
+	slides := w.Filter == Nearest && m.affine() && m[0] == 1 && m[3] == 0 && (!w.Pillow || m[1] != 0 || m[2] == math.Trunc(m[2]))
+	if !slides && w.applyAffine(dst, &s, left, top) {
+		return
+	}
+	p, n := positionPool.Get().(*positions), left+dst.Width
 	defer positionPool.Put(p)
-	p.xs, p.ys = slices.Grow(p.xs[:0], dst.Width)[:dst.Width], slices.Grow(p.ys[:0], dst.Width)[:dst.Width]
-	s, locate := w.sampler(src), w.locator(dst.Width, dst.Height)
-	size := src.Size()
+	p.xs, p.ys = slices.Grow(p.xs[:0], n)[:n], slices.Grow(p.ys[:0], n)[:n]
+	locate, size := w.locator(width, height), src.Size()
 	var blank []byte
-	if m := w.Matrix; w.Filter == Nearest && m.affine() && m[0] == 1 && m[3] == 0 && (!w.Pillow || m[1] != 0 || m[2] == math.Trunc(m[2])) {
+	if slides {
 		// Each row only slides sideways, by steps that are exact, so its first position says everything.
 		blank, p.xs, p.ys = slices.Repeat(s.outside, dst.Width), p.xs[:1], p.ys[:1]
 	}
-	for y := range dst.Height {
+	for y := 0; w.Pillow && y < top; y++ { // Pillow finds a row from those before it.
 		locate(p, y)
+	}
+	for y := range dst.Height {
+		locate(p, top+y)
 		out := dst.Row(y)
 		if blank != nil {
 			copy(out, blank)
-			slide(out, src, math.Floor(p.xs[0]), p.ys[0])
+			slide(out, src, math.Floor(p.xs[0])+float64(left), p.ys[0])
 			continue
 		}
 		for x := 0; x < dst.Width; x++ {
-			if x += vectorSample(out[x*size:], &s, p.xs[x:], p.ys[x:]); x < dst.Width {
-				s.sample(out[x*size:][:size], p.xs[x], p.ys[x])
+			if x += vectorSample(out[x*size:], &s, p.xs[left+x:], p.ys[left+x:]); x < dst.Width {
+				s.sample(out[x*size:][:size], p.xs[left+x], p.ys[left+x])
 			}
 		}
 	}
@@ -110,13 +120,19 @@ func (m Matrix) locate(p *positions, y int) {
 	}
 }
 
-// locatorForTensors rounds positions to 32 bits of fraction, so that a tie falls one way along a whole row.
-func (w Warp) locatorForTensors() func(p *positions, y int) {
+// centered is the affine matrix as it counts from the first pixel's centre.
+func (w Warp) centered() Matrix {
 	m := w.Matrix
 	if !w.Centered {
 		x, y, _ := m.Project(0.5, 0.5)
 		m[2], m[5] = x-0.5, y-0.5
 	}
+	return m
+}
+
+// locatorForTensors rounds positions to 32 bits of fraction, so that a tie falls one way along a whole row.
+func (w Warp) locatorForTensors() func(p *positions, y int) {
+	m := w.centered()
 	fixed := func(v float64) float64 { return math.Round(v*(1<<32)) / (1 << 32) }
 	return func(p *positions, y int) {
 		row := func(i int) ramp { return rampFrom(fixed(float64(m[i+1]*float64(y))+m[i+2])+0.5, fixed(m[i])) }

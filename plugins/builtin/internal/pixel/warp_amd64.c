@@ -270,3 +270,72 @@ AVX2 size_t cedar_sample_tensor(uint8_t *dst, const uint8_t *src, cedar_image m,
   }
   return 0;
 }
+
+INLINE void walk_nearest(uint8_t *restrict dst, const uint8_t *restrict src, size_t stride, cedar_walk w, size_t n, int size) {
+  w.x += 1ll << 31, w.y += 1ll << 31;
+  UNROLLED for (size_t i = 0; i < n; i++, w.x += w.dx, w.y += w.dy) memcpy(dst + i * size, src + (w.y >> 32) * stride + (w.x >> 32) * size, size);
+}
+
+AVX2 int cedar_walk_nearest(uint8_t *dst, const uint8_t *src, cedar_image m, cedar_walk w, size_t n) {
+  switch (m.pixel_size) {
+#define WALK(size) case size: walk_nearest(dst, src, m.stride, w, n, size); return 1
+    WALK(1); WALK(2); WALK(3); WALK(4); WALK(8); WALK(12); WALK(16);
+  }
+  return 0;
+}
+
+// four_loads has eight bytes from each of four places, two in each lane.
+INLINE __m256 four_loads(const uint8_t *src, const uint32_t *at) {
+#define AT(i) _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)(src + at[i])))
+  return (__m256)_mm256_blend_epi32(_mm256_blend_epi32(AT(0), AT(1), 0x0c), _mm256_blend_epi32(AT(4), AT(5), 0xc0), 0xf0);
+}
+
+// byte_of takes one byte of each 32-bit element.
+INLINE __m256 byte_of(__m256 v, int i) {
+  if (i == 0) return _mm256_cvtepi32_ps((__m256i)v & _mm256_set1_epi32(255));
+  if (i == 3) return _mm256_cvtepi32_ps(_mm256_srli_epi32((__m256i)v, 24));
+  return _mm256_cvtepi32_ps(_mm256_shuffle_epi8((__m256i)v, _mm256_add_epi32(_mm256_setr_epi32(0, 4, 8, 12, 0, 4, 8, 12), _mm256_set1_epi32(i - 256))));
+}
+
+// eight_rgb interpolates eight pixels. It reads the upper pairs from their first byte and the lower ones up to their
+// last, so that the two bytes too many of each load lie inside the image.
+INLINE void eight_rgb(uint8_t *dst, const uint8_t *src, size_t stride, const uint32_t *at, __m256 fx, __m256 fy) {
+  __m256 a = four_loads(src, at), b = four_loads(src, at + 2), c = four_loads(src + stride - 2, at), d = four_loads(src + stride - 2, at + 2);
+  __m256 top[2] = {_mm256_shuffle_ps(a, b, 0x88), _mm256_shuffle_ps(a, b, 0xdd)};
+  __m256 bottom[2] = {_mm256_shuffle_ps(c, d, 0x88), _mm256_shuffle_ps(c, d, 0xdd)};
+#define DOWN(i) lerp(byte_of(top[(i) / 4], (i) % 4), byte_of(bottom[((i) + 2) / 4], ((i) + 2) % 4), fy)
+#define CHANNEL(i) _mm256_cvtps_epi32(lerp(DOWN(i), DOWN(i + 3), fx))
+  __m256i blue = CHANNEL(2), planes = _mm256_packus_epi16(_mm256_packs_epi32(CHANNEL(0), CHANNEL(1)), _mm256_packs_epi32(blue, blue));
+  __m256i pixels = _mm256_shuffle_epi8(planes, BOTH_LANES(0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11, 0, 0, 0, 0));
+  _mm_storeu_si128((void *)dst, _mm256_castsi256_si128(pixels));
+  store_four_rgb(dst + 12, _mm256_extracti128_si256(pixels, 1));
+}
+
+// Positions are found for a block of pixels at a time, so that their loads wait for nothing.
+#define BLOCK 128
+
+AVX2 void cedar_walk_rgb(uint8_t *dst, const uint8_t *src, cedar_image m, cedar_walk w, size_t n) {
+#define STEPS(at, step, i) _mm256_setr_epi64x(at + (i) * step, at + (i + 1) * step, at + (i + 4) * step, at + (i + 5) * step)
+#define HALVES(v, which) (__m256i) _mm256_shuffle_ps((__m256)v[0], (__m256)v[1], which)
+#define FRACTIONS(v) _mm256_cvtepi32_ps(_mm256_srli_epi32(HALVES(v, 0x88), 8)) * 0x1p-24f
+  __m256i x[2] = {STEPS(w.x, w.dx, 0), STEPS(w.x, w.dx, 2)}, y[2] = {STEPS(w.y, w.dy, 0), STEPS(w.y, w.dy, 2)};
+  uint32_t at[BLOCK];
+  __m256 fx[BLOCK / 8], fy[BLOCK / 8];
+  for (; n > 0; dst += 3 * BLOCK) {
+    size_t count = n < BLOCK ? n : BLOCK, i = 0;
+    for (; i < count; i += 8) {
+      __m256i columns = HALVES(x, 0xdd), rows = _mm256_mullo_epi32(HALVES(y, 0xdd), _mm256_set1_epi32(m.stride));
+      store(at + i, _mm256_add_epi32(_mm256_add_epi32(rows, columns), _mm256_add_epi32(columns, columns)));
+      fx[i / 8] = FRACTIONS(x), fy[i / 8] = FRACTIONS(y);
+      UNROLLED for (int h = 0; h < 2; h++) x[h] += 8 * w.dx, y[h] += 8 * w.dy;
+    }
+    for (i = 0; i + 8 <= count; i += 8) eight_rgb(dst + 3 * i, src, m.stride, at + i, fx[i / 8], fy[i / 8]);
+    if (i < count) {
+      uint8_t last[24];
+      for (size_t j = count; j < i + 8; j++) at[j] = at[i];
+      eight_rgb(last, src, m.stride, at + i, fx[i / 8], fy[i / 8]);
+      memcpy(dst + 3 * i, last, 3 * (count - i));
+    }
+    n -= count;
+  }
+}

@@ -27,6 +27,10 @@ func Source() op.Source {
 			{Name: "masks", Type: op.Bool, Default: false, Doc: "Add the field masks, with one mask a box, from polygons or run lengths."},
 			shards.IndexDirParam(), shards.ExpansionParam(), shards.EncodingParam(),
 			{Name: "allow", Type: op.Paths, Doc: "More folders or URLs that a `file_name` or its symbolic link may lead into."},
+			{
+				Name: "keypoints", Type: op.Bool, Default: false,
+				Doc: "Add the field keypoints, as boxes x points x 3: x, y and a visibility. A flip exchanges those that are named left and right.",
+			},
 		},
 		Writes: []op.Port{
 			{Field: "image", Type: record.Type{Kind: record.Bytes}},
@@ -36,10 +40,13 @@ func Source() op.Source {
 		},
 	}
 	return op.Source{Spec: spec, Open: func(ctx context.Context, p op.Params, env op.Env) (op.Dataset, error) {
-		charset := p.String("encoding")
+		charset, keypoints := p.String("encoding"), p.Bool("keypoints")
 		format := shards.Format{
 			Name: spec.Name, Options: []any{charset}, Revision: 3, Extensions: []string{"json"},
-			Scan: func(s *shards.Scan) (any, error) { return scan(s, charset) },
+			Scan: func(s *shards.Scan) (any, error) { return scan(s, charset, keypoints) },
+		}
+		if keypoints { // Other pipelines keep their indexes, and the checkpoints that hold a hash of those.
+			format.Options = append(format.Options, "keypoints")
 		}
 		return shards.Open(ctx, format, p, env, func(set *shards.Set) (op.Dataset, error) {
 			return open(ctx, set, find.Schema(spec), p, env)
@@ -54,6 +61,7 @@ type dataset struct {
 	gaps    []gaps   // by annotation file
 	labels  labels
 	masks   bool
+	points  pointRows // with no names unless keypoints are read
 	// One id that is text, in any file, changes the field for all samples.
 	textImageIDs, textObjectIDs bool
 }
@@ -66,6 +74,7 @@ func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Param
 		d.folders, d.gaps = append(d.folders, images), append(d.gaps, s.gaps)
 		d.textImageIDs, d.textObjectIDs = d.textImageIDs || s.TextImageIDs, d.textObjectIDs || s.TextObjectIDs
 		categories = append(categories, s.Categories)
+		d.points.addFile(s.Skeletons)
 		if s.Strays > 0 {
 			set.Log().Warn("passing over annotations whose image is not in `images`", "count", s.Strays, "file", set.Listing().Key(file))
 		}
@@ -80,6 +89,13 @@ func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Param
 	}
 	if d.masks {
 		schema = schema.With("masks", record.TensorType(record.Uint8, record.Mask, record.AnyDim, record.AnyDim, record.AnyDim))
+	}
+	if p.Bool("keypoints") {
+		if len(d.points.names) == 0 {
+			return nil, op.BadParam("keypoints", "is true, but no category or annotation has any; COCO's own are in person_keypoints_train2017.json")
+		}
+		schema = schema.With("keypoints", record.TensorType(record.Float32, record.Keypoints, record.AnyDim, len(d.points.names), pointSize))
+		schema.Mirrors = d.points.mirrors()
 	}
 	d.Indexed = set.Records(schema, d.newDecoder)
 	return d, nil

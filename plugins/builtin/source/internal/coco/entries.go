@@ -32,6 +32,8 @@ type object struct {
 	Place int64 `json:"cedar_place"`
 	// Outline is the segmentation, as the file has it.
 	Outline index.Blob `json:"cedar_outline,omitzero"`
+	// Points is the same for the keypoints, in an index that was made for them.
+	Points index.Blob `json:"cedar_points,omitzero"`
 }
 
 type category struct {
@@ -46,7 +48,8 @@ type summary struct {
 	// URLFolders lists the last folders of the URLs that stand for file names, such as train2017.
 	URLFolders []string `json:"url_folders,omitzero"`
 	// Strays counts the annotations of images that are not listed.
-	Strays int `json:"strays,omitzero"`
+	Strays    int        `json:"strays,omitzero"`
+	Skeletons []skeleton `json:"skeletons,omitzero"`
 	gaps
 	// These say that some image, or some annotation, has an id that is no integer.
 	TextImageIDs  bool `json:"text_image_ids,omitzero"`

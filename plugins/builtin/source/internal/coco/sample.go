@@ -40,6 +40,12 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 				return err
 			}
 		}
+		if len(d.points.names) > 0 && want("keypoints") {
+			err := d.set.Use(ctx, r.File, func(_ storage.File, index io.ReaderAt) error { return d.points.set(r.File, &img, c, it, index) })
+			if err != nil {
+				return err
+			}
+		}
 		if !want("image") {
 			return nil
 		}

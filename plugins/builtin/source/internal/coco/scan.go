@@ -30,6 +30,8 @@ type scanner struct {
 	summary summary
 	// urls has the coco_url behind each file name that was made of one.
 	urls map[string]string
+	// skeletons has each category's place in the summary. It is nil unless keypoints are read.
+	skeletons map[id]int
 	// annotations counts them all.
 	annotations int64
 }
@@ -55,7 +57,7 @@ func (w *window) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func scan(s *shards.Scan, charset string) (any, error) {
+func scan(s *shards.Scan, charset string, keypoints bool) (any, error) {
 	s.Layout, s.Points = index.Derived, nil
 	in, err := stream.ToUTF8(s.In, charset)
 	if err != nil {
@@ -66,6 +68,9 @@ func scan(s *shards.Scan, charset string) (any, error) {
 	}
 	t := &scanner{Scan: s, window: &window{transform.NewReader(transform.NewReader(in, encoding.UTF8Validator), &nullify{}), text.MaxRecord}}
 	t.urls = map[string]string{}
+	if keypoints {
+		t.skeletons = map[id]int{}
+	}
 	defer t.ledger.close()
 	t.json = json.NewDecoder(t.window)
 	if err := t.document(); stream.IsFault(err) {
@@ -107,11 +112,7 @@ func (t *scanner) document() error {
 		case "images":
 			err = each(t, t.addImage)
 		case "categories":
-			err = each(t, func(c category) error {
-				t.summary.Categories = append(t.summary.Categories, c)
-				t.Hash(fmt.Append(nil, c.ID, c.Name))
-				return nil
-			})
+			err = each(t, t.addCategory)
 		case "annotations":
 			err = each(t, t.addObject)
 		default:
@@ -141,6 +142,20 @@ func each[T any](t *scanner, visit func(T) error) error {
 		}
 	}
 	return t.expect(']')
+}
+
+type listedCategory struct {
+	category
+	Keypoints any `json:"keypoints"`
+}
+
+func (t *scanner) addCategory(c listedCategory) error {
+	t.summary.Categories = append(t.summary.Categories, c.category)
+	t.Hash(fmt.Append(nil, c.ID, c.Name))
+	if t.skeletons != nil {
+		t.addNames(c)
+	}
+	return nil
 }
 
 type listedImage struct {
@@ -174,6 +189,7 @@ type annotation struct {
 	WrittenCategory writtenID       `json:"category_id"`
 	Sides           []*number       `json:"bbox"`
 	Segmentation    json.RawMessage `json:"segmentation"`
+	Keypoints       json.RawMessage `json:"keypoints"`
 }
 
 type writtenID struct {
@@ -202,6 +218,9 @@ func (t *scanner) addObject(a annotation) error {
 	t.Hash(a.Segmentation)
 	a.Outline, a.Place = t.Put(a.Segmentation), t.annotations
 	t.annotations++
+	if t.skeletons != nil {
+		t.addPoints(&a)
+	}
 	t.summary.TextObjectIDs = t.summary.TextObjectIDs || a.ID.isText()
 	entry, err := json.Marshal(a.object)
 	if a.WrittenImage.given {
