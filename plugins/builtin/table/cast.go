@@ -63,7 +63,7 @@ func cast() op.Operator {
 			if mark == nil || cfg.Batched {
 				return nil
 			}
-			return picture.Adopt(c, it, cfg.Field)
+			return picture.Adopt(c, it, cfg.Field, step.Out.Mirrors)
 		})
 		if mark == nil && to.Kind == record.Tensor && from.NotNull().Kind == record.Tensor {
 			step.Columns = func(c *op.Chunk, t *op.Table) bool {

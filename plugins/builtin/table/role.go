@@ -33,10 +33,10 @@ func roleParams() []op.Param {
 	}
 }
 
-// readMirrors returns what is known of left and right once a field has been cast, or nil if that does not change.
+// readMirrors returns what is known of left and right once a field has been cast.
 func readMirrors(cfg op.Config) (record.Mirrors, error) {
 	if !cfg.Params.Has("flip_indices") {
-		return nil, nil
+		return cfg.In.Mirrors, nil
 	}
 	if cfg.Params.String("role") != record.Keypoints.String() {
 		return nil, op.BadParam("flip_indices", "needs `role: keypoints`")

@@ -102,7 +102,7 @@ func (r run) edit(d *Draft) (err error) {
 	}
 	d.set(field, out)
 	if out.Role == record.Mask {
-		return Adopt(d.chunk, d.item, field)
+		return Adopt(d.chunk, d.item, field, nil)
 	}
 	return nil
 }

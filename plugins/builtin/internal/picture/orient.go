@@ -118,7 +118,7 @@ func (d *Draft) fitTargets(orientation int, o Orienting, bySource uint16) error 
 			continue
 		}
 		v.Marks = lieAs(v.Marks|turn, cmp.Or(v.Marks&eitherPixels, photo.shownBy(*f), shown, o.Annotated, bySource))
-		if err := photo.fit(d.chunk, f.Name, v); err != nil {
+		if err := photo.fit(d.chunk, f.Name, v, d.part.mirrors); err != nil {
 			return err
 		}
 	}
@@ -159,7 +159,7 @@ func (p photo) withSize(width, height int) uint16 {
 }
 
 // fit turns a target that is marked as a misfit, or fails if it is not known how it was drawn.
-func (p photo) fit(c *op.Chunk, name string, v *record.Value) error {
+func (p photo) fit(c *op.Chunk, name string, v *record.Value, mirrors record.Mirrors) error {
 	if v.Marks&targets.Misfit == 0 || !targets.Follows(v.Role) || v.Kind != record.Tensor {
 		return nil
 	}
@@ -172,7 +172,7 @@ func (p photo) fit(c *op.Chunk, name string, v *record.Value) error {
 	if drawn == 0 {
 		return nil
 	}
-	from, orientation := follower{chunk: c, width: p.width, height: p.height}, p.orientation
+	from, orientation := follower{chunk: c, width: p.width, height: p.height, mirrors: mirrors}, p.orientation
 	if drawn == targets.Upright && orientation >= 5 {
 		from.width, from.height = p.height, p.width
 		orientation = [...]int{5: 5, 6: 8, 7: 7, 8: 6}[orientation] // The others undo themselves.
@@ -191,7 +191,7 @@ func (p photo) fit(c *op.Chunk, name string, v *record.Value) error {
 }
 
 // Adopt makes a field that has just been given its role fit a photo that was decoded before.
-func Adopt(c *op.Chunk, it *op.Item, name string) error {
+func Adopt(c *op.Chunk, it *op.Item, name string, mirrors record.Mirrors) error {
 	v := it.Get(name)
 	if v.Marks&targets.Misfit == 0 {
 		return nil
@@ -208,7 +208,7 @@ func Adopt(c *op.Chunk, it *op.Item, name string) error {
 			}
 		}
 	}
-	return p.fit(c, name, v)
+	return p.fit(c, name, v, mirrors)
 }
 
 // decodedPhoto describes the photo that a value's marks speak of. It is not found if its size may have changed.

@@ -148,6 +148,9 @@ func (p *pointRows) set(file int, img *image, c *op.Chunk, it *op.Item, index io
 	all := c.Tensor(record.Float32, record.Keypoints, shape)
 	clear(all.Data)
 	for i, o := range img.Objects {
+		if o.Points.Length == 0 {
+			continue
+		}
 		text, err := o.Points.Read(index)
 		if err != nil {
 			return find.Fault(err)
