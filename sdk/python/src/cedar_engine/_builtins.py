@@ -104,6 +104,7 @@ def coco(
     max_expansion: int = 200,
     encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
     allow: PathLike | Sequence[PathLike] | None = None,
+    keypoints: bool = False,
     exclude: str | Sequence[str] | None = None,
     *,
     seed: int | None = None,
@@ -122,6 +123,8 @@ def coco(
         encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
             utf-16-be, cp1252, latin-1.
         allow: More folders or URLs that a `file_name` or its symbolic link may lead into.
+        keypoints: Add the field keypoints, as boxes x points x 3: x, y and a visibility. A flip
+            exchanges those that are named left and right.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
     """
@@ -133,6 +136,7 @@ def coco(
         "max_expansion": unless(max_expansion, 200),
         "encoding": unless(encoding, "utf-8"),
         "allow": allow,
+        "keypoints": unless(keypoints, False),
         "exclude": exclude,
     }, seed=seed)
 
@@ -717,6 +721,7 @@ def cast(
     role: Literal["boxes", "box_values", "mask", "keypoints", "none"] | None = None,
     box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None,
     keypoint_format: Literal["xy", "xyv"] | None = None,
+    flip_indices: int | Sequence[int] | None = None,
     *,
     id: str | None = None,
     field: str | None = None,
@@ -735,12 +740,15 @@ def cast(
             are xywh. One of xyxy, xywh, cxcywh.
         keypoint_format: How keypoints are stored, where a flat list holds all of an object's.
             COCO's are xyv, with a visibility. One of xy, xyv.
+        flip_indices: For each keypoint of an object, the one that it changes places with when the
+            image is mirrored. For a nose, a left eye and a right eye it is [0, 2, 1]. At least 0.
     """
     return new_step("cast", {
         "dtype": dtype,
         "role": role,
         "box_format": box_format,
         "keypoint_format": keypoint_format,
+        "flip_indices": flip_indices,
     }, id=id, field=field, after=after)
 
 

@@ -112,6 +112,7 @@ class StreamMethods(abc.ABC):
         role: Literal["boxes", "box_values", "mask", "keypoints", "none"] | None = None,
         box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None,
         keypoint_format: Literal["xy", "xyv"] | None = None,
+        flip_indices: int | Sequence[int] | None = None,
         *,
         id: str | None = None,
         field: str | None = None,
@@ -129,12 +130,15 @@ class StreamMethods(abc.ABC):
                 are xywh. One of xyxy, xywh, cxcywh.
             keypoint_format: How keypoints are stored, where a flat list holds all of an object's.
                 COCO's are xyv, with a visibility. One of xy, xyv.
+            flip_indices: For each keypoint of an object, the one that it changes places with when the
+                image is mirrored. For a nose, a left eye and a right eye it is [0, 2, 1]. At least 0.
         """
         return self._then(new_step("cast", {
             "dtype": dtype,
             "role": role,
             "box_format": box_format,
             "keypoint_format": keypoint_format,
+            "flip_indices": flip_indices,
         }, id=id, field=field))
 
     def clip(
