@@ -23,7 +23,7 @@ func BindPluginWarp(o op.Operator, cfg op.Config) (*op.Step, error) {
 	size, _ := op.WarpPorts()
 	own := cfg
 	own.Params, own.Batched = o.Spec.OwnParams(cfg.Params), false
-	own.In = cfg.In.With(o.Spec.FieldName(size, cfg.Field), size.Type)
+	own.In = cfg.In.With(cfg.NameOf(o.Spec, size), size.Type)
 	plugin, err := o.Bind(own)
 	if err != nil {
 		return nil, err
