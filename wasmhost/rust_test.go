@@ -85,7 +85,7 @@ func TestRustSDK(t *testing.T) {
 		tester := plugintest.Tester{Open: func(context.Context, op.Env, map[string]string) (op.Provider, io.Closer, error) {
 			return p.Provider(), nil, nil
 		}}
-		for _, file := range []string{"structs.yaml", "fields.yaml"} {
+		for _, file := range []string{"structs.yaml", "fields.yaml", "warps.yaml"} {
 			if report, err := tester.Cases(t.Context(), "../sdk/testdata/"+file); err != nil || report.Failed() > 0 {
 				t.Error(report, err)
 			}

@@ -15,21 +15,24 @@ type check struct {
 	basic bool
 }
 
-func checksFor(traits op.Traits, fresh *instance) []check {
+func checksFor(step *op.Step, fresh *instance) []check {
 	checks := []check{
 		{"writes its declared types", (*trial).checkTypes, false},
 		{"gives the same result twice", (*trial).checkTwice, true},
 		{"gives the same result in any chunk and order", (*trial).checkOrders, true},
 		{"gives the same result in a fresh instance", func(t *trial, ctx context.Context) error { return t.checkFresh(ctx, fresh) }, true},
 	}
-	if traits.Deterministic {
+	if step.Deterministic {
 		checks = append(checks, check{"is deterministic", (*trial).checkSeeds, false})
 	}
-	if traits.Pointwise {
+	if step.Pointwise {
 		checks = append(checks, check{"is pointwise", (*trial).checkPointwise, false})
 	}
-	if traits.Crops {
+	if step.Crops {
 		checks = append(checks, check{"only crops", (*trial).checkCrops, false})
+	}
+	if step.Warp {
+		checks = append(checks, check{"gives a valid warp at other sizes and seeds", (*trial).checkWarps, false})
 	}
 	return checks
 }

@@ -121,7 +121,7 @@ func (s *session) checkTrials(ctx context.Context, fresh *instance) {
 		for _, t := range trials {
 			t.addProbes(ctx)
 		}
-		for _, c := range checksFor(trials[0].Traits, fresh) {
+		for _, c := range checksFor(trials[0].Step, fresh) {
 			err := c.onAll(ctx, trials)
 			if errors.Is(err, errNoImage) {
 				s.report.Notes = append(s.report.Notes, fmt.Sprintf("%s: %q was not checked, as no input is an image.", name, c.name))

@@ -13,7 +13,7 @@ import (
 // Data is what an operator can work on: one field, or the whole Sample. Its memory is the engine's,
 // and good only until the operator returns.
 type Data interface {
-	Image | string | []byte | Value | Sample |
+	Image | Boxes | Masks | Keypoints | Annotated | string | []byte | Value | Sample |
 		Tensor[uint8] | Tensor[int16] | Tensor[int32] | Tensor[int64] | Tensor[float32] | Tensor[float64]
 }
 
@@ -68,7 +68,7 @@ func (t *Tensor[E]) port() op.Port {
 func (t *Tensor[E]) load(v Value) { *t = Tensor[E]{v.Shape.Slice(), record.Elements[E](v)} }
 func (t *Tensor[E]) value() Value { return record.NewTensor(t.Data, t.Shape...) }
 
-// tensorView is an *Image or a *Tensor.
+// tensorView is a field of numbers, such as an *Image or a *Tensor.
 type tensorView interface {
 	port() op.Port
 	load(Value)
@@ -81,6 +81,9 @@ func declarePorts[T Data](spec *op.Spec, o Options) {
 	case *Sample:
 		spec.Keypoints, spec.Structs = true, true
 		declareFields(spec, o)
+		return
+	case *Annotated:
+		data.declare(spec, o)
 		return
 	case tensorView:
 		port = data.port()
@@ -107,11 +110,10 @@ func load[T Data](into *T, s *Sample) error {
 	case *Sample:
 		*data = *s
 		data.Fields = slices.Clone(s.Fields)
+	case *Annotated:
+		return data.load(s)
 	case tensorView:
-		if _, isImage := data.(*Image); isImage && s.Fields[0].Value.Role == record.Planar {
-			return errors.New("the image has its channels first; put this step before channels_first")
-		}
-		data.load(s.Fields[0].Value)
+		return loadView(data, s.Fields[0].Value)
 	case *string:
 		*data = string(s.Fields[0].Value.Data)
 	case *[]byte:
@@ -120,6 +122,17 @@ func load[T Data](into *T, s *Sample) error {
 		*data = s.Fields[0].Value
 	}
 	return nil
+}
+
+func loadView(view tensorView, v Value) error {
+	if _, isImage := view.(*Image); isImage && v.Role == record.Planar {
+		return errors.New("the image has its channels first; put this step before channels_first")
+	}
+	err := checkTarget(view.port(), v)
+	if err == nil {
+		view.load(v)
+	}
+	return err
 }
 
 // store returns the sample that holds a result. A field keeps the role that it had in the input.
@@ -133,6 +146,8 @@ func store[T Data](result *T, input *Sample) Sample {
 			}
 		}
 		return *data
+	case *Annotated:
+		return data.store(input)
 	case tensorView:
 		v = data.value()
 	case *string:

@@ -65,7 +65,7 @@ func FlatMap[T Data, P any](name string, f func(data *T, params *P, rng *Rand) (
 
 func newOperator[T Data, P any](name string, kind op.Kind, o Options, f func(*T, *P, *Rand, func(*T)) error) Operator {
 	spec := op.Spec{Name: name, Doc: o.Doc, Kind: kind, Params: describeParams[P](),
-		Traits: op.Traits{Deterministic: o.Deterministic, Pointwise: o.Pointwise, Cost: o.Cost}}
+		Traits: op.Traits{Deterministic: o.Deterministic, Pointwise: o.Pointwise, MovesPixels: o.MovesPixels, Cost: o.Cost}}
 	declarePorts[T](&spec, o)
 	return Operator{spec, func(raw []byte) (*step, error) {
 		params, err := parseParams[P](raw)

@@ -60,6 +60,9 @@ type Options struct {
 	Deterministic bool
 	// Pointwise promises that each output pixel depends on the same input pixel alone.
 	Pointwise bool
+	// MovesPixels says that the operator flips, turns or shifts the image. It is then refused beside
+	// boxes, masks or keypoints that it does not write.
+	MovesPixels bool
 	// Cost is the work per input byte, in rough nanoseconds.
 	Cost float64
 }

@@ -99,6 +99,7 @@ func (p probe) check() {
 	p.checkParams()
 	p.checkCases("../testdata/structs.yaml")
 	p.checkCases("../testdata/fields.yaml")
+	p.checkCases("../testdata/warps.yaml")
 
 	rng := op.NewRand(7, op.Salt("draw"))
 	draws := must(json.Marshal([]any{rng.Uint64(), rng.Float64(), rng.Below(224)}))

@@ -1,6 +1,6 @@
-"""The operators of sdk/testdata/fields.yaml, and one that moves boxes."""
+"""The operators of sdk/testdata/fields.yaml, and some that move pixels."""
 
-from cedar_engine.plugin_sdk import sample_filter, serve, transform
+from cedar_engine.plugin_sdk import Warp, sample_filter, serve, transform, warp
 
 
 @transform(
@@ -34,5 +34,21 @@ def halve(fields):
     return fields
 
 
+@warp
+def rotate(size, rng, degrees: list[float]):
+    return Warp(size).rotate(rng.uniform(*degrees))
+
+
+@warp(deterministic=True)
+def tour(size):
+    moved = Warp(size).translate(2, -1).scale(0.5, -1).shear(-1, 1).resize(24, 8).crop(4, 2, 20, 9)
+    return moved.then([[1, 0, 0], [0, 1, 0], [0.025, 0, 1]])
+
+
+@transform(field="image", moves_pixels=True)
+def reverse_pixels(image):
+    return image[::-1, ::-1, ::-1]
+
+
 if __name__ == "__main__":
-    serve(sign, untitled, lift, halve)
+    serve(sign, untitled, lift, halve, rotate, tour, reverse_pixels)

@@ -7,6 +7,9 @@ import (
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 )
 
+// ErrBadWarp is the fault of a plugin whose matrix or size cannot be used.
+var ErrBadWarp = picture.ErrBadWarp
+
 // WithWarps returns a plugin's provider in which each warp operator is a step of the image kernels.
 func WithWarps(p op.Provider) op.Provider {
 	p.Operators = slices.Clone(p.Operators)

@@ -5,7 +5,7 @@ import { FIELD_TYPES, fieldType, paramsOf, portOf } from "./types.mjs";
 
 export const KINDS = { transform: "map", filter: "filter", flatMap: "flat_map", batchTransform: "batch_map" };
 
-const OPTIONS = { name: option.string, writes: option.strings, pointwise: option.bool, crops: option.bool, cost: option.number };
+const OPTIONS = { name: option.string, writes: option.strings, pointwise: option.bool, crops: option.bool, movesPixels: option.bool, cost: option.number };
 
 /**
  * Returns the operator's spec, its `args`, and its `outputs`. An output has a `field` and a `type`, and
@@ -13,7 +13,7 @@ const OPTIONS = { name: option.string, writes: option.strings, pointwise: option
  */
 export function describe(fn, decorator, classes) {
   const kind = KINDS[decorator.name.text];
-  const { name, writes, ...traits } = optionsOf(decorator, OPTIONS);
+  const { name, writes, movesPixels, ...traits } = optionsOf(decorator, OPTIONS);
   const args = fn.signature.parameters.map((parameter) => argumentOf(parameter, classes));
   const having = (role) => args.filter((arg) => arg.role === role);
   const opaque = having("sample").length > 0;
@@ -38,6 +38,8 @@ export function describe(fn, decorator, classes) {
     keypoints: opaque || undefined,
     structs: opaque || [...having("field"), ...outputs].some(mayNest) || undefined,
     deterministic: having("rng").length + having("key").length === 0,
+    warp: (typeOf(result).name === "Warp" && !classes.has("Warp")) || undefined,
+    moves_pixels: movesPixels,
     ...traits,
   };
   return { fn, spec, args, outputs, returns: result !== undefined };
@@ -51,7 +53,7 @@ function argumentOf(parameter, classes) {
   const port = portOf(parameter.type, classes);
   const type = spell(parameter.type);
   if (field === "key" && name === "string") return { role: "key" };
-  if (port) return { role: "field", field, port, type };
+  if (port) return { role: "field", field: name === "Size" ? "image" : field, port, type };
   if (name === "Rng") return { role: "rng" };
   if (name === "Sample") return { role: "sample" };
   if (!classes.has(name)) {
@@ -93,7 +95,7 @@ function outputsOf(fn, result, named, fields, classes) {
 function changedInPlace(fn, name, fields) {
   const changed = fields.find((arg) => arg.field === name);
   if (/^(Array<)?Struct>?$/.test(changed?.type)) return { field: name, port: changed.port, type: changed.type, changed };
-  if (!changed || !/^(Image|Tensor<)/.test(changed.type)) {
+  if (!changed || !/^(Image|Boxes|Masks|Keypoints|Tensor<)/.test(changed.type)) {
     throw new AuthorError(fn, `To change '${name}' in place, take it as an Image, a Tensor or a Struct. Otherwise return its new value.`);
   }
   return { field: name, port: { same_type: true, optional: changed.port.optional }, type: changed.type, changed };

@@ -7,7 +7,7 @@ const DTYPES = new Map(Object.entries({
   u64: "uint64", i64: "int64", f32: "float32", f64: "float64", number: "float64",
 }));
 
-export const FIELD_TYPES = "Image, Tensor<T>, string, Uint8Array, Struct, Value, a number type, or an array of these";
+export const FIELD_TYPES = "Image, Boxes, Masks, Keypoints, Tensor<T>, string, Uint8Array, Struct, Value, a number type, or an array of these";
 
 /** The spec's type for a field of this type, or undefined if no field can have it. `classes` are the author's own. */
 export function fieldType(node, classes) {
@@ -22,6 +22,11 @@ export function fieldType(node, classes) {
   if (name === "string" || name === "String") return { kind: "string" };
   if (name === "Uint8Array") return { kind: "bytes" };
   if (classes.has(name)) return undefined;
+  if (name === "Boxes") return { kind: "tensor", dtype: "float32", role: "boxes", shape: [-1, 4] };
+  if (name === "Masks") return { kind: "tensor", dtype: "uint8", role: "mask" };
+  if (name === "Keypoints") return { kind: "tensor", dtype: "float32", role: "keypoints" };
+  if (name === "Size") return { kind: "tensor", dtype: "int64", shape: [2] };
+  if (name === "Warp") return { kind: "tensor", dtype: "float64", shape: [11] };
   if (name === "Struct") return { kind: "struct" };
   if (name === "Value") return {};
   return undefined;

@@ -11,6 +11,14 @@ import (
 var plugin = cedar.New(
 	cedar.Map("half_turn", halfTurn, cedar.Options{}),
 	cedar.Map("blank", blank, cedar.Options{SameShape: true}),
+	cedar.Map("reverse_pixels", func(image *cedar.Image, _ *cedar.NoParams, _ *cedar.Rand) error {
+		slices.Reverse(image.Pix)
+		return nil
+	}, cedar.Options{MovesPixels: true}),
+	cedar.Warp("rotate", func(w *cedar.Warping, p *struct{ Degrees []float64 }, rng *cedar.Rand) error {
+		w.Rotate(rng.Uniform(p.Degrees[0], p.Degrees[1]))
+		return nil
+	}, cedar.Options{}),
 )
 
 // halfTurn replaces each field that it moves with a new tensor, which has no role.

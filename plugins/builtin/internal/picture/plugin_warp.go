@@ -18,6 +18,9 @@ const (
 	maxGrowth     = 4
 )
 
+// ErrBadWarp is the fault of a plugin whose matrix or size cannot be used.
+var ErrBadWarp = errors.New("the warp is not valid")
+
 // BindPluginWarp makes an image step of a warp operator, which gives only a matrix and a size.
 func BindPluginWarp(o op.Operator, cfg op.Config) (*op.Step, error) {
 	size, _ := op.WarpPorts()
@@ -41,7 +44,7 @@ func BindPluginWarp(o op.Operator, cfg op.Config) (*op.Step, error) {
 		w := sampling
 		var width, height int
 		if w.Matrix, width, height, err = checkedWarp(result, d.form.Width, d.form.Height); err != nil {
-			return fmt.Errorf("the plugin gave %w", err)
+			return fmt.Errorf("%w: it has %w", ErrBadWarp, err)
 		}
 		return d.Warp(w, width, height)
 	}})

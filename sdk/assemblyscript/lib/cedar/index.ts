@@ -4,5 +4,7 @@ export { Rng } from "./rng";
 export { Sample } from "./sample";
 export { SourceFile, SourceRecord } from "./source";
 export { Struct } from "./struct";
+export { Box, Boxes, Keypoint, Keypoints, Masks } from "./targets";
 export { Tensor } from "./tensor";
 export { Kind, Role, Value } from "./value";
+export { Size, Warp } from "./warp";

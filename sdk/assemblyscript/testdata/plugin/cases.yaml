@@ -56,3 +56,8 @@ cases:
     input: {image: {uint8: [[[4]]]}, mask: {uint8: [[5]]}}
     output: {image: {uint8: [[[0]]]}, mask: {uint8: [[0]]}}
   - {name: and without it, operator: clear, input: {image: {uint8: [[[4]]]}}, output: {image: {uint8: [[[0]]]}}}
+
+  - name: new boxes and masks
+    operator: remake
+    input: {boxes: {float32: [[1, 2, 3, 4], [5, 6, 7, 8]]}, masks: {uint8: [[1]]}}
+    output: {boxes: {float32: [[5, 6, 7, 8]]}, masks: {uint8: [[0, 0, 0]]}}

@@ -1,6 +1,6 @@
 // Every feature of the SDK, for cases.yaml and the Go tests.
 
-import { assetText, fail, Image, Rng, Role, Sample, Struct, Tensor, Value } from "cedar";
+import { assetText, Boxes, fail, Image, Keypoints, Masks, Rng, Role, Sample, Size, Struct, Tensor, Value, Warp } from "cedar";
 import "./vectors";
 
 class Everything {
@@ -222,4 +222,55 @@ function untitled(title: string | null): bool {
 function clear(image: Image, mask: Tensor<u8> | null): void {
   image[0] = 0;
   if (mask !== null) mask[0] = 0;
+}
+
+class Rotate {
+  degrees: f64[] = [0, 0];
+}
+
+/** This, `tour` and `nudge` are the operators of sdk/testdata/warps.yaml. */
+@transform
+function rotate(size: Size, p: Rotate, rng: Rng): Warp {
+  return new Warp(size).rotate(rng.uniform(p.degrees[0], p.degrees[1]));
+}
+
+@transform
+function tour(size: Size): Warp {
+  return new Warp(size).translate(2, -1).scale(0.5, -1).shear(-1, 1).resize(24, 8).crop(4, 2, 20, 9).then([1, 0, 0, 0, 1, 0, 0.025, 0, 1]);
+}
+
+@transform({ writes: ["boxes", "masks", "keypoints"] })
+function nudge(boxes: Boxes, masks: Masks, keypoints: Keypoints): void {
+  for (let i = 0; i < boxes.count; i++) {
+    const box = boxes.get(i);
+    box.x1 += 1;
+    box.y2 += box.y2 - box.y1;
+    boxes.set(i, box);
+  }
+  for (let n = 0; n < masks.count; n++) masks[masks.indexOf(n, masks.width - 1, 0)] = <u8>(n + 1);
+  for (let i = 0; i < keypoints.count; i++) {
+    const point = keypoints.get(i);
+    point.x += point.visibility;
+    point.y += 1;
+    keypoints.set(i, point);
+  }
+}
+
+class Remade {
+  boxes!: Boxes;
+  masks!: Masks;
+}
+
+@transform
+function remake(boxes: Boxes, masks: Masks): Remade {
+  return { boxes: Boxes.of([boxes.get(1)]), masks: masks.blank(3, 1) };
+}
+
+@transform({ movesPixels: true })
+function reversePixels(image: Image): void {
+  for (let i = 0, j = image.length - 1; i < j; i++, j--) {
+    const first = image[i];
+    image[i] = image[j];
+    image[j] = first;
+  }
 }

@@ -20,6 +20,9 @@ var plugin = cedar.New(
 	cedar.Map("sign", sign, cedar.Options{
 		Reads: []string{"text"}, Optional: []string{"title", "author"}, Writes: []string{"text", "title", "length"},
 	}),
+	cedar.Warp("rotate", rotate, cedar.Options{}),
+	cedar.Warp("tour", tour, cedar.Options{Deterministic: true}),
+	cedar.Map("nudge", nudge, cedar.Options{}),
 	cedar.Filter("untitled", untitled, cedar.Options{Optional: []string{"title"}}),
 	cedar.Filter("filled", func(text *string, _ *cedar.NoParams, _ *cedar.Rand) (bool, error) { return *text != "", nil }, cedar.Options{}),
 	cedar.FlatMap("words", func(text *string, _ *cedar.NoParams, _ *cedar.Rand) ([]string, error) {
@@ -114,6 +117,32 @@ func sign(s *cedar.Sample, _ *cedar.NoParams, _ *cedar.Rand) error {
 
 func untitled(s *cedar.Sample, _ *cedar.NoParams, _ *cedar.Rand) (bool, error) {
 	return s.Get("title") == nil, nil
+}
+
+// rotate, tour and nudge are the operators of sdk/testdata/warps.yaml.
+func rotate(w *cedar.Warping, p *struct{ Degrees []float64 }, rng *cedar.Rand) error {
+	w.Rotate(rng.Uniform(p.Degrees[0], p.Degrees[1]))
+	return nil
+}
+
+func tour(w *cedar.Warping, _ *cedar.NoParams, _ *cedar.Rand) error {
+	w.Translate(2, -1).Scale(0.5, -1).Shear(-1, 1).Resize(24, 8).Crop(4, 2, 20, 9).Then(cedar.Matrix{{1, 0, 0}, {0, 1, 0}, {0.025, 0, 1}})
+	return nil
+}
+
+func nudge(a *cedar.Annotated, _ *cedar.NoParams, _ *cedar.Rand) error {
+	for i, b := range a.Boxes {
+		a.Boxes[i].X1, a.Boxes[i].Y2 = b.X1+1, 2*b.Y2-b.Y1
+	}
+	for n := range a.Masks.Count {
+		a.Masks.Plane(n)[a.Masks.Width-1] = uint8(n + 1)
+	}
+	for _, points := range a.Keypoints.Objects {
+		for i, p := range points {
+			points[i].X, points[i].Y = p.X+p.Visibility, p.Y+1
+		}
+	}
+	return nil
 }
 
 func main() { plugin.Serve() }

@@ -20,6 +20,7 @@ from ._plugin import plugin as plugin
 from ._step import Step as Step
 from ._step import any_order as any_order
 from ._step import step as step
+from ._step import warp as warp
 from ._table import from_table as from_table
 from .errors import EngineError as EngineError
 from .errors import PipelineError as PipelineError

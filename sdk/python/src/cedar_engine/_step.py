@@ -17,7 +17,7 @@ STEP_KEYS = ("id", "field", "fields", "after", "keeps_boxes")
 # The groups leave out a URL's password and query, which notebooks and logs would keep.
 _URL = re.compile(r"(https?://)(?:[^/\s]*@)?([^?\s'\"]*)(?:\?[^\s'\"]*)?", re.IGNORECASE)
 
-CallKind: TypeAlias = Literal["map", "filter", "flat_map", "source"]
+CallKind: TypeAlias = Literal["map", "filter", "flat_map", "warp", "source"]
 StepLike: TypeAlias = "Step | Callable[..., Any]"
 After: TypeAlias = "str | StepLike | Sequence[str | StepLike]"
 PathLike: TypeAlias = "str | os.PathLike[str]"
@@ -40,6 +40,7 @@ class Call:
     deterministic: bool = False
     # Identifies an iterable that the ranks divide among them, and that all must so have alike.
     on_all_ranks: str | None = None
+    moves_pixels: bool = False
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -149,10 +150,38 @@ def step(
     after: After | None = None,
     deterministic: bool = False,
     keeps_boxes: bool = False,
+    moves_pixels: bool = False,
 ) -> Step:
-    """Makes a map step of a callable, to give it options inside ``any_order`` or a composite."""
+    """Makes a map step of a callable, to give it options inside ``any_order`` or a composite.
+
+    ``moves_pixels`` says that it flips, turns or shifts the image. It is then refused beside
+    boxes, masks or keypoints that it does not write.
+    """
     made = as_step(function, "map", deterministic)
+    if moves_pixels and made.call:
+        made = dataclasses.replace(made, call=dataclasses.replace(made.call, moves_pixels=True))
     return made.options(id=id, field=field, after=after, keeps_boxes=keeps_boxes or None)
+
+
+def warp(
+    function: Callable[..., Any],
+    *,
+    id: str | None = None,
+    field: str | None = None,
+    after: After | None = None,
+    deterministic: bool = False,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    fill: float | Sequence[float] = 0,
+) -> Step:
+    """Makes a step of a function that takes an image's size and returns a ``plugin_sdk.Warp``.
+
+    The engine moves the image with its masks, boxes and keypoints, and no pixels go to Python.
+    ``fill`` is the value outside the image, or one value per channel.
+    """
+    params = {"interpolation": unless(interpolation, "bilinear"), "fill": unless(fill, 0)}
+    name = getattr(function, "__name__", type(function).__name__)
+    made = new_step(name, params, id=id, field=field, after=after)
+    return dataclasses.replace(made, call=Call(function, "warp", deterministic))
 
 
 def any_order(*steps: StepLike) -> Step:

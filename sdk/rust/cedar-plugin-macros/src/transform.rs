@@ -59,7 +59,7 @@ pub fn expand(settings: TokenStream, function: TokenStream) -> Result<String, St
 
 fn setting(key: &str, value: &str) -> Result<String, String> {
     match (key, value.is_empty()) {
-        ("random" | "pointwise" | "crops" | "reshapes" | "batch", true) => {
+        ("random" | "pointwise" | "crops" | "moves_pixels" | "reshapes" | "batch", true) => {
             Ok(format!("__spec.{key} = true;"))
         }
         ("cost", false) => Ok(format!(
@@ -69,7 +69,7 @@ fn setting(key: &str, value: &str) -> Result<String, String> {
             "__spec.output = ::core::option::Option::Some({value});"
         )),
         _ => Err(format!(
-            "unknown option `{key}`: use random, pointwise, crops, reshapes, batch, cost = 2.5 or output = \"field\""
+            "unknown option `{key}`: use random, pointwise, crops, moves_pixels, reshapes, batch, cost = 2.5 or output = \"field\""
         )),
     }
 }

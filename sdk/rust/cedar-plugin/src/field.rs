@@ -5,10 +5,11 @@ use crate::{Element, Result, Tensor, Value};
 
 /// A type that a field can have: an [`Image`](crate::Image), a [`Tensor`], a `String`, bytes as a
 /// `Vec<u8>`, an `i32`, `i64`, `f32` or `f64`, a [`Struct`](crate::Struct), a
-/// [`List`](crate::List), or any [`Value`].
+/// [`List`](crate::List), [`Boxes`](crate::Boxes), [`Masks`](crate::Masks),
+/// [`Keypoints`](crate::Keypoints), or any [`Value`].
 #[diagnostic::on_unimplemented(
     message = "a field cannot be a `{Self}`",
-    note = "use Image, Tensor, String, Vec<u8>, i32, i64, f32, f64, Struct, List or Value"
+    note = "use Image, Boxes, Masks, Keypoints, Tensor, String, Vec<u8>, i32, i64, f32, f64, Struct, List or Value"
 )]
 pub trait Field: Sized {
     #[doc(hidden)]

@@ -108,10 +108,7 @@ impl<T: Element> DerefMut for Image<T> {
 }
 
 impl<T: Element> Field for Image<T> {
-    const TYPE: Type = Type {
-        image: true,
-        ..Type::tensor(T::DTYPE, Some(3))
-    };
+    const TYPE: Type = Type::tensor(T::DTYPE, Some(3)).with_role("image");
 
     fn from_value(value: Value) -> Result<Self> {
         if value.role == Role::Planar {

@@ -39,8 +39,10 @@ mod payload;
 mod rng;
 mod sample;
 mod source;
+mod targets;
 mod tensor;
 mod value;
+mod warp;
 
 pub use bfloat16::BFloat16;
 /// Makes a struct an operator's parameters.
@@ -65,6 +67,7 @@ pub use cedar_plugin_macros::source;
 /// | `name: &mut T` | The field `name`, read and written |
 /// | `name: Option<&T>`, `Option<&mut T>` | The same, or `None` if the sample lacks it or it is null |
 /// | `&P` | The step's parameters, or anything else that is [`Setup`] |
+/// | `&Size` | The size of the image, in a warp |
 /// | `&mut Rng` | The sample's random stream |
 /// | `&Sample`, `&mut Sample` | All fields, which tells the optimizer nothing |
 ///
@@ -72,6 +75,7 @@ pub use cedar_plugin_macros::source;
 /// |---|---|
 /// | `()` | A map |
 /// | A [`Field`] | A map that writes it to `output` |
+/// | A [`Warp`] | A warp: the engine moves the image and its targets |
 /// | `bool` | A filter that keeps the sample if it is true |
 /// | A `Vec` of a [`Field`] or of [`Sample`] | A flat-map |
 ///
@@ -80,6 +84,7 @@ pub use cedar_plugin_macros::source;
 /// | `random` | Results differ between epochs, so none is cached. Taking an [`Rng`] implies it |
 /// | `output = "name"` | Where the result goes. The default is the first field read |
 /// | `reshapes` | A `&mut` tensor or image may come back with another shape |
+/// | `moves_pixels` | It flips, turns or shifts the image, so it is refused beside targets that it does not write |
 /// | `batch` | It stands after `batch`, and sees whole batches |
 /// | `pointwise`, `crops`, `cost = 2.5` | What the optimizer may assume |
 pub use cedar_plugin_macros::transform;
@@ -92,8 +97,10 @@ pub use params::{Params, Setup};
 pub use rng::Rng;
 pub use sample::Sample;
 pub use source::{Record, Source};
+pub use targets::{BoundingBox, Boxes, Keypoint, Keypoints, Masks};
 pub use tensor::Tensor;
 pub use value::{Element, Role, Value};
+pub use warp::{Size, Warp};
 
 /// Any error. `?` converts to it, and so does `"text".into()`.
 pub type Error = Box<dyn std::error::Error>;
@@ -104,6 +111,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// All that most operators need.
 pub mod prelude {
     pub use crate::{BFloat16, List, Struct};
+    pub use crate::{BoundingBox, Boxes, Keypoint, Keypoints, Masks, Size, Warp};
     pub use crate::{File, Record, Source, source};
     pub use crate::{Image, Params, Result, Rng, Role, Sample, Setup, Tensor, Value};
     pub use crate::{Level, asset, log, transform};

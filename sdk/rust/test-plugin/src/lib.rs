@@ -217,3 +217,76 @@ fn blocklist(text: &str, blocked: &Blocklist) -> bool {
 fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(String::from).collect()
 }
+
+#[derive(Params)]
+struct Rotate {
+    degrees: Vec<f64>,
+}
+
+/// This, `tour` and `nudge` are the operators of sdk/testdata/warps.yaml.
+#[transform]
+fn rotate(size: &Size, p: &Rotate, rng: &mut Rng) -> Warp {
+    Warp::new(size).rotate(rng.uniform(p.degrees[0], p.degrees[1]))
+}
+
+#[transform]
+fn tour(size: &Size) -> Warp {
+    let moved = Warp::new(size).translate(2.0, -1.0).scale(0.5, -1.0);
+    let sheared = moved.shear(-1.0, 1.0).resize(24, 8).crop(4.0, 2.0, 20, 9);
+    sheared.then([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.025, 0.0, 1.0]])
+}
+
+#[transform]
+fn nudge(boxes: &mut Boxes, masks: &mut Masks, keypoints: &mut Keypoints) {
+    for b in boxes.iter_mut() {
+        (b.x1, b.y2) = (b.x1 + 1.0, b.y2 + b.height());
+    }
+    let last = masks.width() - 1;
+    for (plane, n) in masks.planes_mut().zip(1..) {
+        plane[last] = n;
+    }
+    for p in keypoints.iter_mut() {
+        (p.x, p.y) = (p.x + p.visibility, p.y + 1.0);
+    }
+}
+
+#[derive(Params)]
+struct Given {
+    /// The matrix and the size, as text, which can say NaN.
+    numbers: String,
+    /// The probability of that warp, and not of none.
+    #[param(default = 1.0)]
+    p: f64,
+}
+
+#[transform]
+fn given(size: &Size, given: &Given, rng: &mut Rng) -> Result<Warp> {
+    let n = given.numbers.split(' ').map(str::parse);
+    let n = n.collect::<Result<Vec<f64>, _>>()?;
+    let matrix = [0, 3, 6].map(|i| [n[i], n[i + 1], n[i + 2]]);
+    let (width, height) = (n[9] as usize, n[10] as usize);
+    if !rng.chance(given.p) {
+        return Ok(Warp::new(size));
+    }
+    Ok(Warp {
+        matrix,
+        size: Size { width, height },
+    })
+}
+
+/// Keeps the first box.
+#[transform]
+fn around_box(boxes: &Boxes, size: &Size) -> Warp {
+    let b = boxes[0];
+    Warp::new(size).crop(
+        b.x1.into(),
+        b.y1.into(),
+        b.width() as usize,
+        b.height() as usize,
+    )
+}
+
+#[transform(moves_pixels)]
+fn reverse_pixels(image: &mut Image) {
+    image.reverse();
+}

@@ -93,7 +93,7 @@ func TestCases(t *testing.T) {
 
 func TestCasesOfEverySDK(t *testing.T) {
 	tester := plugintest.Tester{Open: must(built()).Open}
-	for _, file := range []string{"structs.yaml", "fields.yaml"} {
+	for _, file := range []string{"structs.yaml", "fields.yaml", "warps.yaml"} {
 		if report := must(tester.Cases(t.Context(), "../testdata/"+file)); report.Failed() > 0 {
 			t.Error(report)
 		}

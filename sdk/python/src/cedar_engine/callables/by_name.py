@@ -18,7 +18,9 @@ from ..plugin_sdk import Operator, serve, sources
 from .hosted import Hosted
 
 _PATH = "--path="
-_OPERATOR = re.compile(r"(\w+)=(map|filter|flat_map)((?:,(?:field|key|deterministic))*):(.+:.+)")
+_OPERATOR = re.compile(
+    r"(\w+)=(map|filter|flat_map|warp)((?:,(?:field|key|deterministic|moves_pixels))*):(.+:.+)"
+)
 
 
 def command(targets: Mapping[Hosted, Any]) -> list[str]:

@@ -21,7 +21,7 @@ _FIELD = "value"  # Each step's `field` key renames it.
 
 @dataclasses.dataclass(frozen=True)
 class Hosted:
-    """How a callable is used. ``flags`` may hold "field" or "key", and "deterministic"."""
+    """How a callable is used. ``flags`` may hold "field" or "key", and properties."""
 
     name: str
     kind: str
@@ -32,6 +32,8 @@ class Hosted:
 
     def spec(self, target: Any, identity: Identity) -> dict[str, Any]:
         declared: Declared = {"deterministic": "deterministic" in self.flags}
+        if "moves_pixels" in self.flags:
+            declared["moves_pixels"] = True
         if "field" in self.flags or "key" in self.flags:
             declared["field"] = "key" if "key" in self.flags else _FIELD
         adapter = self._adapter(target)

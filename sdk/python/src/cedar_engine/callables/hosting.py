@@ -131,10 +131,13 @@ def _host_callables(
 
 
 def _flags(call: Call, field: str | None) -> tuple[str, ...]:
-    takes = (
-        () if field is None else ("key" if (call.kind, field) == ("filter", "key") else "field",)
-    )
-    return (*takes, "deterministic") if call.deterministic else takes
+    takes_key = (call.kind, field) == ("filter", "key")
+    flags = {
+        "key" if takes_key else "field": field is not None and call.kind != "warp",
+        "deterministic": call.deterministic,
+        "moves_pixels": call.moves_pixels,
+    }
+    return tuple(flag for flag, is_set in flags.items() if is_set)
 
 
 def _unused(name: str, taken: Container[str]) -> str:

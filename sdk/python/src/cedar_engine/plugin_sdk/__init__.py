@@ -11,19 +11,23 @@
 This package needs only NumPy and grpcio, and works under any name, as projects carry a copy.
 """
 
-from .operators import Operator, flat_map, sample_filter, source, transform
+from .operators import Operator, flat_map, sample_filter, source, transform, warp
 from .params import Param
 from .rand import Rng
 from .server import asset, serve
+from .warps import Size, Warp
 
 __all__ = [
     "Operator",
     "Param",
     "Rng",
+    "Size",
+    "Warp",
     "asset",
     "flat_map",
     "sample_filter",
     "serve",
     "source",
     "transform",
+    "warp",
 ]

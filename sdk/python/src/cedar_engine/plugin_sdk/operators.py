@@ -11,7 +11,7 @@ from typing import Any, TypedDict, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import frame, params
+from . import frame, params, warps
 
 Function = Callable[..., Any]
 
@@ -32,7 +32,8 @@ class Operator:
     def bind(self, values: dict[str, Any]) -> Function:
         """Returns the function with a step's parameters filled in."""
         arguments = params.arguments(self.spec.get("params", []), values)
-        return functools.partial(self.load(), **arguments) if arguments else self.load()
+        function = functools.partial(self.load(), **arguments) if arguments else self.load()
+        return warps.on_arrays(function) if self.spec.get("warp") else function
 
 
 class Declared(TypedDict, total=False):
@@ -58,6 +59,8 @@ class Declared(TypedDict, total=False):
     """The function draws no random numbers, so its results may be cached."""
     pointwise: bool
     """Each output pixel depends on the same input pixel alone."""
+    moves_pixels: bool
+    """It flips, turns or shifts the image, so it is refused beside targets that it leaves."""
     cost: float
     """The work per input byte, in rough nanoseconds."""
 
@@ -67,9 +70,12 @@ def make_spec(name: str, kind: str, declared: Declared) -> dict[str, Any]:
     if unknown := sorted(declared.keys() - Declared.__annotations__.keys()):
         raise TypeError(f"unknown keyword {unknown[0]}; use {', '.join(Declared.__annotations__)}")
     spec: dict[str, Any] = {"name": name, "kind": kind, "keypoints": True, "structs": True}
-    spec |= {
-        k: v for k, v in declared.items() if k in ("name", "deterministic", "pointwise", "cost")
-    }
+    plain = ("name", "deterministic", "pointwise", "moves_pixels", "cost")
+    spec |= {k: v for k, v in declared.items() if k in plain}
+    if kind == "warp":
+        if others := sorted(declared.keys() - {*plain}):
+            raise TypeError(f"a warp sees only the image's size, so it takes no {others[0]}=")
+        return spec | warps.SPEC
     if "field" not in declared:
         if declared.keys() & {"dtype", "same_type", "channels_last"}:
             raise TypeError("dtype, same_type and channels_last describe one field: give field=")
@@ -150,6 +156,9 @@ sample_filter = Decorator("filter")
 
 flat_map = Decorator("flat_map")
 """The function returns or yields any number of samples, or with ``field=`` of values."""
+
+warp = Decorator("warp")
+"""The function takes the image's ``Size``, and returns the ``Warp`` for the engine to apply."""
 
 source = Decorator("source")
 """The function takes only parameters. It returns an object with ``len()``, ``[index]`` and perhaps

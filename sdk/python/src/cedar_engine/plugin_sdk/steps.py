@@ -32,11 +32,14 @@ class Step:
     def __init__(self, operator: Operator, setup: dict[str, Any], seeder: Seeder) -> None:
         spec = operator.spec
         self._kind: str = spec["kind"]
-        self._salt, self._batched = int(setup["salt"]), setup["batched"]
+        self._salt, self._batched = int(setup["salt"]), setup["batched"] and not spec.get("warp")
+        self._moves_pixels = spec.get("moves_pixels", False)
         self._seed, self._takes_rng = seeder.seed, operator.takes_rng
         self._ports = Ports(spec, setup) if operator.takes_fields else None
         read, written = (spec.get("reads") or [{}])[0], (spec.get("writes") or [{}])[0]
         self._field: str | None = setup["field"] or read.get("field")
+        if spec.get("warp"):
+            self._field = setup.get("fields", {}).get("image", self._field)
         self._opaque = spec.get("opaque", False)
         self._dtype, self._same_type = read.get("dtype"), written.get("same_type")
         self._channels_last = read.get("role") == "image"
@@ -155,7 +158,7 @@ class Step:
             if step and (value := paths.column(fields[step[0]], step[1], leaf)) is not None:
                 fields[name] = value
                 new_roles |= {name: roles[name]} if name in roles else {}
-        if rewritten := targets.rewritten_at_origin(result, fields, given[0]):
+        if rewritten := targets.rewritten(result, fields, given[0], self._moves_pixels):
             fields[targets.MOVED] = "\n".join(rewritten)
         return fields, new_roles
 

@@ -191,18 +191,19 @@ def as_rows(values: Any, role: int, old: Any) -> Any:
     return array if frame.holds(array.dtype) else None
 
 
-def rewritten_at_origin(
-    result: Mapping[Any, Any], fields: dict[str, Any], given: Mapping[str, Any]
+def rewritten(
+    result: Mapping[Any, Any], fields: dict[str, Any], given: Mapping[str, Any], moves_pixels: bool
 ) -> list[str]:
     """Names a result's new arrays, if only the image's right and bottom were cut or padded.
 
     A random crop sometimes starts at 0, 0. The boxes that it computes then equal the old ones, and
-    the engine would take them for forgotten.
+    the engine would take them for forgotten. So it would the boxes that are symmetric to a flip,
+    in a step that ``moves_pixels``.
     """
     new, old = fields.get("image"), given.get("image")
     if not (isinstance(new, np.ndarray) and isinstance(old, np.ndarray)):
         return []
-    if new.shape == old.shape or new.ndim != old.ndim:
+    if not moves_pixels and (new.shape == old.shape or new.ndim != old.ndim):
         return []
     converted, before = paths.leaves(fields), paths.leaves(given).values()
     names = [
@@ -211,5 +212,7 @@ def rewritten_at_origin(
         if isinstance(converted.get(name), np.ndarray) and name != "image"
         if all(value is not kept for kept in before)
     ]
+    if moves_pixels:
+        return names
     both = tuple(slice(min(sizes)) for sizes in zip(new.shape, old.shape, strict=True))
     return names if names and np.array_equal(new[both], old[both]) else []

@@ -2,7 +2,8 @@
 
 use super::{Call, Spec};
 use crate::{
-    Element, Field, Image, List, Params, Result, Rng, Sample, Setup, Struct, Tensor, Value,
+    Boxes, Element, Field, Image, Keypoints, List, Masks, Params, Result, Rng, Sample, Setup,
+    Struct, Tensor, Value,
 };
 
 /// What an operator can take as `&Self`.
@@ -72,6 +73,9 @@ shared! {
     impl<T: Element> for Image<T> as Self, in Self, by Ok;
     impl<T: Element> for Tensor<T> as Self, in Self, by Ok;
     impl<T: Field> for List<T> as Self, in Self, by Ok;
+    impl<T: Element> for Masks<T> as Self, in Self, by Ok;
+    impl for Boxes as Self, in Self, by Ok;
+    impl for Keypoints as Self, in Self, by Ok;
     impl for Struct as Self, in Self, by Ok;
     impl for Value as Self, in Self, by Ok;
     impl for i32 as Self, in Self, by Ok;

@@ -4,7 +4,7 @@ use crate::{Error, Field, Result, Sample};
 /// What an operator can return.
 #[diagnostic::on_unimplemented(
     message = "an operator cannot return `{Self}`",
-    note = "return (), bool, a field such as Image or String, or a Vec of fields or of Sample, bare or in a Result"
+    note = "return (), bool, a Warp, a field such as Image or String, or a Vec of fields or of Sample, bare or in a Result"
 )]
 pub trait Outcome {
     fn describe(spec: &mut Spec);

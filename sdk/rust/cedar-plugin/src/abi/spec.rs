@@ -9,7 +9,9 @@ pub struct Type {
     pub(crate) kind: Kind,
     pub(crate) dtype: u8,
     pub(crate) rank: Option<usize>,
-    pub(crate) image: bool,
+    /// The size of the last dimension, or -1 for any.
+    last: i32,
+    pub(crate) role: &'static str,
 }
 
 impl Type {
@@ -18,7 +20,8 @@ impl Type {
             kind,
             dtype: 0,
             rank: None,
-            image: false,
+            last: -1,
+            role: "",
         }
     }
 
@@ -27,8 +30,17 @@ impl Type {
             kind: Kind::Tensor,
             dtype,
             rank,
-            image: false,
+            last: -1,
+            role: "",
         }
+    }
+
+    pub(crate) const fn ending_in(self, last: i32) -> Self {
+        Self { last, ..self }
+    }
+
+    pub(crate) const fn with_role(self, role: &'static str) -> Self {
+        Self { role, ..self }
     }
 
     fn nests(self) -> bool {
@@ -40,9 +52,10 @@ impl Type {
         port.set("field", field)
             .set_if(self.kind != Kind::Null, "kind", self.kind.name())
             .set_if(self.dtype != 0, "dtype", DTYPES[usize::from(self.dtype)])
-            .set_if(self.image, "role", "image");
+            .set_if(!self.role.is_empty(), "role", self.role);
         if let Some(rank) = self.rank {
-            port.raw("shape", array((0..rank).map(|_| "-1".into())));
+            let dims = (1..=rank).map(|i| if i == rank { self.last } else { -1 });
+            port.raw("shape", array(dims.map(|dim| dim.to_string())));
         }
         port
     }
@@ -54,6 +67,7 @@ pub struct Spec {
     pub random: bool,
     pub pointwise: bool,
     pub crops: bool,
+    pub moves_pixels: bool,
     pub reshapes: bool,
     pub batch: bool,
     pub cost: f64,
@@ -66,6 +80,7 @@ pub struct Spec {
     pub(crate) kind: &'static str,
     pub(crate) opaque: bool,
     pub(crate) changes_sample: bool,
+    pub(crate) warp: bool,
     /// Whether a field that it reads or writes may be or hold a struct.
     nests: bool,
     doc: String,
@@ -132,6 +147,10 @@ impl Spec {
         self.reads.push((field, ty.port(field)));
     }
 
+    pub(crate) fn read_first(&mut self, field: &'static str, ty: Type) {
+        self.reads.insert(0, (field, ty.port(field)));
+    }
+
     pub(crate) fn change(&mut self, field: &'static str, ty: Type) {
         self.read(field, ty);
         let mut port = ty.port(field);
@@ -190,6 +209,8 @@ impl Spec {
             .set_if(!self.random, "deterministic", true)
             .set_if(self.pointwise, "pointwise", true)
             .set_if(self.crops, "crops", true)
+            .set_if(self.moves_pixels, "moves_pixels", true)
+            .set_if(self.warp, "warp", true)
             .set_if(self.cost != 0.0, "cost", self.cost)
             .json()
     }
