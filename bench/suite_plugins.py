@@ -7,6 +7,7 @@ from bench import ROOT, library_text, programs, python_steps, recipes, report
 from bench.locked import locked
 from bench.session import Session, timed
 from bench.suite_loader import imagenet
+from bench.warps import warp
 
 
 def cutout(session: Session) -> Iterator[str]:
@@ -28,5 +29,5 @@ def wasm(session: Session) -> Iterator[str]:
     yield programs.printed("wasm")
 
 
-CASES = [cutout, locked, wasm, *python_steps.CASES, *library_text.CASES]
+CASES = [cutout, warp, locked, wasm, *python_steps.CASES, *library_text.CASES]
 UNTIMED = [locked, wasm, library_text.redaction_errors]

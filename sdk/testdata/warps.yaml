@@ -26,7 +26,7 @@ cases:
     params: {degrees: [-30, 30]}
     input: {photo: {float32: 0.5, shape: [4, 6, 3]}}
     output: {photo: {float32: any, shape: [4, 6, 3]}}
-  # (8, 2) becomes (10, 1), (8, 3), (7, 5), (14, 10), (10, 8), and then that over 1.25.
+  # (8, 2) becomes (10, 1), (8, 3), (7, 5), (14, 10), (10, 8), and then that over 1.01.
   - name: each helper adds a move
     operator: tour
     input:
@@ -34,7 +34,7 @@ cases:
       keypoints: {float32: [[8, 2]], role: keypoints}
     output:
       image: {uint8: any, shape: [9, 20, 3]}
-      keypoints: {float32: [[8, 6.4]]}
+      keypoints: {float32: [[9.90099, 7.920792]]}
     tolerance: 0.00001
 
   - name: typed targets, with a mask for each object

@@ -42,7 +42,7 @@ def rotate(size, rng, degrees: list[float]):
 @warp(deterministic=True)
 def tour(size):
     moved = Warp(size).translate(2, -1).scale(0.5, -1).shear(-1, 1).resize(24, 8).crop(4, 2, 20, 9)
-    return moved.then([[1, 0, 0], [0, 1, 0], [0.025, 0, 1]])
+    return moved.then([[1, 0, 0], [0, 1, 0], [0.001, 0, 1]])
 
 
 @transform(field="image", moves_pixels=True)

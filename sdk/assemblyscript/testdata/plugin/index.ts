@@ -236,7 +236,7 @@ function rotate(size: Size, p: Rotate, rng: Rng): Warp {
 
 @transform
 function tour(size: Size): Warp {
-  return new Warp(size).translate(2, -1).scale(0.5, -1).shear(-1, 1).resize(24, 8).crop(4, 2, 20, 9).then([1, 0, 0, 0, 1, 0, 0.025, 0, 1]);
+  return new Warp(size).translate(2, -1).scale(0.5, -1).shear(-1, 1).resize(24, 8).crop(4, 2, 20, 9).then([1, 0, 0, 0, 1, 0, 0.001, 0, 1]);
 }
 
 @transform({ writes: ["boxes", "masks", "keypoints"] })

@@ -126,7 +126,7 @@ func rotate(w *cedar.Warping, p *struct{ Degrees []float64 }, rng *cedar.Rand) e
 }
 
 func tour(w *cedar.Warping, _ *cedar.NoParams, _ *cedar.Rand) error {
-	w.Translate(2, -1).Scale(0.5, -1).Shear(-1, 1).Resize(24, 8).Crop(4, 2, 20, 9).Then(cedar.Matrix{{1, 0, 0}, {0, 1, 0}, {0.025, 0, 1}})
+	w.Translate(2, -1).Scale(0.5, -1).Shear(-1, 1).Resize(24, 8).Crop(4, 2, 20, 9).Then(cedar.Matrix{{1, 0, 0}, {0, 1, 0}, {0.001, 0, 1}})
 	return nil
 }
 

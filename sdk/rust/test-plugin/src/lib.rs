@@ -233,7 +233,7 @@ fn rotate(size: &Size, p: &Rotate, rng: &mut Rng) -> Warp {
 fn tour(size: &Size) -> Warp {
     let moved = Warp::new(size).translate(2.0, -1.0).scale(0.5, -1.0);
     let sheared = moved.shear(-1.0, 1.0).resize(24, 8).crop(4.0, 2.0, 20, 9);
-    sheared.then([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.025, 0.0, 1.0]])
+    sheared.then([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.001, 0.0, 1.0]])
 }
 
 #[transform]
