@@ -51,6 +51,9 @@ func (w Warp) applyAffine(dst View, s *sampler, left, top int) bool {
 			return false
 		}
 	}
+	if area := math.Abs(m[0]*m[4]-m[1]*m[3]) * float64(dst.Width*dst.Height); m[3] != 0 && 2*area >= float64(src.Width*src.Height) {
+		touch(src.Bytes())
+	}
 	fixed := func(v float64) int64 { return int64(math.Round(v * one)) }
 	right, bottom := int64(src.Width)*one, int64(src.Height)*one
 	blank := record.NewAligned(dst.RowSize())
@@ -81,4 +84,15 @@ func (w Warp) applyAffine(dst View, s *sampler, left, top int) bool {
 		}
 	}
 	return true
+}
+
+// touch brings an image into the cache in order, which the processor can foresee. A slanted walk would wait for each line.
+//
+//go:noinline
+func touch(data []byte) (sum byte) {
+	const cacheLine = 64
+	for i := 0; i < len(data); i += cacheLine {
+		sum += data[i]
+	}
+	return sum
 }
