@@ -186,6 +186,7 @@ def test_a_worker_and_a_server_give_the_same_batches(engine, root, rust, python,
         assert_same(marked.read(both, server=server.address), marked.read(both))
 
 
+@pytest.mark.slow
 def test_python_passes_the_cases_of_every_sdk(cli, repo, tmp_path):
     cases = (repo / "sdk/testdata/warps.yaml").read_text().partition("  - name: typed targets")[0]
     (tmp_path / "cases.yaml").write_text(cases)

@@ -104,8 +104,8 @@ def coco(
     max_expansion: int = 200,
     encoding: Literal["utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1"] = "utf-8",
     allow: PathLike | Sequence[PathLike] | None = None,
-    keypoints: bool = False,
     exclude: str | Sequence[str] | None = None,
+    keypoints: bool = False,
     *,
     seed: int | None = None,
 ) -> Pipeline:
@@ -123,10 +123,10 @@ def coco(
         encoding: The character set of files that have no byte-order mark. One of utf-8, utf-16-le,
             utf-16-be, cp1252, latin-1.
         allow: More folders or URLs that a `file_name` or its symbolic link may lead into.
-        keypoints: Add the field keypoints, as boxes x points x 3: x, y and a visibility. A flip
-            exchanges those that are named left and right.
         exclude: Files and folders to pass over, as globs. One with no slash matches a name at any
             depth, and any other starts at the source's folder.
+        keypoints: Add the field keypoints, as boxes x points x 3: x, y and a visibility. A flip
+            exchanges those that are named left and right.
     """
     return new_source("coco", {
         "path": path,
@@ -136,8 +136,8 @@ def coco(
         "max_expansion": unless(max_expansion, 200),
         "encoding": unless(encoding, "utf-8"),
         "allow": allow,
-        "keypoints": unless(keypoints, False),
         "exclude": exclude,
+        "keypoints": unless(keypoints, False),
     }, seed=seed)
 
 

@@ -27,6 +27,7 @@ func Source() op.Source {
 			{Name: "masks", Type: op.Bool, Default: false, Doc: "Add the field masks, with one mask a box, from polygons or run lengths."},
 			shards.IndexDirParam(), shards.ExpansionParam(), shards.EncodingParam(),
 			{Name: "allow", Type: op.Paths, Doc: "More folders or URLs that a `file_name` or its symbolic link may lead into."},
+			find.ExcludeParam(),
 			{
 				Name: "keypoints", Type: op.Bool, Default: false,
 				Doc: "Add the field keypoints, as boxes x points x 3: x, y and a visibility. A flip exchanges those that are named left and right.",
