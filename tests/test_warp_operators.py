@@ -19,6 +19,7 @@ from cedar_engine.plugin_sdk import Warp
 pytestmark = pytest.mark.usefixtures("engine")
 
 SCRIPT = Path(__file__).with_name("testdata") / "fields_plugin.py"
+WIDER = ["rust", pytest.param("python", marks=pytest.mark.slow)]
 IDENTITY = "1 0 0 0 1 0 0 0 1"
 # OpenCV counts from the first pixel's centre, and a warp from its corner.
 HALF = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
@@ -109,7 +110,7 @@ def test_fusion_changes_nothing(language, coco, request):
     assert_same(marked.read(pipeline), marked.read(pipeline, optimize="none"))
 
 
-@pytest.mark.parametrize("language", ["rust", "python"])
+@pytest.mark.parametrize("language", WIDER)
 def test_frames_of_a_clip_and_images_of_a_batch_move_alike(language, request):
     rotate = request.getfixturevalue(language).rotate(degrees=[10, 80])
     pixels, boxes = marked.draw(np.random.default_rng(1))
@@ -193,7 +194,7 @@ def test_python_passes_the_cases_of_every_sdk(cli, repo, tmp_path):
     cli("plugin", "test", SCRIPT, "--cases", tmp_path / "cases.yaml")
 
 
-@pytest.mark.parametrize("language", ["rust", "python"])
+@pytest.mark.parametrize("language", WIDER)
 def test_moves_pixels_is_refused_beside_targets(language, coco, request):
     step = request.getfixturevalue(language).reverse_pixels()
     with pytest.raises(ce.PipelineError, match='moves_pixels does not write field "boxes"'):
