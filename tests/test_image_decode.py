@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
+import cedar_engine as ce
+
 RNG = np.random.default_rng(0)
 
 
@@ -251,6 +253,38 @@ def test_a_region_of_a_turned_photo_equals_pillows_crop(run_pipeline, tmp_path):
             want = Image.open(tmp_path / str(batch["key"][0]))
             want = np.asarray(want if params else ImageOps.exif_transpose(want))
             np.testing.assert_array_equal(batch["data"][0], want[70:-9, 17:-50])
+
+
+@pytest.mark.parametrize("mode", ["rgb", "rgb_alpha"])
+def test_regions_of_webps_equal_whole_decodes_and_fail_alike(run_pipeline, tmp_path, mode):
+    rng = np.random.default_rng(1)
+    for i in range(60):
+        size = tuple(rng.integers(24, 90, 2).tolist())
+        image = picture("RGBA" if i % 2 else "RGB", size)
+        data = bytearray(encode(image, "WEBP", lossless=i % 3 == 0, quality=i, method=0))
+        if i >= 12:  # Late damage, which a crop near the top does not reach.
+            at = int(len(data) * rng.uniform(0.5, 0.95))
+            data[at:] = rng.bytes(len(data) - at)
+        (tmp_path / f"{i}.webp").write_bytes(data)
+    steps = [{"image.decode": {"mode": mode}}, {"image.random_crop": {"size": [9, 12]}}]
+    document = {
+        "source": {"files": {"path": "*.webp"}},
+        "steps": [*({**step, "field": "data"} for step in steps), {"batch": 60}],
+        "on_error": {"skip": {"max_fraction": 1}},
+    }
+    whole = run_pipeline(document, "--epochs=8", "--optimize=none")
+    parts = run_pipeline(document, "--epochs=8", "--optimize=fuse,index")
+    assert 12 * 8 < len(whole.column("key")) < 55 * 8
+    assert parts.digest == whole.digest
+
+    steps = [
+        ce.image.decode(mode=mode, field="data"),
+        ce.image.random_crop([9, 12], field="data"),
+    ]
+    sound = ce.files(tmp_path / "?.webp").map(*steps)
+    with sound.loader(optimize="fuse,index") as loader:
+        assert sum(1 for _ in range(3) for _ in loader) == 30
+        assert loader.stats()["cache"]["index_hits"] > 10
 
 
 @pytest.mark.filterwarnings("ignore:Palette images with Transparency")

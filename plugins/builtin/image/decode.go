@@ -197,7 +197,13 @@ func (dec decoder) loadOther(d *picture.Draft) (orientation int, err error) {
 	}
 	form := picture.Form{Format: f, Height: header.Height, Width: header.Width, Role: record.Image}
 	overhead := format.PixelsOverhead(data, header, f.Channels)
-	d.Load(wholeFile{format, options, data, f, header.Width, header.Height, overhead}, form, overhead)
+	file := wholeFile{format, options, data, f, header.Width, header.Height, overhead}
+	if format.HasParts(data) {
+		d.Chunk().PreparedBytes += int64(len(soundFile))
+		d.Load(webpFile{file, d.Chunk().SeekIndexes}, form, overhead)
+	} else {
+		d.Load(file, form, overhead)
+	}
 	return header.Orientation, nil
 }
 

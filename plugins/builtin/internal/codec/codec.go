@@ -1,4 +1,4 @@
-// Package codec decodes PNG, WebP, AVIF, BMP, GIF, TIFF and Netpbm files, whole, to the pixels that Pillow gives.
+// Package codec decodes PNG, WebP, AVIF, BMP, GIF, TIFF and Netpbm files to the pixels that Pillow gives.
 // It reads the headers of those and of JPEGs.
 package codec
 
@@ -44,6 +44,9 @@ type Options struct {
 	ValueRange []float64
 	// JPEG decodes the JPEGs in a TIFF.
 	JPEG tiff.JPEGDecoder
+	// Part, for a file that HasParts, is all that Pixels decodes, if it is not empty. It starts at even coordinates. Its
+	// outermost pixels may differ from the whole image's, and damage below it is not found.
+	Part image.Rectangle
 }
 
 var (

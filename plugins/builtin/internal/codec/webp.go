@@ -36,7 +36,7 @@ func webpSize(data []byte) (int, int, error) {
 }
 
 // webpPixels decodes the image, or the first frame of an animation in its place on the canvas.
-func webpPixels(dst, data []byte, channels int, _ Options) error {
+func webpPixels(dst, data []byte, channels int, o Options) error {
 	const frameHeader = 16
 	width, height, err := webpSize(data)
 	if err != nil {
@@ -53,10 +53,23 @@ func webpPixels(dst, data []byte, channels int, _ Options) error {
 	if size.X < 1 || size.Y < 1 || origin.X+size.X > width || origin.Y+size.Y > height {
 		return errTwoSizes
 	}
+	if !o.Part.Empty() {
+		return decodeWebPStill(dst, o.Part.Dx()*channels, channels, still, o.Part)
+	}
 	if size != canvas {
 		clear(dst)
 	}
-	return decodeWebPStill(dst[(origin.Y*width+origin.X)*channels:], width*channels, channels, still, size)
+	return decodeWebPStill(dst[(origin.Y*width+origin.X)*channels:], width*channels, channels, still, image.Rectangle{Max: size})
+}
+
+// HasParts reports whether Pixels can decode just a part of the file: a WebP of one picture that fills its canvas.
+func (f *Format) HasParts(data []byte) bool {
+	if f != &webpFormat || !webpCrops || webpChunk(data[webpHeader:], "ANMF") != nil {
+		return false
+	}
+	width, height, _ := webpSize(data)
+	_, size, err := webpStill(data[webpHeader:])
+	return err == nil && size == image.Pt(width, height)
 }
 
 // webpStill makes a file of just the bitstream among chunks, and its alpha.

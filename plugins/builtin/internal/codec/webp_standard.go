@@ -9,13 +9,17 @@ import (
 	"golang.org/x/image/webp"
 )
 
-const webpBytesPerPixel = 8 // The decoder may hold a second copy.
+const (
+	webpBytesPerPixel = 8 // The decoder may hold a second copy.
+	webpCrops         = false
+)
 
 // WebPLibrary names the decoder.
 func WebPLibrary() string { return "x/image/webp" }
 
 // decodeWebPStill writes rows of RGB or RGBA that are stride bytes apart.
-func decodeWebPStill(dst []byte, stride, channels int, file []byte, size image.Point) error {
+func decodeWebPStill(dst []byte, stride, channels int, file []byte, whole image.Rectangle) error {
+	size := whole.Size()
 	m, err := webp.Decode(bytes.NewReader(file))
 	if err != nil {
 		return err
