@@ -1,7 +1,7 @@
 """Each image format that the engine reads, against Pillow."""
 
-import itertools
 import os
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -97,13 +97,13 @@ def decode(session: Session) -> Iterator[str]:
 def _write_large(photos: list[Path], into: Path) -> None:
     """Tiles the photos at their own scale, since enlarged ones would have little detail."""
     (into / "all").mkdir()
-    tiles = itertools.cycle([Image.open(photo).convert("RGB") for photo in photos])
+    tiles, rng = [Image.open(photo).convert("RGB") for photo in photos], random.Random(0)
     files = [into / f"all/{i}.jpg" for i in range(NAMES)]
     for file in files[:LARGE_PHOTOS]:
         whole = Image.new("RGB", LARGE)
         for x in range(0, LARGE[0], dataset.WIDTH):
             for y in range(0, LARGE[1], dataset.HEIGHT):
-                whole.paste(next(tiles), (x, y))
+                whole.paste(rng.choice(tiles), (x, y))
         whole.save(file, quality=90)
     for i, file in enumerate(files[LARGE_PHOTOS:]):
         os.link(files[i % LARGE_PHOTOS], file)

@@ -55,7 +55,7 @@ INLINE int read_mcu(sequential *e, int n, JBLOCKROW *blocks, int keep) {
     unsigned value = *e->block[b].previous += value_of(r.bits, s.length, s.size);
     consume(&r, s.length);
     if (keep) blocks[b][0][0] = (JCOEF)value;
-    if (!read_ac(&r, e->block[b].ac, keep ? blocks[b][0] : NULL, keep)) return 0;
+    if (!(keep && !e->block[b].one_pixel ? read_ac(&r, e->block[b].ac, blocks[b][0], 1) : read_ac(&r, e->block[b].ac, NULL, 0))) return 0;
   }
   e->data.reader = r;
   return !overran(&e->data, &r);
@@ -127,6 +127,9 @@ void cedar_sequential_scan(sequential *e, j_decompress_ptr info, cursor wanted, 
     e->block[b].dc = &w->dc[dc];
     e->block[b].ac = &w->ac[ac];
     e->block[b].previous = &e->dc[member];
+    // libjpeg reduces subsampled components less than the others.
+    const jpeg_component_info *c = info->cur_comp_info[member];
+    e->block[b].one_pixel = info->scale_denom == DCTSIZE && (c->h_samp_factor == info->max_h_samp_factor || c->v_samp_factor == info->max_v_samp_factor);
   }
   e->at = wanted;
   e->data.plain = w->plain;

@@ -25,6 +25,7 @@ typedef struct {
     const short_table *dc;
     const ac_table *ac;
     unsigned *previous;
+    int one_pixel;  // The block becomes so small that only its DC value counts.
   } block[D_MAX_BLOCKS_IN_MCU];
   void (*give_up)(j_decompress_ptr);  // does not return
 } sequential;
