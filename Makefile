@@ -46,8 +46,8 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: build dist cross generate demo cutout publish-library publish-examples setup clean system rust
 .PHONY: soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
-.PHONY: test-cgroups test-dist test-slow-frameworks test-slow-others
 .PHONY: lint lint-workflows lint-go lint-python lint-rust lint-assemblyscript
+.PHONY: test-arm64 test-avx512 test-cgroups test-dist test-slow-frameworks test-slow-others
 .PHONY: bench
 
 build: system
@@ -108,10 +108,20 @@ test: test-python test-frameworks test-go test-rust
 
 test-all: test
 	$(MAKE) test-slow lint-workflows
+	$(MAKE) test-arm64 test-avx512
 	$(MAKE) test-cgroups
 
 test-dist: dist cutout $(VENV)/.dev
 	CEDAR_DIST=dist python -m pytest tests/test_dist.py $(PYTEST_FLAGS)
+
+test-arm64: build cutout $(VENV)/.dev $(COMPILERS)/.complete
+	scripts/check-system.sh qemu-user
+	env $(ARM64) go test -vet=off -exec qemu-aarch64 ./plugins/builtin/internal/{pixel,simd,portable,logarithm} ./plugins/builtin/image/internal/jpeg
+	env $(ARM64) go build -o build/arm64/cedar-engine ./cmd/cedar-engine
+	env $(filter QEMU%,$(ARM64)) CEDAR_ARM64_ENGINE=build/arm64/cedar-engine python -m pytest -m slow tests/test_arm64.py $(PYTEST_FLAGS)
+
+test-avx512: system
+	scripts/test-avx512.sh "$(TOOLS)"
 
 # It measures shares of the CPU, so nothing runs beside it.
 test-cgroups: build
@@ -131,7 +141,7 @@ test-frameworks: cutout $(VENV)/.dev
 test-slow: test-slow-frameworks test-slow-others
 
 test-slow-frameworks: FILES = tests/frameworks
-test-slow-others: FILES = --ignore=tests/frameworks
+test-slow-others: FILES = --ignore=tests/frameworks --ignore=tests/test_arm64.py
 test-slow-others: $(COMPILERS)/.complete
 test-slow-frameworks test-slow-others: cutout $(VENV)/.dev npm
 	python -m pytest -m slow $(FILES) $(PYTEST_FLAGS)

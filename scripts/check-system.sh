@@ -43,6 +43,7 @@ check() {
 	apt) { has apt-get && [[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]]; } ||
 		packaged "apt with Debian's keys" "apt debian-archive-keyring" "apt debian-keyring" ;;
 	micromamba) has micromamba || unpackaged micromamba "micromamba: see https://mamba.readthedocs.io" ;;
+	bochs) { has bochs && has genisoimage; } || packaged "Bochs and genisoimage" "bochs bochs-term bochsbios vgabios genisoimage" "bochs genisoimage" ;;
 	cpio) has cpio || packaged cpio cpio cpio ;;
 	qemu-system) has qemu-system-x86_64 || packaged "QEMU for a guest" qemu-system-x86 qemu-system-x86-core ;;
 	qemu-user) has qemu-aarch64 || packaged "QEMU for arm64 programs" qemu-user qemu-user ;;

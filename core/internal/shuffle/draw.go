@@ -106,7 +106,7 @@ func (s *span) drawnPieces(key uint64) []piece {
 	var all []placed
 	for n := range segments {
 		first, end := s.bounds[n], s.bounds[n+1]
-		weight, phase := sums[end]-sums[first], random.Float64()
+		weight, phase := sums[end]-sums[first], float64(random.Float64()) // The conversion keeps arm64 from fusing a product with a sum.
 		count := math.Ceil(weight / total * float64(segments))
 		for i := range int(count) {
 			all = append(all, placed{piece{first: first, size: end - first}, weight / count, (float64(i) + phase) / count})
@@ -115,7 +115,7 @@ func (s *span) drawnPieces(key uint64) []piece {
 	slices.SortStableFunc(all, func(a, b placed) int { return cmp.Compare(a.place, b.place) })
 
 	// Rounding at a random offset gives every piece exactly its share on average.
-	pieces, offset := make([]piece, len(all)), random.Float64()
+	pieces, offset := make([]piece, len(all)), float64(random.Float64())
 	var before float64
 	var position int64
 	for i, p := range all {

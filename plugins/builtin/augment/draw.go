@@ -66,7 +66,7 @@ func normalTail(rng *op.Rand) float64 {
 	}
 }
 
-func logUniform(rng *op.Rand) float64 { return portable.Log(1 - rng.Float64()) }
+func logUniform(rng *op.Rand) float64 { return portable.Log(rng.Uniform(1, 0)) }
 
 // logGamma draws the logarithm of a Gamma(shape) number, by Marsaglia and Tsang's method. For a small
 // shape the number itself would underflow.

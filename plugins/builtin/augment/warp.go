@@ -165,7 +165,7 @@ func (a affineRanges) draw(rng *op.Rand, width, height int) (pixel.Matrix, int, 
 	const radian = math.Pi / 180
 	shift := func(limit float64) float64 { return math.RoundToEven(rng.Uniform(-limit, limit)) }
 	angle := float64(a.degrees.draw(rng) * radian)
-	dx, dy := shift(a.shift[0]*float64(width)), shift(a.shift[1]*float64(height))
+	dx, dy := shift(float64(a.shift[0]*float64(width))), shift(float64(a.shift[1]*float64(height)))
 	scale, shearX, shearY := a.scale.draw(rng), float64(a.shearX.draw(rng)*radian), float64(a.shearY.draw(rng)*radian)
 
 	sin, cos := portable.Sincos(angle)

@@ -104,7 +104,7 @@ func BenchmarkRecipes(b *testing.B) {
 
 func benchmark(b *testing.B, input []record.Sample, run []op.Kernel) {
 	b.Helper()
-	memory := &batchMemory{arena: make([]byte, 8<<20), batch: make([]byte, 80<<20)}
+	memory := &batchMemory{arena: make([]byte, 8<<20), batch: make([]byte, 400<<20)} // A few batches of 256, which no cache holds.
 	for i := 0; i < len(memory.batch); i += 4096 {
 		memory.batch[i] = 1 // Page faults are not what is measured.
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/image/internal/jpeg"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/codec"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lanes"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/picture"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
@@ -32,7 +33,9 @@ type Support struct {
 	// OwnHuffman reports whether the engine's faster Huffman decoder and seek indexes are in use. They need a version of
 	// libjpeg-turbo that they were tested with. The pixels are the same either way.
 	OwnHuffman bool
-	// AVX2 reports whether the vector loops are in use. The pixels are the same either way.
+	// Vectors names the instructions of the vector loops, or is empty if there are none. The pixels are the same in any case.
+	Vectors string
+	// AVX2 reports whether those are AVX2 or AVX-512.
 	AVX2 bool
 }
 
@@ -46,7 +49,11 @@ func Supported() Support {
 			}
 		}
 	}
-	return Support{JPEG: jpeg.Library(), Others: others, FastJPEG: jpeg.Fast, OwnHuffman: jpeg.OwnHuffman(), AVX2: pixel.UsesAVX2()}
+	set := pixel.Instructions()
+	return Support{
+		JPEG: jpeg.Library(), Others: others, FastJPEG: jpeg.Fast, OwnHuffman: jpeg.OwnHuffman(),
+		Vectors: string(set), AVX2: set == lanes.AVX2 || set == lanes.AVX512,
+	}
 }
 
 // operator completes spec as a map of the field image, and binds it to what edit makes of the parameters.

@@ -169,7 +169,7 @@ func checkCorners[T float32 | float64](boxes []T) error {
 func toCorners[T float32 | float64](boxes []T, centred bool) {
 	for b := range slices.Chunk(boxes, 4) {
 		if centred {
-			b[0], b[1] = b[0]-b[2]/2, b[1]-b[3]/2
+			b[0], b[1] = b[0]-T(b[2]/2), b[1]-T(b[3]/2) //nolint:unconvert // It keeps arm64 from fusing a product with a sum.
 		}
 		b[2], b[3] = b[0]+b[2], b[1]+b[3]
 	}

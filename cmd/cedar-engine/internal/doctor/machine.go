@@ -57,10 +57,11 @@ func videoDecoder(ctx context.Context) Finding {
 }
 
 func vectorUnit(context.Context) Finding {
-	if !images.Supported().AVX2 {
-		return Finding{Name: "CPU", Status: Warning, Detail: "no AVX2, so image steps give the same results more slowly"}
+	vectors := images.Supported().Vectors
+	if vectors == "" {
+		return Finding{Name: "CPU", Status: Warning, Detail: "no AVX2 or NEON in use, so image steps give the same results more slowly"}
 	}
-	return Finding{Name: "CPU", Status: OK, Detail: "AVX2"}
+	return Finding{Name: "CPU", Status: OK, Detail: vectors}
 }
 
 func stateFolder(context.Context) Finding {

@@ -291,7 +291,7 @@ func (b *soundBuilder) finish() (*Table, error) {
 		}
 		last := len(r.Pieces) - 1
 		// Matroska rounds to milliseconds, so a start within one tick of 0 is at 0.
-		stated := float64(n.time)*tick + float64(skipped)/rate
+		stated := float64(float64(n.time)*tick) + float64(skipped)/rate
 		if off := math.Abs(stated - clock); n.time != ffmpeg.NoTime && (off > max(leastJump, tick) || last < 0 && off >= tick) {
 			p.Time = stated
 		}

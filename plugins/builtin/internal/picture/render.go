@@ -1,6 +1,7 @@
 package picture
 
 import (
+	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
@@ -107,11 +108,11 @@ func (d *Draft) renderResized(out target) error {
 
 	for y, n := range strips(keep.Width, keep.Height) {
 		if len(d.after.maps) == 0 && !out.split {
-			pixel.Vertical(out.view().Rows(y, n), narrow, &d.y, y)
+			pixel.Vertical(out.view().Rows(y, n), narrow, &d.y, y, pixel.Later{})
 			continue
 		}
 		rows := d.borrowView(&d.strip, narrow.Format, keep.Width, n)
-		pixel.Vertical(rows, narrow, &d.y, y)
+		pixel.Vertical(rows, narrow, &d.y, y, out.later(y, n))
 		d.store(out, y, &d.after, rows)
 	}
 	return nil
@@ -165,6 +166,18 @@ func (d *Draft) mapAll(maps []pixelMap, rows pixel.View) pixel.View {
 type target struct {
 	Image
 	split bool // into several planes
+}
+
+// later returns where rows y to y+n go, if the result is three channels of floats.
+func (t target) later(y, n int) pixel.Later {
+	row := t.Width * t.DType.Size()
+	switch {
+	case t.DType != record.Float32 || t.Channels != 3:
+		return pixel.Later{}
+	case t.split:
+		return pixel.Later{Data: t.Data[y*row:], Gap: t.Height * row}
+	}
+	return pixel.Later{Data: t.Data[3*y*row:], Gap: n * row}
 }
 
 // store applies the leg's maps to dense rows, and puts them in out from row y on. The last map

@@ -42,7 +42,7 @@ func narrowed(from, to int, at, step, end int64) (int, int) {
 // inside it that needs no checks. It reports false if it has no loop for the warp.
 func (w Warp) applyAffine(dst View, s *sampler, left, top int) bool {
 	m, src, size := w.centered(), s.src, dst.Size()
-	if w.Pillow || !w.Matrix.affine() || !UsesAVX2() || len(src.Bytes()) > math.MaxInt32 || w.Filter != Nearest && size != 3 {
+	if w.Pillow || !w.Matrix.affine() || !vectorWarps() || len(src.Bytes()) > math.MaxInt32 || w.Filter != Nearest && size != 3 {
 		return false
 	}
 	const exactBelow = 1 << 18 // A float64 holds such a position with all of its fraction.
@@ -79,7 +79,7 @@ func (w Warp) applyAffine(dst View, s *sampler, left, top int) bool {
 		for _, edge := range [2][2]int{{from, first}, {end, to}} {
 			for x := edge[0]; x < edge[1]; x++ {
 				at := row.from(x)
-				s.sample(out[x*size:][:size], float64(at.x)/one+0.5, float64(at.y)/one+0.5)
+				s.sample(out[x*size:][:size], float64(float64(at.x)/one)+0.5, float64(float64(at.y)/one)+0.5)
 			}
 		}
 	}

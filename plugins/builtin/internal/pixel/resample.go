@@ -3,10 +3,10 @@ package pixel
 import "github.com/cedar-engine/cedar-engine/core/record"
 
 // Slack is how many bytes Horizontal may overwrite after each row that it makes.
-const Slack = 32
+const Slack = 64
 
 // Overread is how many bytes Horizontal may read after a row of its input. They do not affect the result.
-func (a *Axis) Overread(f Format) int { return a.taps*f.Size() + 16 }
+func (a *Axis) Overread(f Format) int { return a.taps*f.Size() + 64 }
 
 // Horizontal resizes each row of src, which holds the inputs of a, into dst.
 func Horizontal(dst, src View, a *Axis) {
@@ -24,10 +24,17 @@ func Horizontal(dst, src View, a *Axis) {
 	}
 }
 
+// Later is where Vertical's rows are about to go as floats: three equal stretches that start Gap bytes apart. Writing
+// them waits for memory, and Vertical does not, so it fetches their cache lines as it works. It may be zero.
+type Later struct {
+	Data []byte
+	Gap  int
+}
+
 // Vertical computes the rows of dst, which are the outputs of a from number from on. The rows of
 // src are the inputs of a.
-func Vertical(dst, src View, a *Axis, from int) {
-	if vectorVertical(dst, src, a, from) {
+func Vertical(dst, src View, a *Axis, from int, later Later) {
+	if vectorVertical(dst, src, a, from, later) {
 		return
 	}
 	stride := src.Stride / src.DType.Size()

@@ -1,22 +1,25 @@
-// The AVX2 twins of the package's Go loops. Strides are in bytes.
+// The vector twins of the package's Go loops. Strides are in bytes, and wide asks for AVX-512.
+#pragma once
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 // A weight is high << 8 plus low. The horizontal pass takes a null high for zeros.
 void cedar_horizontal_u8(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, int width,
                          int channels, const int32_t *start, const int16_t *high, const int16_t *low, int taps, int used,
-                         int shift);
+                         int shift, bool wide);
 void cedar_horizontal_f32(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, int width,
                           int channels, const int32_t *start, const float *weights, int taps, int used);
 void cedar_vertical_u8(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, size_t size,
-                       const int32_t *start, const int32_t *count, const int16_t *high, const int16_t *low, int taps);
+                       const int32_t *start, const int32_t *count, const int16_t *high, const int16_t *low, int taps,
+                       const uint8_t *later, size_t gap, bool wide);
 void cedar_vertical_f32(uint8_t *dst, size_t dst_stride, const uint8_t *src, size_t src_stride, int rows, size_t size,
                         const int32_t *start, const int32_t *count, const float *weights, int taps);
 
 // These leave the last few pixels, or all of a format that they lack, and return how many they did.
 size_t cedar_to_float(uint8_t *dst, const uint8_t *src, size_t pixels, int channels, int from_float, const float *norm,
                       size_t plane);
-size_t cedar_round(uint8_t *dst, const uint8_t *src, size_t n, int to_bfloat);
+size_t cedar_round(uint8_t *dst, const uint8_t *src, size_t n, int bfloat);
 size_t cedar_split_rgb8(uint8_t *dst, const uint8_t *src, size_t pixels, size_t plane);
 size_t cedar_gray_rgb(uint8_t *dst, const uint8_t *src, size_t pixels, int is_float, int copies);
 size_t cedar_mirror(uint8_t *dst, size_t dst_stride, const uint8_t *src, ptrdiff_t src_stride, int rows, size_t width,

@@ -1,6 +1,6 @@
 // Package pixel has the inner loops of the image operators.
 //
-// Each loop is written in plain Go, and most also in C with AVX2, which is picked at run time. Both
+// Each loop is written in plain Go, and most also in C with vectors, whose kind is picked at run time. All
 // give the same bits: the Go twin is the definition and the test oracle.
 package pixel
 

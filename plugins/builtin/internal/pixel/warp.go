@@ -133,7 +133,7 @@ func (w Warp) centered() Matrix {
 // locatorForTensors rounds positions to 32 bits of fraction, so that a tie falls one way along a whole row.
 func (w Warp) locatorForTensors() func(p *positions, y int) {
 	m := w.centered()
-	fixed := func(v float64) float64 { return math.Round(v*(1<<32)) / (1 << 32) }
+	fixed := func(v float64) float64 { return float64(math.Round(v*(1<<32)) / (1 << 32)) }
 	return func(p *positions, y int) {
 		row := func(i int) ramp { return rampFrom(fixed(float64(m[i+1]*float64(y))+m[i+2])+0.5, fixed(m[i])) }
 		p.set(row(0), row(3), nil)

@@ -22,7 +22,7 @@ const (
 )
 
 // tapGroup is the number of taps that the vector loops take at a time, and outputGroup of outputs.
-const tapGroup, outputGroup = 4, 8
+const tapGroup, outputGroup = 4, 16
 
 // Pillow's weights have pillowBits of fraction, and are split at lowBits to fit 16-bit multiplications.
 const pillowBits, lowBits = 22, 8
@@ -100,13 +100,16 @@ func (a *Axis) Set(r Resize) {
 		if r.Filter == Nearest {
 			start, a.working = int(nearest[x]), append(a.working[:0], 1)
 		} else {
-			start = a.weigh(r, r.Box.Start+float64((float64(x)+0.5)*scale), support, stretch)
+			start = a.weigh(&r, r.Box.Start+float64((float64(x)+0.5)*scale), support, stretch)
 		}
 		a.store(i, start)
 		first, end = min(first, start), max(end, start+len(a.working))
 	}
 	for i := range r.Count {
 		a.start[i] -= int32(first)
+	}
+	for i := r.Count; i < len(a.start); i++ {
+		a.start[i] = a.start[i-1] // A vector loop may read the inputs of neighbouring outputs with one load.
 	}
 	a.First, a.Len, a.of = first, end-first, r
 }
@@ -119,25 +122,31 @@ func (a *Axis) reset(outputs, taps int) {
 }
 
 // weigh leaves one output's weights in a.working, and returns its first input.
-func (a *Axis) weigh(r Resize, center, support, stretch float64) int {
+func (a *Axis) weigh(r *Resize, center, support, stretch float64) int {
 	low := int(math.Floor(center - support + 0.5))
 	high := min(int(math.Floor(center+support+0.5)), low+a.span)
 	start, end := max(low, 0), min(high, r.In)
+	step := 1 / stretch
+	distance := func(x int) float64 { return math.Abs(float64((float64(x) - center + 0.5) * step)) }
+	if r.Filter != Bicubic && r.Filter != AliasedBicubic {
+		working := a.working[:0]
+		for x := start; x < end; x++ {
+			working = append(working, 1-distance(x)) // No tap is further than 1 from the centre.
+		}
+		a.working = working
+		return start
+	}
 	if r.Filter != AliasedBicubic { // which repeats the edge pixel, where the others leave taps out
 		low, high = start, end
 	}
 	a.working = zeroed(a.working, end-start)
-	step := 1 / stretch
 	for x := low; x < high; x++ {
-		a.working[min(max(x, start), end-1)-start] += r.Filter.weight(math.Abs(float64((float64(x) - center + 0.5) * step)))
+		a.working[min(max(x, start), end-1)-start] += r.Filter.cubic(distance(x))
 	}
 	return start
 }
 
-func (f Filter) weight(x float64) float64 {
-	if f == Bilinear || f == ExactBilinear || f == AliasedBilinear {
-		return 1 - x // No tap is further than 1 from the centre.
-	}
+func (f Filter) cubic(x float64) float64 {
 	a := -0.5
 	if f == AliasedBicubic {
 		a = -0.75

@@ -10,21 +10,21 @@ func (l Levels) fit(x float32) float32 { return floorIf(l.Whole, clamp(x, 0, l.T
 
 // Scale sets x to x*gain + offset.
 func Scale(x []float32, gain, offset float32, l Levels) {
-	for i := scaleAVX2(x, gain, offset, l); i < len(x); i++ {
+	for i := vectorScale(x, gain, offset, l); i < len(x); i++ {
 		x[i] = l.fit(float32(x[i]*gain) + offset)
 	}
 }
 
 // Stretch sets x to (x - low) / width.
 func Stretch(x []float32, low, width float32, l Levels) {
-	for i := stretchAVX2(x, low, width, l); i < len(x); i++ {
+	for i := vectorStretch(x, low, width, l); i < len(x); i++ {
 		x[i] = l.fit((x[i] - low) / width)
 	}
 }
 
 // Solarize inverts the values that reach the threshold.
 func Solarize(x []float32, threshold float32, l Levels) {
-	for i := solarizeAVX2(x, threshold, l); i < len(x); i++ {
+	for i := vectorSolarize(x, threshold, l); i < len(x); i++ {
 		if x[i] >= threshold {
 			x[i] = l.Top - x[i]
 		}
@@ -38,7 +38,7 @@ func luma(r, g, b float32, l Levels) float32 {
 // Luma writes each pixel's grey level to dst, which may be one of the planes.
 func Luma(dst, r, g, b []float32, l Levels) {
 	dst, g, b = dst[:len(r)], g[:len(r)], b[:len(r)]
-	for i := lumaAVX2(dst, r, g, b, l); i < len(r); i++ {
+	for i := vectorLuma(dst, r, g, b, l); i < len(r); i++ {
 		dst[i] = luma(r[i], g[i], b[i], l)
 	}
 }
@@ -46,7 +46,7 @@ func Luma(dst, r, g, b []float32, l Levels) {
 // Saturate sets each channel to channel*gain + grey*rest.
 func Saturate(r, g, b []float32, gain, rest float32, l Levels) {
 	g, b = g[:len(r)], b[:len(r)]
-	for i := saturateAVX2(r, g, b, gain, rest, l); i < len(r); i++ {
+	for i := vectorSaturate(r, g, b, gain, rest, l); i < len(r); i++ {
 		grey := float32(luma(r[i], g[i], b[i], l) * rest)
 		r[i], g[i], b[i] = l.fit(float32(r[i]*gain)+grey), l.fit(float32(g[i]*gain)+grey), l.fit(float32(b[i]*gain)+grey)
 	}
@@ -58,7 +58,7 @@ func Saturate(r, g, b []float32, gain, rest float32, l Levels) {
 // channel is a clipped triangle wave of the hue, so neither HSV nor a division is needed.
 func TurnHue(r, g, b []float32, sixths float32) {
 	g, b = g[:len(r)], b[:len(r)]
-	for i := turnHueAVX2(r, g, b, sixths); i < len(r); i++ {
+	for i := vectorTurnHue(r, g, b, sixths); i < len(r); i++ {
 		high, low := larger(larger(r[i], g[i]), b[i]), smaller(smaller(r[i], g[i]), b[i])
 		one := high - low
 		two := one + one
@@ -87,7 +87,7 @@ func TurnHue(r, g, b []float32, sixths float32) {
 // Mix sets dst to a*weightA + b*weightB. dst may be a or b.
 func Mix(dst, a, b []float32, weightA, weightB float32) {
 	a, b = a[:len(dst)], b[:len(dst)]
-	for i := mixAVX2(dst, a, b, weightA, weightB); i < len(dst); i++ {
+	for i := vectorMix(dst, a, b, weightA, weightB); i < len(dst); i++ {
 		dst[i] = float32(a[i]*weightA) + float32(b[i]*weightB)
 	}
 }

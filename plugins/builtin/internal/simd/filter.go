@@ -12,7 +12,7 @@ func Convolve(dst, src []float32, taps []Tap) {
 	for _, t := range taps {
 		_, _ = src[t.A:][:len(dst)], src[t.B:][:len(dst)] // The vector routine checks no bounds.
 	}
-	if convolveAVX2(dst, src, taps) {
+	if vectorConvolve(dst, src, taps) {
 		return
 	}
 	for i, x := range src[taps[0].A:][:len(dst)] {
@@ -30,7 +30,7 @@ func Convolve(dst, src []float32, taps []Tap) {
 // each value's 3x3 neighbourhood, and receives the result.
 func Soften(box, x []float32, amount float32, l Levels) {
 	x = x[:len(box)]
-	for i := softenAVX2(box, x, amount, l); i < len(box); i++ {
+	for i := vectorSoften(box, x, amount, l); i < len(box); i++ {
 		smooth := float32((box[i] + float32(x[i]*4)) * (1.0 / 13))
 		if l.Whole {
 			smooth = round(smooth)

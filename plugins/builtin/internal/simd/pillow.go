@@ -9,7 +9,7 @@ var byteLevels = Levels{Top: 255, Whole: true}
 // Blend sets dst to base + factor*(x - base). dst may be either.
 func Blend(dst, base, x []float32, factor float32) {
 	base, x = base[:len(dst)], x[:len(dst)]
-	for i := blendAVX2(dst, base, x, factor); i < len(dst); i++ {
+	for i := vectorBlend(dst, base, x, factor); i < len(dst); i++ {
 		dst[i] = byteLevels.fit(base[i] + float32((x[i]-base[i])*factor))
 	}
 }
@@ -17,7 +17,7 @@ func Blend(dst, base, x []float32, factor float32) {
 // PillowLuma is Luma. Its sums stay below 2**24, and so are exact.
 func PillowLuma(dst, r, g, b []float32) {
 	dst, g, b = dst[:len(r)], g[:len(r)], b[:len(r)]
-	for i := pillowLumaAVX2(dst, r, g, b); i < len(r); i++ {
+	for i := vectorPillowLuma(dst, r, g, b); i < len(r); i++ {
 		dst[i] = floorIf(true, (float32(r[i]*19595)+float32(g[i]*38470)+float32(b[i]*7471)+1<<15)*(1.0/(1<<16)))
 	}
 }
@@ -25,7 +25,7 @@ func PillowLuma(dst, r, g, b []float32) {
 // ShiftHue takes each pixel to 8-bit hue, saturation and value, adds shift to the hue, and takes it back.
 func ShiftHue(r, g, b []float32, shift uint8) {
 	g, b = g[:len(r)], b[:len(r)]
-	for i := shiftHueAVX2(r, g, b, shift); i < len(r); i++ {
+	for i := vectorShiftHue(r, g, b, shift); i < len(r); i++ {
 		high, low := max(r[i], g[i], b[i]), min(r[i], g[i], b[i])
 		if high != low {
 			hue := hueOf(r[i], g[i], b[i], high, high-low) + shift
@@ -69,7 +69,7 @@ func Box(dst, src []uint8, starts []int, inner, outer uint32) {
 		_ = src[start:][:len(dst)] // The vector routine checks no bounds.
 	}
 	last := len(starts) - 1
-	for i := boxAVX2(dst, src, starts, inner, outer); i < len(dst); i++ {
+	for i := vectorBox(dst, src, starts, inner, outer); i < len(dst); i++ {
 		sum := uint32(0)
 		for _, start := range starts[1:last] {
 			sum += uint32(src[start+i])

@@ -1,12 +1,15 @@
-//go:build cgo
+//go:build cgo && (amd64 || arm64)
 
 package simd
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lanes"
 )
 
 // operands are what a function under test may read and write.
@@ -49,9 +52,6 @@ func (o *operands) equal(p *operands) bool {
 }
 
 func TestVectorRoutinesMatchGo(t *testing.T) {
-	if !useAVX2 {
-		t.Skip("this CPU has no AVX2")
-	}
 	for name, f := range map[string]func(o *operands){
 		"Widen":      func(o *operands) { Widen(o.pixels, o.bytes) },
 		"Narrow":     func(o *operands) { Narrow(o.bytes, o.pixels) },
@@ -86,13 +86,13 @@ func TestVectorRoutinesMatchGo(t *testing.T) {
 	} {
 		for seed := range uint64(12) {
 			for _, n := range []int{1, 7, 8, 9, 31, 32, 47, 64, 333} {
-				vector, plain := newOperands(seed, n), newOperands(seed, n)
-				f(vector)
-				useAVX2 = false
-				f(plain)
-				useAVX2 = true
-				if !vector.equal(plain) {
-					t.Fatalf("%s differs on %d pixels with seed %d", name, n, seed)
+				var widest *operands
+				for set := range lanes.Each() {
+					o := newOperands(seed, n)
+					f(o)
+					if widest = cmp.Or(widest, o); !o.equal(widest) {
+						t.Fatalf("%s differs with the instructions %q, on %d pixels with seed %d", name, set, n, seed)
+					}
 				}
 			}
 		}

@@ -1,14 +1,20 @@
-//go:build cgo
+//go:build cgo && (amd64 || arm64)
 
 package pixel
 
 import (
 	"bytes"
 	"math"
+	"os"
+	"slices"
+	"sync"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lanes"
 )
 
 // anyView has NaNs, or 255s, in the gaps between its rows and in the spare bytes after them.
@@ -29,24 +35,42 @@ func anyView(rng *op.Rand, f Format, width, height, spare int) View {
 	return v
 }
 
-// checkTwins runs a loop with and without AVX2, on many inputs. The loop returns its output.
+var beforeGuard = sync.OnceValues(func() ([]byte, error) {
+	const size = 1 << 20
+	memory, err := unix.Mmap(-1, 0, size+os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil, err
+	}
+	return memory[:size:size], unix.Mprotect(memory[size:], unix.PROT_NONE)
+})
+
+// guarded moves v to where a read past its end faults. Each call reuses the memory.
+func guarded(t *testing.T, v View) View {
+	t.Helper()
+	memory, err := beforeGuard()
+	if err != nil {
+		t.Fatal(err)
+	}
+	v.Data = append(memory[len(memory)-len(v.Data):][:0], v.Data...)
+	return v
+}
+
+// checkTwins runs a loop with each set of instructions that the CPU offers and in plain Go, on many inputs. The loop returns its output.
 func checkTwins(t *testing.T, loop func(rng *op.Rand, f Format, width, height int) View) {
 	t.Helper()
-	if !useAVX2 {
-		t.Skip("this CPU has no AVX2")
-	}
-	defer func() { useAVX2 = true }()
+	t.Logf("the widest instructions are %q", lanes.InUse)
 	for seed := range uint64(1200) {
-		var results [2]View
-		for i := range results {
-			useAVX2 = i == 0
+		results := map[lanes.Set]View{}
+		for set := range lanes.Each() {
 			rng := op.NewRand(seed, 0)
 			f := Format{[]record.DType{record.Uint8, record.Float32}[rng.Below(2)], []int{1, 2, 3, 3, 4}[rng.Below(5)]}
-			results[i] = loop(&rng, f, 1+rng.Below(90), 1+rng.Below(12))
+			results[set] = loop(&rng, f, 1+rng.Below(90), 1+rng.Below(12))
 		}
-		for y := range results[0].Height {
-			if got, want := results[0].Row(y), results[1].Row(y); !bytes.Equal(got, want) {
-				t.Fatalf("seed %d, %+v, row %d:\nAVX2 %v\nGo   %v", seed, results[0].Format, y, got, want)
+		for set, result := range results {
+			for y := range result.Height {
+				if got, want := result.Row(y), results[lanes.None].Row(y); !bytes.Equal(got, want) {
+					t.Fatalf("seed %d, %+v, row %d:\n%s %v\nGo %v", seed, result.Format, y, set, got, want)
+				}
 			}
 		}
 	}
@@ -66,8 +90,15 @@ func blank(f Format, width, height int) View {
 func TestHorizontalTwins(t *testing.T) {
 	checkTwins(t, func(rng *op.Rand, f Format, width, height int) View {
 		a, n := anyAxis(rng, width, 1+rng.Below(90), false)
-		dst := blank(f, n+Slack, height).Sub(Rect{Width: n, Height: height})
-		Horizontal(dst, anyView(rng, f, a.Len, height, a.Overread(f)), &a)
+		dst := Dense(f, n, height, nil)
+		dst.Stride += 2 * Slack
+		dst.Data = record.NewAligned(height * dst.Stride)
+		Horizontal(dst, guarded(t, anyView(rng, f, a.Len, height, a.Overread(f))), &a)
+		for row := range slices.Chunk(dst.Data, dst.Stride) {
+			if slices.Max(row[dst.RowSize()+Slack:]) != 0 {
+				t.Fatalf("%q wrote past the slack of %+v", lanes.InUse, f)
+			}
+		}
 		return dst
 	})
 }
@@ -77,7 +108,7 @@ func TestVerticalTwins(t *testing.T) {
 		a, n := anyAxis(rng, 1+rng.Below(30), height, true)
 		from := rng.Below(n)
 		dst := blank(f, width, n-from)
-		Vertical(dst, anyView(rng, f, width, a.Len, 0), &a, from)
+		Vertical(dst, guarded(t, anyView(rng, f, width, a.Len, 0)), &a, from, []Later{{}, {Data: dst.Data, Gap: 64}}[rng.Below(2)])
 		return dst
 	})
 }
@@ -161,7 +192,7 @@ func TestPartsOfWarps(t *testing.T) {
 		}
 		r := Rect{rng.Below(9), rng.Below(9), 1 + rng.Below(2*width), 1 + rng.Below(height)}
 		src, whole := anyView(rng, f, width, height, 0), blank(f, r.X+r.Width+3, r.Y+r.Height+3)
-		if useAVX2 {
+		if lanes.InUse != lanes.None {
 			w.ApplyPart(whole.Sub(r), src, r.X, r.Y, whole.Width, whole.Height)
 		} else {
 			w.Apply(whole, src)
@@ -201,7 +232,7 @@ func TestPlanesTwins(t *testing.T) {
 			p.Data[i], p.Strides[i] = plane.Data, plane.Stride
 		}
 		rgb := Format{record.Uint8, 3}
-		if useAVX2 {
+		if lanes.InUse != lanes.None {
 			dst := anyView(rng, rgb, r.Width, r.Height, 0)
 			p.ToRGB(dst, r)
 			return dst

@@ -1,4 +1,4 @@
-//go:build cgo
+//go:build cgo && (amd64 || arm64)
 
 package simd
 
@@ -14,17 +14,15 @@ package simd
 #cgo noescape aug_convolve
 #cgo nocallback aug_convolve
 
-#include "avx2.h"
+#include "vector.h"
 */
 import "C"
 
 import (
 	"unsafe"
 
-	"golang.org/x/sys/cpu"
+	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lanes"
 )
-
-var useAVX2 = cpu.X86.HasAVX2
 
 func floats(x []float32) *C.float { return (*C.float)(unsafe.SliceData(x)) }
 func bytes(x []uint8) *C.uint8_t  { return (*C.uint8_t)(unsafe.SliceData(x)) }
@@ -32,149 +30,149 @@ func count[T any](x []T) C.long   { return C.long(len(x)) }
 
 func (l Levels) c() C.aug_levels { return C.aug_levels{top: C.float(l.Top), whole: C.bool(l.Whole)} }
 
-func widenAVX2(dst []float32, src []uint8) int {
-	if !useAVX2 {
+func vectorWiden(dst []float32, src []uint8) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_widen(floats(dst), bytes(src), count(src)))
 }
 
-func narrowAVX2(dst []uint8, src []float32) int {
-	if !useAVX2 {
+func vectorNarrow(dst []uint8, src []float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_narrow(bytes(dst), floats(src), count(src)))
 }
 
-func splitBytesAVX2(r, g, b []float32, src []uint8) int {
-	if !useAVX2 {
+func vectorSplitBytes(r, g, b []float32, src []uint8) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_split_bytes(floats(r), floats(g), floats(b), bytes(src), count(r)))
 }
 
-func joinBytesAVX2(dst []uint8, r, g, b []float32) int {
-	if !useAVX2 {
+func vectorJoinBytes(dst []uint8, r, g, b []float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_join_bytes(bytes(dst), floats(r), floats(g), floats(b), count(r)))
 }
 
-func splitAVX2(r, g, b, src []float32) int {
-	if !useAVX2 {
+func vectorSplit(r, g, b, src []float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_split(floats(r), floats(g), floats(b), floats(src), count(r)))
 }
 
-func joinAVX2(dst, r, g, b []float32) int {
-	if !useAVX2 {
+func vectorJoin(dst, r, g, b []float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_join(floats(dst), floats(r), floats(g), floats(b), count(r)))
 }
 
-func scaleAVX2(x []float32, gain, offset float32, l Levels) int {
-	if !useAVX2 {
+func vectorScale(x []float32, gain, offset float32, l Levels) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_scale(floats(x), count(x), C.float(gain), C.float(offset), l.c()))
 }
 
-func stretchAVX2(x []float32, low, width float32, l Levels) int {
-	if !useAVX2 {
+func vectorStretch(x []float32, low, width float32, l Levels) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_stretch(floats(x), count(x), C.float(low), C.float(width), l.c()))
 }
 
-func solarizeAVX2(x []float32, threshold float32, l Levels) int {
-	if !useAVX2 {
+func vectorSolarize(x []float32, threshold float32, l Levels) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_solarize(floats(x), count(x), C.float(threshold), l.c()))
 }
 
-func lumaAVX2(dst, r, g, b []float32, l Levels) int {
-	if !useAVX2 {
+func vectorLuma(dst, r, g, b []float32, l Levels) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_luma(floats(dst), floats(r), floats(g), floats(b), count(r), l.c()))
 }
 
-func saturateAVX2(r, g, b []float32, gain, rest float32, l Levels) int {
-	if !useAVX2 {
+func vectorSaturate(r, g, b []float32, gain, rest float32, l Levels) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_saturate(floats(r), floats(g), floats(b), count(r), C.float(gain), C.float(rest), l.c()))
 }
 
-func turnHueAVX2(r, g, b []float32, sixths float32) int {
-	if !useAVX2 {
+func vectorTurnHue(r, g, b []float32, sixths float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_turn_hue(floats(r), floats(g), floats(b), count(r), C.float(sixths)))
 }
 
-func mixAVX2(dst, a, b []float32, weightA, weightB float32) int {
-	if !useAVX2 {
+func vectorMix(dst, a, b []float32, weightA, weightB float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_mix(floats(dst), floats(a), floats(b), count(dst), C.float(weightA), C.float(weightB)))
 }
 
-func sumAVX2(partial *[lanes]float32, x []float32) int {
-	if !useAVX2 {
+func vectorSum(partial *[partials]float32, x []float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_sum(floats(partial[:]), floats(x), count(x)))
 }
 
-func extremesAVX2(lows, highs *[lanes]float32, x []float32) int {
-	if !useAVX2 {
+func vectorExtremes(lows, highs *[partials]float32, x []float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_extremes(floats(lows[:]), floats(highs[:]), floats(x), count(x)))
 }
 
-func softenAVX2(box, x []float32, amount float32, l Levels) int {
-	if !useAVX2 {
+func vectorSoften(box, x []float32, amount float32, l Levels) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_soften(floats(box), floats(x), count(box), C.float(amount), l.c()))
 }
 
-func convolveAVX2(dst, src []float32, taps []Tap) bool {
-	if !useAVX2 || len(dst) < 8 {
+func vectorConvolve(dst, src []float32, taps []Tap) bool {
+	if lanes.InUse == lanes.None || len(dst) < 8 {
 		return false
 	}
 	C.aug_convolve(floats(dst), floats(src), count(dst), (*C.aug_tap)(unsafe.Pointer(&taps[0])), count(taps))
 	return true
 }
 
-func blendAVX2(dst, base, x []float32, factor float32) int {
-	if !useAVX2 {
+func vectorBlend(dst, base, x []float32, factor float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_blend(floats(dst), floats(base), floats(x), count(dst), C.float(factor)))
 }
 
-func pillowLumaAVX2(dst, r, g, b []float32) int {
-	if !useAVX2 {
+func vectorPillowLuma(dst, r, g, b []float32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_pillow_luma(floats(dst), floats(r), floats(g), floats(b), count(r)))
 }
 
-func shiftHueAVX2(r, g, b []float32, shift uint8) int {
-	if !useAVX2 {
+func vectorShiftHue(r, g, b []float32, shift uint8) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_shift_hue(floats(r), floats(g), floats(b), count(r), C.int(shift)))
 }
 
-func boxAVX2(dst, src []uint8, starts []int, inner, outer uint32) int {
-	if !useAVX2 {
+func vectorBox(dst, src []uint8, starts []int, inner, outer uint32) int {
+	if lanes.InUse == lanes.None {
 		return 0
 	}
 	return int(C.aug_box(bytes(dst), bytes(src), count(dst), (*C.int64_t)(unsafe.Pointer(&starts[0])), count(starts), C.uint32_t(inner), C.uint32_t(outer)))
