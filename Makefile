@@ -234,14 +234,9 @@ $(VENV)/bin/uv: | system
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet uv==$(UV_VERSION)
 
-$(VENV)/.mds: requirements-mds.txt | $(VENV)/bin/uv
-	$(VENV)/bin/uv pip install --system-certs --python $(VENV)/bin/python --no-deps -r $<
-	@touch $@
-
 $(VENV)/.dev $(VENV)/.peers: | $(VENV)/.mds
-$(VENV)/.dev: requirements-demo.txt requirements-dist.txt
-$(VENV)/.demo $(VENV)/.dist $(VENV)/.dev $(VENV)/.peers: $(VENV)/.%: requirements-%.txt | $(VENV)/bin/uv
-	$(VENV)/bin/uv pip install --system-certs --python $(VENV)/bin/python -r $<
+$(addprefix $(VENV)/.,demo dist dev mds peers): $(VENV)/.%: pyproject.toml | $(VENV)/bin/uv
+	$(VENV)/bin/uv pip install --system-certs --python $(VENV)/bin/python --group $* $(if $(filter mds,$*),--no-deps)
 	@touch $@
 
 .PHONY: npm
