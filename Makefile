@@ -56,7 +56,7 @@ build: system
 # The reference pages, and the Python functions of the built-in operators.
 generate: build
 	go run ./cmd/cedar-engine/internal/reference/generate
-	$(PYTHON) scripts/reference.py $(ENGINE) > docs/reference.md
+	$(PYTHON) scripts/reference.py $(ENGINE) > docs/reference/commands.md
 	sed -i "s/^__version__ = \"[^\"]*/__version__ = \"$$($(ENGINE) --version | cut -d' ' -f2)/" sdk/python/src/cedar_engine/__init__.py
 
 cutout: build rust

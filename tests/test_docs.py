@@ -1,4 +1,4 @@
-"""Runs the marked examples of README.md and docs/*.md.
+"""Runs the marked examples of README.md and docs/, and checks the manual's links.
 
 The mark follows the language in a block's opening fence:
 
@@ -6,6 +6,7 @@ The mark follows the language in a block's opening fence:
     ```sh run                  runs under `bash -e`, in the page's order
     ```python run              joins the page's other such blocks in one script, which runs last
 
+A guide and the reference page of the same name run as one page, the guide first.
 Each page gets a folder of its own. It holds data/train and data/val, two image folders,
 data/videos, and aug.wasm, the Rust cutout. `cedar-engine` and `python` are on PATH. A page that
 says `make publish-library` and names a plugin under cedar/ has the library in its local registry.
@@ -24,11 +25,15 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 MARKED_BLOCK = re.compile(r"^ *```(\w+) +(run|file=\S+)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-PAGES = [
-    page
-    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-    if MARKED_BLOCK.search(page.read_text())
-]
+DOCS = ROOT / "docs"
+FILES = [ROOT / "README.md", *sorted(DOCS.glob("*.md")), *sorted(DOCS.glob("reference/*.md"))]
+
+
+def page_text(name):
+    return "\n".join(file.read_text() for file in FILES if file.name == name)
+
+
+PAGES = sorted({file.name for file in FILES if MARKED_BLOCK.search(file.read_text())})
 
 
 # The first trains a real model. The quick suite runs it on a tiny one, in
@@ -38,14 +43,15 @@ SLOW_PAGES = ["chat.md", "plugins-sources.md"]
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(p, marks=[pytest.mark.slow] * (p.name in SLOW_PAGES), id=p.name) for p in PAGES],
+    [pytest.param(p, marks=[pytest.mark.slow] * (p in SLOW_PAGES)) for p in PAGES],
 )
 def test_examples_run(page, engine, cutout, image_folder, tmp_path, request, monkeypatch):
-    if "make publish-library" in page.read_text() and "cedar/" in page.read_text():
+    content = page_text(page)
+    if "make publish-library" in content and "cedar/" in content:
         monkeypatch.setenv("CEDAR_REGISTRY_DIR", str(request.getfixturevalue("library")))
     for split in ("train", "val"):
         shutil.copytree(image_folder, tmp_path / "data" / split)
-    if "data/videos" in page.read_text():
+    if "data/videos" in content:
         for name in ("run/a.mp4", "walk/b.mp4"):
             clips.write(tmp_path / "data/videos" / name)
     shutil.copy(cutout, tmp_path / "aug.wasm")
@@ -61,7 +67,7 @@ def test_examples_run(page, engine, cutout, image_folder, tmp_path, request, mon
         assert done.returncode == 0, f"{command[-1]}\n{done.stdout}{done.stderr}"
 
     script = ""
-    for language, mark, indented in MARKED_BLOCK.findall(page.read_text()):
+    for language, mark, indented in MARKED_BLOCK.findall(content):
         text = textwrap.dedent(indented)
         if mark != "run":
             file = tmp_path / mark.removeprefix("file=")
@@ -77,22 +83,28 @@ def test_examples_run(page, engine, cutout, image_folder, tmp_path, request, mon
         run(sys.executable, "example.py")
 
 
-def test_links_lead_to_files():
-    broken = [
-        f"{page.name}: {target}"
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text())
-        if not (page.parent / target).exists()
-    ]
+def anchors(page):
+    prose = re.sub(r"^```.*?^```$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings():
+    broken = []
+    for page in [*FILES, ROOT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)}: {path}#{anchor}")
     assert not broken
 
 
 def test_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
+    assert not [page for page in FILES[1:] if f"({page.relative_to(ROOT)})" not in readme]
 
 
-def test_the_reference_is_fresh(engine):
+def test_the_commands_page_is_fresh(engine):
     command = [sys.executable, ROOT / "scripts/reference.py", engine]
     fresh = subprocess.check_output(command, text=True)
-    assert (ROOT / "docs/reference.md").read_text() == fresh, "run `make generate`"
+    assert (DOCS / "reference/commands.md").read_text() == fresh, "run `make generate`"

@@ -92,7 +92,7 @@ def made_up(rng):
 @pytest.fixture(scope="module")
 def texts(repo):
     rng = random.Random(0)
-    real = [page.read_text()[:3000] for page in sorted(repo.glob("docs/*.md"))]
+    real = [page.read_text()[:3000] for page in sorted(repo.glob("docs/**/*.md"))]
     wikitext = Path(os.environ.get("CEDAR_TEST_DATA", ""), "text/wikitext-2-valid.txt")
     if wikitext.exists():
         real += wikitext.read_text().split(" = \n")[:100]

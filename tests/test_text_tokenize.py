@@ -43,7 +43,7 @@ def published(name):
 
 @pytest.fixture(scope="module")
 def prose(real_data, repo):
-    files = [real_data / "text/wikitext-2-valid.txt"] if real_data else repo.glob("docs/*.md")
+    files = [real_data / "text/wikitext-2-valid.txt"] if real_data else repo.glob("docs/**/*.md")
     return [line for file in sorted(files) for line in file.read_text().splitlines()][:1500]
 
 

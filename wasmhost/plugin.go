@@ -1,5 +1,5 @@
 // Package wasmhost runs WebAssembly modules as operators, within limits that keep the process safe
-// whatever a module does. docs/wasm-abi.md is the contract with the module.
+// whatever a module does. docs/reference/wasm-abi.md is the contract with the module.
 package wasmhost
 
 import (

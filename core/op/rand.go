@@ -22,7 +22,7 @@ func mix(z uint64) uint64 {
 }
 
 // Rand is a counter-based random stream: its n-th number is a hash of its key and n. Every SDK
-// gives the same numbers; docs/frame.md defines them.
+// gives the same numbers; docs/reference/frame.md defines them.
 type Rand struct{ state uint64 }
 
 // NewRand is the stream of the step with this salt, on the sample with this seed.

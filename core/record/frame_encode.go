@@ -2,7 +2,7 @@ package record
 
 import "encoding/binary"
 
-// A frame is a table that describes samples, followed by their payloads. docs/frame.md is its
+// A frame is a table that describes samples, followed by their payloads. docs/reference/frame.md is its
 // specification.
 const (
 	// FrameVersion is the version of the encoding that this package writes.

@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// c builds freestanding C, which has no SDK and follows docs/wasm-abi.md by itself.
+// c builds freestanding C, which has no SDK and follows docs/reference/wasm-abi.md by itself.
 func (b *builder) c(ctx context.Context) ([]byte, error) {
 	const install = "`apt install clang lld`, or `brew install llvm lld`"
 	clang, err := Need("clang", install)

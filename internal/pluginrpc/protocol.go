@@ -1,5 +1,5 @@
 // Package pluginrpc holds what the engine and a subprocess plugin written in Go must agree on: the
-// messages and the shared memory of docs/subprocess-protocol.md. Each Go project has a copy.
+// messages and the shared memory of docs/reference/subprocess-protocol.md. Each Go project has a copy.
 package pluginrpc
 
 import (

@@ -1,5 +1,5 @@
 // Package subprocess runs operators and sources in other processes, over hashicorp/go-plugin, with
-// their samples in shared memory. docs/subprocess-protocol.md specifies what those processes do.
+// their samples in shared memory. docs/reference/subprocess-protocol.md specifies what those processes do.
 package subprocess
 
 import (

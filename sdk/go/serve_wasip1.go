@@ -11,7 +11,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
-// module is the state behind the exports of docs/wasm-abi.md. The host calls one at a time.
+// module is the state behind the exports of docs/reference/wasm-abi.md. The host calls one at a time.
 var module struct {
 	operators []Operator
 	steps     []*step

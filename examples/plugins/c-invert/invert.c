@@ -1,4 +1,4 @@
-// A whole plugin with no SDK and no libc. docs/wasm-abi.md and docs/frame.md explain each part.
+// A whole plugin with no SDK and no libc. docs/reference/wasm-abi.md explains each part.
 //
 //   clang --target=wasm32 -O2 -msimd128 -nostdlib -Wl,--no-entry -o plugin.wasm invert.c
 #include <stdint.h>

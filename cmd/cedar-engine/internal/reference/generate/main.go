@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	page       = "docs/operators.md"
+	page       = "docs/reference/operators.md"
 	pythonRoot = "sdk/python/src/cedar_engine"
 )
 

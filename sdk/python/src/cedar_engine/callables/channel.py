@@ -1,4 +1,4 @@
-"""A worker's link to the engine, as a fork server is handed it: see docs/subprocess-protocol.md."""
+"""A forked worker's link to the engine: see docs/reference/subprocess-protocol.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Serves operators to the engine, as docs/subprocess-protocol.md specifies."""
+"""Serves operators to the engine, as docs/reference/subprocess-protocol.md specifies."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ class Rows:
 
 
 class Column(Protocol):
-    """One field of all rows. docs/subprocess-protocol.md has the forms that rows travel in."""
+    """One field of all rows. docs/reference/subprocess-protocol.md says how rows travel."""
 
     type: dict[str, Any]  # as in an operator's spec
 

@@ -1,4 +1,4 @@
-//! What the macros' expansions use, and the module's side of docs/wasm-abi.md. It may change.
+//! What the macros use, and the module's side of docs/reference/wasm-abi.md. It may change.
 
 mod argument;
 mod call;

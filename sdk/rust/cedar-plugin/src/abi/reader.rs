@@ -1,4 +1,4 @@
-//! Reads the table of a frame, as docs/frame.md defines it.
+//! Reads the table of a frame, as docs/reference/frame.md defines it.
 
 use crate::payload::Payload;
 use crate::value::{ELEMENT_SIZES, Kind, MAX_RANK};

@@ -1,4 +1,4 @@
-//! Writes the table of a frame, as docs/frame.md defines it.
+//! Writes the table of a frame, as docs/reference/frame.md defines it.
 
 use crate::Value;
 
