@@ -1,5 +1,5 @@
 // Package registry publishes plugins to OCI registries, and fetches exactly the bytes that a reference
-// or a lock file names. It runs no plugin. docs/registry.md describes its files and references.
+// or a lock file names. It runs no plugin. docs/reference/registry.md describes its files and references.
 package registry
 
 import (

@@ -99,9 +99,10 @@ def test_links_lead_to_files_and_headings():
     assert not broken
 
 
-def test_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert not [page for page in FILES[1:] if f"({page.relative_to(ROOT)})" not in readme]
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    pages = {str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md") if page != index}
+    assert not {page for page in pages if f"({page})" not in index.read_text()}
 
 
 def test_the_commands_page_is_fresh(engine):

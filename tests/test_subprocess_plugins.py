@@ -71,7 +71,7 @@ def test_the_cutouts_of_both_languages_and_the_guide_agree(
 
 
 def test_the_guides_callables(repo, engine):
-    code = blocks(repo / "docs/plugins-python.md", "python")[0]
+    code = blocks(repo / "docs/python-steps.md", "python")[0]
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

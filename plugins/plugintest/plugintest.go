@@ -34,7 +34,7 @@ type InputError struct{ Err error }
 func (e *InputError) Error() string { return e.Err.Error() }
 func (e *InputError) Unwrap() error { return e.Err }
 
-// Cases runs the cases in a YAML file, whose format docs/plugins.md describes. An error means that
+// Cases runs the cases in a YAML file, whose format docs/reference/plugins.md describes. An error means that
 // they could not run; what the plugin got wrong is in the Report.
 func (t Tester) Cases(ctx context.Context, path string) (*Report, error) {
 	suite, err := loadCases(path, t.decode)

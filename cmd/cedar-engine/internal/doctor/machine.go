@@ -33,7 +33,7 @@ func jpegDecoder(context.Context) Finding {
 	}
 	if !support.OwnHuffman {
 		detail := support.JPEG + " with its own Huffman decoder, which is slower and has no seek index: the engine's was not tested with this version"
-		return Finding{"JPEG", Warning, detail, "install a wheel, or build with a version that docs/images.md lists"}
+		return Finding{"JPEG", Warning, detail, "install a wheel, or build with a version that docs/reference/images.md lists"}
 	}
 	return Finding{Name: "JPEG", Status: OK, Detail: support.JPEG + ", with the engine's Huffman decoder"}
 }

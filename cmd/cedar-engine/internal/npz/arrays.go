@@ -12,7 +12,7 @@ import (
 // maxPadding bounds what one long string among short ones may add to an array of fixed width.
 const maxPadding = 256 << 20
 
-// arrays lays out one value. docs/cli.md has the table of forms.
+// arrays lays out one value. docs/reference/cli.md has the table of forms.
 func arrays(name string, v record.Value) []array {
 	switch v.Kind {
 	case record.Tensor:
