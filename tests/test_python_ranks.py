@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from PIL import Image
 from waiting import is_gone, wait_for
 
 import cedar_engine as ce
@@ -93,6 +94,23 @@ def crops(image_folder, tmp_path):
     pipeline = source.map(image.decode(), image.random_resized_crop(16)).batch(1)
     (tmp_path / "crops.yaml").write_text(pipeline.to_yaml())
     return pipeline
+
+
+def test_ranks_share_seek_indexes(ranks, tmp_path):
+    (folder := tmp_path / "noise/a").mkdir(parents=True)
+    for i in range(9):
+        Image.effect_noise((256, 256), 50 + i).save(folder / f"{i}.jpg", quality=95)
+    source = ce.image_folder(folder.parent, seed=3).shuffle()
+    pipeline = source.map(image.decode(), image.random_crop(16)).batch(1)
+    (tmp_path / "indexed.yaml").write_text(pipeline.to_yaml())
+    for rank in ranks:
+        rank.send("(loader := ce.load('../indexed.yaml').loader(optimize='index,fuse'))")
+    for rank in ranks:
+        rank.answer()
+    for _ in range(2):
+        assert [len(rank(EPOCH)) for rank in ranks] == [3, 3, 3]
+    # The second epoch deals ranks files that others have indexed.
+    assert [rank("loader.stats()['cache']['index_hits']") for rank in ranks] == [3, 3, 3]
 
 
 def test_ranks_share_a_cache_and_outlive_the_first(job, ranks, crops, monkeypatch):
