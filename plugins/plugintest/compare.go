@@ -10,6 +10,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/element"
 )
 
 // judge compares an outcome with what the case expects.
@@ -164,8 +165,8 @@ func differElements(name string, got, want record.Value, tolerance float64) erro
 	if count == 0 {
 		return nil
 	}
-	a, _ := element(got, first)
-	b, _ := element(want, first)
+	a := element.Exact(got, first)
+	b := element.Exact(want, first)
 	if want.Shape.Rank() == 0 {
 		return fmt.Errorf("%s is %v, not %v", name, a, b)
 	}
@@ -181,7 +182,7 @@ func near(got, want record.Value, i int, tolerance float64) bool {
 	if tolerance == sameBits || tolerance == 0 && !isFloat(want.DType) {
 		return false
 	}
-	_, a := element(got, i)
-	_, b := element(want, i)
+	a := element.Float(got, i)
+	b := element.Float(want, i)
 	return math.Abs(a-b) <= tolerance || math.IsNaN(a) && math.IsNaN(b)
 }

@@ -27,31 +27,6 @@ func setBits(v record.Value, i int, bits uint64) {
 	copy(v.Data[i*size:(i+1)*size], word[:])
 }
 
-// element returns an element exactly, for messages, and as a float, for tolerances.
-func element(v record.Value, i int) (exact any, approximate float64) {
-	switch bits := bitsAt(v, i); {
-	case v.DType == record.Bool:
-		return bits != 0, float64(bits)
-	case v.DType == record.Float64:
-		return math.Float64frombits(bits), math.Float64frombits(bits)
-	case v.DType == record.Float32:
-		x := math.Float32frombits(uint32(bits))
-		return x, float64(x)
-	case v.DType == record.BFloat16:
-		x := float64(record.FromBFloat16(uint16(bits)))
-		return float32(x), x
-	case v.DType == record.Float16:
-		x := record.FromFloat16(uint16(bits))
-		return float32(x), x
-	case isSigned(v.DType):
-		unused := 64 - 8*v.DType.Size()
-		n := int64(bits) << unused >> unused
-		return n, float64(n)
-	default:
-		return bits, float64(bits)
-	}
-}
-
 // setElement stores x, which for an integer type must not be negative.
 func setElement(v record.Value, i int, x float64) {
 	switch v.DType {

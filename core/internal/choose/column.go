@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/element"
 )
 
 var errNull = errors.New("it is null; put a `filter` on that field before this step, which drops such samples")
@@ -90,4 +91,12 @@ func (w Weights) Set(index int64, v record.Value) error {
 	}
 	w[index] = x
 	return nil
+}
+
+// number returns a tensor's only element. It reports false for any other value.
+func number(v record.Value) (float64, bool) {
+	if v.Kind != record.Tensor || v.Shape.Len() != 1 {
+		return 0, false
+	}
+	return element.Float(v, 0), true
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/element"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/media"
 )
 
@@ -224,21 +225,11 @@ func appendNumbers(to []float64, v record.Value) (_ []float64, ok bool) {
 		}
 		return to, true
 	case v.Kind != record.Tensor || v.Shape.Rank() > 1:
-	case v.DType == record.Float32:
-		return appendElements[float32](to, v), true
-	case v.DType == record.Float64:
-		return appendElements[float64](to, v), true
-	case v.DType == record.Int32:
-		return appendElements[int32](to, v), true
-	case v.DType == record.Int64:
-		return appendElements[int64](to, v), true
+	case slices.Contains([]record.DType{record.Float32, record.Float64, record.Int32, record.Int64}, v.DType):
+		for i := range v.Shape.Len() {
+			to = append(to, element.Float(v, i))
+		}
+		return to, true
 	}
 	return nil, false
-}
-
-func appendElements[T float32 | float64 | int32 | int64](to []float64, v record.Value) []float64 {
-	for _, x := range record.Elements[T](v) {
-		to = append(to, float64(x))
-	}
-	return to
 }

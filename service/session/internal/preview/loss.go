@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/element"
 )
 
 const (
@@ -33,18 +34,18 @@ func lossLines(old, sample record.Sample, spell func([]int64) string) []string {
 	if at < 0 {
 		return nil
 	}
-	token, label, count := reader(sample.Fields[at].Value), reader(*labels), labels.Shape.Len()
+	tokens, count := sample.Fields[at].Value, labels.Shape.Len()
 	var lines []string
 	var ids []int64
 	runs, withLoss := 0, 0
 	for i := range count {
-		hasLoss, mark := label(i) != noLoss, "no loss  "
+		hasLoss, mark := element.Float(*labels, i) != noLoss, "no loss  "
 		if hasLoss {
 			mark = "   loss  "
 			withLoss++
 		}
-		ids = append(ids, int64(token(i)))
-		if i+1 < count && (label(i+1) != noLoss) == hasLoss {
+		ids = append(ids, int64(element.Float(tokens, i)))
+		if i+1 < count && (element.Float(*labels, i+1) != noLoss) == hasLoss {
 			continue
 		}
 		if runs++; runs <= maxRuns {

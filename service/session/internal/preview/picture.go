@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/element"
 )
 
 // layout says where a picture's elements lie in its tensor.
@@ -37,9 +38,9 @@ func layoutOf(v record.Value) (layout, bool) {
 
 // picture converts a tensor for display.
 func picture(v record.Value, l layout) *image.RGBA {
-	out, at := image.NewRGBA(image.Rect(0, 0, l.width, l.height)), reader(v)
-	low, high := displayRange(v, at)
-	level := func(i int) uint8 { return uint8(min(max((at(i)-low)/(high-low), 0), 1)*255 + 0.5) }
+	out := image.NewRGBA(image.Rect(0, 0, l.width, l.height))
+	low, high := displayRange(v)
+	level := func(i int) uint8 { return uint8(min(max((element.Float(v, i)-low)/(high-low), 0), 1)*255 + 0.5) }
 	for p := range l.width * l.height {
 		i := p * l.pixelStep
 		c := color.RGBA{level(i), level(i), level(i), 255}
@@ -47,7 +48,7 @@ func picture(v record.Value, l layout) *image.RGBA {
 		case v.Role == record.Mask:
 			id := 0
 			for layer := range l.channels {
-				id += int(at(i+layer*l.channelStep)) * (layer + 1)
+				id += int(element.Float(v, i+layer*l.channelStep)) * (layer + 1)
 			}
 			c = color.RGBA{uint8(id * 151), uint8(id * 97), uint8(id * 211), 255} // Near ids get far colours.
 		case l.channels >= 3:
@@ -59,13 +60,13 @@ func picture(v record.Value, l layout) *image.RGBA {
 }
 
 // displayRange is the values that black and white stand for. A normalized image is stretched.
-func displayRange(v record.Value, at func(int) float64) (low, high float64) {
+func displayRange(v record.Value) (low, high float64) {
 	if v.DType == record.Uint8 {
 		return 0, 255
 	}
 	low, high = 0, 1
 	for i := range v.Shape.Len() {
-		if x := at(i); !math.IsNaN(x) && !math.IsInf(x, 0) {
+		if x := element.Float(v, i); !math.IsNaN(x) && !math.IsInf(x, 0) {
 			low, high = min(low, x), max(high, x)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/element"
 )
 
 // The sheet's measures, in pixels.
@@ -145,7 +146,7 @@ func (t tile) draw(sheet *image.RGBA, square image.Rectangle) {
 	}
 	scaler.Scale(sheet, area, source, source.Rect, draw.Src, nil)
 	for _, boxes := range t.boxes {
-		at := reader(boxes)
+		at := func(i int) float64 { return element.Float(boxes, i) }
 		for i := 0; i+4 <= boxes.Shape.Len(); i += 4 {
 			outline(sheet, image.Rectangle{scaled(at(i), at(i+1)), scaled(at(i+2), at(i+3))}.Intersect(area))
 		}

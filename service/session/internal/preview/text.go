@@ -14,6 +14,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/core"
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/engine"
+	"github.com/cedar-engine/cedar-engine/internal/element"
 )
 
 // How much of a value is shown.
@@ -128,14 +129,15 @@ func describeMembers(v record.Value) string {
 }
 
 func describeElements(v record.Value) string {
-	count, at := v.Shape.Len(), reader(v)
+	count := v.Shape.Len()
 	if v.Shape.Rank() == 0 {
 		return elementText(v, 0)
 	}
 	if count > maxElements && v.Role != record.Tokens {
 		low, high, sum := math.Inf(1), math.Inf(-1), 0.0
 		for i := range count {
-			low, high, sum = min(low, at(i)), max(high, at(i)), sum+at(i)
+			x := element.Float(v, i)
+			low, high, sum = min(low, x), max(high, x), sum+x
 		}
 		return fmt.Sprintf("from %.5g to %.5g, mean %.4g", low, high, sum/float64(count))
 	}
@@ -147,6 +149,15 @@ func describeElements(v record.Value) string {
 		texts = append(texts, "...")
 	}
 	return "[" + strings.Join(texts, " ") + "]"
+}
+
+func elementText(v record.Value, i int) string {
+	switch x := element.Exact(v, i).(type) {
+	case float32, float64:
+		return fmt.Sprintf("%.6g", x)
+	default:
+		return fmt.Sprint(x)
+	}
 }
 
 // printable keeps a name from moving the cursor or breaking the table.

@@ -10,6 +10,7 @@ import (
 	"github.com/ardanlabs/jinja"
 
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/element"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/text/internal/template"
 )
 
@@ -77,27 +78,16 @@ func convertTensor(v record.Value, dims []int) (template.Value, error) {
 }
 
 func convertNumber(v record.Value) (template.Value, error) {
-	var bits uint64
-	for i, b := range v.Data {
-		bits |= uint64(b) << (8 * i)
+	switch n := element.Exact(v, 0).(type) {
+	case bool:
+		return jinja.NewBool(n), nil
+	case int64:
+		return jinja.NewInt(n), nil
+	case uint64:
+		if n > math.MaxInt64 {
+			return template.Value{}, fmt.Errorf("the integer %d is too large for a template", n)
+		}
+		return jinja.NewInt(int64(n)), nil
 	}
-	switch v.DType {
-	case record.Bool:
-		return jinja.NewBool(bits != 0), nil
-	case record.Float64:
-		return jinja.NewFloat(math.Float64frombits(bits)), nil
-	case record.Float32:
-		return jinja.NewFloat(float64(math.Float32frombits(uint32(bits)))), nil
-	case record.Float16:
-		return jinja.NewFloat(record.FromFloat16(uint16(bits))), nil
-	case record.BFloat16:
-		return jinja.NewFloat(float64(record.FromBFloat16(uint16(bits)))), nil
-	case record.Int8, record.Int16, record.Int32, record.Int64:
-		unused := 64 - 8*len(v.Data)
-		return jinja.NewInt(int64(bits) << unused >> unused), nil
-	}
-	if bits > math.MaxInt64 {
-		return template.Value{}, fmt.Errorf("the integer %d is too large for a template", bits)
-	}
-	return jinja.NewInt(int64(bits)), nil
+	return jinja.NewFloat(element.Float(v, 0)), nil
 }
