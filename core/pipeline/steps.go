@@ -145,6 +145,9 @@ func nameSteps(steps []Step) error {
 	return nil
 }
 
+// AllSteps lists the steps in their order, each before those that it holds.
+func (d *Document) AllSteps() []*Step { return flatten(d.Steps, nil) }
+
 func flatten(steps []Step, into []*Step) []*Step {
 	for i := range steps {
 		into = flatten(steps[i].Steps, append(into, &steps[i]))

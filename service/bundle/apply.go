@@ -38,7 +38,7 @@ func (m Manifest) Apply(doc *pipeline.Document, store, scratch string) error {
 			}
 		}
 	}
-	return eachStep(doc.Steps, func(step *pipeline.Step) error {
+	for _, step := range doc.AllSteps() {
 		for _, param := range m.Params {
 			if param.Step != step.ID {
 				continue
@@ -47,8 +47,8 @@ func (m Manifest) Apply(doc *pipeline.Document, store, scratch string) error {
 				return step.Wrap(err)
 			}
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 func (sent Plugin) apply(p pipeline.Plugin, store string) (_ pipeline.Plugin, err error) {

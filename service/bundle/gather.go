@@ -82,8 +82,10 @@ func Gather(ctx context.Context, doc *pipeline.Document, o Options) (*Bundle, er
 			return nil, p.Pos.Errorf("plugin %s: %w", p.Name, err)
 		}
 	}
-	if err := eachStep(doc.Steps, func(step *pipeline.Step) error { return g.step(ctx, step) }); err != nil {
-		return nil, err
+	for _, step := range doc.AllSteps() {
+		if err := g.step(ctx, step); err != nil {
+			return nil, err
+		}
 	}
 	return g.Bundle, g.Manifest.check()
 }
@@ -263,16 +265,4 @@ func nameIf(named bool, path string) string {
 		return filepath.Base(path)
 	}
 	return ""
-}
-
-func eachStep(steps []pipeline.Step, visit func(*pipeline.Step) error) error {
-	for i := range steps {
-		if err := visit(&steps[i]); err != nil {
-			return err
-		}
-		if err := eachStep(steps[i].Steps, visit); err != nil {
-			return err
-		}
-	}
-	return nil
 }

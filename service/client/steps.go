@@ -55,7 +55,7 @@ func loadOwnSteps(ctx context.Context, doc *pipeline.Document, options session.O
 }
 
 func (s *ownSteps) load(ctx context.Context, doc *pipeline.Document, p pipeline.Plugin, setup *core.Setup) error {
-	if s.offers[p.Name] = nil; !slices.ContainsFunc(flatten(doc.Steps), func(step pipeline.Step) bool { return pluginOf(step) == p.Name }) {
+	if s.offers[p.Name] = nil; !slices.ContainsFunc(doc.AllSteps(), func(step *pipeline.Step) bool { return pluginOf(step) == p.Name }) {
 		return nil
 	}
 	settings, err := p.Settings(subprocess.Settings())
@@ -71,7 +71,7 @@ func (s *ownSteps) load(ctx context.Context, doc *pipeline.Document, p pipeline.
 		offer := callback.Offer{Spec: operator.Spec, Code: operator.Code, Libraries: operator.Libraries, Assets: map[string]string{}}
 		// The server checks the types, which only it knows.
 		cfg := op.Config{In: record.Schema{Open: true}, Env: setup.Env()}
-		for _, step := range flatten(doc.Steps) {
+		for _, step := range doc.AllSteps() {
 			if cfg.Batched = cfg.Batched || step.Op == batchStep; step.Op != p.Name+"."+operator.Spec.Name {
 				continue
 			}
@@ -118,7 +118,7 @@ func (s *ownSteps) close() {
 	}
 }
 
-func pluginOf(step pipeline.Step) string {
+func pluginOf(step *pipeline.Step) string {
 	if plugin, _, ok := strings.Cut(step.Op, "."); ok {
 		return plugin
 	}
@@ -127,17 +127,9 @@ func pluginOf(step pipeline.Step) string {
 
 // checkSource refuses a command's source, whose every sample would have to be sent to the server.
 func checkSource(doc *pipeline.Document) error {
-	if slices.ContainsFunc(doc.Plugins, func(p pipeline.Plugin) bool { return p.Command != nil && p.Name == pluginOf(doc.Source) }) {
+	if slices.ContainsFunc(doc.Plugins, func(p pipeline.Plugin) bool { return p.Command != nil && p.Name == pluginOf(&doc.Source) }) {
 		return doc.Source.Pos.Errorf("the source %s cannot run on a server, which runs no Python or other command of yours and reads the data itself. "+
 			"Use a built-in source, or leave the server out", doc.Source.Op)
 	}
 	return nil
-}
-
-// flatten lists steps in their order, with those inside composites.
-func flatten(steps []pipeline.Step) (all []pipeline.Step) {
-	for _, step := range steps {
-		all = append(append(all, step), flatten(step.Steps)...)
-	}
-	return all
 }
