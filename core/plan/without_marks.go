@@ -60,12 +60,17 @@ func (k withoutMarks) Run(ctx context.Context, c *op.Chunk) error {
 	}
 	err := k.Kernel.Run(ctx, c)
 	for _, h := range taken {
-		h.restore(&h.item.Sample)
-		for i := range h.item.Children {
-			h.restore(&h.item.Children[i])
-		}
+		eachResult(h.item, h.restore)
 	}
 	return err
+}
+
+// eachResult visits what a step has made of an item: its sample, and any children.
+func eachResult(it *op.Item, visit func(*record.Sample)) {
+	visit(&it.Sample)
+	for i := range it.Children {
+		visit(&it.Children[i])
+	}
 }
 
 func astrayTarget(it *op.Item, f *record.Field) *astray {

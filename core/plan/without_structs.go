@@ -61,10 +61,7 @@ func (k withoutStructs) Run(ctx context.Context, c *op.Chunk) error {
 	}
 	err := k.Kernel.Run(ctx, c)
 	for _, f := range taken {
-		f.restore(&f.item.Sample)
-		for i := range f.item.Children {
-			f.restore(&f.item.Children[i])
-		}
+		eachResult(f.item, f.restore)
 	}
 	return err
 }
