@@ -119,17 +119,17 @@ func (f watchedHeap) Alloc(n int) ([]byte, error) {
 }
 
 func TestABatchThatCannotFitIsRefused(t *testing.T) {
-	const rows = 1 << 20
+	const rows, size = 1 << 20, 4 << 20
 	refused := func(err error) bool { return err != nil && strings.Contains(err.Error(), "lower the batch size") }
-	making := func(size func(index int64) int) func(*op.Chunk, *op.Item) error {
+	making := func(sizeOf func(index int64) int) func(*op.Chunk, *op.Item) error {
 		return func(c *op.Chunk, it *op.Item) error {
-			it.Set("y", c.Output(it, "y", record.Uint8, record.NoRole, record.Dims(size(it.Index))))
+			it.Set("y", c.Output(it, "y", record.Uint8, record.NoRole, record.Dims(sizeOf(it.Index))))
 			return nil
 		}
 	}
-	large := making(func(int64) int { return 16 << 20 })
+	large := making(func(int64) int { return size })
 	steps := fmt.Sprintf("custom, {batch: %d}", rows)
-	if _, err := withStep(bytesOf(16<<20), large).try(t, document(rows, steps), core.Options{}); !refused(err) {
+	if _, err := withStep(bytesOf(size), large).try(t, document(rows, steps), core.Options{}); !refused(err) {
 		t.Errorf("with sizes in the types, opening gave %v", err)
 	}
 	l := withStep(bytesOf(record.AnyDim), large).open(t, document(rows, steps), core.Options{})
@@ -138,7 +138,7 @@ func TestABatchThatCannotFitIsRefused(t *testing.T) {
 	}
 
 	// These rows share their memory, so that a lane can gather many.
-	one := record.NewTensor(make([]uint8, 16<<20), 16<<20).Share()
+	one := record.NewTensor(make([]uint8, size), size).Share()
 	w := withStep(bytesOf(record.AnyDim), func(_ *op.Chunk, it *op.Item) error {
 		it.Set("y", one)
 		return nil
@@ -149,7 +149,7 @@ func TestABatchThatCannotFitIsRefused(t *testing.T) {
 	}
 
 	// Neither a size that the data never reaches nor a small budget is a reason.
-	l = withStep(bytesOf(16<<20), large).open(t, document(3, steps), core.Options{Memory: 1 << 20})
+	l = withStep(bytesOf(size), large).open(t, document(3, steps), core.Options{Memory: 1 << 20})
 	if batch := next(t, l); batch.Size != 3 {
 		t.Errorf("got %d samples", batch.Size)
 	}

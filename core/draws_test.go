@@ -30,7 +30,7 @@ func TestDrawsFollowTheWeights(t *testing.T) {
 			s.extent.Scatter = scatter
 			steps := fmt.Sprintf("{weighted: {field: label, count: %d}}, only_id, {batch: 1000}", draws)
 			counts := make([]float64, s.len())
-			ids := flatten(s.ranks(t, world, 0, steps, core.Options{}))
+			ids := flatten(s.ranks(t, world, 0, steps, core.Options{Optimize: "prefetch"}))
 			for _, id := range ids {
 				counts[id]++
 			}

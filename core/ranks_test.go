@@ -12,6 +12,7 @@ import (
 )
 
 func ranks(t tester, text string, o core.Options) (loaders []*core.Loader) {
+	o.LocalRanks = o.WorldSize // It spares each loader a search for its neighbours.
 	for o.Rank = 0; o.Rank < o.WorldSize; o.Rank++ {
 		loaders = append(loaders, open(t, text, o))
 	}

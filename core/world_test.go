@@ -98,8 +98,9 @@ func (d numbers) Read(_ context.Context, c *op.Chunk, want func(string) bool) er
 			continue
 		}
 		x := c.Tensor(record.Int64, record.NoRole, record.Dims(d.width))
-		for i := range d.width {
-			record.Elements[int64](x)[i] = 1000*it.Index + int64(i+d.version)
+		elements := record.Elements[int64](x)
+		for i := range elements {
+			elements[i] = 1000*it.Index + int64(i+d.version)
 		}
 		it.Set("x", x)
 	}

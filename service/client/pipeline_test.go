@@ -74,7 +74,10 @@ func (f *flaky) Run(ctx context.Context, _ wire.Request, accept func(string) (*w
 		defer host.Memory.Close()
 	}
 	ours, theirs := net.Pipe()
-	go io.Copy(ours, client) //nolint:errcheck // It ends with the job.
+	go func() {
+		_, _ = io.Copy(ours, client)
+		ours.Close()
+	}()
 	go func() {
 		_, _ = io.CopyN(client, ours, cut)
 		ours.Close()
