@@ -2,13 +2,13 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cedar-engine/cedar-engine/internal/launcher"
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 	"github.com/cedar-engine/cedar-engine/service/deferred"
 )
 
@@ -21,11 +21,8 @@ func newDeferredCommand() *cobra.Command {
 		if *workers < 1 {
 			return usagef("--workers must be at least 1")
 		}
-		file := os.NewFile(uintptr(*socket), "worker")
-		defer file.Close()
-		conn, _ := net.FileConn(file)
-		worker, ok := conn.(*net.UnixConn)
-		if !ok {
+		worker, err := unixsocket.Conn(os.NewFile(uintptr(*socket), "worker"))
+		if err != nil {
 			return fmt.Errorf("descriptor %d is not a Unix socket", *socket)
 		}
 		defer worker.Close()

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 )
 
 const (
@@ -30,17 +30,12 @@ func NewEnds() (Ends, error) {
 	if err != nil {
 		return Ends{}, err
 	}
-	// No child that starts meanwhile may inherit the sockets.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	engine, helper, err := unixsocket.Pair(syscall.SOCK_STREAM)
 	if err != nil {
 		memory.Close()
-		return Ends{}, os.NewSyscallError("socketpair", err)
+		return Ends{}, err
 	}
-	unix.CloseOnExec(fds[0])
-	unix.CloseOnExec(fds[1])
-	return Ends{os.NewFile(uintptr(fds[0]), ProgramName), os.NewFile(uintptr(fds[1]), ProgramName), memory}, nil
+	return Ends{engine, helper, memory}, nil
 }
 
 // Inherited are the helper's descriptors, from 3 on.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 )
 
 // reapTime is how long a fork server may take to report the end of a process that was killed.
@@ -43,7 +44,7 @@ func (p *process) fork(life context.Context) error {
 	files := []*os.File{p.memory.File}
 	for _, conn := range []**net.UnixConn{&l.messages, &l.errors, &l.status} {
 		var theirs *os.File
-		if *conn, theirs, err = socketPair(); err != nil {
+		if *conn, theirs, err = unixsocket.Open(syscall.SOCK_STREAM); err != nil {
 			return err
 		}
 		defer theirs.Close()

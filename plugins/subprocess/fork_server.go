@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 )
 
 // forker keeps a plugin's fork server: a process that has done the slow imports, and copies itself on request.
@@ -43,7 +44,7 @@ func (f *forker) current() (*forkServer, error) {
 	if f.server != nil {
 		return f.server, nil
 	}
-	control, theirs, err := socketPair()
+	control, theirs, err := unixsocket.Open(syscall.SOCK_STREAM)
 	if err != nil {
 		return nil, err
 	}
@@ -125,28 +126,6 @@ func (s *forkServer) failure(err error, timeout time.Duration) error {
 	}
 	words, _ := s.child.output.lastWords()
 	return errors.New("the plugin's process " + text + words)
-}
-
-// socketPair returns a connection, and its other end for another process.
-func socketPair() (*net.UnixConn, *os.File, error) {
-	syscall.ForkLock.RLock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "plugin"), os.NewFile(uintptr(fds[1]), "engine")
-	defer ours.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		theirs.Close()
-		return nil, nil, err
-	}
-	return conn.(*net.UnixConn), theirs, nil
 }
 
 func readNumber(r io.Reader) (uint32, error) {

@@ -12,8 +12,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 )
 
 const largestMessage = 1 << 28
@@ -49,9 +52,9 @@ func Serve(conn *net.UnixConn, threads int) error {
 }
 
 func answer(conn *net.UnixConn, buffers mappings, threads int) error {
-	r, descriptors, err := receive(conn)
-	for _, fd := range descriptors {
-		defer unix.Close(fd)
+	r, files, err := receive(conn)
+	for _, file := range files {
+		defer file.Close()
 	}
 	switch {
 	case err != nil:
@@ -65,35 +68,31 @@ func answer(conn *net.UnixConn, buffers mappings, threads int) error {
 	case r.Map == nil:
 		output := buffers.forWriting(r.Output, resultsEnd(r.Jobs))
 		return send(conn, reply{computeAll(r.Jobs, buffers[r.Input].memory, output, threads)})
-	case len(descriptors) != 1:
-		return fmt.Errorf("buffer %d came with %d descriptors", *r.Map, len(descriptors))
+	case len(files) != 1:
+		return fmt.Errorf("buffer %d came with %d descriptors", *r.Map, len(files))
 	}
-	return buffers.add(*r.Map, descriptors[0])
+	return buffers.add(*r.Map, int(files[0].Fd()))
 }
 
-func receive(conn *net.UnixConn) (r request, descriptors []int, err error) {
+func receive(conn *net.UnixConn) (r request, files []*os.File, err error) {
 	var header [4]byte
-	control := make([]byte, unix.CmsgSpace(4))
-	n, controlSize, _, _, err := conn.ReadMsgUnix(header[:], control)
+	n, files, err := unixsocket.Receive(conn, header[:])
 	if err != nil {
 		return r, nil, err
 	}
-	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
-		descriptors, _ = unix.ParseUnixRights(&messages[0])
-	}
 	if _, err := io.ReadFull(conn, header[n:]); err != nil {
-		return r, descriptors, err
+		return r, files, err
 	}
 	size := binary.LittleEndian.Uint32(header[:])
 	if size > largestMessage {
-		return r, descriptors, fmt.Errorf("a request of %d bytes is too long", size)
+		return r, files, fmt.Errorf("a request of %d bytes is too long", size)
 	}
 	body := make([]byte, size)
 	if _, err := io.ReadFull(conn, body); err != nil {
-		return r, descriptors, err
+		return r, files, err
 	}
 	err = json.Unmarshal(body, &r)
-	return r, descriptors, err
+	return r, files, err
 }
 
 func send(conn *net.UnixConn, r reply) error {

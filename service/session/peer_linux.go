@@ -1,15 +1,12 @@
 package session
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"net"
 	"os"
-	"strconv"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -27,43 +24,26 @@ func peer(conn *net.UnixConn) (pid int, sameUser bool) {
 	return pid, sameUser
 }
 
+func statOf(pid int) (procfs.ProcStat, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStat{}, err
+	}
+	return process.Stat()
+}
+
 // running is false for a process that has died, whether or not its parent has noticed.
 func running(pid int) bool {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	stat, err := statOf(pid)
 	if err != nil {
 		return pid == 0 || !errors.Is(err, fs.ErrNotExist) // 0 is a process of another namespace.
 	}
-	return !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+	return stat.State != "Z"
 }
 
 // Exiting reports whether a process has begun to end. Its files close before its children get another parent.
 func Exiting(pid int) bool {
-	const flagsField, exitingFlag = 6, 0x4
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= flagsField {
-		return !running(pid)
-	}
-	flags, _ := strconv.ParseUint(string(fields[flagsField]), 10, 32)
-	return flags&exitingFlag != 0
-}
-
-// receiveFile fills data, and returns the one file that was sent with it.
-func receiveFile(conn *net.UnixConn, data []byte) (*os.File, error) {
-	control := make([]byte, unix.CmsgSpace(4))
-	n, controlSize, _, _, err := conn.ReadMsgUnix(data, control)
-	if err != nil {
-		return nil, err
-	}
-	var fds []int
-	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
-		fds, _ = unix.ParseUnixRights(&messages[0])
-	}
-	if _, err = io.ReadFull(conn, data[n:]); err == nil && len(fds) == 1 {
-		return os.NewFile(uintptr(fds[0]), "batches"), nil
-	}
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
-	return nil, errors.Join(err, errors.New("it did not send one file"))
+	const exitingFlag = 0x4
+	stat, _ := statOf(pid)
+	return stat.Flags&exitingFlag != 0 || !running(pid)
 }

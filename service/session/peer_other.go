@@ -2,11 +2,7 @@
 
 package session
 
-import (
-	"errors"
-	"net"
-	"os"
-)
+import "net"
 
 // Ranks share an engine only on Linux, so here every peer is a stranger.
 func peer(*net.UnixConn) (pid int, sameUser bool) { return 0, false }
@@ -15,5 +11,3 @@ func running(int) bool { return false }
 
 // Exiting cannot be told here.
 func Exiting(int) bool { return false }
-
-func receiveFile(*net.UnixConn, []byte) (*os.File, error) { return nil, errors.ErrUnsupported }

@@ -18,6 +18,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/engine"
 	"github.com/cedar-engine/cedar-engine/internal/arena"
 	"github.com/cedar-engine/cedar-engine/internal/heaplimit"
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 	"github.com/cedar-engine/cedar-engine/service/session/internal/fetch"
 )
 
@@ -166,6 +167,21 @@ func (h *rankHost) greet(conn *net.UnixConn) (memory *os.File, environ []string,
 		return nil, nil, err
 	}
 	return memory, items[1:], nil
+}
+
+// receiveFile fills data, and returns the one file that was sent with it.
+func receiveFile(conn *net.UnixConn, data []byte) (*os.File, error) {
+	n, files, err := unixsocket.Receive(conn, data)
+	if err != nil {
+		return nil, err
+	}
+	if _, err = io.ReadFull(conn, data[n:]); err == nil && len(files) == 1 {
+		return files[0], nil
+	}
+	for _, file := range files {
+		file.Close()
+	}
+	return nil, errors.Join(err, errors.New("it did not send one file"))
 }
 
 // lingering stays open past its Close, so that the end of the stream tells a rank that its plugins have ended.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 )
 
 // socketPrefix starts the name of an abstract socket, which leaves no file behind. A client goes to no
@@ -96,22 +98,13 @@ func (s *MemorySocket) serve() {
 func (s *MemorySocket) receive(conn *net.UnixConn) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(greetWithin))
-	ticket, control := make([]byte, 64), make([]byte, unix.CmsgSpace(4))
-	n, controlSize, _, _, err := conn.ReadMsgUnix(ticket, control)
-	if err != nil {
-		return
-	}
-	messages, _ := unix.ParseSocketControlMessage(control[:controlSize])
-	for _, m := range messages {
-		descriptors, _ := unix.ParseUnixRights(&m)
-		for _, fd := range descriptors {
-			if !isMemory(fd) {
-				unix.Close(fd)
-			} else if file := os.NewFile(uintptr(fd), "batches"); s.store(string(ticket[:n]), file) {
-				_, _ = conn.Write([]byte{1}) // A client that misses this says so, and starts again.
-			} else {
-				file.Close()
-			}
+	ticket := make([]byte, 64)
+	n, files, _ := unixsocket.Receive(conn, ticket) // After an error there are none.
+	for _, file := range files {
+		if isMemory(file) && s.store(string(ticket[:n]), file) {
+			_, _ = conn.Write([]byte{1}) // A client that misses this says so, and starts again.
+		} else {
+			file.Close()
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/peer"
 
 	"github.com/cedar-engine/cedar-engine/service/link"
 )
@@ -23,7 +22,7 @@ type Backend interface {
 }
 
 // Caller is what a call says of itself. The token is empty if there is none.
-type Caller struct{ Token, Address, Method string }
+type Caller struct{ Token, Method string }
 
 // Account is what one caller may do.
 type Account interface {
@@ -66,9 +65,6 @@ func Register(to *grpc.Server, backend Backend, socket *MemorySocket) {
 func (s server) method(name string, handle handler) link.Handler {
 	return func(call link.Stream) error {
 		caller := Caller{Token: link.Token(call.Context()), Method: name}
-		if p, ok := peer.FromContext(call.Context()); ok {
-			caller.Address = p.Addr.String()
-		}
 		return s.backend.Enter(call.Context(), caller, func(ctx context.Context, account Account) error {
 			if theirs := link.Header(call.Context(), versionKey); theirs != version {
 				return Errorf(Refused, "the client speaks protocol %.16q and the server %q: install the server's version of cedar-engine", theirs, version)

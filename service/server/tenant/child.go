@@ -26,6 +26,7 @@ import (
 	"github.com/cedar-engine/cedar-engine/internal/objectstore"
 	"github.com/cedar-engine/cedar-engine/internal/pluginrpc"
 	"github.com/cedar-engine/cedar-engine/internal/roots"
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 	"github.com/cedar-engine/cedar-engine/service/confine"
 )
 
@@ -88,7 +89,7 @@ type child struct {
 func serve() error {
 	// A service manager signals every process of the server, which must drain its jobs first.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	conn, err := connect(os.NewFile(controlFD, "control"))
+	conn, err := unixsocket.Conn(os.NewFile(controlFD, "control"))
 	if err != nil {
 		return err
 	}
@@ -154,7 +155,7 @@ func (c *child) handle(o controlMessage, files []*os.File) {
 		memory = files[1]
 		defer memory.Close()
 	}
-	stream, err := connect(files[0])
+	stream, err := unixsocket.Conn(files[0])
 	if err != nil {
 		return
 	}

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"net"
 	"os"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 )
 
 // The control socket keeps the bounds of messages. The parent sends the confine.Policy, then the setup, and
@@ -38,37 +39,6 @@ type controlMessage struct {
 
 type control struct{ *net.UnixConn }
 
-// socketPair returns an end to keep and an end to pass on.
-func socketPair(kind int) (*net.UnixConn, *os.File, error) {
-	// No child that starts meanwhile may inherit them.
-	syscall.ForkLock.RLock()
-	fds, err := unix.Socketpair(unix.AF_UNIX, kind, 0)
-	if err == nil {
-		unix.CloseOnExec(fds[0])
-		unix.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	theirs := os.NewFile(uintptr(fds[1]), "socket")
-	ours, err := connect(os.NewFile(uintptr(fds[0]), "socket"))
-	if err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	return ours, theirs, nil
-}
-
-// connect takes over a file that is a Unix socket.
-func connect(file *os.File) (*net.UnixConn, error) {
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		return nil, err
-	}
-	return conn.(*net.UnixConn), nil
-}
-
 func (c control) send(value any, files ...*os.File) error {
 	message, err := json.Marshal(value)
 	if err != nil {
@@ -87,7 +57,7 @@ func (c control) send(value any, files ...*os.File) error {
 
 // open sends a message, and returns the parent's end of its stream.
 func (c control) open(o controlMessage, more ...*os.File) (net.Conn, error) {
-	ours, theirs, err := socketPair(unix.SOCK_STREAM)
+	ours, theirs, err := unixsocket.Open(unix.SOCK_STREAM)
 	if err != nil {
 		return nil, err
 	}
@@ -98,20 +68,11 @@ func (c control) open(o controlMessage, more ...*os.File) (net.Conn, error) {
 	return ours, nil
 }
 
-func (c control) receive(buffer []byte, value any) (files []*os.File, err error) {
-	const mostFiles = 2
-	rights := make([]byte, unix.CmsgSpace(4*mostFiles))
-	n, rightsSize, _, _, err := c.ReadMsgUnix(buffer, rights)
+// receive may get fewer files than were sent, if the process has too many. The parent then sees the stream end.
+func (c control) receive(buffer []byte, value any) ([]*os.File, error) {
+	n, files, err := unixsocket.Receive(c.UnixConn, buffer)
 	if err != nil {
 		return nil, err
-	}
-	// Descriptors past the process's limit are dropped, and the parent then sees the stream end.
-	messages, _ := unix.ParseSocketControlMessage(rights[:rightsSize])
-	for _, m := range messages {
-		fds, _ := unix.ParseUnixRights(&m)
-		for _, fd := range fds {
-			files = append(files, os.NewFile(uintptr(fd), "parent"))
-		}
 	}
 	return files, json.Unmarshal(buffer[:n], value)
 }

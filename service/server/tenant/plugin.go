@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 )
 
 // dialPlugin has the parent connect to an installed plugin, and pass the connection on.
@@ -24,7 +26,7 @@ func (p *parent) dialPlugin(ctx context.Context, path string) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	return connect(files[0])
+	return unixsocket.Conn(files[0])
 }
 
 // plugin connects only to a socket in the tenant's temporary folder, where none but its own processes can make one.

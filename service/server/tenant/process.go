@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cedar-engine/cedar-engine/internal/objectstore"
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 )
 
 // mostReports bounds the parent's memory for one tenant's snapshots, of which the end of every job asks for one.
@@ -71,7 +72,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 }
 
 func (p *Process) launch(spec Spec) error {
-	ours, theirs, err := socketPair(unix.SOCK_SEQPACKET)
+	ours, theirs, err := unixsocket.Open(unix.SOCK_SEQPACKET)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cedar-engine/cedar-engine/internal/unixsocket"
 	"github.com/cedar-engine/cedar-engine/service/bundle"
 	"github.com/cedar-engine/cedar-engine/service/internal/grants"
 	"github.com/cedar-engine/cedar-engine/service/internal/protocol"
@@ -151,9 +152,9 @@ func TestTheSameGrantsKeepTheirProcess(t *testing.T) {
 }
 
 func TestFewSnapshotsAreReadAtOnce(t *testing.T) {
-	ours, theirs, err := socketPair(unix.SOCK_SEQPACKET)
+	ours, theirs, err := unixsocket.Open(unix.SOCK_SEQPACKET)
 	must(0, err)
-	p, child := &Process{control: control{ours}, reports: make(chan struct{}, mostReports)}, control{must(connect(theirs))}
+	p, child := &Process{control: control{ours}, reports: make(chan struct{}, mostReports)}, control{must(unixsocket.Conn(theirs))}
 	defer child.Close()
 	var callers sync.WaitGroup
 	waiting, giveUp := context.WithCancel(t.Context())

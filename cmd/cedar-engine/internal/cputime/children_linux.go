@@ -1,11 +1,10 @@
 package cputime
 
 import (
-	"bytes"
 	"os"
-	"strconv"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -17,42 +16,18 @@ func runningChildren() (total time.Duration) {
 	if noChildren {
 		return 0
 	}
-	children := processesByParent()
+	children := map[int][]procfs.ProcStat{}
+	processes, _ := procfs.AllProcs() // What cannot be read is not counted.
+	for _, process := range processes {
+		if stat, err := process.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], stat)
+		}
+	}
 	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
-		total += queue[0].used
-		queue = append(queue, children[queue[0].pid]...)
-		delete(children, queue[0].pid) // The list is no snapshot, so a reused id could make a loop.
+		p := queue[0]
+		total += time.Duration(int(p.UTime+p.STime)+p.CUTime+p.CSTime) * tick
+		queue = append(queue, children[p.PID]...)
+		delete(children, p.PID) // The list is no snapshot, so a reused id could make a loop.
 	}
 	return total
-}
-
-type process struct {
-	pid  int
-	used time.Duration // with that of the children that it has waited for
-}
-
-func processesByParent() map[int][]process {
-	children := map[int][]process{}
-	names, _ := os.ReadDir("/proc")
-	for _, name := range names {
-		pid, err := strconv.Atoi(name.Name())
-		if err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + name.Name() + "/stat")
-		// These follow the command's name, which may itself hold spaces and brackets.
-		const parent, firstTime, times = 1, 11, 4
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) < firstTime+times {
-			continue
-		}
-		p := process{pid: pid}
-		for _, field := range fields[firstTime : firstTime+times] {
-			ticks, _ := strconv.Atoi(string(field))
-			p.used += time.Duration(ticks) * tick
-		}
-		parentID, _ := strconv.Atoi(string(fields[parent]))
-		children[parentID] = append(children[parentID], p)
-	}
-	return children
 }

@@ -1,10 +1,14 @@
 package wire
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // isMemory tells a memfd from a file, pipe or socket, which could stall the process that maps it or
 // open a way out of its sandbox.
-func isMemory(fd int) bool {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0)
+func isMemory(file *os.File) bool {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_GET_SEALS, 0)
 	return err == nil
 }

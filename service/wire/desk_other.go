@@ -1,5 +1,0 @@
-//go:build !linux
-
-package wire
-
-func isMemory(int) bool { return false }
