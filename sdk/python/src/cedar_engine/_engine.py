@@ -110,7 +110,7 @@ class Engine:
                 raise  # from a signal handler, such as an alarm's TimeoutError
             self.check()  # Another thread may have closed it.
             self.close()
-            cause = _obituary(self._process)
+            cause = _how_it_ended(self._process)
             self._ended += f", since {cause}"  # Another thread may be the one that the user sees.
             raise EngineError(cause) from None
 
@@ -196,7 +196,7 @@ def _stop(
     cleanup.close()
 
 
-def _obituary(process: subprocess.Popen[bytes] | None) -> str:
+def _how_it_ended(process: subprocess.Popen[bytes] | None) -> str:
     if process is None:
         return (
             "the engine of this machine's ranks has ended. Its last words are on the stderr of "
