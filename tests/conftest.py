@@ -1,6 +1,8 @@
 """Fixtures that all tests share: the engine, input data, and a way to run a pipeline."""
 
+import atexit
 import collections
+import gc
 import itertools
 import json
 import os
@@ -14,6 +16,18 @@ import pytest
 from bench import synthetic
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keeps the collector from walking torch and the other imports, which takes 0.3 s each time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.unfreeze)  # Native libraries would report their objects as leaks.
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -95,6 +95,6 @@ def check(sample, tolerance=0.01):
     return seen
 
 
-def read(pipeline, **options):
-    with pipeline.loader(workers=1, **options) as loader:
+def read(pipeline, workers=1, **options):
+    with pipeline.loader(workers=workers, **options) as loader:
         return list(loader)

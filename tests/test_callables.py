@@ -173,7 +173,7 @@ def test_an_exception_names_the_key_the_step_and_the_line():
 )
 def test_an_unusable_result_says_what_to_do(result, message):
     with pytest.raises(ce.SampleError, match=message):
-        collect(numbers(1).map(lambda _: result))
+        collect(numbers(1).map(lambda _: result), workers=0)
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_an_unusable_result_says_what_to_do(result, message):
 )
 def test_a_mistaken_use_of_field_says_what_to_do(function, field, message):
     with pytest.raises(ce.SampleError, match=message):
-        collect(ce.from_dataset([{"x": np.ones(3)}]).map(function, field=field))
+        collect(ce.from_dataset([{"x": np.ones(3)}]).map(function, field=field), workers=0)
 
 
 def test_what_cannot_be_sent_is_named():

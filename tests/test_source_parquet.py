@@ -238,8 +238,10 @@ def large_values():
         (False, {"use_dictionary": False, "write_page_checksum": True, "write_page_index": True}),
         (True, {"use_dictionary": False, "compression": "zstd", "data_page_version": "2.0"}),
         (True, {"compression": "none"}),
-        (False, {"compression": "gzip", "compression_level": 1}),
-        (False, {"compression": "lz4"}),
+        pytest.param(
+            False, {"compression": "gzip", "compression_level": 1}, marks=pytest.mark.slow
+        ),
+        pytest.param(False, {"compression": "lz4"}, marks=pytest.mark.slow),
         (True, {"use_dictionary": False, "column_encoding": "DELTA_LENGTH_BYTE_ARRAY"}),
     ],
 )

@@ -26,9 +26,14 @@ def coco(tmp_path_factory):
     return marked.coco(tmp_path_factory.mktemp("coco"))
 
 
+def read(pipeline, **options):
+    """Runs the steps in this process, which spares each case the start of a Python."""
+    return marked.read(pipeline, workers=0, **options)
+
+
 def refused(pipeline, pattern, **options):
     with pytest.raises(ce.SampleError, match=pattern):
-        marked.read(pipeline, **options)
+        read(pipeline, **options)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +80,7 @@ def test_boxes_that_a_fused_step_made(optimize):
     ids=["image first", "image last", "built-in for the mask"],
 )
 def test_targets_that_another_step_moves(coco, steps):
-    for sample in marked.read(coco.map(*steps).map(image.random_flip(p=1))):
+    for sample in read(coco.map(*steps).map(image.random_flip(p=1))):
         assert marked.check(sample, tolerance=1) == 3
 
 
@@ -84,12 +89,12 @@ def test_targets_that_a_step_moves_after_batch(coco):
         masks = [masks[..., ::2, ::2] for masks in batch["masks"]]
         return batch | {"masks": masks, "boxes": [boxes / 2 for boxes in batch["boxes"]]}
 
-    (batch,) = marked.read(coco.map(HALVE).batch(2).map(catch_up))
+    (batch,) = read(coco.map(HALVE).batch(2).map(catch_up))
     assert marked.check({name: rows[1] for name, rows in batch.items()}, tolerance=1) == 3
 
 
 def test_targets_that_are_not_delivered(coco):
-    (batch,) = marked.read(coco.map(HALVE).select(["image", "labels"]).batch(2))
+    (batch,) = read(coco.map(HALVE).select(["image", "labels"]).batch(2))
     assert batch["image"].shape == (2, 48, 64, 3)
 
 
@@ -98,7 +103,7 @@ def test_a_crop_that_happens_to_start_at_the_corner(coco):
         boxes = sample["boxes"] - np.float32([x, y, x, y])
         return sample | {"image": sample["image"][y : y + 90, x : x + 90], "boxes": boxes}
 
-    samples = marked.read(coco.select(BOXES).map(crop))
+    samples = read(coco.select(BOXES).map(crop))
     assert [sorted(sample) for sample in samples] == [["boxes", "image", "key", "labels"]] * 2
 
 
@@ -125,14 +130,14 @@ def test_a_mask_of_another_size(coco):
     refused(masks.map(HALVE).batch(2), r'"masks" is u8\[3,96,128\].* 48 high and 64 wide')
     refused(masks.map(HALVE_MASKS), "role: none")
     refused(masks.map(PAD, keeps_boxes=True), '"masks"')
-    (sample, _) = marked.read(masks.cast(role="none", field="masks").map(HALVE_MASKS))
+    (sample, _) = read(masks.cast(role="none", field="masks").map(HALVE_MASKS))
     assert sample["masks"].shape == (3, 48, 64)
 
 
 def test_a_mask_with_no_role():
     item = {"image": np.zeros((8, 8, 3), np.uint8), "masks": np.zeros((2, 8, 8), np.uint8)}
     refused(ce.from_dataset([item]).map(PAD, keeps_boxes=True), '"masks".*12 high')
-    (sample,) = marked.read(ce.from_dataset([item]).map(HALVE, HALVE_MASKS))
+    (sample,) = read(ce.from_dataset([item]).map(HALVE, HALVE_MASKS))
     assert sample["masks"].shape == (2, 4, 4)
 
 
@@ -143,7 +148,7 @@ def test_rows_that_are_out_of_step(coco):
     fields = coco.select([*BOXES, "masks", "ids"])
     refused(fields.map(drop("boxes", "masks", "ids")), r'"labels".*\[2\] boxes')
     refused(fields.map(drop("boxes", "labels", "ids")).batch(2), '"masks".*one row for each box')
-    for sample in marked.read(fields.map(drop("boxes", "ids"), drop("labels", "masks"))):
+    for sample in read(fields.map(drop("boxes", "ids"), drop("labels", "masks"))):
         assert marked.check(sample) == 2
 
 
@@ -161,5 +166,5 @@ def test_roles_follow_fields_to_new_names_and_forms(coco):
         }
 
     steps = [image.random_crop(64), image.sanitize_boxes(min_size=8), image.random_flip(p=1)]
-    samples = marked.read(coco.repeat(8).map(rearrange, *steps, restore))
+    samples = read(coco.repeat(8).map(rearrange, *steps, restore))
     assert 0 < sum(map(marked.check, samples)) < 3 * len(samples)

@@ -107,10 +107,12 @@ def test_a_files_truncation_and_padding_are_off_as_in_transformers(side, tokeniz
 
 
 @pytest.mark.parametrize("name", [BERT, T5, GPT2, "FacebookAI/roberta-base"])
-def test_pairs(name, engine, prose, nasty):
+def test_pairs(name, engine, prose, nasty, tmp_path):
     oracle = Tokenizer.from_file(str(published(name)))
     pairs = list(zip(nasty[:300], nasty[300:500] + prose[:100], strict=True))
-    table = ce.from_table(dict(zip(("text", "answer"), zip(*pairs, strict=True), strict=True)))
+    rows = [json.dumps({"text": text, "answer": answer}) for text, answer in pairs]
+    (tmp_path / "pairs.jsonl").write_text("\n".join(rows))
+    table = ce.jsonl(tmp_path / "pairs.jsonl")
     for special, most, side in (True, 0, "right"), (True, 13, "right"), (False, 9, "left"):
         params = {"special_tokens": special, "max_length": most, "truncate": side}
         if most:

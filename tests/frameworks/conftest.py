@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import subprocess
@@ -13,14 +12,6 @@ def no_telemetry():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CI", "1")
         yield
-
-
-@pytest.fixture(scope="module")
-def frozen_heap():
-    """Each train() runs a full collection, which with torch loaded takes longer than training."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture

@@ -91,7 +91,9 @@ def losses(done):
 
 def test_the_examples_learn_and_resume(launch, image_folder):
     script = f"""
-import accelerate_classifier, lightning_classifier, pathlib
+import sys
+sys.path.append({str(HERE)!r})
+import quick_lightning, accelerate_classifier, lightning_classifier, pathlib
 for epochs, out in ((8, "a"), (3, "b"), (8, "b")):
     lightning_classifier.main({str(image_folder)!r}, 1, epochs, pathlib.Path("lightning", out))
 for epochs, out in ((4, "a"), (2, "b"), (4, "b")):

@@ -16,7 +16,7 @@ import cedar_engine as ce
 from cedar_engine.huggingface import Trainer, causal_lm
 from cedar_engine.trl import SFTTrainer
 
-pytestmark = pytest.mark.usefixtures("engine", "frozen_heap")
+pytestmark = pytest.mark.usefixtures("engine")
 
 CHATS = [{"messages": messages} for messages in tiny_chat.conversations(11)]
 COMPLETIONS = [{"prompt": c["messages"][:-1], "completion": c["messages"][-1:]} for c in CHATS]

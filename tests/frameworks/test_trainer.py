@@ -10,7 +10,7 @@ import transformers
 import cedar_engine as ce
 from cedar_engine.huggingface import Trainer, causal_lm
 
-pytestmark = pytest.mark.usefixtures("engine", "frozen_heap")
+pytestmark = pytest.mark.usefixtures("engine")
 
 
 def llama(kind=transformers.LlamaForCausalLM):

@@ -1,5 +1,6 @@
 """Runs cases under `accelerate launch`, or alone. Each rank checks its own results."""
 
+import gc
 import itertools
 import json
 import os
@@ -277,6 +278,7 @@ def stored_form():
 
 
 if __name__ == "__main__":
+    gc.freeze()  # Accelerate runs full collections, which would walk all of torch each time.
     for case in sys.argv[1:]:
         globals()[case]()
         print(f"passed {case}\n", end="", flush=True)  # One write, so that ranks do not mix.

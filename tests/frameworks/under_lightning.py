@@ -10,6 +10,9 @@ import sys
 import warnings
 from pathlib import Path
 
+import quick_lightning  # noqa: F401
+
+# isort: split
 import lightning
 import numbered_rows
 import pytest
