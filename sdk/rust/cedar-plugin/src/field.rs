@@ -9,7 +9,7 @@ use crate::{Element, Result, Tensor, Value};
 /// [`Keypoints`](crate::Keypoints), or any [`Value`].
 #[diagnostic::on_unimplemented(
     message = "a field cannot be a `{Self}`",
-    note = "use Image, Boxes, Masks, Keypoints, Tensor, String, Vec<u8>, i32, i64, f32, f64, Struct, List or Value"
+    note = "use Image, Boxes, Masks, Keypoints, Tensor, String, Vec<u8>, i32, i64, f32, f64, Struct, List or Value; Tensor::from takes a Vec of numbers"
 )]
 pub trait Field: Sized {
     #[doc(hidden)]
