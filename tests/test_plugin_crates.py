@@ -1,11 +1,14 @@
 """Ordinary Rust in a plugin: crates that draw, println!, dev builds, and what cannot work."""
 
 import json
+import logging
 import re
 import subprocess
 
 import numpy as np
 import pytest
+
+import cedar_engine as ce
 
 PRELUDE = "use cedar_plugin::prelude::*;\n"
 SAMPLES = 24
@@ -67,6 +70,22 @@ fn endless(label: &i64) -> bool {
     true
 }
 
+struct Kept(std::cell::Cell<i64>);
+
+impl Setup for Kept {
+    type Params = ();
+    fn setup((): ()) -> Result<Self> {
+        let mut seed = 0;
+        draw(&mut seed);
+        Ok(Kept(seed.into()))
+    }
+}
+
+#[transform]
+fn kept(label: &mut i64, generator: &Kept) {
+    *label = generator.0.replace(generator.0.get().wrapping_mul(5) ^ 1);
+}
+
 #[transform]
 fn timed(label: &mut i64) {
     *label = std::time::Instant::now().elapsed().as_secs() as i64;
@@ -94,6 +113,26 @@ def dev(cli, tmp_path_factory):
 def test_getrandom_follows_the_sample(dev, run_pipeline):
     labels = assert_same_at_any_settings(run_pipeline, dev.document("p.draw"))
     assert len(set(labels)) == 2 * SAMPLES
+
+
+def test_a_generator_from_set_up_is_refused(dev, run_pipeline):
+    skipping = {"on_error": {"skip": {"max_fraction": 1}}}
+    log = run_pipeline(dev.document("p.kept") | skipping, status=1).stderr
+    assert "keeps a random generator" in log
+    assert "rand::rng()" in log
+
+
+def test_python_shows_what_is_printed(dev, capsys, caplog):
+    pipeline = ce.jsonl(dev.rows).take(2).map(ce.plugin(dev.folder).chatty())
+    line = "out 1 step=ops.chatty key=rows.jsonl:1"
+    with pipeline.loader(epochs=1, optimize="none") as loader:
+        list(loader)
+    assert line in capsys.readouterr().err
+    caplog.set_level(logging.INFO, "cedar_engine")
+    with pipeline.loader(epochs=1, optimize="none") as loader:
+        list(loader)
+    assert line in caplog.text
+    assert line not in capsys.readouterr().err
 
 
 def test_a_fault_has_its_output_and_a_backtrace(dev, run_pipeline):
@@ -145,14 +184,13 @@ cedar_plugin::forward_log!();
 #[derive(Params)]
 struct Nothing {}
 
-struct Drawn(i64);
+struct Drawn(i64, i64);
 
 impl Setup for Drawn {
     type Params = Nothing;
     fn setup(_: Nothing) -> Result<Self> {
         let _ = (rand8::random::<i64>(), rand9::random::<i64>(), fastrand::i64(..));
-        let _ = ahash::RandomState::new();
-        Ok(Drawn(rand::random()))
+        Ok(Drawn(rand::random(), ahash::RandomState::new().hash_one(1) as i64))
     }
 }
 
@@ -161,7 +199,7 @@ fn draw(label: &i64, drawn: &Drawn) -> Tensor<i64> {
     log::warn!("drawing for {label}");
     let numbers = vec![
         drawn.0,
-        ahash::RandomState::new().hash_one(1) as i64,
+        drawn.1,
         rand::random(),
         rand8::random(),
         rand9::random(),
@@ -185,6 +223,41 @@ def test_popular_crates(cli, tmp_path, run_pipeline):
     assert [len(set(column)) for column in labels.T] == [1, 1] + [2 * SAMPLES] * 5
     log = run_pipeline(project.document("p.draw")).stderr
     assert "warning: drawing for 3 step=p.draw key=rows.jsonl:3" in log
+
+
+SEEDED = """
+use rand::{Rng as _, SeedableRng, rngs::StdRng};
+use std::sync::{LazyLock, Mutex};
+
+static KEPT: LazyLock<Mutex<StdRng>> = LazyLock::new(|| Mutex::new(StdRng::seed_from_u64(42)));
+
+#[transform]
+fn kept(label: &mut i64) {
+    *label = KEPT.lock().unwrap().random();
+}
+
+#[transform]
+fn seeded(label: &mut i64, rng: &mut Rng) {
+    *label ^= StdRng::seed_from_u64(rng.next_u64()).random::<i64>();
+}
+
+#[transform]
+fn halve(label: &mut i64) {
+    *label /= 2;
+}
+"""
+
+
+@pytest.mark.slow
+def test_a_constant_seed_is_refused_without_getrandom(cli, tmp_path, run_pipeline):
+    project = Project(cli, tmp_path)
+    project.add("rand@0.9")
+    project.build(SEEDED)
+    assert b"__getrandom" not in (project.folder / "plugin.wasm").read_bytes()
+    labels = assert_same_at_any_settings(run_pipeline, project.document("p.seeded", "p.halve"))
+    assert len(set(labels)) == 2 * SAMPLES
+    refused = run_pipeline(project.document("p.halve", "p.kept"), "--workers", 1, status=1)
+    assert "the operator kept keeps a random generator" in refused.stderr
 
 
 @pytest.mark.slow

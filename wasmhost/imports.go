@@ -113,7 +113,7 @@ func (in *instance) hostLogSample(stack []uint64) error {
 }
 
 func (in *instance) logAbout(sample uint32, stack []uint64) error {
-	levels := [...]slog.Level{slog.LevelDebug, slog.LevelInfo, slog.LevelWarn, slog.LevelError}
+	levels := [...]slog.Level{slog.LevelDebug, levelPrinted, slog.LevelWarn, slog.LevelError}
 	message, err := in.memory.view(stack[1], stack[2])
 	if err == nil {
 		in.log(levels[min(uint32(stack[0]), uint32(len(levels)-1))], sample, message)

@@ -42,7 +42,7 @@ type instance struct {
 	// worker, if not nil, is offered the core back whenever the guest refuels.
 	worker yielder
 
-	// owner is the only set-up that the instance may have, if its module uses getrandom.
+	// owner is the only set-up that the instance may have, if its module uses getrandom or it is a shadow.
 	owner    *setup
 	snapshot *snapshot
 	random   op.Rand

@@ -16,7 +16,15 @@ const callBytes = 256 << 10
 type kernel []*step
 
 func (k kernel) Run(ctx context.Context, c *op.Chunk) error {
-	for items := c.Items; len(items) > 0; {
+	items := c.Items
+	for ; len(items) > 0 && !c.Counting && slices.ContainsFunc(k, (*step).needsCheck); items = items[1:] {
+		for _, s := range k {
+			if err := s.runChecked(ctx, c, items[:1]); err != nil {
+				return err
+			}
+		}
+	}
+	for len(items) > 0 {
 		n := k.fitting(items)
 		if err := k.runOrIsolate(ctx, c, items[:n]); err != nil {
 			return err

@@ -13,6 +13,9 @@ import (
 // maxText is the longest message or log line that is kept.
 const maxText = 4096
 
+// levelPrinted sets what a guest prints apart from the engine's own information, which Python hides by default.
+const levelPrinted = slog.LevelInfo + 2
+
 // guestText makes a guest's text safe to print: short, valid, and with no terminal escapes.
 func guestText(text []byte) string {
 	suffix := ""
@@ -64,7 +67,8 @@ const anySample = math.MaxUint32
 
 func (in *instance) log(level slog.Level, sample uint32, message []byte) {
 	l := in.plugin.log
-	if !l.to.Enabled(in.self, level) || !l.admit() {
+	isShadow := in.owner != nil && in.owner.isShadow
+	if isShadow || !l.to.Enabled(in.self, level) || !l.admit() {
 		return
 	}
 	var attrs []slog.Attr
@@ -120,7 +124,7 @@ func (o *outputLog) Write(data []byte) (int, error) {
 
 func (o *outputLog) flush() {
 	if len(o.line) > 0 {
-		o.in.log(slog.LevelInfo, anySample, o.line)
+		o.in.log(levelPrinted, anySample, o.line)
 		o.line = o.line[:0]
 	}
 }

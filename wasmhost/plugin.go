@@ -52,6 +52,8 @@ type Plugin struct {
 	specs     []op.Spec
 	specsText []byte
 
+	hasGenerators bool // its steps get a shadowCheck
+
 	setups sync.Map // *setup by its key
 
 	mu     sync.Mutex
@@ -75,6 +77,7 @@ func Load(ctx context.Context, module []byte, options Options) (*Plugin, error) 
 		code:   digest(m, options.Assets),
 
 		random:         usesGetrandom(m),
+		hasGenerators:  usesGetrandom(m) || m.Custom(RandSection) != nil,
 		mutableGlobals: m.MutableGlobals,
 	}
 	if err := p.compile(ctx, m, options.CacheDir); err != nil {

@@ -16,7 +16,7 @@ var errClosed = op.Fatal(errors.New("the plugin is closed"))
 // If the module uses getrandom, an instance serves only one set-up, its owner. What another had drawn would
 // stay in its snapshot, and results would depend on which instance a sample got.
 func (p *Plugin) acquire(ctx context.Context, owner *setup, fresh bool) (*instance, error) {
-	if !p.random {
+	if owner != nil && !p.random && !owner.isShadow {
 		owner = nil
 	}
 	p.mu.Lock()

@@ -29,11 +29,24 @@ func TestGetrandomStartsEachSampleAfresh(t *testing.T) {
 		if err != nil || step.Fuser != nil {
 			t.Fatal("the step is fusable, or did not bind:", err)
 		}
-		for _, it := range run(t, labels(make([]int64, 40)...), step).Items {
+		for _, it := range run(t, labels(make([]int64, 600)...), step).Items {
 			want := int64(firstDraw(it.Seed, id) + firstDraw(0, id) + 1)
 			if got := record.Elements[int64](*it.Get("label"))[0]; it.Err != nil || got != want {
 				t.Fatalf("step %s gave %s the number %d, want %d (error: %v)", id, it.Key, got, want, it.Err)
 			}
+		}
+	}
+}
+
+func TestAGeneratorFromSetUpIsRefused(t *testing.T) {
+	p := load(t, wasmtest.C(t, "testdata/random.c", "-DKEPT=100"), wasmhost.Options{})
+	step := bind(t, p, "draw", nil)
+	// The profiler may meet the refusal first, so it has to last.
+	for _, samples := range []int{101, 1} {
+		err := step.Kernel.Run(t.Context(), labels(make([]int64, samples)...))
+		expectError(t, err, "the operator draw keeps a random generator", "rand::rng()")
+		if !op.IsFatal(err) {
+			t.Error("on_error could skip it")
 		}
 	}
 }

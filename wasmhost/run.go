@@ -35,11 +35,13 @@ func (c *runCall) run() error {
 			return &fault{err, s, fresh}
 		}
 	}
-	if in.plugin.random {
+	if in.plugin.random && !in.owner.isShadow {
 		if err := in.rewind(); err != nil {
 			in.spoilt = true
 			return &fault{notTheSamples(fmt.Errorf("restoring the plugin: %w", err)), c.current, fresh}
 		}
+	}
+	if in.plugin.random {
 		in.seed(c.current.seedOf(&c.request[0]), c.current.id)
 	}
 	if err := c.reserve(own); err != nil {
@@ -51,6 +53,9 @@ func (c *runCall) run() error {
 	in.caller = c
 	_, err := in.call(c.ctx, in.run, uint64(in.steps[c.current.setup]), in.memory.addressOf(in.buffer))
 	in.caller = nil
+	if end := c.current.streamEnd; end != nil {
+		*end = in.random
+	}
 	if c.ended { // Whatever the guest did afterwards, its results have been taken.
 		c.chunk.Instructions += in.instructions() - before
 		return c.outcome

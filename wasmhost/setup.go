@@ -18,6 +18,9 @@ type setup struct {
 
 	check   sync.Once
 	refusal error
+
+	kept     shadowCheck
+	isShadow bool // it belongs to another's shadowCheck
 }
 
 // checkedSetup runs each distinct set-up once, so that bad parameters and missing assets are

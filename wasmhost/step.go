@@ -11,6 +11,8 @@ type step struct {
 	*setup
 	// reads and writes are the sample's names for the Spec's ports.
 	reads, writes []string
+	// streamEnd, if set, gets getrandom's stream as each call leaves it.
+	streamEnd *op.Rand
 }
 
 func (p *Plugin) bind(operator int, cfg op.Config) (*op.Step, error) {

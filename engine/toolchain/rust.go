@@ -14,10 +14,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/cedar-engine/cedar-engine/core/storage"
 	"github.com/cedar-engine/cedar-engine/internal/atomicfile"
+	"github.com/cedar-engine/cedar-engine/wasmhost"
 )
 
 const rustTarget = "wasm32-unknown-unknown"
@@ -31,6 +33,9 @@ var devProfile = []string{
 	`inherits="release"`, `opt-level=1`, `lto="off"`, `codegen-units=16`, `incremental=true`,
 	`debug="limited"`, `strip="none"`, `package."*".opt-level=2`,
 }
+
+// generatorCrate matches the id of a package of random generators. Those of the rand family all need rand_core.
+var generatorCrate = regexp.MustCompile(`#(rand_core|fastrand|nanorand|oorandom)@`)
 
 func (b *builder) rust(ctx context.Context) ([]byte, error) {
 	if _, err := Need("cargo", "get rustup from https://rustup.rs, and run `rustup target add "+rustTarget+"`"); err != nil {
@@ -62,6 +67,9 @@ func (b *builder) rust(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	b.warnOfStubs(module, built)
+	if slices.ContainsFunc(built, func(a artifact) bool { return generatorCrate.MatchString(a.Package) }) {
+		module = wasmhost.AppendSection(module, wasmhost.RandSection, []byte{1})
+	}
 	return module, b.noteCargoInputs(ctx, path, built)
 }
 

@@ -33,6 +33,11 @@ EXPORT("cedar_run") void run(int step, char *request) {
   // The table's one value has no dimensions, so its address and length end the table.
   uint32_t size = ((uint32_t *)request)[3], address;
   __builtin_memcpy(&address, request + size - 16, 4);
+#ifdef KEPT // The generator is that of set-up, and only one draw in KEPT has an effect.
+  *(uint64_t *)address = ++from_setup % KEPT == 0;
+  reply(request);
+  return;
+#endif
   if (!generator) getrandom(&generator, 8);
   volatile uint64_t *fresh = add_page();
   *(uint64_t *)address = generator++ + from_setup + (*fresh)++ + count_call();

@@ -11,6 +11,7 @@ import json
 import logging
 import socket
 import struct
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ HEADER = struct.Struct("<IIQ")  # kind, request id, length of the body
 _RELEASE = struct.Struct("<IIQQ")
 
 log = logging.getLogger("cedar_engine")
+_PRINTED = 25  # the level of what a Wasm plugin prints
 
 
 class Reply(NamedTuple):
@@ -96,7 +98,7 @@ class Connection:
             request, reply = self._receive()
             if reply.kind == LOG:
                 record = json.loads(bytes(reply.body))
-                log.log(record["level"], "%s", record["message"])
+                _log(record["level"], record["message"])
             elif request == self._id:  # Any other was cancelled.
                 return reply
 
@@ -121,6 +123,15 @@ class Connection:
             done += count
         self._torn = False
         return request, Reply(kind, message[HEADER.size :])
+
+
+def _log(level: int, message: str) -> None:
+    if level != _PRINTED:
+        log.log(level, "%s", message)
+    elif log.level == logging.NOTSET:  # By default the logger would hide it.
+        print(message, file=sys.stderr)
+    else:
+        log.info("%s", message)
 
 
 def _exception(error: dict[str, Any]) -> EngineError:
