@@ -132,7 +132,7 @@ def _indexed(
             document = Path(scratch, f"{name}.json")
             text = {
                 "source": {"image_folder": {"path": str(data.folder)}},
-                "steps": ["shuffle", *steps, {"batch": 16}],
+                "steps": ["shuffle", *steps, {"batch": 64}],
                 "tuning": {"cache": {"memory": room}},
             }
             document.write_text(json.dumps(text))

@@ -1,3 +1,8 @@
+#if defined(__x86_64__) && !defined(__clang__)
+// The transform is longer than the CPU looks ahead, so it gains from GCC's interleaving of independent work.
+#pragma GCC optimize("schedule-insns", "sched-pressure")
+#endif
+
 #include "idct.h"
 
 #include <pthread.h>

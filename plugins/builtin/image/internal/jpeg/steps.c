@@ -57,7 +57,6 @@ static void fill_steps(step *tables, const codebook *dc, const codebook *ac) {
   fill_lone(start, shown, dc, short_symbol);
   fill_lone(end, shown, ac, ac_symbol);
   memcpy(middle, end, TABLE_SIZE * sizeof *end);
-  pair_up(start, end, shown);
   pair_up(middle, end, shown);
 }
 
