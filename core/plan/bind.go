@@ -169,6 +169,12 @@ func (m withoutSlots) Reserve(bytes int64) error { return (&op.Chunk{Memory: m.M
 
 func (m withoutSlots) Wait(f func()) { (&op.Chunk{Memory: m.Memory}).Wait(f) }
 
+func (m withoutSlots) Yield() {
+	if worker, ok := m.Memory.(interface{ Yield() }); ok {
+		worker.Yield()
+	}
+}
+
 func union(a, b []string) []string {
 	for _, name := range b {
 		if !slices.Contains(a, name) {
