@@ -132,3 +132,16 @@ def test_faulty_keypoints_fail_their_sample(points, message, tmp_path):
 def test_a_file_without_keypoints(tmp_path):
     with pytest.raises(ce.PipelineError, match="person_keypoints"):
         marked.read(ce.coco(write(tmp_path, [None], [{}]), keypoints=True))
+
+
+def test_a_mix_refuses_keypoints_in_another_order(tmp_path):
+    paths = []
+    for n, names in enumerate([["left", "right"], ["l", "r"], ["right", "left"]]):
+        (tmp_path / str(n)).mkdir()
+        paths.append(write(tmp_path / str(n), [names], [{"keypoints": [1, 1, 2, 5, 5, 2]}]))
+    sources = [ce.coco(path, keypoints=True) for path in paths]
+    assert len(marked.read(ce.mix(sources[:2]))) == 4
+    with pytest.raises(ce.PipelineError, match='"right" is number 1 in source 0 and number 0 in'):
+        marked.read(ce.mix(sources))
+    joined = marked.read(ce.coco(paths[::2], keypoints=True))
+    assert [sample["keypoints"][0, 0, 0] for sample in joined[::2]] == [1, 5]

@@ -51,6 +51,9 @@ func Provider(catalog *op.Catalog) op.Provider {
 				return nil, errors.Join(op.BadParam("sources", "must all be streamed or all have indexes, but sources 0 and %d differ; set `stream` alike", i), m.Close())
 			}
 		}
+		if err := checkKeypoints(m.parts); err != nil {
+			return nil, errors.Join(err, m.Close())
+		}
 		names, labellers, err := joinClasses(m.parts, given)
 		if err != nil {
 			return nil, errors.Join(err, m.Close())

@@ -170,3 +170,14 @@ func (p *pointRows) set(file int, img *image, c *op.Chunk, it *op.Item, index io
 	it.Set("keypoints", all)
 	return nil
 }
+
+// KeypointNames names the rows of an object's keypoints, for mix to compare.
+func (d *dataset) KeypointNames() []string {
+	names := make([]string, len(d.points.names))
+	for i, name := range d.points.names {
+		if name.repeat == 0 {
+			names[i] = name.text
+		}
+	}
+	return names
+}
