@@ -534,6 +534,7 @@ def test_search(cli, server, proxy, name, push):
     configure(search=[prefix])
     assert search("CUTOUT") == (["acme/plain:1", holes], "")
     assert search("square", "holes") == ([holes], "")
+    assert search("squares", "cut-out")[0] == [holes]
     assert search("plain")[0] == ["acme/plain:1"]
     assert f"in the local registry, {prefix}" in search("container")[1]
 

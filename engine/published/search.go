@@ -64,5 +64,21 @@ func matches(p *registry.Plugin, query string) bool {
 	}
 	name, _, _ = strings.Cut(name, ":")
 	text := strings.ToLower(strings.Join(append([]string{name, p.About.Summary}, p.About.Operators...), " "))
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(query)), func(word string) bool { return !strings.Contains(text, word) })
+	text = joined.Replace(text)
+	words := strings.Fields(joined.Replace(strings.ToLower(query)))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, stem(word)) })
+}
+
+// joined lets email find e-mail.
+var joined = strings.NewReplacer("-", "", "_", "")
+
+// stem drops an English ending, so that redaction finds redacts.
+func stem(word string) string {
+	const shortest = 4
+	for _, ending := range []string{"ions", "ion", "ing", "ed", "es", "s"} {
+		if rest, found := strings.CutSuffix(word, ending); found && len(rest) >= shortest {
+			return rest
+		}
+	}
+	return word
 }
