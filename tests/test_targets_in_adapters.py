@@ -4,7 +4,9 @@ Most cases run an adapter in this process, since each worker pays for importing 
 """
 
 import io
+import json
 import os
+import random
 import subprocess
 import sys
 
@@ -250,3 +252,68 @@ def test_steps_have_the_identity_that_the_first_release_gave_them():
         code(ce.from_albumentations(abs, mask="seg"))
         == "map b95dc99b1af237035d58eb1b043cd46a8205280e91cdcc54645a49679d79145e"
     )
+
+
+PAIRS = [0, 2, 1]
+FACE = np.array([[[40, 30, 2], [50, 42, 2], [28, 40, 1]]], np.float32)
+
+
+def is_face(points):
+    """Reports whether the left eye is on the side of the nose that it has in FACE."""
+    return np.linalg.det(points[0, 1:, :2] - points[0, 0, :2]) > 0
+
+
+def swap(picture, given):
+    return picture, {"keypoints": given["keypoints"][PAIRS]}
+
+
+def swap_positions(points, **_):
+    return np.hstack([points[PAIRS, :2], points[:, 2:]])
+
+
+class FlipRows(A.HorizontalFlip):
+    def apply_to_keypoints(self, keypoints, **params):
+        return super().apply_to_keypoints(keypoints, **params)[PAIRS]
+
+
+class FlipPositions(A.HorizontalFlip):
+    def apply_to_keypoints(self, keypoints, **params):
+        return swap_positions(super().apply_to_keypoints(keypoints, **params))
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        v2.Compose([v2.RandomHorizontalFlip(), v2.RandomRotation(30), v2.RandomVerticalFlip()]),
+        v2.Compose([v2.ToImage(), v2.RandomChoice([FLIP, v2.RandomVerticalFlip()])]),
+        v2.RandomApply([FLIP, swap]),
+        A.Compose([A.HorizontalFlip(), A.Rotate(30), A.OneOf([A.VerticalFlip(), A.Transpose()])]),
+        A.Compose([A.D4(), A.RandomCrop(60, 60)], keypoint_params=A.KeypointParams("xy")),
+        A.Affine(scale={"x": (-1, -1), "y": (1, 1)}),
+        A.Sequential([A.HorizontalFlip(p=1), A.Lambda(keypoints=swap_positions)]),
+        FlipRows(),
+        FlipPositions(),
+    ],
+    ids=lambda transform: type(transform).__name__,
+)
+def test_sides_are_exchanged_once_for_each_mirror(transform):
+    torch.manual_seed(0)
+    random.seed(0)
+    for _ in range(16):
+        face = {"image": np.zeros((80, 80, 3), np.uint8), "keypoints": FACE.copy()}
+        fields, moved = apply(transform, face)
+        assert is_face(fields["keypoints"]) != (targets.MIRRORED + "keypoints" in moved)
+
+
+def test_a_librarys_flip_equals_the_built_in_one(tmp_path):
+    Image.new("RGB", (80, 60)).save(tmp_path / "a.png")
+    rows = [{"path": "a.png", "objects": [{"points": FACE[0].tolist()}]}]
+    (tmp_path / "a.jsonl").write_text(json.dumps(rows))
+    source = ce.jsonl(tmp_path / "a.jsonl").read_file(field="path", to="image", root=tmp_path)
+    source = source.cast("float32", role="keypoints", flip_indices=PAIRS, field="objects.points")
+    # An odd number of each library's flips, of which the built-in one takes one back.
+    steps = [A.VerticalFlip(p=1), image.random_flip(p=1, direction="vertical")]
+    steps += [FLIP, ce.random_apply([FLIP], p=1), FLIP]
+    (got,) = marked.read(source.map(image.decode(), *steps))
+    want = (FACE * [-1, 1, 1] + [79, 0, 0])[0, PAIRS]
+    np.testing.assert_array_equal(got["objects"][0]["points"], want)

@@ -13,7 +13,7 @@ import (
 func userKernel(u Unit) op.Kernel {
 	steps := make([]targets.UserStep, len(u.Nodes))
 	for i, n := range u.Nodes {
-		steps[i] = targets.UserStep{Step: n.Step, Kernel: forSDK(n.Step.Kernel, u.Nodes[i:i+1]), KeepsBoxes: n.Written.KeepsBoxes}
+		steps[i] = targets.UserStep{Step: n.Step, Kernel: forSDK(n.Step.Kernel, u.Nodes[i:i+1]), KeepsBoxes: n.Written.KeepsBoxes, Mirrors: n.In.Mirrors}
 	}
 	return targets.Watch(forSDK(u.Kernel, u.Nodes), steps)
 }

@@ -16,6 +16,8 @@ type UserStep struct {
 	Kernel op.Kernel
 	// KeepsBoxes is the user's word that boxes and keypoints fit the image at its new size.
 	KeepsBoxes bool
+	// Mirrors are the left-right pairs of the keypoints that reach the step.
+	Mirrors record.Mirrors
 }
 
 // Watch returns a kernel for consecutive steps that marks the targets which they part from their image.
@@ -77,7 +79,12 @@ func (w *watcher) runEach(ctx context.Context, c *op.Chunk) error {
 		}
 		for i := range c.Items {
 			if it := &c.Items[i]; it.Live() && step.Step.Kind != op.Filter {
-				eachResult(it, func(s *record.Sample) { step.mark(&before[i], s) })
+				eachResult(it, func(s *record.Sample) {
+					if err := step.swapMirrored(c, s); err != nil {
+						it.Fail(step.Step.ID, err)
+					}
+					step.mark(&before[i], s)
+				})
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
+	"github.com/cedar-engine/cedar-engine/internal/targets"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/pixel"
 )
 
@@ -99,7 +100,7 @@ func (f follower) move(name string, v *record.Value, m motion) error {
 			return fmt.Errorf("field %q is %s, but keypoints end in x, y and an optional visibility, of float32, float64, int32 or int64", name, v.Type())
 		}
 		if m.mirrors(f.width, f.height) {
-			return swapSides(name, *v, f.mirrors)
+			return targets.SwapSides(name, *v, f.mirrors)
 		}
 	}
 	return nil

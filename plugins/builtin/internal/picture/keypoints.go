@@ -1,10 +1,8 @@
 package picture
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
 )
 
@@ -68,27 +66,4 @@ func (m motion) mirrors(width, height int) bool {
 		return m.warp.forward.Mirrors(float64(width)/2, float64(height)/2)
 	}
 	return m.transpose != (m.x.flip != m.y.flip)
-}
-
-// swapSides exchanges each object's left and right keypoints, in place.
-func swapSides(name string, v record.Value, mirrors record.Mirrors) error {
-	rank := v.Shape.Rank()
-	if rank < 2 {
-		return nil
-	}
-	indices, err := mirrors.Of(name, v.Shape.Dim(rank-2))
-	if err != nil {
-		return op.Fatal(fmt.Errorf("%w; state them with `cast`'s `flip_indices` before this step", err))
-	}
-	if indices == nil {
-		return nil
-	}
-	before := make([]byte, len(indices)*v.Shape.Dim(rank-1)*v.DType.Size())
-	for object := range slices.Chunk(v.Data, len(before)) {
-		copy(before, object)
-		for to, from := range indices {
-			copy(nth(object, to, len(indices)), nth(before, from, len(indices)))
-		}
-	}
-	return nil
 }

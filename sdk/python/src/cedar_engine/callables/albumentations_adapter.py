@@ -7,7 +7,9 @@ and back. A field with none is passed as it is.
 from __future__ import annotations
 
 import copy
+import functools
 import random
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +24,9 @@ from . import planes
 _FIELDS = {"bboxes": "boxes"}
 # Where a keypoint goes that a transform has removed.
 _NOWHERE = -1
+_FLIPS = (albumentations.HorizontalFlip, albumentations.VerticalFlip, albumentations.Transpose)
+# The symmetries of a square that are no turn, as D4 names them.
+_REFLECTIONS = ("h", "v", "t", "hvt")
 
 
 class Albumentations:
@@ -32,6 +37,7 @@ class Albumentations:
         self._processors: dict[str, Any] = getattr(transform, "processors", {})
         self._moves = not all(map(_keeps_places, _leaves(transform)))
         self._completed: dict[tuple[bool, bool], Any] = {}
+        self._sides = _Sides()
 
     def __call__(self, sample: Annotated) -> None:
         field = sample.field or self._fields.get("image", "image")
@@ -60,6 +66,7 @@ class Albumentations:
         if points:
             given |= points.given()
 
+        self._sides.mirrored = self._sides.reordered = False
         result = transform(**given)
 
         image = result["image"]
@@ -82,6 +89,8 @@ class Albumentations:
             type(v) not in (int, float) for n, v in sample.fields.items() if n != field
         ):
             moved = [field, *plain.values(), *names, *sample.having(BOXES, KEYPOINTS)]
+            if self._sides.mirrored and not self._sides.reordered:
+                moved += [targets.MIRRORED + name for name in sample.having(KEYPOINTS)]
             sample.fields[targets.MOVED] = "\n".join(moved)
 
     def _transform_for(self, boxes: bool, points: bool) -> Any:
@@ -94,8 +103,11 @@ class Albumentations:
                 params.setdefault("bboxes", albumentations.BboxParams("pascal_voc"))
             if points:  # A skeleton must keep all its points.
                 params["keypoints"] = albumentations.KeypointParams("xy", remove_invisible=False)
+            inner = copy.deepcopy(self._transform)
+            for leaf in _leaves(inner) if points else ():
+                self._sides.watch(leaf)
             self._completed[boxes, points] = albumentations.Compose(
-                [copy.deepcopy(self._transform)],
+                [inner],
                 bbox_params=params.get("bboxes"),
                 keypoint_params=params.get("keypoints"),
                 additional_targets=dict(getattr(self._transform, "additional_targets", {})),
@@ -150,6 +162,38 @@ def _leaves(transform: Any) -> Iterator[Any]:
 
 def _keeps_places(leaf: Any) -> bool:
     return isinstance(leaf, albumentations.ImageOnlyTransform) or "ToTensor" in type(leaf).__name__
+
+
+class _Sides(threading.local):
+    """What the transforms have done to left and right, in the sample that a thread has."""
+
+    mirrored = False
+    # A transform of the user's has exchanged the points' coordinates, and so answers for the sides.
+    reordered = False
+
+    def watch(self, leaf: Any) -> None:
+        if not _keeps_places(leaf) and hasattr(leaf, "apply_with_params"):
+            leaf.apply_with_params = functools.partial(self._apply, leaf)
+
+    def _apply(self, leaf: Any, params: dict[str, Any], **given: Any) -> Any:
+        before = np.copy(given["keypoints"])
+        result = type(leaf).apply_with_params(leaf, params, **given)
+        after = np.asarray(result["keypoints"])
+        move = getattr(leaf, "apply_to_keypoints", None)
+        is_own = not getattr(move, "__module__", "").startswith("albumentations.")
+        # Whole rows go back to their places by their last column, which undoes such an exchange.
+        if before.shape == after.shape and np.array_equal(before[:, -1:], after[:, -1:]):
+            self.reordered |= planes.reordered(before, after)
+            if is_own:
+                return result
+        self.mirrored ^= _mirrors(leaf, params)
+        return result
+
+
+def _mirrors(leaf: Any, params: dict[str, Any]) -> bool:
+    if isinstance(leaf, albumentations.Affine):
+        return bool(np.linalg.det(params["matrix"][:2, :2]) < 0)
+    return isinstance(leaf, _FLIPS) or params.get("group_element") in _REFLECTIONS
 
 
 class _Masks:

@@ -44,3 +44,11 @@ def moved_points(old: Any, positions: Any, size: Any) -> Any:
     if points.shape[-1] > 2:
         points[~inside(points, size), 2] = 0
     return points
+
+
+def reordered(old: Any, new: Any) -> bool:
+    """Reports whether the same points have come back in another order."""
+    if old.shape != new.shape or np.array_equal(old, new):
+        return False
+    rows = [sorted(points[..., :2].reshape(-1, 2).tolist()) for points in (old, new)]
+    return rows[0] == rows[1]

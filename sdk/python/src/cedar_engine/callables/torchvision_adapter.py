@@ -102,6 +102,9 @@ class _Pass:
     sample: Annotated
     boxes: dict[str, Any] = dataclasses.field(default_factory=dict)  # with their format
     resized_alone: bool = False
+    mirrored: bool = False
+    # The keypoints whose order a transform of the user's has changed, and so answers for.
+    reordered: set[str] = dataclasses.field(default_factory=set)
 
 
 class Torchvision:
@@ -134,9 +137,13 @@ class Torchvision:
         listed = sample.batched and any(type(sample.fields[name]) is list for name in spatial)
         padded = sample.batched and sample.having(BOXES, KEYPOINTS)
         followed = bool(spatial) and not (listed or padded or _Kind.LEAVES_TARGETS in self._kinds)
+        swaps = []
         if followed:
             done = self._routed(_Pass(image, sample))
             image, followed = done.image, not done.resized_alone
+            if done.mirrored:
+                points = (name for name in sample.having(KEYPOINTS) if name not in done.reordered)
+                swaps = [targets.MIRRORED + name for name in points]
             for name, boxes in done.boxes.items():
                 if boxes.format.name != "XYXY":  # They stay as asked for, which no step can move.
                     sample.roles[name] = BOX_VALUES
@@ -147,7 +154,8 @@ class Torchvision:
             image = image.as_subclass(torch.Tensor).movedim(-3, -1)
         sample.fields[field] = image
         if not alone and self._kinds & {_Kind.MOVES_TARGETS, _Kind.LEAVES_TARGETS}:
-            sample.fields[targets.MOVED] = "\n".join([field, *spatial] if followed else [field])
+            moved = [field, *spatial, *swaps] if followed else [field]
+            sample.fields[targets.MOVED] = "\n".join(moved)
 
     def _prepare(self, sample: Annotated, field: str, has_targets: bool) -> tuple[Any, bool]:
         """Returns the transform's input, and whether its channels have been moved to the front."""
@@ -223,7 +231,8 @@ def _with_targets(leaf: Any, at: _Pass) -> _Pass:
     sample = at.sample
     # Targets that the image has left are refused if they are delivered.
     names = [] if at.resized_alone else sample.having(MASK, BOXES, KEYPOINTS)
-    if not type(leaf).__module__.startswith(_V2):  # The user's own may drop objects.
+    is_own = not type(leaf).__module__.startswith(_V2)
+    if is_own:  # The user's own may drop objects.
         names += [
             name for name in sample.having(BOX_VALUES) if type(sample.fields[name]) is not list
         ]
@@ -232,10 +241,23 @@ def _with_targets(leaf: Any, at: _Pass) -> _Pass:
     if len(set(keys)) < len(keys):
         keys = names
     given = {key: _wrap(at, name) for key, name in zip(keys, names, strict=True)}
-    at.image, results = leaf(at.image, given)
+    image = at.image
+    points = {name: np.copy(sample.fields[name]) for name in sample.having(KEYPOINTS) if is_own}
+    at.image, results = leaf(image, given)
     for key, name in zip(keys, names, strict=True):
         _unwrap(at, name, results[key])
+    at.mirrored ^= _is_plain_flip(leaf) and at.image is not image
+    at.reordered.update(n for n, old in points.items() if planes.reordered(old, sample.fields[n]))
     return at
+
+
+def _is_plain_flip(leaf: Any) -> bool:
+    """A subclass with code of its own may exchange the sides itself."""
+    return any(
+        type(leaf).transform is flip.transform and type(leaf).forward is flip.forward
+        for flip in (v2.RandomHorizontalFlip, v2.RandomVerticalFlip)
+        if isinstance(leaf, flip)
+    )
 
 
 def _wrap(at: _Pass, name: str) -> Any:

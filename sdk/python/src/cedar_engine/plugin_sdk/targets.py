@@ -18,6 +18,8 @@ TARGETS = (MASK, BOXES, BOX_VALUES, KEYPOINTS)
 
 MOVED = "__moved__"
 """In this field a result names, a line for each, the fields that fit its image."""
+MIRRORED = "__mirrored__:"
+"""Before a name there, this has the engine exchange that field's left and right keypoints."""
 
 # A count alone does not show that a field has a row for each box: an image's id may be one number
 # beside one box.
