@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tarfile
 
 import numpy as np
 import pytest
@@ -107,3 +108,28 @@ def test_explain_says_where_draft_would_pay_and_where_it_does_nothing(cli, photo
 def test_with_no_resize_it_changes_nothing(run_pipeline, folder):
     plain = run_pipeline(document(folder, "image.decode", "image.random_flip"))
     assert run_pipeline(document(folder, DRAFT, "image.random_flip")).digest == plain.digest
+
+
+@pytest.mark.parametrize("optimize", ["all", "none"])
+def test_a_mask_decoded_on_the_way_follows_a_turned_photo(run_pipeline, folder, tmp_path, optimize):
+    photo, exif = Image.open(folder / "all/00.jpg"), Image.Exif()
+    exif[0x0112] = 6
+    photo.save(tmp_path / "a.jpg", exif=exif)
+    photo.convert("L").save(tmp_path / "a.png")
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        for name in "a.jpg", "a.png":
+            tar.add(tmp_path / name, name)
+
+    def run(draft):
+        steps = [
+            {"image.decode": {"draft": draft}, "field": "jpg"},
+            {"image.decode": {"mode": "mask"}, "field": "png", "id": "mask"},
+            {"image.random_resized_crop": {"size": 24}, "field": "jpg"},
+        ]
+        source = {"webdataset": {"path": "a.tar"}}
+        flags = "--epochs=4", f"--optimize={optimize}"
+        return run_pipeline({"source": source, "steps": [*steps, ONE]}, *flags)
+
+    got, want = run(True), run(False)
+    assert np.array_equal(got.column("png"), want.column("png"))
+    assert 0 < np.abs(got.column("jpg").astype(int) - want.column("jpg")).mean() < 4
