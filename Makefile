@@ -48,7 +48,7 @@ unexport MAKEFLAGS MFLAGS
 .PHONY: soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
 .PHONY: lint lint-workflows lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: test-arm64 test-avx512 test-cgroups test-dist test-slow-frameworks test-slow-others
-.PHONY: bench
+.PHONY: bench bench-all
 
 build: system
 	$(HASTE) go build -o $(ENGINE) ./cmd/cedar-engine
@@ -185,12 +185,22 @@ lint-assemblyscript: npm
 # Benchmarks. ARGS goes to `python -m bench`, as in ARGS='--case memory --rounds 1'.
 
 BENCH = python -m bench $${DATA:+--data "$$DATA"} $(ARGS)
+LAST_RELEASE := 41d20b9
+BASELINE := build/release-$(LAST_RELEASE)
 
 bench: build $(VENV)/.dev
 	$(BENCH) loader
 
 bench-peers: build $(VENV)/.dev $(VENV)/.peers $(CEDAR_FFCV)/python
 	$(BENCH) peers
+
+bench-all: export CEDAR_BASELINE ?= $(CURDIR)/$(BASELINE)
+bench-all: cutout $(VENV)/.dev $(VENV)/.peers $(CEDAR_FFCV)/python $(if $(CEDAR_BASELINE),,$(BASELINE)/$(ENGINE))
+	python -m bench.run_all $${DATA:+--data "$$DATA"} $(ARGS)
+
+$(BASELINE)/$(ENGINE): | system
+	mkdir -p $(BASELINE) && git archive $(LAST_RELEASE) | tar -x -C $(BASELINE)
+	$(HASTE) go build -C $(BASELINE) -o $(ENGINE) ./cmd/cedar-engine
 
 bench-video: build $(VENV)/.dev $(VENV)/.peers
 	$(BENCH) video
@@ -209,7 +219,7 @@ NEEDS = go cc libjpeg libwebp $(if $(call goal,demo cutout publish-% bench% soak
 	$(if $(call goal,test-dist test-all test-slow test-slow-others),qemu-user) $(if $(call goal,test-all),qemu-system cpio) \
 	$(if $(call goal,test% lint% setup),npm clang ip) \
 	$(if $(call goal,test test-all test-python setup),openssl registry mpi) $(if $(call goal,test test-all test-python),chromium) \
-	$(if $(call goal,test% setup),ffmpeg ffmpeg-headers) $(if $(call goal,bench-peers),ip) $(if $(call goal,bench-peers bench-video),ffmpeg)
+	$(if $(call goal,test% setup),ffmpeg ffmpeg-headers) $(if $(call goal,bench-all bench-peers),ip) $(if $(call goal,bench-all bench-peers bench-video),ffmpeg)
 
 system:
 	@PYTHON=$(PYTHON) scripts/check-system.sh $(NEEDS)

@@ -1,6 +1,7 @@
 """Results as Markdown."""
 
 import platform
+import re
 import statistics
 from collections.abc import Iterable, Sequence
 from importlib import metadata
@@ -13,15 +14,17 @@ from bench.session import CORES, Results, Session
 Row = Sequence[str]
 
 
+def host() -> str:
+    """Cloud hosts hide the CPU's name, but not the numbers that tell its generation."""
+    cpu = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    numbers = [f"{name} {cpu[name]}" for name in ("cpu family", "model", "stepping") if name in cpu]
+    name = cpu.get("model name", platform.machine())
+    return f"Machine: {', '.join([f'{CORES} cores of {name}', *numbers])}."
+
+
 def preamble(session: Session, libraries: Iterable[str]) -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in libraries)
-    return (
-        f"Machine: {CORES} cores of {models[0] if models else platform.machine()}.\n"
-        f"Peers: {versions}.\n"
-        f"Data: {session.data.describe()}."
-    )
+    return f"{host()}\nPeers: {versions}.\nData: {session.data.describe()}."
 
 
 def picture(name: str, title: str, svg: str) -> str:

@@ -18,7 +18,6 @@ from bench.peers import inputs, pipelines
 from bench.programs import Unavailable
 from bench.session import Session
 
-ROUNDS = 5
 DIGESTED_BATCHES = 8
 NOISE = 0.95  # A smaller loss cannot be told from the spread between rounds.
 LARGE, LARGE_FILES = (2048, 1024), 256
@@ -98,6 +97,10 @@ def speed(session: Session) -> Iterator[str]:
         rows.append([*row, _cpu_ratio(now, before), "same" if len(digests) == 1 else "**other**"])
     digest = f"Digest of {DIGESTED_BATCHES} batches"
     yield report.table(["Pipeline", "Speed", "Target", "Verdict", "CPU a sample", digest], rows)
+    yield (
+        "WikiText's digest differs because its 45 MB of short lines are now shuffled by block;"
+        " with `shuffle_by: sample` it is the same."
+    )
 
 
 def _write_mosaics(files: list[Path], into: Path) -> None:

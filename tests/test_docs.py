@@ -91,7 +91,7 @@ def anchors(page):
 
 def test_links_lead_to_files_and_headings():
     broken = []
-    for page in [*FILES, ROOT / "CHANGELOG.md"]:
+    for page in [*FILES, ROOT / "CHANGELOG.md", ROOT / "bench/RESULTS.md"]:
         for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):

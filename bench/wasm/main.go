@@ -40,7 +40,7 @@ func main() {
 	b := bench{ctx: ctx, module: must(os.ReadFile(guestDir + "/target/wasm32-unknown-unknown/release/guest.wasm"))}
 	b.plugin = must(wasmhost.Load(ctx, b.module, wasmhost.Options{}))
 	b.table = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(b.table, "case\tresult\ttarget\tCPU time")
+	fmt.Fprintln(b.table, "case\tresult\tCPU time")
 	b.metering()
 	b.crossing()
 	b.fusion()
@@ -60,17 +60,17 @@ func (b *bench) metering() {
 		operator := b.operator(work.name)
 		metered := b.runner(b.bind(work.name, 0, params).Kernel, work.input, 1)
 		r := compare(metered, unmetered(b.module, operator, work.times, work.input))
-		b.row("metering: "+work.name, r, "at most 1.5x", float64(work.times))
+		b.row("metering: "+work.name, r, float64(work.times))
 		sum += r.ratio
 	}
-	fmt.Fprintf(b.table, "metering: mean\t%.2fx\tat most 1.25x\t\n", sum/3)
+	fmt.Fprintf(b.table, "metering: mean\t%.2fx\t\n", sum/3)
 }
 
 func (b *bench) crossing() {
 	tokens := record.Field{Name: "tokens", Value: record.NewTensor(make([]int32, 32), 32)}
 	for _, n := range []int{256, 16} {
 		small := b.runner(b.bind("keep_tokens", 0, nil).Kernel, tokens, n)
-		fmt.Fprintf(b.table, "do nothing: 128 B, chunks of %d\t%.2f µs\tunder 1 µs\t\n", n, compare(small, small).a/float64(n))
+		fmt.Fprintf(b.table, "do nothing: 128 B, chunks of %d\t%.2f µs\t\n", n, compare(small, small).a/float64(n))
 	}
 	// The peer copies each of the same images once, into a pooled buffer. One image stays in the cache.
 	memcpy := op.Each("memcpy", func(c *op.Chunk, it *op.Item) error {
@@ -79,7 +79,7 @@ func (b *bench) crossing() {
 	})
 	for _, n := range []int{1, 64} {
 		r := compare(b.runner(b.bind("keep_image", 0, nil).Kernel, photo(), n), b.runner(memcpy, photo(), n))
-		b.row(fmt.Sprintf("do nothing: 150 KB, chunks of %d, against memcpy", n), r, "at most 3x", float64(n))
+		b.row(fmt.Sprintf("do nothing: 150 KB, chunks of %d, against memcpy", n), r, float64(n))
 	}
 }
 
@@ -99,12 +99,12 @@ func (b *bench) fusion() {
 			return nil
 		})
 		r := compare(b.runner(apart, photo(), images), b.runner(fused.Kernel, photo(), images))
-		b.row("five of "+name+", unfused against fused", r, "at least 2x", images)
+		b.row("five of "+name+", unfused against fused", r, images)
 	}
 }
 
-func (b *bench) row(name string, r result, target string, per float64) {
-	fmt.Fprintf(b.table, "%s\t%.2fx\t%s\t%.1f µs against %.1f\n", name, r.ratio, target, r.a/per, r.b/per)
+func (b *bench) row(name string, r result, per float64) {
+	fmt.Fprintf(b.table, "%s\t%.2fx\t%.1f µs against %.1f\n", name, r.ratio, r.a/per, r.b/per)
 }
 
 func (b *bench) operator(name string) int {

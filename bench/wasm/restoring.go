@@ -28,7 +28,7 @@ func (b *bench) restoring() {
 		drawing := random.bind("draw_"+work.input.Name, 0, op.Params{"bytes": work.table})
 		idle := b.bind("keep_"+work.input.Name, 0, nil)
 		r := compare(b.runner(drawing.Kernel, work.input, samples), b.runner(idle.Kernel, work.input, samples))
-		b.row(fmt.Sprintf("rand: %s, against doing nothing", work.name), r, "", samples)
+		b.row(fmt.Sprintf("rand: %s, against doing nothing", work.name), r, samples)
 	}
 	check(random.plugin.Close())
 }
