@@ -13,6 +13,8 @@ import "C"
 import (
 	"unsafe"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/cedar-engine/cedar-engine/core/record"
 	"github.com/cedar-engine/cedar-engine/plugins/builtin/internal/lanes"
 )
@@ -21,6 +23,9 @@ import (
 func Instructions() lanes.Set { return lanes.InUse }
 
 func wide() C.bool { return lanes.InUse == lanes.AVX512 }
+
+// Zen 4 works on a wide vector in two halves. By llvm-mca's model, the vertical pass is then faster with AVX2.
+var isZen4 = cpuid.CPU.VendorID == cpuid.AMD && cpuid.CPU.Family == 0x19
 
 // first points to the first of n bytes, and checks that they are there.
 func first(data []byte, n int) *C.uint8_t { return (*C.uint8_t)(&data[:n][0]) }
@@ -62,7 +67,7 @@ func vectorVertical(dst, src View, a *Axis, from int, later Later) bool {
 	if src.DType == record.Uint8 {
 		C.cedar_vertical_u8(dst.base(0), C.size_t(dst.Stride), src.base(0), C.size_t(src.Stride), C.int(dst.Height),
 			C.size_t(dst.RowSize()), start, count, (*C.int16_t)(&a.high[from*a.taps]), (*C.int16_t)(&a.low[from*a.taps]), C.int(a.taps),
-			(*C.uint8_t)(unsafe.SliceData(later.Data)), C.size_t(later.Gap), wide())
+			(*C.uint8_t)(unsafe.SliceData(later.Data)), C.size_t(later.Gap), wide() && C.bool(!isZen4))
 	} else {
 		C.cedar_vertical_f32(dst.base(0), C.size_t(dst.Stride), src.base(0), C.size_t(src.Stride), C.int(dst.Height),
 			C.size_t(dst.RowSize()), start, count, (*C.float)(&a.float[from*a.taps]), C.int(a.taps))
