@@ -19,6 +19,7 @@ function quota(tenant, key, name, format) {
 function bottleneck(job) {
   // A wait is counted only once it ends, so a job that delivers nothing seems never to wait.
   let detail = job.samples_per_second > 0 && `the client waits ${percent(job.waiting)} of the time`;
+  if (job.plan.length === 0) detail = "it has not got past reading its source or trying its first samples";
   if (job.client_idle >= 2) detail = `it has asked for nothing for ${duration(job.client_idle)}`;
   return figure("slowest", "Bottleneck", job.client_bound ? "the client" : job.bottleneck || "–", detail);
 }
