@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"errors"
+	"io"
 	"math"
 	"slices"
 	"sync"
@@ -71,6 +72,7 @@ type Loader struct {
 	deterministic bool
 	// requested says that the loader serves Submit, where an index may name another sample each time.
 	requested bool
+	warnEmpty sync.Once
 }
 
 // enter takes the loader's turn. The context that it returns also ends at Close.
@@ -104,7 +106,14 @@ func (l *Loader) Next(ctx context.Context) (*Batch, error) {
 		return nil, err
 	}
 	l.before = e.Position()
-	return e.Next(ctx)
+	batch, err := e.Next(ctx)
+	if errors.Is(err, io.EOF) && l.before.Batch == 0 && e.Position().Epoch > l.before.Epoch {
+		l.warnEmpty.Do(func() {
+			l.setup.options.Log.Warn("an epoch gave no batch: filters or on_error dropped its samples, or too few were left for one. " +
+				"`preview` shows which step drops a sample")
+		})
+	}
+	return batch, err
 }
 
 // executorFor returns the executor, which the first call starts for Next or for requests.

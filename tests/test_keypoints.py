@@ -145,3 +145,13 @@ def test_a_mix_refuses_keypoints_in_another_order(tmp_path):
         marked.read(ce.mix(sources))
     joined = marked.read(ce.coco(paths[::2], keypoints=True))
     assert [sample["keypoints"][0, 0, 0] for sample in joined[::2]] == [1, 5]
+
+
+def test_empty_masks_and_empty_epochs_are_reported(tmp_path, caplog):
+    source = ce.coco(write(tmp_path, [None], [{}, {"segmentation": []}]), masks=True)
+    assert not marked.read(source)[0]["masks"].any()
+    assert caplog.text.count("no segmentation") == 1
+    assert len(marked.read(source.filter(field="image_id", equals=1))) == 1
+    assert "no batch" not in caplog.text
+    assert marked.read(source.filter(field="image_id", equals=9)) == []
+    assert "an epoch gave no batch" in caplog.text
