@@ -383,7 +383,7 @@ def test_examples_in_the_manual(repo, run_pipeline, tmp_path):
     os.makedirs(tmp_path / "photos/cats")
     Image.new("RGB", (8, 8)).save(tmp_path / "photos/cats/1.jpg")
     (tmp_path / "manifest.jsonl").write_text('{"file": "cats/1.jpg", "label": 0}\n' * 2)
-    objects = {"bbox": [[1, 1, 2, 2]], "category": [3], "keypoints": [[1, 1, 2, 2, 2, 1]]}
+    objects = {"bbox": [[1, 1, 2, 2]], "category": [3], "keypoints": [[1, 1, 2] * 3]}
     table = pa.table({"image": [(tmp_path / "a.jpg").read_bytes()], "objects": [objects]})
     pq.write_table(table, tmp_path / "detection.parquet")
     pages = {"sources": [4, 4], "tables": [1], "annotations": [1], "stores": [2]}
