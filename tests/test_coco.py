@@ -72,7 +72,8 @@ def test_targets_fit_a_turned_photo(drawn_on, orientations, annotated, exif, wri
 def test_annotated_overrules_a_size_that_a_tool_took_from_the_stored_pixels(write):
     file = png(marked(), 6)
     left, top, right, bottom = box_of(upright(file))
-    path = write([{"bbox": [left, top, right - left, bottom - top]}], file=file)
+    note = {"bbox": [left, top, right - left, bottom - top], "segmentation": [[0, 0, 4, 0, 4, 4]]}
+    path = write([note], file=file)
     decode = image.decode(annotated="upright")
     (sample,) = samples(ce.coco(path).map(decode))
     assert sample["boxes"].tolist() == [box_of(sample["image"])]

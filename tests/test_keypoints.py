@@ -147,10 +147,14 @@ def test_a_mix_refuses_keypoints_in_another_order(tmp_path):
     assert [sample["keypoints"][0, 0, 0] for sample in joined[::2]] == [1, 5]
 
 
-def test_empty_masks_and_empty_epochs_are_reported(tmp_path, caplog):
-    source = ce.coco(write(tmp_path, [None], [{}, {"segmentation": []}]), masks=True)
-    assert not marked.read(source)[0]["masks"].any()
-    assert caplog.text.count("no segmentation") == 1
+@pytest.mark.parametrize("outline", [{}, {"segmentation": []}, {"segmentation": None}])
+def test_an_object_with_no_outline_gets_no_empty_mask(tmp_path, outline):
+    with pytest.raises(ce.EngineError, match="no segmentation to draw a mask from"):
+        marked.read(ce.coco(write(tmp_path, [None], [outline]), masks=True))
+
+
+def test_an_empty_epoch_is_reported(tmp_path, caplog):
+    source = ce.coco(write(tmp_path, [None], [{}]))
     assert len(marked.read(source.filter(field="image_id", equals=1))) == 1
     assert "no batch" not in caplog.text
     assert marked.read(source.filter(field="image_id", equals=9)) == []

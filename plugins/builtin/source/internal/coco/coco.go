@@ -4,7 +4,6 @@ package coco
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/cedar-engine/cedar-engine/core/op"
 	"github.com/cedar-engine/cedar-engine/core/record"
@@ -66,7 +65,6 @@ type dataset struct {
 	points  pointRows // with no names unless keypoints are read
 	// One id that is text, in any file, changes the field for all samples.
 	textImageIDs, textObjectIDs bool
-	warnNoOutline               sync.Once
 }
 
 func open(ctx context.Context, set *shards.Set, schema record.Schema, p op.Params, env op.Env) (op.Dataset, error) {

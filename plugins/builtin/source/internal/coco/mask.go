@@ -35,6 +35,9 @@ func (c canvas) draw(segmentation []byte) error {
 	if !ok {
 		return errBadSegmentation
 	}
+	if len(polygons) == 0 { // An empty mask would teach that the object is background.
+		return errors.New("it has no segmentation to draw a mask from; read this set without `masks`, or pass over such images with `on_error`")
+	}
 	for _, points := range polygons {
 		if err := c.drawPolygon(points); err != nil {
 			return err

@@ -35,7 +35,7 @@ func (d *dataset) newDecoder(ctx context.Context, want func(string) bool) shards
 			return err
 		}
 		if d.masks && want("masks") {
-			err := d.set.Use(ctx, r.File, func(_ storage.File, index io.ReaderAt) error { return d.setMasks(&img, c, it, index) })
+			err := d.set.Use(ctx, r.File, func(_ storage.File, index io.ReaderAt) error { return img.setMasks(c, it, index) })
 			if err != nil {
 				return err
 			}
@@ -130,7 +130,7 @@ func setPerBox[T int64 | float32](c *op.Chunk, it *op.Item, want func(string) bo
 	}
 }
 
-func (d *dataset) setMasks(img *image, c *op.Chunk, it *op.Item, index io.ReaderAt) error {
+func (img *image) setMasks(c *op.Chunk, it *op.Item, index io.ReaderAt) error {
 	if img.Height < 1 || img.Width < 1 {
 		return fmt.Errorf("image %v lists no height and width, which masks need", img.ID)
 	}
@@ -144,11 +144,6 @@ func (d *dataset) setMasks(img *image, c *op.Chunk, it *op.Item, index io.Reader
 		segmentation, err := o.Outline.Read(index)
 		if err != nil {
 			return find.Fault(err)
-		}
-		if len(segmentation) == 0 || string(segmentation) == "null" || string(segmentation) == "[]" {
-			d.warnNoOutline.Do(func() {
-				d.set.Log().Warn("an annotation has no segmentation, so its mask is empty; others are not reported", "image", img.FileName)
-			})
 		}
 		if err := (canvas{masks.Data[i*height*width:][:height*width], height, width}).draw(segmentation); err != nil {
 			return fmt.Errorf("annotation %v: %w", o.ID, err)
