@@ -109,12 +109,13 @@ func (c *Controller) sizeReaders(t Task) {
 		needed = int(min(math.Ceil(headroom*float64(c.workers)*c.read/c.compute), maxReaders))
 	}
 	switch {
-	case t.Queued > t.Compute+t.Read/4:
-		// Reads end in bursts, in which most queue. So one round of tasks takes away only a part of the readers.
+	case t.Queued > t.Compute+2*t.Read/3:
+		// Reads end in bursts, in which most queue, and cores would idle between two without a queue of some length.
+		// So one round of tasks takes away only a part of the readers.
 		if c.queued++; c.queued%queuedPerReader == 0 {
 			c.readers = max(c.readers-1, 0)
 		}
-	case c.waiting && SlowRead(t.Read, t.Samples) && t.Queued <= t.Compute/2+t.Read/32:
+	case c.waiting && SlowRead(t.Read, t.Samples) && t.Queued <= t.Compute/2+t.Read/4:
 		c.readers += readersPerTask
 	}
 	c.readers = min(c.readers, needed)
