@@ -45,7 +45,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/build/golangci-lint
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: build dist cross generate demo cutout publish-library publish-examples setup clean system rust
-.PHONY: soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
+.PHONY: test-race soak test test-all test-go test-python test-python-a-o test-python-p-z test-frameworks test-slow test-rust
 .PHONY: lint lint-workflows lint-go lint-python lint-rust lint-assemblyscript
 .PHONY: test-arm64 test-avx512 test-cgroups test-dist test-slow-frameworks test-slow-others
 .PHONY: bench bench-all
@@ -138,7 +138,7 @@ test-python-a-o test-python-p-z: test-%: cutout $(VENV)/.dev npm
 test-frameworks: cutout $(VENV)/.dev
 	$(TIMED) frameworks python -m pytest -m 'not slow' tests/frameworks $(PYTEST_FLAGS)
 
-test-slow: test-slow-frameworks test-slow-others
+test-slow: test-slow-frameworks test-slow-others test-race
 
 test-slow-frameworks: FILES = tests/frameworks
 test-slow-others: FILES = --ignore=tests/frameworks --ignore=tests/test_arm64.py
@@ -147,8 +147,13 @@ test-slow-frameworks test-slow-others: cutout $(VENV)/.dev npm
 	python -m pytest -m slow $(FILES) $(PYTEST_FLAGS)
 
 test-go: rust $(VENV)/.dev npm $(CEDAR_WEED)
-	$(TIMED) go $(GO_TEST) $$(go list ./... | grep -v '/cedar-engine/core\(/\|$$\)')
-	RAPID_CHECKS=$${RAPID_CHECKS:-$(if $(call goal,test-all),50,20)} $(TIMED) go-race $(GO_TEST) -race ./core/...
+	$(TIMED) go $(GO_TEST) $$(go list ./... | grep -v '/cedar-engine/core\(/internal/\|$$\)')
+	RAPID_CHECKS=$${RAPID_CHECKS:-20} $(TIMED) go-core $(GO_TEST) ./core
+	RAPID_CHECKS=$${RAPID_CHECKS:-20} $(TIMED) go-race $(GO_TEST) -race ./core/internal/...
+
+# These run whole loaders, which takes minutes under the race detector.
+test-race: $(VENV)/.dev
+	RAPID_CHECKS=$${RAPID_CHECKS:-50} $(GO_TEST) -race ./core
 
 # SEED picks another schedule.
 soak: cutout $(VENV)/.dev
@@ -170,6 +175,8 @@ lint-python: $(VENV)/.dev
 	ruff format --check
 	env -u PYTHONPATH mypy
 
+# One folder for all workspaces, so that the macros' dependencies are compiled once.
+lint-rust: export CARGO_TARGET_DIR := $(CURDIR)/build/clippy
 lint-rust: rust
 	for dir in $(CARGO_WORKSPACES); do \
 		(cd $$dir && cargo fmt --check && cargo clippy --workspace --all-targets -- -D warnings); \

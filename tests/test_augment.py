@@ -177,7 +177,8 @@ def test_rand_augment(augment, form, interpolation, fill):
         assert_odds(picks, odds)
 
 
-@pytest.mark.parametrize("form", ["u8x3", pytest.param("f32x3", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["u8x3", "f32x3"])
 def test_trivial_augment_wide(augment, form):
     image, got = augment({"image.trivial_augment_wide": {"fill": 1}}, form, 700, size=(36, 22))
     candidates, odds = outcomes(v2.TrivialAugmentWide(fill=1), image, range(31))

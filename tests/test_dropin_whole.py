@@ -349,6 +349,7 @@ def test_an_engine_that_cannot_start_is_an_error(image_folder, monkeypatch, prog
     assert len(list(ce.DataLoader(range(4)))) == 4
 
 
+@pytest.mark.slow
 def test_a_pretrained_resnet_predicts_the_same(photos):
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))

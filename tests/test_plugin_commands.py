@@ -34,7 +34,14 @@ def assert_inverts(run_pipeline, lines, folder):
         np.testing.assert_array_equal(got, ImageOps.invert(original))
 
 
-@pytest.mark.parametrize("language", ["rust", "assemblyscript", "go", "python"])
+@pytest.mark.parametrize(
+    "language",
+    [
+        "rust",
+        "python",
+        *(pytest.param(x, marks=pytest.mark.slow) for x in ("assemblyscript", "go")),
+    ],
+)
 def test_new_project_runs_in_a_pipeline(language, cli, run_pipeline, image_folder, tmp_path):
     # The project lies inside workspaces that do not know it, in a folder whose name needs quotes.
     (tmp_path / "Cargo.toml").write_text("[workspace]\nmembers = []\n")
@@ -61,6 +68,7 @@ def test_new_project_runs_in_a_pipeline(language, cli, run_pipeline, image_folde
         assert_inverts(run_pipeline, lines, image_folder)
 
 
+@pytest.mark.slow
 def test_new_source_runs_in_a_pipeline(cli, run_pipeline, tmp_path):
     """docs/plugins-sources.md does as much in Rust."""
     new = "plugin", "new", "--source", "--lang"
@@ -116,6 +124,7 @@ def test_a_script_that_does_not_load_fails_the_build(cli, python_project):
     assert "SyntaxError" in cli("plugin", "build", python_project("return ("), status=1).stderr
 
 
+@pytest.mark.slow
 def test_build_names_a_missing_import_and_keeps_the_last_module(cli, repo, tmp_path):
     config = {"extends": str(repo / "sdk/assemblyscript/asconfig.json"), "entries": ["./index.ts"]}
     (tmp_path / "asconfig.json").write_text(json.dumps(config))

@@ -337,6 +337,7 @@ def test_coco_boxes_and_masks_follow_the_image(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_the_ssd_example(repo, engine, tmp_path, real_data):
     path = real_data / "coco/instances.json" if real_data else write_coco(tmp_path)
     text = (repo / "examples/ssd.yaml").read_text()

@@ -226,6 +226,7 @@ def test_an_encoded_photo_is_turned_upright():
         apply(FLIP, sample() | {"image": file.getvalue()})
 
 
+@pytest.mark.slow
 def test_albumentations_has_one_identity_whatever_the_order_of_sets():
     script = """
 import albumentations as A

@@ -41,6 +41,7 @@ def test_lightning_alone_stops_and_fails(launch):
     check_cases(launch, [*LIGHTNING, 1], 1, *LIGHTNING_CASES)
 
 
+@pytest.mark.slow
 def test_lightning_under_its_launcher(launch):
     check_cases(launch, [*LIGHTNING, 2], 2, "launcher", "data_module", "tuples")
 
@@ -62,6 +63,7 @@ def test_lightning_sends_loaders_to_new_processes(launch):
     check_cases(launch, [*LIGHTNING, 2], 1, "ddp_fork", "ddp_spawn", "table_under_ddp_spawn")
 
 
+@pytest.mark.slow
 def test_accelerate_under_its_launcher(launch):
     command = accelerate(2, HERE / "under_accelerate.py")
     states = ["resumes", "other_sizes", "stored_form", "evaluation_after_loading"]
@@ -89,6 +91,7 @@ def losses(done):
     return [float(loss) for loss in re.findall(r"loss (\d\S+)", done.stdout)]
 
 
+@pytest.mark.slow
 def test_the_examples_learn_and_resume(launch, image_folder):
     script = f"""
 import sys

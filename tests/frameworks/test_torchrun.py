@@ -58,6 +58,7 @@ def test_ddp_is_killed_and_resumes_at_any_world_size(torchrun, documents, repo, 
         assert steps == unbroken[15:]
 
 
+@pytest.mark.slow
 def test_trainer_shards_once_and_resumes_without_replay(torchrun, documents, tmp_path):
     np.save(tmp_path / "eleven.npy", np.arange(44, dtype=np.uint16))
     torchrun("trainer")
