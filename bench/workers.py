@@ -48,6 +48,7 @@ class Relay:
     def __init__(self, target: str | None, bytes_per_second: float | None = None) -> None:
         self.target = target  # While it is None, connections are refused.
         self.bytes_per_second = bytes_per_second  # each way
+        self.silent = False  # Then connections stay open, and nothing passes.
         self.moved = {"up": 0, "down": 0}
         self.on_reply: Callable[[], None] = lambda: None  # runs before bytes go down
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -97,6 +98,7 @@ class Relay:
                     # A little credit makes up for sleeps that overrun.
                     due = max(due, time.monotonic() - 0.01) + len(data) / rate
                     time.sleep(max(due - time.monotonic(), 0))
-                sink.sendall(data)
+                if not self.silent:
+                    sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

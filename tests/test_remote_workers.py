@@ -100,6 +100,12 @@ def kill(worker, link):
     link.cut()
 
 
+def freeze(worker, link):
+    """The link falls silent too, since the sockets' buffers may already hold all the replies."""
+    worker.process.send_signal(signal.SIGSTOP)
+    link.silent = True
+
+
 @pytest.mark.parametrize("only", [True, False])
 def test_two_workers(job, start, only):
     run = job.run(start(), start(), only=only)
@@ -144,7 +150,7 @@ def test_the_only_worker_fails(job, start, relay, fault):
 
     faults = {
         "killed": lambda: kill(worker, link),
-        "frozen": lambda: worker.process.send_signal(signal.SIGSTOP),
+        "frozen": lambda: freeze(worker, link),
         "slow": lambda: setattr(link, "bytes_per_second", 20_000),
         "cut off": cut_off,
         "cut for a moment": link.cut,
