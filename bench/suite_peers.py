@@ -148,12 +148,12 @@ def _chosen() -> list[Pipeline]:
 
 
 def _imagenet_race(session: Session, files: Inputs, hosts: Hosts) -> Race:
-    # With so many names, no run reaches the end of the first epoch.
+    # No run reaches the end of this epoch. Seek indexes go by content, so a file's names share one.
     most_per_core = 3000
     samples = most_per_core * CORES * (session.seconds + 1)
     large = session.data.repeated(math.ceil(samples / len(session.data.files())))
     ours = {
-        OURS: {"first epoch": with_engine.indexing(TRAIN, files, large)},
+        OURS: {"repeated files": with_engine.indexing(TRAIN, files, large)},
         SECOND: {"": with_engine.indexing(TRAIN, files, session.data)},
     }
     floor = partial(programs.decode_floor, files.photos)
@@ -161,14 +161,11 @@ def _imagenet_race(session: Session, files: Inputs, hosts: Hosts) -> Race:
 
 
 def _imagenet_table(results: Results) -> str:
-    first, second = _gains(results), _gains(results, SECOND)
     targets = {PILLOW: 7.5, TUNED: 5.5, FFCV: 2, TF: 2.5}
     header = ["ImageNet training, times as fast as", "Second epoch, no pixel cache"]
-    rows = [
-        [*report.at_least(peer, gain, targets.get(peer)), report.spread(first[peer], ".2f", "x")]
-        for peer, gain in second.items()
-    ]
-    return report.table([*header, "Target", "Verdict", "First epoch"], rows)
+    gains = _gains(results, SECOND).items()
+    rows = [report.at_least(peer, gain, targets.get(peer)) for peer, gain in gains]
+    return report.table([*header, "Target", "Verdict"], rows)
 
 
 def local(session: Session) -> Iterator[str]:
@@ -187,7 +184,7 @@ def local(session: Session) -> Iterator[str]:
         pipeline.title: {peer: statistics.median(row[peer]) for peer in peers}
         for pipeline, row in gains.items()
     }
-    title = f"cedar-engine's speed against each peer, on {CORES} cores and with nothing cached"
+    title = f"cedar-engine's speed against each peer, on {CORES} cores and with no samples cached"
     headline = [
         *([_imagenet_table(races[TRAIN][0])] if TRAIN in races else []),
         report.picture("peers.svg", title, chart.svg(title, medians)),
